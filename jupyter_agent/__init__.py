@@ -1,0 +1,93 @@
+"""A tool-calling agent that works in the live kernel and writes its cells into the notebook.
+
+In a notebook, run `%load_ext jupyter_agent`. The names below load on first use, so that
+this costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from .agent.base import AgentState, BaseAgent
+    from .agent.events import (
+        Event,
+        MessageAdded,
+        ModelCalled,
+        Notice,
+        Progress,
+        RunFinished,
+        RunStarted,
+        StepFinished,
+        StepOutput,
+        StepStarted,
+        TextDelta,
+        Usage,
+        UsageReported,
+    )
+    from .agent.messages import Memory, Message
+    from .agent.react import ReActAgent
+    from .agent.result import RunResult
+    from .agent.tool import Tool, ToolCollection, tool
+    from .agent.toolcall import ToolCallAgent
+    from .analysis import DataAnalysisAgent
+    from .errors import AgentError
+
+__version__ = "0.1.0"
+__all__ = [
+    "AgentError",
+    "AgentState",
+    "BaseAgent",
+    "DataAnalysisAgent",
+    "Event",
+    "Memory",
+    "Message",
+    "MessageAdded",
+    "ModelCalled",
+    "Notice",
+    "Progress",
+    "ReActAgent",
+    "RunFinished",
+    "RunResult",
+    "RunStarted",
+    "StepFinished",
+    "StepOutput",
+    "StepStarted",
+    "TextDelta",
+    "Tool",
+    "ToolCallAgent",
+    "ToolCollection",
+    "Usage",
+    "UsageReported",
+    "tool",
+]
+
+_HOMES = (
+    "errors",
+    "agent.messages",
+    "agent.events",
+    "agent.tool",
+    "agent.base",
+    "agent.react",
+    "agent.toolcall",
+    "analysis",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f".{home}", __name__), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    from .kernel.magics import register
+
+    register(shell)

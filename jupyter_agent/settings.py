@@ -1,0 +1,148 @@
+"""Settings, and the order in which their sources win: flag, %config, environment, file."""
+
+import os
+import sys
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from traitlets import Enum, Float, Int, TraitError, Unicode
+from traitlets.config import Application, Config, Configurable
+from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
+
+from .errors import UsageError
+
+ENV_PREFIX = "JUPYTER_AGENT_"
+
+
+class JupyterAgent(Configurable):
+    """Each setting is also an environment variable: JUPYTER_AGENT_ and its name in capitals."""
+
+    model = Unicode(help="'provider:name', a bare name, or 'embedded'.").tag(config=True)
+    base_url = Unicode(help="The address of an OpenAI-compatible server.").tag(config=True)
+    api_key = Unicode(help="The key for the configured endpoint.").tag(config=True)
+    api = Enum(
+        ["auto", "chat", "responses"], "auto", help="Chat Completions or the Responses API."
+    ).tag(config=True)
+    protocol = Enum(
+        ["auto", "tools", "text"], "auto", help="Native tool calls, or code in the reply's text."
+    ).tag(config=True)
+    max_steps = Int(20, min=1, help="Model replies in one run.").tag(config=True)
+    timeout = Float(600, min=0.001, max=1e6, help="Seconds that a step or a reply may take.").tag(
+        config=True
+    )
+    max_observe = Int(
+        15_000, min=100, help="Characters of a step's output that the model sees."
+    ).tag(config=True)
+    context_window = Int(0, min=0, help="Tokens that the model can hold. 0 means: find out.").tag(
+        config=True
+    )
+    budget = Float(
+        None, allow_none=True, min=0, help="US dollars after which a run makes no more requests."
+    ).tag(config=True)
+    max_retries = Int(5, min=0, help="Further tries after a passing fault.").tag(config=True)
+    stall_timeout = Float(
+        300, min=0.001, max=1e6, help="Seconds of silence after which a request is tried again."
+    ).tag(config=True)
+    cache_dir = Unicode(help="Where embedded models are kept.").tag(config=True)
+    engine_idle = Float(
+        600, min=1, help="Seconds without a request after which the embedded engine exits."
+    ).tag(config=True)
+
+    #: Remarks about names that are set but mean nothing.
+    warnings: tuple[str, ...] = ()
+
+
+Settings = JupyterAgent
+_SECTION = JupyterAgent.__name__
+
+
+def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
+    """Read every source anew, so that a change takes effect at the next prompt."""
+    started_with, changed = _ipython_values()
+    environment = {
+        name.removeprefix(ENV_PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(ENV_PREFIX) and value
+    }
+    sources = [
+        ("{name} in a config file", _file_values() | started_with),
+        (ENV_PREFIX + "{NAME}", environment),
+        (f"%config {_SECTION}.{{name}}", changed),
+        ("--{flag}", flags or {}),
+    ]
+    chosen = {
+        name: (label.format(name=name, NAME=name.upper(), flag=name.replace("_", "-")), value)
+        for label, values in sources
+        for name, value in values.items()
+        if value is not None
+    }
+    settings = Settings()
+    for name, (label, value) in chosen.items():
+        _assign(settings, name, value, label)
+    return settings
+
+
+def _assign(settings: Settings, name: str, value: object, label: str) -> None:
+    traits = settings.traits(config=True)
+    if name not in traits:
+        near = get_close_matches(name, list(traits), n=1, cutoff=0.75)
+        hint = f" Did you mean {near[0]}?" if near else ""
+        settings.warnings += (f"{label} is not a setting of this version, and does nothing.{hint}",)
+        return
+    trait = traits[name]
+    try:
+        if isinstance(value, str):
+            value = value.strip() if isinstance(trait, Unicode) else trait.from_string(value)
+        if value != value:
+            raise ValueError("not a number")
+        setattr(settings, name, value)
+    except (TraitError, ValueError):
+        raise UsageError(f"{label} can't be {value!r}. It must be {_expected(trait)}.") from None
+
+
+def _expected(trait: Any) -> str:
+    if isinstance(trait, Int):
+        return f"a whole number, {trait.min} or more"
+    if isinstance(trait, Float):
+        return f"a number, {trait.min:g} or more"
+    return "one of " + ", ".join(trait.values or ()) if isinstance(trait, Enum) else "text"
+
+
+def _file_values() -> dict[str, Any]:
+    """Jupyter's config folders only: a file beside a downloaded notebook must not count."""
+    from jupyter_core.paths import jupyter_config_path
+
+    values: dict[str, Any] = {}
+    for folder in reversed(jupyter_config_path()):
+        for stem in ("jupyter_config", "jupyter_agent_config"):
+            for suffix, loader in ((".py", PyFileConfigLoader), (".json", JSONFileConfigLoader)):
+                try:
+                    values |= _section(loader(stem + suffix, path=folder).load_config())
+                except ConfigFileNotFound:
+                    pass
+                except Exception as error:
+                    path = os.path.join(folder, stem + suffix)
+                    raise UsageError(f"{path} can't be read: {error}. Mend or remove it.") from None
+    return values
+
+
+def _ipython_values() -> tuple[dict[str, Any], dict[str, Any]]:
+    """What IPython's own config files set, and what %config has set since."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return {}, {}
+    started_with = _section(Application.instance().config) if Application.initialized() else {}
+    changed = {
+        name: value
+        for name, value in _section(shell.config).items()
+        if value != started_with.get(name)
+    }
+    for configurable in shell.configurables:
+        if isinstance(configurable, Settings):
+            changed |= _section(configurable.config)
+    return started_with, changed
+
+
+def _section(config: Config) -> dict[str, Any]:
+    return dict(config[_SECTION]) if _SECTION in config else {}
