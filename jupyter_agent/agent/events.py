@@ -1,0 +1,131 @@
+"""The record of a run: an append-only list of numbered events.
+
+The memory, the run view, the notebook's cells and the result are all views of it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from .messages import Message
+
+Output = dict[str, Any]  # A cell output, as nbformat stores it.
+StopReason = Literal["answered", "step_limit", "stopped", "stuck", "budget", "error"]
+StepStatus = Literal["ok", "error", "stopped", "timeout"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What requests used. `cached_tokens` are among the `input_tokens`; money is in US dollars."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    known_cost: float = 0.0
+    unpriced_requests: int = 0
+    #: Requests whose tokens the provider didn't report, and which were guessed from their length.
+    estimated_requests: int = 0
+
+    @property
+    def cost(self) -> float | None:
+        """None when a price is unknown."""
+        return None if self.unpriced_requests else self.known_cost
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened in the run `run`. `number` counts from 0 within the run."""
+
+    run: str = ""
+    number: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunStarted(Event):
+    prompt: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice(Event):
+    """A line that the user should read."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Event):
+    """What the run is waiting for. `fraction` is from 0 to 1, where it is known."""
+
+    text: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCalled(Event):
+    """A request is on its way. Text from an earlier, unfinished reply is void."""
+
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextDelta(Event):
+    """The next piece of the model's reply, or of its reasoning."""
+
+    text: str
+    reasoning: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageReported(Event):
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageAdded(Event):
+    """The conversation grew: by a request, a reply or a tool's result."""
+
+    message: Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepStarted(Event):
+    cell_id: str
+    code: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepOutput(Event):
+    """Outputs to append to a step's cell or, with `replace`, to put in place of all it has."""
+
+    cell_id: str
+    outputs: tuple[Output, ...]
+    replace: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepFinished(Event):
+    """A step ended. One that isn't `kept` was rolled back, and leaves no cell."""
+
+    cell_id: str
+    status: StepStatus
+    kept: bool
+    execution_count: int | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFinished(Event):
+    """The last event of every run. `error` says why there is no answer, if there is none."""
+
+    stop_reason: StopReason
+    answer: str = ""
+    error: str = ""
+    usage: Usage = Usage()
+    seconds: float = 0.0
+
+    @property
+    def answered(self) -> bool:
+        return self.stop_reason in ("answered", "step_limit")

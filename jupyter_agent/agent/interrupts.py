@@ -1,0 +1,141 @@
+"""Stop, timeouts and kernel interrupts, which all arrive as SIGINT.
+
+While a run is `listening`, SIGINT only sets a flag, so the record is never left half written.
+It becomes a KeyboardInterrupt inside `allowed` blocks alone: where the run waits for the
+model or a tool. IPython swallows that exception, so callers trust the flags instead.
+"""
+
+import _thread
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+# Signalling more often than this breaks IPython's traceback formatting.
+REPEAT_SECONDS = 2.0
+UNHEARD_SECONDS = 0.3
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.stopped = False
+        self.timed_out = False
+        self._listening = False
+        self._block: threading.Event | None = None  # Set when its `allowed` block ends.
+        self._block_began = 0.0
+        self._deferring = False
+        self._deferred = False
+        self._sent = False
+        self._heard = threading.Event()
+
+    def stop(self) -> None:
+        """End the run. Safe from any thread."""
+        self.stopped = True
+        if block := self._block:
+            threading.Thread(target=self._signal_until, args=(block,), daemon=True).start()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        if self._listening or not _on_main_thread():
+            yield
+            return
+        previous = signal.signal(signal.SIGINT, self._handle)
+        self._listening = True
+        try:
+            yield
+        finally:
+            self._listening = False
+            signal.signal(signal.SIGINT, previous or signal.default_int_handler)
+
+    @contextmanager
+    def limited(self, seconds: float | None) -> Iterator[None]:
+        """After `seconds`, interrupt the `allowed` blocks inside this one."""
+        self.timed_out = False
+        timer = threading.Timer(seconds or 0, self._time_out)
+        timer.daemon = True
+        if seconds:
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        """Let Stop and the time limit raise KeyboardInterrupt in this block."""
+        block = threading.Event()
+        self._block_began = time.time()
+        try:
+            self._block = block
+            if self.stopped or self.timed_out:
+                raise KeyboardInterrupt
+            yield
+        finally:
+            self._block = None
+            block.set()
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Hold an interrupt back until the end of this block."""
+        if self._deferring or not _on_main_thread():
+            yield
+            return
+        self._deferring = True
+        try:
+            yield
+        finally:
+            self._deferring = False
+        if self._deferred:
+            self._deferred = False
+            raise KeyboardInterrupt
+
+    def _handle(self, signum: int, frame: FrameType | None) -> None:
+        if not self._sent:
+            self.stopped = True
+        self._sent = False
+        self._heard.set()
+        if self._block is None:
+            return
+        if not self._deferring:
+            raise KeyboardInterrupt
+        self._deferred = True
+
+    def _time_out(self) -> None:
+        self.timed_out = True
+        if block := self._block:
+            self._signal_until(block)
+
+    def _signal_until(self, block: threading.Event) -> None:
+        while self._listening and not block.is_set():
+            self._heard.clear()
+            self._sent = True
+            _signal_main_thread()
+            if not self._heard.wait(UNHEARD_SECONDS) and not block.is_set():
+                _interrupt_children(since=self._block_began)
+            block.wait(REPEAT_SECONDS)
+        self._sent = False
+
+
+def _signal_main_thread() -> None:
+    ident = threading.main_thread().ident
+    if hasattr(signal, "pthread_kill") and ident is not None:
+        signal.pthread_kill(ident, signal.SIGINT)
+    else:
+        _thread.interrupt_main()  # Windows: this can't wake a blocked read.
+
+
+def _interrupt_children(since: float) -> None:
+    """`os.system` ignores SIGINT while it waits, so the program that it runs must get it."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, ValueError):
+            # Start times count from a boot time that is rounded down to the second.
+            if child.create_time() >= since - 1:
+                child.send_signal(signal.SIGINT)

@@ -1,0 +1,92 @@
+"""The messages that the model sees, and the conversation that holds them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call that the model asked for. `arguments` is its JSON text, which may be invalid."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """News about the kernel and the notebook that travels with a message.
+
+    `facts` maps each subject to what was said of it, or to None when it is gone. Because
+    the facts live in the history, dropping a message makes the agent say them again.
+    """
+
+    text: str = ""
+    facts: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Parts of a reply, such as signed reasoning, that only their `origin` may get back."""
+
+    origin: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of the conversation. `images` are PNG or JPEG files as bytes."""
+
+    role: Role
+    content: str = ""
+    images: tuple[bytes, ...] = field(default=(), kw_only=True, repr=False)
+    tool_calls: tuple[ToolCall, ...] = field(default=(), kw_only=True)
+    tool_call_id: str = field(default="", kw_only=True)
+    failed: bool = field(default=False, kw_only=True)
+    run: str = field(default="", kw_only=True)
+    briefing: Briefing = field(default=Briefing(), kw_only=True, repr=False)
+    opaque: Opaque = field(default=Opaque(), kw_only=True, repr=False)
+
+    @property
+    def text(self) -> str:
+        """The content with its briefing: before a request, after a tool's result."""
+        parts = [self.briefing.text, self.content]
+        return "\n\n".join(filter(None, parts if self.role == "user" else reversed(parts)))
+
+
+class Memory:
+    """The conversation so far, oldest message first."""
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self.messages = list(messages)
+
+    def add(self, message: Message) -> None:
+        self.messages.append(message)
+
+    def clear(self) -> None:
+        self.messages.clear()
+
+
+def without_run(messages: Iterable[Message], run: str) -> list[Message]:
+    return [message for message in messages if message.run != run]
+
+
+def unanswered_calls(messages: list[Message]) -> list[ToolCall]:
+    """The calls of the last reply that have no result yet."""
+    answered = set()
+    for message in reversed(messages):
+        if message.role != "tool":
+            return [call for call in message.tool_calls if call.id not in answered]
+        answered.add(message.tool_call_id)
+    return []
+
+
+def known_facts(messages: Iterable[Message]) -> dict[str, str]:
+    """What the briefings in `messages` have told the model, and not taken back."""
+    facts: dict[str, str | None] = {}
+    for message in messages:
+        facts.update(message.briefing.facts)
+    return {subject: fact for subject, fact in facts.items() if fact is not None}

@@ -1,0 +1,61 @@
+"""What the loop asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..errors import AgentError
+from .events import Event
+from .messages import Message
+
+ToolChoice = Literal["none", "auto", "required"]
+
+
+@dataclass(frozen=True)
+class ToolSchema:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    tools: Sequence[ToolSchema] = ()
+    tool_choice: ToolChoice = "auto"
+    # Sampling options, which only the embedded engine is trusted to accept.
+    options: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The model's message. Nothing in a reply that was `cut_off` may run."""
+
+    message: Message
+    cut_off: bool = False
+
+
+class ContextOverflowError(AgentError):
+    """The request is longer than the model can hold."""
+
+
+Replying = Generator[Event, None, Reply]
+
+
+class Model(ABC):
+    name: str
+    #: Where requests go, in words that finish "Your requests, code and data ...".
+    destination: str
+    #: Whether it needs the help in `jupyter_agent.small`. Known once `prepare` has run.
+    small = False
+    #: The tokens that it can hold, where that is known.
+    context_window: int | None = None
+
+    def prepare(self) -> Generator[Event, None, None]:
+        """Get ready for a run, reporting progress."""
+        yield from ()
+
+    @abstractmethod
+    def reply(self, request: Request) -> Replying:
+        """Yield the reply's pieces and its usage as they come, and return the whole."""

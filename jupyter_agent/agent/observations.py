@@ -1,0 +1,90 @@
+"""Turning outputs into the text that the model reads."""
+
+import re
+from collections.abc import Iterable
+from html import unescape
+
+from .events import Output
+
+FIGURE_NOTE = "[figure shown to the user]"
+
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_]?)")
+_DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{64,76}\n){4,})=*")
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def plain(text: str) -> str:
+    """`text` as a terminal would leave it: no colours, and only a progress bar's last state."""
+    text = _ANSI.sub("", text)
+    if "\r" in text:
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return text
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut from the middle: a table starts with its header, and an error ends with its cause."""
+    if len(text) <= limit:
+        return text
+    kept = max(limit - len(_gap(len(text))), 0)
+    tail = kept // 2
+    return text[: kept - tail] + _gap(len(text) - kept) + text[len(text) - tail :]
+
+
+def _gap(characters: int) -> str:
+    return f"\n[... {characters:,} characters cut ...]\n"
+
+
+def observation(text: str, limit: int) -> str:
+    text = _BASE64.sub(_hide_base64, _DATA_URL.sub("[base64 data]", plain(text)))
+    return shorten(text, limit)
+
+
+def _hide_base64(match: re.Match[str]) -> str:
+    # A long number, a DNA sequence or a repeated letter fits the alphabet too.
+    run = match[0]
+    mixed = all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
+    return "[base64 data]" if mixed else run
+
+
+def outputs_as_text(outputs: Iterable[Output]) -> str:
+    return "\n".join(plain(_as_text(output)).rstrip("\n") for output in outputs).strip("\n")
+
+
+def is_figure(output: Output) -> bool:
+    kinds = ("image/", "application/vnd.vega", "application/vnd.plotly")
+    return any(mime.startswith(kinds) for mime in output.get("data", ()))
+
+
+def _as_text(output: Output) -> str:
+    if output["output_type"] == "stream":
+        return str(output["text"])
+    if output["output_type"] == "error":
+        return _own_frames(output["traceback"]) or f"{output['ename']}: {output['evalue']}"
+    data = output["data"]
+    if is_figure(output):
+        return FIGURE_NOTE
+    if _WIDGET in data:
+        return "[widget shown to the user]"
+    text = str(data.get("text/plain", ""))
+    if not text or (text.startswith("<") and text.endswith(">")):
+        # The plain form is only an object's name, so the richer one says more.
+        for mime in ("text/markdown", "text/latex", "application/json"):
+            if mime in data:
+                return str(data[mime])
+        if "text/html" in data:
+            return _html_text(data["text/html"]) or text
+    return text
+
+
+def _own_frames(traceback: list[str]) -> str:
+    """A traceback less its frames in libraries, which cost many tokens and explain little."""
+    entries = (plain(entry).strip("\n") for entry in traceback)
+    return "\n".join(
+        e for e in entries if not re.match(r"\s*File .*(site-packages|\.pyx|\.pxi)", e)
+    )
+
+
+def _html_text(html: str) -> str:
+    html = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)", "", html)
+    return " ".join(unescape(re.sub(r"<[^<>]*>", " ", html)).split())

@@ -1,0 +1,25 @@
+"""Guessing tokens from length, on the high side: code and tables are denser than prose."""
+
+import json
+
+from .messages import Message
+from .model import Request
+
+BYTES_PER_TOKEN = 3
+TOKENS_PER_MESSAGE = 6
+TOKENS_PER_IMAGE = 1000
+
+
+def text_tokens(text: str) -> int:
+    return len(text.encode("utf-8", "replace")) // BYTES_PER_TOKEN
+
+
+def message_tokens(message: Message) -> int:
+    calls = sum(text_tokens(c.name + c.arguments) + TOKENS_PER_MESSAGE for c in message.tool_calls)
+    images = TOKENS_PER_IMAGE * len(message.images)
+    return TOKENS_PER_MESSAGE + text_tokens(message.text) + calls + images
+
+
+def request_tokens(request: Request) -> int:
+    tools = sum(text_tokens(json.dumps(vars(tool))) for tool in request.tools)
+    return tools + sum(map(message_tokens, request.messages))

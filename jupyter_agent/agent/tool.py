@@ -1,0 +1,187 @@
+"""Tools: plain functions whose signatures tell the model how to call them."""
+
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from ..errors import UsageError
+from .events import Event
+from .interrupts import Interrupts
+from .model import ToolSchema
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+class BadArgumentsError(Exception):
+    """A mistake in a call, which the model can correct."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    failed: bool = False
+    images: tuple[bytes, ...] = ()
+    ends_run: bool = False
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a built-in tool needs from the run that calls it."""
+
+    emit: Callable[[Event], None]
+    interrupts: Interrupts
+    timeout: float
+
+
+class Tool:
+    """A function that the model can call.
+
+    The name, description and schema come from the function's name, docstring and signature.
+    `cleanup` is called when an agent that holds the tool is reset.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        cleanup: Callable[[], None] | None = None,
+    ) -> None:
+        self.function = function
+        self.name = name or str(getattr(function, "__name__", ""))
+        self.description = description or inspect.getdoc(function) or ""
+        self._cleanup = cleanup
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise UsageError(
+                f"{self.name!r} can't name a tool. "
+                "Pass a name of up to 64 letters, digits, '_' and '-'."
+            )
+        if inspect.iscoroutinefunction(function):
+            raise UsageError(f"The tool {self.name} is async. Wrap it in a plain function.")
+        self._parameters = inspect.signature(function).parameters.values()
+        if any(p.kind not in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) for p in self._parameters):
+            raise UsageError(
+                f"The model passes arguments by name, so {self.name} can't take *args, "
+                "**kwargs or positional-only ones. Wrap it in a function that names each."
+            )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def cleanup(self) -> None:
+        if self._cleanup:
+            self._cleanup()
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        from pydantic import PydanticUserError
+
+        try:
+            parameters = self._arguments.model_json_schema()
+        except (PydanticUserError, NameError) as error:
+            raise UsageError(
+                f"The tool {self.name} has an argument that JSON can't carry: "
+                f"{str(error).splitlines()[0].split('. ')[0]}. "
+                "Use str, int, float, bool, lists, dicts, enums or dataclasses."
+            ) from None
+        # Titles only repeat the names, and every character is paid for in each request.
+        for part in (parameters, *parameters["properties"].values()):
+            part.pop("title", None)
+        parameters.pop("additionalProperties", None)
+        return ToolSchema(self.name, self.description, parameters)
+
+    @cached_property
+    def _arguments(self) -> type["BaseModel"]:
+        from pydantic import Field, create_model
+
+        hints = get_type_hints(self.function, include_extras=True)
+        # Aliases, because pydantic reserves names such as "schema", "json" and "_private".
+        fields: dict[str, Any] = {
+            f"argument_{index}": (
+                hints.get(p.name, Any),
+                Field(... if p.default is p.empty else p.default, alias=p.name),
+            )
+            for index, p in enumerate(self._parameters)
+        }
+        return create_model(self.name, __config__={"extra": "forbid"}, **fields)
+
+    def _parse(self, arguments: str) -> dict[str, Any]:
+        from pydantic import ValidationError
+
+        try:
+            # Not strict: models put raw line breaks inside strings.
+            given = json.loads(arguments or "{}", strict=False)
+        except ValueError as error:
+            raise BadArgumentsError(f"they are not valid JSON ({error})") from None
+        if not isinstance(given, dict):
+            raise BadArgumentsError("they must be a JSON object")
+        try:
+            parsed = self._arguments.model_validate(given)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise BadArgumentsError("; ".join(faults)) from None
+        return {p.name: value for p, (_, value) in zip(self._parameters, parsed, strict=True)}
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+            return _as_result(self.function(**arguments))
+
+
+def _as_result(value: object) -> ToolResult:
+    if isinstance(value, ToolResult):
+        return value
+    if png := getattr(value, "_repr_png_", lambda: None)():
+        return ToolResult("[image]", images=(png[0] if isinstance(png, tuple) else png,))
+    return ToolResult("Done." if value is None else str(value))
+
+
+def tool(function: Callable[..., Any]) -> Tool:
+    """Make a function a tool. It can still be called as before."""
+    return Tool(function)
+
+
+class ToolCollection:
+    """An agent's tools, by name. Adding one with a name in use replaces the earlier one."""
+
+    def __init__(self, tools: Iterable[Tool | Callable[..., Any]] = ()) -> None:
+        self._tools: dict[str, Tool] = {}
+        for item in tools:
+            self.add(item)
+
+    def add(self, item: Tool | Callable[..., Any]) -> None:
+        added = item if isinstance(item, Tool) else Tool(item)
+        self._tools[added.name] = added
+
+    def get(self, name: str) -> Tool | None:
+        return self._tools.get(name)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+
+def call_tool(tools: ToolCollection, name: str, arguments: str, context: ToolContext) -> ToolResult:
+    """Run one call. Whatever goes wrong comes back as a result that the model can act on."""
+    chosen = tools.get(name)
+    if chosen is None:
+        names = ", ".join(known.name for known in tools)
+        return ToolResult(f"There is no tool {name!r}. The tools are: {names}.", failed=True)
+    try:
+        return chosen._invoke(chosen._parse(arguments), context)
+    except BadArgumentsError as error:
+        return ToolResult(f"Bad arguments for {name}: {error}. Nothing ran.", failed=True)
+    except KeyboardInterrupt:
+        if context.interrupts.timed_out:
+            return ToolResult(f"{name} timed out after {context.timeout:g} s.", failed=True)
+        context.interrupts.stopped = True
+        return ToolResult("The user stopped this call.", failed=True)
+    except (Exception, SystemExit) as error:
+        return ToolResult(f"{type(error).__name__}: {error}", failed=True)

@@ -1,0 +1,200 @@
+"""The agent that thinks by asking a model, and acts by running the tools that it calls."""
+
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from ..errors import AgentError, UsageError
+from ..tools.terminate import terminate
+from .events import Event, MessageAdded, ModelCalled, Notice
+from .loops import LoopWatch
+from .messages import Memory, Message, ToolCall, unanswered_calls
+from .model import Model, Replying, Request, ToolChoice
+from .observations import observation
+from .react import ReActAgent
+from .tool import Tool, ToolCollection, ToolContext, ToolResult, call_tool
+
+MAX_CALLS_PER_REPLY = 10
+MAX_UNUSABLE_REPLIES = 3
+
+CUT_OFF = "Your reply was cut off, so nothing in it ran. Try again, with less in one reply."
+EMPTY = "Your reply was empty. Go on with the task, or give your answer."
+CALL_REQUIRED = "Reply with a tool call. When you have the answer, call terminate."
+NUDGE = "You are repeating yourself. Try a different approach, or give your answer."
+BEST_ANSWER = (
+    "You have no steps left. Without calling a tool, give your best answer from the results "
+    "so far, and say what is unfinished."
+)
+
+
+class ToolCallAgent(ReActAgent):
+    """Calls tools until the model replies without one, which is the answer.
+
+    `model` is a name such as "ollama:qwen3"; left out, it comes from the settings. `confirm`
+    is asked whether to go on when the run is stuck in a loop; without it, the run stops.
+    """
+
+    tools: Iterable[Tool | Callable[..., Any]] = ()
+    tool_choice: ToolChoice = "auto"
+    timeout: float | None = None
+    max_observe: int | None = None
+    duplicate_threshold = 2
+
+    def __init__(
+        self,
+        *,
+        model: str | None = None,
+        tools: Iterable[Tool | Callable[..., Any]] = (),
+        tool_choice: ToolChoice | None = None,
+        memory: Memory | None = None,
+        max_steps: int | None = None,
+        timeout: float | None = None,
+        confirm: Callable[[str], bool] | None = None,
+    ) -> None:
+        super().__init__(memory=memory, max_steps=max_steps)
+        self.model = model
+        self.timeout = self.timeout if timeout is None else timeout
+        self.confirm = confirm
+        self.tool_choice = tool_choice or self.tool_choice
+        if self.tool_choice not in ("none", "auto", "required"):
+            raise UsageError(f"tool_choice is {self.tool_choice!r}. Use none, auto or required.")
+        ending = [terminate] if self.tool_choice == "required" else []
+        self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
+        self._introduced = ""
+
+    def reset(self) -> None:
+        """Forget the conversation and clean up every tool, even if one of them fails."""
+        super().reset()
+        with ExitStack() as cleanups:
+            for held in self._tools:
+                cleanups.callback(held.cleanup)
+
+    def think(self) -> Generator[Event, None, bool]:
+        reply = yield from self._ask(self.tool_choice)
+        message = reply.message
+        if reply.cut_off:
+            yield Notice(text="The model's reply was cut off, so none of it ran.")
+            yield from self._ask_again(message, CUT_OFF, "were cut off")
+        elif message.tool_calls:
+            self._unusable_replies = 0
+            yield MessageAdded(message=message)
+            return True
+        elif not message.content.strip():
+            yield from self._ask_again(message, EMPTY, "were empty")
+        elif self.tool_choice == "required":
+            yield from self._ask_again(message, CALL_REQUIRED, "called no tool")
+        else:
+            yield MessageAdded(message=message)
+            self.finish(message.content.strip())
+        return False
+
+    def act(self) -> Iterator[Event]:
+        reply, circling = self.memory.messages[-1], None
+        for index, call in enumerate(unanswered_calls(self.memory.messages)):
+            if self._interrupts.stopped or self._ending:
+                return
+            result = self._call(call, index)
+            text = observation(result.text, self.max_observe or self._settings.max_observe)
+            yield MessageAdded(
+                message=Message(
+                    "tool",
+                    text,
+                    images=result.images,
+                    tool_call_id=call.id,
+                    failed=result.failed,
+                    briefing=self._brief(call.arguments),
+                )
+            )
+            if result.ends_run:
+                self.finish(result.text)
+            circling = self._loops.circling(call, text) or circling
+        if self._interrupts.stopped or self._ending:
+            return
+        if circling and not self._may_go_on(circling):
+            self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
+        elif self._loops.needs_nudge(reply):
+            yield MessageAdded(message=Message("user", NUDGE))
+
+    def _prepare(self) -> Iterator[Event]:
+        # The one place where the loop learns which models exist.
+        from ..models.choose import choose_model
+
+        self._loops = LoopWatch(self.duplicate_threshold)
+        self._unusable_replies = 0
+        self._timeout = self.timeout or self._settings.timeout
+        for warning in self._settings.warnings:
+            yield Notice(text=warning)
+        self._model: Model = choose_model(self._settings, self.model)
+        yield from self._stoppably(self._model.prepare())
+        introduction = (
+            f"Using {self._model.name}. Your requests, code and data {self._model.destination}."
+        )
+        if introduction != self._introduced:
+            self._introduced = introduction
+            yield Notice(text=introduction)
+
+    def _ask(self, tool_choice: ToolChoice) -> Replying:
+        messages = list(self.memory.messages)
+        if self.system_prompt:
+            messages.insert(0, Message("system", self.system_prompt))
+        if self.next_step_prompt and tool_choice == self.tool_choice:
+            messages.append(Message("user", self.next_step_prompt))
+        request = Request(messages, [held.schema for held in self._tools], tool_choice)
+        yield ModelCalled(model=self._model.name)
+        try:
+            reply = yield from self._stoppably(self._model.reply(request), self._timeout)
+        except KeyboardInterrupt:
+            if self._interrupts.stopped or not self._interrupts.timed_out:
+                raise
+            raise AgentError(
+                f"The request to {self._model.name} timed out after {self._timeout:g} s: its "
+                "reply stalled or is too slow. Try again, or allow more with --timeout."
+            ) from None
+        calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
+        return replace(reply, message=replace(reply.message, tool_calls=calls))
+
+    def _with_unique_ids(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
+        """Results are paired with calls by id, which some servers omit or use again."""
+        used = {"", *(message.tool_call_id for message in self.memory.messages)}
+        unique = []
+        for call in calls:
+            unique.append(replace(call, id=uuid.uuid4().hex[:9]) if call.id in used else call)
+            used.add(call.id)
+        return tuple(unique)
+
+    def _ask_again(self, reply: Message, advice: str, fault: str) -> Iterator[Event]:
+        self._unusable_replies += 1
+        if self._unusable_replies >= MAX_UNUSABLE_REPLIES:
+            raise AgentError(
+                f"The last {MAX_UNUSABLE_REPLIES} replies of {self._model.name} {fault}. "
+                "Ask for less at a time, or try another model."
+            )
+        yield MessageAdded(message=Message("assistant", reply.content or "...", failed=True))
+        yield MessageAdded(message=Message("user", advice))
+
+    def _call(self, call: ToolCall, index: int) -> ToolResult:
+        if index >= MAX_CALLS_PER_REPLY:
+            limit = f"Not run: a reply may hold {MAX_CALLS_PER_REPLY} calls at most."
+            return ToolResult(limit, failed=True)
+        return call_tool(self._tools, call.name, call.arguments, self._tool_context())
+
+    def _tool_context(self) -> ToolContext:
+        return ToolContext(self._emit, self._interrupts, self._timeout)
+
+    def _may_go_on(self, problem: str) -> bool:
+        with self._interrupts.limited(None), self._interrupts.allowed():
+            return self.confirm is not None and self.confirm(f"{problem} Go on?")
+
+    def _at_step_limit(self) -> Iterator[Event]:
+        yield Notice(text="The step limit was reached, so the answer may be incomplete.")
+        yield MessageAdded(message=Message("user", BEST_ANSWER))
+        reply = yield from self._ask("none")
+        if not reply.message.content.strip():
+            raise AgentError(
+                f"There was no answer after {self.current_step} steps. "
+                "Raise the limit with --max-steps, or ask for less at a time."
+            )
+        yield MessageAdded(message=reply.message)
+        self._end("step_limit", answer=reply.message.content.strip())

@@ -1,0 +1,1 @@
+"""The tools that ship with the agent, one to a file."""
