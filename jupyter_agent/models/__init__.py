@@ -1,0 +1,1 @@
+"""Providers, the wire protocols and the embedded engine."""

@@ -1,0 +1,144 @@
+"""Reading a Chat Completions stream, in all the forms that servers send."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..agent.events import TextDelta
+from ..agent.messages import Message, Opaque, ToolCall
+from ..agent.model import Reply
+from .faults import Fault, Kind, fault_from
+from .wire import Counts, Json, Reader, whole_characters
+
+
+@dataclass
+class _Call:
+    index: int | None
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    extra: Json | None = None
+
+
+@dataclass
+class ChatReader(Reader):
+    done_completes = True  # Some servers never give a reason for finishing.
+
+    _calls: list[_Call] = field(default_factory=list)
+    _fields: Json = field(default_factory=dict)
+    _early_extra: Json | None = None
+
+    def read(self, event: Json) -> Iterator[TextDelta]:
+        if event.get("error") or event.get("object") == "error":
+            raise fault_from(None, event)
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self.counts = _counts(usage)  # Where it repeats, it is a running total.
+        for choice in (event.get("choices") or [])[:1]:
+            yield from self._read_delta(choice.get("delta") or {})
+            reason = choice.get("finish_reason")
+            if reason == "content_filter":
+                raise Fault(Kind.FILTERED, "")
+            if reason in ("error", "insufficient_system_resource") or choice.get("error"):
+                raise fault_from(None, {"error": choice.get("error") or f"it ended with {reason}"})
+            self.complete |= bool(reason)
+            self.cut_off |= reason in ("length", "model_length", "max_tokens")
+
+    def read_whole(self, body: Json) -> Iterator[TextDelta]:
+        for choice in body.get("choices") or ():
+            choice["delta"] = message = choice.get("message") or {}
+            for index, call in enumerate(message.get("tool_calls") or ()):
+                call["index"] = index
+            self.complete = True
+        yield from self.read(body)
+
+    def reply(self) -> Reply:
+        calls = [call for call in self._calls if call.name or call.arguments]
+        fields = self._fields | {"call_extras": [call.extra for call in calls]}
+        message = Message(
+            "assistant",
+            self.content,
+            tool_calls=tuple(
+                ToolCall(call.id, call.name or "unnamed", whole_characters(call.arguments))
+                for call in calls
+            ),
+            opaque=Opaque(self.target.origin, fields),
+        )
+        return Reply(message, self.cut_off)
+
+    def _read_delta(self, delta: Json) -> Iterator[TextDelta]:
+        # Some servers send the same reasoning under both names.
+        if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+            yield TextDelta(text=reasoning, reasoning=True)
+        if echoed := delta.get("reasoning_content"):
+            self._fields["reasoning_content"] = self._fields.get("reasoning_content", "") + echoed
+        if details := delta.get("reasoning_details"):
+            self._fields.setdefault("reasoning_details", []).extend(details)
+        content = delta.get("content") or delta.get("refusal") or ""
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            if thinking := part.get("thinking"):
+                yield TextDelta(text=_text_of(thinking), reasoning=True)
+            elif part.get("text"):
+                yield from self._write(part["text"])
+        for part in delta.get("tool_calls") or ():
+            self._read_call(part)
+
+    def _read_call(self, part: Json) -> None:
+        function = part.get("function") or {}
+        name, arguments = function.get("name") or "", function.get("arguments")
+        if not (name or arguments or part.get("id") or self._calls):
+            self._early_extra = part.get("extra_content")  # A signature ahead of its call.
+            return
+        call = self._call_for(part.get("index"), part.get("id") or "", name)
+        call.id = call.id or part.get("id") or ""
+        call.name += "" if name == call.name else name  # In pieces, or whole in every chunk.
+        call.arguments += json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        call.extra = part.get("extra_content") or call.extra or self._early_extra
+        self._early_extra = None
+
+    def _call_for(self, index: int | None, call_id: str, name: str) -> _Call:
+        """Indexes may be missing or all 0, and ids empty, so a new call shows in several ways."""
+        for call in reversed(self._calls):
+            if index not in (None, call.index):
+                continue
+            if call_id and call.id and call_id != call.id:
+                # A new id with no name is a server that numbers every chunk.
+                if name or any(call_id == other.id for other in self._calls):
+                    continue
+            elif name and _is_whole(call.arguments) and not (call_id and index is not None):
+                break
+            return call
+        self._calls.append(_Call(index))
+        return self._calls[-1]
+
+
+def _is_whole(arguments: str) -> bool:
+    try:
+        json.loads(arguments, strict=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _text_of(thinking: Any) -> str:
+    return thinking if isinstance(thinking, str) else "".join(p.get("text", "") for p in thinking)
+
+
+def _counts(usage: Json) -> Counts:
+    details = usage.get("prompt_tokens_details") or {}
+    prompt = int(usage.get("prompt_tokens") or 0)
+    return Counts(
+        input=prompt,
+        # Gemini counts its thinking in the total alone.
+        output=max(
+            int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt
+        ),
+        cached=int(
+            details.get("cached_tokens")
+            or usage.get("prompt_cache_hit_tokens")
+            or usage.get("cached_tokens")
+            or 0
+        ),
+        cache_written=int(details.get("cache_write_tokens") or 0),
+        cost=usage["cost"] if isinstance(usage.get("cost"), int | float) else None,
+    )

@@ -1,0 +1,117 @@
+"""From the settings and the environment to a model."""
+
+import os
+from urllib.parse import urlsplit
+
+from ..agent.model import Model
+from ..errors import UsageError
+from ..settings import Settings
+from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
+from .remote import RemoteModel
+
+
+def choose_model(settings: Settings, override: str | None = None) -> Model:
+    """The model that is named, else one whose key is in the environment, else the embedded one."""
+    spec = override or settings.model or _unconfigured(settings)
+    prefix, _, rest = spec.partition(":")
+    if prefix == "embedded":
+        from .embedded.model import EmbeddedModel
+
+        return EmbeddedModel(rest, settings)
+    provider, name = _split(spec, settings)
+    return RemoteModel(_endpoint(provider, settings), name or provider.default_model, settings)
+
+
+def _unconfigured(settings: Settings) -> str:
+    if settings.base_url:
+        return ""
+    if settings.api_key:
+        raise UsageError(
+            "An API key is set, but not whose it is. Set JUPYTER_AGENT_MODEL to provider:name, "
+            "or JUPYTER_AGENT_BASE_URL to your server."
+        )
+    for provider in PROVIDERS.values():
+        if provider.default_model and os.environ.get(provider.key_variable, "").strip():
+            return f"{provider.name}:"
+    return "embedded"
+
+
+def _split(spec: str, settings: Settings) -> tuple[Provider, str]:
+    prefix, colon, rest = spec.partition(":")
+    if prefix in PROVIDERS and (colon or not settings.base_url):
+        return PROVIDERS[prefix], rest
+    if settings.base_url:
+        return _provider_at(settings.base_url), spec
+    for provider in PROVIDERS.values():
+        if not colon and spec.startswith(provider.model_prefixes):
+            return provider, spec
+    raise UsageError(
+        f"It isn't clear who serves the model {spec!r}. Write provider:name, with one of "
+        f"{', '.join(PROVIDERS)}; or embedded; or set JUPYTER_AGENT_BASE_URL to its server."
+    )
+
+
+def _provider_at(url: str) -> Provider:
+    """A hosted provider is known by its address, and so is Ollama, whose port is its own."""
+    given = urlsplit(_normal(url, CUSTOM))
+    for provider in PROVIDERS.values():
+        usual = urlsplit(provider.base_url)
+        if (
+            given[:2] == usual[:2]
+            if provider.hosted
+            else (provider.loaded_models_path and given.port == usual.port)
+        ):
+            return provider
+    return CUSTOM
+
+
+def _endpoint(provider: Provider, settings: Settings) -> Endpoint:
+    """Pair an address with a key, so that no key goes anywhere but to its own endpoint."""
+    own_url = _normal(os.environ.get(provider.url_variable) or provider.base_url, provider)
+    url = _normal(settings.base_url, provider) or own_url
+    if not url:
+        raise UsageError(f"{provider.name} needs an address. Set {provider.url_variable}.")
+    # Without an address of its own, API_KEY belongs to the provider of the configured model.
+    if settings.api_key and (settings.base_url or _is_configured(provider, settings)):
+        return _checked(Endpoint(provider, url, settings.api_key))
+    elsewhere = provider.hosted and own_url and urlsplit(url)[:2] != urlsplit(own_url)[:2]
+    if elsewhere or not provider.key_variable:
+        return Endpoint(provider, url)
+    key = os.environ.get(provider.key_variable, "").strip()
+    if provider.hosted and not key:
+        raise UsageError(
+            f"There is no key for {provider.name}. Set {provider.key_variable} before you "
+            "start Jupyter, or use --model embedded, which needs none."
+        )
+    return _checked(Endpoint(provider, url, key, provider.key_variable))
+
+
+def _is_configured(provider: Provider, settings: Settings) -> bool:
+    try:
+        return not settings.model or _split(settings.model, settings)[0] is provider
+    except UsageError:
+        return False
+
+
+def _checked(endpoint: Endpoint) -> Endpoint:
+    if not all("!" <= character <= "~" for character in endpoint.key):
+        raise UsageError(
+            f"The key in {endpoint.key_source} holds a space or a character that no key has. "
+            "Copy it again."
+        )
+    return endpoint
+
+
+def _normal(url: str, provider: Provider) -> str:
+    if not url:
+        return ""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable():
+        shown = url.rpartition("@")[2]
+        raise UsageError(f"{shown!r} is no address. Write it as in http://localhost:8000/v1.")
+    url = url.rstrip("/").removesuffix("/chat/completions")
+    return url if parts.path.strip("/") else url + provider.url_path

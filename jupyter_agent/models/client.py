@@ -1,0 +1,45 @@
+"""The `openai` client for an endpoint."""
+
+import threading
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from .providers import Endpoint
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+_clients: dict[Endpoint, "Future[OpenAI]"] = {}
+
+
+def client_for(endpoint: Endpoint) -> "OpenAI":
+    # Importing openai takes a second or two. On a thread, Stop neither waits for the import
+    # nor leaves it half done.
+    if endpoint not in _clients:
+        _clients[endpoint] = Future()
+        threading.Thread(target=_build, args=(endpoint, _clients[endpoint]), daemon=True).start()
+    if _clients[endpoint].exception():
+        return _clients.pop(endpoint).result()
+    return _clients[endpoint].result()
+
+
+def _build(endpoint: Endpoint, future: "Future[OpenAI]") -> None:
+    try:
+        import openai
+
+        client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=endpoint.key or "none",
+            max_retries=0,
+            # A proxy can't reach this machine's loopback, and has no business seeing it.
+            http_client=openai.DefaultHttpxClient(trust_env=not endpoint.is_loopback),
+        )
+        if endpoint.provider.name != "openai":
+            # The library reads these from OPENAI_* variables, and would send them to anyone.
+            client.organization = client.project = None
+            client._custom_headers = {}
+        # Each of these is imported on first use.
+        _ = client.responses if endpoint.provider.api == "responses" else client.chat.completions
+        future.set_result(client)
+    except Exception as error:
+        future.set_exception(error)

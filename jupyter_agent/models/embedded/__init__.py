@@ -1,0 +1,1 @@
+"""A local model, run by llama.cpp in a process that the user's kernels share."""

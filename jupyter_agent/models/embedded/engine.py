@@ -1,0 +1,117 @@
+"""Finding the shared engine for a model, and starting it when there is none."""
+
+import hashlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from collections.abc import Generator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from ...agent.events import Event, Progress
+from ...errors import AgentError
+from .weights import wait_for
+
+START_SECONDS = 300
+
+
+class Address(NamedTuple):
+    url: str
+    key: str
+    pid: int
+
+    def get(self, path: str) -> Any:
+        headers = {"Authorization": f"Bearer {self.key}"}
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(
+            urllib.request.Request(f"{self.url}/{path}", None, headers), None, 30
+        ) as r:
+            return json.load(r)
+
+
+class EngineFiles:
+    """How kernels and the engine meet, in a folder that only the user can read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.address = folder / "address.json"  # Its time stamp is the last use.
+        self.alive = folder / "alive.lock"  # Held for as long as the engine runs.
+        self.turn = folder / "turn.lock"  # Held to start, claim or retire the engine.
+        self.log = folder / "engine.log"
+
+
+def require_engine() -> None:
+    if find_spec("xllamacpp") is None:
+        raise AgentError(
+            "The embedded model needs the package xllamacpp, which isn't installed; it has "
+            "wheels for Linux, macOS and Windows x64. Install it, or set a provider's key such "
+            "as OPENAI_API_KEY, or use a local server (--model ollama:NAME)."
+        )
+
+
+def connect(
+    model: Path, cache: Path, context: int, idle_seconds: float
+) -> Generator[Event, None, Address]:
+    """The address of a running engine, which stays up for at least `idle_seconds` more."""
+    # The host's name counts because a home folder may be shared, and loopback isn't.
+    identity = f"{socket.gethostname()} {model} {model.stat().st_mtime_ns} {context}"
+    files = EngineFiles(cache / "engines" / hashlib.sha256(identity.encode()).hexdigest()[:16])
+    files.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    turn = FileLock(files.turn)
+    try:
+        yield from wait_for(turn, "Another kernel is starting the model")
+        if not _alive(files) or not files.address.exists():
+            yield Progress(text="Starting the model")
+            _start(files, [str(model), str(files.folder), str(context), str(idle_seconds)])
+        os.utime(files.address)
+        return Address(**json.loads(files.address.read_text()))
+    finally:
+        turn.release()
+
+
+def _alive(files: EngineFiles) -> bool:
+    try:
+        with FileLock(files.alive, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _start(files: EngineFiles, arguments: list[str]) -> None:
+    files.address.unlink(missing_ok=True)
+    with files.log.open("w") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.daemon", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=files.folder,
+            # Spinning threads collapse as soon as they share a core with the user's code.
+            env={"OMP_WAIT_POLICY": "passive", **os.environ},
+            # Out of reach of this kernel's interrupts and its shutdown.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+    deadline = time.monotonic() + START_SECONDS
+    try:
+        while not files.address.exists():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise AgentError(
+                    f"llama.cpp could not start {arguments[0]}. The file may be damaged, or too "
+                    f"big for this machine's memory: {files.log} says which. "
+                    "Delete the file to download it anew, or choose another model."
+                )
+            time.sleep(0.05)
+    except BaseException:
+        process.kill()
+        raise
+    finally:
+        threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.

@@ -1,0 +1,194 @@
+"""From a name such as "embedded" or "embedded:REPO/FILE" to a GGUF file on this machine."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+
+from ...agent.events import Event, Notice, Progress
+from ...errors import AgentError, UsageError
+from . import hub
+from .hub import HubError, HubFile, readable_size
+
+DEFAULT_REPO = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
+DEFAULT_NEEDS_MEMORY = 5_000_000_000
+FALLBACK_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+PREFERRED_QUANTIZATIONS = ("q4_k_m", "q4_0", "q8_0")
+CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+OTHER_WAYS = (
+    "Or name a GGUF file that you have (--model embedded:PATH), or set a provider's key "
+    "such as OPENAI_API_KEY. `jupyter agent doctor` checks the set-up."
+)
+
+
+@dataclass(frozen=True)
+class Weights:
+    name: str
+    path: Path
+
+
+def find_weights(spec: str, cache: Path) -> Weights | None:
+    """The model that `spec` names, if it is on this machine. Uses no network."""
+    if not spec:
+        default = find_weights(DEFAULT_REPO, cache)
+        fallback = find_weights(FALLBACK_REPO, cache)
+        return default if default and (not fallback or _default_fits()) else fallback
+    path = Path(spec).expanduser()
+    if path.is_file():
+        return Weights(path.name, path.resolve())
+    repo, file = _split(spec)
+    present = {found.name: found for found in _folder(repo, cache).glob("*.gguf")}
+    name = file or _preferred(list(present))
+    return Weights(spec, present[name]) if name in present else None
+
+
+def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
+    """The model that `spec` names, downloaded if need be."""
+    if found := find_weights(spec, cache):
+        return found
+    try:
+        name = spec or (yield from _default_or_fallback())
+        return (yield from _fetch(name, cache))
+    except HubError as error:
+        raise AgentError(
+            f"The embedded model can't be had: {error}. "
+            f"Check the name and the connection, and run this again. {OTHER_WAYS}"
+        ) from None
+    except OSError as error:
+        raise AgentError(
+            f"The embedded model can't be saved in {cache}: {error.strerror or error}. "
+            "Set JUPYTER_AGENT_CACHE_DIR to a folder with room that you can write to."
+        ) from None
+
+
+def _default_fits() -> bool:
+    # Not the free memory: a running engine would count against its own model.
+    return bool(psutil.virtual_memory().total >= 1.5 * DEFAULT_NEEDS_MEMORY)
+
+
+def _default_or_fallback() -> Generator[Event, None, str]:
+    problem = "this machine has too little memory for it"
+    if _default_fits():
+        yield Progress(text=f"Asking {hub.host()} for a model")
+        try:
+            hub.list_files(DEFAULT_REPO)
+            return DEFAULT_REPO
+        except HubError as error:
+            problem = str(error)
+    yield Notice(text=f"The default model isn't available: {problem}.")
+    return FALLBACK_REPO
+
+
+def _split(spec: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:/(\w[\w.+-]*\.gguf))?", spec)
+    if not match or match[1].endswith(".gguf"):
+        raise UsageError(
+            f"{spec} is neither a file nor a Hugging Face model. "
+            "Use embedded:PATH.gguf, embedded:OWNER/REPO or embedded:OWNER/REPO/FILE.gguf."
+        )
+    return match[1], match[2] or ""
+
+
+def _folder(repo: str, cache: Path) -> Path:
+    return cache / "models" / repo.replace("/", "--")
+
+
+def _preferred(names: list[str]) -> str:
+    whole = sorted(
+        name
+        for name in names
+        if re.fullmatch(r"[\w.+-]+\.gguf", name) and not re.search(r"mmproj|-\d+-of-\d+", name)
+    )
+    liked = (name for kind in PREFERRED_QUANTIZATIONS for name in whole if kind in name.lower())
+    return next(liked, whole[0] if whole else "")
+
+
+def _fetch(spec: str, cache: Path) -> Generator[Event, None, Weights]:
+    repo, wanted = _split(spec)
+    files = _files_to_fetch(repo, wanted)
+    folder = _folder(repo, cache)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "download.lock")
+    try:
+        yield from wait_for(lock, "Another kernel is downloading the model")
+        if found := find_weights(spec, cache):
+            return found
+        yield from _download(files, folder)
+        if len(files) == 1:
+            return Weights(spec, folder / files[0].path)
+        target = folder / f"{repo.partition('/')[2]}-Q4_0.gguf"
+        yield from _convert(folder, target)
+        return Weights(spec, target)
+    finally:
+        lock.release()
+
+
+def wait_for(lock: FileLock, why: str) -> Generator[Event, None, None]:
+    while True:
+        try:
+            lock.acquire(timeout=1)
+            return
+        except Timeout:
+            yield Progress(text=why)
+
+
+def _files_to_fetch(repo: str, wanted: str) -> list[HubFile]:
+    listed = {file.path: file for file in hub.list_files(repo)}
+    name = wanted or _preferred(list(listed))
+    if name in listed:
+        return [listed[name]]
+    # Other Llama-shaped checkpoints would convert too, but with the wrong tokenizer rules.
+    if not wanted and "smollm2" in repo.lower() and listed.keys() >= set(CHECKPOINT_FILES):
+        return [listed[name] for name in CHECKPOINT_FILES]
+    offered = ", ".join(name for name in listed if name.endswith(".gguf"))
+    raise UsageError(
+        f"{repo} has no file {wanted}. It has: {offered}."
+        if wanted and offered
+        else f"{repo} has no single-file GGUF model. Name a GGUF edition of it."
+    )
+
+
+def _download(files: list[HubFile], folder: Path) -> Generator[Event, None, None]:
+    total = sum(file.size for file in files)
+    paths = [path for f in files for path in (folder / f.path, hub.partial_path(folder / f.path))]
+    missing = total - sum(path.stat().st_size for path in paths if path.exists())
+    converted = total // 3 if len(files) > 1 else 0
+    if shutil.disk_usage(folder).free < missing + converted:
+        raise OSError(f"it needs {readable_size(missing + converted)} of free space")
+    yield Notice(
+        text=f"Downloading {files[0].repo} ({readable_size(total)}) from {hub.host()} to "
+        f"{folder}. This happens once, and goes on from where it was if you stop it."
+    )
+    for file in files:
+        yield from hub.download(file, folder / file.path)
+
+
+def _convert(folder: Path, target: Path) -> Generator[Event, None, None]:
+    partial = hub.partial_path(target)
+    command = [sys.executable, "-P", "-m", f"{__package__}.convert", str(folder), str(partial)]
+    last = ""
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            for last in process.stdout or ():
+                if re.fullmatch(r"[01]\.\d+\n", last):
+                    yield Progress(text="Converting the model for llama.cpp", fraction=float(last))
+            process.wait()
+        finally:
+            process.kill()
+    if process.returncode:
+        raise AgentError(f"The model in {folder} can't be converted: {last.strip()}. {OTHER_WAYS}")
+    partial.replace(target)
+    for name in CHECKPOINT_FILES:
+        (folder / name).unlink()

@@ -1,0 +1,167 @@
+"""Telling what kind of failure a provider reports, and what the user can do about it."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from enum import Enum
+from typing import Any
+
+from .providers import Endpoint
+
+MAX_DETAIL_CHARACTERS = 300
+
+
+class Kind(Enum):
+    """Each value is the cause, and then the mend."""
+
+    UNREACHABLE = (
+        "{host} can't be reached",
+        "Check the connection or, for a server of your own, that it is running and that "
+        "JUPYTER_AGENT_BASE_URL is its address.",
+    )
+    BROKEN = "The connection to {host} broke in mid-reply", "Run this again."
+    ENDED_EARLY = "The reply from {host} ended early", "Run this again."
+    STALLED = (
+        "The reply from {host} stalled",
+        "Run this again, or allow more time with JUPYTER_AGENT_STALL_TIMEOUT.",
+    )
+    GARBLED = (
+        "{host} sent a garbled reply",
+        "Check that JUPYTER_AGENT_BASE_URL is the address of an OpenAI-compatible API.",
+    )
+    WEB_PAGE = (
+        "{host} sent an HTML page instead of a reply",
+        "Check JUPYTER_AGENT_BASE_URL (it usually ends in /v1), and any proxy on the way.",
+    )
+    RATE_LIMIT = "{host} reports a rate limit", "Wait a little, and run this again."
+    SERVER = "{host} reports a server error", "Run this again later, or choose another model."
+    BAD_CALL = "{model} wrote a malformed tool call", "Run this again, or choose another model."
+    KEY = "{host} refused the API key", "Check {key_source}."
+    QUOTA = (
+        "The quota or credit at {host} is spent",
+        "Add credit there, or choose another model; --model embedded is free.",
+    )
+    NOT_FOUND = (
+        "{host} has no model {model}, or no API at that address",
+        "`jupyter agent doctor` lists its models.",
+    )
+    FILTERED = "The content filter at {host} blocked this", "Reword the request."
+    OVERFLOW = (
+        "The request is too long for {model}",
+        "Shorten it, run `%agent reset`, or choose a model with a larger context window.",
+    )
+    REFUSED = "{host} refused the request", "`jupyter agent doctor` checks the set-up."
+
+    def __init__(self, cause: str, mend: str) -> None:
+        self.cause, self.mend = cause, mend
+
+
+PASSING = {
+    Kind.UNREACHABLE,
+    Kind.BROKEN,
+    Kind.ENDED_EARLY,
+    Kind.STALLED,
+    Kind.GARBLED,
+    Kind.WEB_PAGE,
+    Kind.RATE_LIMIT,
+    Kind.SERVER,
+    Kind.BAD_CALL,
+}
+
+# Not the bare word "quota", which Gemini and Azure use for limits by the minute.
+_QUOTA = re.compile(
+    r"insufficient.(quota|balance|credit)|credit.balance|billing.hard.limit|arrearage"
+    r"|(spend|usage).limit|exceeded_current_quota|PerDay"
+)
+_OVERFLOW = re.compile(
+    r"context.length.exceeded|maximum context length|reduce the length|available context size"
+    r"|maximum number of tokens allowed|prompt is too long|exceeds? the context window"
+    r"|greater than the context length|context length of only|exceeded model token limit"
+    r"|range of input length|context.(size|window).(has been )?exceeded",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"(?i)invalid.api.key|api.key.(not valid|invalid)|valid API key")
+
+
+class Fault(Exception):  # noqa: N818
+    def __init__(
+        self, kind: Kind, detail: str, *, report: str = "", wait: float | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.kind, self.detail = kind, detail
+        #: The provider's whole report, and the seconds that it asked us to wait.
+        self.report, self.wait = report, wait
+
+    def cause(self, endpoint: Endpoint, model: str) -> str:
+        cause = self.kind.cause.format(host=endpoint.host, model=model)
+        if self.kind is Kind.KEY and not endpoint.key:
+            cause = f"{endpoint.host} wants an API key"
+        # Some servers quote the key that they refuse, and this text is saved in the notebook.
+        detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 5 else self.detail
+        detail = " ".join(detail.split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
+        return f"{cause} ({detail})." if detail else f"{cause}."
+
+    def explain(self, endpoint: Endpoint, model: str) -> str:
+        mend = self.kind.mend.format(key_source=endpoint.key_source)
+        return f"{self.cause(endpoint, model)} {mend}"
+
+
+def fault_from(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
+    """`status` is None for an error that arrived under 200."""
+    report = body if isinstance(body, str) else json.dumps(body)
+    error = body[0] if isinstance(body, list) and body else body
+    if isinstance(error, dict) and error.get("error"):
+        error = error["error"]
+    if isinstance(error, dict) and status is None and str(error.get("code")).isdigit():
+        status = int(error["code"])
+    detail = ": ".join(filter(None, [f"status {status}" if status else "", _message(error)]))
+    return Fault(_kind(status, report), detail, report=report, wait=_wait(headers or {}, report))
+
+
+def _message(error: Any) -> str:
+    if not isinstance(error, dict):
+        text = str(error or "")
+        return "" if text.lstrip().startswith("<") else text
+    message = error.get("message") or error.get("detail") or error.get("code") or ""
+    upstream = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else ""
+    return f"{message if isinstance(message, str) else json.dumps(message)} {upstream or ''}"
+
+
+def _kind(status: int | None, report: str) -> Kind:
+    if status == 402 or _QUOTA.search(report):
+        return Kind.QUOTA
+    if status == 401 or _BAD_KEY.search(report):
+        return Kind.KEY
+    if status != 429 and (status == 413 or _OVERFLOW.search(report)):
+        return Kind.OVERFLOW
+    if status == 429 or "rate_limit" in report:
+        return Kind.RATE_LIMIT
+    if "content_filter" in report:
+        return Kind.FILTERED
+    if "tool_use_failed" in report:
+        return Kind.BAD_CALL
+    if status == 403:
+        return Kind.KEY
+    if status == 404 or "model_not_found" in report:
+        return Kind.NOT_FOUND
+    if status is None:
+        return Kind.REFUSED if "invalid_request" in report else Kind.SERVER
+    return Kind.SERVER if status >= 500 or status in (408, 409) else Kind.REFUSED
+
+
+def _wait(headers: Mapping[str, str], report: str) -> float | None:
+    after = headers.get("retry-after", "").strip()
+    in_body = re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', report)
+    for text, unit in (
+        (headers.get("retry-after-ms", ""), 0.001),
+        (after, 1),
+        (in_body and in_body[1], 1),
+    ):
+        if text and re.fullmatch(r"\d+(\.\d+)?", text):
+            return float(text) * unit
+    try:
+        return max(parsedate_to_datetime(after).timestamp() - time.time(), 0)
+    except ValueError:
+        return None

@@ -1,0 +1,50 @@
+"""Tool calls that a server failed to parse, and left in the reply's text."""
+
+import json
+import re
+from collections.abc import Container
+from dataclasses import replace
+
+from ..agent.messages import Opaque, ToolCall
+from ..agent.model import Reply
+from .reply_text import json_call, parse_reply
+
+_OTHER_TAGS = {"[TOOL_REQUEST]": "<tool_call>", "[END_TOOL_REQUEST]": "</tool_call>"}
+
+
+def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
+    """Code in a fence stays an example: this model has another way to run it."""
+    text = reply.message.content
+    if reply.message.tool_calls:
+        return reply
+    prose, calls = _whole_calls(text, tool_names)
+    unfinished = False
+    if not calls:
+        for other, tag in _OTHER_TAGS.items():
+            text = text.replace(other, tag)
+        parsed = parse_reply(text, runs_code=False)
+        prose, calls, unfinished = parsed.text, parsed.calls, parsed.unfinished
+    if not calls:
+        return reply
+    message = replace(
+        reply.message, content=prose.strip(), tool_calls=tuple(calls), opaque=Opaque()
+    )
+    return Reply(message, cut_off=reply.cut_off or unfinished)
+
+
+def _whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCall]]:
+    """A reply that is, or ends in, nothing but JSON which names our tools."""
+    prose, _, rest = text.rpartition("[TOOL_CALLS]")
+    rest = re.sub(r"\A\s*(<\|python_tag\|>|```json)|```\s*\Z", "", rest)
+    try:
+        found = json.loads(rest, strict=False)
+    except ValueError:
+        return "", []
+    entries = found if isinstance(found, list) else [found]
+    calls = [
+        json_call(json.dumps(entry))
+        for entry in entries
+        if isinstance(entry, dict) and entry.keys() & {"arguments", "parameters"}
+    ]
+    known = len(calls) == len(entries) and all(call.name in tool_names for call in calls)
+    return (prose, calls) if known else ("", [])

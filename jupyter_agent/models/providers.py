@@ -1,0 +1,189 @@
+"""What differs between providers, as data."""
+
+import ipaddress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    base_url: str = ""
+    #: Where its key and, if the user has moved it, its address are found.
+    key_variable: str = ""
+    url_variable: str = ""
+    #: Used when its key is found and no model is named.
+    default_model: str = ""
+    #: Beginnings of the model names that need no "provider:" in front.
+    model_prefixes: tuple[str, ...] = ()
+    #: A hosted provider needs a key, and that key is good at its own address only.
+    hosted: bool = True
+    #: Added to an address that is given without a path.
+    url_path: str = "/v1"
+    api: str = "chat"
+    #: Its id in genai-prices.
+    price_id: str = ""
+    #: Fields of a reply that it wants back, and what stands in for one that another model lacks.
+    echoes: tuple[str, ...] = ()
+    fills: tuple[tuple[str, str], ...] = ()
+    #: Stands in for the signature on a tool call that another model made.
+    foreign_signature: str = ""
+    #: Request fields that it refuses. "required" is that value of `tool_choice`.
+    refuses: tuple[str, ...] = ()
+    #: JSON Schema keywords that it refuses.
+    refuses_in_schemas: tuple[str, ...] = ()
+    #: Beginnings of the names of models that cache only up to a marked message.
+    marks_cache_for: tuple[str, ...] = ()
+    #: Wants nine-character call ids, and no user message right after a tool's.
+    strict_history: bool = False
+    #: Lists the loaded models' context sizes here, and drops what doesn't fit without a word.
+    loaded_models_path: str = ""
+
+
+# In the order in which a key in the environment is looked for.
+_PROVIDERS = [
+    Provider(
+        "openai",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        default_model="gpt-6.1-terra",
+        api="responses",
+        price_id="openai",
+        model_prefixes=("gpt-", "o1", "o3", "o4"),
+    ),
+    Provider(
+        "anthropic",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        default_model="claude-sonnet-5-5",
+        model_prefixes=("claude-",),
+        price_id="anthropic",
+    ),
+    Provider(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "GEMINI_BASE_URL",
+        default_model="gemini-3.8-flash",
+        model_prefixes=("gemini-",),
+        url_path="/v1beta/openai",
+        price_id="google",
+        foreign_signature="skip_thought_signature_validator",
+        refuses_in_schemas=("$schema", "$ref", "additionalProperties", "const"),
+    ),
+    Provider(
+        "deepseek",
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        "DEEPSEEK_BASE_URL",
+        default_model="deepseek-flash",
+        model_prefixes=("deepseek-",),
+        url_path="",
+        price_id="deepseek",
+        echoes=("reasoning_content",),
+        fills=(("reasoning_content", ""),),
+        refuses=("required",),
+    ),
+    Provider(
+        "qwen",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        "DASHSCOPE_API_KEY",
+        "DASHSCOPE_BASE_URL",
+        default_model="qwen-plus",
+        model_prefixes=("qwen-",),
+        url_path="/compatible-mode/v1",
+        echoes=("reasoning_content",),
+    ),
+    Provider(
+        "kimi",
+        "https://api.moonshot.ai/v1",
+        "MOONSHOT_API_KEY",
+        "MOONSHOT_BASE_URL",
+        default_model="kimi-k3",
+        model_prefixes=("kimi-",),
+        price_id="moonshotai",
+        echoes=("reasoning_content",),
+        fills=(("reasoning_content", " "),),
+        refuses=("required",),
+    ),
+    Provider(
+        "mistral",
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        "MISTRAL_BASE_URL",
+        default_model="mistral-medium-latest",
+        model_prefixes=("mistral-", "ministral-", "codestral-", "devstral-", "magistral-"),
+        price_id="mistral",
+        refuses=("stream_options",),
+        strict_history=True,
+    ),
+    Provider(
+        "groq",
+        "https://api.groq.com/openai/v1",
+        "GROQ_API_KEY",
+        "GROQ_BASE_URL",
+        default_model="openai/gpt-oss-120b",
+        url_path="/openai/v1",
+        price_id="groq",
+    ),
+    Provider(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "OPENROUTER_BASE_URL",
+        default_model="anthropic/claude-sonnet-5.5",
+        url_path="/api/v1",
+        price_id="openrouter",
+        echoes=("reasoning_details",),
+        marks_cache_for=("anthropic/", "~anthropic/"),
+    ),
+    Provider(
+        "azure",
+        "",
+        "AZURE_OPENAI_API_KEY",
+        "AZURE_OPENAI_ENDPOINT",
+        url_path="/openai/v1",
+        api="responses",
+        price_id="azure",
+    ),
+    Provider(
+        "ollama",
+        "http://localhost:11434/v1",
+        "",
+        "OLLAMA_BASE_URL",
+        hosted=False,
+        loaded_models_path="/api/ps",
+    ),
+    Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", "VLLM_BASE_URL", hosted=False),
+    Provider(
+        "llamacpp", "http://localhost:9931/v1", "LLAMA_API_KEY", "LLAMA_BASE_URL", hosted=False
+    ),
+    Provider("lmstudio", "http://localhost:1234/v1", "LM_API_TOKEN", "LM_BASE_URL", hosted=False),
+]
+PROVIDERS = {provider.name: provider for provider in _PROVIDERS}
+CUSTOM = Provider("", hosted=False, url_path="", echoes=("reasoning_content", "reasoning_details"))
+EMBEDDED = Provider("embedded", hosted=False)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: Provider
+    url: str
+    key: str = field(default="", repr=False)
+    #: The variable or setting that the key came from, for messages.
+    key_source: str = "JUPYTER_AGENT_API_KEY"
+
+    @property
+    def host(self) -> str:
+        """The host and port, without any password."""
+        return urlsplit(self.url).netloc.rpartition("@")[2]
+
+    @property
+    def is_loopback(self) -> bool:
+        name = urlsplit(self.url).hostname or ""
+        try:
+            return ipaddress.ip_address(name).is_loopback
+        except ValueError:
+            return name == "localhost"

@@ -1,0 +1,205 @@
+"""A model behind an OpenAI-compatible endpoint: its protocol, its fallbacks and its retries."""
+
+import random
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import urljoin
+
+from ..agent.events import Event, ModelCalled, Notice, Progress, UsageReported
+from ..agent.messages import Message
+from ..agent.model import ContextOverflowError, Model, Reply, Replying, Request
+from ..agent.tokens import request_tokens, text_tokens
+from ..errors import AgentError, UsageError
+from ..settings import Settings
+from .chat import chat_body
+from .chat_reader import ChatReader
+from .client import client_for
+from .faults import PASSING, Fault, Kind
+from .leaks import recover_calls
+from .prices import listed_window, usage_of
+from .providers import Endpoint
+from .quirks import quirks_of
+from .responses import ResponsesReader, responses_body
+from .text_protocol import as_text, from_text
+from .transport import exchange, get_json
+from .wire import Counts, Json, Reader, Target
+
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 120
+# These more often mean a wrong address than a passing fault, so the user hears sooner.
+QUICK_RETRIES = {Kind.UNREACHABLE: 2, Kind.WEB_PAGE: 2, Kind.GARBLED: 2, Kind.BAD_CALL: 2}
+ROOMY_WINDOW = 16_000
+
+
+class RemoteModel(Model):
+    def __init__(self, endpoint: Endpoint, model: str, settings: Settings) -> None:
+        self.endpoint, self._settings = endpoint, settings
+        self.destination = f"go to {endpoint.host}"
+        self._choose(model)
+
+    def _choose(self, model: str) -> None:
+        provider = self.endpoint.provider
+        self.model, self.name = model, f"{provider.name}:{model}".strip(":") or "the server's model"
+        self._target = Target(provider, model, f"{self.name} at {self.endpoint.url}")
+        self.quirks = quirks_of(self._target.origin)
+
+    def prepare(self) -> Generator[Event, None, None]:
+        client_for(self.endpoint)
+        if not self.model:
+            self._choose(self._only_model())
+        self._note_window()
+        yield from ()
+
+    def list_models(self) -> list[str]:
+        try:
+            listing = get_json(self.endpoint, "models")
+            if isinstance(listing, str):
+                raise Fault(Kind.WEB_PAGE if "<" in listing else Kind.GARBLED, "")
+            return sorted(
+                str(entry["id"]).removeprefix("models/") for entry in listing["data"] or ()
+            )
+        except (KeyError, TypeError):
+            return []
+        except Fault as fault:
+            if fault.kind in (Kind.NOT_FOUND, Kind.REFUSED, Kind.SERVER):
+                return []  # Not every server lists its models.
+            raise AgentError(fault.explain(self.endpoint, self.model)) from None
+
+    def reply(self, request: Request) -> Replying:
+        retries = 0
+        while True:
+            sent = self._as_sent(request)
+            body = self._body(sent)
+            try:
+                reply = yield from self._attempt(sent, body)
+                return self._interpret(reply, request)
+            except Fault as fault:
+                if not (yield from self._fall_back(fault, sent, body)):
+                    retries += 1
+                    yield from self._wait_to_retry(fault, retries)
+            yield ModelCalled(model=self.name)
+
+    @property
+    def _api(self) -> str:
+        chosen = "" if self._settings.api == "auto" else self._settings.api
+        return self.quirks.api or chosen or self.endpoint.provider.api
+
+    @property
+    def uses_text(self) -> bool:
+        protocol = self._settings.protocol
+        return protocol == "text" or (protocol == "auto" and self.quirks.text_only)
+
+    def _only_model(self) -> str:
+        names = self.list_models()
+        if len(names) != 1:
+            offer = f" It has: {', '.join(names[:20])}." if names else ""
+            raise UsageError(
+                f"No model is named for {self.endpoint.host}. Set JUPYTER_AGENT_MODEL.{offer}"
+            )
+        return names[0]
+
+    def _note_window(self) -> None:
+        sizes = filter(None, [self._settings.context_window, self.quirks.context_window])
+        listed = listed_window(self.endpoint.provider.price_id, self.model)
+        self.context_window = min(sizes, default=listed)
+
+    def _as_sent(self, request: Request) -> Request:
+        if self.quirks.no_images:
+            request = replace(request, messages=[_without_images(m) for m in request.messages])
+        return as_text(request) if self.uses_text else request
+
+    def _body(self, request: Request) -> Json:
+        write = responses_body if self._api == "responses" else chat_body
+        refused = {*self.endpoint.provider.refuses, *self.quirks.refused_fields}
+        return {k: v for k, v in write(request, self._target).items() if k not in refused}
+
+    def _attempt(self, request: Request, body: Json) -> Replying:
+        reader = (ResponsesReader if self._api == "responses" else ChatReader)(self._target)
+        try:
+            yield from exchange(
+                self.endpoint, self._api, body, reader, self._settings.stall_timeout
+            )
+        except Fault:
+            if reader.text or reader.counts:  # Half a reply is paid for too.
+                yield self._usage(reader, request)
+            raise
+        yield self._usage(reader, request)
+        yield from self._check_silent_cut(request)
+        reply, counts, window = reader.reply(), reader.counts, self.context_window
+        # vLLM may call a reply finished that only ran out of room.
+        if counts and window and counts.input + counts.output == window:
+            return replace(reply, cut_off=True)
+        return reply
+
+    def _usage(self, reader: Reader, request: Request) -> UsageReported:
+        counts = reader.counts
+        if counts is None:
+            written = [reader.text, *(call.arguments for call in reader.reply().message.tool_calls)]
+            counts = Counts(request_tokens(request), sum(map(text_tokens, written)))
+        estimated = reader.counts is None
+        return UsageReported(usage=usage_of(counts, self.endpoint, self.model, estimated=estimated))
+
+    def _interpret(self, reply: Reply, request: Request) -> Reply:
+        if not request.tools:
+            return reply
+        if self.uses_text:
+            return from_text(reply, request)
+        return recover_calls(reply, {tool.name for tool in request.tools})
+
+    def _check_silent_cut(self, request: Request) -> Generator[Event, None, None]:
+        """Ollama tells its context size only once the model is loaded, so we ask afterwards."""
+        path = self.endpoint.provider.loaded_models_path
+        if not path:
+            return
+        size = None
+        with suppress(Fault, KeyError, TypeError):
+            for loaded in get_json(self.endpoint, urljoin(self.endpoint.url, f".{path}"))["models"]:
+                if loaded["name"] in (self.model, f"{self.model}:latest"):
+                    size = int(loaded["context_length"])
+        if size and size != self.quirks.context_window:
+            self.quirks.context_window = size
+            self._note_window()
+            if size < ROOMY_WINDOW:
+                yield Notice(
+                    text=f"Ollama gives {self.model} a context of only {size:,} tokens, so the "
+                    "conversation is kept that short. For more, start Ollama with "
+                    "OLLAMA_CONTEXT_LENGTH=64000."
+                )
+        if size and request_tokens(request) > size:
+            raise Fault(Kind.OVERFLOW, f"Ollama holds {size:,} tokens; see OLLAMA_CONTEXT_LENGTH")
+
+    def _fall_back(self, fault: Fault, sent: Request, body: Json) -> Generator[Event, None, bool]:
+        free = {name for name in ("api", "protocol") if getattr(self._settings, name) == "auto"}
+        had_images = any(message.images for message in sent.messages)
+        change = self.quirks.adapt(fault, body, had_images=had_images, may_change=free)
+        self._note_window()
+        if change:
+            yield Notice(text=f"{self.name} {change}.")
+        return change is not None
+
+    def _wait_to_retry(self, fault: Fault, retry: int) -> Generator[Event, None, None]:
+        allowed = min(self._settings.max_retries, QUICK_RETRIES.get(fault.kind, retry))
+        explanation = fault.explain(self.endpoint, self.model)
+        if fault.kind is Kind.OVERFLOW:
+            raise ContextOverflowError(explanation) from None
+        if fault.kind not in PASSING or retry > allowed:
+            raise AgentError(explanation) from None
+        if (fault.wait or 0) > LONGEST_WAIT_SECONDS:
+            raise AgentError(f"{explanation} It asks for a wait of {fault.wait:.0f} s.") from None
+        back_off = min(FIRST_WAIT_SECONDS * 2 ** min(retry - 1, 10), 30)
+        # Not the shared generator, which the user may have seeded.
+        wait = (back_off if fault.wait is None else fault.wait) * random.SystemRandom().uniform(
+            1, 1.25
+        )
+        yield Notice(text=f"{fault.cause(self.endpoint, self.model)} Retrying.")
+        yield Progress(text=f"Retry {retry} in {wait:.1f} s")
+        time.sleep(wait)
+
+
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    note = "[An image was left out: you can't be shown images here.]"
+    return replace(message, images=(), content=f"{message.content}\n{note}")

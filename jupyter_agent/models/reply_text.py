@@ -1,0 +1,106 @@
+"""Finding code, tool calls, reasoning and the answer in a reply's text."""
+
+import ast
+import json
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from ..agent.messages import ToolCall
+
+CODE_TOOL = "python"
+_PYTHON = {"python", "python3", "py", "ipython", "ipython3"}
+_OPENING = re.compile(
+    r"(?<!`)<(?P<tag>execute|solution|think|tool_call|observation)>"  # Not one in `quotes`.
+    r"|^[ \t]*(?P<fence>`{3,})[ \t]*(?P<language>[\w+-]*)[^`\n]*(?:\n|\Z)"
+    r"|(?P<late_fence>`{3,})(?P<late_language>python)[ \t]*\n",
+    re.MULTILINE,
+)
+
+
+@dataclass
+class Parsed:
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    #: Code or a call was begun and never closed.
+    unfinished: bool = False
+
+
+def code_call(code: str) -> ToolCall:
+    return ToolCall("", CODE_TOOL, json.dumps({"code": code}, ensure_ascii=False))
+
+
+def parse_reply(text: str, *, runs_code: bool = True) -> Parsed:
+    """Read a reply in the text protocol, from left to right, so that code may mention tags."""
+    parsed, position = Parsed(), _after_untagged_thinking(text)
+    while opening := _OPENING.search(text, position):
+        parsed.text += text[position : opening.start()]
+        body, position, closed = _block(text, opening)
+        tag = opening["tag"]
+        if parsed.calls and tag in ("solution", "observation"):
+            return parsed  # The model has gone on to imagine what its code will print.
+        if tag == "solution":
+            return Parsed(body.strip())
+        if tag == "tool_call":
+            parsed.calls.append(json_call(body))
+        elif runs_code and (tag == "execute" or (not tag and _is_code(opening, body))):
+            parsed.calls.append(code_call(_unfenced(body) if tag else _tidy(body)))
+        else:
+            parsed.text += "" if tag == "think" else text[opening.start() : position]
+            continue
+        parsed.unfinished = not closed
+    # Words after the code were written without seeing its output.
+    parsed.text += "" if parsed.calls else text[position:]
+    return parsed
+
+
+def json_call(body: str) -> ToolCall:
+    """A call written as {"name": ..., "arguments": ...}. A broken one goes back as an error."""
+    if function := re.match(r"\s*<function=([\w-]+)>", body):  # Qwen's coding models.
+        pairs = re.findall(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>", body)
+        return ToolCall("", function[1], json.dumps(dict(pairs), ensure_ascii=False))
+    try:
+        call = json.loads(body, strict=False)
+        arguments = call.get("arguments", call.get("parameters", {}))
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        return ToolCall("", str(call["name"]), arguments)
+    except (ValueError, KeyError, AttributeError):
+        name = re.search(r'"name"\s*:\s*"([\w-]+)"', body)
+        return ToolCall("", name[1] if name else "unnamed", body)
+
+
+def _after_untagged_thinking(text: str) -> int:
+    """Some chat templates write the opening <think> themselves."""
+    end = re.search(r"^</think>$", text, re.MULTILINE)
+    return end.end() if end and "<think>" not in text[: end.start()] else 0
+
+
+def _block(text: str, opening: re.Match[str]) -> tuple[str, int, bool]:
+    """The body of the block that `opening` starts, its end, and whether it was closed."""
+    fence = opening["fence"] or opening["late_fence"]
+    pattern = rf"^[ \t]*{fence}`*[ \t\r]*$|(?<=\)){fence}\s*\Z" if fence else f"</{opening['tag']}>"
+    closing = re.compile(pattern, re.MULTILINE).search(text, opening.end())
+    if closing is None:
+        return text[opening.end() :], len(text), False
+    return text[opening.end() : closing.start()], closing.end(), True
+
+
+def _is_code(opening: re.Match[str], body: str) -> bool:
+    if language := opening["language"] or opening["late_language"]:
+        return language.lower() in _PYTHON
+    # A fence with no language may as well hold a table or a result.
+    try:
+        tree = ast.parse(_tidy(body))
+    except (SyntaxError, ValueError):
+        return False
+    return any(isinstance(node, ast.Call | ast.Import | ast.ImportFrom) for node in ast.walk(tree))
+
+
+def _unfenced(body: str) -> str:
+    fenced = re.fullmatch(r"\s*```\w*\n(.*)```\s*", body, re.DOTALL)
+    return _tidy(fenced[1] if fenced else body)
+
+
+def _tidy(code: str) -> str:
+    return textwrap.dedent(code).strip()

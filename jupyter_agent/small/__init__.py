@@ -1,0 +1,1 @@
+"""Help for models of under three billion parameters. Stronger models never meet it."""

@@ -1,0 +1,139 @@
+"""A small model, asked for one piece of code at a time.
+
+Its own summaries state wrong results with confidence, so the answer is the code's real output.
+Shown an error it mostly repeats itself, so it gets one fresh try and no more.
+"""
+
+import json
+import re
+from collections.abc import Callable, Generator, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+from ..agent.events import Event, Notice
+from ..agent.messages import Message
+from ..agent.model import Model, Reply, Replying, Request
+from ..agent.observations import FIGURE_NOTE, shorten
+from ..errors import AgentError
+from ..markdown import fenced
+from ..models.reply_text import code_call, parse_reply
+from .prompt import examples, frames_in, schema
+from .repairs import InventedDataError, repair
+
+TRIES = 2
+EARLIER_TURNS = 2
+MAX_REPLY_TOKENS = 300
+MAX_ANSWER_CHARACTERS = 1500
+OPEN_FENCE = "```python\n"
+_PLOT_OBJECT = re.compile(r"(?m)^(\[?<(Axes|matplotlib|seaborn)\b.*|Text\(.*)$")
+
+
+class SmallModel(Model):
+    CAUTION = (
+        "This model is small: it is good for simple questions only, so read its code. "
+        "For a better one, set a provider's key or run `jupyter agent doctor`."
+    )
+
+    def __init__(self, model: Model, variables: Callable[[], Mapping[str, Any]]) -> None:
+        self._model, self._variables = model, variables
+        self.name, self.destination = model.name, model.destination
+
+    def reply(self, request: Request) -> Replying:
+        turns = [list(turn) for run, turn in groupby(request.messages, lambda m: m.run) if run]
+        turn = turns[-1]
+        results = [message for message in turn if message.role == "tool"]
+        if results and not results[-1].failed:
+            return Reply(Message("assistant", _answer(results[-1].content)))
+        if request.tool_choice != "none":
+            for attempt in range(len(results), TRIES):
+                if reply := (yield from self._try(turn[0].content, turns[:-1], attempt)):
+                    return reply
+        raise AgentError(
+            f"{self.name} could not write code that works for this. Ask in simpler words and "
+            "name the columns, or use a stronger model."
+        )
+
+    def _try(
+        self, question: str, earlier: list[list[Message]], attempt: int
+    ) -> Generator[Event, None, Reply | None]:
+        variables = self._variables()
+        worked = [pair for turn in earlier if (pair := _worked(turn))][-EARLIER_TURNS:]
+        words = set(re.findall(r"\w+", question.lower()))
+        # Its own results would only draw it away from the data, unless they are asked about.
+        results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
+        sources = {n: v for n, v in variables.items() if n not in results or n.lower() in words}
+        frames = frames_in(sources, words) or frames_in(variables, words)
+        messages = _conversation(schema(frames, question), worked, question)
+
+        text = "" if attempt else (yield from self._generate(messages, "", 0))
+        if text and not text.lstrip().startswith("`") and _is_small_talk(question, text, frames):
+            return Reply(Message("assistant", text.strip()))
+        if not parse_reply(text).calls:
+            text = yield from self._generate(messages, OPEN_FENCE, attempt)
+        parsed = parse_reply(text)
+        if not parsed.calls or parsed.unfinished:
+            yield Notice(text="The model's reply was cut off, so none of it ran.")
+            return None
+        code = json.loads(parsed.calls[0].arguments)["code"]
+        try:
+            code = repair(code, list(frames), question, variables)
+        except InventedDataError:
+            yield Notice(text="The model made up its own data, so that code was not run.")
+            return None
+        return Reply(Message("assistant", tool_calls=(code_call(code),)))
+
+    def _generate(
+        self, messages: list[Message], prefill: str, attempt: int
+    ) -> Generator[Event, None, str]:
+        options = {
+            "temperature": 0.4 if attempt else 0,
+            "seed": attempt,
+            "max_tokens": MAX_REPLY_TOKENS,
+            "stop": ["\n```\n"],  # What follows the code is an imagined result.
+        }
+        begun = [Message("assistant", prefill)] if prefill else []
+        reply = yield from self._model.reply(Request([*messages, *begun], options=options))
+        text = prefill + reply.message.content.removeprefix(prefill)
+        still_open = text.count("```") % 2 and not reply.cut_off
+        return f"{text}\n```" if still_open else text
+
+
+def _conversation(tables: str, worked: list[tuple[str, str]], question: str) -> list[Message]:
+    """The tables come before the turns, so that a follow-up finds them in the engine's cache."""
+    turns = []
+    for asked, code in worked:
+        turns += [Message("user", asked), Message("assistant", fenced(code, "python"))]
+    turns.append(Message("user", question))
+    turns[0] = Message("user", f"{tables or 'No table is loaded.'}\n\n{turns[0].content}")
+    return [*examples(), *turns]
+
+
+def _worked(turn: Sequence[Message]) -> tuple[str, str] | None:
+    """An earlier request, and the last code that ran well for it."""
+    for call, result in reversed(list(pairwise(turn))):
+        if call.tool_calls and result.role == "tool" and not result.failed:
+            code = json.loads(call.tool_calls[0].arguments, strict=False).get("code")
+            return (shorten(turn[0].content, 400), shorten(code, 800)) if code else None
+    return None
+
+
+def _is_small_talk(question: str, reply: str, frames: Mapping[str, Any]) -> bool:
+    """Words will do only where neither side speaks of the data; figures must come from code."""
+    names = [
+        *frames,
+        *(str(column) for frame in frames.values() for column in frame.columns[:1000]),
+    ]
+    spoken = set(re.findall(r"\w+", f"{question} {reply}".lower()))
+    about_data = any(name.lower() in spoken for name in names if len(name) > 1)
+    return not about_data and not re.search(r"\d|```", reply)
+
+
+def _answer(output: str) -> str:
+    text = _PLOT_OBJECT.sub("", output.replace(FIGURE_NOTE, "").replace("(no output)", "")).strip(
+        "\n"
+    )
+    figure = "The figure is above." if FIGURE_NOTE in output else ""
+    if not text.strip():
+        return figure or "The code above ran, and printed nothing."
+    result = fenced(shorten(text, MAX_ANSWER_CHARACTERS), "text")
+    return f"The code above gives:\n\n{result}\n\n{figure}".strip()
