@@ -1,0 +1,157 @@
+"""`jupyter agent`. The status is 0 on success, 1 when the work failed and 2 on a wrong call."""
+
+import argparse
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from . import __version__
+from .errors import AgentError, UsageError
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+_SETTING_FLAGS = {
+    "model": ("M", "provider:name, or embedded"),
+    "max_steps": ("N", "model replies before it must answer (20)"),
+    "timeout": ("S", "seconds that one step may run (600)"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        status: int = arguments.command(arguments)
+        return status
+    except AgentError as error:
+        _progress(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        _progress("Stopped.")
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="jupyter agent", description="Have an agent analyse data in a notebook."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="{ask,run,doctor}")
+
+    ask = commands.add_parser("ask", help="answer one question, in a new notebook")
+    ask.add_argument("question")
+    ask.add_argument("--data", action="append", default=[], metavar="PATH", help="a CSV file")
+    ask.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="save the notebook")
+    ask.set_defaults(command=_ask)
+
+    run = commands.add_parser("run", help="run every cell, answering open prompts")
+    run.add_argument("notebook", type=Path, metavar="IN.ipynb")
+    run.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="default: in place")
+    run.set_defaults(command=_run)
+
+    for command in (ask, run):
+        for name, (metavar, text) in _SETTING_FLAGS.items():
+            command.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+
+    doctor = commands.add_parser("doctor", help="say what is set up, what isn't, and the mend")
+    doctor.add_argument("--model", metavar="M", help="check this model instead")
+    doctor.set_defaults(command=_doctor)
+    return parser
+
+
+def _ask(arguments: argparse.Namespace) -> int:
+    from nbformat.v4 import new_code_cell, new_notebook
+
+    from .agent.base import check_prompt
+    from .data.load import check_data_file
+    from .models.choose import choose_model
+    from .settings import load_settings
+
+    check_prompt(arguments.question)
+    for path in arguments.data:
+        check_data_file(path)
+    flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
+    choose_model(load_settings(flags | {"model": None}), arguments.model)
+    words = [("data", path) for path in arguments.data] + list(flags.items())
+    line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
+    sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
+    kernelspec = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+    notebook = new_notebook(
+        cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": kernelspec}
+    )
+    output = arguments.output
+    if (
+        output
+        and output.exists()
+        and any(output.samefile(Path(p).expanduser()) for p in arguments.data)
+    ):
+        raise UsageError(f"{output} is the data. Name a notebook file with -o.")
+    return _execute(notebook, Path.cwd(), output, own_kernel=True)
+
+
+def _value(text: str) -> str:
+    """A flag's value as it follows the flag on a magic's line."""
+    if not text.isprintable():
+        raise UsageError(f"{text!r} has a character that can't stand in a cell. Rename it.")
+    plain_word = re.fullmatch(r"[^\s'\"]+", text)
+    return ("=" if text.startswith("-") else " ") + (text if plain_word else shlex.quote(text))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from .notebook.files import read_notebook
+    from .settings import load_settings
+
+    flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
+    load_settings(flags)
+    notebook = read_notebook(arguments.notebook)
+    given = {name: value for name, value in flags.items() if value is not None}
+    folder = arguments.notebook.resolve().parent
+    return _execute(notebook, folder, arguments.output or arguments.notebook, flags=given)
+
+
+def _execute(
+    notebook: "NotebookNode",
+    folder: Path,
+    output: Path | None,
+    *,
+    own_kernel: bool = False,
+    flags: dict[str, str] | None = None,
+) -> int:
+    from .notebook.files import check_writable, write_notebook
+    from .notebook.runner import NotebookRunner
+
+    if output:
+        check_writable(output)
+    runner = NotebookRunner(notebook, folder, answer=_answer, progress=_progress)
+    try:
+        runner.run(own_kernel=own_kernel, flags=flags or {})
+    finally:
+        if output and runner.code_cells_executed:
+            write_notebook(notebook, output)
+            _progress(f"Saved {output}")
+    return 0
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from .doctor import examine
+
+    return 0 if examine(arguments.model, _answer) else 1
+
+
+def _answer(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def _progress(text: str) -> None:
+    _write(text, sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    from .agent.observations import plain
+
+    # Escape codes in a model's text or in data would be obeyed by the terminal.
+    encoding = stream.encoding or "utf-8"
+    print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

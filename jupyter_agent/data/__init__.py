@@ -1,0 +1,1 @@
+"""Describing variables and reading files."""

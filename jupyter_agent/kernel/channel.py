@@ -1,0 +1,128 @@
+"""The kernel's end of the line to our extension and to the headless runner.
+
+Edits go out on iopub, numbered and in batches. The server may drop some, and a page may be
+reloading, so they are kept until a page has them all, and are sent again on request. Requests
+come in on the control channel, because that is the one that a busy kernel still reads.
+"""
+
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+from ..notebook.protocol import CONTROL_NAME, IOPUB_TYPE
+from . import internals
+from .internals import Json, Shell
+
+if TYPE_CHECKING:
+    from ..notebook.edits import Edit
+
+
+class EditLog:
+    """The edits of one prompt or command, and the state of its view."""
+
+    def __init__(self, send: Callable[[Json], None], notebook: str) -> None:
+        self.id = uuid.uuid4().hex
+        self.html = ""
+        self.question: Json | None = None
+        self.on_stop: Callable[[], None] = lambda: None
+        self.delivered = False
+        self._send, self._notebook = send, notebook
+        self._edits: list[Edit] = []
+        self._sent = 0
+        self._closed = False
+        self._lock = threading.RLock()
+
+    def add(self, edit: "Edit") -> None:
+        with self._lock:
+            if edit["op"] == "outputs" and edit["replace"]:
+                # An animation would otherwise send frames that nobody gets to see.
+                while len(self._edits) > self._sent and _outputs_of(self._edits[-1], edit["id"]):
+                    self._edits.pop()
+            self._edits.append(edit)
+
+    def flush(self, *, even_if_empty: bool = False) -> None:
+        with self._lock:
+            if even_if_empty or self._sent < len(self._edits):
+                self._send(self.since(self._sent))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.on_stop = lambda: None
+            self.flush(even_if_empty=True)
+
+    def since(self, first: int) -> Json:
+        with self._lock:
+            self._sent = len(self._edits)
+            return {
+                "kind": "edits",
+                "log": self.id,
+                "notebook": self._notebook,
+                "first": first,
+                "edits": self._edits[first:],
+                "closed": self._closed,
+                "html": self.html,
+                "question": self.question,
+            }
+
+
+def _outputs_of(edit: "Edit", cell_id: str) -> bool:
+    return edit["op"] == "outputs" and edit["id"] == cell_id
+
+
+class Channel:
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._logs: dict[str, EditLog] = {}
+        self._questions: dict[str, Future[Any]] = {}
+        self.is_open = internals.has_kernel(shell) and internals.serve_control(
+            shell, CONTROL_NAME, self._answer
+        )
+        if self.is_open:
+            internals.on_new_connection(shell, self._announce)
+
+    def sender(self) -> Callable[[Json], None]:
+        """Sends on behalf of the current request, from any thread."""
+        request = internals.current_request(self._shell)
+        return lambda content: internals.publish(self._shell, IOPUB_TYPE, content, request)
+
+    def open_log(self, notebook: str) -> EditLog:
+        log = EditLog(self.sender(), notebook)
+        # A delivered log lives until now, in case a second tab is behind.
+        self._logs = {key: old for key, old in self._logs.items() if not old.delivered}
+        self._logs[log.id] = log
+        return log
+
+    def ask(self, send: Callable[[str], None], timeout: float) -> Any:
+        """Have `send` put a question under a new id. Returns the answer, or None without one."""
+        question = uuid.uuid4().hex
+        self._questions[question] = future = Future[Any]()
+        try:
+            send(question)
+            return future.result(timeout)
+        except TimeoutError:
+            return None
+        finally:
+            del self._questions[question]
+
+    def _announce(self) -> None:
+        """A run may have ended while no page was open."""
+        for log in list(self._logs.values()):
+            if not log.delivered:
+                log.flush(even_if_empty=True)
+
+    def _answer(self, request: Json) -> Json:
+        action, log = request.get("action"), self._logs.get(request.get("log", ""))
+        if action == "answer":
+            future = self._questions.get(request["question"])
+            if future and not future.done():
+                future.set_result(request["value"])
+        elif log and action == "replay":
+            return log.since(request["first"])
+        elif log and action == "stop":
+            log.on_stop()
+        elif log and action == "delivered":
+            log.delivered = True
+        return {}

@@ -1,0 +1,49 @@
+"""The `%agent` commands."""
+
+import uuid
+from collections.abc import Callable
+
+from ..errors import UsageError
+from ..models.choose import choose_model
+from ..notebook.edits import Update
+from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
+from ..settings import load_settings
+from .conversation import Conversation
+
+
+def status(conversation: Conversation) -> None:
+    model = choose_model(load_settings())
+    prompts = {message.run for message in conversation.agent.memory.messages}
+    print(f"Model: {model.name}. Your requests, code and data {model.destination}.")
+    print(f"Prompts in the conversation: {len(prompts)}.")
+
+
+def reset(conversation: Conversation) -> None:
+    origin = conversation.origin()
+    cell = origin.cell
+    if is_answered(cell):
+        print("Already done. To reset again, use a new cell.")
+        return
+    conversation.reset()
+    print("The conversation is forgotten. Your variables and cells are as they were.")
+    # Marked as done, so that Run All doesn't repeat it; but never skip other code with it.
+    if origin.writes_cells and "\n" not in cell["source"].strip():
+        marker = new_marker(
+            uuid.uuid4().hex[:12], "prompt", cell["id"], cell["source"], answered=True
+        )
+        log = conversation.channel.open_log(origin.notebook)
+        log.add(Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True}))
+        log.close()
+
+
+COMMANDS: dict[str, Callable[[Conversation], None]] = {"status": status, "reset": reset}
+
+
+def run_command(conversation: Conversation, line: str) -> None:
+    command = COMMANDS.get(line.strip() or "status")
+    if command is None:
+        raise UsageError(
+            f"%agent has no command {line.strip()!r}; it has {', '.join(COMMANDS)}. "
+            "To ask something, start the cell with %%agent (two percent signs)."
+        )
+    command(conversation)

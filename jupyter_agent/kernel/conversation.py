@@ -1,0 +1,198 @@
+"""The kernel's one conversation, and the course of a `%%agent` cell.
+
+Asking again takes the earlier run back first, so that the model starts from the same state.
+The earlier run is given up only once the new one has something to show. Until then, a
+failure or Stop puts the variables and the conversation back, and leaves the cells alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..agent.base import AgentState, check_prompt
+from ..agent.events import Event, ModelCalled, Notice, RunFinished, StepFinished
+from ..agent.messages import without_run
+from ..analysis import DataAnalysisAgent
+from ..data.load import check_data_file
+from ..errors import AgentError
+from ..notebook.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
+from ..settings import load_settings
+from ..widgets.report import RunReport
+from .bindings import Rebinding
+from .channel import Channel
+from .flags import Prompt, parse_prompt
+from .hosts import open_host, show_again
+from .internals import Shell
+from .origin import Origin, find_origin
+from .unmade import UnmadeNames
+
+
+@dataclass
+class Replacement:
+    """What a new run replaces."""
+
+    cells: list[Cell] = field(default_factory=list)
+    stale_answers: list[Cell] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+class Conversation:
+    def __init__(self, shell: Shell, channel: Channel, on_removed: Callable[[str], object]) -> None:
+        self.agent = DataAnalysisAgent()
+        self.channel = channel
+        self._shell, self._on_removed = shell, on_removed
+        self._executor = self.agent._executor
+        self._runs: dict[str, str] = {}  # The latest run of each prompt cell.
+        # Only the last run can be undone, so only its old values are kept alive.
+        self._last: tuple[str, Rebinding] | None = None
+
+    def origin(self) -> Origin:
+        return find_origin(self._shell, self.channel)
+
+    def reset(self) -> None:
+        self.agent.reset()
+
+    def ask(self, line: str, body: str) -> None:
+        if self.agent.state is AgentState.RUNNING:
+            raise AgentError("The agent is already running, and can't be asked from its own step.")
+        origin = self.origin()
+        if origin.cell["id"]:
+            # As typed: IPython strips ">>> " and the like from the body that it passes on.
+            body = origin.cell["source"].lstrip().partition("\n")[2]
+        prompt = parse_prompt(line, body)
+        if not prompt.again and is_answered(origin.cell):
+            return show_again(origin.cell)
+        check_prompt(prompt.text)
+        for path in prompt.data:
+            check_data_file(path)
+        flags = origin.details.get("flags", {}) | prompt.settings
+        # The model is not passed as a setting: a key belongs to the one that is configured.
+        model = flags.pop("model", None)
+        settings = load_settings(flags)
+        try:
+            cells = origin.read_cells(self.channel)
+        except KeyboardInterrupt:
+            raise AgentError("Stopped.") from None
+        for cell in cells or ():
+            # The request's own metadata is old if it was queued while this prompt still ran.
+            if cell["id"] == origin.cell["id"]:
+                origin.cell["metadata"] = cell["metadata"]
+        if not prompt.again and is_answered(origin.cell):
+            return show_again(origin.cell)
+
+        self.agent._load_settings = lambda: settings
+        self.agent.model, self.agent._data = model, prompt.data
+        with self.agent._interrupts.listening():
+            ending = self._run(prompt, origin, cells)
+        if not ending.answered:
+            raise AgentError(ending.error) from None
+
+    def _run(self, prompt: Prompt, origin: Origin, cells: list[Cell] | None) -> RunFinished:
+        agent, executor = self.agent, self._executor
+        messages, at_first = list(agent.memory.messages), executor.bindings()
+        above, below = _around(origin.cell["id"], cells or [])
+        old_run = own_marker(origin.cell).get("run")
+        replacement = self._take_back(origin, above, below)
+        took_back = len(messages) != len(agent.memory.messages)
+        before = executor.bindings()
+        agent._cells = self._history() if cells is None else self._news(above)
+
+        report = RunReport(notices=replacement.notices)
+        unmade = UnmadeNames(None if cells is None else above, executor.variables())
+        host = open_host(origin, above, self.channel, report, agent.stop, self._on_removed)
+        agent.confirm = host.confirm
+        asked_model = committed = False
+
+        def hear(event: Event) -> None:
+            nonlocal asked_model, committed
+            asked_model |= isinstance(event, ModelCalled)
+            has_result = (isinstance(event, StepFinished) and event.kept and asked_model) or (
+                isinstance(event, RunFinished) and event.answered
+            )
+            if has_result and not committed:
+                committed = True
+                host.writer.commit(event.run, replacement.cells, replacement.stale_answers)
+            for warning in unmade.warnings(event):
+                host.hear(Notice(text=warning))
+            host.hear(event)
+
+        try:
+            agent.run(prompt.text, on_event=hear)
+        finally:
+            ending = report.ending or RunFinished(stop_reason="error", error="The run broke off.")
+            if committed:
+                self._last = ending.run, Rebinding.between(before, executor.bindings())
+            else:
+                Rebinding.between(at_first, executor.bindings()).undo(executor.namespace)
+            if took_back and not committed and (old_run or self._is_last(origin)):
+                agent.memory.messages = messages
+            elif origin.cell["id"]:
+                self._runs[origin.cell["id"]] = ending.run
+            host.close(ending)
+        return ending
+
+    def _is_last(self, origin: Origin) -> bool:
+        return self._last is not None and self._last[0] == self._runs.get(origin.cell["id"])
+
+    def _take_back(self, origin: Origin, above: list[Cell], below: list[Cell]) -> Replacement:
+        """Undo this prompt's earlier run, as far as later work allows."""
+        memory, replacement = self.agent.memory, Replacement()
+        in_kernel = self._runs.get(origin.cell["id"])
+        in_notebook = own_marker(origin.cell).get("run")
+        for run in filter(None, {in_kernel, in_notebook}):
+            memory.messages = without_run(memory.messages, run)
+        if self._last and self._last[0] in (in_kernel, in_notebook):
+            if left := self._last[1].undo(self._executor.namespace):
+                replacement.notices.append(
+                    f"Changed since the earlier run, and so not taken back: {', '.join(left)}."
+                )
+        elif in_notebook:
+            replacement.stale_answers = [
+                cell
+                for cell in below
+                if own_marker(cell).get("role") == "answer"
+                and own_marker(cell).get("run") != in_notebook
+            ]
+            if replacement.stale_answers:
+                replacement.notices.append(
+                    "Later prompts may build on the earlier run, so its variables were not "
+                    "taken back, and the answers below are marked as stale."
+                )
+        if in_notebook:
+            written = [c for c in above + below if own_marker(c).get("run") == in_notebook]
+            replacement.cells = [cell for cell in written if not is_edited(cell)]
+            if len(written) > len(replacement.cells):
+                replacement.notices.append("Cells of the earlier run that you edited were kept.")
+            if not origin.writes_cells:
+                replacement.notices.append(
+                    "Without the JupyterLab extension, the earlier run's cells and this cell's "
+                    "skip-execution tag stay. Delete them by hand."
+                )
+        return replacement
+
+    def _news(self, above: list[Cell]) -> list[Cell]:
+        """The cells that the conversation doesn't already hold."""
+        remembered = {message.run for message in self.agent.memory.messages}
+        return [
+            cell
+            for cell in above
+            if (own_marker(cell).get("run") not in remembered or is_edited(cell))
+            and not _is_about_us(cell["source"])
+        ]
+
+    def _history(self) -> list[Cell]:
+        """Where the notebook can't be read, what the user has run is the next best thing."""
+        inputs = self._shell.history_manager.input_hist_raw
+        return [
+            {"id": f"In[{count}]", "cell_type": "code", "source": source}
+            for count, source in enumerate(inputs[:-1])
+            if count not in self._executor.counts and not _is_about_us(source)
+        ]
+
+
+def _is_about_us(source: str) -> bool:
+    return is_prompt(source) or source.strip() == "%load_ext jupyter_agent"
+
+
+def _around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:
+    index = next((i for i, cell in enumerate(cells) if cell["id"] == cell_id), len(cells))
+    return cells[:index], cells[index + 1 :]

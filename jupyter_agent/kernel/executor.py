@@ -1,0 +1,92 @@
+"""Running a step as a cell of the user's own shell."""
+
+import builtins
+from contextlib import ExitStack
+from typing import NoReturn
+
+from IPython.core.getipython import get_ipython
+
+from ..agent.executor import Execution, OutputListener
+from ..agent.interrupts import Interrupts
+from ..agent.observations import shorten
+from . import internals
+from .bindings import Names, Rebinding, users_names
+from .capture import StepCapture
+from .script_shell import ScriptShell
+
+MAX_ERROR_CHARACTERS = 1000
+
+
+class ShellExecutor:
+    def __init__(self) -> None:
+        self._shell: internals.Shell = get_ipython() or ScriptShell.start()
+        self._displays: dict[str, StepCapture] = {}
+        #: The execution counts of the steps, which tell them from the user's own cells.
+        self.counts: set[int] = set()
+
+    @property
+    def namespace(self) -> Names:
+        shell = self._shell
+        return shell.scripts_names if isinstance(shell, ScriptShell) else shell.user_ns
+
+    def bindings(self) -> Names:
+        return users_names(self.namespace, self._shell.user_ns_hidden)
+
+    def variables(self) -> Names:
+        return {
+            name: value
+            for name, value in self.bindings().items()
+            if not name.startswith("_") and not _is_ours(value)
+        }
+
+    def forget_displays(self) -> None:
+        """A run's record ends with the run, so its outputs can't be updated afterwards."""
+        self._displays.clear()
+
+    def execute(
+        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+    ) -> Execution:
+        shell, before = self._shell, self.bindings()
+        capture = StepCapture(listener, self._displays)
+        count: int | None = None
+        error: BaseException | None
+        with ExitStack() as stack:
+            if isinstance(shell, ScriptShell):
+                stack.enter_context(shell.lent_to_script())
+            if not internals.has_kernel(shell):
+                stack.enter_context(internals.patched(builtins, input=_refuse_input))
+            stack.enter_context(capture.active(shell))
+            run_cell = stack.enter_context(internals.nested_cells(shell))
+            try:
+                with interrupts.limited(timeout), interrupts.allowed():
+                    result = run_cell(code)
+                count = result.execution_count
+                error = result.error_before_exec or result.error_in_exec
+            except KeyboardInterrupt as interrupt:
+                error = interrupt
+        if count is not None:
+            self.counts.add(count)
+        change = Rebinding.between(before, self.bindings())
+
+        def roll_back() -> list[str]:
+            change.undo(self.namespace)
+            return change.created
+
+        return Execution(capture.outputs, _error_line(error, capture), count, roll_back)
+
+
+def _error_line(error: BaseException | None, capture: StepCapture) -> str:
+    shown = [output for output in capture.outputs if output["output_type"] == "error"]
+    if error is None:
+        return ""
+    line = f"{shown[-1]['ename']}: {shown[-1]['evalue']}" if shown else repr(error)
+    return shorten(line.strip().removesuffix(":"), MAX_ERROR_CHARACTERS)
+
+
+def _is_ours(value: object) -> bool:
+    kind = value if issubclass(type(value), type) else type(value)
+    return str(getattr(kind, "__module__", "")).startswith("jupyter_agent.")
+
+
+def _refuse_input(prompt: object = "") -> NoReturn:
+    raise RuntimeError("input() has nobody to ask here. Put your question in your reply.")

@@ -1,0 +1,103 @@
+"""Putting together the writer, the view and the way to ask the user that a host allows."""
+
+import sys
+import threading
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import dataclass, field
+
+from IPython.display import display
+
+from ..agent.events import Event, RunFinished
+from ..notebook.metadata import Cell, own_marker
+from ..widgets.markup import final_bundle
+from ..widgets.report import RunReport
+from ..widgets.summary import Summary, from_json
+from .channel import Channel
+from .origin import Origin
+from .views import HtmlView, LineView, TerminalView, View, WidgetView
+from .writers import CellWriter, InlineWriter, Writer
+
+TICK_SECONDS = 0.1
+
+
+@dataclass
+class Host:
+    report: RunReport
+    writer: Writer
+    view: View
+    confirm: Callable[[str], bool] | None
+    on_closed: Callable[[RunFinished], None] = lambda ending: None
+    _closed: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        # The context holds the request that the thread's messages belong to.
+        self._ticker = threading.Thread(target=copy_context().run, args=(self._tick,), daemon=True)
+        self._ticker.start()
+
+    def hear(self, event: Event) -> None:
+        self.report.hear(event)
+        self.writer.hear(event)
+        self.view.hear(event)
+
+    def close(self, ending: RunFinished) -> None:
+        self._closed.set()
+        self._ticker.join()
+        self.writer.close(ending, self.report.summary)
+        self.view.close(ending)
+        self.on_closed(ending)
+
+    def _tick(self) -> None:
+        while not self._closed.wait(TICK_SECONDS):
+            self.view.tick()
+
+
+def open_host(
+    origin: Origin,
+    above: list[Cell],
+    channel: Channel,
+    report: RunReport,
+    stop: Callable[[], None],
+    on_removed: Callable[[str], object],
+) -> Host:
+    confirm = _confirm_by_input if origin.can_input else None
+    if origin.host == "batch":
+        return Host(report, InlineWriter(), View(report), confirm)
+    if origin.host == "terminal":
+        stderr = sys.stderr  # Not the stand-in that a running step has.
+        lines = TerminalView(report, lambda line: print(line, file=stderr), with_code=False)
+        return Host(report, InlineWriter(), lines, confirm)
+    if origin.host == "front end":
+        inline = InlineWriter(origin.cell["source"].strip(), origin.rewrite)
+        return Host(report, inline, HtmlView(report), confirm)
+
+    log = channel.open_log(origin.notebook)
+    log.on_stop = stop
+    writer = CellWriter(log, origin.cell, above[-1]["id"] if above else None, on_removed)
+    if origin.host == "extension":
+        widget = WidgetView(report, channel, log, origin.cell["id"])
+        return Host(report, writer, widget, widget.confirm, lambda ending: log.close())
+
+    send = channel.sender()
+
+    def hand_over(ending: RunFinished) -> None:
+        log.close()
+        log.delivered = True  # Nothing lies between us and the runner that could drop a message.
+        send({"kind": "line", "text": f"{report.summary.heading} · {report.summary.figures}"})
+        send({"kind": "answer", "text": ending.answer})
+
+    view = LineView(report, lambda line: send({"kind": "line", "text": line}), with_code=True)
+    return Host(report, writer, view, None, hand_over)
+
+
+def show_again(prompt: Cell) -> None:
+    summary = from_json(Summary, own_marker(prompt).get("summary"))
+    hint = "To ask anew, edit the request or add --again."
+    display(final_bundle(summary, [hint]), raw=True)
+
+
+def _confirm_by_input(question: str) -> bool:
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

@@ -1,0 +1,88 @@
+"""`%%agent` and `%agent`. Loading them imports little; the rest comes with the first prompt."""
+
+import re
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+
+from ..errors import UsageError
+from ..settings import Settings, load_settings
+from . import internals
+from .channel import Channel
+from .internals import Shell
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+_SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if you want it."
+
+
+@magics_class
+class AgentMagics(Magics):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell)
+        self._channel = Channel(shell)
+        # The cells that we removed, each with the one request for it that was skipped.
+        self._removed: dict[str, str | None] = {}
+
+    @cached_property
+    def _conversation(self) -> "Conversation":
+        from .conversation import Conversation
+
+        return Conversation(self.shell, self._channel, self._removed.setdefault)
+
+    @no_var_expand
+    @cell_magic("agent")  # type: ignore[arg-type]
+    def ask(self, line: str, cell: str) -> None:
+        """Ask the agent. It runs code in this kernel and writes its steps below as cells.
+
+        Usage::
+
+            %%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] [--again]
+            Which class paid the highest mean fare? Plot it.
+
+        --model      provider:name, or embedded
+        --data       a CSV file to load first; may be given more than once
+        --max-steps  model replies before it must answer (20)
+        --timeout    seconds that one step may run (600)
+        --again      ask anew, and replace this prompt's cells
+
+        Settings are under `%config JupyterAgent`.
+        """
+        self._conversation.ask(line, cell)
+
+    @no_var_expand
+    @line_magic("agent")  # type: ignore[arg-type]
+    def command(self, line: str) -> None:
+        """`%agent status` shows the model and the conversation; `%agent reset` forgets it."""
+        from .commands import run_command
+
+        run_command(self._conversation, line)
+
+    def _transform(self, lines: list[str]) -> list[str]:
+        request = internals.current_request(self.shell)
+        cell_id = (request.get("metadata") or {}).get("cellId")
+        if cell_id in self._removed:
+            # Run All may have queued it before it was removed.
+            request_id = request["header"]["msg_id"]
+            self._removed[cell_id] = self._removed[cell_id] or request_id
+            if self._removed[cell_id] == request_id:
+                return [f"print({_SKIPPED!r})\n"]
+        if len(lines) == 1 and re.match(r"%%agent\s", lines[0]):
+            return [*lines, "\n"]  # IPython refuses an empty body with advice that doesn't fit.
+        return lines
+
+
+def register(shell: Shell) -> None:
+    if any(isinstance(configurable, Settings) for configurable in shell.configurables):
+        return  # After %reload_ext, the conversation goes on.
+    magics = AgentMagics(shell)
+    shell.register_magics(magics)
+    shell.input_transformers_cleanup.append(magics._transform)
+    settings = Settings()
+    with suppress(UsageError):  # The first prompt reports it.
+        settings = load_settings()
+    settings.api_key = ""  # `%config JupyterAgent` would print it into the notebook.
+    shell.configurables.append(settings)

@@ -1,0 +1,153 @@
+"""Showing a run's progress under the prompt, in the way that each host allows."""
+
+import time
+import uuid
+from collections.abc import Callable
+
+from IPython.display import display, update_display
+
+from ..agent import events
+from ..notebook.edits import Outputs
+from ..notebook.outputs import display_data
+from ..notebook.protocol import VIEW_MIME
+from ..widgets.markup import final_bundle, live_parts
+from ..widgets.report import RunReport
+from .channel import Channel, EditLog
+
+HEARTBEAT_SECONDS = 1.0
+QUESTION_SECONDS = 300
+
+
+class View:
+    """Only the summary, at the end: all that nbconvert and papermill can use."""
+
+    def __init__(self, report: RunReport) -> None:
+        self._report = report
+
+    def hear(self, event: events.Event) -> None:
+        """Called after the report has heard it."""
+
+    def tick(self) -> None:
+        """Called several times a second, on another thread."""
+
+    def close(self, ending: events.RunFinished) -> None:
+        display(self._final(), raw=True)
+
+    def _final(self) -> dict[str, object]:
+        return final_bundle(self._report.summary, self._report.notices, self._report.attempts)
+
+
+class LineView(View):
+    """Lines of text for a terminal."""
+
+    def __init__(self, report: RunReport, write: Callable[[str], None], *, with_code: bool) -> None:
+        super().__init__(report)
+        self._write, self._with_code = write, with_code
+        self._progress = ""
+        for notice in report.notices:
+            write(notice)
+
+    def hear(self, event: events.Event) -> None:
+        match event:
+            case events.Notice():
+                self._write(event.text)
+            case events.Progress():
+                tenths = "" if event.fraction is None else f" {int(event.fraction * 10) * 10}%"
+                if self._progress != (line := event.text + tenths):
+                    self._progress = line
+                    self._write(line)
+            case events.StepStarted() if self._with_code:
+                self._write(f"{self._report.activity}:\n    " + event.code.replace("\n", "\n    "))
+            case events.StepFinished() if event.error:
+                self._write(f"{'Failed' if event.kept else 'Rolled back'}: {event.error}")
+
+
+class TerminalView(LineView):
+    def close(self, ending: events.RunFinished) -> None:
+        """The notices have been shown already."""
+        display(final_bundle(self._report.summary), raw=True)
+
+
+class HtmlView(View):
+    """A display that is updated. With no widget, it can't reopen as "model not found"."""
+
+    def __init__(self, report: RunReport) -> None:
+        super().__init__(report)
+        self._id = uuid.uuid4().hex
+        self._shown = self._live()
+        display(self._shown, raw=True, display_id=self._id)
+
+    def tick(self) -> None:
+        if self._shown != (live := self._live()):
+            self._shown = live
+            self._update(live)
+
+    def close(self, ending: events.RunFinished) -> None:
+        self._update(self._final())
+
+    def _live(self) -> dict[str, object]:
+        html = "".join(live_parts(self._report, with_code=True))
+        return {"text/html": html, "text/plain": "The agent is working."}
+
+    def _update(self, bundle: dict[str, object]) -> None:
+        update_display(bundle, raw=True, display_id=self._id)
+
+
+class WidgetView(View):
+    """The widget, which our extension renders with a Stop button.
+
+    A page that loads in mid-run can't fetch widgets from the busy kernel, so the log carries
+    the same HTML, less often.
+    """
+
+    def __init__(self, report: RunReport, channel: Channel, log: EditLog, prompt_id: str) -> None:
+        from ..widgets.run_view import RunView
+
+        super().__init__(report)
+        self._channel, self._log, self._prompt_id = channel, log, prompt_id
+        self._widget = RunView(live_parts(report, with_code=False))
+        self._last_beat = 0.0
+        unfinished = "This run had not ended when the notebook was saved."
+        bundle: dict[str, object] = {
+            VIEW_MIME: {"log": log.id, "model_id": self._widget.model_id},
+            "text/plain": unfinished,
+        }
+        self._relay(display_data(bundle))
+        self.tick()
+        display(bundle, raw=True, display_id=log.id)
+
+    def tick(self) -> None:
+        parts = live_parts(self._report, with_code=False)
+        self._widget.show(parts)
+        self._log.html = "".join(parts)
+        beat = time.monotonic() - self._last_beat > HEARTBEAT_SECONDS
+        if beat:
+            self._last_beat = time.monotonic()
+        self._log.flush(even_if_empty=beat)
+
+    def confirm(self, question: str) -> bool:
+        def put(question_id: str) -> None:
+            self._log.question = {"id": question_id, "text": question}
+            self._log.flush(even_if_empty=True)
+
+        self._report.activity = "Waiting for you"
+        try:
+            return self._channel.ask(put, QUESTION_SECONDS) is True
+        finally:
+            self._log.question = None
+            self._log.flush(even_if_empty=True)
+
+    def close(self, ending: events.RunFinished) -> None:
+        final = self._final()
+        update_display(final, raw=True, display_id=self._log.id)
+        error = {"ename": "AgentError", "evalue": ending.error, "traceback": [ending.error]}
+        errors = [] if ending.answered else [{"output_type": "error", **error}]
+        self._relay(display_data(final), *errors)
+        self._widget.close()
+
+    def _relay(self, *outputs: events.Output) -> None:
+        self._log.add(
+            Outputs(
+                op="outputs", id=self._prompt_id, outputs=[*outputs], replace=True, relayed=True
+            )
+        )

@@ -1,0 +1,141 @@
+"""Where a run's steps and answer go: into cells of their own, or under the prompt."""
+
+import sys
+from collections.abc import Callable
+from typing import Protocol
+
+from IPython.display import publish_display_data
+
+from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted
+from ..markdown import escape_prices, fenced
+from ..notebook.cells import CellEdits
+from ..notebook.edits import Edit, Insert, Remove, Update
+from ..notebook.metadata import SKIP_TAG, Cell, is_edited, new_marker, own_marker, source_hash
+from ..notebook.one_cell import Step, one_cell_source
+from ..notebook.outputs import append_outputs
+from ..widgets.summary import Summary
+from .channel import EditLog
+from .flags import without_again
+
+STALE_LINE = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
+
+
+class Writer(Protocol):
+    def hear(self, event: Event) -> None: ...
+
+    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+        """The run has something to show, so it takes the earlier one's place."""
+
+    def close(self, ending: RunFinished, summary: Summary) -> None: ...
+
+
+class CellWriter:
+    def __init__(
+        self, log: EditLog, prompt: Cell, after: str | None, on_removed: Callable[[str], object]
+    ) -> None:
+        self._log, self._prompt, self._on_removed = log, prompt, on_removed
+        self._cells = CellEdits(after=prompt["id"])
+        self._committed = False
+        # For a reloaded page, whose file may not have the prompt yet.
+        blank: Cell = {"metadata": {}, "outputs": [], "execution_count": None}
+        self._add(Insert(op="insert", cell=prompt | blank, after=after, relayed=True))
+        log.flush()
+
+    def hear(self, event: Event) -> None:
+        for edit in self._cells.edits(event):
+            self._add(edit)
+        if isinstance(event, StepStarted | StepFinished):
+            self._log.flush()
+
+    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+        self._committed = True
+        for cell in replaced:
+            self._add(Remove(op="remove", id=cell["id"], source=cell["source"]))
+        for cell in stale_answers:
+            if not own_marker(cell).get("stale"):
+                self._add(_marked_stale(cell))
+        self._mark(run, self._prompt["source"], answered=False)
+
+    def close(self, ending: RunFinished, summary: Summary) -> None:
+        prompt = self._prompt
+        if not self._committed:
+            for cell_id, source in self._cells.sources.items():
+                self._add(Remove(op="remove", id=cell_id, source=source))
+        else:
+            source = without_again(prompt["source"]) if ending.answered else prompt["source"]
+            self._mark(ending.run, source, answered=ending.answered, summary=summary.to_json())
+        # The kernel's reply will carry the last step's count instead.
+        self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
+
+    def _mark(self, run: str, source: str, *, answered: bool, **more: object) -> None:
+        cell_id = self._prompt["id"]
+        self._add(
+            Update(
+                op="update",
+                id=cell_id,
+                source=(self._prompt["source"], source),
+                marker=new_marker(run, "prompt", cell_id, source, answered=answered, **more),
+                tags={SKIP_TAG: answered},
+            )
+        )
+
+    def _add(self, edit: Edit) -> None:
+        if edit["op"] == "remove":
+            self._on_removed(edit["id"])
+        self._log.add(edit)
+
+
+def _marked_stale(answer: Cell) -> Update:
+    source = STALE_LINE + answer["source"]
+    marker = own_marker(answer) | {"stale": True}
+    if not is_edited(answer):
+        marker["hash"] = source_hash(source)
+    return Update(op="update", id=answer["id"], source=(answer["source"], source), marker=marker)
+
+
+class InlineWriter:
+    """Shows each step once it is kept. With `rewrite`, the prompt becomes the code that ran."""
+
+    def __init__(self, prompt: str = "", rewrite: Callable[[str], None] | None = None) -> None:
+        self._prompt, self._rewrite = prompt, rewrite
+        self._steps: list[Step] = []
+        self._code = ""
+        self._outputs: dict[str, list[Output]] = {}
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, StepStarted):
+            self._code = event.code
+        elif isinstance(event, StepOutput):
+            outputs = self._outputs.setdefault(event.cell_id, [])
+            if event.replace:
+                outputs.clear()
+            append_outputs(outputs, event.outputs)
+        elif isinstance(event, StepFinished) and event.kept:
+            step = Step(self._code, self._outputs.get(event.cell_id, []), event)
+            self._steps.append(step)
+            _show_text(step.code, fenced(step.code, "python"))
+            for output in step.outputs:
+                _show(output)
+        elif isinstance(event, RunFinished) and event.answer:
+            _show_text(event.answer, escape_prices(event.answer))
+
+    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+        """There are no other cells within reach."""
+
+    def close(self, ending: RunFinished, summary: Summary) -> None:
+        if self._rewrite and ending.answered:
+            self._rewrite(one_cell_source(self._prompt, self._steps, ending.answer))
+
+
+def _show_text(text: str, markdown: str) -> None:
+    publish_display_data({"text/plain": text, "text/markdown": markdown})
+
+
+def _show(output: Output) -> None:
+    if output["output_type"] == "stream":
+        print(output["text"], end="", file=getattr(sys, output["name"]), flush=True)
+    elif output["output_type"] == "error":
+        # As text: an error output would make tools take the whole cell for failed.
+        print(*output["traceback"], sep="\n", file=sys.stderr, flush=True)
+    else:
+        publish_display_data(output["data"], output["metadata"])

@@ -1,0 +1,1 @@
+"""Cells, their metadata and the headless runner."""

@@ -1,0 +1,86 @@
+"""A run's events as cells: one for each step that was kept, then the answer."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ..agent.events import Event, RunFinished, StepFinished, StepOutput, StepStarted
+from ..markdown import escape_prices
+from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
+from .metadata import KEY, RAISES_TAG, Cell, new_marker
+
+_WHY_INERT = {
+    "stopped": "This step was stopped partway. What it had done by then is in the kernel.",
+    "timeout": "This step timed out partway. What it had done by then is in the kernel.",
+}
+
+
+def commented(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in re.split(r"\r\n|[\r\n]", text))
+
+
+def kept_source(code: str, step: StepFinished) -> str:
+    """Code that was stopped must not start again on Run All."""
+    why = _WHY_INERT.get(step.status)
+    return commented(f"{why}\n{code}") if why else code
+
+
+class CellEdits:
+    """Turns one run's events into edits that write its cells below the cell `after`."""
+
+    def __init__(self, after: str | None = None) -> None:
+        self._after = after
+        #: The source of each cell that has been written and not removed, by id.
+        self.sources: dict[str, str] = {}
+
+    def edits(self, event: Event) -> Iterator[Edit]:
+        if isinstance(event, StepStarted):
+            yield self._insert(
+                id=event.cell_id,
+                cell_type="code",
+                source=event.code,
+                metadata={KEY: new_marker(event.run, "step", event.cell_id, event.code)},
+                outputs=[],
+                execution_count=None,
+            )
+        elif isinstance(event, StepOutput):
+            outputs = list(event.outputs)
+            yield Outputs(op="outputs", id=event.cell_id, outputs=outputs, replace=event.replace)
+        elif isinstance(event, StepFinished):
+            yield self._finish(event)
+        elif isinstance(event, RunFinished) and event.answer:
+            cell_id, source = f"{event.run}-answer", escape_prices(event.answer)
+            yield self._insert(
+                id=cell_id,
+                cell_type="markdown",
+                source=source,
+                metadata={KEY: new_marker(event.run, "answer", cell_id, source)},
+            )
+
+    def _insert(self, **cell: object) -> Insert:
+        self.sources[str(cell["id"])] = str(cell["source"])
+        return Insert(op="insert", cell=cell, after=self._after)
+
+    def _finish(self, step: StepFinished) -> Edit:
+        code = self.sources.pop(step.cell_id)
+        if not step.kept:
+            return Remove(op="remove", id=step.cell_id, source=code)
+        self.sources[step.cell_id] = source = kept_source(code, step)
+        return Update(
+            op="update",
+            id=step.cell_id,
+            source=(code, source),
+            marker=new_marker(step.run, "step", step.cell_id, source),
+            tags={RAISES_TAG: step.status == "error"},
+            execution_count=step.execution_count,
+        )
+
+
+def cells_of(events: Iterable[Event]) -> list[Cell]:
+    from nbformat import from_dict
+
+    cells: list[Cell] = []
+    writer = CellEdits()
+    for event in events:
+        for edit in writer.edits(event):
+            apply_edit(cells, edit)
+    return [from_dict(cell) for cell in cells]

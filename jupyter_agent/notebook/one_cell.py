@@ -1,0 +1,54 @@
+"""A whole run as the source of one cell, for front ends where we can't add cells."""
+
+import ast
+from dataclasses import dataclass
+
+from ..agent.events import Output, StepFinished
+from .cells import commented, kept_source
+
+
+@dataclass(frozen=True)
+class Step:
+    code: str
+    outputs: list[Output]
+    end: StepFinished
+
+
+def one_cell_source(prompt: str, steps: list[Step], answer: str) -> str:
+    """The answer is kept as a comment, because running the cell clears its outputs."""
+    code = [_joinable(step, last=step is steps[-1]) for step in steps]
+    return "\n\n".join([commented(prompt), *code, commented(f"Answer: {answer}")])
+
+
+def _joinable(step: Step, *, last: bool) -> str:
+    """The step's code, mended where it relied on being a cell of its own."""
+    if step.end.status == "error":
+        return commented(f"This step failed partway, with {step.end.error}\n{step.code}")
+    code = kept_source(step.code, step.end)
+    if code.startswith("%%"):
+        first, _, body = code[2:].partition("\n")
+        name, _, line = first.partition(" ")
+        return f"get_ipython().run_cell_magic({name!r}, {line!r}, {body!r})"
+    if last or step.end.status != "ok":
+        return code
+    if any(output["output_type"] == "execute_result" for output in step.outputs):
+        code = _displaying_its_value(code)
+    plain_texts = (output.get("data", {}).get("text/plain", "") for output in step.outputs)
+    if ".show(" not in code and any(text.startswith("<Figure size") for text in plain_texts):
+        code += "\nimport matplotlib.pyplot as plt\nplt.show()"  # Or the next step draws on it.
+    return code
+
+
+def _displaying_its_value(code: str) -> str:
+    try:
+        last = ast.parse(code).body[-1]
+    except (SyntaxError, IndexError):  # It has magics.
+        return code
+    value = ast.get_source_segment(code, last)
+    if not isinstance(last, ast.Expr) or not value:
+        return code
+    lines = code.split("\n")
+    # Columns count bytes.
+    start = len(lines[last.lineno - 1].encode()[: last.col_offset].decode())
+    start += sum(len(line) + 1 for line in lines[: last.lineno - 1])
+    return f"{code[:start]}display({value}){code[start + len(value) :]}"

@@ -1,0 +1,29 @@
+"""The names that the kernel and a front end agree on. See docs/architecture.md."""
+
+from typing import Any
+
+from .metadata import KEY, Cell, marker_of
+
+#: In the metadata of an execute request: the front end that can write cells for it.
+HOST_KEY = "jupyter_agent_host"
+#: The kernel's messages on iopub. The front end's are CONTROL_NAME + "_request".
+IOPUB_TYPE = "jupyter_agent_update"
+CONTROL_NAME = "jupyter_agent"
+VIEW_MIME = "application/vnd.jupyter-agent.run+json"
+
+OUTLINE_OUTPUT_CHARACTERS = 400
+
+
+def outline(cell: Cell) -> dict[str, Any]:
+    """What a front end tells the kernel of a cell."""
+    texts = (
+        output.get("text") or output.get("evalue") or output.get("data", {}).get("text/plain", "")
+        for output in cell.get("outputs", ())
+    )
+    return {
+        "id": cell["id"],
+        "cell_type": cell["cell_type"],
+        "source": cell["source"],
+        "metadata": {KEY: marker_of(cell)},
+        "output": "\n".join(texts)[:OUTLINE_OUTPUT_CHARACTERS],
+    }

@@ -1,0 +1,143 @@
+"""Running a notebook without a browser, as a front end that writes the agent's cells."""
+
+import asyncio
+import signal
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager, NoSuchKernel
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbformat import NotebookNode, from_dict
+
+from ..agent.observations import plain
+from ..errors import AgentError
+from .edits import Edit, Update, apply_edit
+from .metadata import SKIP_TAG, is_answered, is_prompt, marker_of
+from .protocol import HOST_KEY, IOPUB_TYPE, outline
+
+Write = Callable[[str], None]
+
+
+class NotebookRunner(NotebookClient):
+    """Runs every cell in place. After a failure, the notebook holds what was done until then."""
+
+    def __init__(
+        self, notebook: NotebookNode, folder: Path, *, answer: Write, progress: Write
+    ) -> None:
+        super().__init__(
+            notebook,
+            timeout=None,
+            record_timing=False,
+            resources={"metadata": {"path": str(folder)}},
+            skip_cells_with_tag="",  # Decided in `_run_cell`.
+        )
+        self._answer, self._progress = answer, progress
+        self._edits: list[Edit] = []
+        self._interrupted = False
+
+    def run(self, *, own_kernel: bool, flags: dict[str, str]) -> None:
+        """`flags` apply to every prompt that doesn't have its own.
+
+        With `own_kernel`, the kernel is this Python's, whatever else is installed as "python3".
+        """
+        self._flags = flags
+        try:
+            asyncio.run(self._run(own_kernel))
+        except NoSuchKernel as error:
+            raise AgentError(
+                f"The notebook's kernel {error.name!r} isn't installed. "
+                "`jupyter kernelspec list` shows those that are."
+            ) from None
+        except DeadKernelError:
+            raise AgentError("The kernel died, perhaps for lack of memory.") from None
+
+    def process_message(
+        self, msg: dict[str, Any], cell: NotebookNode, cell_index: int
+    ) -> NotebookNode | None:
+        if msg["msg_type"] != IOPUB_TYPE:
+            return super().process_message(msg, cell, cell_index)
+        content = msg["content"]
+        if content["kind"] == "edits":
+            self._edits += [edit for edit in content["edits"] if not edit.get("relayed")]
+        elif content["text"]:
+            (self._answer if content["kind"] == "answer" else self._progress)(content["text"])
+        return None
+
+    async def _run(self, own_kernel: bool) -> None:
+        self.km = self.create_kernel_manager()
+        if own_kernel:
+            self.km.kernel_name = NATIVE_KERNEL_NAME
+            self.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        # The kernel echoes what C code prints, and our stdout is for answers alone.
+        async with self.async_setup_kernel(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+            assert self.kc is not None
+            with suppress(NotImplementedError):  # Windows.
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
+            info = await self.async_wait_for_reply(self.kc.kernel_info())
+            self.nb.metadata["language_info"] = from_dict((info or {})["content"]["language_info"])
+            await self._load_extension_if_missing()
+            # Cells that the agent adds have run already, and those that it removes must not.
+            for cell_id in [cell.id for cell in self.nb.cells]:
+                ids = [cell.id for cell in self.nb.cells]
+                if cell_id in ids:
+                    await self._run_cell(ids.index(cell_id))
+                if self._interrupted:
+                    raise AgentError("Stopped.")
+            self.set_widgets_metadata()
+
+    def _interrupt(self) -> None:
+        manager = self.km
+        assert isinstance(manager, AsyncKernelManager)
+        # Twice means that the code ignored the first.
+        stop = (
+            manager.shutdown_kernel(now=True) if self._interrupted else manager.interrupt_kernel()
+        )
+        self._interrupted = True
+        self._stopping = asyncio.ensure_future(stop)
+
+    async def _load_extension_if_missing(self) -> None:
+        assert self.kc is not None
+        sources = [cell.source for cell in self.nb.cells if cell.cell_type == "code"]
+        if any(map(is_prompt, sources)) and not any("load_ext jupyter_agent" in s for s in sources):
+            await self.async_wait_for_reply(self.kc.execute("%load_ext jupyter_agent", silent=True))
+
+    async def _run_cell(self, index: int) -> None:
+        assert self.kc is not None
+        cell = self.nb.cells[index]
+        if marker_of(cell).get("role") == "prompt":
+            tags = {SKIP_TAG: is_answered(cell)}
+            apply_edit(self.nb.cells, Update(op="update", id=cell.id, tags=tags))
+        elif SKIP_TAG in cell.metadata.get("tags", ()):
+            return
+        self.kc.session.metadata = {}
+        if cell.cell_type == "code" and is_prompt(cell.source):
+            cells = [outline(other) for other in self.nb.cells]
+            host = {"name": "runner", "cells": cells, "flags": self._flags}
+            self.kc.session.metadata = {**cell.metadata, "cellId": cell.id, HOST_KEY: host}
+        try:
+            await self.async_execute_cell(cell, index)
+        except CellExecutionError as error:
+            raise AgentError(self._explain(error, index)) from None
+        finally:
+            self._apply_edits()
+
+    def _explain(self, error: CellExecutionError, index: int) -> str:
+        if self._interrupted:
+            return "Stopped."
+        if error.ename in ("AgentError", "UsageError") and is_prompt(self.nb.cells[index].source):
+            return str(error.evalue)
+        return f"Cell {index + 1} failed with {error.ename}: {plain(error.evalue)}"
+
+    def _apply_edits(self) -> None:
+        """Between cells only, because nbclient holds on to the running cell's index."""
+        edits, self._edits = self._edits, []
+        for edit in edits:
+            apply_edit(self.nb.cells, edit)
+        if edits:
+            self.nb.cells = [from_dict(cell) for cell in self.nb.cells]

@@ -1,0 +1,79 @@
+"""The run view as HTML. Styles are inline, because our extension may not be there."""
+
+from collections.abc import Sequence
+from html import escape
+
+from .report import Attempt, RunReport
+from .summary import Summary
+
+SHOWN_TEXT_CHARACTERS = 4000
+
+_FONT = "font-size:var(--jp-ui-font-size1,13px);line-height:1.5;overflow-wrap:anywhere"
+_QUIET = "color:var(--jp-ui-font-color2,gray)"
+_CODE = (
+    "margin:4px 0;padding:4px 8px;white-space:pre-wrap;"
+    "border-left:2px solid var(--jp-border-color1,silver)"
+)
+
+
+def live_parts(report: RunReport, *, with_code: bool) -> list[str]:
+    """Always as many parts, so that one can change while the user reads or unfolds another."""
+    bar = ""
+    if report.fraction is not None:
+        bar = f' <progress value="{report.fraction:.3f}"></progress> {report.fraction:.0%}'
+    text = report.text.strip() or report.reasoning.strip()
+    if len(text) > SHOWN_TEXT_CHARACTERS:
+        text = "…" + text[-SHOWN_TEXT_CHARACTERS:]
+    tone = "" if report.text.strip() else f"{_QUIET};font-style:italic"
+    return [
+        _status(f"{report.activity}…", report.summary.figures, bar),
+        _notices(report.notices),
+        _attempts(report.attempts),
+        _block(escape(text), f"white-space:pre-wrap;{tone}"),
+        _block(_code(report.code) if with_code and report.code else ""),
+    ]
+
+
+def final_bundle(
+    summary: Summary, notices: Sequence[str] = (), attempts: Sequence[Attempt] = ()
+) -> dict[str, object]:
+    html = _status(summary.heading, summary.figures) + _notices(notices) + _attempts(attempts)
+    lines = [f"{summary.heading} · {summary.figures}", *notices]
+    return {"text/html": html, "text/plain": "\n".join(lines)}
+
+
+def _block(html: str, style: str = "") -> str:
+    # The class keeps MathJax from reading prices as formulas.
+    return (
+        html and f'<div class="mathjax_ignore tex2jax_ignore" style="{_FONT};{style}">{html}</div>'
+    )
+
+
+def _status(heading: str, figures: str, bar: str = "") -> str:
+    return _block(
+        f'<b>{escape(heading)}</b>{bar} <span style="{_QUIET}">· {escape(figures)}</span>'
+    )
+
+
+def _notices(notices: Sequence[str]) -> str:
+    return "".join(_block(escape(notice), _QUIET) for notice in notices)
+
+
+def _attempts(attempts: Sequence[Attempt]) -> str:
+    return "".join(
+        _block(
+            f'<details><summary style="cursor:pointer;{_QUIET}">Rolled back: '
+            f"{escape(_first_line(attempt.error))}</summary>"
+            f"{_code(attempt.code)}{_code(attempt.error)}</details>"
+        )
+        for attempt in attempts
+    )
+
+
+def _first_line(text: str) -> str:
+    line = text.partition("\n")[0]
+    return line if len(line) <= 100 else line[:99] + "…"
+
+
+def _code(code: str) -> str:
+    return f'<pre style="{_CODE}">{escape(code)}</pre>'

@@ -1,0 +1,75 @@
+"""What the run view shows, kept up to date from the run's events."""
+
+import time
+from dataclasses import dataclass, field
+
+from ..agent import events
+from .summary import Summary
+
+
+@dataclass(frozen=True)
+class Attempt:
+    code: str
+    error: str
+
+
+@dataclass
+class RunReport:
+    notices: list[str] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    activity: str = "Starting"
+    fraction: float | None = None
+    text: str = ""
+    reasoning: str = ""
+    #: The step that is running, if one is.
+    code: str = ""
+    model: str = ""
+    steps: int = 0
+    usage: events.Usage = field(default_factory=events.Usage)
+    ending: events.RunFinished | None = None
+    began: float = field(default_factory=time.monotonic)
+
+    def hear(self, event: events.Event) -> None:
+        match event:
+            case events.Notice() if event.text not in self.notices:
+                self.notices.append(event.text)
+            case events.Progress():
+                self.activity, self.fraction = event.text, event.fraction
+            case events.ModelCalled():
+                self.activity, self.fraction = "Thinking", None
+                self.model, self.text, self.reasoning = event.model, "", ""
+            case events.TextDelta(reasoning=True):
+                self.activity = "Thinking"
+                self.reasoning += event.text
+            case events.TextDelta():
+                self.activity = "Writing"
+                self.text += event.text
+            case events.UsageReported():
+                self.usage += event.usage
+            case events.MessageAdded(message=message) if message.role == "assistant":
+                self.text = message.content
+                if message.tool_calls:
+                    self.activity = f"Calling {message.tool_calls[0].name}"
+            case events.StepStarted():
+                self.activity, self.code = f"Running step {self.steps + 1}", event.code
+                self.fraction = None
+            case events.StepFinished():
+                if event.kept:
+                    self.steps += 1
+                else:
+                    self.attempts.append(Attempt(self.code, event.error))
+                self.code = ""
+            case events.RunFinished():
+                self.ending = event
+
+    @property
+    def summary(self) -> Summary:
+        seconds = self.ending.seconds if self.ending else time.monotonic() - self.began
+        return Summary(
+            stop_reason=self.ending.stop_reason if self.ending else "",
+            model=self.model,
+            steps=self.steps,
+            failed_steps=len(self.attempts),
+            seconds=round(seconds, 1),
+            usage=self.usage,
+        )
