@@ -1,0 +1,74 @@
+/** The twin of `apply_edit` in `jupyter_agent/notebook/edits.py`. */
+import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
+import type { INotebookModel } from '@jupyterlab/notebook';
+
+import { type IMarker, KEY, markerOf, quietly, setTags } from './marker';
+import type { Edit, IInsert, IUpdate } from './protocol';
+
+export function applyEdit(notebook: INotebookModel, edit: Edit): void {
+  const cells = Array.from(notebook.cells);
+  const id = edit.op === 'insert' ? edit.cell.id : edit.id;
+  const index = cells.findIndex(cell => cell.id === id);
+  const cell = cells[index];
+  if (!cell) {
+    if (edit.op === 'insert') {
+      insert(notebook, place(cells, edit), edit);
+    }
+  } else if (edit.op === 'update') {
+    update(cell, edit);
+  } else if (edit.op === 'remove') {
+    if (cell.sharedModel.getSource() === edit.source) {
+      notebook.sharedModel.deleteCell(index);
+    }
+  } else if (isCodeCellModel(cell)) {
+    if (edit.op === 'insert' || edit.replace) {
+      cell.outputs.clear();
+    }
+    if (edit.op === 'insert') {
+      cell.executionState = 'running';
+    } else {
+      // They come from the user's own kernel, and widgets render only when trusted.
+      cell.trusted = true;
+      edit.outputs.forEach(output => cell.outputs.add(output));
+    }
+  }
+}
+
+function place(cells: ICellModel[], edit: IInsert): number {
+  const run = (edit.cell.metadata[KEY] as IMarker | undefined)?.run;
+  const sameRun = cells.map(cell => !!run && markerOf(cell).run === run);
+  const candidates = [
+    sameRun.lastIndexOf(true),
+    cells.findIndex(cell => cell.id === edit.after)
+  ];
+  return (candidates.find(index => index >= 0) ?? cells.length - 1) + 1;
+}
+
+function insert(notebook: INotebookModel, index: number, edit: IInsert): void {
+  const trust = edit.cell.cell_type === 'code' ? { trusted: true } : {};
+  const metadata = { ...edit.cell.metadata, ...trust };
+  notebook.sharedModel.insertCell(index, { ...edit.cell, metadata });
+  const cell = notebook.cells.get(index);
+  if (isCodeCellModel(cell)) {
+    cell.executionState = 'running';
+  }
+}
+
+function update(cell: ICellModel, edit: IUpdate): void {
+  const [before, after] = edit.source ?? ['', ''];
+  quietly(cell, () => {
+    if (before !== after && cell.sharedModel.getSource() === before) {
+      cell.sharedModel.setSource(after);
+    }
+    if (edit.marker) {
+      cell.setMetadata(KEY, edit.marker);
+    } else if (edit.marker === null) {
+      cell.deleteMetadata(KEY);
+    }
+  });
+  setTags(cell, edit.tags ?? {});
+  if (edit.execution_count !== undefined && isCodeCellModel(cell)) {
+    cell.executionCount = edit.execution_count;
+    cell.executionState = 'idle';
+  }
+}

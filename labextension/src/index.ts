@@ -1,0 +1,94 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { type Cell, isCodeCellModel } from '@jupyterlab/cells';
+import { IDocumentManager } from '@jupyterlab/docmanager';
+import {
+  type Notebook,
+  NotebookActions,
+  NotebookPanel
+} from '@jupyterlab/notebook';
+
+import { Link, type NotebookContext } from './link';
+import { isPrompt, quietly } from './marker';
+import { HOST_KEY, VIEW_MIME } from './protocol';
+import { keepSkipTagsTrue } from './tags';
+import { RunView } from './view';
+
+// One for each document, however many views of it are open.
+const links = new WeakMap<NotebookContext, Link>();
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-data-agent:cells',
+  description: "Writes the agent's steps into the notebook as cells.",
+  autoStart: true,
+  optional: [IDocumentManager],
+  activate: (app, documents: IDocumentManager | null) => {
+    app.docRegistry.addWidgetExtension('Notebook', {
+      createNew: (panel: NotebookPanel) => attach(panel, documents)
+    });
+    NotebookActions.executionScheduled.connect((_, { notebook, cell }) =>
+      offerToWriteCells(notebook, cell)
+    );
+    NotebookActions.executed.connect((_, { notebook, cell }) =>
+      restoreCount(notebook, cell)
+    );
+  }
+};
+
+export default plugin;
+
+function attach(panel: NotebookPanel, documents: IDocumentManager | null): void {
+  const { context } = panel;
+  let link = links.get(context);
+  if (!link) {
+    link = new Link(context, () => {
+      // The next autosave, brought forward: a reload in mid-run then finds the user's cells.
+      if (documents?.autosave && context.contentsModel?.writable) {
+        context.save().catch(console.warn);
+      }
+    });
+    links.set(context, link);
+    void context.ready.then(() => keepSkipTagsTrue(context.model));
+  }
+  const { runs } = link;
+  const { rendermime } = panel.content;
+  rendermime.addFactory(
+    {
+      safe: true,
+      mimeTypes: [VIEW_MIME],
+      createRenderer: () => new RunView(rendermime, runs)
+    },
+    -20
+  );
+}
+
+function linkOf(notebook: Notebook): Link | undefined {
+  const panel = notebook.parent;
+  return panel instanceof NotebookPanel ? links.get(panel.context) : undefined;
+}
+
+/**
+ * Tell the kernel that we are here, in the request itself, so that it never has to guess.
+ *
+ * JupyterLab copies the cell's metadata into the request right after this signal.
+ */
+function offerToWriteCells(notebook: Notebook, { model }: Cell): void {
+  const id = linkOf(notebook)?.notebookId;
+  if (id && isPrompt(model.sharedModel.getSource())) {
+    const host = { name: 'extension', notebook: id };
+    quietly(model, () => model.setMetadata(HOST_KEY, host));
+    queueMicrotask(() => quietly(model, () => model.deleteMetadata(HOST_KEY)));
+  }
+}
+
+/** The kernel's reply to a prompt carries the count of its last step. */
+function restoreCount(notebook: Notebook, { model }: Cell): void {
+  for (const run of linkOf(notebook)?.runs.values() ?? []) {
+    const count = run.counts.get(model.id);
+    if (count !== undefined && isCodeCellModel(model)) {
+      if (isPrompt(model.sharedModel.getSource())) {
+        model.executionCount = count;
+      }
+      run.counts.delete(model.id);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+/** The twin of `jupyter_agent/notebook/metadata.py`. */
+import type { ICellModel } from '@jupyterlab/cells';
+
+export const KEY = 'jupyter_agent';
+export const SKIP_TAG = 'skip-execution';
+
+export interface IMarker {
+  run?: string;
+  role?: string;
+  cell?: string;
+  hash?: string;
+  answered?: boolean;
+}
+
+export function markerOf(cell: ICellModel): IMarker {
+  return (cell.sharedModel.getMetadata(KEY) as IMarker | undefined) ?? {};
+}
+
+export function isPrompt(source: string): boolean {
+  return /^\s*%%?agent(\s|$)/.test(source);
+}
+
+export function isAnswered(cell: ICellModel): boolean {
+  const marker = markerOf(cell);
+  return (
+    marker.answered === true &&
+    marker.cell === cell.id &&
+    marker.hash === sourceHash(cell.sharedModel.getSource())
+  );
+}
+
+export function setTags(cell: ICellModel, wanted: Record<string, boolean>) {
+  const before = (cell.sharedModel.getMetadata('tags') ?? []) as string[];
+  if (Object.entries(wanted).every(([tag, on]) => before.includes(tag) === on)) {
+    return;
+  }
+  const tags = [
+    ...before.filter(tag => !(tag in wanted)),
+    ...Object.keys(wanted).filter(tag => wanted[tag])
+  ];
+  quietly(cell, () =>
+    tags.length ? cell.setMetadata('tags', tags) : cell.deleteMetadata('tags')
+  );
+}
+
+/** Keep a change out of the editor's undo history. */
+export function quietly(cell: ICellModel, change: () => void): void {
+  cell.sharedModel.transact(change, false);
+}
+
+function sourceHash(source: string): string {
+  const text = source
+    .replace(/^[ \t\r\n]+|[ \t\r\n]+$/g, '')
+    .replaceAll('\r\n', '\n');
+  let crc = ~0;
+  for (const byte of new TextEncoder().encode(text)) {
+    crc ^= byte;
+    for (let bit = 0; bit < 8; bit++) {
+      crc = (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+    }
+  }
+  return (~crc >>> 0).toString(16).padStart(8, '0');
+}

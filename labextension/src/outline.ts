@@ -1,0 +1,34 @@
+/** What the kernel is told of a cell. The twin of `outline` in `protocol.py`. */
+import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
+
+import { KEY, markerOf } from './marker';
+import { OUTLINE_OUTPUT_CHARACTERS } from './protocol';
+
+const TEXT_TYPES = ['text/plain', 'application/vnd.jupyter.stdout'];
+
+export function outline(cell: ICellModel): object {
+  return {
+    id: cell.id,
+    cell_type: cell.type,
+    source: cell.sharedModel.getSource(),
+    metadata: { [KEY]: markerOf(cell) },
+    output: outputText(cell)
+  };
+}
+
+function outputText(cell: ICellModel): string {
+  const texts: string[] = [];
+  for (let i = 0; isCodeCellModel(cell) && i < cell.outputs.length; i++) {
+    const { data } = cell.outputs.get(i);
+    const error = data['application/vnd.jupyter.error'] as { evalue?: string };
+    const text = error?.evalue ?? TEXT_TYPES.map(type => data[type]).find(Boolean);
+    if (typeof text === 'string') {
+      texts.push(text.slice(0, OUTLINE_OUTPUT_CHARACTERS));
+    }
+  }
+  // The cut may fall inside a surrogate pair.
+  return texts
+    .join('\n')
+    .slice(0, OUTLINE_OUTPUT_CHARACTERS)
+    .replace(/[\ud800-\udbff]$/, '');
+}

@@ -1,0 +1,106 @@
+import type { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import { Panel, Widget } from '@lumino/widgets';
+
+import { type IQuestion, VIEW_MIME } from './protocol';
+import type { Run } from './run';
+
+const WIDGET_MIME = 'application/vnd.jupyter.widget-view+json';
+const ENDED = 'This run did not end. Run the cell to ask again.';
+
+/**
+ * The run view under a prompt: the kernel's widget, and buttons that work while it is busy.
+ *
+ * A page that came later has no widget, and shows the HTML that the log carries. With no
+ * run at all, as in a notebook saved in mid-run, it is one line of text.
+ */
+export class RunView extends Panel implements IRenderMime.IRenderer {
+  constructor(
+    private readonly rendermime: IRenderMimeRegistry,
+    private readonly runs: Map<string, Run>
+  ) {
+    super();
+    this.addClass('jp-agent-run');
+    this.body.addClass('jp-agent-run-body');
+    this.controls.addClass('jp-agent-run-controls');
+    this.addWidget(this.body);
+    this.addWidget(this.controls);
+  }
+
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const data = model.data[VIEW_MIME] as { log: string; model_id: string };
+    this.run = this.runs.get(data.log);
+    this.run?.changed.connect(this.refresh, this);
+    const live = this.run?.sentHere && !this.run.closed;
+    if (live && !this.widget && this.rendermime.getFactory(WIDGET_MIME)) {
+      this.widget = this.rendermime.createRenderer(WIDGET_MIME);
+      this.body.addWidget(this.widget);
+      const view = { version_major: 2, version_minor: 0, model_id: data.model_id };
+      // Not awaited: the buttons must not depend on the widget manager.
+      void this.widget.renderModel(
+        this.rendermime.createModel({ data: { [WIDGET_MIME]: view }, trusted: true })
+      );
+    }
+    this.refresh();
+    return Promise.resolve();
+  }
+
+  private readonly refresh = (): void => {
+    const { run } = this;
+    if (!run || run.closed) {
+      this.widget?.dispose();
+      this.body.node.textContent = ENDED;
+      this.controls.node.replaceChildren();
+      return;
+    }
+    if (!this.widget && this.html !== run.html) {
+      this.html = run.html;
+      this.showHtml(run.html);
+    }
+    const question = run.question?.id ?? null;
+    if (question !== this.question) {
+      this.question = question;
+      this.showControls(run, run.question);
+    }
+  };
+
+  /** The HTML is the kernel's own, as trusted as any output of running code. */
+  private showHtml(html: string): void {
+    const folds = () => Array.from(this.body.node.querySelectorAll('details'));
+    const open = folds().map(fold => fold.open);
+    this.body.node.innerHTML = html;
+    folds().forEach((fold, index) => (fold.open = open[index] ?? false));
+  }
+
+  private showControls(run: Run, question: IQuestion | null): void {
+    if (!question) {
+      this.controls.node.replaceChildren(button('Stop', () => run.stop()));
+      return;
+    }
+    const text = document.createElement('span');
+    text.setAttribute('role', 'alert');
+    text.textContent = question.text;
+    this.controls.node.replaceChildren(
+      text,
+      button('Go on', () => run.answer(question, true)),
+      button('Stop', () => run.answer(question, false))
+    );
+  }
+
+  private readonly body = new Panel();
+  private readonly controls = new Widget();
+  private run?: Run;
+  private widget?: IRenderMime.IRenderer;
+  private html?: string;
+  private question?: string | null;
+}
+
+function button(label: string, onClick: () => void): HTMLButtonElement {
+  const element = document.createElement('button');
+  element.className = 'jp-agent-button';
+  element.textContent = label;
+  element.addEventListener('click', () => {
+    element.disabled = true;
+    onClick();
+  });
+  return element;
+}
