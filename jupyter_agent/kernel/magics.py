@@ -72,6 +72,9 @@ class AgentMagics(Magics):
                 return [f"print({_SKIPPED!r})\n"]
         if len(lines) == 1 and re.match(r"%%agent\s", lines[0]):
             return [*lines, "\n"]  # IPython refuses an empty body with advice that doesn't fit.
+        if len(lines) == 1 and (question := re.match(r"%agent\s+(\S.*\?)\s*$", lines[0])):
+            # IPython would take the question mark as a call for help on the last word.
+            return [f"get_ipython().run_line_magic('agent', {question[1]!r})\n"]
         return lines
 
 

@@ -17,7 +17,7 @@ from ..agent.observations import FIGURE_NOTE, shorten
 from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import code_call, parse_reply
-from .prompt import examples, frames_in, schema
+from .prompt import conversation, frames_in, schema
 from .repairs import InventedDataError, repair
 
 TRIES = 2
@@ -57,13 +57,13 @@ class SmallModel(Model):
         self, question: str, earlier: list[list[Message]], attempt: int
     ) -> Generator[Event, None, Reply | None]:
         variables = self._variables()
-        worked = [pair for turn in earlier if (pair := _worked(turn))][-EARLIER_TURNS:]
+        worked = [pair for turn in earlier if (pair := _worked(turn))]
         words = set(re.findall(r"\w+", question.lower()))
         # Its own results would only draw it away from the data, unless they are asked about.
         results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
         sources = {n: v for n, v in variables.items() if n not in results or n.lower() in words}
         frames = frames_in(sources, words) or frames_in(variables, words)
-        messages = _conversation(schema(frames, question), worked, question)
+        messages = conversation(schema(frames, question), worked[-EARLIER_TURNS:], question)
 
         text = "" if attempt else (yield from self._generate(messages, "", 0))
         if text and not text.lstrip().startswith("`") and _is_small_talk(question, text, frames):
@@ -96,16 +96,6 @@ class SmallModel(Model):
         text = prefill + reply.message.content.removeprefix(prefill)
         still_open = text.count("```") % 2 and not reply.cut_off
         return f"{text}\n```" if still_open else text
-
-
-def _conversation(tables: str, worked: list[tuple[str, str]], question: str) -> list[Message]:
-    """The tables come before the turns, so that a follow-up finds them in the engine's cache."""
-    turns = []
-    for asked, code in worked:
-        turns += [Message("user", asked), Message("assistant", fenced(code, "python"))]
-    turns.append(Message("user", question))
-    turns[0] = Message("user", f"{tables or 'No table is loaded.'}\n\n{turns[0].content}")
-    return [*examples(), *turns]
 
 
 def _worked(turn: Sequence[Message]) -> tuple[str, str] | None:

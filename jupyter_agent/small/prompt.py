@@ -1,6 +1,6 @@
 """The prompt for a small model: short, with worked examples in a prefix that never changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..agent.messages import Message
@@ -19,7 +19,7 @@ _TABLE = """Table `df`, columns:
 
 _EXAMPLES = [
     (
-        f"{_TABLE}\n\nWhich city has the lowest average price? Plot it.",
+        "Which city has the lowest average price? Plot it.",
         "by_city = df.groupby('city')['price'].mean()\n"
         "print(by_city)\n"
         "print('Lowest:', by_city.idxmin())\n"
@@ -31,21 +31,40 @@ _EXAMPLES = [
         "print(table)\n"
         "table.plot.bar(title='Average price')",
     ),
-    ("thanks!", None),
     (
         "How many web orders cost more than 5?",
         "count = len(df[(df['channel'] == 'web') & (df['price'] > 5)])\nprint(count)",
     ),
+    ("How many orders are there in each city?", "print(df['city'].value_counts())"),
 ]
-_SMALL_TALK = "Glad to help. What would you like to know?"
+_SMALL_TALK = [
+    Message("user", "good morning"),
+    Message("assistant", "Hello! What would you like to know?"),
+]
 
 
-def examples() -> list[Message]:
-    turns = [Message("system", SYSTEM)]
-    for question, code in _EXAMPLES:
-        reply = _SMALL_TALK if code is None else fenced(code, "python")
-        turns += [Message("user", question), Message("assistant", reply)]
-    return turns
+def conversation(tables: str, worked: Sequence[tuple[str, str]], question: str) -> list[Message]:
+    """The tables come before the turns, so that a follow-up finds them in the engine's cache."""
+    return [
+        Message("system", SYSTEM),
+        *_introduction(_TABLE),
+        *_SMALL_TALK,
+        *_turns(_EXAMPLES),
+        *_introduction(tables or "No table is loaded."),
+        *_turns(worked),
+        Message("user", question),
+    ]
+
+
+def _introduction(tables: str) -> list[Message]:
+    # In a turn of their own: beside them, even a greeting is answered with code.
+    return [Message("user", tables), Message("assistant", "Ready.")]
+
+
+def _turns(worked: Sequence[tuple[str, str]]) -> Iterator[Message]:
+    for question, code in worked:
+        yield Message("user", question)
+        yield Message("assistant", fenced(code, "python"))
 
 
 def frames_in(variables: Mapping[str, Any], words: set[str]) -> dict[str, Any]:

@@ -3,11 +3,13 @@
 import ast
 import os
 from collections.abc import Collection, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 from ..data.describe import is_frame
 
 _IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot"}
+_NUMBERS_ONLY = {"corr", "cov", "mean", "median", "std", "var"}
 
 
 class InventedDataError(Exception):
@@ -28,6 +30,9 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
     for node in _unbound_names(tree, variables):
         if node.id == "df" and frames:  # The name in the examples.
             node.id = frames[0]
+    for frame in frames:
+        _skip_text_columns(tree, frame)
+        _work_on_a_copy(tree, frame, variables)
     for alias in sorted({node.id for node in _unbound_names(tree, variables)} & _IMPORTS.keys()):
         tree.body.insert(0, ast.Import([ast.alias(_IMPORTS[alias], alias)]))
     _show_result(tree)
@@ -95,6 +100,44 @@ def _refuse_invented_data(tree: ast.Module, question: str, frames: Collection[st
             ]
             if targets & set(frames) or not numbers or not all(n in question for n in numbers):
                 raise InventedDataError
+
+
+def _skip_text_columns(tree: ast.Module, frame: str) -> None:
+    """Old pandas, which the model learnt from, did that by itself."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method), args=[]):
+                given = {keyword.arg for keyword in node.keywords}
+                if name == frame and method in _NUMBERS_ONLY and "numeric_only" not in given:
+                    node.keywords.append(ast.keyword("numeric_only", ast.Constant(True)))
+
+
+def _work_on_a_copy(tree: ast.Module, frame: str, variables: Mapping[str, Any]) -> None:
+    """The model drops rows and recodes columns unasked, so it never gets to change hers."""
+    if not any(_changes(node, frame, variables[frame].columns) for node in ast.walk(tree)):
+        return
+    names = (f"{frame}_copy{number if number > 1 else ''}" for number in count(1))
+    copy = next(name for name in names if name not in variables)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id == frame:
+            node.id = copy
+    tree.body.insert(0, ast.parse(f"{copy} = {frame}.copy()").body[0])
+
+
+def _changes(node: ast.AST, frame: str, columns: Collection[object]) -> bool:
+    """Whether `node` replaces something of the frame. A new column replaces nothing."""
+    match node:
+        case ast.Subscript(value=ast.Name(), slice=ast.Constant(value=key)) if key not in columns:
+            return False
+        case ast.Call(keywords=keywords) if any(keyword.arg == "inplace" for keyword in keywords):
+            return _root(node.func) == frame
+    return isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and _root(node) == frame
+
+
+def _root(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _show_result(tree: ast.Module) -> None:

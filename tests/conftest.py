@@ -1,0 +1,94 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.kernel import Kernel, users_environment
+from support.model_server import ModelServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+_USERS_OWN = re.compile(r"JUPYTER_AGENT_|OPENAI_|.*_(API_KEY|API_TOKEN|BASE_URL|OPENAI_ENDPOINT)$")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_user(tmp_path_factory):
+    """No test may find a real key, a real hub, or the settings of whoever runs it."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(_USERS_OWN.match, list(os.environ)):
+            patch.delenv(name)
+        for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+            patch.setenv(name, str(home / name.lower()))
+        patch.setenv("JUPYTER_AGENT_CACHE_DIR", str(home / "cache"))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture
+def servers():
+    """Starts a model server, as a given provider. None of them may have refused a request."""
+    started = []
+
+    def start(provider=""):
+        started.append(ModelServer(provider))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+    assert [server.refused for server in started] == [[] for _ in started]
+
+
+@pytest.fixture
+def model(servers, monkeypatch):
+    """The scripted model, which the environment names."""
+    server = servers()
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", server.url)
+    monkeypatch.setenv("JUPYTER_AGENT_MODEL", "scripted")
+    return server
+
+
+@pytest.fixture
+def fresh_kernel(model, tmp_path):
+    kernel = Kernel(tmp_path, users_environment())
+    yield kernel
+    kernel.close()
+
+
+@pytest.fixture(scope="module")
+def _shared_kernel(tmp_path_factory):
+    kernel = Kernel(tmp_path_factory.mktemp("kernel"), users_environment())
+    yield kernel
+    kernel.close()
+
+
+@pytest.fixture
+def kernel(_shared_kernel, model, tmp_path):
+    """A kernel with the magics, an empty notebook and no variables. A module's tests share it."""
+    ours = {k: v for k, v in os.environ.items() if k.startswith("JUPYTER_AGENT_")}
+    ran = _shared_kernel.execute(
+        f"""
+        %load_ext jupyter_agent
+        import os
+        os.chdir({str(tmp_path)!r})
+        for name in [name for name in os.environ if name.startswith("JUPYTER_AGENT_")]:
+            del os.environ[name]
+        os.environ.update({ours!r})
+        get_ipython().config.pop("JupyterAgent", None)
+        get_ipython().configurables[-1].config.clear()
+        get_ipython().magics_manager.registry["AgentMagics"].__dict__.pop("_conversation", None)
+        get_ipython().reset(new_session=True)
+        """.replace("\n        ", "\n")
+    )
+    assert ran.ok, ran.text
+    _shared_kernel.cells.clear()
+    return _shared_kernel

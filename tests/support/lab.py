@@ -1,0 +1,154 @@
+"""A real JupyterLab, and a notebook in it as its user sees it."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import urllib.request
+import uuid
+
+import nbformat
+from nbformat.v4 import new_code_cell, new_notebook
+
+from .kernel import PATIENCE, wait_until
+
+_PANEL = "jupyterapp.shell.currentWidget"
+
+
+def launch_browser(playwright):
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    return playwright.chromium.launch(executable_path=next(found, None), args=quiet)
+
+
+class LabServer:
+    def __init__(self, folder, environment, app="jupyterlab"):
+        self.root, self.token = folder / "root", secrets.token_hex(16)
+        self.root.mkdir()
+        runtime = folder / "runtime"
+        self.route = {"jupyterlab": "lab/workspaces/{id}/tree/{name}", "notebook": "notebooks/{name}"}[app]
+        options = [
+            *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+            "--expose-app-in-browser",
+            f"--ServerApp.root_dir={self.root}",
+            f"--IdentityProvider.token={self.token}",
+            "--LabApp.news_url=None",
+            "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+            "--LabApp.extension_manager=readonly",
+        ]
+        with (folder / "server.log").open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", app, *options],
+                env=environment | {"JUPYTER_RUNTIME_DIR": str(runtime)},
+                stdout=log,
+                stderr=log,
+            )
+        info = wait_until(lambda: next((f.read_text() for f in runtime.glob("jpserver-*.json")), ""), "the server")
+        self.url = json.loads(info)["url"]
+
+    def api(self, path, method="GET"):
+        headers = {"Authorization": f"token {self.token}"}
+        request = urllib.request.Request(f"{self.url}api/{path}", headers=headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return json.loads(reply.read() or "null")
+
+    def end_sessions(self):
+        for session in self.api("sessions"):
+            self.api(f"sessions/{session['id']}", "DELETE")
+
+    def close(self):
+        self.process.terminate()
+        self.process.wait(PATIENCE)
+
+    def write(self, *sources, minor=5):
+        """A new notebook with these code cells. Returns its name."""
+        name = f"{uuid.uuid4().hex[:8]}.ipynb"
+        kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        notebook = new_notebook(cells=[*map(new_code_cell, sources)], metadata={"kernelspec": kernelspec})
+        notebook.nbformat_minor = minor
+        for cell in notebook.cells if minor < 5 else ():
+            del cell["id"]
+        nbformat.write(notebook, self.root / name)
+        return name
+
+
+class Page:
+    def __init__(self, page, server, name):
+        self.page, self.server, self.name = page, server, name
+        self.errors = []
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("dialog", lambda dialog: dialog.accept())
+        route = server.route.format(id=uuid.uuid4().hex[:8], name=name)
+        page.goto(f"{server.url}{route}?token={server.token}")
+        self.wait_idle()
+
+    def js(self, body, argument=None):
+        return self.page.evaluate(f"async arg => {{ const panel = {_PANEL}; {body} }}", argument)
+
+    def wait(self, condition):
+        self.page.wait_for_function(
+            f"() => {{ const panel = window.jupyterapp && {_PANEL}; return panel?.context?.isReady && ({condition}) }}"
+        )
+
+    def wait_idle(self):
+        self.wait("panel.sessionContext.session?.kernel?.status === 'idle'")
+
+    def command(self, name, **arguments):
+        self.js("await jupyterapp.commands.execute(...arg)", [name, arguments])
+
+    def start(self, index=None):
+        """Start one cell, or all of them."""
+        name = "notebook:run-all-cells" if index is None else "notebook:run-cell"
+        self.js(
+            "panel.content.deselectAll(); panel.content.activeCellIndex = arg[1] ?? 0;"
+            "window.running = jupyterapp.commands.execute(arg[0]).catch(() => {})",
+            [name, index],
+        )
+
+    def finish(self):
+        self.js("await window.running")
+        self.wait("Array.from(panel.model.cells).every(cell => cell.executionState !== 'running')")
+
+    def run(self, index=None):
+        self.start(index)
+        self.finish()
+
+    def set_source(self, index, source):
+        self.js("panel.model.cells.get(arg[0]).sharedModel.setSource(arg[1])", [index, source])
+
+    def append(self, source):
+        self.js("panel.model.sharedModel.addCell({cell_type: 'code', source: arg})", source)
+        return len(self.sources()) - 1
+
+    def sources(self):
+        return self.js("return Array.from(panel.model.cells, c => c.sharedModel.getSource())")
+
+    def wait_for_cell(self, source):
+        self.wait(f"Array.from(panel.model.cells).some(c => c.sharedModel.getSource() === {json.dumps(source)})")
+
+    def saved(self):
+        """Save, and return the cells in the file."""
+        self.js("await panel.context.save()")
+        text = (self.server.root / self.js("return panel.context.path")).read_text("utf-8")
+        nbformat.validate(json.loads(text))
+        return nbformat.reads(text, 4).cells
+
+    def reload(self):
+        self.page.reload()
+        self.wait("true")
+
+    def see(self, text):
+        found = self.page.locator(".jp-Notebook:visible").get_by_text(text).first
+        found.wait_for()
+        return found
+
+    def press(self, label):
+        self.page.locator(".jp-agent-run").get_by_role("button", name=label).click()
+
+    def photograph(self, name):
+        """For a person to look at: set SCREENSHOTS to a folder."""
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.page.screenshot(path=f"{folder}/{name}.png")

@@ -1,0 +1,162 @@
+"""An OpenAI-compatible server on loopback that replies from a script."""
+
+import json
+import re
+import select
+import socket
+import struct
+import threading
+from collections import deque
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from . import streams, strict
+from .replies import Raw, Reply, error
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class ModelServer(ThreadingHTTPServer):
+    """Behaves as `provider` does, and refuses what it would. Refusals are kept in `refused`.
+
+    A line of the script is a Reply, a Raw, plain text, or a function from the request to one.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, provider=""):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.provider = provider
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.lines = deque()
+        #: Answers every request once the script has run out.
+        self.otherwise = error(400, "The script has no more lines.")
+        #: What GET answers, by path.
+        self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
+        #: The tokens that it holds.
+        self.window = None
+        self.requests, self.headers, self.refused = [], [], []
+        self.waiting, self.hung_up = threading.Event(), threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def script(self, *lines):
+        self.lines.extend(lines)
+
+    def sent(self, index=-1):
+        """All the text of a request's messages."""
+        body = self.requests[index]
+        return "\n".join(_strings(body.get("messages") or body["input"]))
+
+    def results(self, index=-1):
+        return [m["content"] for m in self.requests[index]["messages"] if m["role"] == "tool"]
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client that hangs up is no fault."""
+
+    def next_line(self, body):
+        if fault := next(strict.faults_of(self.provider, body), None):
+            self.refused.append(fault)
+            return strict.refusal(self.provider, fault)
+        if self.window and tokens_in(body) > self.window:
+            message = f"This model's maximum context length is {self.window} tokens."
+            return error(400, message, "context_length_exceeded")
+        line = self.lines.popleft() if self.lines else self.otherwise
+        line = line(body) if callable(line) else line
+        return Reply(line) if isinstance(line, str) else line
+
+
+def tokens_in(body):
+    text = re.sub(r"data:image[^\"]+", "#" * 2000, json.dumps(body, ensure_ascii=False))
+    return len(text) // CHARACTERS_PER_TOKEN
+
+
+def _strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def do_GET(self):
+        self.server.headers.append(self.headers)
+        page = self.server.pages.get(self.path, error(404, "Not found."))
+        self._send(page if isinstance(page, Raw) else Raw(200, page))
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        server.requests.append(body)
+        server.headers.append(self.headers)
+        line = server.next_line(body)
+        if isinstance(line, Raw):
+            return self._send(line)
+        write = streams.responses_events if "input" in body else streams.chat_events
+        written = len(line.text + str(line.calls)) // CHARACTERS_PER_TOKEN + 1
+        tokens = line.tokens or (tokens_in(body), 0, written)
+        self._stream(line, write(line, server.provider, len(server.requests), tokens))
+
+    def _send(self, raw):
+        body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
+        body = body.encode() if isinstance(body, str) else body
+        self.send_response(raw.status)
+        headers = {"content-type": "application/json", "content-length": len(body), **raw.headers}
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _stream(self, reply, events):
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        # The events from here on only say that the reply is whole.
+        ending = next(i for i, e in enumerate(events) if re.search("finish_reason|'status': '(in)?comp", str(e)))
+        pause = int(ending * reply.fault_at) if reply.fault else ending
+        with suppress(OSError):
+            for event in events[:pause]:
+                self._chunk(streams.as_bytes(event))
+            if reply.fault:
+                return self._fail(reply.fault)
+            if reply.hold and not self._wait(reply.hold):
+                return
+            for event in events[pause:]:
+                self._chunk(streams.as_bytes(event))
+            self._chunk(b"")
+
+    def _fail(self, fault):
+        self.close_connection = True
+        if fault == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            socket.close(self.connection.detach())
+        elif fault == "stall":
+            self._wait(threading.Event())
+        else:
+            if fault == "garbage":
+                self._chunk(b'data: {"choices": [{"del\x00\xff\n\n')
+            self._chunk(b"")
+
+    def _wait(self, release):
+        """Returns False if the client hangs up first."""
+        self.server.waiting.set()
+        while not release.wait(0.01):
+            if select.select([self.connection], [], [], 0)[0]:
+                self.server.hung_up.set()
+                self.close_connection = True
+                return False
+        return True
+
+    def _chunk(self, data):
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))

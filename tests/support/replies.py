@@ -1,0 +1,49 @@
+"""The lines of a model's script."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+
+STREAM_FAULTS = ("reset", "stall", "early end", "garbage")
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    #: Pairs of a tool's name and its arguments, as JSON text.
+    calls: tuple = ()
+    reasoning: str = ""
+    cut_off: bool = False
+    #: Input, cached and output tokens. Left out, they follow from the lengths.
+    tokens: tuple | None = None
+    #: The stream waits for this before it says that it is whole.
+    hold: threading.Event | None = None
+    #: One of STREAM_FAULTS, and the share of the stream that is sent before it.
+    fault: str = ""
+    fault_at: float = 0.5
+
+
+@dataclass
+class Raw:
+    """A response that is sent as it is. A body that isn't text or bytes is sent as JSON."""
+
+    status: int
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+
+
+def call(name, /, **arguments):
+    return name, json.dumps(arguments)
+
+
+def code(*sources, **more):
+    return Reply(calls=tuple(call("python", code=source) for source in sources), **more)
+
+
+def error(status, message, code=None, **headers):
+    body = {"error": {"message": message, "type": code, "param": None, "code": code}}
+    return Raw(status, body, {name.replace("_", "-"): value for name, value in headers.items()})
+
+
+def pieces(text, size=7):
+    return [text[start : start + size] for start in range(0, len(text), size)]

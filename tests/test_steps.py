@@ -1,0 +1,165 @@
+"""What a step can do in a real kernel, and what is left when it fails or is stopped."""
+
+import threading
+
+import pytest
+
+from support.kernel import text_of, wait_until
+from support.replies import Reply, code
+
+pytestmark = pytest.mark.kernel
+
+FOREVER = "open('began', 'w').close()\n"
+
+
+def step(kernel, model, source):
+    model.script(code(source), "Done.")
+    ran = kernel.ask("Go.")
+    assert ran.ok, ran.text
+    assert [output.output_type for output in ran.outputs] == ["display_data"], "Output leaked."
+    assert not ran.reply["payload"]
+    return kernel.with_role("step")[-1]
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("print('é🐧'); 6 * 7", "é🐧\n42\n"),
+        ("6 * 7;", ""),
+        ("import sys; print('careful', file=sys.stderr)", "careful\n"),
+        ("%env GREETING=hello", "env: GREETING=hello\n"),
+        ("!echo from the shell", "from the shell\r\n"),
+        ("%%capture\nprint('hidden')", ""),
+        ("import asyncio\nawait asyncio.sleep(0, 'awaited')", "'awaited'\n"),
+        ("import ctypes; ctypes.CDLL(None).puts(b'from C');", "from C\n"),
+        ("import os; os.system('echo from a child');", "from a child\n"),
+        ("h = display('old', display_id=True); h.update('new')", "'new'\n"),
+        ("from IPython.display import clear_output\nprint(1); clear_output(True); 2", "2\n"),
+        ("print('\\ud800'.encode('utf-8', 'replace'))", "b'?'\n"),
+    ],
+)
+def test_output_lands_in_the_steps_cell(kernel, model, source, shown):
+    cell = step(kernel, model, source)
+    assert cell.source == source
+    assert text_of(cell.outputs) == shown
+
+
+def test_rich_output_is_kept_for_the_user_and_described_to_the_model(kernel, model):
+    source = (
+        "import matplotlib.pyplot as plt, ipywidgets\n"
+        "from IPython.display import HTML\n"
+        "plt.plot([1, 2]); plt.show()\n"
+        "display(HTML('<b>bold &amp; plain</b>'), ipywidgets.IntSlider())"
+    )
+    figure, html, widget = step(kernel, model, source).outputs
+    assert "image/png" in figure.data
+    assert "text/html" in html.data
+    assert "application/vnd.jupyter.widget-view+json" in widget.data
+    told = "[figure shown to the user]\nbold & plain\n[widget shown to the user]"
+    assert model.results()[0].startswith(told)
+
+
+def test_help_is_shown_in_the_cell_and_not_the_pager(kernel, model):
+    assert "Return the number of items" in text_of(step(kernel, model, "len?").outputs)
+
+
+def test_the_user_sees_all_that_the_model_sees_cut(kernel, model):
+    cell = step(kernel, model, "for n in range(20_000): print(n)")
+    assert text_of(cell.outputs).split() == [str(n) for n in range(20_000)]
+    assert len(model.results()[0]) < 15_100
+    assert "characters cut" in model.results()[0]
+
+
+def test_steps_are_counted_like_cells(kernel, model):
+    model.script(code("'a'", "'b'"), "Done.")
+    kernel.ask("Go.")
+    counts = [cell.execution_count for cell in kernel.cells[:3]]
+    assert counts == [counts[0], counts[0] + 1, counts[0] + 2]
+    after = kernel.execute(f"Out[{counts[1]}] + Out[{counts[2]}]")
+    assert (after.text, after.reply["execution_count"]) == ("'ab'\n", counts[2] + 1)
+
+
+def test_a_failed_step_is_rolled_back_and_leaves_no_cell(kernel, model):
+    kernel.run("kept, deleted = 1, 2")
+    model.script(code("kept = 5; new = 6; del deleted; 1 / 0"), code("print(kept)"), "Done.")
+    ran = kernel.ask("Go.")
+    assert ran.ok
+    assert kernel.sources("step") == ["print(kept)"]
+    assert kernel.value("(kept, deleted, 'new' in dir())") == "(1, 2, False)"
+    assert "ZeroDivisionError" in model.results()[0]
+    assert "These names are gone: new." in model.results()[0]
+    assert "<details>" in ran.outputs[0].data["text/html"]
+
+
+@pytest.mark.parametrize(
+    "source", ["exit()", "import sys; sys.exit(3)", "input('Well?')", "def (", "%nonsense"]
+)
+def test_a_step_cannot_end_or_block_the_kernel(kernel, model, source):
+    model.script(code(source), "Done.")
+    assert kernel.ask("Go.").ok
+    assert "rolled back" in model.results()[0]
+    assert kernel.value("1 + 1") == "2"
+
+
+def test_a_broken_repr_does_not_fail_the_prompt(kernel, model):
+    kernel.run("class Odd:\n    def _repr_html_(self): raise ValueError('no')")
+    model.script(code("Odd()"), "Done.")
+    assert kernel.ask("Go.").ok
+
+
+def test_a_long_step_that_fails_keeps_its_work_and_its_cell(kernel, model):
+    kernel.run("import jupyter_agent.tools.python as tool; tool.KEEP_AFTER_SECONDS *= -1")
+    model.script(code("dear = 1; 1 / 0"), "Done.")
+    kernel.ask("Go.")
+    kernel.run("tool.KEEP_AFTER_SECONDS *= -1")
+    assert kernel.with_role("step")[0].metadata.tags == ["raises-exception"]
+    assert kernel.value("dear") == "1"
+
+
+def test_a_long_step_that_is_stopped_is_kept_as_a_comment(kernel, model, tmp_path):
+    kernel.run("import jupyter_agent.tools.python as tool; tool.KEEP_AFTER_SECONDS *= -1")
+    model.script(code(f"dear = 1\n{FOREVER}while True: pass"))
+    kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))
+    kernel.run("tool.KEEP_AFTER_SECONDS *= -1")
+    assert all(line.startswith("#") for line in kernel.sources("step")[0].splitlines())
+    assert kernel.value("dear") == "1"
+
+
+BLOCKING = [
+    "while True: pass",
+    "import time; time.sleep(600)",
+    "!sleep 600",
+    "import subprocess; subprocess.run(['sleep', '600'])",
+    "import asyncio; await asyncio.sleep(600)",
+    "import os; os.system('sleep 600')",
+]
+
+
+@pytest.mark.parametrize("blocking", BLOCKING[:5])
+def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_path, blocking):
+    model.script(code("first = 1"), code(f"partial = 1\n{FOREVER}{blocking}", "never = 1"))
+    ran = kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))
+    assert not ran.ok
+    assert ran.outputs[-1].traceback == ["Stopped."]
+    assert kernel.sources("step") == ["first = 1"]
+    assert kernel.value("{'first', 'partial', 'never'} & set(dir())") == "{'first'}"
+    model.script("Still here.")
+    assert kernel.ask("Are you there?").ok
+    assert "Stopped by the user." in model.results()[1]
+
+
+@pytest.mark.parametrize("blocking", BLOCKING)
+def test_a_timeout_ends_the_step_and_the_model_is_told(kernel, model, blocking):
+    model.script(code(f"partial = 1\n{blocking}"), "Too slow.")
+    assert kernel.ask("Go.", "--timeout 1.5").ok
+    assert "Timed out after 1.5 s." in model.results()[0]
+    assert not kernel.sources("step")
+    assert kernel.value("'partial' in dir()") == "False"
+
+
+def test_an_interrupt_closes_the_models_stream(kernel, model):
+    model.script(Reply("Let me see", hold=threading.Event()))
+    ran = kernel.ask("Go.", when=(model.waiting.is_set, kernel.manager.interrupt_kernel))
+    assert ran.outputs[-1].traceback == ["Stopped."]
+    wait_until(model.hung_up.is_set)
+    assert len(kernel.cells) == 1
