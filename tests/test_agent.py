@@ -209,7 +209,9 @@ def test_a_repeated_reply_gets_one_nudge(model):
     result = ToolCallAgent(tools=[Tool(lambda: next(counter), name="poll")]).run("Go.")
     assert result.answer == "Done."
     assert "repeating yourself" not in model.sent(1)
-    assert model.sent(2).count("repeating yourself") == model.sent().count("repeating yourself") == 1
+    assert (
+        model.sent(2).count("repeating yourself") == model.sent().count("repeating yourself") == 1
+    )
 
 
 @pytest.mark.parametrize("numbers", [(1, 1, 1), (1, 2, 1, 2), (1, 2, 3, 1, 4, 5, 1)])

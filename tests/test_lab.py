@@ -60,7 +60,10 @@ def first_cell(model):
 def test_the_story_and_run_all_twice(open_notebook, model):
     page = open_notebook(FARES, "%%agent\nWhich class paid the highest mean fare? Plot it.")
     hold = threading.Event()
-    table, chart = "by_class = df.groupby('class').fare.mean()\nby_class", "by_class.plot.bar(figsize=(4, 2));"
+    table, chart = (
+        "by_class = df.groupby('class').fare.mean()\nby_class",
+        "by_class.plot.bar(figsize=(4, 2));",
+    )
     answer = "**First class** paid most: $80, against $20 in second."
     model.script(
         code("df.Fare.mean()"),
@@ -145,7 +148,12 @@ def test_a_reload_in_mid_run_loses_no_cell(open_notebook, model, tmp_path):
     page.wait_for_cell("All done.")
     page.see("Answered")
     cells = page.saved()
-    assert [c.source for c in cells[1:]] == ["%%agent\nGo.", "print('before')", waiting, "All done."]
+    assert [c.source for c in cells[1:]] == [
+        "%%agent\nGo.",
+        "print('before')",
+        waiting,
+        "All done.",
+    ]
     assert [text_of(cell.outputs) for cell in cells[2:4]] == ["before\n", "waiting\nwent\n"]
     assert cells[1].metadata.jupyter_agent.answered
 
@@ -207,7 +215,10 @@ def test_editing_and_pasting_reopen_a_prompt(open_notebook, model):
     page.command("notebook:duplicate-below")
     original, pasted = page.saved()[1:3]
     assert pasted.source == original.source
-    assert (original.metadata.get("tags"), pasted.metadata.get("tags")) == (["skip-execution"], None)
+    assert (original.metadata.get("tags"), pasted.metadata.get("tags")) == (
+        ["skip-execution"],
+        None,
+    )
 
 
 def test_a_loop_asks_the_user_in_the_dark_theme(open_notebook, model):
@@ -228,7 +239,7 @@ def test_a_loop_asks_the_user_in_the_dark_theme(open_notebook, model):
 def test_a_flood_of_output_and_widgets_arrive_whole(open_notebook, model):
     page = open_notebook("%%agent\nGo.")
     flood = "for n in range(4000): print(n, flush=True)"
-    widget = "import ipywidgets\nout = ipywidgets.Output()\ndisplay(ipywidgets.Button(description='Press'))"
+    widget = "import ipywidgets\ndisplay(ipywidgets.Button(description='Press'))"
     model.script(code(widget, flood), "Done.")
     page.run()
     page.wait_for_cell("Done.")
@@ -244,7 +255,8 @@ def test_the_extension_applies_edits_as_python_does(open_notebook):
             """
             const [cells, edits, log] = arg, { model, sessionContext } = panel;
             model.fromJSON({ cells, metadata: model.metadata, nbformat: 4, nbformat_minor: 5 });
-            const content = { kind: 'edits', log, notebook: sessionContext.session.id, first: 0, edits };
+            const notebook = sessionContext.session.id;
+            const content = { kind: 'edits', log, notebook, first: 0, edits };
             const header = { msg_type: 'jupyter_agent_update' };
             sessionContext.iopubMessage.emit({ header, parent_header: {}, content });
             await panel.context.ready;
@@ -259,7 +271,11 @@ def test_without_the_extension_the_prompt_becomes_the_code(open_notebook, model)
     open_notebook.context.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
     page = open_notebook(FARES, "%%agent\nWhat is the mean fare?")
     hold = threading.Event()
-    model.script(code("df.Fare"), code("df.fare.mean()", "df.fare.plot(figsize=(4, 2));"), Reply("It is **47**.", hold=hold))
+    model.script(
+        code("df.Fare"),
+        code("df.fare.mean()", "df.fare.plot(figsize=(4, 2));"),
+        Reply("It is **47**.", hold=hold),
+    )
     page.start()
     page.see("Writing")
     assert page.page.locator(".jp-OutputArea button").count() == 0
@@ -268,7 +284,9 @@ def test_without_the_extension_the_prompt_becomes_the_code(open_notebook, model)
     page.see("It is 47.")
     page.photograph("no-extension")
     rewritten = page.saved()[2]
-    assert rewritten.source.startswith("# %%agent\n# What is the mean fare?\n\ndisplay(df.fare.mean())")
+    assert rewritten.source.startswith(
+        "# %%agent\n# What is the mean fare?\n\ndisplay(df.fare.mean())"
+    )
     assert "Fare" not in rewritten.source
     assert any("image/png" in output.get("data", ()) for output in rewritten.outputs)
     page.run()

@@ -25,7 +25,9 @@ df = pd.DataFrame({
 
 
 def is_open(prompt):
-    return not prompt.metadata.get("jupyter_agent", {}).get("answered") and not prompt.metadata.get("tags")
+    return not prompt.metadata.get("jupyter_agent", {}).get("answered") and not prompt.metadata.get(
+        "tags"
+    )
 
 
 def test_a_question_and_a_follow_up(kernel, model):
@@ -94,7 +96,10 @@ def test_hi_takes_one_call_and_writes_no_code(kernel, model):
     ran = kernel.ask("hi")
     assert len(model.requests) == 1
     assert [cell.cell_type for cell in kernel.cells] == ["code", "markdown"]
-    assert f"Using scripted. Your requests, code and data go to 127.0.0.1:{model.server_port}." in ran.text
+    assert (
+        f"Using scripted. Your requests, code and data go to 127.0.0.1:{model.server_port}."
+        in ran.text
+    )
 
 
 def test_the_request_is_taken_literally(kernel, model):
@@ -202,7 +207,9 @@ def test_data_is_loaded_by_a_plain_cell(kernel, model, tmp_path):
 def test_prices_are_not_typeset_as_formulas(kernel, model):
     model.script("From $5 to $20, with $x^2$ and `$a$`.")
     kernel.ask("Go.")
-    assert kernel.sources("answer") == [r"From \$5 to \$20, with $x^2$ and `$a$`."]
+    assert kernel.sources("answer") == [
+        r"From <span>\$</span>5 to <span>\$</span>20, with $x^2$ and `$a$`."
+    ]
 
 
 def test_text_from_the_model_stays_text_in_the_view(kernel, model):
@@ -255,7 +262,11 @@ def closed_port():
         ("", "%%agent --data 'a\nGo.", "never closed"),
         ("", "%%agent\n" + "x" * 100_001, "the limit is 100,000"),
         ("", "%agent what is the mean?", "start the cell with %%agent"),
-        ("", "%%agent\nGo.", "refused the API key (status 401: Wrong key ***). Check JUPYTER_AGENT_API_KEY"),
+        (
+            "",
+            "%%agent\nGo.",
+            "refused the API key (status 401: Wrong key ***). Check JUPYTER_AGENT_API_KEY",
+        ),
         ("%env JUPYTER_AGENT_BASE_URL=http://127.0.0.1:{port}", "%%agent\nGo.", "can't be reached"),
         ("%env JUPYTER_AGENT_BASE_URL=localhost:80", "%%agent\nGo.", "is no address"),
         ("", "%%agent --model embedded\nGo.", "The embedded model can't be had"),

@@ -11,7 +11,7 @@ IOPUB_TYPE = "jupyter_agent_update"
 CONTROL_NAME = "jupyter_agent"
 VIEW_MIME = "application/vnd.jupyter-agent.run+json"
 
-OUTLINE_OUTPUT_CHARACTERS = 400
+OUTLINE_OUTPUT_CHARACTERS = 2000
 
 
 def outline(cell: Cell) -> dict[str, Any]:

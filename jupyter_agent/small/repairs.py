@@ -30,6 +30,7 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
     for node in _unbound_names(tree, variables):
         if node.id == "df" and frames:  # The name in the examples.
             node.id = frames[0]
+    _respell_columns(tree, [label for frame in frames for label in variables[frame].columns])
     for frame in frames:
         _skip_text_columns(tree, frame)
         _work_on_a_copy(tree, frame, variables)
@@ -45,7 +46,11 @@ def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Nam
     bound, unbound = set(variables), []
     for statement in tree.body:
         nodes = list(ast.walk(statement))
-        unbound += [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load) and n.id not in bound]
+        unbound += [
+            n
+            for n in nodes
+            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load) and n.id not in bound
+        ]
         bound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         bound |= {n.asname or n.name for n in nodes if isinstance(n, ast.alias)}
     return unbound
@@ -100,6 +105,20 @@ def _refuse_invented_data(tree: ast.Module, question: str, frames: Collection[st
             ]
             if targets & set(frames) or not numbers or not all(n in question for n in numbers):
                 raise InventedDataError
+
+
+def _respell_columns(tree: ast.Module, labels: Collection[object]) -> None:
+    """The model takes a column's capitals from the question."""
+    spellings = {label.lower(): label for label in labels if isinstance(label, str)}
+    for node in ast.walk(tree):
+        keys: list[ast.expr] = []
+        if isinstance(node, ast.Subscript):
+            keys = [node.slice]
+        elif isinstance(node, ast.Call) and _called_name(node) in ("groupby", "sort_values"):
+            keys = node.args[:1]
+        for part in (part for key in keys for part in getattr(key, "elts", [key])):
+            if isinstance(part, ast.Constant) and part.value not in labels:
+                part.value = spellings.get(str(part.value).lower(), part.value)
 
 
 def _skip_text_columns(tree: ast.Module, frame: str) -> None:

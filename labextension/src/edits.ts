@@ -6,6 +6,11 @@ import { type IMarker, KEY, markerOf, quietly, setTags } from './marker';
 import type { Edit, IInsert, IUpdate } from './protocol';
 
 export function applyEdit(notebook: INotebookModel, edit: Edit): void {
+  // Older files store no cell ids, so an answered prompt would reopen as a pasted one.
+  const file: { nbformat_minor: number } = notebook.sharedModel;
+  if (file.nbformat_minor < 5) {
+    file.nbformat_minor = 5;
+  }
   const cells = Array.from(notebook.cells);
   const id = edit.op === 'insert' ? edit.cell.id : edit.id;
   const index = cells.findIndex(cell => cell.id === id);

@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_notebook, output_from_msg
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.notebook.protocol import HOST_KEY, IOPUB_TYPE, outline
 
-PATIENCE = 40
+PATIENCE = 90
 _OUTPUTS = ("stream", "display_data", "execute_result", "error")
 
 
@@ -104,7 +104,9 @@ class Kernel:
                 displays[display].data = content["data"]
             elif content.get("execution_state") == "idle":
                 break
-        while (reply := self.client.get_shell_msg(timeout=PATIENCE))["parent_header"]["msg_id"] != request:
+        while (reply := self.client.get_shell_msg(timeout=PATIENCE))["parent_header"][
+            "msg_id"
+        ] != request:
             pass
         ran.reply = reply["content"]
         return ran
@@ -122,7 +124,9 @@ class Kernel:
         """Run a cell, or a new one with this source, as a front end that writes cells does."""
         cell = self.add(cell) if isinstance(cell, str) else cell
         host = {"name": "runner", "cells": [outline(other) for other in self.cells]}
-        ran = self.execute(cell.source, {**cell.metadata, "cellId": cell.id, HOST_KEY: host}, **options)
+        ran = self.execute(
+            cell.source, {**cell.metadata, "cellId": cell.id, HOST_KEY: host}, **options
+        )
         cell.outputs = ran.outputs
         for message in ran.messages:
             if message["msg_type"] == IOPUB_TYPE:

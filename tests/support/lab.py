@@ -15,6 +15,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from .kernel import PATIENCE, wait_until
 
 _PANEL = "jupyterapp.shell.currentWidget"
+_SOURCES = "Array.from(panel.model.cells, cell => cell.sharedModel.getSource())"
 
 
 def launch_browser(playwright):
@@ -28,7 +29,10 @@ class LabServer:
         self.root, self.token = folder / "root", secrets.token_hex(16)
         self.root.mkdir()
         runtime = folder / "runtime"
-        self.route = {"jupyterlab": "lab/workspaces/{id}/tree/{name}", "notebook": "notebooks/{name}"}[app]
+        self.route = {
+            "jupyterlab": "lab/workspaces/{id}/tree/{name}",
+            "notebook": "notebooks/{name}",
+        }[app]
         options = [
             *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
             "--expose-app-in-browser",
@@ -45,7 +49,9 @@ class LabServer:
                 stdout=log,
                 stderr=log,
             )
-        info = wait_until(lambda: next((f.read_text() for f in runtime.glob("jpserver-*.json")), ""), "the server")
+        info = wait_until(
+            lambda: next((f.read_text() for f in runtime.glob("jpserver-*.json")), ""), "the server"
+        )
         self.url = json.loads(info)["url"]
 
     def api(self, path, method="GET"):
@@ -66,7 +72,9 @@ class LabServer:
         """A new notebook with these code cells. Returns its name."""
         name = f"{uuid.uuid4().hex[:8]}.ipynb"
         kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-        notebook = new_notebook(cells=[*map(new_code_cell, sources)], metadata={"kernelspec": kernelspec})
+        notebook = new_notebook(
+            cells=[*map(new_code_cell, sources)], metadata={"kernelspec": kernelspec}
+        )
         notebook.nbformat_minor = minor
         for cell in notebook.cells if minor < 5 else ():
             del cell["id"]
@@ -89,9 +97,8 @@ class Page:
         return self.page.evaluate(f"async arg => {{ const panel = {_PANEL}; {body} }}", argument)
 
     def wait(self, condition):
-        self.page.wait_for_function(
-            f"() => {{ const panel = window.jupyterapp && {_PANEL}; return panel?.context?.isReady && ({condition}) }}"
-        )
+        ready = f"const panel = window.jupyterapp && {_PANEL}; return panel?.context?.isReady"
+        self.page.wait_for_function(f"() => {{ {ready} && ({condition}) }}")
 
     def wait_idle(self):
         self.wait("panel.sessionContext.session?.kernel?.status === 'idle'")
@@ -124,10 +131,10 @@ class Page:
         return len(self.sources()) - 1
 
     def sources(self):
-        return self.js("return Array.from(panel.model.cells, c => c.sharedModel.getSource())")
+        return self.js(f"return {_SOURCES}")
 
     def wait_for_cell(self, source):
-        self.wait(f"Array.from(panel.model.cells).some(c => c.sharedModel.getSource() === {json.dumps(source)})")
+        self.wait(f"{_SOURCES}.includes({json.dumps(source)})")
 
     def saved(self):
         """Save, and return the cells in the file."""
@@ -141,7 +148,9 @@ class Page:
         self.wait("true")
 
     def see(self, text):
-        found = self.page.locator(".jp-Notebook:visible").get_by_text(text).first
+        found = (
+            self.page.locator(".jp-Notebook:visible").get_by_text(text).filter(visible=True).first
+        )
         found.wait_for()
         return found
 

@@ -123,7 +123,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         # The events from here on only say that the reply is whole.
-        ending = next(i for i, e in enumerate(events) if re.search("finish_reason|'status': '(in)?comp", str(e)))
+        ending = next(
+            i
+            for i, e in enumerate(events)
+            if re.search("finish_reason|'status': '(in)?comp", str(e))
+        )
         pause = int(ending * reply.fault_at) if reply.fault else ending
         with suppress(OSError):
             for event in events[:pause]:

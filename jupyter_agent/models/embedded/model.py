@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from pathlib import Path
 
+import psutil
 from platformdirs import user_cache_path
 
 from ...agent.events import Event
@@ -50,7 +51,14 @@ class EmbeddedModel(Model):
     def reply(self, request: Request) -> Replying:
         # Each time, because the engine may have gone idle and left during a long step.
         engine = yield from self._connect()
-        return (yield from self._remote(engine).reply(request))
+        try:
+            return (yield from self._remote(engine).reply(request))
+        except AgentError:
+            if psutil.pid_exists(engine.pid):
+                raise
+            raise AgentError(
+                "The embedded engine died, perhaps for lack of memory. Run this again to restart it."
+            ) from None
 
     def _remote(self, engine: Address) -> RemoteModel:
         endpoint = Endpoint(EMBEDDED, f"{engine.url}/v1", engine.key)

@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
+PINNED := --constraints constraints.txt --build-constraints constraints.txt
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+EXTENSION := $(wildcard labextension/src/* labextension/style/* labextension/package*.json)
+# Laid over the environment, for a second round of the kernel tests.
+OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
+
+.PHONY: lab demo test test-all lint bench pins
+
+lab: .venv/has-lab
+	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) examples/quickstart.ipynb
+
+demo: .venv/has-lab
+	mkdir -p build
+	$(BIN)/jupyter agent run examples/quickstart.ipynb -o build/demo.ipynb
+
+test: .venv/has-dev .venv/oldest
+	sh tests/support/get_browser.sh $(BIN)/playwright
+	$(PYTEST)
+	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
+
+test-all: test
+	$(BIN)/pytest -q -m heavy
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix labextension run lint
+
+bench: .venv/has-dev
+	PYTHONPATH=tests $(BIN)/python benchmarks/overhead.py
+
+pins: $(BIN)/uv
+	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" \
+	| $(BIN)/uv pip compile --quiet pyproject.toml - --all-extras --universal --python-version 3.11 \
+		--upgrade --no-header --no-annotate --output-file constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed. Name one: make PYTHON=python3.12')"
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+# An editable install copies the extension, so it is repeated when that changes.
+.venv/has-lab .venv/has-dev: .venv/has-%: pyproject.toml constraints.txt $(EXTENSION) | $(BIN)/uv
+	@echo "Installing into .venv and building the JupyterLab extension. This takes a minute or two."
+	$(INSTALL) $(PINNED) --reinstall-package jupyter-data-agent --editable '.[lab,$*]'
+	touch .venv/has-lab $@
+
+.venv/oldest: Makefile | $(BIN)/uv
+	rm -rf $@
+	$(INSTALL) --no-deps --target $@ $(OLDEST)
