@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from .agent.base import AgentState, BaseAgent
     from .agent.events import (
+        Compacted,
         Event,
         MessageAdded,
         ModelCalled,
@@ -39,6 +40,7 @@ __all__ = [
     "AgentError",
     "AgentState",
     "BaseAgent",
+    "Compacted",
     "DataAnalysisAgent",
     "Event",
     "Memory",

@@ -1,10 +1,10 @@
 """The data-analysis agent: the loop, given a kernel to run code in and news of its variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .agent.events import Event, Notice
-from .agent.messages import Briefing, known_facts
+from .agent.messages import Briefing
 from .agent.toolcall import ToolCallAgent
 from .data.briefing import brief
 from .data.load import loading_code
@@ -13,6 +13,9 @@ from .kernel.executor import ShellExecutor
 from .notebook.metadata import Cell
 from .small.model import SmallModel
 from .tools.python import PythonTool
+
+# In a smaller window than this, less is said of the variables and the cells.
+FULL_BRIEFING_WINDOW = 16_000
 
 SYSTEM_PROMPT = """\
 You are a data analyst working in the user's live Jupyter notebook. Each python call becomes \
@@ -44,16 +47,16 @@ class DataAnalysisAgent(ToolCallAgent):
         self._tools.add(self._python)
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
-        self._cells: Sequence[Cell] | None = None
+        self._cells: Sequence[Cell] = ()
 
     def _prepare(self) -> Iterator[Event]:
         self._executor.forget_displays()
         known_model = self._introduced
         yield from super()._prepare()
-        if self._model.small:
+        if self._asker.model.small:
             if self._introduced != known_model:
                 yield Notice(text=SmallModel.CAUTION)
-            self._model = SmallModel(self._model, self._executor.variables)
+            self._asker.model = SmallModel(self._asker.model, self._executor.variables)
         if self._data:
             self._load(self._data)
 
@@ -68,8 +71,8 @@ class DataAnalysisAgent(ToolCallAgent):
                 "Load it in a cell of your own, with the options that it needs, and then ask."
             )
         loaded = {"id": self._run_id, "cell_type": "code", "source": code}
-        self._cells = [*(self._cells or ()), loaded]
+        self._cells = [*self._cells, loaded]
 
-    def _brief(self, focus: str) -> Briefing:
-        cells, self._cells = self._cells, None
-        return brief(known_facts(self.memory.messages), self._executor.variables(), cells, focus)
+    def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
+        share = min(self._asker.room.window / FULL_BRIEFING_WINDOW, 1)
+        return brief(known, self._executor.variables(), self._cells, focus, share)

@@ -4,6 +4,8 @@ import re
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jupyter_agent.models.providers import PROVIDERS
+
 from support.kernel import Kernel, users_environment
 from support.model_server import ModelServer
 
@@ -92,3 +94,16 @@ def kernel(_shared_kernel, model, tmp_path):
     assert ran.ok, ran.text
     _shared_kernel.cells.clear()
     return _shared_kernel
+
+
+@pytest.fixture
+def provider(servers, monkeypatch):
+    """Starts a provider's stand-in, and moves that provider's address and key there."""
+
+    def start(name):
+        server = servers(name)
+        monkeypatch.setenv(PROVIDERS[name].url_variable, server.url)
+        monkeypatch.setenv(PROVIDERS[name].key_variable or "UNUSED", f"key-of-{name}")
+        return server
+
+    return start

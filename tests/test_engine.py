@@ -11,10 +11,10 @@ import pytest
 
 from jupyter_agent import Message, ToolCallAgent
 from jupyter_agent.agent.model import Request
-from jupyter_agent.models.choose import choose_model
-from jupyter_agent.settings import load_settings
 from jupyter_agent.cli import main
+from jupyter_agent.models.choose import choose_model
 from jupyter_agent.models.embedded.engine import Address
+from jupyter_agent.settings import load_settings
 
 from support.kernel import text_of, wait_until
 

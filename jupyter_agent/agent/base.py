@@ -4,15 +4,15 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
-from typing import TypeVar
 
 from ..errors import AgentError, UsageError
 from ..settings import Settings, load_settings
+from .budget import BudgetSpentError
 from .events import (
+    Compacted,
     Event,
     MessageAdded,
     RunFinished,
@@ -22,10 +22,10 @@ from .events import (
     UsageReported,
 )
 from .interrupts import Interrupts
-from .messages import Briefing, Memory, Message, unanswered_calls, without_run
+from .messages import Briefing, Memory, Message, known_facts, unanswered_calls
+from .recaps import without_run
 from .result import RunResult, result_of
 
-T = TypeVar("T")
 MAX_PROMPT_CHARACTERS = 100_000
 
 
@@ -71,7 +71,7 @@ class BaseAgent(ABC):
         self._busy = threading.Lock()
         self._recording = threading.RLock()  # Outputs arrive on the kernel's I/O thread too.
         self._ending: RunFinished | None = None
-        self._run_id = ""
+        self._run_id = self._prompt = ""
 
     @abstractmethod
     def step(self) -> Iterator[Event]:
@@ -114,7 +114,7 @@ class BaseAgent(ABC):
         check_prompt(prompt)
         settings = self._load_settings()
         self._refuse_if(not self._busy.acquire(blocking=False))
-        self._settings, self._listener = settings, listener
+        self._settings, self._listener, self._prompt = settings, listener, prompt
         self._events, self._ending, self._run_id = [], None, uuid.uuid4().hex[:12]
         self._interrupts.stopped = self._interrupts.timed_out = False
         self.state, self.current_step = AgentState.RUNNING, 0
@@ -159,7 +159,8 @@ class BaseAgent(ABC):
         except KeyboardInterrupt:
             self._ending = None
         except AgentError as error:
-            self._end("error", error=str(error))
+            reason: StopReason = "budget" if isinstance(error, BudgetSpentError) else "error"
+            self._end(reason, error=str(error))
         except Exception as error:
             self._end("error", error=f"{type(error).__name__}: {error}")
             raise
@@ -170,7 +171,7 @@ class BaseAgent(ABC):
         self.state = AgentState.ERROR if ending.stop_reason == "error" else AgentState.FINISHED
         self._close_turn(ending)
         usages = (event.usage for event in self._events if isinstance(event, UsageReported))
-        self._emit(replace(ending, usage=sum(usages, Usage()), seconds=seconds))
+        self._emit(replace(ending, usage=Usage.total(usages), seconds=seconds))
 
     def _close_turn(self, ending: RunFinished) -> None:
         """Leave a history that any provider accepts: every call answered, and the model last."""
@@ -191,23 +192,11 @@ class BaseAgent(ABC):
             if isinstance(event, MessageAdded):
                 event = replace(event, message=replace(event.message, run=self._run_id))
                 self.memory.add(event.message)
+            elif isinstance(event, Compacted):
+                self.memory.messages = list(event.messages)
             self._events.append(event)
             if self._listener:
                 self._listener(event)
-
-    def _stoppably(
-        self, work: Generator[Event, None, T], timeout: float | None = None
-    ) -> Generator[Event, None, T]:
-        """Relay `work`, letting Stop and `timeout` interrupt it wherever it waits."""
-        with closing(work), self._interrupts.limited(timeout):
-            while True:
-                with self._interrupts.allowed():
-                    try:
-                        event = next(work)
-                    except StopIteration as done:
-                        result: T = done.value
-                        return result
-                yield event
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
         self._ending = RunFinished(stop_reason=reason, answer=answer, error=error)
@@ -221,6 +210,9 @@ class BaseAgent(ABC):
 
     def _brief(self, focus: str) -> Briefing:
         """What has changed since the model last heard. Subjects named in `focus` come first."""
+        return self._news(known_facts(self.memory.messages), focus)
+
+    def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         return Briefing()
 
     def _at_step_limit(self) -> Iterator[Event]:

@@ -3,7 +3,8 @@
 The memory, the run view, the notebook's cells and the result are all views of it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .messages import Message
@@ -32,7 +33,12 @@ class Usage:
         return None if self.unpriced_requests else self.known_cost
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+        return Usage.total([self, other])
+
+    @staticmethod
+    def total(usages: Iterable["Usage"]) -> "Usage":
+        columns = zip(*(vars(usage).values() for usage in usages), strict=True)
+        return Usage(**dict(zip(vars(Usage()), map(sum, columns), strict=False)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +94,13 @@ class MessageAdded(Event):
     """The conversation grew: by a request, a reply or a tool's result."""
 
     message: Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compacted(Event):
+    """The conversation was replaced by this shorter one."""
+
+    messages: tuple[Message, ...] = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,13 @@ import _thread
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from types import FrameType
+from typing import TypeVar
+
+E = TypeVar("E")
+T = TypeVar("T")
 
 # Signalling more often than this breaks IPython's traceback formatting.
 REPEAT_SECONDS = 2.0
@@ -94,6 +98,24 @@ class Interrupts:
         if self._deferred:
             self._deferred = False
             raise KeyboardInterrupt
+
+    def relay(
+        self, work: Generator[E, None, T], timeout: float | None = None
+    ) -> Generator[E, None, T]:
+        """Pass on what `work` yields, letting Stop and `timeout` interrupt it wherever it waits."""
+        with closing(work), self.limited(timeout):
+            while True:
+                try:
+                    with self.allowed():
+                        event = next(work)
+                except StopIteration as done:
+                    result: T = done.value
+                    return result
+                except KeyboardInterrupt as interrupt:
+                    # If it came between two events, `work` may have a last one: what it used.
+                    yield work.throw(interrupt)
+                    raise
+                yield event
 
     def _handle(self, signum: int, frame: FrameType | None) -> None:
         if not self._sent:

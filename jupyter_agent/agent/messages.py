@@ -37,6 +37,16 @@ class Opaque:
 
 
 @dataclass(frozen=True)
+class Recap:
+    """What is left of a run after compaction."""
+
+    run: str
+    request: str
+    answer: str
+    notes: str = ""
+
+
+@dataclass(frozen=True)
 class Message:
     """One turn of the conversation. `images` are PNG or JPEG files as bytes."""
 
@@ -49,6 +59,8 @@ class Message:
     run: str = field(default="", kw_only=True)
     briefing: Briefing = field(default=Briefing(), kw_only=True, repr=False)
     opaque: Opaque = field(default=Opaque(), kw_only=True, repr=False)
+    #: Set on the messages that stand in for compacted runs.
+    recaps: tuple[Recap, ...] | None = field(default=None, kw_only=True, repr=False)
 
     @property
     def text(self) -> str:
@@ -68,10 +80,6 @@ class Memory:
 
     def clear(self) -> None:
         self.messages.clear()
-
-
-def without_run(messages: Iterable[Message], run: str) -> list[Message]:
-    return [message for message in messages if message.run != run]
 
 
 def unanswered_calls(messages: list[Message]) -> list[ToolCall]:

@@ -7,13 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import AgentError, UsageError
+from ..tools.compact import compact
 from ..tools.terminate import terminate
-from .events import Event, MessageAdded, ModelCalled, Notice
+from .asking import Asker
+from .budget import Budget
+from .events import Event, MessageAdded, Notice
 from .loops import LoopWatch
 from .messages import Memory, Message, ToolCall, unanswered_calls
-from .model import Model, Replying, Request, ToolChoice
+from .model import Replying, Request, ToolChoice
 from .observations import observation
 from .react import ReActAgent
+from .room import Room
 from .tool import Tool, ToolCollection, ToolContext, ToolResult, call_tool
 
 MAX_CALLS_PER_REPLY = 10
@@ -63,6 +67,7 @@ class ToolCallAgent(ReActAgent):
         ending = [terminate] if self.tool_choice == "required" else []
         self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
         self._introduced = ""
+        self._rooms: dict[str, Room] = {}  # By model.
 
     def reset(self) -> None:
         """Forget the conversation and clean up every tool, even if one of them fails."""
@@ -126,34 +131,36 @@ class ToolCallAgent(ReActAgent):
         self._timeout = self.timeout or self._settings.timeout
         for warning in self._settings.warnings:
             yield Notice(text=warning)
-        self._model: Model = choose_model(self._settings, self.model)
-        yield from self._stoppably(self._model.prepare())
-        introduction = (
-            f"Using {self._model.name}. Your requests, code and data {self._model.destination}."
+        model = choose_model(self._settings, self.model)
+        yield from self._interrupts.relay(model.prepare())
+        room = self._rooms.setdefault(model.name, Room())
+        room.stated = model.context_window
+        self._asker = Asker(
+            model,
+            self.memory,
+            room,
+            Budget(self._settings.budget),
+            self._interrupts,
+            self._timeout,
+            brief_anew=lambda: self._news({}, self._prompt),
         )
+        introduction = f"Using {model.name}. Your requests, code and data {model.destination}."
         if introduction != self._introduced:
             self._introduced = introduction
             yield Notice(text=introduction)
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:
+        reply = yield from self._asker.ask(lambda: self._request(tool_choice))
+        calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
+        return replace(reply, message=replace(reply.message, tool_calls=calls))
+
+    def _request(self, tool_choice: ToolChoice) -> Request:
         messages = list(self.memory.messages)
         if self.system_prompt:
             messages.insert(0, Message("system", self.system_prompt))
         if self.next_step_prompt and tool_choice == self.tool_choice:
             messages.append(Message("user", self.next_step_prompt))
-        request = Request(messages, [held.schema for held in self._tools], tool_choice)
-        yield ModelCalled(model=self._model.name)
-        try:
-            reply = yield from self._stoppably(self._model.reply(request), self._timeout)
-        except KeyboardInterrupt:
-            if self._interrupts.stopped or not self._interrupts.timed_out:
-                raise
-            raise AgentError(
-                f"The request to {self._model.name} timed out after {self._timeout:g} s: its "
-                "reply stalled or is too slow. Try again, or allow more with --timeout."
-            ) from None
-        calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
-        return replace(reply, message=replace(reply.message, tool_calls=calls))
+        return Request(messages, [held.schema for held in self._tools], tool_choice)
 
     def _with_unique_ids(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
         """Results are paired with calls by id, which some servers omit or use again."""
@@ -168,7 +175,7 @@ class ToolCallAgent(ReActAgent):
         self._unusable_replies += 1
         if self._unusable_replies >= MAX_UNUSABLE_REPLIES:
             raise AgentError(
-                f"The last {MAX_UNUSABLE_REPLIES} replies of {self._model.name} {fault}. "
+                f"The last {MAX_UNUSABLE_REPLIES} replies of {self._asker.model.name} {fault}. "
                 "Ask for less at a time, or try another model."
             )
         yield MessageAdded(message=Message("assistant", reply.content or "...", failed=True))
@@ -178,6 +185,9 @@ class ToolCallAgent(ReActAgent):
         if index >= MAX_CALLS_PER_REPLY:
             limit = f"Not run: a reply may hold {MAX_CALLS_PER_REPLY} calls at most."
             return ToolResult(limit, failed=True)
+        if call.name == compact.name and not self._tools.get(call.name):
+            self._asker.wants_room = True
+            return ToolResult("Compacted. Go on with the task.")
         return call_tool(self._tools, call.name, call.arguments, self._tool_context())
 
     def _tool_context(self) -> ToolContext:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..agent.messages import Briefing
@@ -28,20 +28,31 @@ _SECRET_IN_TEXT = re.compile(
 
 
 def brief(
-    known: Mapping[str, str], variables: Mapping[str, Any], cells: Sequence[Cell] | None, focus: str
+    known: Mapping[str, str],
+    variables: Mapping[str, Any],
+    cells: Sequence[Cell],
+    focus: str,
+    share: float,
 ) -> Briefing:
-    """What differs from `known`. `cells` is None where they can't have changed."""
-    parts = [] if cells is None else [_cells(known, cells)]
-    parts.append(_variables(known, variables, focus))
+    """What differs from `known`, in no more than this `share` of the budgets."""
+    parts = [_cells(known, cells, share), _variables(known, variables, focus, share)]
     text = "\n\n".join(part.text for part in parts if part.text)
-    return Briefing(_masked(text), {k: v for part in parts for k, v in part.facts.items()})
+    facts = {subject: fact for part in parts for subject, fact in part.facts.items()}
+    return Briefing(_masked(text), facts)
 
 
-def _variables(known: Mapping[str, str], variables: Mapping[str, Any], focus: str) -> Briefing:
+def as_once_known(names: Iterable[str], text: str) -> Briefing:
+    """After this, a briefing describes those of `names` that exist and lists the rest as gone."""
+    return Briefing(text, {_VARIABLE + name: "from before" for name in names})
+
+
+def _variables(
+    known: Mapping[str, str], variables: Mapping[str, Any], focus: str, share: float
+) -> Briefing:
     named = set(re.findall(r"\w+", focus.replace("\\n", " ")))
     newest_first = list(variables)[::-1]
     facts: dict[str, str | None] = {}
-    lines, left_out, budget = [], [], VARIABLES_BUDGET
+    lines, left_out, budget = [], [], VARIABLES_BUDGET * share
     for name in sorted(newest_first, key=lambda n: (n not in named, not is_frame(variables[n]))):
         told = known.get(_VARIABLE + name)
         if told == _ONLY_NAMED and name not in named:
@@ -50,7 +61,7 @@ def _variables(known: Mapping[str, str], variables: Mapping[str, Any], focus: st
         fact = describe(name, variables[name]) if budget > 0 or told else None
         if fact is not None and fact == told:
             continue
-        line = shorten(fact or "", ONE_VARIABLE_BUDGET)
+        line = shorten(fact or "", int(ONE_VARIABLE_BUDGET * share))
         budget -= len(line) + 1
         if budget > 0:
             lines.append(line)
@@ -76,9 +87,9 @@ def _names(names: list[str]) -> str:
     return f"{listed[:NAMES_BUDGET].rpartition(', ')[0]}, ... ({len(names):,} in all)"
 
 
-def _cells(known: Mapping[str, str], cells: Sequence[Cell]) -> Briefing:
+def _cells(known: Mapping[str, str], cells: Sequence[Cell], share: float) -> Briefing:
     facts: dict[str, str | None] = {}
-    shown, left_out, budget = [], 0, CELLS_BUDGET
+    shown, left_out, budget = [], 0, CELLS_BUDGET * share
     for cell in reversed(cells):  # The nearest to the prompt matter most.
         key, source = _CELL + cell["id"], cell["source"].strip()
         if not source or known.get(key) == source:
@@ -87,7 +98,7 @@ def _cells(known: Mapping[str, str], cells: Sequence[Cell]) -> Briefing:
         kind = f"{'edited ' if key in known else ''}{cell['cell_type']}"
         text = f"[{kind}]\n{shorten(source, SOURCE_BUDGET)}"
         if output := cell.get("output", "").strip():
-            text += f"\n[output]\n{shorten(output, OUTPUT_BUDGET)}"
+            text += f"\n[output]\n{output[:OUTPUT_BUDGET]}{' ...' * (len(output) > OUTPUT_BUDGET)}"
         budget -= len(text) + 1
         if budget > 0:
             shown.append(text)

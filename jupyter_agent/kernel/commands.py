@@ -3,19 +3,38 @@
 import uuid
 from collections.abc import Callable
 
+from ..agent.recaps import recaps_in
 from ..errors import UsageError
 from ..models.choose import choose_model
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
 from ..settings import load_settings
+from ..widgets.summary import counted, money
 from .conversation import Conversation
 
 
 def status(conversation: Conversation) -> None:
     model = choose_model(load_settings())
-    prompts = {message.run for message in conversation.agent.memory.messages}
+    messages = conversation.agent.memory.messages
+    runs = {message.run for message in messages if message.run}
+    summarised = " Earlier ones are summarised." if recaps_in(messages) else ""
     print(f"Model: {model.name}. Your requests, code and data {model.destination}.")
-    print(f"Prompts in the conversation: {len(prompts)}.")
+    print(f"Prompts in the conversation: {len(runs)}.{summarised}")
+
+
+def cost(conversation: Conversation) -> None:
+    origin, spending = conversation.origin(), conversation.spending
+    cells = origin.read_cells(conversation.channel)
+    whole = "This kernel" if cells is None else "This notebook"
+    totals = {"Last run": spending.last_run, whole: spending.read(origin.notebook, cells or ())}
+    for name, usage in totals.items():
+        if usage is not None:
+            about = "about " if usage.estimated_requests else ""
+            print(
+                f"{name}: {money(usage)} · {counted(usage.requests, 'request')} · {about}"
+                f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), "
+                f"{usage.output_tokens:,} out"
+            )
 
 
 def reset(conversation: Conversation) -> None:
@@ -36,7 +55,11 @@ def reset(conversation: Conversation) -> None:
         log.close()
 
 
-COMMANDS: dict[str, Callable[[Conversation], None]] = {"status": status, "reset": reset}
+COMMANDS: dict[str, Callable[[Conversation], None]] = {
+    "status": status,
+    "cost": cost,
+    "reset": reset,
+}
 
 
 def run_command(conversation: Conversation, line: str) -> None:

@@ -10,19 +10,22 @@ from dataclasses import dataclass, field
 
 from ..agent.base import AgentState, check_prompt
 from ..agent.events import Event, ModelCalled, Notice, RunFinished, StepFinished
-from ..agent.messages import without_run
+from ..agent.recaps import without_run
 from ..analysis import DataAnalysisAgent
 from ..data.load import check_data_file
 from ..errors import AgentError
 from ..notebook.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
 from ..settings import load_settings
 from ..widgets.report import RunReport
+from ..widgets.summary import counted
 from .bindings import Rebinding
 from .channel import Channel
 from .flags import Prompt, parse_prompt
 from .hosts import open_host, show_again
 from .internals import Shell
 from .origin import Origin, find_origin
+from .resume import unseen_turns
+from .spending import Spending
 from .unmade import UnmadeNames
 
 
@@ -39,9 +42,13 @@ class Conversation:
     def __init__(self, shell: Shell, channel: Channel, on_removed: Callable[[str], object]) -> None:
         self.agent = DataAnalysisAgent()
         self.channel = channel
+        self.spending = Spending()
         self._shell, self._on_removed = shell, on_removed
         self._executor = self.agent._executor
         self._runs: dict[str, str] = {}  # The latest run of each prompt cell.
+        # The runs that the model has been told of, even if it has forgotten them since.
+        self._seen: set[str] = set()
+        self._resumes = True
         # Only the last run can be undone, so only its old values are kept alive.
         self._last: tuple[str, Rebinding] | None = None
 
@@ -50,6 +57,7 @@ class Conversation:
 
     def reset(self) -> None:
         self.agent.reset()
+        self._resumes = False
 
     def ask(self, line: str, body: str) -> None:
         if self.agent.state is AgentState.RUNNING:
@@ -88,15 +96,17 @@ class Conversation:
 
     def _run(self, prompt: Prompt, origin: Origin, cells: list[Cell] | None) -> RunFinished:
         agent, executor = self.agent, self._executor
-        messages, at_first = list(agent.memory.messages), executor.bindings()
         above, below = _around(origin.cell["id"], cells or [])
+        resumed = self._resume(above)
+        messages, at_first = list(agent.memory.messages), executor.bindings()
         old_run = own_marker(origin.cell).get("run")
         replacement = self._take_back(origin, above, below)
-        took_back = len(messages) != len(agent.memory.messages)
+        took_back = messages != agent.memory.messages
         before = executor.bindings()
         agent._cells = self._history() if cells is None else self._news(above)
 
-        report = RunReport(notices=replacement.notices)
+        spent = self.spending.read(origin.notebook, cells or [origin.cell])
+        report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
         unmade = UnmadeNames(None if cells is None else above, executor.variables())
         host = open_host(origin, above, self.channel, report, agent.stop, self._on_removed)
         agent.confirm = host.confirm
@@ -127,8 +137,17 @@ class Conversation:
                 agent.memory.messages = messages
             elif origin.cell["id"]:
                 self._runs[origin.cell["id"]] = ending.run
-            host.close(ending)
+            self._seen.add(ending.run)
+            host.close(ending, self.spending.add(origin.notebook, origin.cell["id"], report.usage))
         return ending
+
+    def _resume(self, above: list[Cell]) -> list[str]:
+        """Take up the runs above that were made by an earlier kernel. Returns what to say of it."""
+        turns = unseen_turns(above, self._seen) if self._resumes else []
+        self.agent.memory.messages += turns
+        runs = {message.run for message in turns}
+        self._seen |= runs
+        return [f"Going on from the {counted(len(runs), 'prompt')} above."] if runs else []
 
     def _is_last(self, origin: Origin) -> bool:
         return self._last is not None and self._last[0] == self._runs.get(origin.cell["id"])
@@ -170,12 +189,13 @@ class Conversation:
         return replacement
 
     def _news(self, above: list[Cell]) -> list[Cell]:
-        """The cells that the conversation doesn't already hold."""
-        remembered = {message.run for message in self.agent.memory.messages}
+        """The user's own cells, and the agent's where she has changed them or their prompt."""
+        prompts = (c for c in above if own_marker(c).get("role") == "prompt" and not is_edited(c))
+        turns = self._seen | {own_marker(prompt)["run"] for prompt in prompts}
         return [
             cell
             for cell in above
-            if (own_marker(cell).get("run") not in remembered or is_edited(cell))
+            if (own_marker(cell).get("run") not in turns or is_edited(cell))
             and not _is_about_us(cell["source"])
         ]
 

@@ -48,6 +48,12 @@ def parse_prompt(line: str, body: str) -> Prompt:
     return Prompt(body.strip(), data, again, {k: v for k, v in values.items() if v is not None})
 
 
+def request_in(source: str) -> str:
+    """The request of a `%%agent` cell, or "" for any other cell."""
+    found = re.match(r"\s*%%agent(?!\S)(?:[ \t]+-[^\n]*)?(.*)", source, re.DOTALL)
+    return found[1].strip() if found else ""
+
+
 def without_again(source: str) -> str:
     return re.sub(r"\A(\s*%%agent(?=[ \t]+-)[^\n]*?)[ \t]+--again(?=\s|$)", r"\1", source)
 

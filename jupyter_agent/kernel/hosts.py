@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from IPython.display import display
 
-from ..agent.events import Event, RunFinished
+from ..agent.events import Event, RunFinished, Usage
 from ..notebook.metadata import Cell, own_marker
 from ..widgets.markup import final_bundle
 from ..widgets.report import RunReport
@@ -40,10 +40,11 @@ class Host:
         self.writer.hear(event)
         self.view.hear(event)
 
-    def close(self, ending: RunFinished) -> None:
+    def close(self, ending: RunFinished, spent: Usage) -> None:
+        """`spent` is the prompt's total, with its earlier runs."""
         self._closed.set()
         self._ticker.join()
-        self.writer.close(ending, self.report.summary)
+        self.writer.close(ending, self.report.summary, spent)
         self.view.close(ending)
         self.on_closed(ending)
 

@@ -56,7 +56,12 @@ class AgentMagics(Magics):
     @no_var_expand
     @line_magic("agent")  # type: ignore[arg-type]
     def command(self, line: str) -> None:
-        """`%agent status` shows the model and the conversation; `%agent reset` forgets it."""
+        """Look at the agent, or start afresh.
+
+        %agent status  the model, where the data goes, and the conversation's length
+        %agent cost    tokens and money, for the last run and the notebook
+        %agent reset   forget the conversation
+        """
         from .commands import run_command
 
         run_command(self._conversation, line)

@@ -34,7 +34,7 @@ class View:
         display(self._final(), raw=True)
 
     def _final(self) -> dict[str, object]:
-        return final_bundle(self._report.summary, self._report.notices, self._report.attempts)
+        return final_bundle(self._report.summary, self._report.remarks, self._report.attempts)
 
 
 class LineView(View):

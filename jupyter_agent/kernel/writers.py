@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Protocol
 
 from IPython.display import publish_display_data
 
-from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted
+from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted, Usage
 from ..markdown import escape_prices, fenced
 from ..notebook.cells import CellEdits
 from ..notebook.edits import Edit, Insert, Remove, Update
@@ -26,7 +27,7 @@ class Writer(Protocol):
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """The run has something to show, so it takes the earlier one's place."""
 
-    def close(self, ending: RunFinished, summary: Summary) -> None: ...
+    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None: ...
 
 
 class CellWriter:
@@ -56,14 +57,15 @@ class CellWriter:
                 self._add(_marked_stale(cell))
         self._mark(run, self._prompt["source"], answered=False)
 
-    def close(self, ending: RunFinished, summary: Summary) -> None:
+    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None:
         prompt = self._prompt
         if not self._committed:
             for cell_id, source in self._cells.sources.items():
                 self._add(Remove(op="remove", id=cell_id, source=source))
         else:
             source = without_again(prompt["source"]) if ending.answered else prompt["source"]
-            self._mark(ending.run, source, answered=ending.answered, summary=summary.to_json())
+            stored = {"summary": asdict(summary), "spent": asdict(spent)}
+            self._mark(ending.run, source, answered=ending.answered, **stored)
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
@@ -122,7 +124,7 @@ class InlineWriter:
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """There are no other cells within reach."""
 
-    def close(self, ending: RunFinished, summary: Summary) -> None:
+    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None:
         if self._rewrite and ending.answered:
             self._rewrite(one_cell_source(self._prompt, self._steps, ending.answer))
 

@@ -4,11 +4,12 @@ import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from .providers import Endpoint
+from .providers import PROVIDERS, Endpoint
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
+_OPENAI = PROVIDERS["openai"]
 _clients: dict[Endpoint, "Future[OpenAI]"] = {}
 
 
@@ -34,7 +35,7 @@ def _build(endpoint: Endpoint, future: "Future[OpenAI]") -> None:
             # A proxy can't reach this machine's loopback, and has no business seeing it.
             http_client=openai.DefaultHttpxClient(trust_env=not endpoint.is_loopback),
         )
-        if endpoint.provider.name != "openai":
+        if endpoint.key_source != _OPENAI.key_variable and endpoint.url != _OPENAI.base_url:
             # The library reads these from OPENAI_* variables, and would send them to anyone.
             client.organization = client.project = None
             client._custom_headers = {}

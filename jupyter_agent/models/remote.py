@@ -118,26 +118,24 @@ class RemoteModel(Model):
     def _attempt(self, request: Request, body: Json) -> Replying:
         reader = (ResponsesReader if self._api == "responses" else ChatReader)(self._target)
         try:
-            yield from exchange(
+            reply = yield from exchange(
                 self.endpoint, self._api, body, reader, self._settings.stall_timeout
             )
-        except Fault:
-            if reader.text or reader.counts:  # Half a reply is paid for too.
-                yield self._usage(reader, request)
+        except (Fault, KeyboardInterrupt):
+            if reader.events_read:  # Half a reply is paid for too.
+                yield self._usage(reader, request, reader.events_read)
             raise
-        yield self._usage(reader, request)
+        written = [reader.text, *(call.arguments for call in reply.message.tool_calls)]
+        yield self._usage(reader, request, sum(map(text_tokens, written)))
         yield from self._check_silent_cut(request)
-        reply, counts, window = reader.reply(), reader.counts, self.context_window
+        counts, window = reader.counts, self.context_window
         # vLLM may call a reply finished that only ran out of room.
         if counts and window and counts.input + counts.output == window:
             return replace(reply, cut_off=True)
         return reply
 
-    def _usage(self, reader: Reader, request: Request) -> UsageReported:
-        counts = reader.counts
-        if counts is None:
-            written = [reader.text, *(call.arguments for call in reader.reply().message.tool_calls)]
-            counts = Counts(request_tokens(request), sum(map(text_tokens, written)))
+    def _usage(self, reader: Reader, request: Request, guessed_output: int) -> UsageReported:
+        counts = reader.counts or Counts(request_tokens(request), guessed_output)
         estimated = reader.counts is None
         return UsageReported(usage=usage_of(counts, self.endpoint, self.model, estimated=estimated))
 

@@ -1,12 +1,13 @@
 """One request and its stream, through `openai`. Whatever goes wrong is raised as a `Fault`."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 from ..agent.events import Event
+from ..agent.model import Replying
 from .client import client_for
 from .faults import Fault, Kind, fault_from
 from .providers import Endpoint
@@ -17,7 +18,7 @@ CONNECT_SECONDS = 10
 
 def exchange(
     endpoint: Endpoint, api: str, body: Json, reader: Reader, stall_seconds: float
-) -> Generator[Event, None, None]:
+) -> Replying:
     client = client_for(endpoint)
     import openai
 
@@ -32,17 +33,25 @@ def exchange(
             timeout=openai.Timeout(stall_seconds, connect=CONNECT_SECONDS),
             **({} if api == "responses" else {"messages": []}),
         ) as response,
+        _wrong_shapes_as_faults(),
     ):
         try:
-            yield from _read(response.iter_bytes(), reader)
-        except (ValueError, TypeError, AttributeError, KeyError) as error:
-            raise Fault(Kind.GARBLED, "it is not the JSON of this API") from error
+            yield from read_response(response.iter_bytes(), reader)
         except Exception as error:
             # The reply is whole, and only the line with its usage is lost.
             if not reader.complete or _network_fault(error) is None:
                 raise
-    if not reader.complete:
-        raise Fault(Kind.ENDED_EARLY, "")
+        if not reader.complete:
+            raise Fault(Kind.ENDED_EARLY, "")
+        return reader.reply()
+
+
+@contextmanager
+def _wrong_shapes_as_faults() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
+        raise Fault(Kind.GARBLED, "it is not the JSON of this API") from error
 
 
 def get_json(endpoint: Endpoint, path: str) -> Any:
@@ -59,7 +68,7 @@ def _encodable(body: Json) -> Any:
     return json.loads(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"))
 
 
-def _read(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
+def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
     """By its first character, because the content type is not to be trusted."""
     start = next((chunk for chunk in chunks if chunk.strip()), b"")
     first = start.lstrip()[:1]
@@ -78,6 +87,7 @@ def _read(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
             reader.complete |= reader.done_completes
             return
         yield from reader.read(json.loads(data))
+        reader.events_read += 1
     if not heard and first not in (b":", b"e"):  # Not a comment or an event's name either.
         raise ValueError("not a stream")
 

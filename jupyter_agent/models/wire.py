@@ -51,6 +51,8 @@ class Reader(ABC):
     cut_off: bool = False
     counts: Counts | None = None
     text: str = ""
+    #: About one for each token.
+    events_read: int = 0
     _shown: int = field(default=0, repr=False)
 
     @abstractmethod

@@ -30,7 +30,7 @@ def new_marker(run: str, role: Role, cell_id: str, source: str, **more: Any) -> 
 
 def marker_of(cell: Mapping[str, Any]) -> dict[str, Any]:
     marker = cell.get("metadata", {}).get(KEY)
-    return marker if isinstance(marker, dict) else {}
+    return marker if isinstance(marker, dict) and isinstance(marker.get("run"), str) else {}
 
 
 def is_edited(cell: Mapping[str, Any]) -> bool:

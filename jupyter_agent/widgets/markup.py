@@ -27,7 +27,7 @@ def live_parts(report: RunReport, *, with_code: bool) -> list[str]:
     tone = "" if report.text.strip() else f"{_QUIET};font-style:italic"
     return [
         _status(f"{report.activity}…", report.summary.figures, bar),
-        _notices(report.notices),
+        _notices(report.remarks),
         _attempts(report.attempts),
         _block(escape(text), f"white-space:pre-wrap;{tone}"),
         _block(_code(report.code) if with_code and report.code else ""),

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from ..agent import events
-from .summary import Summary
+from .summary import Summary, money, tokens
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class RunReport:
     model: str = ""
     steps: int = 0
     usage: events.Usage = field(default_factory=events.Usage)
+    #: What the notebook had used before this run.
+    spent_before: events.Usage = field(default_factory=events.Usage)
     ending: events.RunFinished | None = None
     began: float = field(default_factory=time.monotonic)
 
@@ -61,6 +63,13 @@ class RunReport:
                 self.code = ""
             case events.RunFinished():
                 self.ending = event
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notices and, unless this run is all there is, the notebook's total."""
+        total = self.spent_before + self.usage
+        so_far = f"This notebook so far: {tokens(total)} · {money(total)}"
+        return [*self.notices, so_far] if self.spent_before.requests else self.notices
 
     @property
     def summary(self) -> Summary:

@@ -1,6 +1,6 @@
 """A run in one line. It is stored with the prompt, so that Run All can show it again."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from math import isfinite
 from typing import Any, TypeVar
 
@@ -26,9 +26,6 @@ class Summary:
     failed_steps: int = 0
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @property
     def heading(self) -> str:

@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 import threading
+import uuid
 from collections import deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -27,7 +28,9 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, provider=""):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.provider = provider
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        # Ports are used again, and what a client learnt of one test's server must not carry over.
+        self.prefix = f"/{uuid.uuid4().hex[:8]}"
+        self.url = f"http://127.0.0.1:{self.server_port}{self.prefix}/v1"
         self.lines = deque()
         #: Answers every request once the script has run out.
         self.otherwise = error(400, "The script has no more lines.")
@@ -91,7 +94,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.headers.append(self.headers)
-        page = self.server.pages.get(self.path, error(404, "Not found."))
+        page = self.server.pages.get(
+            self.path.removeprefix(self.server.prefix), error(404, "Not found.")
+        )
         self._send(page if isinstance(page, Raw) else Raw(200, page))
 
     def do_POST(self):

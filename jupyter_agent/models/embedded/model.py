@@ -57,7 +57,7 @@ class EmbeddedModel(Model):
             if psutil.pid_exists(engine.pid):
                 raise
             raise AgentError(
-                "The embedded engine died, perhaps for lack of memory. Run this again to restart it."
+                "The embedded engine died, perhaps for lack of memory. Run this again."
             ) from None
 
     def _remote(self, engine: Address) -> RemoteModel:

@@ -1,0 +1,97 @@
+"""Putting the history to the model: within its window, its time limit and the run's budget."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from ..errors import AgentError
+from ..tools.compact import compact
+from .budget import Budget
+from .compaction import compacted
+from .events import Compacted, Event, ModelCalled, Notice, UsageReported
+from .interrupts import Interrupts
+from .messages import Briefing, Memory
+from .model import ContextOverflowError, Model, Reply, Replying, Request
+from .room import Room
+from .tokens import message_tokens, request_tokens
+
+MAX_OVERFLOWS = 4
+COMPACTED = "Earlier outputs and turns were shortened for the model. The notebook has them whole."
+
+
+@dataclass
+class Asker:
+    """Serves one run."""
+
+    model: Model
+    memory: Memory
+    room: Room
+    budget: Budget
+    interrupts: Interrupts
+    timeout: float
+    #: Describes the kernel and the notebook from scratch.
+    brief_anew: Callable[[], Briefing]
+    #: The model has called the `compact` tool.
+    wants_room: bool = False
+
+    def ask(self, write: Callable[[], Request]) -> Replying:
+        """`write` makes the request from the memory, which may be compacted more than once."""
+        self.budget.check()
+        self.room.stated = self.model.context_window
+        if self.wants_room or self.room.is_full(request_tokens(write())):
+            yield from self._compact(write())
+        overflows = 0
+        while True:
+            request = self._offering_compaction(write())
+            try:
+                return (yield from self._send(request))
+            except ContextOverflowError:
+                overflows += 1
+                self.room.stated, size = self.model.context_window, request_tokens(request)
+                if overflows == MAX_OVERFLOWS or not (yield from self._compact(request, size)):
+                    raise
+                self.room.refused(size)
+
+    def _offering_compaction(self, request: Request) -> Request:
+        names = [tool.name for tool in request.tools]
+        if names and compact.name not in names and self.room.is_crowded(request_tokens(request)):
+            return replace(request, tools=[*request.tools, compact.schema])
+        return request
+
+    def _compact(
+        self, request: Request, refused: int | None = None
+    ) -> Generator[Event, None, bool]:
+        """Returns whether the history got smaller."""
+        size = sum(map(message_tokens, self.memory.messages))
+        sizes = self.room.sizes(request_tokens(request) - size, within=refused)
+        if self.wants_room:
+            sizes, self.wants_room = replace(sizes, target=0), False
+        messages = compacted(self.memory.messages, self.brief_anew(), sizes)
+        if sum(map(message_tokens, messages)) >= size:
+            return False
+        yield Compacted(messages=tuple(messages))
+        yield Notice(text=COMPACTED)
+        return True
+
+    def _send(self, request: Request) -> Replying:
+        yield ModelCalled(model=self.model.name)
+        with closing(self.interrupts.relay(self.model.reply(request), self.timeout)) as events:
+            while True:
+                try:
+                    event = next(events)
+                except StopIteration as done:
+                    reply: Reply = done.value
+                    return reply
+                except KeyboardInterrupt:
+                    if self.interrupts.stopped or not self.interrupts.timed_out:
+                        raise
+                    raise AgentError(
+                        f"The request to {self.model.name} timed out after {self.timeout:g} s: "
+                        "its reply stalled or is too slow. Try again, or allow more with --timeout."
+                    ) from None
+                if isinstance(event, ModelCalled):  # A retry.
+                    self.budget.check()
+                yield event
+                if isinstance(event, UsageReported):
+                    self.room.measure(request_tokens(request), event.usage.input_tokens)
+                    yield from self.budget.spend(event.usage, self.model.name)

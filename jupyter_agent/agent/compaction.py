@@ -1,0 +1,153 @@
+"""Making the history smaller. Messages go in whole batches, so a call stays with its result."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from ..tools.compact import compact as compact_tool
+from .messages import Briefing, Message, Recap, ToolCall
+from .observations import shorten
+from .recaps import fitted, is_summary, recaps_in, summary_messages
+from .tokens import BYTES_PER_TOKEN, message_tokens
+
+OLD_OUTPUT_CHARACTERS = 300
+STEP_CHARACTERS = 200
+STEPS_HEADING = "My earlier steps for this request, in brief:"
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In tokens."""
+
+    #: What to aim for.
+    target: int
+    #: Past this, even the latest results are cut.
+    limit: int
+    #: For the summary of earlier turns. That of this turn's steps gets half as much.
+    summary: int
+
+
+def compacted(messages: Sequence[Message], briefing: Briefing, sizes: Sizes) -> list[Message]:
+    """The last turn is the one in progress. `briefing` replaces all the earlier ones."""
+    history = [replace(message, briefing=Briefing()) for message in messages]
+    history[-1] = replace(history[-1], briefing=briefing)
+    for reduce in (_shorten_outputs, _summarise_turns, _summarise_steps):
+        if _size(history) > sizes.target:
+            history = reduce(history, sizes)
+    return _cut_latest_results(history, sizes) if _size(history) > sizes.limit else history
+
+
+def _size(messages: Sequence[Message]) -> int:
+    return sum(map(message_tokens, messages))
+
+
+def _task_position(history: Sequence[Message]) -> int:
+    return next(i for i, message in enumerate(history) if message.run == history[-1].run)
+
+
+def _latest_position(history: Sequence[Message]) -> int:
+    """Where the turn's latest reply is. The model has yet to see what follows it."""
+    task = _task_position(history)
+    replies = (i for i in range(len(history) - 1, task, -1) if history[i].role == "assistant")
+    return next(replies, task + 1)
+
+
+def _shorten_outputs(history: list[Message], sizes: Sizes) -> list[Message]:
+    excess, task = _size(history) - sizes.target, _task_position(history)
+    for position, message in enumerate(history[: _latest_position(history)]):
+        if excess > 0 and position != task and (message.role == "tool" or message.images):
+            text = message.content
+            text = shorten(text, OLD_OUTPUT_CHARACTERS) if message.role == "tool" else text
+            text += "\n[An image is no longer shown.]" if message.images else ""
+            history[position] = replace(message, content=text, images=())
+            excess -= message_tokens(message) - message_tokens(history[position])
+    return history
+
+
+def _summarise_turns(history: list[Message], sizes: Sizes) -> list[Message]:
+    task, recaps = _task_position(history), recaps_in(history)
+    earlier = [message for message in history[:task] if not is_summary(message)]
+    excess = _size(earlier) + _size(history[task:]) + sizes.summary - sizes.target
+    kept: list[Message] = []
+    for turn in _turns(earlier):
+        if excess > 0:
+            recaps.append(_recap(turn))
+            excess -= _size(turn)
+        else:
+            kept += turn
+    return [*summary_messages(fitted(recaps, sizes.summary)), *kept, *history[task:]]
+
+
+def _turns(messages: Sequence[Message]) -> list[list[Message]]:
+    """A program may have added messages of its own, which belong to no run."""
+    turns: list[list[Message]] = []
+    for run, group in groupby(messages, lambda message: message.run):
+        for index, message in enumerate(group):
+            if index == 0 or (not run and message.role == "user"):
+                turns.append([])
+            turns[-1].append(message)
+    return turns
+
+
+def _recap(turn: Sequence[Message]) -> Recap:
+    notes = [_gist(c) for m in turn for c in m.tool_calls if c.name == compact_tool.name]
+    answer = turn[-1].content if turn[-1].role == "assistant" else ""
+    return Recap(turn[0].run, turn[0].content, answer, notes[-1] if notes else "")
+
+
+def _summarise_steps(history: list[Message], sizes: Sizes) -> list[Message]:
+    first, latest = _task_position(history) + 1, _latest_position(history)
+    excess = _size(history) + sizes.summary // 2 - sizes.target
+    end = first
+    while end < latest and (excess > 0 or history[end].role != "assistant"):
+        excess -= message_tokens(history[end])
+        end += 1
+    steps = history[first:end]
+    text = shorten(_steps_in_brief(steps), sizes.summary // 2 * BYTES_PER_TOKEN)
+    run = history[-1].run
+    summary = [
+        Message("assistant", f"{STEPS_HEADING}\n{text}", run=run),
+        Message("user", "Go on.", run=run),
+    ]
+    return [*history[:first], *min(steps, summary, key=_size), *history[end:]]
+
+
+def _steps_in_brief(steps: Sequence[Message]) -> str:
+    lines = []
+    results = {m.tool_call_id: m.content for m in steps if m.role == "tool"}
+    for message in steps:
+        if message.content.startswith(STEPS_HEADING):
+            lines.append(message.content.removeprefix(STEPS_HEADING).strip())
+        for call in message.tool_calls:
+            if call.name == compact_tool.name:
+                lines = [_gist(call)]  # The model's own account of all that came before.
+            else:
+                given, result = (
+                    shorten(t, STEP_CHARACTERS) for t in (_gist(call), results[call.id])
+                )
+                lines.append(f"{call.name}: {given}\n-> {result}")
+    return "\n".join(lines)
+
+
+def _gist(call: ToolCall) -> str:
+    """A lone argument's value, or else all the arguments."""
+    try:
+        (value,) = json.loads(call.arguments, strict=False).values()
+    except (ValueError, AttributeError):
+        return call.arguments
+    return str(value)
+
+
+def _cut_latest_results(history: list[Message], sizes: Sizes) -> list[Message]:
+    results = [
+        i for i in range(_latest_position(history), len(history)) if history[i].role == "tool"
+    ]
+    excess = _size(history) - sizes.limit
+    total = sum(len(history[i].content.encode("utf-8", "replace")) for i in results) or 1
+    share = max(1 - excess * BYTES_PER_TOKEN / total, 0)
+    for position in results:
+        text = history[position].content
+        length = max(int(len(text) * share), OLD_OUTPUT_CHARACTERS)
+        history[position] = replace(history[position], content=shorten(text, length))
+    return history

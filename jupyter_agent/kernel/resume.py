@@ -1,0 +1,53 @@
+"""Rebuilding the conversation from the notebook's cells, after a restart."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+
+from ..agent.messages import Message, ToolCall
+from ..data.briefing import as_once_known
+from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
+from ..notebook.protocol import OUTLINE_OUTPUT_CHARACTERS
+from .flags import request_in
+from .names import globals_made_by
+
+RESTARTED = "[The kernel was restarted here. Variables that are gone must be made again.]"
+
+
+def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
+    """The runs in these cells that this kernel knows nothing of, back to the last reset."""
+    runs: dict[str, list[Cell]] = defaultdict(list)
+    for cell in above:
+        run = own_marker(cell).get("run")
+        if cell["source"].split() == ["%agent", "reset"] and is_answered(cell):
+            runs.clear()
+        elif run and run not in seen:
+            runs[run].append(cell)
+    turns = [replace(m, run=run) for run, cells in runs.items() for m in _turn(cells)]
+    if turns:
+        code = (cell["source"] for cell in above if cell["cell_type"] == "code")
+        names = dict.fromkeys(name for source in code for name in globals_made_by(source))
+        turns[-1] = replace(turns[-1], briefing=as_once_known(names, RESTARTED))
+    return turns
+
+
+def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
+    by_role = defaultdict(list)
+    for cell in cells:
+        by_role[str(own_marker(cell).get("role"))].append(cell)
+    # What an edited prompt says now is not what these cells answer.
+    prompts = [request_in(cell["source"]) for cell in by_role["prompt"] if not is_edited(cell)]
+    if not any(prompts):
+        return
+    yield Message("user", prompts[0])
+    for step in by_role["step"]:
+        call_id = hashlib.sha256(step["id"].encode()).hexdigest()[:9]
+        arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)
+        yield Message("assistant", tool_calls=(ToolCall(call_id, "python", arguments),))
+        output = step.get("output", "")
+        output += "\n[... cut ...]" if len(output) >= OUTLINE_OUTPUT_CHARACTERS else ""
+        yield Message("tool", output.strip() or "(no output)", tool_call_id=call_id)
+    answer = "\n\n".join(cell["source"] for cell in by_role["answer"]).strip()
+    yield Message("assistant", answer or "(This run ended with no answer.)", failed=not answer)
