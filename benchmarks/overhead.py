@@ -72,7 +72,7 @@ def stopping():
             kernel.manager.interrupt_kernel()
 
         cases = {
-            "a loop": (code("open('began', 'w'); \nwhile True: pass"), began.exists),
+            "a loop": (code("open('began', 'w').close()\nwhile True: pass"), began.exists),
             "a stream": (Reply("Hmm", hold=threading.Event()), model.waiting.is_set),
         }
         for name, (line, ready) in cases.items():

@@ -131,11 +131,12 @@ BLOCKING = [
     "!sleep 600",
     "import subprocess; subprocess.run(['sleep', '600'])",
     "import asyncio; await asyncio.sleep(600)",
+    "import time\ntry: time.sleep(600)\nexcept BaseException: time.sleep(600)",
     "import os; os.system('sleep 600')",
 ]
 
 
-@pytest.mark.parametrize("blocking", BLOCKING[:5])
+@pytest.mark.parametrize("blocking", BLOCKING)
 def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_path, blocking):
     model.script(code("first = 1"), code(f"partial = 1\n{FOREVER}{blocking}", "never = 1"))
     ran = kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))

@@ -17,8 +17,8 @@ from typing import TypeVar
 E = TypeVar("E")
 T = TypeVar("T")
 
-# Signalling more often than this breaks IPython's traceback formatting.
-REPEAT_SECONDS = 2.0
+# Code may swallow a signal, as a finalizer does, so it is sent until the code ends.
+REPEAT_SECONDS = 0.7
 UNHEARD_SECONDS = 0.3
 
 
@@ -37,6 +37,9 @@ class Interrupts:
         self._deferred = False
         self._sent = False
         self._heard = threading.Event()
+
+    def is_due(self) -> bool:
+        return self.stopped or self.timed_out
 
     def stop(self) -> None:
         """End the run. Safe from any thread."""
@@ -77,7 +80,7 @@ class Interrupts:
         self._block_began = time.time()
         try:
             self._block = block
-            if self.stopped or self.timed_out:
+            if self.is_due():
                 raise KeyboardInterrupt
             yield
         finally:
@@ -119,6 +122,9 @@ class Interrupts:
 
     def _handle(self, signum: int, frame: FrameType | None) -> None:
         if not self._sent:
+            if self._block and not self.stopped:
+                # Not `threading`, whose locks the interrupted code may hold.
+                _thread.start_new_thread(self._signal_until, (self._block, REPEAT_SECONDS))
             self.stopped = True
         self._sent = False
         self._heard.set()
@@ -133,7 +139,8 @@ class Interrupts:
         if block := self._block:
             self._signal_until(block)
 
-    def _signal_until(self, block: threading.Event) -> None:
+    def _signal_until(self, block: threading.Event, delay: float = 0) -> None:
+        block.wait(delay)
         while self._listening and not block.is_set():
             self._heard.clear()
             self._sent = True

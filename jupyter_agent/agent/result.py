@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ..notebook.cells import cells_of
 from ..notebook.metadata import Cell
@@ -10,13 +11,20 @@ from .events import Event, RunFinished, StopReason, Usage
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult:
-    """`cells` are nbformat cells: the steps that were kept, then the answer."""
+    """`error` says why there is no answer, if there is none."""
 
     answer: str
     stop_reason: StopReason
     error: str
     usage: Usage
-    cells: list[Cell] = field(repr=False)
+    _cells: list[Cell] = field(repr=False)
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """nbformat cells: the steps that were kept, then the answer."""
+        from nbformat import from_dict  # Importing it can take seconds.
+
+        return [from_dict(cell) for cell in self._cells]
 
 
 def result_of(events: Sequence[Event]) -> RunResult:
@@ -27,5 +35,5 @@ def result_of(events: Sequence[Event]) -> RunResult:
         stop_reason=end.stop_reason,
         error=end.error,
         usage=end.usage,
-        cells=cells_of(events),
+        _cells=cells_of(events),
     )

@@ -120,7 +120,12 @@ def _label(label: object) -> str:
 
 
 def _column_values(column: Any) -> str:
-    distinct = list(dict.fromkeys(map(_short, column.dropna().tolist())))
+    seen: dict[str, None] = {}
+    for value in column.dropna().tolist():
+        seen[_short(value)] = None
+        if len(seen) > SMALL_CATEGORY:
+            break
+    distinct = list(seen)
     shown = distinct if len(distinct) <= SMALL_CATEGORY else [*distinct[:FEW_VALUES], "..."]
     return ", ".join(shown + (["some missing"] if column.hasnans else []))
 

@@ -190,14 +190,15 @@ class Conversation:
 
     def _news(self, above: list[Cell]) -> list[Cell]:
         """The user's own cells, and the agent's where she has changed them or their prompt."""
-        prompts = (c for c in above if own_marker(c).get("role") == "prompt" and not is_edited(c))
-        turns = self._seen | {own_marker(prompt)["run"] for prompt in prompts}
-        return [
-            cell
-            for cell in above
-            if (own_marker(cell).get("run") not in turns or is_edited(cell))
-            and not _is_about_us(cell["source"])
-        ]
+        news, turns = [], set(self._seen)
+        for cell in above:
+            marker = own_marker(cell)
+            untouched = marker and not is_edited(cell)
+            if untouched and marker.get("role") == "prompt":
+                turns.add(marker["run"])
+            elif not (untouched and marker["run"] in turns) and not _is_about_us(cell["source"]):
+                news.append(cell)
+        return news
 
     def _history(self) -> list[Cell]:
         """Where the notebook can't be read, what the user has run is the next best thing."""

@@ -56,7 +56,7 @@ class ShellExecutor:
             if not internals.has_kernel(shell):
                 stack.enter_context(internals.patched(builtins, input=_refuse_input))
             stack.enter_context(capture.active(shell))
-            run_cell = stack.enter_context(internals.nested_cells(shell))
+            run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
                 with interrupts.limited(timeout), interrupts.allowed():
                     result = run_cell(code)

@@ -179,12 +179,17 @@ def _drain_c_output() -> None:
 
 
 @contextmanager
-def nested_cells(shell: Shell) -> Iterator[Callable[[str], Any]]:
+def nested_cells(shell: Shell, interrupted: Callable[[], bool]) -> Iterator[Callable[[str], Any]]:
     """A way to run a cell from inside another that leaves no mark on the outer one's reply."""
     from IPython.core.page import display_page
 
     def refuse_exit() -> None:
         raise RuntimeError("exit() would end the user's session. Just stop calling tools.")
+
+    def show_traceback(*arguments: Any, usual: Any = shell.showtraceback, **options: Any) -> None:
+        # The next signal would break into the formatting, and the cause is known anyway.
+        if not interrupted():
+            usual(*arguments, **options)
 
     with ExitStack() as stack:
         try:
@@ -206,6 +211,7 @@ def nested_cells(shell: Shell) -> Iterator[Callable[[str], Any]]:
             patched(
                 shell,
                 ask_exit=refuse_exit,
+                showtraceback=show_traceback,
                 _call_pdb=False,
                 loop_runner=_run_on_private_loop,
                 _last_traceback_during_displayhook=False,

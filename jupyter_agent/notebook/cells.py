@@ -76,11 +76,9 @@ class CellEdits:
 
 
 def cells_of(events: Iterable[Event]) -> list[Cell]:
-    from nbformat import from_dict
-
     cells: list[Cell] = []
     writer = CellEdits()
     for event in events:
         for edit in writer.edits(event):
             apply_edit(cells, edit)
-    return [from_dict(cell) for cell in cells]
+    return cells

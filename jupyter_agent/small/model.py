@@ -18,7 +18,7 @@ from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import code_call, parse_reply
 from .prompt import conversation, frames_in, schema
-from .repairs import InventedDataError, repair
+from .repairs import InventedDataError, repair, without_failed_print
 
 TRIES = 2
 EARLIER_TURNS = 2
@@ -29,6 +29,8 @@ _PLOT_OBJECT = re.compile(r"(?m)^(\[?<(Axes|matplotlib|seaborn)\b.*|Text\(.*)$")
 
 
 class SmallModel(Model):
+    """Serves one run."""
+
     CAUTION = (
         "This model is small: it is good for simple questions only, so read its code. "
         "For a better one, set a provider's key or run `jupyter agent doctor`."
@@ -37,6 +39,7 @@ class SmallModel(Model):
     def __init__(self, model: Model, variables: Callable[[], Mapping[str, Any]]) -> None:
         self._model, self._variables = model, variables
         self.name, self.destination = model.name, model.destination
+        self._attempts, self._code = iter(range(TRIES)), ""
 
     def reply(self, request: Request) -> Replying:
         turns = [list(turn) for run, turn in groupby(request.messages, lambda m: m.run) if run]
@@ -45,7 +48,10 @@ class SmallModel(Model):
         if results and not results[-1].failed:
             return Reply(Message("assistant", _answer(results[-1].content)))
         if request.tool_choice != "none":
-            for attempt in range(len(results), TRIES):
+            if results and (code := without_failed_print(self._code, results[-1].content)):
+                yield Notice(text="A line that failed was left out of the model's code.")
+                return self._run(code)
+            for attempt in self._attempts:
                 if reply := (yield from self._try(turn[0].content, turns[:-1], attempt)):
                     return reply
         raise AgentError(
@@ -80,6 +86,10 @@ class SmallModel(Model):
         except InventedDataError:
             yield Notice(text="The model made up its own data, so that code was not run.")
             return None
+        return self._run(code)
+
+    def _run(self, code: str) -> Reply:
+        self._code = code
         return Reply(Message("assistant", tool_calls=(code_call(code),)))
 
     def _generate(

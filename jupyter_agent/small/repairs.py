@@ -1,7 +1,8 @@
-"""Mending the mistakes that small models make most, before their code runs."""
+"""Mending the mistakes that small models make most, in the code that they write."""
 
 import ast
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -39,6 +40,23 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
     _show_result(tree)
     # Unparsing loses comments and layout, so code that needs no repair is left as written.
     return code if ast.dump(tree) == original else ast.unparse(ast.fix_missing_locations(tree))
+
+
+def without_failed_print(code: str, output: str) -> str | None:
+    """The code less the line that failed, if that only added a remark to a printed result."""
+    failed = re.search(r"Cell In ?\[\d+\](?::|, line )(\d+)", output)
+    try:
+        prints = [
+            s for s in ast.parse(code).body if _called_name(getattr(s, "value", s)) == "print"
+        ]
+    except (SyntaxError, ValueError):
+        return None
+    for statement in prints[1:]:
+        first, last = statement.lineno, statement.end_lineno or statement.lineno
+        if failed and first <= int(failed[1]) <= last:
+            lines = code.split("\n")
+            return "\n".join(lines[: first - 1] + lines[last:])
+    return None
 
 
 def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Name]:

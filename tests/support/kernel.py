@@ -62,7 +62,9 @@ class Kernel:
     def __init__(self, folder, environment):
         specs = KernelSpecManager(kernel_dirs=[])
         self.manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
-        self.manager.start_kernel(cwd=str(folder), env=environment, stdout=subprocess.DEVNULL)
+        self.manager.start_kernel(
+            cwd=str(folder), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         self.client = self.manager.blocking_client()
         self.client.start_channels()
         self.client.wait_for_ready(PATIENCE)

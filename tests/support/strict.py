@@ -15,6 +15,8 @@ _CHAT_FIELDS = {"model", "messages", "stream", "tools", "tool_choice"}
 
 def faults_of(provider, body):
     """Why `provider` would refuse this request. "" is a server with the common rules only."""
+    if provider == "embedded":  # It takes sampling options, and a reply that has been begun.
+        return
     text = json.dumps(body)
     for maker in set(re.findall(r"opaque-([a-z]*)-", text)) - {provider}:
         yield f"signed reasoning of {maker} can't be verified"

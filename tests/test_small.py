@@ -1,0 +1,61 @@
+"""The help that a small model gets, with a scripted model in its place."""
+
+import pytest
+
+from support.replies import Reply
+
+pytestmark = pytest.mark.kernel
+
+# Only the engine knows a model's size, so the scripted one is declared small.
+SMALL = "from jupyter_agent.models.remote import RemoteModel; RemoteModel.small = True"
+PETS = "import pandas as pd\npets = pd.DataFrame({'kind': ['cat', 'dog'], 'weight': [4, 20]})"
+
+
+@pytest.fixture
+def small(kernel, model):
+    model.provider = "embedded"
+    kernel.execute(SMALL)
+    kernel.run(PETS)
+    yield kernel
+    kernel.execute("del RemoteModel.small")
+
+
+def block(code):
+    return f"```python\n{code}\n```"
+
+
+def test_the_answer_is_the_real_output(small, model):
+    model.script(block("print(pets.weight.max())") + "\nThe answer is 99.")
+    assert "This model is small" in small.ask("The largest weight?").text
+    assert small.sources("answer") == ["The code above gives:\n\n```text\n20\n```"]
+    assert len(model.requests) == 1
+
+
+def test_a_greeting_takes_one_call_and_no_code(small, model):
+    model.script("Hello!")
+    small.ask("hi")
+    assert (small.sources("answer"), small.sources("step"), len(model.requests)) == (
+        ["Hello!"],
+        [],
+        1,
+    )
+
+
+def test_words_about_the_data_are_no_answer(small, model):
+    model.script("The dog weighs 50.", "print(pets.weight.max())")
+    small.ask("Which is the heaviest?")
+    assert model.requests[1]["messages"][-1] == {"role": "assistant", "content": "```python\n"}
+    assert "50" not in small.sources("answer")[0]
+
+
+def test_a_remark_that_fails_is_left_out_without_a_model_call(small, model):
+    model.script(block("print(pets.weight.sum())\nprint('Top:', pets.idxmax(level=1))\nx = 1"))
+    assert "A line that failed was left out" in small.ask("The total weight?").text
+    assert small.sources("step") == ["print(pets.weight.sum())\nx = 1"]
+
+
+def test_it_gets_two_tries(small, model):
+    model.script(Reply("```python\nprint(pets.wei", cut_off=True), block("print(pets.height)"))
+    model.otherwise = block("print(pets.height)")
+    assert "could not write code that works" in small.ask("The weight?").text
+    assert (small.sources("step"), len(model.requests)) == ([], 2)
