@@ -87,6 +87,7 @@ def test_the_story_and_run_all_twice(open_notebook, model):
     model.script(code("df.groupby(['class', 'sex']).fare.mean() - by_class"), "Women paid more.")
     page.run(page.append("%%agent\nnow by sex too"))
     page.see("Women paid more.")
+    page.js("await Promise.all([1, 2, 3].map(() => panel.context.save()))")
     cells = page.saved()
     roles = [cell.metadata.get("jupyter_agent", {}).get("role") for cell in cells if cell.source]
     assert roles[2:] == ["prompt", "step", "step", "answer", "prompt", "step", "answer"]

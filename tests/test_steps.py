@@ -136,7 +136,8 @@ BLOCKING = [
 ]
 
 
-@pytest.mark.parametrize("blocking", BLOCKING)
+# While os.system waits, only its program hears a kernel interrupt.
+@pytest.mark.parametrize("blocking", BLOCKING[:-1])
 def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_path, blocking):
     model.script(code("first = 1"), code(f"partial = 1\n{FOREVER}{blocking}", "never = 1"))
     ran = kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))

@@ -10,6 +10,7 @@ import {
 import { Link, type NotebookContext } from './link';
 import { isPrompt, quietly } from './marker';
 import { HOST_KEY, VIEW_MIME } from './protocol';
+import { earlyAutosave } from './saving';
 import { keepSkipTagsTrue } from './tags';
 import { RunView } from './view';
 
@@ -40,12 +41,7 @@ function attach(panel: NotebookPanel, documents: IDocumentManager | null): void 
   const { context } = panel;
   let link = links.get(context);
   if (!link) {
-    link = new Link(context, () => {
-      // The next autosave, brought forward: a reload in mid-run then finds the user's cells.
-      if (documents?.autosave && context.contentsModel?.writable) {
-        context.save().catch(console.warn);
-      }
-    });
+    link = new Link(context, earlyAutosave(context, documents));
     links.set(context, link);
     void context.ready.then(() => keepSkipTagsTrue(context.model));
   }

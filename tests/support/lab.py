@@ -33,6 +33,11 @@ class LabServer:
             "jupyterlab": "lab/workspaces/{id}/tree/{name}",
             "notebook": "notebooks/{name}",
         }[app]
+        settings = (
+            folder / "settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
+        )
+        settings.parent.mkdir(parents=True)
+        settings.write_text('{"fetchNews": "false"}')
         options = [
             *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
             "--expose-app-in-browser",
@@ -45,7 +50,11 @@ class LabServer:
         with (folder / "server.log").open("w") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", app, *options],
-                env=environment | {"JUPYTER_RUNTIME_DIR": str(runtime)},
+                env=environment
+                | {
+                    "JUPYTER_RUNTIME_DIR": str(runtime),
+                    "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
+                },
                 stdout=log,
                 stderr=log,
             )
@@ -94,7 +103,9 @@ class Page:
         self.wait_idle()
 
     def js(self, body, argument=None):
-        return self.page.evaluate(f"async arg => {{ const panel = {_PANEL}; {body} }}", argument)
+        late = f"new Promise((_, fail) => setTimeout(fail, {PATIENCE * 1000}, 'Gave up waiting.'))"
+        work = f"(async panel => {{ {body} }})({_PANEL})"
+        return self.page.evaluate(f"arg => Promise.race([{work}, {late}])", argument)
 
     def wait(self, condition):
         ready = f"const panel = window.jupyterapp && {_PANEL}; return panel?.context?.isReady"
