@@ -1,0 +1,38 @@
+"""The manual's examples run, and its tables keep up with the code."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jupyter_agent
+from jupyter_agent.models.providers import PROVIDERS
+from jupyter_agent.settings import Settings
+
+from support.replies import Reply, call, code
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def page(name):
+    return (DOCS / name).read_text("utf-8")
+
+
+def test_the_python_examples_run(model):
+    model.script(code("sum(prices) / 3"), "Six.", Reply(calls=[call("stock", product="tea")]))
+    model.script(lambda request: request["messages"][-1]["content"], "Forty-two.")
+    program = "\n".join(re.findall(r"(?s)```python\n(.*?)```", page("python.md")))
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "Six. answered None\n12\nForty-two.", done.stderr
+
+
+def test_every_setting_provider_and_public_name_is_documented():
+    for name in Settings.class_trait_names(config=True):
+        assert f"| `{name}` |" in page("settings.md")
+    for provider in PROVIDERS.values():
+        (row,) = re.findall(rf"(?m)^\| `{provider.name}:`.*", page("models.md"))
+        assert provider.key_variable in row
+        assert provider.url_variable in row
+        assert provider.default_model in row
+    for name in jupyter_agent.__all__:
+        assert re.search(rf"\b{name}\b", page("python.md"))
