@@ -48,6 +48,11 @@ class DataAnalysisAgent(ToolCallAgent):
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
         self._cells: Sequence[Cell] = ()
+        self._names_before_restart: Sequence[str] = ()
+
+    def reset(self) -> None:
+        super().reset()
+        self._names_before_restart = ()
 
     def _prepare(self) -> Iterator[Event]:
         self._executor.forget_displays()
@@ -75,4 +80,5 @@ class DataAnalysisAgent(ToolCallAgent):
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         share = min(self._asker.room.window / FULL_BRIEFING_WINDOW, 1)
-        return brief(known, self._executor.variables(), self._cells, focus, share)
+        variables = self._executor.variables()
+        return brief(known, variables, self._cells, focus, share, self._names_before_restart)

@@ -75,20 +75,17 @@ def _ask(arguments: argparse.Namespace) -> int:
         check_data_file(path)
     flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
     choose_model(load_settings(flags | {"model": None}), arguments.model)
-    words = [("data", path) for path in arguments.data] + list(flags.items())
+    output = arguments.output
+    # The saved notebook will run from its own folder.
+    moves = output and output.resolve().parent != Path.cwd().resolve()
+    paths = [str(Path(path).expanduser().absolute()) if moves else path for path in arguments.data]
+    words = [("data", path) for path in paths] + list(flags.items())
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
     kernelspec = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
     notebook = new_notebook(
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": kernelspec}
     )
-    output = arguments.output
-    if (
-        output
-        and output.exists()
-        and any(output.samefile(Path(p).expanduser()) for p in arguments.data)
-    ):
-        raise UsageError(f"{output} is the data. Name a notebook file with -o.")
     return _execute(notebook, Path.cwd(), output, own_kernel=True)
 
 

@@ -42,14 +42,15 @@ def test_ask_prints_the_answer_and_saves_a_notebook_that_runs_again(model):
     model.script(
         code("import os; os.system('echo noise')\nint(df.units.sum())"), "Seven \x1b[2Junits."
     )
-    done = agent("ask", "How many units?", "--data", "sales.csv", "-o", "out.ipynb")
+    Path("deep").mkdir()
+    done = agent("ask", "How many units?", "--data", "sales.csv", "-o", "deep/out.ipynb")
     assert (done.returncode, done.stdout) == (0, "Seven units.\n")
     assert "df.units.sum()" in done.stderr
-    cells = read("out.ipynb")
+    cells = read("deep/out.ipynb")
     assert [cell.cell_type for cell in cells] == ["code"] * 4 + ["markdown"]
     assert text_of(cells[3].outputs).endswith("7\n")
 
-    again = agent("run", "out.ipynb", "-o", "again.ipynb")
+    again = agent("run", "deep/out.ipynb", "-o", "again.ipynb")
     assert (again.returncode, len(model.requests)) == (0, 2)
     assert [cell.source for cell in read("again.ipynb")] == [cell.source for cell in cells]
 
@@ -120,7 +121,7 @@ def test_an_old_notebook_gets_cell_ids(model):
         (["ask", "Go.", "--data", "sale.csv"], "Did you mean sales.csv?"),
         (["ask", "Go.", "--max-steps", "0"], "--max-steps can't be 0"),
         (["ask", "Go.", "-o", "no/such.ipynb"], "There is no folder no"),
-        (["ask", "Go.", "--data", "sales.csv", "-o", "sales.csv"], "is the data"),
+        (["ask", "Go.", "--data", "sales.csv", "-o", "sales.csv"], "is no notebook"),
         (["run", "missing.ipynb"], "can't be read"),
         (["run", "sales.csv"], "is not a valid notebook"),
     ],

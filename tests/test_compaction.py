@@ -142,3 +142,12 @@ def test_a_prompt_that_is_asked_anew_leaves_the_summary(kernel, model):
     kernel.cells[0].source = "%%agent\nAlways use kilometres."
     kernel.run(kernel.cells[0])
     assert "miles" not in model.sent()
+
+
+def test_instructions_outlast_prompts_that_only_sound_like_them(window, model):
+    model.otherwise = "Fine. " * 60
+    agent = ToolCallAgent(memory=Memory([Message("system", "Sei höflich.")]))
+    rules = {1: "Beträge in Euro.", 9: "Never round."}
+    for number in range(200):
+        agent.run(rules.get(number, f"Sum each number in column {number} of the long table."))
+    assert all(rule in model.sent() for rule in [*rules.values(), "Sei höflich."])

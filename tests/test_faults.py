@@ -161,3 +161,19 @@ def test_a_wait_can_be_stopped(model):
 def test_json_of_the_wrong_shape_is_a_fault_and_no_crash(model, api, event):
     model.otherwise = Raw(200, f"data: {event}\n\n")
     assert re.search("garbled|ended early", ToolCallAgent().run("Go.").error)
+
+
+def test_what_the_model_wrote_does_not_decide_the_kind_of_fault(model):
+    details = {"code": "tool_use_failed", "failed_generation": 'df["credit_balance"]'}
+    model.script(Raw(400, {"error": details}), "Done.")
+    assert ToolCallAgent().run("Go.").answer == "Done."
+
+
+def test_one_kind_of_fault_does_not_use_up_anothers_retries(model):
+    model.script(*[_WHOLE_FAULTS["429"]] * 3, _WHOLE_FAULTS["html"], "Done.")
+    assert ToolCallAgent().run("Go.").answer == "Done."
+
+
+def test_an_overflow_with_nothing_to_shorten_is_tried_once_more(model):
+    model.script(error(400, "Context size has been exceeded."), "Done.")
+    assert ToolCallAgent().run("Go.").answer == "Done."

@@ -114,6 +114,7 @@ def test_stop_works_while_the_kernel_is_busy(open_notebook, model):
     model.script(code("kept = 1"), code("partial = 1\nprint('spinning')\nwhile True: pass"))
     page.start()
     page.wait("panel.model.cells.get(3)?.outputs?.length")
+    assert page.js("return panel.sessionContext.session.kernel.status") == "busy"
     page.press("Stop")
     page.finish()
     page.see("Stopped")
@@ -121,6 +122,8 @@ def test_stop_works_while_the_kernel_is_busy(open_notebook, model):
     assert [cell.source for cell in cells[2:4]] == ["kept = 1", "print('Run All went on')"]
     assert not cells[3].outputs
     assert "tags" not in cells[1].metadata
+    page.command("notebook:undo-cell-action")
+    assert page.sources()[2:4] == ["kept = 1", "print('Run All went on')"]
 
     model.script(Reply("Thinking aloud", hold=threading.Event()))
     page.start(page.append("%%agent\nAnother."))
@@ -130,6 +133,19 @@ def test_stop_works_while_the_kernel_is_busy(open_notebook, model):
     wait_until(model.hung_up.is_set)
     page.run(page.append("print('usable', kept, 'partial' in dir())"))
     page.see("usable 1 False")
+
+
+def test_a_step_that_was_edited_as_it_failed_is_the_users(open_notebook, model, tmp_path):
+    page = open_notebook("%%agent\nGo.")
+    failing = UNTIL_GO.format(str(tmp_path / "go")) + "1 / 0"
+    model.script(code(failing), "Sorry.")
+    page.start()
+    page.wait_for_cell(failing)
+    page.set_source(2, "print('mine', 6 * 7)")
+    (tmp_path / "go").touch()
+    page.finish()
+    page.run(2)
+    page.see("mine 42")
 
 
 def test_a_reload_in_mid_run_loses_no_cell(open_notebook, model, tmp_path):

@@ -121,3 +121,14 @@ def test_sound_code_is_left_as_it_was_written():
 def test_invented_data_never_runs(name):
     with pytest.raises(InventedDataError):
         repair(f"{name} = pd.DataFrame({{'Weight': [1, 2]}})", ["pets"], "Mean?", {"pets": pets()})
+
+
+@pytest.mark.parametrize("rows", [4000, 400_000])
+def test_a_list_of_values_is_complete_or_says_that_it_is_not(rows):
+    frame = pd.DataFrame({"turn": ["a", "b"] * (rows // 2), "rare": "x", "password": "hunter2"})
+    frame.loc[[7, 9], "rare"] = ["y", None]
+    turn, rare, password = (
+        line.partition(": ")[2] for line in describe("f", frame).split("\n")[1:]
+    )
+    assert ("'a'" in turn, "'b'" in turn, password) == (True, True, "***")
+    assert rare == ("'x', 'y', some missing" if rows == 4000 else "'x', ...")

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pytest
 
-from jupyter_agent import AgentError, Notice, TextDelta, Tool, ToolCallAgent
+from jupyter_agent import AgentError, Message, Notice, TextDelta, Tool, ToolCallAgent
 from jupyter_agent.agent.tool import ToolResult
 from jupyter_agent.models.choose import choose_model
 from jupyter_agent.models.providers import PROVIDERS as KNOWN
@@ -200,6 +200,9 @@ def test_an_endpoint_that_refuses_images_falls_back_once(model):
         '[TOOL_REQUEST]{"name": "add", "arguments": "{\\"a\\": 4}"}[END_TOOL_REQUEST]',
         '[TOOL_CALLS][{"name": "add", "arguments": {"a": 4}}]',
         '{"name": "add", "parameters": {"a": 4}}',
+        'I will add.\n{"name": "add", "parameters": {"a": 4}}',
+        '[TOOL_CALLS]add[ARGS]{"a": 4}',
+        '<function=add>{"a": 4}</function>',
         "<tool_call><function=add><parameter=a>\n4\n</parameter></function></tool_call>",
     ],
 )
@@ -210,7 +213,12 @@ def test_a_call_that_leaks_as_text_is_run(model, leak):
 
 
 @pytest.mark.parametrize(
-    "text", ['{"name": "Ada", "arguments": 3}', "Try:\n```python\nadd(1)\n```"]
+    "text",
+    [
+        '{"name": "Ada", "arguments": 3}',
+        "Try:\n```python\nadd(1)\n```",
+        "A <tool_call> tag is XML.",
+    ],
 )
 def test_text_that_only_looks_like_a_call_is_the_answer(model, text):
     model.script(text)
@@ -256,3 +264,99 @@ def test_cache_breakpoints_are_marked_only_where_they_are_needed(provider):
         agent.system_prompt = "Be brief."
         agent.run("hi")
     assert [json.dumps(request).count("cache_control") for request in server.requests] == [2, 0]
+
+
+def test_a_key_with_no_owner_goes_nowhere(servers, monkeypatch):
+    monkeypatch.setenv("JUPYTER_AGENT_API_KEY", "private")
+    with pytest.raises(AgentError, match="no key for groq.*provider only"):
+        choose_model(load_settings(), "groq:m")
+    monkeypatch.delenv("JUPYTER_AGENT_API_KEY")
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "private")
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", "https://mine.openai.azure.com")
+    assert choose_model(load_settings(), "azure:m").endpoint.key == "private"
+    server = servers()
+    server.script(error(401, "No key."))
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", server.url)
+    assert "AZURE_OPENAI_API_KEY is not sent" in ToolCallAgent(model="azure:m").run("hi").error
+    assert "private" not in str(server.headers[0])
+
+
+def test_a_local_models_tag_is_not_taken_for_a_provider(model):
+    model.script("Hello.")
+    ToolCallAgent(model="mistral:7b").run("hi")
+    assert model.requests[0]["model"] == "mistral:7b"
+
+
+def test_a_refusal_changes_only_what_it_is_about(model):
+    model.script(error(400, "The tool_choice of a function is not supported."))
+    model.script(Reply(calls=[call("terminate", answer="Done.")]))
+    model.script(error(400, "The provisioned deployment is paused."))
+    agent = ToolCallAgent(tool_choice="required")
+    assert agent.run("Go.").answer == "Done."
+    assert "tools" in model.requests[-1]
+    assert "paused" in agent.run("Look.", images=[PNG]).error
+
+
+def test_a_programs_system_messages_join_the_first(provider, monkeypatch):
+    server = provider("vllm")
+    server.otherwise = "Hello."
+    agent = ToolCallAgent(model="vllm:m", tools=[add])
+    agent.system_prompt = "Be brief."
+    for protocol in ("tools", "text"):
+        monkeypatch.setenv("JUPYTER_AGENT_PROTOCOL", protocol)
+        agent.run("hi")
+        agent.memory.add(Message("system", f"Rule of {protocol}."))
+    first, *rest = server.requests[-1]["messages"]
+    assert first["content"].startswith("Be brief.\n\nRule of tools.")
+    assert [message["content"] for message in rest] == ["hi", "Hello.", "hi"]
+
+
+def test_vllm_is_asked_for_its_window(provider):
+    server = provider("vllm")
+    server.pages["/v1/models"] = {"data": [{"id": "m", "max_model_len": 4096}]}
+    server.script(Reply(calls=[("add", "{}")], tokens=(96, 0, 4000)), "Shorter.")
+    assert ToolCallAgent(model="vllm:m", tools=[add]).run("Go.").answer == "Shorter."
+    assert server.results() == []
+
+
+@pytest.mark.parametrize("empty", [Reply(), Raw(200, "")])
+def test_lm_studios_empty_reply_is_an_overflow(provider, empty):
+    server = provider("lmstudio")
+    server.otherwise = lambda body: empty if len(json.dumps(body)) > 12_000 else "Noted. " * 200
+    agent = ToolCallAgent(model="lmstudio:m")
+    assert {agent.run(f"Prompt {n}.").stop_reason for n in range(20)} == {"answered"}
+
+
+def test_a_call_that_no_provider_would_take_back_is_cleaned(model):
+    model.script(Reply(calls=[("functions.add me", '{"a": NaN}')]), "Sorry.")
+    ToolCallAgent(tools=[add]).run("Go.")
+    (sent,) = model.requests[-1]["messages"][1]["tool_calls"]
+    assert sent["function"] == {"name": "functions_add_me", "arguments": '{"a": "NaN"}'}
+
+
+def part(arguments, name="add", **more):
+    return {"index": 0, "function": {"name": name, "arguments": arguments}, **more}
+
+
+@pytest.mark.parametrize(
+    ("parts", "results"),
+    [
+        ([part('{"a":'), part(" 1}"), part("")], ["2"]),
+        ([part('{"a": 1}', id="x"), part('{"a": 2}', id="x")], ["2", "3"]),
+        ([part('{"a": 1}', id="x"), part('{"a": 1}', id="x")], ["2"]),
+        # Half a call, and then the end: all of it is asked for again.
+        ([part('{"a": 1}', id="x"), part('{"a', id="y")], []),
+    ],
+)
+def test_irregular_calls_with_no_reason_for_finishing(model, parts, results):
+    events = [json.dumps({"choices": [{"delta": {"tool_calls": [p]}}]}) for p in parts]
+    model.script(Raw(200, "".join(f"data: {e}\n\n" for e in [*events, "[DONE]"])), "Done.")
+    assert ToolCallAgent(tools=[add]).run("Go.").answer == "Done."
+    assert model.results() == results
+
+
+def test_our_requests_stay_out_of_the_users_log(model, caplog):
+    caplog.set_level("INFO")
+    model.script("Reasoning with no opening tag.\n</think>\nHello.")
+    assert ToolCallAgent().run("hi").answer == "Hello."
+    assert caplog.text == ""

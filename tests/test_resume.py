@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.replies import code
+from support.replies import Reply, call, code
 
 pytestmark = pytest.mark.kernel
 
@@ -38,8 +38,15 @@ def test_the_conversation_is_rebuilt_and_says_which_variables_are_gone(restarted
     assert model.sent().count("It is 6.") == 1
 
 
+def test_the_news_of_the_restart_outlasts_compaction(restarted, model):
+    restarted.run("%config JupyterAgent.api = 'responses'")
+    model.script(Reply(calls=[call("compact", summary="Nothing.")]))
+    restarted.ask("Make room. " + "Please. " * 50)
+    assert model.sent().count("restarted. Variables that are gone: prices, total, label") == 1
+
+
 def test_a_reset_is_remembered_across_a_restart_and_not_repeated(restarted, model):
-    restarted.run("%agent reset")
+    restarted.run("# A new topic\n%agent reset")
     reset = restarted.cells[-1]
     restarted.ask("A new topic.")
     assert not any(old in model.sent() for old in ("euros", "It is 6.", "sum(p"))

@@ -96,7 +96,7 @@ def test_a_failed_step_is_rolled_back_and_leaves_no_cell(kernel, model):
 )
 def test_a_step_cannot_end_or_block_the_kernel(kernel, model, source):
     model.script(code(source), "Done.")
-    assert kernel.ask("Go.").ok
+    assert kernel.ask("Go.", typed="An answer.").ok
     assert "rolled back" in model.results()[0]
     assert kernel.value("1 + 1") == "2"
 

@@ -37,7 +37,7 @@ class Asker:
     def ask(self, write: Callable[[], Request]) -> Replying:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
-        self.room.stated = self.model.context_window
+        self.room.state(self.model.context_window)
         if self.wants_room or self.room.is_full(request_tokens(write())):
             yield from self._compact(write())
         overflows = 0
@@ -47,10 +47,12 @@ class Asker:
                 return (yield from self._send(request))
             except ContextOverflowError:
                 overflows += 1
-                self.room.stated, size = self.model.context_window, request_tokens(request)
-                if overflows == MAX_OVERFLOWS or not (yield from self._compact(request, size)):
+                self.room.state(self.model.context_window)
+                size = request_tokens(request)
+                if overflows < MAX_OVERFLOWS and (yield from self._compact(request, size)):
+                    self.room.refused(size)
+                elif overflows > 1:  # Once is tried anyway: a shared server may be full for now.
                     raise
-                self.room.refused(size)
 
     def _offering_compaction(self, request: Request) -> Request:
         names = [tool.name for tool in request.tools]

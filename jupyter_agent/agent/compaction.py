@@ -30,12 +30,16 @@ class Sizes:
 
 def compacted(messages: Sequence[Message], briefing: Briefing, sizes: Sizes) -> list[Message]:
     """The last turn is the one in progress. `briefing` replaces all the earlier ones."""
-    history = [replace(message, briefing=Briefing()) for message in messages]
+    system = [message for message in messages if message.role == "system"]
+    sizes = replace(sizes, target=sizes.target - _size(system), limit=sizes.limit - _size(system))
+    history = [replace(m, briefing=Briefing()) for m in messages if m.role != "system"]
     history[-1] = replace(history[-1], briefing=briefing)
     for reduce in (_shorten_outputs, _summarise_turns, _summarise_steps):
         if _size(history) > sizes.target:
             history = reduce(history, sizes)
-    return _cut_latest_results(history, sizes) if _size(history) > sizes.limit else history
+    if _size(history) > sizes.limit:
+        history = _cut_latest_results(history, sizes)
+    return system + history
 
 
 def _size(messages: Sequence[Message]) -> int:

@@ -141,4 +141,4 @@ class RunFinished(Event):
 
     @property
     def answered(self) -> bool:
-        return self.stop_reason in ("answered", "step_limit")
+        return self.stop_reason in ("answered", "step_limit") and not self.error

@@ -48,10 +48,14 @@ class LoopWatch:
         """Describe the loop that this call completes, if any, and start counting afresh."""
         latest = (_signature(call), _NOISE.sub("#", result))
         self._recent.append(latest)
-        last = list(self._recent)[-4:]
+        last, calls = list(self._recent)[-4:], [signature for signature, _ in self._recent][-6:]
+        # Calls whose results change may be getting somewhere, so they have one more round.
+        alternating = (len(last) == 4 and last[:2] == last[2:]) or (
+            len(set(calls)) == 2 and calls == calls[:2] * 3
+        )
         if self._recent.count(latest) >= SAME_RESULT_LIMIT:
             found = f"The model made the same call {SAME_RESULT_LIMIT} times, with the same result."
-        elif len(last) == 4 and last[:2] == last[2:]:
+        elif alternating:
             found = "The model keeps alternating between the same two calls."
         else:
             return None

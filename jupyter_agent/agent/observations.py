@@ -87,4 +87,5 @@ def _own_frames(traceback: list[str]) -> str:
 
 def _html_text(html: str) -> str:
     html = re.sub(r"(?is)<(script|style)\b.*?(?:</\1>|\Z)", "", html)
-    return " ".join(unescape(re.sub(r"<[^<>]*>", " ", html)).split())
+    rows = (unescape(re.sub(r"<[^<>]*>", " ", row)).split() for row in html.split("</tr>"))
+    return "\n".join(" ".join(words) for words in rows if words)

@@ -14,7 +14,7 @@ from .tokens import text_tokens
 
 REQUEST_CHARACTERS = 600
 ANSWER_CHARACTERS = 400
-RECENT_TURNS = 3
+OPENING_TURNS = RECENT_TURNS = 3
 TOKENS_PER_RECAP = 6
 
 HEADING = "Earlier in this conversation, in brief. The user's instructions still hold."
@@ -22,8 +22,10 @@ HEADING = "Earlier in this conversation, in brief. The user's instructions still
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _STANDING = re.compile(
     r"(?i)\b(always|never|whenever|remember|throughout|from (now|here) on|going forward"
-    r"|in (the )?future|for the rest of|by default|as a rule|keep in mind"
-    r"|(all|every|each|any)( \w+){0,2} (answer|repl|response|chart|plot|figure|table|number))"
+    r"|in (the )?future|for the rest of|by default|as a rule|keep in mind)"
+)
+_LIKELY_STANDING = re.compile(
+    r"(?i)\b(all|every|each|any)( \w+){0,2} (answer|repl|response|chart|plot|figure|table|number)"
 )
 _PERHAPS_STANDING = re.compile(
     r"(?i)\b(don'?t|do not|must|should|prefer|use|assume|treat|ignore|exclude|round|note that"
@@ -60,7 +62,9 @@ def without_run(messages: Sequence[Message], run: str) -> list[Message]:
 def fitted(recaps: Sequence[Recap], tokens: int) -> list[Recap]:
     """Give up the least useful words, oldest first, until the rest fit in `tokens`."""
     kept = [replace(recap, answer=shorten(recap.answer, ANSWER_CHARACTERS)) for recap in recaps]
-    old, later = range(len(kept) - RECENT_TURNS), range(1, len(kept))
+    every = range(len(kept))
+    first, opening, later = every[:1], every[1:OPENING_TURNS], every[OPENING_TURNS:]
+    middle = later[:-RECENT_TURNS]
     said: set[str] = set()
 
     def only(*patterns: re.Pattern[str]) -> Callable[[Recap], Recap]:
@@ -71,18 +75,22 @@ def fitted(recaps: Sequence[Recap], tokens: int) -> list[Recap]:
         said.add(recap.request)
         return replace(recap, request="") if repeated else recap
 
-    # The first request sets the task, so most of these pass over it.
+    # The first requests set the task, so most of these pass over them.
     steps: list[tuple[Iterable[int], Callable[[Recap], Recap]]] = [
-        (old, lambda recap: replace(recap, answer="")),
-        (later, _abridged),
-        (old[1:], only(_STANDING, _PERHAPS_STANDING)),
+        (every[:-RECENT_TURNS], lambda recap: replace(recap, answer="")),
+        (every[1:], _abridged),
+        (middle, only(_STANDING, _LIKELY_STANDING, _PERHAPS_STANDING)),
         (reversed(later), unless_repeated),
-        (old[1:], only(_STANDING)),
-        (range(len(kept)), lambda recap: replace(recap, notes="")),
+        (middle, only(_STANDING, _LIKELY_STANDING)),
+        (middle, only(_STANDING)),
+        (every, lambda recap: replace(recap, notes="")),
         (later, only(_STANDING)),
-        (range(len(kept))[:1], _abridged),
+        (first, lambda recap: _abridged(recap, tokens * 3 // 2)),
         (later, lambda recap: replace(recap, request="")),
-        (range(len(kept))[:1], lambda r: replace(r, request=shorten(r.request, tokens * 2))),
+        (opening, only(_STANDING, _LIKELY_STANDING)),
+        (first, _abridged),
+        (opening, lambda recap: replace(recap, request="")),
+        (first, lambda recap: replace(recap, request=shorten(recap.request, tokens * 2))),
     ]
     excess = sum(map(_tokens, kept)) - tokens
     for positions, reduce in steps:
@@ -103,8 +111,9 @@ def _sentences(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
     return "\n".join(shorten(sentence, REQUEST_CHARACTERS) for sentence in dict.fromkeys(found))
 
 
-def _abridged(recap: Recap) -> Recap:
+def _abridged(recap: Recap, characters: int = REQUEST_CHARACTERS) -> Recap:
     """A long request's two ends, and the instructions between them."""
-    short = shorten(recap.request, REQUEST_CHARACTERS)
-    lost = [s for s in _sentences(recap.request, [_STANDING]).splitlines() if s not in short]
+    short = shorten(recap.request, characters)
+    standing = _sentences(recap.request, [_STANDING, _LIKELY_STANDING]).splitlines()
+    lost = [sentence for sentence in standing if sentence not in short]
     return replace(recap, request=min("\n".join([short, *lost]), recap.request, key=len))

@@ -17,15 +17,19 @@ class Room:
     """Sizes are tokens as `tokens.py` guesses them."""
 
     #: The window that the model states, if it does.
-    stated: int | None = None
+    _stated: int | None = None
     #: Real tokens to a guessed one, as last reported. Echoed reasoning is among them.
     _density: float = 1.0
     _refused: int | None = None
 
     @property
     def window(self) -> int:
-        window = int((self.stated or UNKNOWN_WINDOW) / self._density)
+        window = int((self._stated or UNKNOWN_WINDOW) / self._density)
         return min(window, self._refused or window)
+
+    def state(self, window: int | None) -> None:
+        if window != self._stated:
+            self._stated, self._refused = window, None
 
     def measure(self, guessed: int, reported: int) -> None:
         self._density = min(max(reported / guessed, 1), MAX_DENSITY)

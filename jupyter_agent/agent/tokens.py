@@ -23,3 +23,11 @@ def message_tokens(message: Message) -> int:
 def request_tokens(request: Request) -> int:
     tools = sum(text_tokens(json.dumps(vars(tool))) for tool in request.tools)
     return tools + sum(map(message_tokens, request.messages))
+
+
+def most_tokens(request: Request) -> int:
+    """For a model that spends a token on each digit, as many local ones do."""
+    digits = sum(
+        message.text.count(digit) for message in request.messages for digit in "0123456789"
+    )
+    return request_tokens(request) + digits - digits // BYTES_PER_TOKEN

@@ -72,6 +72,7 @@ class ToolCallAgent(ReActAgent):
     def reset(self) -> None:
         """Forget the conversation and clean up every tool, even if one of them fails."""
         super().reset()
+        self._rooms.clear()
         with ExitStack() as cleanups:
             for held in self._tools:
                 cleanups.callback(held.cleanup)
@@ -134,7 +135,7 @@ class ToolCallAgent(ReActAgent):
         model = choose_model(self._settings, self.model)
         yield from self._interrupts.relay(model.prepare())
         room = self._rooms.setdefault(model.name, Room())
-        room.stated = model.context_window
+        room.state(model.context_window)
         self._asker = Asker(
             model,
             self.memory,
@@ -155,9 +156,14 @@ class ToolCallAgent(ReActAgent):
         return replace(reply, message=replace(reply.message, tool_calls=calls))
 
     def _request(self, tool_choice: ToolChoice) -> Request:
-        messages = list(self.memory.messages)
-        if self.system_prompt:
-            messages.insert(0, Message("system", self.system_prompt))
+        # Some servers take one system message only, and only at the top.
+        system = [
+            self.system_prompt,
+            *(m.content for m in self.memory.messages if m.role == "system"),
+        ]
+        messages = [message for message in self.memory.messages if message.role != "system"]
+        if any(system):
+            messages.insert(0, Message("system", "\n\n".join(filter(None, system))))
         if self.next_step_prompt and tool_choice == self.tool_choice:
             messages.append(Message("user", self.next_step_prompt))
         return Request(messages, [held.schema for held in self._tools], tool_choice)
@@ -202,9 +208,10 @@ class ToolCallAgent(ReActAgent):
         yield MessageAdded(message=Message("user", BEST_ANSWER))
         reply = yield from self._ask("none")
         if not reply.message.content.strip():
-            raise AgentError(
+            error = (
                 f"There was no answer after {self.current_step} steps. "
                 "Raise the limit with --max-steps, or ask for less at a time."
             )
+            return self._end("step_limit", error=error)
         yield MessageAdded(message=reply.message)
         self._end("step_limit", answer=reply.message.content.strip())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..agent.messages import Briefing
-from ..agent.observations import shorten
+from ..agent.observations import observation, shorten
 from ..notebook.metadata import Cell
 from .describe import describe, is_frame
 
@@ -17,7 +17,7 @@ ONE_VARIABLE_BUDGET = 4000
 SOURCE_BUDGET = 600
 OUTPUT_BUDGET = 200
 
-_VARIABLE, _CELL = "variable ", "cell "
+_VARIABLE, _CELL, _RESTART = "variable ", "cell ", "restart"
 _ONLY_NAMED = ""  # The fact for a variable that didn't fit.
 _SECRET_VARIABLE = re.compile(r"(?i)key|token|secret|passw")
 _SECRET_IN_TEXT = re.compile(
@@ -33,17 +33,24 @@ def brief(
     cells: Sequence[Cell],
     focus: str,
     share: float,
+    before_restart: Iterable[str],
 ) -> Briefing:
     """What differs from `known`, in no more than this `share` of the budgets."""
-    parts = [_cells(known, cells, share), _variables(known, variables, focus, share)]
+    parts = [
+        _cells(known, cells, share),
+        _variables(known, variables, focus, share),
+        _restart(known, [name for name in before_restart if name not in variables]),
+    ]
     text = "\n\n".join(part.text for part in parts if part.text)
     facts = {subject: fact for part in parts for subject, fact in part.facts.items()}
     return Briefing(_masked(text), facts)
 
 
-def as_once_known(names: Iterable[str], text: str) -> Briefing:
-    """After this, a briefing describes those of `names` that exist and lists the rest as gone."""
-    return Briefing(text, {_VARIABLE + name: "from before" for name in names})
+def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:
+    if _RESTART in known or not lost:
+        return Briefing()
+    text = f"The kernel was restarted. Variables that are gone: {_names([*lost])}"
+    return Briefing(text, {_RESTART: text})
 
 
 def _variables(
@@ -97,7 +104,7 @@ def _cells(known: Mapping[str, str], cells: Sequence[Cell], share: float) -> Bri
         facts[key] = source
         kind = f"{'edited ' if key in known else ''}{cell['cell_type']}"
         text = f"[{kind}]\n{shorten(source, SOURCE_BUDGET)}"
-        if output := cell.get("output", "").strip():
+        if output := observation(cell.get("output", ""), CELLS_BUDGET).strip():
             text += f"\n[output]\n{output[:OUTPUT_BUDGET]}{' ...' * (len(output) > OUTPUT_BUDGET)}"
         budget -= len(text) + 1
         if budget > 0:

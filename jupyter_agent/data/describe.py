@@ -7,13 +7,18 @@ import re
 import reprlib
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import PurePath
+from random import Random
 from types import FunctionType, ModuleType
 from typing import Any
 
 MAX_COLUMNS = 40
 SAMPLE_ROWS = 200
+# Frames are described after every step, so a longer one is only sampled.
+MAX_ROWS_READ = 50_000
 FEW_VALUES = 3
 SMALL_CATEGORY = 6
 
@@ -94,9 +99,8 @@ def _frame(frame: Any) -> str:
     if not _is(frame.index, "pandas", "RangeIndex"):
         names = ", ".join(str(name) for name in frame.index.names if name is not None)
         head += f", index {names or frame.index.dtype}: {_few(frame.index[:FEW_VALUES], rows)}"
-    # Rows from all over the frame, because files are often sorted by their categories.
-    sample = frame.iloc[:: max(rows // SAMPLE_ROWS, 1), :MAX_COLUMNS]
-    lines = [f"  {_label(label)} {c.dtype}: {_column_values(c)}" for label, c in sample.items()]
+    shown = frame.iloc[:, :MAX_COLUMNS]
+    lines = [f"  {_label(label)} {c.dtype}: {_column_values(c)}" for label, c in shown.items()]
     if columns > MAX_COLUMNS:
         rest = ", ".join(map(_label, frame.columns[MAX_COLUMNS : 3 * MAX_COLUMNS]))
         lines.append(f"  {columns - MAX_COLUMNS:,} more: {rest}{_more(columns, 3 * MAX_COLUMNS)}")
@@ -106,12 +110,11 @@ def _frame(frame: Any) -> str:
 def column_hints(frame: Any) -> list[str]:
     """Each column in the fewest words, for a model that long prompts slow down and confuse."""
     hints = []
-    for label, column in frame.iloc[:: max(len(frame) // SAMPLE_ROWS, 1)].items():
+    for label, column in frame.items():
         kind = {"b": "true or false", "M": "date"}.get(column.dtype.kind)
         if column.dtype.kind in "iuf":
             kind = "number"
-        values = _column_values(column.dropna())
-        hints.append(f"{_label(label)} ({kind or f'text: {values}'})")
+        hints.append(f"{_label(label)} ({kind or f'text: {_column_values(column)}'})")
     return hints
 
 
@@ -120,14 +123,36 @@ def _label(label: object) -> str:
 
 
 def _column_values(column: Any) -> str:
+    """A list that doesn't end in "..." is complete."""
+    if _SECRET_NAME.search(str(column.name)):
+        return "***"
+    is_whole = len(column) <= MAX_ROWS_READ
+    known = column if is_whole else column.iloc[_positions(len(column))]
+    present = known.dropna()
+    distinct = _distinct(present.iloc[_positions(len(present))])
+    if is_whole and len(distinct) <= SMALL_CATEGORY:
+        with suppress(TypeError):  # Lists can't be hashed.
+            distinct = _distinct(present.drop_duplicates())
+    if len(distinct) > SMALL_CATEGORY:
+        distinct = [*distinct[:FEW_VALUES], "..."]
+    elif not is_whole:
+        distinct.append("...")
+    return ", ".join(distinct + ["some missing"] * (len(present) < len(known)))
+
+
+@lru_cache
+def _positions(rows: int) -> list[int]:
+    """From all over, as files are often sorted; not evenly, as their values often take turns."""
+    return sorted(Random(0).sample(range(rows), min(rows, SAMPLE_ROWS)))
+
+
+def _distinct(column: Any) -> list[str]:
     seen: dict[str, None] = {}
-    for value in column.dropna().tolist():
+    for value in column.iloc[:SAMPLE_ROWS].tolist():
         seen[_short(value)] = None
         if len(seen) > SMALL_CATEGORY:
             break
-    distinct = list(seen)
-    shown = distinct if len(distinct) <= SMALL_CATEGORY else [*distinct[:FEW_VALUES], "..."]
-    return ", ".join(shown + (["some missing"] if column.hasnans else []))
+    return list(seen)
 
 
 def _few(values: Iterable[Any], count: int) -> str:

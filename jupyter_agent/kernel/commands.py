@@ -11,6 +11,7 @@ from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
 from ..settings import load_settings
 from ..widgets.summary import counted, money
 from .conversation import Conversation
+from .flags import lone_command
 
 
 def status(conversation: Conversation) -> None:
@@ -46,7 +47,7 @@ def reset(conversation: Conversation) -> None:
     conversation.reset()
     print("The conversation is forgotten. Your variables and cells are as they were.")
     # Marked as done, so that Run All doesn't repeat it; but never skip other code with it.
-    if origin.writes_cells and "\n" not in cell["source"].strip():
+    if origin.writes_cells and lone_command(cell["source"]):
         marker = new_marker(
             uuid.uuid4().hex[:12], "prompt", cell["id"], cell["source"], answered=True
         )

@@ -23,8 +23,9 @@ from .channel import Channel
 from .flags import Prompt, parse_prompt
 from .hosts import open_host, show_again
 from .internals import Shell
+from .names import changed_in_place
 from .origin import Origin, find_origin
-from .resume import unseen_turns
+from .resume import names_made_in, unseen_turns
 from .spending import Spending
 from .unmade import UnmadeNames
 
@@ -39,7 +40,9 @@ class Replacement:
 
 
 class Conversation:
-    def __init__(self, shell: Shell, channel: Channel, on_removed: Callable[[str], object]) -> None:
+    def __init__(
+        self, shell: Shell, channel: Channel, on_removed: Callable[[str, str], None]
+    ) -> None:
         self.agent = DataAnalysisAgent()
         self.channel = channel
         self.spending = Spending()
@@ -147,6 +150,8 @@ class Conversation:
         self.agent.memory.messages += turns
         runs = {message.run for message in turns}
         self._seen |= runs
+        if runs:
+            self.agent._names_before_restart = names_made_in(above)
         return [f"Going on from the {counted(len(runs), 'prompt')} above."] if runs else []
 
     def _is_last(self, origin: Origin) -> bool:
@@ -176,16 +181,28 @@ class Conversation:
                     "Later prompts may build on the earlier run, so its variables were not "
                     "taken back, and the answers below are marked as stale."
                 )
-        if in_notebook:
-            written = [c for c in above + below if own_marker(c).get("run") == in_notebook]
-            replacement.cells = [cell for cell in written if not is_edited(cell)]
-            if len(written) > len(replacement.cells):
-                replacement.notices.append("Cells of the earlier run that you edited were kept.")
-            if not origin.writes_cells:
-                replacement.notices.append(
-                    "Without the JupyterLab extension, the earlier run's cells and this cell's "
-                    "skip-execution tag stay. Delete them by hand."
-                )
+        # By prompt too: a run whose kernel died in its first step has left no mark on the prompt.
+        written = [
+            cell
+            for cell in above + below
+            if (marker := own_marker(cell))
+            and (marker["run"] == in_notebook or marker.get("prompt") == origin.cell["id"])
+        ]
+        replacement.cells = [cell for cell in written if not is_edited(cell)]
+        if len(written) > len(replacement.cells):
+            replacement.notices.append("Cells of the earlier run that you edited were kept.")
+        steps = (cell["source"] for cell in written if own_marker(cell)["run"] == in_kernel)
+        changed = {name for code in steps for name in changed_in_place(code)}
+        if changed := changed & self._executor.variables().keys():
+            replacement.notices.append(
+                f"The earlier run changed {', '.join(sorted(changed))} in place, and that was "
+                "not taken back."
+            )
+        if in_notebook and not origin.writes_cells:
+            replacement.notices.append(
+                "Without the JupyterLab extension, the earlier run's cells and this cell's "
+                "skip-execution tag stay. Delete them by hand."
+            )
         return replacement
 
     def _news(self, above: list[Cell]) -> list[Cell]:

@@ -1,6 +1,7 @@
 """Running a step as a cell of the user's own shell."""
 
 import builtins
+import getpass
 from contextlib import ExitStack
 from typing import NoReturn
 
@@ -53,8 +54,9 @@ class ShellExecutor:
         with ExitStack() as stack:
             if isinstance(shell, ScriptShell):
                 stack.enter_context(shell.lent_to_script())
-            if not internals.has_kernel(shell):
-                stack.enter_context(internals.patched(builtins, input=_refuse_input))
+            # An input box outlives Stop, and would hold up every later Run All.
+            stack.enter_context(internals.patched(builtins, input=_refuse_input))
+            stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
             stack.enter_context(capture.active(shell))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
@@ -88,5 +90,5 @@ def _is_ours(value: object) -> bool:
     return str(getattr(kind, "__module__", "")).startswith("jupyter_agent.")
 
 
-def _refuse_input(prompt: object = "") -> NoReturn:
-    raise RuntimeError("input() has nobody to ask here. Put your question in your reply.")
+def _refuse_input(*arguments: object, **options: object) -> NoReturn:
+    raise RuntimeError("A step can't ask for input. Put your question in your reply.")

@@ -54,6 +54,13 @@ def request_in(source: str) -> str:
     return found[1].strip() if found else ""
 
 
+def lone_command(source: str) -> str | None:
+    """What follows `%agent` in a cell that has nothing else but comments."""
+    lines = [line.strip() for line in source.splitlines() if line.strip()[:1] not in ("", "#")]
+    found = re.fullmatch(r"%agent\s+(.*)", lines[0]) if len(lines) == 1 else None
+    return found[1] if found else None
+
+
 def without_again(source: str) -> str:
     return re.sub(r"\A(\s*%%agent(?=[ \t]+-)[^\n]*?)[ \t]+--again(?=\s|$)", r"\1", source)
 

@@ -59,7 +59,7 @@ def open_host(
     channel: Channel,
     report: RunReport,
     stop: Callable[[], None],
-    on_removed: Callable[[str], object],
+    on_removed: Callable[[str, str], None],
 ) -> Host:
     confirm = _confirm_by_input if origin.can_input else None
     if origin.host == "batch":

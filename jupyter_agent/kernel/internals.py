@@ -77,7 +77,16 @@ def serve_control(shell: Shell, name: str, answer: Callable[[Json], Json]) -> bo
         content = {"status": "ok", **answer(request["content"])}
         kernel.session.send(stream, f"{name}_reply", content, request, ident=ident)
 
+    usual: Any = getattr(kernel, "_publish_status", None)
+
+    def publish_status(status: str, channel: str, parent: Json | None = None) -> None:
+        # The "idle" after each of these requests would show a busy kernel as idle.
+        if (parent or kernel.get_parent(channel)).get("msg_type") != f"{name}_request":
+            usual(status, channel, parent)
+
     kernel.control_handlers[f"{name}_request"] = handle
+    if usual:
+        kernel._publish_status = publish_status
     return True
 
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from functools import cached_property
+from inspect import getdoc
 from typing import TYPE_CHECKING
 
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
@@ -16,6 +17,7 @@ from .internals import Shell
 if TYPE_CHECKING:
     from .conversation import Conversation
 
+_HELP = ("-h", "--help")
 _SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if you want it."
 
 
@@ -24,14 +26,17 @@ class AgentMagics(Magics):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self._channel = Channel(shell)
-        # The cells that we removed, each with the one request for it that was skipped.
-        self._removed: dict[str, str | None] = {}
+        # The cells that we removed, by id and source, each with the one request that was skipped.
+        self._removed: dict[tuple[str, str], str | None] = {}
 
     @cached_property
     def _conversation(self) -> "Conversation":
         from .conversation import Conversation
 
-        return Conversation(self.shell, self._channel, self._removed.setdefault)
+        return Conversation(self.shell, self._channel, self._note_removal)
+
+    def _note_removal(self, cell_id: str, source: str) -> None:
+        self._removed.setdefault((cell_id, source))
 
     @no_var_expand
     @cell_magic("agent")  # type: ignore[arg-type]
@@ -51,7 +56,10 @@ class AgentMagics(Magics):
 
         Settings are under `%config JupyterAgent`.
         """
-        self._conversation.ask(line, cell)
+        if line.strip() in _HELP:
+            print(getdoc(self.ask))
+        else:
+            self._conversation.ask(line, cell)
 
     @no_var_expand
     @line_magic("agent")  # type: ignore[arg-type]
@@ -64,16 +72,22 @@ class AgentMagics(Magics):
         """
         from .commands import run_command
 
-        run_command(self._conversation, line)
+        if line.strip() in ("help", *_HELP):
+            print(getdoc(self.ask), getdoc(self.command), sep="\n\n")
+        else:
+            run_command(self._conversation, line)
 
     def _transform(self, lines: list[str]) -> list[str]:
         request = internals.current_request(self.shell)
-        cell_id = (request.get("metadata") or {}).get("cellId")
-        if cell_id in self._removed:
+        cell = (
+            (request.get("metadata") or {}).get("cellId", ""),
+            request.get("content", {}).get("code", ""),
+        )
+        if cell in self._removed:
             # Run All may have queued it before it was removed.
             request_id = request["header"]["msg_id"]
-            self._removed[cell_id] = self._removed[cell_id] or request_id
-            if self._removed[cell_id] == request_id:
+            self._removed[cell] = self._removed[cell] or request_id
+            if self._removed[cell] == request_id:
                 return [f"print({_SKIPPED!r})\n"]
         if len(lines) == 1 and re.match(r"%%agent\s", lines[0]):
             return [*lines, "\n"]  # IPython refuses an empty body with advice that doesn't fit.

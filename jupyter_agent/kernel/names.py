@@ -49,3 +49,22 @@ def read_and_bound(code: str) -> tuple[set[str], set[str]]:
 def _targets(statement: ast.stmt) -> set[str]:
     targets = statement.targets if isinstance(statement, ast.Assign) else []
     return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
+def changed_in_place(code: str) -> set[str]:
+    """The names whose parts `code` assigns or deletes, or on which it uses `inplace=`."""
+    try:
+        nodes = list(ast.walk(ast.parse(_as_python(code))))
+    except (SyntaxError, ValueError):
+        return set()
+    changed = set()
+    for node in nodes:
+        if isinstance(node, ast.Call) and any(word.arg == "inplace" for word in node.keywords):
+            node = node.func
+        elif not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
+            continue
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        if isinstance(node, ast.Name):
+            changed.add(node.id)
+    return changed

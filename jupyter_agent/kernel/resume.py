@@ -7,13 +7,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from ..agent.messages import Message, ToolCall
-from ..data.briefing import as_once_known
+from ..agent.observations import observation
 from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
 from ..notebook.protocol import OUTLINE_OUTPUT_CHARACTERS
-from .flags import request_in
+from .flags import lone_command, request_in
 from .names import globals_made_by
-
-RESTARTED = "[The kernel was restarted here. Variables that are gone must be made again.]"
 
 
 def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
@@ -21,16 +19,16 @@ def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
     runs: dict[str, list[Cell]] = defaultdict(list)
     for cell in above:
         run = own_marker(cell).get("run")
-        if cell["source"].split() == ["%agent", "reset"] and is_answered(cell):
+        if lone_command(cell["source"]) == "reset" and is_answered(cell):
             runs.clear()
         elif run and run not in seen:
             runs[run].append(cell)
-    turns = [replace(m, run=run) for run, cells in runs.items() for m in _turn(cells)]
-    if turns:
-        code = (cell["source"] for cell in above if cell["cell_type"] == "code")
-        names = dict.fromkeys(name for source in code for name in globals_made_by(source))
-        turns[-1] = replace(turns[-1], briefing=as_once_known(names, RESTARTED))
-    return turns
+    return [replace(m, run=run) for run, cells in runs.items() for m in _turn(cells)]
+
+
+def names_made_in(cells: Sequence[Cell]) -> list[str]:
+    code = (cell["source"] for cell in cells if cell["cell_type"] == "code")
+    return list(dict.fromkeys(name for source in code for name in globals_made_by(source)))
 
 
 def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
@@ -48,6 +46,7 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
         yield Message("assistant", tool_calls=(ToolCall(call_id, "python", arguments),))
         output = step.get("output", "")
         output += "\n[... cut ...]" if len(output) >= OUTLINE_OUTPUT_CHARACTERS else ""
-        yield Message("tool", output.strip() or "(no output)", tool_call_id=call_id)
+        output = observation(output, len(output)).strip()
+        yield Message("tool", output or "(no output)", tool_call_id=call_id)
     answer = "\n\n".join(cell["source"] for cell in by_role["answer"]).strip()
     yield Message("assistant", answer or "(This run ended with no answer.)", failed=not answer)

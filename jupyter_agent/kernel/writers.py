@@ -32,7 +32,7 @@ class Writer(Protocol):
 
 class CellWriter:
     def __init__(
-        self, log: EditLog, prompt: Cell, after: str | None, on_removed: Callable[[str], object]
+        self, log: EditLog, prompt: Cell, after: str | None, on_removed: Callable[[str, str], None]
     ) -> None:
         self._log, self._prompt, self._on_removed = log, prompt, on_removed
         self._cells = CellEdits(after=prompt["id"])
@@ -83,7 +83,7 @@ class CellWriter:
 
     def _add(self, edit: Edit) -> None:
         if edit["op"] == "remove":
-            self._on_removed(edit["id"])
+            self._on_removed(edit["id"], edit["source"])
         self._log.add(edit)
 
 

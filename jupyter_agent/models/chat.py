@@ -6,7 +6,7 @@ from typing import Any
 
 from ..agent.messages import Message
 from ..agent.model import Request
-from .wire import Json, Target, accepted_schema, image_url, valid_arguments
+from .wire import Json, Target, accepted_schema, image_url, valid_arguments, valid_name
 
 
 def chat_body(request: Request, target: Target) -> Json:
@@ -82,7 +82,7 @@ def _assistant_fields(message: Message, target: Target, strict: bool) -> Json:
         {
             "id": _call_id(call.id, strict),
             "type": "function",
-            "function": {"name": call.name, "arguments": valid_arguments(call)},
+            "function": {"name": valid_name(call), "arguments": valid_arguments(call)},
         }
         for call in message.tool_calls
     ]

@@ -23,11 +23,10 @@ class _Call:
 
 @dataclass
 class ChatReader(Reader):
-    done_completes = True  # Some servers never give a reason for finishing.
-
     _calls: list[_Call] = field(default_factory=list)
     _fields: Json = field(default_factory=dict)
-    _early_extra: Json | None = None
+    #: A signature in a chunk of its own. It belongs to the first call.
+    _lone_extra: Json | None = None
 
     def read(self, event: Json) -> Iterator[TextDelta]:
         if event.get("error") or event.get("object") == "error":
@@ -52,8 +51,14 @@ class ChatReader(Reader):
             self.complete = True
         yield from self.read(body)
 
+    def read_done(self) -> None:
+        # Some servers never give a reason for finishing, and some say this after a failure.
+        self.complete |= all(_is_whole(call.arguments) for call in self._calls)
+
     def reply(self) -> Reply:
         calls = [call for call in self._calls if call.name or call.arguments]
+        for call in calls[:1]:
+            call.extra = call.extra or self._lone_extra
         fields = self._fields | {"call_extras": [call.extra for call in calls]}
         message = Message(
             "assistant",
@@ -86,17 +91,20 @@ class ChatReader(Reader):
     def _read_call(self, part: Json) -> None:
         function = part.get("function") or {}
         name, arguments = function.get("name") or "", function.get("arguments")
-        if not (name or arguments or part.get("id") or self._calls):
-            self._early_extra = part.get("extra_content")  # A signature ahead of its call.
+        arguments = json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        call_id, extra = part.get("id") or "", part.get("extra_content")
+        if not (name or arguments or call_id):
+            self._lone_extra = extra or self._lone_extra
             return
-        call = self._call_for(part.get("index"), part.get("id") or "", name)
-        call.id = call.id or part.get("id") or ""
+        call = self._call_for(part.get("index"), call_id, name, arguments)
+        if call_id and (call_id, arguments) == (call.id, call.arguments) and _is_whole(arguments):
+            return  # The whole call once more.
+        call.id = call.id or call_id
         call.name += "" if name == call.name else name  # In pieces, or whole in every chunk.
-        call.arguments += json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
-        call.extra = part.get("extra_content") or call.extra or self._early_extra
-        self._early_extra = None
+        call.arguments += arguments
+        call.extra = extra or call.extra
 
-    def _call_for(self, index: int | None, call_id: str, name: str) -> _Call:
+    def _call_for(self, index: int | None, call_id: str, name: str, arguments: str) -> _Call:
         """Indexes may be missing or all 0, and ids empty, so a new call shows in several ways."""
         for call in reversed(self._calls):
             if index not in (None, call.index):
@@ -105,8 +113,10 @@ class ChatReader(Reader):
                 # A new id with no name is a server that numbers every chunk.
                 if name or any(call_id == other.id for other in self._calls):
                     continue
-            elif name and _is_whole(call.arguments) and not (call_id and index is not None):
-                break
+            elif name and _is_whole(call.arguments):
+                repeats = call_id and arguments == call.arguments
+                if not repeats and (arguments.strip() or index is None):
+                    break
             return call
         self._calls.append(_Call(index))
         return self._calls[-1]

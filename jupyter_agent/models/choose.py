@@ -1,6 +1,7 @@
 """From the settings and the environment to a model."""
 
 import os
+import re
 from urllib.parse import urlsplit
 
 from ..agent.model import Model
@@ -8,6 +9,9 @@ from ..errors import UsageError
 from ..settings import Settings
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
+
+# In "mistral:7b", a local server's name for a model, the first word is no provider.
+_SIZE_TAG = re.compile(r"latest$|\d[\d.x]*[bm]\b")
 
 
 def choose_model(settings: Settings, override: str | None = None) -> Model:
@@ -38,7 +42,7 @@ def _unconfigured(settings: Settings) -> str:
 
 def _split(spec: str, settings: Settings) -> tuple[Provider, str]:
     prefix, colon, rest = spec.partition(":")
-    if prefix in PROVIDERS and (colon or not settings.base_url):
+    if prefix in PROVIDERS and not (settings.base_url and (not colon or _SIZE_TAG.match(rest))):
         return PROVIDERS[prefix], rest
     if settings.base_url:
         return _provider_at(settings.base_url), spec
@@ -74,21 +78,30 @@ def _endpoint(provider: Provider, settings: Settings) -> Endpoint:
     # Without an address of its own, API_KEY belongs to the provider of the configured model.
     if settings.api_key and (settings.base_url or _is_configured(provider, settings)):
         return _checked(Endpoint(provider, url, settings.api_key))
-    elsewhere = provider.hosted and own_url and urlsplit(url)[:2] != urlsplit(own_url)[:2]
-    if elsewhere or not provider.key_variable:
-        return Endpoint(provider, url)
     key = os.environ.get(provider.key_variable, "").strip()
+    if provider.hosted and not _is_own_address(url, own_url, provider):
+        withheld = f", because {provider.key_variable} is not sent to another address" * bool(key)
+        return Endpoint(provider, url, key_source=f"JUPYTER_AGENT_API_KEY{withheld}")
     if provider.hosted and not key:
+        unused = " JUPYTER_AGENT_API_KEY is for JUPYTER_AGENT_MODEL's provider only."
         raise UsageError(
-            f"There is no key for {provider.name}. Set {provider.key_variable} before you "
-            "start Jupyter, or use --model embedded, which needs none."
+            f"There is no key for {provider.name}. Set {provider.key_variable} before you start "
+            f"Jupyter, or use --model embedded, which needs none.{unused * bool(settings.api_key)}"
         )
+    if not provider.key_variable:
+        return Endpoint(provider, url)
     return _checked(Endpoint(provider, url, key, provider.key_variable))
+
+
+def _is_own_address(url: str, own_url: str, provider: Provider) -> bool:
+    given = urlsplit(url)
+    in_domain = given.scheme == "https" and (given.hostname or "").endswith(provider.domains)
+    return given[:2] == urlsplit(own_url)[:2] if own_url else in_domain
 
 
 def _is_configured(provider: Provider, settings: Settings) -> bool:
     try:
-        return not settings.model or _split(settings.model, settings)[0] is provider
+        return bool(settings.model) and _split(settings.model, settings)[0] is provider
     except UsageError:
         return False
 

@@ -1,5 +1,6 @@
 """The `openai` client for an endpoint."""
 
+import logging
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
@@ -39,6 +40,8 @@ def _build(endpoint: Endpoint, future: "Future[OpenAI]") -> None:
             # The library reads these from OPENAI_* variables, and would send them to anyone.
             client.organization = client.project = None
             client._custom_headers = {}
+        for name in ("httpx", "httpx2"):  # Or a user who logs at INFO gets a line per request.
+            logging.getLogger(name).addFilter(lambda line: endpoint.url not in line.getMessage())
         # Each of these is imported on first use.
         _ = client.responses if endpoint.provider.api == "responses" else client.chat.completions
         future.set_result(client)

@@ -72,7 +72,7 @@ PASSING = {
 
 # Not the bare word "quota", which Gemini and Azure use for limits by the minute.
 _QUOTA = re.compile(
-    r"insufficient.(quota|balance|credit)|credit.balance|billing.hard.limit|arrearage"
+    r"(?i)insufficient.(quota|balance|credit)|credit.balance|billing.hard.limit|arrearage"
     r"|(spend|usage).limit|exceeded_current_quota|PerDay"
 )
 _OVERFLOW = re.compile(
@@ -82,6 +82,7 @@ _OVERFLOW = re.compile(
     r"|range of input length|context.(size|window).(has been )?exceeded",
     re.IGNORECASE,
 )
+_GENERATION = re.compile(r'"failed_generation": ?"(?:[^"\\]|\\.)*+"')
 _BAD_KEY = re.compile(r"(?i)invalid.api.key|api.key.(not valid|invalid)|valid API key")
 
 
@@ -110,7 +111,8 @@ class Fault(Exception):  # noqa: N818
 
 def fault_from(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
     """`status` is None for an error that arrived under 200."""
-    report = body if isinstance(body, str) else json.dumps(body)
+    # Groq quotes what the model wrote, which may be about anything.
+    report = _GENERATION.sub("", body if isinstance(body, str) else json.dumps(body))
     error = body[0] if isinstance(body, list) and body else body
     if isinstance(error, dict) and error.get("error"):
         error = error["error"]

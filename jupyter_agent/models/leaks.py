@@ -10,6 +10,9 @@ from ..agent.model import Reply
 from .reply_text import json_call, parse_reply
 
 _OTHER_TAGS = {"[TOOL_REQUEST]": "<tool_call>", "[END_TOOL_REQUEST]": "</tool_call>"}
+_BARE_FUNCTION = re.compile(r"(?s)(?<!`)<function=[\w-]+>.*?</function>")
+_NAME_AND_ARGS = re.compile(r"(?s)\[TOOL_CALLS\]\s*([\w-]+)\[ARGS\](.*?)(?=\[TOOL_CALLS\]|\Z)")
+_JSON_LINE = re.compile(r'(?m)^\[?\{\s*"name"')
 
 
 def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
@@ -22,6 +25,8 @@ def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
     if not calls:
         for other, tag in _OTHER_TAGS.items():
             text = text.replace(other, tag)
+        if "<tool_call>" not in text:
+            text = _BARE_FUNCTION.sub(r"<tool_call>\g<0></tool_call>", text)
         parsed = parse_reply(text, runs_code=False)
         prose, calls, unfinished = parsed.text, parsed.calls, parsed.unfinished
     if not calls:
@@ -34,7 +39,12 @@ def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
 
 def _whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCall]]:
     """A reply that is, or ends in, nothing but JSON which names our tools."""
+    if named := _NAME_AND_ARGS.findall(text):
+        return text.partition("[TOOL_CALLS]")[0], [ToolCall("", *call) for call in named]
     prose, _, rest = text.rpartition("[TOOL_CALLS]")
+    # After words, JSON in a fence is an example.
+    if not prose and "```" not in rest and (start := _JSON_LINE.search(rest)):
+        prose, rest = rest[: start.start()], rest[start.start() :]
     rest = re.sub(r"\A\s*(<\|python_tag\|>|```json)|```\s*\Z", "", rest)
     try:
         found = json.loads(rest, strict=False)

@@ -18,6 +18,8 @@ class Provider:
     model_prefixes: tuple[str, ...] = ()
     #: A hosted provider needs a key, and that key is good at its own address only.
     hosted: bool = True
+    #: Where its addresses end, if each customer has their own.
+    domains: tuple[str, ...] = ()
     #: Added to an address that is given without a path.
     url_path: str = "/v1"
     api: str = "chat"
@@ -38,6 +40,10 @@ class Provider:
     strict_history: bool = False
     #: Lists the loaded models' context sizes here, and drops what doesn't fit without a word.
     loaded_models_path: str = ""
+    #: The field of its list of models that holds the context size.
+    window_field: str = ""
+    #: Answers a request that is too long with an empty reply.
+    overflows_silently: bool = False
 
 
 # In the order in which a key in the environment is looked for.
@@ -144,6 +150,7 @@ _PROVIDERS = [
         "",
         "AZURE_OPENAI_API_KEY",
         "AZURE_OPENAI_ENDPOINT",
+        domains=(".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
         url_path="/openai/v1",
         api="responses",
         price_id="azure",
@@ -156,11 +163,25 @@ _PROVIDERS = [
         hosted=False,
         loaded_models_path="/api/ps",
     ),
-    Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", "VLLM_BASE_URL", hosted=False),
+    Provider(
+        "vllm",
+        "http://localhost:8000/v1",
+        "VLLM_API_KEY",
+        "VLLM_BASE_URL",
+        hosted=False,
+        window_field="max_model_len",
+    ),
     Provider(
         "llamacpp", "http://localhost:9931/v1", "LLAMA_API_KEY", "LLAMA_BASE_URL", hosted=False
     ),
-    Provider("lmstudio", "http://localhost:1234/v1", "LM_API_TOKEN", "LM_BASE_URL", hosted=False),
+    Provider(
+        "lmstudio",
+        "http://localhost:1234/v1",
+        "LM_API_TOKEN",
+        "LM_BASE_URL",
+        hosted=False,
+        overflows_silently=True,
+    ),
 ]
 PROVIDERS = {provider.name: provider for provider in _PROVIDERS}
 CUSTOM = Provider("", hosted=False, url_path="", echoes=("reasoning_content", "reasoning_details"))

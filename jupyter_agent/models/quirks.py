@@ -11,7 +11,7 @@ _NO_TOOLS = re.compile(
     r"|(tool|function)[\w'\"`\\ ]{0,25} (not|n't) (supported|allowed|enabled|available)"
     r"|requires --jinja|(unrecognized|unknown|unsupported)[\w ]{0,30}:? ?[\\'\"`]*tools"
 )
-_NO_IMAGES = re.compile(r"(?i)image|multi-?modal|vision|content.{0,40}must be a string")
+_NO_IMAGES = re.compile(r"(?i)image|multi-?modal|\bvision|content.{0,40}must be a string")
 _WINDOW = re.compile(
     r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
     r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
@@ -39,21 +39,22 @@ class Quirks:
         if "/v1/responses" in report and "messages" in body and "api" in may_change:
             self.api = "responses"
             return "needs the Responses API, so that is used"
+        for name in _OPTIONAL_FIELDS:
+            if name in body and fault.kind is Kind.REFUSED and re.search(rf"\b{name}\b", report):
+                self.refused_fields.add(name)
+                return ""
         if "tools" in body and "protocol" in may_change and _NO_TOOLS.search(report):
             self.text_only = True
             return "takes no tools here, so it writes its code as text"
         if had_images and _NO_IMAGES.search(report):
             self.no_images = True
             return "takes no images, so they are left out"
-        for name in _OPTIONAL_FIELDS:
-            if name in body and fault.kind is Kind.REFUSED and re.search(rf"\b{name}\b", report):
-                self.refused_fields.add(name)
-                return ""
         return None
 
 
-_learnt: dict[str, Quirks] = {}
+_learnt: dict[tuple[str, int], Quirks] = {}
 
 
-def quirks_of(origin: str) -> Quirks:
-    return _learnt.setdefault(origin, Quirks())
+def quirks_of(origin: str, window_setting: int) -> Quirks:
+    """A new CONTEXT_WINDOW suggests that the server was set up anew."""
+    return _learnt.setdefault((origin, window_setting), Quirks())

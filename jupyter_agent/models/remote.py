@@ -3,14 +3,13 @@
 import random
 import time
 from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urljoin
+from math import inf
 
 from ..agent.events import Event, ModelCalled, Notice, Progress, UsageReported
 from ..agent.messages import Message
 from ..agent.model import ContextOverflowError, Model, Reply, Replying, Request
-from ..agent.tokens import request_tokens, text_tokens
+from ..agent.tokens import most_tokens, request_tokens, text_tokens
 from ..errors import AgentError, UsageError
 from ..settings import Settings
 from .chat import chat_body
@@ -24,6 +23,7 @@ from .quirks import quirks_of
 from .responses import ResponsesReader, responses_body
 from .text_protocol import as_text, from_text
 from .transport import exchange, get_json
+from .windows import served_window
 from .wire import Counts, Json, Reader, Target
 
 FIRST_WAIT_SECONDS = 0.5
@@ -43,14 +43,14 @@ class RemoteModel(Model):
         provider = self.endpoint.provider
         self.model, self.name = model, f"{provider.name}:{model}".strip(":") or "the server's model"
         self._target = Target(provider, model, f"{self.name} at {self.endpoint.url}")
-        self.quirks = quirks_of(self._target.origin)
+        self.quirks = quirks_of(self._target.origin, self._settings.context_window)
 
     def prepare(self) -> Generator[Event, None, None]:
         client_for(self.endpoint)
         if not self.model:
             self._choose(self._only_model())
         self._note_window()
-        yield from ()
+        yield from self._ask_for_window()
 
     def list_models(self) -> list[str]:
         try:
@@ -68,7 +68,7 @@ class RemoteModel(Model):
             raise AgentError(fault.explain(self.endpoint, self.model)) from None
 
     def reply(self, request: Request) -> Replying:
-        retries = 0
+        faults: list[Kind] = []
         while True:
             sent = self._as_sent(request)
             body = self._body(sent)
@@ -77,8 +77,8 @@ class RemoteModel(Model):
                 return self._interpret(reply, request)
             except Fault as fault:
                 if not (yield from self._fall_back(fault, sent, body)):
-                    retries += 1
-                    yield from self._wait_to_retry(fault, retries)
+                    faults.append(fault.kind)
+                    yield from self._wait_to_retry(fault, faults)
             yield ModelCalled(model=self.name)
 
     @property
@@ -121,12 +121,20 @@ class RemoteModel(Model):
             reply = yield from exchange(
                 self.endpoint, self._api, body, reader, self._settings.stall_timeout
             )
-        except (Fault, KeyboardInterrupt):
+        except (Fault, KeyboardInterrupt) as error:
+            if getattr(error, "kind", None) is Kind.ENDED_EARLY and not reader.events_read:
+                self._check_emptiness()
             if reader.events_read:  # Half a reply is paid for too.
                 yield self._usage(reader, request, reader.events_read)
             raise
         written = [reader.text, *(call.arguments for call in reply.message.tool_calls)]
         yield self._usage(reader, request, sum(map(text_tokens, written)))
+        if (
+            not any(written)
+            and not reply.message.tool_calls
+            and not (reader.counts and reader.counts.output > 1)
+        ):
+            self._check_emptiness()
         yield from self._check_silent_cut(request)
         counts, window = reader.counts, self.context_window
         # vLLM may call a reply finished that only ran out of room.
@@ -146,27 +154,30 @@ class RemoteModel(Model):
             return from_text(reply, request)
         return recover_calls(reply, {tool.name for tool in request.tools})
 
-    def _check_silent_cut(self, request: Request) -> Generator[Event, None, None]:
-        """Ollama tells its context size only once the model is loaded, so we ask afterwards."""
-        path = self.endpoint.provider.loaded_models_path
-        if not path:
-            return
-        size = None
-        with suppress(Fault, KeyError, TypeError):
-            for loaded in get_json(self.endpoint, urljoin(self.endpoint.url, f".{path}"))["models"]:
-                if loaded["name"] in (self.model, f"{self.model}:latest"):
-                    size = int(loaded["context_length"])
+    def _ask_for_window(self) -> Generator[Event, None, int | None]:
+        size = served_window(self.endpoint, self.model)
         if size and size != self.quirks.context_window:
             self.quirks.context_window = size
             self._note_window()
-            if size < ROOMY_WINDOW:
+            if size < ROOMY_WINDOW and self.endpoint.provider.loaded_models_path:
                 yield Notice(
                     text=f"Ollama gives {self.model} a context of only {size:,} tokens, so the "
                     "conversation is kept that short. For more, start Ollama with "
                     "OLLAMA_CONTEXT_LENGTH=64000."
                 )
-        if size and request_tokens(request) > size:
-            raise Fault(Kind.OVERFLOW, f"Ollama holds {size:,} tokens; see OLLAMA_CONTEXT_LENGTH")
+        return size
+
+    def _check_silent_cut(self, request: Request) -> Generator[Event, None, None]:
+        """Ollama tells its context size only once the model is loaded, so we ask afterwards."""
+        if self.endpoint.provider.loaded_models_path:
+            size = yield from self._ask_for_window()
+            if size and most_tokens(request) > size:
+                detail = f"Ollama holds {size:,} tokens; see OLLAMA_CONTEXT_LENGTH"
+                raise Fault(Kind.OVERFLOW, detail)
+
+    def _check_emptiness(self) -> None:
+        if self.endpoint.provider.overflows_silently:
+            raise Fault(Kind.OVERFLOW, "its reply was empty, as when the context is full")
 
     def _fall_back(self, fault: Fault, sent: Request, body: Json) -> Generator[Event, None, bool]:
         free = {name for name in ("api", "protocol") if getattr(self._settings, name) == "auto"}
@@ -177,12 +188,15 @@ class RemoteModel(Model):
             yield Notice(text=f"{self.name} {change}.")
         return change is not None
 
-    def _wait_to_retry(self, fault: Fault, retry: int) -> Generator[Event, None, None]:
-        allowed = min(self._settings.max_retries, QUICK_RETRIES.get(fault.kind, retry))
+    def _wait_to_retry(self, fault: Fault, faults: list[Kind]) -> Generator[Event, None, None]:
+        retry, too_often = (
+            len(faults),
+            faults.count(fault.kind) > QUICK_RETRIES.get(fault.kind, inf),
+        )
         explanation = fault.explain(self.endpoint, self.model)
         if fault.kind is Kind.OVERFLOW:
             raise ContextOverflowError(explanation) from None
-        if fault.kind not in PASSING or retry > allowed:
+        if fault.kind not in PASSING or too_often or retry > self._settings.max_retries:
             raise AgentError(explanation) from None
         if (fault.wait or 0) > LONGEST_WAIT_SECONDS:
             raise AgentError(f"{explanation} It asks for a wait of {fault.wait:.0f} s.") from None

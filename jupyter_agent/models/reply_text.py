@@ -11,7 +11,8 @@ from ..agent.messages import ToolCall
 CODE_TOOL = "python"
 _PYTHON = {"python", "python3", "py", "ipython", "ipython3"}
 _OPENING = re.compile(
-    r"(?<!`)<(?P<tag>execute|solution|think|tool_call|observation)>"  # Not one in `quotes`.
+    # Not a tag in `quotes`, or one that is only spoken of.
+    r"(?<!`)<(?P<tag>execute|solution|think|observation|tool_call(?=>\s*(?:[{<`]|\Z)))>"
     r"|^[ \t]*(?P<fence>`{3,})[ \t]*(?P<language>[\w+-]*)[^`\n]*(?:\n|\Z)"
     r"|(?P<late_fence>`{3,})(?P<late_language>python)[ \t]*\n",
     re.MULTILINE,
@@ -58,7 +59,9 @@ def json_call(body: str) -> ToolCall:
     """A call written as {"name": ..., "arguments": ...}. A broken one goes back as an error."""
     if function := re.match(r"\s*<function=([\w-]+)>", body):  # Qwen's coding models.
         pairs = re.findall(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>", body)
-        return ToolCall("", function[1], json.dumps(dict(pairs), ensure_ascii=False))
+        as_json = body[function.end() :].strip().removesuffix("</function>")  # Llama's way.
+        named = json.dumps(dict(pairs), ensure_ascii=False)
+        return ToolCall("", function[1], as_json if as_json.startswith("{") else named)
     try:
         call = json.loads(body, strict=False)
         arguments = call.get("arguments", call.get("parameters", {}))

@@ -8,7 +8,16 @@ from ..agent.events import TextDelta
 from ..agent.messages import Message, Opaque, ToolCall
 from ..agent.model import Reply, Request
 from .faults import Fault, Kind, fault_from
-from .wire import Counts, Json, Reader, Target, image_url, valid_arguments, whole_characters
+from .wire import (
+    Counts,
+    Json,
+    Reader,
+    Target,
+    image_url,
+    valid_arguments,
+    valid_name,
+    whole_characters,
+)
 
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
@@ -34,7 +43,12 @@ def _items(message: Message, target: Target) -> list[Json]:
     if message.role != "assistant":
         return [{"role": message.role, "content": _content(message)}]
     calls = [
-        {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": valid_arguments(c)}
+        {
+            "type": "function_call",
+            "call_id": c.id,
+            "name": valid_name(c),
+            "arguments": valid_arguments(c),
+        }
         for c in message.tool_calls
     ]
     plain = [{"role": "assistant", "content": message.content}] if message.content else []

@@ -84,7 +84,7 @@ def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
     for data in server_sent_data(chain([start], chunks)):
         heard = True
         if data == "[DONE]":
-            reader.complete |= reader.done_completes
+            reader.read_done()
             return
         yield from reader.read(json.loads(data))
         reader.events_read += 1

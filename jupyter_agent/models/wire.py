@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 from ..agent.events import TextDelta
 from ..agent.messages import Message, ToolCall
@@ -43,9 +43,6 @@ class Counts:
 class Reader(ABC):
     """Puts a reply together from the events of a stream."""
 
-    #: Whether "[DONE]" is enough to call the reply whole.
-    done_completes: ClassVar[bool] = False
-
     target: Target
     complete: bool = False
     cut_off: bool = False
@@ -61,6 +58,9 @@ class Reader(ABC):
     @abstractmethod
     def read_whole(self, body: Json) -> Iterator[TextDelta]:
         """For a server that answers a request for a stream with plain JSON."""
+
+    def read_done(self) -> None:  # noqa: B027
+        """The stream said "[DONE]"."""
 
     @abstractmethod
     def reply(self) -> Reply: ...
@@ -88,6 +88,8 @@ class Reader(ABC):
     @property
     def content(self) -> str:
         text = re.sub(r"(?s)\A\s*<think>.*?(</think>\s*|\Z)", "", self.text)
+        if "<think>" not in self.text:  # Some chat templates write the opening tag themselves.
+            text = re.sub(r"(?sm)\A.*?^</think>$\s*", "", text)
         return whole_characters(text)
 
 
@@ -119,11 +121,18 @@ def image_url(image: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
+def valid_name(call: ToolCall) -> str:
+    """A name that the model made up must not get the history refused."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64]
+
+
 def valid_arguments(call: ToolCall) -> str:
     """Some servers fail on every later request once the history holds broken JSON."""
     for strict in (True, False):
         try:
-            arguments = json.loads(call.arguments, strict=strict)
+            # `int` refuses NaN and Infinity, as JSON does.
+            constant = int if strict else str
+            arguments = json.loads(call.arguments, strict=strict, parse_constant=constant)
         except ValueError:
             continue
         if isinstance(arguments, dict):

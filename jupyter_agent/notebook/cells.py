@@ -38,7 +38,7 @@ class CellEdits:
                 id=event.cell_id,
                 cell_type="code",
                 source=event.code,
-                metadata={KEY: new_marker(event.run, "step", event.cell_id, event.code)},
+                metadata={KEY: self._step_marker(event.run, event.cell_id, event.code)},
                 outputs=[],
                 execution_count=None,
             )
@@ -56,6 +56,10 @@ class CellEdits:
                 metadata={KEY: new_marker(event.run, "answer", cell_id, source)},
             )
 
+    def _step_marker(self, run: str, cell_id: str, source: str) -> dict[str, object]:
+        prompt = {"prompt": self._after} if self._after else {}
+        return new_marker(run, "step", cell_id, source, **prompt)
+
     def _insert(self, **cell: object) -> Insert:
         self.sources[str(cell["id"])] = str(cell["source"])
         return Insert(op="insert", cell=cell, after=self._after)
@@ -69,7 +73,7 @@ class CellEdits:
             op="update",
             id=step.cell_id,
             source=(code, source),
-            marker=new_marker(step.run, "step", step.cell_id, source),
+            marker=self._step_marker(step.run, step.cell_id, source),
             tags={RAISES_TAG: step.status == "error"},
             execution_count=step.execution_count,
         )

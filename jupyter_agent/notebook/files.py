@@ -35,6 +35,8 @@ def check_writable(path: Path) -> None:
     """Before the work, so that none is lost."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file, such as {path / 'answer.ipynb'}.")
+    if path.is_file() and path.suffix.lower() != ".ipynb" and path.stat().st_size:
+        raise UsageError(f"{path} is no notebook, and would be lost. Name an .ipynb file with -o.")
     if not path.parent.is_dir():
         raise UsageError(f"There is no folder {path.parent}. Make it, or choose another with -o.")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):

@@ -49,4 +49,4 @@ def is_answered(cell: Mapping[str, Any]) -> bool:
 
 def is_prompt(source: str) -> bool:
     """Whether a cell is a `%%agent` request or an `%agent` command."""
-    return re.match(r"\s*%%?agent(\s|$)", source) is not None
+    return re.match(r"\s*(%|(#.*\n\s*)*)%agent(\s|$)", source) is not None

@@ -33,7 +33,7 @@ class SmallModel(Model):
 
     CAUTION = (
         "This model is small: it is good for simple questions only, so read its code. "
-        "For a better one, set a provider's key or run `jupyter agent doctor`."
+        "For a better one, set a provider's key or run: jupyter agent doctor"
     )
 
     def __init__(self, model: Model, variables: Callable[[], Mapping[str, Any]]) -> None:

@@ -11,6 +11,7 @@ from .summary import Summary, money, tokens
 class Attempt:
     code: str
     error: str
+    stopped: bool
 
 
 @dataclass
@@ -59,7 +60,7 @@ class RunReport:
                 if event.kept:
                     self.steps += 1
                 else:
-                    self.attempts.append(Attempt(self.code, event.error))
+                    self.attempts.append(Attempt(self.code, event.error, event.status == "stopped"))
                 self.code = ""
             case events.RunFinished():
                 self.ending = event
@@ -78,7 +79,7 @@ class RunReport:
             stop_reason=self.ending.stop_reason if self.ending else "",
             model=self.model,
             steps=self.steps,
-            failed_steps=len(self.attempts),
+            failed_steps=sum(not attempt.stopped for attempt in self.attempts),
             seconds=round(seconds, 1),
             usage=self.usage,
         )

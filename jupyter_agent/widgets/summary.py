@@ -10,7 +10,7 @@ T = TypeVar("T", "Summary", Usage)
 
 _HEADINGS = {
     "answered": "Answered",
-    "step_limit": "Answered at the step limit",
+    "step_limit": "Reached the step limit",
     "stopped": "Stopped",
     "stuck": "Stopped in a loop",
     "budget": "Stopped at the budget",

@@ -23,7 +23,9 @@ export function applyEdit(notebook: INotebookModel, edit: Edit): void {
     update(cell, edit);
   } else if (edit.op === 'remove') {
     if (cell.sharedModel.getSource() === edit.source) {
-      notebook.sharedModel.deleteCell(index);
+      quietly(notebook, () => notebook.sharedModel.deleteCell(index));
+    } else if (isCodeCellModel(cell)) {
+      cell.executionState = 'idle';
     }
   } else if (isCodeCellModel(cell)) {
     if (edit.op === 'insert' || edit.replace) {
@@ -52,7 +54,9 @@ function place(cells: ICellModel[], edit: IInsert): number {
 function insert(notebook: INotebookModel, index: number, edit: IInsert): void {
   const trust = edit.cell.cell_type === 'code' ? { trusted: true } : {};
   const metadata = { ...edit.cell.metadata, ...trust };
-  notebook.sharedModel.insertCell(index, { ...edit.cell, metadata });
+  quietly(notebook, () =>
+    notebook.sharedModel.insertCell(index, { ...edit.cell, metadata })
+  );
   const cell = notebook.cells.get(index);
   if (isCodeCellModel(cell)) {
     cell.executionState = 'running';

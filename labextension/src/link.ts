@@ -124,8 +124,14 @@ export class Link {
       content
     } as unknown as KernelMessage.IControlMessage;
     try {
-      const reply = await kernel.sendControlMessage(message, true).done;
-      return reply?.content ?? null;
+      const future = kernel.sendControlMessage(message, true);
+      // Not `done`, which waits for an "idle" that the kernel leaves out.
+      const reply = await new Promise<KernelMessage.IMessage>((resolve, reject) => {
+        future.onReply = resolve;
+        future.done.catch(reject);
+      });
+      future.dispose();
+      return reply.content;
     } catch {
       return null;
     }

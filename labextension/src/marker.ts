@@ -1,5 +1,6 @@
 /** The twin of `jupyter_agent/notebook/metadata.py`. */
 import type { ICellModel } from '@jupyterlab/cells';
+import type { INotebookModel } from '@jupyterlab/notebook';
 
 export const KEY = 'jupyter_agent';
 export const SKIP_TAG = 'skip-execution';
@@ -17,7 +18,7 @@ export function markerOf(cell: ICellModel): IMarker {
 }
 
 export function isPrompt(source: string): boolean {
-  return /^\s*%%?agent(\s|$)/.test(source);
+  return /^\s*(%|(#.*\n\s*)*)%agent(\s|$)/.test(source);
 }
 
 export function isAnswered(cell: ICellModel): boolean {
@@ -43,9 +44,12 @@ export function setTags(cell: ICellModel, wanted: Record<string, boolean>) {
   );
 }
 
-/** Keep a change out of the editor's undo history. */
-export function quietly(cell: ICellModel, change: () => void): void {
-  cell.sharedModel.transact(change, false);
+/** Keep a change out of the user's undo history. */
+export function quietly(
+  model: ICellModel | INotebookModel,
+  change: () => void
+): void {
+  model.sharedModel.transact(change, false);
 }
 
 function sourceHash(source: string): string {
