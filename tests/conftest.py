@@ -85,11 +85,12 @@ def kernel(_shared_kernel, model, tmp_path):
         for name in [name for name in os.environ if name.startswith("JUPYTER_AGENT_")]:
             del os.environ[name]
         os.environ.update({ours!r})
-        get_ipython().config.pop("JupyterAgent", None)
-        get_ipython().configurables[-1].config.clear()
+        for configurable in get_ipython().configurables:
+            configurable.config.pop("JupyterAgent", None)
         get_ipython().magics_manager.registry["AgentMagics"].__dict__.pop("_conversation", None)
         get_ipython().reset(new_session=True)
-        """.replace("\n        ", "\n")
+        """.replace("\n        ", "\n"),
+        counted=False,  # IPython 8 would count this cell after the reset.
     )
     assert ran.ok, ran.text
     _shared_kernel.cells.clear()

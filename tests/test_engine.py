@@ -105,10 +105,18 @@ def test_real_refusals_are_understood(as_any_server, monkeypatch, capsys):
     assert "Check LLAMA_API_KEY" in capsys.readouterr().out
 
 
+def has_ended(process):
+    """Its lock is free only once every thread has gone. Nobody may be there to reap it."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_the_engine_exits_when_idle_and_starts_again(asked, cache, monkeypatch):
     killed = psutil.Process(engines(cache)[0].pid)
     killed.kill()
-    wait_until(lambda: not killed.is_running() or killed.num_threads() == 1)
+    wait_until(lambda: has_ended(killed))
     monkeypatch.setenv("JUPYTER_AGENT_ENGINE_IDLE", "2")
     assert greeting(MODEL)
     (engine,) = engines(cache)

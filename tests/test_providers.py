@@ -268,7 +268,7 @@ def test_cache_breakpoints_are_marked_only_where_they_are_needed(provider):
 
 def test_a_key_with_no_owner_goes_nowhere(servers, monkeypatch):
     monkeypatch.setenv("JUPYTER_AGENT_API_KEY", "private")
-    with pytest.raises(AgentError, match="no key for groq.*provider only"):
+    with pytest.raises(AgentError, match=r"no key for groq.*provider only"):
         choose_model(load_settings(), "groq:m")
     monkeypatch.delenv("JUPYTER_AGENT_API_KEY")
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "private")

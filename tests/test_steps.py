@@ -165,3 +165,13 @@ def test_an_interrupt_closes_the_models_stream(kernel, model):
     assert ran.outputs[-1].traceback == ["Stopped."]
     wait_until(model.hung_up.is_set)
     assert len(kernel.cells) == 1
+
+
+def test_an_interrupt_that_does_not_wake_an_await_still_ends_it(kernel, model):
+    source = (
+        "import _thread, asyncio, threading\n"
+        "threading.Timer(0.05, _thread.interrupt_main).start()\n"
+        "await asyncio.sleep(600)"
+    )
+    model.script(code(source))
+    assert kernel.ask("Go.").outputs[-1].traceback == ["Stopped."]

@@ -247,7 +247,10 @@ def _run_on_private_loop(cell: Coroutine[Any, Any, Any]) -> Any:
         stack.callback(asyncio._set_running_loop, outer)
         task = loop.create_task(cell)
         try:
-            return loop.run_until_complete(task)
+            while not task.done():
+                # A signal that comes just as the loop goes to sleep is heard only when it wakes.
+                loop.run_until_complete(asyncio.wait([task], timeout=0.2))
+            return task.result()
         except KeyboardInterrupt:
             task.cancel()  # Or it would wake up during a later step.
             return loop.run_until_complete(task)

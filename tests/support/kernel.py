@@ -78,10 +78,12 @@ class Kernel:
         self.manager.restart_kernel(now=True)
         self.client.wait_for_ready(PATIENCE)
 
-    def execute(self, source, metadata=None, *, when=None, typed=None):
+    def execute(self, source, metadata=None, *, when=None, typed=None, counted=True):
         """`when` is a condition, and what to do once it holds. `typed` answers input()."""
         self.client.session.metadata = metadata or {}
-        request = self.client.execute(source, allow_stdin=typed is not None, stop_on_error=False)
+        request = self.client.execute(
+            source, store_history=counted, allow_stdin=typed is not None, stop_on_error=False
+        )
         ran, displays, deadline = Ran(), {}, time.monotonic() + PATIENCE
         while True:
             assert time.monotonic() < deadline, f"The kernel is still busy with {source!r}."
