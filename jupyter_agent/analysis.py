@@ -7,11 +7,10 @@ from .agent.events import Event, Notice
 from .agent.messages import Briefing
 from .agent.toolcall import ToolCallAgent
 from .data.briefing import brief
-from .data.load import loading_code
-from .errors import AgentError
 from .kernel.executor import ShellExecutor
 from .notebook.metadata import Cell
 from .small.model import SmallModel
+from .tools.load_data import LoadDataTool
 from .tools.python import PythonTool
 
 # In a smaller window than this, less is said of the variables and the cells.
@@ -44,6 +43,7 @@ class DataAnalysisAgent(ToolCallAgent):
         super().__init__(**options)
         self._executor = ShellExecutor()
         self._python = PythonTool(self._executor)
+        self._loader = LoadDataTool(self._python, self._executor.variables)
         self._tools.add(self._python)
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
@@ -66,15 +66,7 @@ class DataAnalysisAgent(ToolCallAgent):
             self._load(self._data)
 
     def _load(self, paths: Sequence[str]) -> None:
-        code = loading_code(paths, self._executor.variables())
-        step, _ = self._python.run_step(code, self._tool_context())
-        if self._interrupts.stopped:
-            raise KeyboardInterrupt
-        if step.error:
-            raise AgentError(
-                f"{', '.join(paths)} can't be read as plain CSV ({step.error.strip()}). "
-                "Load it in a cell of your own, with the options that it needs, and then ask."
-            )
+        code = self._loader.load(paths, self._tool_context())
         loaded = {"id": self._run_id, "cell_type": "code", "source": code}
         self._cells = [*self._cells, loaded]
 
