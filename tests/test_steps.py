@@ -175,3 +175,10 @@ def test_an_interrupt_that_does_not_wake_an_await_still_ends_it(kernel, model):
     )
     model.script(code(source))
     assert kernel.ask("Go.").outputs[-1].traceback == ["Stopped."]
+
+
+def test_a_step_that_is_stopped_while_logging_is_locked_blocks_no_thread(kernel, model):
+    model.script(code("import logging\nlogging._lock.acquire()\nwhile True: pass"), "Too slow.")
+    assert kernel.ask("Go.", "--timeout 0.5").ok
+    kernel.run("import logging, concurrent.futures as f\npool = f.ThreadPoolExecutor()")
+    assert kernel.value("pool.submit(logging.getLogger, 'free').result(30).name") == "'free'"

@@ -6,6 +6,7 @@ model or a tool. IPython swallows that exception, so callers trust the flags ins
 """
 
 import _thread
+import logging
 import signal
 import threading
 import time
@@ -86,6 +87,8 @@ class Interrupts:
         finally:
             self._block = None
             block.set()
+            if self.is_due():
+                _release_logging()
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -149,6 +152,12 @@ class Interrupts:
                 _interrupt_children(since=self._block_began)
             block.wait(REPEAT_SECONDS)
         self._sent = False
+
+
+def _release_logging() -> None:
+    """An interrupt during a fork leaves logging's lock held, and every other thread waiting."""
+    with suppress(AttributeError, RuntimeError):  # This thread doesn't hold it.
+        logging._lock.release()  # type: ignore[attr-defined]
 
 
 def _signal_main_thread() -> None:
