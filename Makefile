@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 PINNED := --constraints constraints.txt --build-constraints constraints.txt
 PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile
-EXTENSION := $(wildcard labextension/src/* labextension/style/* labextension/package*.json)
+EXTENSION := $(wildcard labextension/src/*.ts labextension/src/*/*.ts labextension/style/* labextension/package*.json)
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
 
@@ -32,7 +32,7 @@ lint: .venv/has-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix labextension run lint
 
 bench: .venv/has-dev
-	PYTHONPATH=tests $(BIN)/python benchmarks/overhead.py
+	status=0; for file in benchmarks/*.py; do PYTHONPATH=tests $(BIN)/python $$file || status=1; done; exit $$status
 
 pins: $(BIN)/uv
 	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" \

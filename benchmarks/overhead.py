@@ -104,10 +104,10 @@ def long_conversation():
         yield f"Prompts 161-200 {host} cells, ms of CPU a request", late, early * 1.25
 
 
-def main():
+def report(*measures):
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     missed = False
-    for measure in (loading, requests, stopping, long_conversation):
+    for measure in measures:
         for name, value, limit in measure():
             miss = limit is not None and value > limit
             missed |= miss
@@ -117,4 +117,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(loading, requests, stopping, long_conversation))

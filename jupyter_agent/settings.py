@@ -34,6 +34,9 @@ class JupyterAgent(Configurable):
     max_observe = Int(
         15_000, min=100, help="Characters of a step's output that the model sees."
     ).tag(config=True)
+    max_images = Int(4, min=0, help="Figures that the model sees as pictures at a time.").tag(
+        config=True
+    )
     context_window = Int(0, min=0, help="Tokens that the model can hold. 0 means: find out.").tag(
         config=True
     )

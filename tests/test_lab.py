@@ -3,58 +3,17 @@
 import json
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support import edits
 from support.kernel import text_of, users_environment, wait_until
-from support.lab import LabServer, Page, launch_browser
+from support.lab import LabServer, first_cell
 from support.replies import Reply, code, error
 
 FARES = """\
 import pandas as pd
 df = pd.DataFrame({"class": [1, 2, 1, 3], "sex": list("fmmf"), "fare": [90.0, 20.0, 70.0, 8.0]})"""
 UNTIL_GO = "import os, time\nprint('waiting')\nwhile not os.path.exists({!r}): time.sleep(0.02)\n"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch_browser(playwright)
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    server = LabServer(tmp_path_factory.mktemp("lab"), users_environment())
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def open_notebook(browser, lab, model, request):
-    """Opens a notebook with these cells, after one that loads the magics."""
-    context = browser.new_context(viewport={"width": 1200, "height": 1300})
-    pages = []
-
-    def open_one(*sources, server=lab, model=model, **options):
-        name = server.write(first_cell(model), *sources, **options)
-        pages.append(Page(context.new_page(), server, name))
-        return pages[-1]
-
-    open_one.context = context
-    yield open_one
-    pages[-1].photograph(request.node.name)
-    context.close()
-    lab.end_sessions()
-    assert not [error for page in pages for error in page.errors if "jupyter-data-agent" in error]
-
-
-def first_cell(model):
-    return (
-        "%load_ext jupyter_agent\n"
-        f"%config JupyterAgent.base_url = {model.url!r}\n"
-        "%config JupyterAgent.model = 'scripted'"
-    )
 
 
 def test_the_story_and_run_all_twice(open_notebook, model):

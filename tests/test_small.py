@@ -59,3 +59,21 @@ def test_it_gets_two_tries(small, model):
     model.otherwise = block("print(pets.height)")
     assert "could not write code that works" in small.ask("The weight?").text
     assert (small.sources("step"), len(model.requests)) == ([], 2)
+
+
+def test_its_plot_becomes_a_chart_and_is_remembered_as_written(small, model):
+    totals = "totals = pets.groupby('kind')['weight'].sum()\nprint(totals.max())"
+    model.script(block(f"{totals}\ntotals.plot(kind='bar', title='Weight')\nplt.show()"))
+    small.ask("Plot the weight.")
+    assert "mark_bar" in small.sources("step")[1]
+    assert small.sources("answer")[0].endswith("20\n```\n\nThe figure is above.")
+    model.script(block("print(1)"))
+    small.ask("And the weight again?")
+    assert "totals.plot.bar(title='Weight')" in model.sent()
+    assert len(model.requests) == 2
+
+
+def test_a_plot_that_the_chart_tool_refuses_runs_as_written(small, model):
+    model.script(block("pets.weight.to_frame().assign(a=1, b=2, c=3, d=4, e=5).plot.line()"))
+    assert small.ask("Plot the weight.").ok
+    assert small.sources("step")[-1].endswith(".plot.line()")

@@ -3,7 +3,7 @@
 The memory, the run view, the notebook's cells and the result are all views of it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -105,8 +105,12 @@ class Compacted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class StepStarted(Event):
+    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept."""
+
     cell_id: str
     code: str
+    details: Mapping[str, Any] = field(default_factory=dict)
+    replaces: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from .events import Output
 from .interrupts import Interrupts
+
+if TYPE_CHECKING:
+    from ..charts.plan import Plan
 
 
 class OutputListener(Protocol):
@@ -24,6 +27,14 @@ class Execution:
 
 class Executor(Protocol):
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        chart: "Plan | None" = None,
     ) -> Execution:
-        """Run `code` as a cell. Stop and the timeout show in `interrupts`, and raise nothing."""
+        """Run `code` as a cell. Stop and the timeout show in `interrupts`, and raise nothing.
+
+        `chart` is what the code was written from, which gives the chart its controls.
+        """

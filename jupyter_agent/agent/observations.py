@@ -11,6 +11,7 @@ FIGURE_NOTE = "[figure shown to the user]"
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_]?)")
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{64,76}\n){4,})=*")
+_PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -63,7 +64,7 @@ def _as_text(output: Output) -> str:
         return _own_frames(output["traceback"]) or f"{output['ename']}: {output['evalue']}"
     data = output["data"]
     if is_figure(output):
-        return FIGURE_NOTE
+        return f"{FIGURE_NOTE} {' '.join(_figure_in_words(output).split())}".strip()
     if _WIDGET in data:
         return "[widget shown to the user]"
     text = str(data.get("text/plain", ""))
@@ -75,6 +76,14 @@ def _as_text(output: Output) -> str:
         if "text/html" in data:
             return _html_text(data["text/html"]) or text
     return text
+
+
+def _figure_in_words(output: Output) -> str:
+    if figure := output["data"].get(_PLOTLY):
+        from ..figures.others import describe_plotly
+
+        return describe_plotly(figure)
+    return str(output.get("metadata", {}).get("alt", ""))
 
 
 def _own_frames(traceback: list[str]) -> str:

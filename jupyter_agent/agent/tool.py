@@ -90,9 +90,11 @@ class Tool:
                 f"{str(error).splitlines()[0].split('. ')[0]}. "
                 "Use str, int, float, bool, lists, dicts, enums or dataclasses."
             ) from None
-        # Titles only repeat the names, and every character is paid for in each request.
+        # Titles and empty defaults say nothing, and each request pays for every character.
         for part in (parameters, *parameters["properties"].values()):
             part.pop("title", None)
+            if "default" in part and not part["default"]:
+                del part["default"]
         parameters.pop("additionalProperties", None)
         return ToolSchema(self.name, self.description, parameters)
 

@@ -11,7 +11,8 @@ from ..tools.compact import compact
 from ..tools.terminate import terminate
 from .asking import Asker
 from .budget import Budget
-from .events import Event, MessageAdded, Notice
+from .events import Compacted, Event, MessageAdded, Notice
+from .images import without_old_images
 from .loops import LoopWatch
 from .messages import Memory, Message, ToolCall, unanswered_calls
 from .model import Replying, Request, ToolChoice
@@ -107,7 +108,7 @@ class ToolCallAgent(ReActAgent):
                 message=Message(
                     "tool",
                     text,
-                    images=result.images,
+                    images=result.images if self._settings.max_images else (),
                     tool_call_id=call.id,
                     failed=result.failed,
                     briefing=self._brief(call.arguments),
@@ -151,6 +152,8 @@ class ToolCallAgent(ReActAgent):
             yield Notice(text=introduction)
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:
+        if fewer := without_old_images(self.memory.messages, self._settings.max_images):
+            yield Compacted(messages=tuple(fewer))
         reply = yield from self._asker.ask(lambda: self._request(tool_choice))
         calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
         return replace(reply, message=replace(reply.message, tool_calls=calls))

@@ -3,7 +3,7 @@
 import builtins
 import getpass
 from contextlib import ExitStack
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from IPython.core.getipython import get_ipython
 
@@ -13,7 +13,11 @@ from ..agent.observations import shorten
 from . import internals
 from .bindings import Names, Rebinding, users_names
 from .capture import StepCapture
+from .displays import displays_of
 from .script_shell import ScriptShell
+
+if TYPE_CHECKING:
+    from ..charts.plan import Plan
 
 MAX_ERROR_CHARACTERS = 1000
 
@@ -45,7 +49,12 @@ class ShellExecutor:
         self._displays.clear()
 
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        chart: "Plan | None" = None,
     ) -> Execution:
         shell, before = self._shell, self.bindings()
         capture = StepCapture(listener, self._displays)
@@ -57,6 +66,7 @@ class ShellExecutor:
             # An input box outlives Stop, and would hold up every later Run All.
             stack.enter_context(internals.patched(builtins, input=_refuse_input))
             stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
+            stack.enter_context(displays_of(shell).in_step(chart))
             stack.enter_context(capture.active(shell))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:

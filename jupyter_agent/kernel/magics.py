@@ -12,6 +12,7 @@ from ..errors import UsageError
 from ..settings import Settings, load_settings
 from . import internals
 from .channel import Channel
+from .displays import displays_of
 from .internals import Shell
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ def register(shell: Shell) -> None:
         return  # After %reload_ext, the conversation goes on.
     magics = AgentMagics(shell)
     shell.register_magics(magics)
+    displays_of(shell)
     shell.input_transformers_cleanup.append(magics._transform)
     settings = Settings()
     with suppress(UsageError):  # The first prompt reports it.

@@ -101,19 +101,20 @@ class InlineWriter:
     def __init__(self, prompt: str = "", rewrite: Callable[[str], None] | None = None) -> None:
         self._prompt, self._rewrite = prompt, rewrite
         self._steps: list[Step] = []
-        self._code = ""
+        self._started = StepStarted(cell_id="", code="")
         self._outputs: dict[str, list[Output]] = {}
 
     def hear(self, event: Event) -> None:
         if isinstance(event, StepStarted):
-            self._code = event.code
+            self._started = event
         elif isinstance(event, StepOutput):
             outputs = self._outputs.setdefault(event.cell_id, [])
             if event.replace:
                 outputs.clear()
             append_outputs(outputs, event.outputs)
         elif isinstance(event, StepFinished) and event.kept:
-            step = Step(self._code, self._outputs.get(event.cell_id, []), event)
+            step = Step(self._started.code, self._outputs.get(event.cell_id, []), event)
+            self._steps = [s for s in self._steps if s.end.cell_id != self._started.replaces]
             self._steps.append(step)
             _show_text(step.code, fenced(step.code, "python"))
             for output in step.outputs:

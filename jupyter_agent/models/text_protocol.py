@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..agent.messages import Message, ToolCall
 from ..agent.model import Reply, Request, ToolSchema
 from ..markdown import fenced
+from .code_calls import with_calls_in_code
 from .reply_text import CODE_TOOL, parse_reply
 
 RUN_CODE = (
@@ -37,7 +38,8 @@ def as_text(request: Request) -> Request:
 def from_text(reply: Reply, request: Request) -> Reply:
     runs_code = request.tool_choice != "none" and any(t.name == CODE_TOOL for t in request.tools)
     parsed = parse_reply(reply.message.content, runs_code=runs_code)
-    message = Message("assistant", parsed.text.strip(), tool_calls=tuple(parsed.calls))
+    calls = [one for call in parsed.calls for one in with_calls_in_code(call, request.tools)]
+    message = Message("assistant", parsed.text.strip(), tool_calls=tuple(calls))
     return Reply(message, cut_off=reply.cut_off or parsed.unfinished)
 
 

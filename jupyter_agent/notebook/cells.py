@@ -31,9 +31,11 @@ class CellEdits:
         self._after = after
         #: The source of each cell that has been written and not removed, by id.
         self.sources: dict[str, str] = {}
+        self._step = StepStarted(cell_id="", code="")
 
     def edits(self, event: Event) -> Iterator[Edit]:
         if isinstance(event, StepStarted):
+            self._step = event
             yield self._insert(
                 id=event.cell_id,
                 cell_type="code",
@@ -47,6 +49,8 @@ class CellEdits:
             yield Outputs(op="outputs", id=event.cell_id, outputs=outputs, replace=event.replace)
         elif isinstance(event, StepFinished):
             yield self._finish(event)
+            if event.kept and (old := self._step.replaces) in self.sources:
+                yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, RunFinished) and event.answer:
             cell_id, source = f"{event.run}-answer", escape_prices(event.answer)
             yield self._insert(
@@ -58,7 +62,7 @@ class CellEdits:
 
     def _step_marker(self, run: str, cell_id: str, source: str) -> dict[str, object]:
         prompt = {"prompt": self._after} if self._after else {}
-        return new_marker(run, "step", cell_id, source, **prompt)
+        return new_marker(run, "step", cell_id, source, **prompt, **self._step.details)
 
     def _insert(self, **cell: object) -> Insert:
         self.sources[str(cell["id"])] = str(cell["source"])

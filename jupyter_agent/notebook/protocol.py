@@ -10,6 +10,8 @@ HOST_KEY = "jupyter_agent_host"
 IOPUB_TYPE = "jupyter_agent_update"
 CONTROL_NAME = "jupyter_agent"
 VIEW_MIME = "application/vnd.jupyter-agent.run+json"
+#: A chart's or a table's widget, in an output that also has its picture or its HTML.
+WIDGET_MIME = "application/vnd.jupyter-agent.widget+json"
 
 OUTLINE_OUTPUT_CHARACTERS = 2000
 

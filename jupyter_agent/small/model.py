@@ -11,12 +11,13 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from ..agent.events import Event, Notice
-from ..agent.messages import Message
+from ..agent.messages import Message, ToolCall
 from ..agent.model import Model, Reply, Replying, Request
 from ..agent.observations import FIGURE_NOTE, shorten
 from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import code_call, parse_reply
+from .plots import Plot, as_pandas, last_plot
 from .prompt import conversation, frames_in, schema
 from .repairs import InventedDataError, repair, without_failed_print
 
@@ -40,13 +41,19 @@ class SmallModel(Model):
         self._model, self._variables = model, variables
         self.name, self.destination = model.name, model.destination
         self._attempts, self._code = iter(range(TRIES)), ""
+        #: The plot that is due once the code before it has run, and where the results begin.
+        self._plot: Plot | None = None
+        self._first_result = self._results = 0
 
     def reply(self, request: Request) -> Replying:
         turns = [list(turn) for run, turn in groupby(request.messages, lambda m: m.run) if run]
         turn = turns[-1]
         results = [message for message in turn if message.role == "tool"]
-        if results and not results[-1].failed:
-            return Reply(Message("assistant", _answer(results[-1].content)))
+        own, self._results = results[self._first_result :], len(results)
+        if own and request.tool_choice != "none" and (call := self._plotting(own)):
+            return Reply(Message("assistant", tool_calls=(call,)))
+        if own and not own[-1].failed:
+            return Reply(Message("assistant", _answer([r.content for r in own if not r.failed])))
         if request.tool_choice != "none":
             if results and (code := without_failed_print(self._code, results[-1].content)):
                 yield Notice(text="A line that failed was left out of the model's code.")
@@ -89,8 +96,21 @@ class SmallModel(Model):
         return self._run(code)
 
     def _run(self, code: str) -> Reply:
-        self._code = code
-        return Reply(Message("assistant", tool_calls=(code_call(code),)))
+        self._code, self._plot, self._first_result = code, last_plot(code), self._results
+        call = code_call(code)
+        if self._plot:
+            call = code_call(self._plot.before) if self._plot.before else self._plot.call
+        return Reply(Message("assistant", tool_calls=(call,)))
+
+    def _plotting(self, results: list[Message]) -> ToolCall | None:
+        """The chart after its code has run well, and the model's own plot if the chart failed."""
+        plot = self._plot
+        charts_tried = len(results) - bool(plot and plot.before)
+        if plot and charts_tried == 0 and not results[-1].failed:
+            return plot.call
+        if plot and charts_tried == 1 and results[-1].failed:
+            return code_call(plot.as_written)
+        return None
 
     def _generate(
         self, messages: list[Message], prefill: str, attempt: int
@@ -109,12 +129,14 @@ class SmallModel(Model):
 
 
 def _worked(turn: Sequence[Message]) -> tuple[str, str] | None:
-    """An earlier request, and the last code that ran well for it."""
-    for call, result in reversed(list(pairwise(turn))):
-        if call.tool_calls and result.role == "tool" and not result.failed:
-            code = json.loads(call.tool_calls[0].arguments, strict=False).get("code")
-            return (shorten(turn[0].content, 400), shorten(code, 800)) if code else None
-    return None
+    """An earlier request, and the code that ran well for it, as the model would write it."""
+    lines = []
+    for reply, result in pairwise(turn):
+        if reply.tool_calls and result.role == "tool" and not result.failed:
+            given = json.loads(reply.tool_calls[0].arguments, strict=False)
+            lines.append(as_pandas(given) if "kind" in given else given.get("code", ""))
+    code = "\n".join(lines).strip()
+    return (shorten(turn[0].content, 400), shorten(code, 800)) if code else None
 
 
 def _is_small_talk(question: str, reply: str, frames: Mapping[str, Any]) -> bool:
@@ -128,11 +150,11 @@ def _is_small_talk(question: str, reply: str, frames: Mapping[str, Any]) -> bool
     return not about_data and not re.search(r"\d|```", reply)
 
 
-def _answer(output: str) -> str:
-    text = _PLOT_OBJECT.sub("", output.replace(FIGURE_NOTE, "").replace("(no output)", "")).strip(
-        "\n"
-    )
-    figure = "The figure is above." if FIGURE_NOTE in output else ""
+def _answer(outputs: Sequence[str]) -> str:
+    # What follows the note of a figure describes it, for a model that reads.
+    printed = "\n".join(output.partition(FIGURE_NOTE)[0] for output in outputs)
+    text = _PLOT_OBJECT.sub("", printed.replace("(no output)", "")).strip("\n")
+    figure = "The figure is above." * any(FIGURE_NOTE in output for output in outputs)
     if not text.strip():
         return figure or "The code above ran, and printed nothing."
     result = fenced(shorten(text, MAX_ANSWER_CHARACTERS), "text")

@@ -3,12 +3,16 @@
 import time
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Output, StepFinished, StepOutput, StepStarted, StepStatus
 from ..agent.executor import Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..figures.pictures import for_the_model
+
+if TYPE_CHECKING:
+    from ..charts.plan import Plan
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
@@ -22,24 +26,32 @@ class PythonTool(Tool):
     def __init__(self, executor: Executor) -> None:
         super().__init__(python)
         self._executor = executor
+        self.last_cell = ""
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
         if not code:
             raise BadArgumentsError("code is empty")
-        step, text = self.run_step(code, context)
-        return ToolResult(text, failed=step.status != "ok")
+        return self.run(code, context)[1]
 
     def run_step(self, code: str, context: ToolContext) -> tuple[StepFinished, str]:
+        step, result = self.run(code, context)
+        return step, result.text
+
+    def run(
+        self, code: str, context: ToolContext, *, chart: "Plan | None" = None, replaces: str = ""
+    ) -> tuple[StepFinished, ToolResult]:
         """Run `code`, and return how it ended and what to tell the model."""
         cell_id, interrupts = uuid.uuid4().hex[:16], context.interrupts
+        self.last_cell = cell_id
 
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
 
-        context.emit(StepStarted(cell_id=cell_id, code=code))
+        details = {"chart": chart.stored()} if chart else {}
+        context.emit(StepStarted(cell_id=cell_id, code=code, details=details, replaces=replaces))
         began = time.monotonic()
-        execution = self._executor.execute(code, show, interrupts, context.timeout)
+        execution = self._executor.execute(code, show, interrupts, context.timeout, chart)
         status: StepStatus = "error" if execution.error else "ok"
         error, remarks = execution.error, []
         if interrupts.stopped:
@@ -60,7 +72,8 @@ class PythonTool(Tool):
         )
         context.emit(step)
         text = "\n".join(filter(None, [outputs_as_text(execution.outputs), *remarks]))
-        return step, text or "(no output)"
+        pictures = for_the_model(execution.outputs) if kept else ()
+        return step, ToolResult(text or "(no output)", failed=status != "ok", images=pictures)
 
 
 def _rolled_back(gone: list[str]) -> str:

@@ -54,6 +54,7 @@ class RunReport:
                 if message.tool_calls:
                     self.activity = f"Calling {message.tool_calls[0].name}"
             case events.StepStarted():
+                self.steps -= bool(event.replaces)
                 self.activity, self.code = f"Running step {self.steps + 1}", event.code
                 self.fraction = None
             case events.StepFinished():

@@ -13,6 +13,7 @@ import { HOST_KEY, VIEW_MIME } from './protocol';
 import { earlyAutosave } from './saving';
 import { keepSkipTagsTrue } from './tags';
 import { RunView } from './view';
+import { renderWidgetsIn, widgetsPlugin } from './widgets/plugin';
 
 // One for each document, however many views of it are open.
 const links = new WeakMap<NotebookContext, Link>();
@@ -27,7 +28,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
       createNew: (panel: NotebookPanel) => attach(panel, documents)
     });
     NotebookActions.executionScheduled.connect((_, { notebook, cell }) =>
-      offerToWriteCells(notebook, cell)
+      announceHost(notebook, cell)
     );
     NotebookActions.executed.connect((_, { notebook, cell }) =>
       restoreCount(notebook, cell)
@@ -35,7 +36,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   }
 };
 
-export default plugin;
+export default [plugin, widgetsPlugin];
 
 function attach(panel: NotebookPanel, documents: IDocumentManager | null): void {
   const { context } = panel;
@@ -55,6 +56,7 @@ function attach(panel: NotebookPanel, documents: IDocumentManager | null): void 
     },
     -20
   );
+  renderWidgetsIn(panel);
 }
 
 function linkOf(notebook: Notebook): Link | undefined {
@@ -67,9 +69,9 @@ function linkOf(notebook: Notebook): Link | undefined {
  *
  * JupyterLab copies the cell's metadata into the request right after this signal.
  */
-function offerToWriteCells(notebook: Notebook, { model }: Cell): void {
+function announceHost(notebook: Notebook, { model }: Cell): void {
   const id = linkOf(notebook)?.notebookId;
-  if (id && isPrompt(model.sharedModel.getSource())) {
+  if (id && isCodeCellModel(model)) {
     const host = { name: 'extension', notebook: id };
     quietly(model, () => model.setMetadata(HOST_KEY, host));
     queueMicrotask(() => quietly(model, () => model.deleteMetadata(HOST_KEY)));

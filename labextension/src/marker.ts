@@ -52,7 +52,7 @@ export function quietly(
   model.sharedModel.transact(change, false);
 }
 
-function sourceHash(source: string): string {
+export function sourceHash(source: string): string {
   const text = source
     .replace(/^[ \t\r\n]+|[ \t\r\n]+$/g, '')
     .replaceAll('\r\n', '\n');

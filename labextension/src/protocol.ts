@@ -6,6 +6,8 @@ export const HOST_KEY = 'jupyter_agent_host';
 export const IOPUB_TYPE = 'jupyter_agent_update';
 export const CONTROL_TYPE = 'jupyter_agent_request';
 export const VIEW_MIME = 'application/vnd.jupyter-agent.run+json';
+export const WIDGET_MIME = 'application/vnd.jupyter-agent.widget+json';
+export const IPYWIDGET_MIME = 'application/vnd.jupyter.widget-view+json';
 export const OUTLINE_OUTPUT_CHARACTERS = 2000;
 
 export interface IInsert {

@@ -1,10 +1,11 @@
 import type { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { Panel, Widget } from '@lumino/widgets';
 
+import { button } from './elements';
+import { showWidget } from './ipywidget';
 import { type IQuestion, VIEW_MIME } from './protocol';
 import type { Run } from './run';
 
-const WIDGET_MIME = 'application/vnd.jupyter.widget-view+json';
 const ENDED = 'This run did not end. Run the cell to ask again.';
 
 /**
@@ -31,14 +32,8 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
     this.run = this.runs.get(data.log);
     this.run?.changed.connect(this.refresh, this);
     const live = this.run?.sentHere && !this.run.closed;
-    if (live && !this.widget && this.rendermime.getFactory(WIDGET_MIME)) {
-      this.widget = this.rendermime.createRenderer(WIDGET_MIME);
-      this.body.addWidget(this.widget);
-      const view = { version_major: 2, version_minor: 0, model_id: data.model_id };
-      // Not awaited: the buttons must not depend on the widget manager.
-      void this.widget.renderModel(
-        this.rendermime.createModel({ data: { [WIDGET_MIME]: view }, trusted: true })
-      );
+    if (live && !this.widget) {
+      this.widget = showWidget(this.rendermime, this.body, data.model_id);
     }
     this.refresh();
     return Promise.resolve();
@@ -73,7 +68,7 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
 
   private showControls(run: Run, question: IQuestion | null): void {
     if (!question) {
-      this.controls.node.replaceChildren(button('Stop', () => run.stop()));
+      this.controls.node.replaceChildren(oneShot('Stop', () => run.stop()));
       return;
     }
     const text = document.createElement('span');
@@ -81,8 +76,8 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
     text.textContent = question.text;
     this.controls.node.replaceChildren(
       text,
-      button('Go on', () => run.answer(question, true)),
-      button('Stop', () => run.answer(question, false))
+      oneShot('Go on', () => run.answer(question, true)),
+      oneShot('Stop', () => run.answer(question, false))
     );
   }
 
@@ -94,11 +89,8 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
   private question?: string | null;
 }
 
-function button(label: string, onClick: () => void): HTMLButtonElement {
-  const element = document.createElement('button');
-  element.className = 'jp-agent-button';
-  element.textContent = label;
-  element.addEventListener('click', () => {
+function oneShot(label: string, onClick: () => void): HTMLButtonElement {
+  const element = button(label, () => {
     element.disabled = true;
     onClick();
   });

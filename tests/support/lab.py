@@ -24,6 +24,14 @@ def launch_browser(playwright):
     return playwright.chromium.launch(executable_path=next(found, None), args=quiet)
 
 
+def first_cell(model):
+    return (
+        "%load_ext jupyter_agent\n"
+        f"%config JupyterAgent.base_url = {model.url!r}\n"
+        "%config JupyterAgent.model = 'scripted'"
+    )
+
+
 class LabServer:
     def __init__(self, folder, environment, app="jupyterlab"):
         self.root, self.token = folder / "root", secrets.token_hex(16)
@@ -168,7 +176,7 @@ class Page:
     def press(self, label):
         self.page.locator(".jp-agent-run").get_by_role("button", name=label).click()
 
-    def photograph(self, name):
+    def photograph(self, name, part=None):
         """For a person to look at: set SCREENSHOTS to a folder."""
         if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=f"{folder}/{name}.png")
+            (part or self.page).screenshot(path=f"{folder}/{name}.png")

@@ -40,6 +40,10 @@ def code(*sources, **more):
     return Reply(calls=tuple(call("python", code=source) for source in sources), **more)
 
 
+def chart(data, kind, **arguments):
+    return Reply(calls=(call("chart", data=data, kind=kind, **arguments),))
+
+
 def error(status, message, code=None, **headers):
     body = {"error": {"message": message, "type": code, "param": None, "code": code}}
     return Raw(status, body, {name.replace("_", "-"): value for name, value in headers.items()})

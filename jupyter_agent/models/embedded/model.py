@@ -64,6 +64,7 @@ class EmbeddedModel(Model):
         endpoint = Endpoint(EMBEDDED, f"{engine.url}/v1", engine.key)
         model = RemoteModel(endpoint, self._weights.name, self._settings)
         model.quirks.api, model.quirks.text_only = "chat", not self._native_tools
+        model.quirks.no_images = True
         return model
 
     def _connect(self) -> Generator[Event, None, Address]:

@@ -1,0 +1,1 @@
+"""Any library's figure as a picture and in words."""

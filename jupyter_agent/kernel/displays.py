@@ -1,0 +1,140 @@
+"""How charts, figures and the agent's tables are displayed.
+
+Each output has a picture or plain HTML, which is all that a file keeps. Where our extension
+asked for the cell to be run, the output also names a widget, which takes its place while it lives.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ..notebook.metadata import KEY, source_hash
+from ..notebook.protocol import HOST_KEY, WIDGET_MIME
+from . import internals
+from .internals import Json, Shell
+
+if TYPE_CHECKING:
+    from ..charts.plan import Plan
+
+#: Older widgets give way to their pictures, and let go of their data.
+MAX_WIDGETS = 60
+
+#: Data, or data and metadata; None leaves it all to the other formatters.
+Bundle = tuple[Json, Json] | Json | None
+
+
+class Displays:
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._in_step = False
+        self._step_chart: Plan | None = None
+        #: Each live widget, with the cell and the request that made it.
+        self._widgets: list[tuple[Any, str, str]] = []
+        # By name, so that none of these libraries is imported.
+        register = shell.display_formatter.mimebundle_formatter.for_type_by_name
+        for version in ("v5", "v6"):
+            register(f"altair.vegalite.{version}.api", "TopLevelMixin", self._altair)
+        for module in ("pandas", "pandas.core.frame"):
+            register(module, "DataFrame", self._frame)
+        register("matplotlib.figure", "Figure", self._matplotlib)
+
+    @contextmanager
+    def in_step(self, chart: "Plan | None") -> Iterator[None]:
+        with internals.patched(self, _in_step=True, _step_chart=chart):
+            yield
+
+    def _altair(self, chart: Any) -> Bundle:
+        import altair as alt
+
+        from ..figures.painter import PaintError, painter
+        from ..figures.vega import describe_spec
+
+        if (alt.renderers.active, alt.data_transformers.active) != ("default", "default"):
+            return _own_bundle(chart)
+        painter.start()
+        spec = chart.to_dict()
+        try:
+            picture = painter.draw(spec)
+        except PaintError:  # Such as data at an address that only the browser can reach.
+            if self._step_chart:
+                raise
+            return _own_bundle(chart)
+        plan = self._step_chart or self._stored_chart()
+        insights = [insight.text for insight in plan.insights] if plan else []
+        text = " ".join([describe_spec(spec), *insights])
+        data: Json = {"text/html": picture.html(text), "image/png": picture.png, "text/plain": text}
+        if self._has_widgets():
+            from ..widgets.chart import ChartWidget
+
+            data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns))
+        return data, {"alt": text, "image/png": {"width": picture.width, "height": picture.height}}
+
+    def _frame(self, frame: Any) -> Bundle:
+        is_the_agents = self._in_step or self._marker().get("role") == "step"
+        if hasattr(type(frame), "_repr_mimebundle_") or not (is_the_agents and self._has_widgets()):
+            return _own_bundle(frame)
+        from ..widgets.table import TableWidget
+
+        return None if frame.empty else self._hold(TableWidget(frame))
+
+    def _matplotlib(self, figure: Any) -> Bundle:
+        if not self._in_step:
+            return _own_bundle(figure)
+        from ..figures.others import describe_matplotlib
+
+        try:
+            return {}, {"alt": describe_matplotlib(figure)}
+        except Exception:  # A figure can hold anything, and is worth showing without words.
+            return None
+
+    def _stored_chart(self) -> "Plan | None":
+        """The plan of a chart's cell that is run again, unless its code has been edited."""
+        from ..charts.plan import plan_chart
+        from ..charts.recipe import ChartError, Recipe
+
+        stored, source = self._marker().get("chart"), self._request("content").get("code", "")
+        if not isinstance(stored, dict) or stored.get("hash") != source_hash(source):
+            return None
+        name = str(stored.get("table"))
+        try:
+            plan = plan_chart(Recipe.from_json(stored.get("recipe")), self._shell.user_ns, name)
+        except ChartError:
+            return None
+        # With other data, the recipe may no longer give what this code draws.
+        return plan if plan.code == source.strip() else None
+
+    def _request(self, part: str) -> Json:
+        return internals.current_request(self._shell).get(part) or {}
+
+    def _marker(self) -> Json:
+        marker = self._request("metadata").get(KEY)
+        return marker if isinstance(marker, dict) else {}
+
+    def _has_widgets(self) -> bool:
+        return bool(self._request("metadata").get(HOST_KEY, {}).get("name") == "extension")
+
+    def _hold(self, widget: Any) -> Json:
+        cell, request = (
+            self._request("metadata").get("cellId", ""),
+            self._request("header")["msg_id"],
+        )
+        for age, held in enumerate(reversed([*self._widgets]), 1):
+            # A prompt's widgets are in its steps' cells, which may outlast its next run.
+            was_cleared = held[1] == cell and held[2] != request and not self._in_step
+            if was_cleared or age >= MAX_WIDGETS:
+                held[0].close()
+                self._widgets.remove(held)
+        self._widgets.append((widget, cell, request))
+        return {WIDGET_MIME: {"model_id": widget.model_id}}
+
+
+def _own_bundle(value: Any) -> Bundle:
+    """What IPython would have used without us."""
+    method = getattr(type(value), "_repr_mimebundle_", None)
+    return method(value, include=None, exclude=None) if method else None
+
+
+@cache
+def displays_of(shell: Shell) -> Displays:
+    return Displays(shell)

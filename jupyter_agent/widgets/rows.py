@@ -1,0 +1,77 @@
+"""Filtering and sorting one column of a table. What the user types is never run as code."""
+
+import operator
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import UsageError
+
+Positions = Any  # An array of row numbers.
+
+_COMPARISON = re.compile(r"(<=|>=|!=|<|>|=)?\s*(.*)", re.DOTALL)
+_OPERATORS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+
+
+def matching(column: "pd.Series[Any]", text: str) -> Positions:
+    if text.lower() in ("missing", "!missing"):
+        return np.flatnonzero(column.isna().to_numpy() != text.startswith("!"))
+    if column.dtype.kind not in "iufM":
+        return np.flatnonzero(_containing(column, text))
+    low, is_range, high = text.partition("..")
+    tests = [(">=", low), ("<=", high)] if is_range else _COMPARISON.findall(text)[:1]
+    found = np.ones(len(column), bool)
+    for sign, written in tests:
+        if written.strip() or not is_range:
+            found &= _compared(column, sign or "=", written.strip()).to_numpy(bool, na_value=False)
+    return np.flatnonzero(found)
+
+
+def _compared(column: "pd.Series[Any]", sign: str, written: str) -> Any:
+    try:
+        if column.dtype.kind != "M":
+            plain = written.replace(",", "")
+            return _OPERATORS[sign](column, int(plain) if plain.isdigit() else float(plain))
+        # "2024-03" is the whole month.
+        period = pd.Period(written)
+        start, end = (t.tz_localize(column.dt.tz) for t in (period.start_time, period.end_time))
+    except (ValueError, AttributeError):
+        example = (
+            "2024-03, >2024-01-15 or 2023..2024" if column.dtype.kind == "M" else "5, >5 or 5..9"
+        )
+        raise UsageError(f"{written!r} can't filter this column. Try {example}.") from None
+    if sign in ("=", "!="):
+        return column.between(start, end) == (sign == "=")
+    return _OPERATORS[sign](column, end if sign in (">", "<=") else start)
+
+
+def _containing(column: "pd.Series[Any]", text: str) -> Any:
+    """Each distinct value is looked at once."""
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:  # Lists can't be hashed.
+        codes, values = pd.factorize(column.map(str))
+    wanted, labels = text.removeprefix("=").casefold(), (str(v).casefold() for v in values)
+    found = [label == wanted if text.startswith("=") else wanted in label for label in labels]
+    return np.array([*found, False])[codes]  # A missing value has the code -1.
+
+
+def sorted_positions(column: "pd.Series[Any]", *, descending: bool) -> Positions:
+    """Missing values come last, and equal ones stay in order."""
+    column = column.reset_index(drop=True)
+    if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+        try:
+            codes, _ = pd.factorize(column, sort=True)
+        except TypeError:  # Values that can't be compared or hashed are sorted as text.
+            codes, _ = pd.factorize(column.map(str, na_action="ignore"), sort=True)
+        column = pd.Series(codes).where(codes >= 0)
+    return column.sort_values(ascending=not descending, kind="stable").index.to_numpy()
