@@ -46,7 +46,8 @@ class DataAnalysisAgent(ToolCallAgent):
         self._python = PythonTool(self._executor)
         self._loader = LoadDataTool(self._python, self._executor.variables)
         self._tools.add(self._python)
-        self._tools.add(ChartTool(self._python, self._executor.bindings))
+        self._chart = ChartTool(self._python, self._executor.bindings)
+        self._tools.add(self._chart)
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
         self._cells: Sequence[Cell] = ()
@@ -58,6 +59,7 @@ class DataAnalysisAgent(ToolCallAgent):
 
     def _prepare(self) -> Iterator[Event]:
         self._executor.forget_displays()
+        self._chart.cleanup()
         known_model = self._introduced
         yield from super()._prepare()
         if self._asker.model.small:

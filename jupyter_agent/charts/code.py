@@ -10,7 +10,7 @@ from keyword import iskeyword
 from typing import Any
 
 WIDTH = 84
-_MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|to_datetime")
+_MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
 
 
 def literal(value: Any) -> str:

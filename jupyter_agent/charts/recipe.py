@@ -48,6 +48,9 @@ class Recipe:
     title: str = ""
     #: The insights to mark, separated by commas.
     mark: str = ""
+    #: What was done to the data in its engine: in words, and as an aggregation.
+    note: str = ""
+    grouped: str = ""
 
     @classmethod
     def from_json(cls, values: Any) -> "Recipe":

@@ -1,9 +1,8 @@
 """Which field does what in a chart, and how coarse each must be to stay readable."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-
-import pandas as pd
 
 from .fields import PERIOD_RULES, Column, Field, capitalised, read_field, round_step
 from .recipe import ChartError, Recipe
@@ -12,6 +11,8 @@ from .source import Source
 #: Altair refuses a larger table.
 MAX_POINTS = 5000
 MAX_LINE_POINTS = 1000
+#: The most that are fetched from an engine.
+MAX_GROUPS = 200_000
 HISTOGRAM_BINS = 40
 #: The most values side by side, before they are binned, resampled or cut to the top ones.
 MAX_COLORS, MAX_PANELS, MAX_BARS, MAX_ORDERED_BARS, MAX_CELLS = 8, 12, 20, 60, 40
@@ -132,7 +133,7 @@ def _check(roles: Roles) -> None:
         raise ChartError(f"The {roles.agg}s of groups don't add up to a whole. Use kind='bar'.")
 
 
-def coarsen(roles: Roles, rows: pd.DataFrame, recipe: Recipe) -> None:
+def coarsen(roles: Roles, columns: Mapping[str, Column], recipe: Recipe) -> None:
     """Set the period, bins or top categories of each key that has too many values."""
     kind, x, groups = roles.kind, roles.x, 1
     if recipe.period and not any(key.holds == "date" for key in roles.keys):
@@ -141,7 +142,7 @@ def coarsen(roles: Roles, rows: pd.DataFrame, recipe: Recipe) -> None:
         )
     on_a_scale = x and x.holds != "category" and kind in ("line", "area", "scatter", "histogram")
     for key in reversed(roles.keys):
-        column = key.keys(rows[key.name])
+        column = key.keys(columns[key.name])
         period = recipe.period if key is x or not (x and x.holds == "date") else ""
         if key is x and on_a_scale:
             _along_a_scale(key, column, kind, period, min(MAX_LINE_POINTS, MAX_POINTS // groups))

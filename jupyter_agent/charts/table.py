@@ -1,5 +1,6 @@
 """The pandas half of a chart's cell. It is run here too, so what is planned is what is drawn."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .code import assign, call, chain, literal
-from .fields import PERIOD_RULES, RESERVED, Field
+from .fields import PERIOD_RULES, RESERVED, Column, Field, plain_text
 from .recipe import ChartError, Recipe
-from .roles import ADDITIVE, MAX_POINTS, Roles, coarsen
+from .roles import ADDITIVE, MAX_GROUPS, MAX_POINTS, Roles, coarsen
 from .source import Source
 
 #: A period of which the data covers less than this is called incomplete.
@@ -38,9 +39,12 @@ def rows_name(table_name: str) -> str:
 
 def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     table = Table(name)
+    if recipe.note:
+        table.note(plain_text(recipe.note, 200))
     start, steps = _picking(roles.fields, source)
     picked = _run(source.frame, start + "".join(steps))
-    cleaning = _cleaning(roles.fields, picked)
+    columns = {f.name: _distinct_if_text(f, picked[f.name]) for f in roles.fields}
+    cleaning = _cleaning(columns.values())
     rows = _run(picked, "".join(cleaning))
     if rows.empty:
         empty = [f.words for f in roles.fields if picked[f.name].isna().all()]
@@ -49,12 +53,15 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
             if empty
             else "No row has a finite value in every column of the chart. Use fewer columns."
         )
-    coarsen(roles, rows, recipe)
+    if cleaning:
+        columns = {name: rows[name] for name in columns}
+    coarsen(roles, columns, recipe)
     shaping = _shaping(roles, rows, table)
     table.frame = _run(rows, "".join(shaping))
     finishing = _finishing(roles, table)
     table.frame = _run(table.frame, "".join(finishing))
     _check(roles, table.frame)
+    _check_grouped(recipe.grouped, roles, len(picked))
     if roles.x and roles.x.period and roles.agg in ADDITIVE:
         _note_incomplete(roles.x, rows, table)
 
@@ -74,7 +81,7 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
 
 
 def _run(frame: pd.DataFrame, steps: str) -> pd.DataFrame:
-    result: pd.DataFrame = eval(f"frame{steps}", {"frame": frame, "pd": pd})
+    result: pd.DataFrame = eval(f"frame{steps}", {"frame": frame, "np": np, "pd": pd})
     return result
 
 
@@ -88,11 +95,17 @@ def _picking(fields: list[Field], source: Source) -> tuple[str, list[str]]:
     return start, [] if labels == names else [call(".set_axis", literal(names), axis="1")]
 
 
-def _cleaning(fields: list[Field], frame: pd.DataFrame) -> list[str]:
-    floats = (frame[f.name] for f in fields if frame[f.name].dtype.kind == "f")
-    if any(np.isinf(column.to_numpy(float, na_value=0)).any() for column in floats):
+def _distinct_if_text(key: Field, column: Column) -> Column:
+    """Each pass over text is slow, and its distinct values answer all that is asked of it."""
+    is_text = key.holds == "category" and key.conversion == "{}"
+    return pd.Series(column.unique(), dtype=column.dtype) if is_text else column
+
+
+def _cleaning(columns: Collection[Column]) -> list[str]:
+    floats = (column for column in columns if column.dtype.kind == "f")
+    if any(np.isinf(column.to_numpy(float, na_value=np.nan)).any() for column in floats):
         return ['.replace([float("inf"), float("-inf")], float("nan"))', ".dropna()"]
-    return [".dropna()"] if any(frame[f.name].hasnans for f in fields) else []
+    return [".dropna()"] if any(column.hasnans for column in columns) else []
 
 
 def _shaping(roles: Roles, rows: pd.DataFrame, table: Table) -> list[str]:
@@ -155,7 +168,8 @@ def _thinning(roles: Roles, rows: pd.DataFrame, table: Table) -> list[str]:
         return []
     if roles.kind == "scatter":
         table.note(f"A random sample of {MAX_POINTS:,} rows")
-        return [f".sample({MAX_POINTS}, random_state=0)"]
+        # A plain seed would shuffle every row.
+        return [f".sample({MAX_POINTS}, random_state=np.random.default_rng(0))"]
     table.is_summary = True
     table.note("Whiskers reach the lowest and the highest value")
     value = f"[{literal(roles.value_name)}]"
@@ -222,6 +236,16 @@ def _check(roles: Roles, frame: pd.DataFrame) -> None:
         )
     if roles.kind == "pie" and (frame[roles.value_name] < 0).any():
         raise ChartError("A pie can't show negative values. Use kind='bar'.")
+
+
+def _check_grouped(first: str, roles: Roles, groups: int) -> None:
+    """What an engine has aggregated may be cut short, or wrong when it is aggregated again."""
+    again = {"count": "sum", "mean": "", "median": ""}.get(first, first)
+    if first and (groups > MAX_GROUPS or roles.agg not in ("", again)):
+        raise ChartError(
+            f"The data is already the {first} of {groups:,} groups, and can't be reduced that "
+            "way. Ask for a new chart, with a longer period or fewer groups."
+        )
 
 
 def _note_incomplete(x: Field, rows: pd.DataFrame, table: Table) -> None:

@@ -19,6 +19,7 @@ from .pictures import compact_png
 
 #: Sharp on dense screens.
 SCALE = 2
+MAX_SHARP_ROWS = 2000
 MAX_PICTURE_BYTES = 100_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -91,11 +92,13 @@ def _paint(spec: dict[str, Any]) -> Picture:
     import vl_convert
     from PIL import Image
 
-    drawn = Image.open(io.BytesIO(vl_convert.vegalite_to_png(drawable(spec), scale=SCALE)))
-    png = compact_png(drawn)
-    if len(png) > MAX_PICTURE_BYTES:
-        png = compact_png(drawn.reduce(SCALE))
-    return Picture(base64.b64encode(png).decode(), drawn.width // SCALE, drawn.height // SCALE)
+    rows = sum(map(len, spec.get("datasets", {}).values()))
+    for scale in (SCALE, 1) if rows <= MAX_SHARP_ROWS else (1,):
+        drawn = Image.open(io.BytesIO(vl_convert.vegalite_to_png(drawable(spec), scale=scale)))
+        png = compact_png(drawn)
+        if len(png) <= MAX_PICTURE_BYTES:
+            break
+    return Picture(base64.b64encode(png).decode(), drawn.width // scale, drawn.height // scale)
 
 
 def drawable(part: Any) -> Any:

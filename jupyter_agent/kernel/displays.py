@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 #: Older widgets give way to their pictures, and let go of their data.
 MAX_WIDGETS = 60
+_FRAMES = [
+    ("pandas", "DataFrame"),
+    ("pandas.core.frame", "DataFrame"),
+    ("polars.lazyframe.frame", "LazyFrame"),
+    ("dask.dataframe.dask_expr._collection", "DataFrame"),
+    ("pyspark.sql.dataframe", "DataFrame"),
+]
 
 #: Data, or data and metadata; None leaves it all to the other formatters.
 Bundle = tuple[Json, Json] | Json | None
@@ -35,8 +42,8 @@ class Displays:
         register = shell.display_formatter.mimebundle_formatter.for_type_by_name
         for version in ("v5", "v6"):
             register(f"altair.vegalite.{version}.api", "TopLevelMixin", self._altair)
-        for module in ("pandas", "pandas.core.frame"):
-            register(module, "DataFrame", self._frame)
+        for module, name in _FRAMES:
+            register(module, name, self._frame)
         register("matplotlib.figure", "Figure", self._matplotlib)
 
     @contextmanager
@@ -74,6 +81,10 @@ class Displays:
         is_the_agents = self._in_step or self._marker().get("role") == "step"
         if hasattr(type(frame), "_repr_mimebundle_") or not (is_the_agents and self._has_widgets()):
             return _own_bundle(frame)
+        if type(frame).__module__.startswith(("polars.", "dask.", "pyspark.")):
+            from ..widgets.lazy_table import LazyTableWidget
+
+            return self._hold(LazyTableWidget(frame))
         from ..widgets.table import TableWidget
 
         return None if frame.empty else self._hold(TableWidget(frame))

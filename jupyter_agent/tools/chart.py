@@ -33,60 +33,86 @@ def chart(
 heatmap|pie. agg: sum|mean|median|min|max|count. period: day..year."""
 
 
+class _StepFailedError(Exception):
+    def __init__(self, result: ToolResult) -> None:
+        self.result = result
+
+
 class ChartTool(Tool):
     def __init__(self, python: PythonTool, variables: Callable[[], Mapping[str, Any]]) -> None:
         super().__init__(chart)
         self._python, self._variables = python, variables
-        #: The last step, if it was ours: its id, and what it prepared or drew.
-        self._last_cell = ""
-        self._prepared: dict[str, str] = {}
-        self._drawn: tuple[Recipe, str] | None = None
+        self.cleanup()
 
     def cleanup(self) -> None:
+        """Forget the steps that were ours. They count only until any other code runs."""
         self._last_cell = ""
+        #: The variable that holds each expression's or engine's result.
+        self._prepared: dict[object, Any] = {}
+        self._drawn: tuple[Recipe, str] | None = None
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if self._last_cell != self._python.last_cell or not self._last_cell:
-            self._prepared, self._drawn = {}, None
+        if self._last_cell != self._python.last_cell:
+            self.cleanup()
         try:
             recipe = Recipe(**arguments).checked()
-            if failure := self._prepare(recipe.data.strip(), context):
-                return failure
-            return self._draw(replace(recipe, data=self._prepared[recipe.data.strip()]), context)
+            painter.start()
+            return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)
         except ChartError as error:
             return ToolResult(f"No chart was drawn. {error}", failed=True)
+        except _StepFailedError as failure:
+            return failure.result
 
-    def _prepare(self, data: str, context: ToolContext) -> ToolResult | None:
+    def _named(self, data: str, context: ToolContext) -> str:
         """An expression gets a cell of its own, so it runs once, and as any other code does."""
         from ..charts.plan import free_name
 
-        if data.isidentifier():
-            self._prepared[data] = data
-        elif data not in self._prepared:
+        data = data.strip()
+        if not data.isidentifier() and data not in self._prepared:
             name = free_name(self._variables(), "prepared")
-            step, result = self._python.run(f"{name} = {_expression(data)}", context)
-            self._last_cell, self._drawn = step.cell_id, None
-            if result.failed:
-                return result
+            self._step(f"{name} = {_expression(data)}", context)
             self._prepared[data] = name
-        return None
+        return str(self._prepared.get(data, data))
 
-    def _draw(self, recipe: Recipe, context: ToolContext) -> ToolResult:
+    def _in_pandas(self, recipe: Recipe, context: ToolContext) -> Recipe:
+        from ..charts.fetch import fetch_for
+        from ..charts.plan import free_name
+
+        variables, plain = self._variables(), _without_looks(recipe)
+        if plain not in self._prepared:
+            with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+                fetch = fetch_for(plain, variables.get(plain.data), free_name(variables, "fetched"))
+            if fetch:
+                self._step(fetch.code, context)
+                self._prepared[plain] = fetch.recipe
+        local: Recipe = self._prepared.get(plain, plain)
+        return replace(local, mark=recipe.mark, title=recipe.title)
+
+    def _draw(self, asked: Recipe, context: ToolContext) -> ToolResult:
         from ..charts.plan import free_name, plan_chart
 
-        painter.start()
-        variables, plain = self._variables(), replace(recipe, mark="", title="")
+        recipe = self._in_pandas(asked, context)
+        variables, plain = self._variables(), _without_looks(recipe)
         # Marking a chart's insights, or giving it a title, takes the place of its cell.
         name, replaces = free_name(variables), ""
         if self._drawn and self._drawn[0] == plain:
             name, replaces = self._drawn[1], self._last_cell
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             plan = plan_chart(recipe, variables, name)
-        step, result = self._python.run(plan.code, context, chart=plan, replaces=replaces)
-        if result.failed:
-            return result
-        self._last_cell, self._drawn = step.cell_id, (plain, name)
+        result = self._step(plan.code, context, chart=plan, replaces=replaces)
+        self._drawn = plain, name
         return replace(result, text="\n".join([result.text, *_report(plan)]))
+
+    def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
+        step, result = self._python.run(code, context, **options)
+        if result.failed:
+            raise _StepFailedError(result)
+        self._last_cell, self._drawn = step.cell_id, None
+        return result
+
+
+def _without_looks(recipe: Recipe) -> Recipe:
+    return replace(recipe, mark="", title="")
 
 
 def _expression(data: str) -> str:

@@ -12,7 +12,7 @@ from ..errors import UsageError
 Positions = Any  # An array of row numbers.
 
 _COMPARISON = re.compile(r"(<=|>=|!=|<|>|=)?\s*(.*)", re.DOTALL)
-_OPERATORS = {
+OPERATORS = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -27,31 +27,46 @@ def matching(column: "pd.Series[Any]", text: str) -> Positions:
         return np.flatnonzero(column.isna().to_numpy() != text.startswith("!"))
     if column.dtype.kind not in "iufM":
         return np.flatnonzero(_containing(column, text))
-    low, is_range, high = text.partition("..")
-    tests = [(">=", low), ("<=", high)] if is_range else _COMPARISON.findall(text)[:1]
     found = np.ones(len(column), bool)
-    for sign, written in tests:
-        if written.strip() or not is_range:
-            found &= _compared(column, sign or "=", written.strip()).to_numpy(bool, na_value=False)
+    for sign, written in comparisons(text):
+        found &= _compared(column, sign, written).to_numpy(bool, na_value=False)
     return np.flatnonzero(found)
 
 
-def _compared(column: "pd.Series[Any]", sign: str, written: str) -> Any:
+def comparisons(text: str) -> list[tuple[str, str]]:
+    low, is_range, high = text.partition("..")
+    tests = [(">=", low), ("<=", high)] if is_range else _COMPARISON.findall(text)[:1]
+    return [(sign or "=", end.strip()) for sign, end in tests if end.strip() or not is_range]
+
+
+def number_in(written: str) -> float:
+    plain = written.replace(",", "")
     try:
-        if column.dtype.kind != "M":
-            plain = written.replace(",", "")
-            return _OPERATORS[sign](column, int(plain) if plain.isdigit() else float(plain))
-        # "2024-03" is the whole month.
+        return int(plain) if plain.isdigit() else float(plain)
+    except ValueError:
+        raise UsageError(f"{written!r} is no number. Try 5, >5 or 5..9.") from None
+
+
+def compared_with_date(column: Any, sign: str, written: str) -> Any:
+    """A date such as 2024-03 stands for its whole month."""
+    try:
         period = pd.Period(written)
-        start, end = (t.tz_localize(column.dt.tz) for t in (period.start_time, period.end_time))
+        start, after = (p.start_time.to_pydatetime() for p in (period, period + 1))
     except (ValueError, AttributeError):
-        example = (
-            "2024-03, >2024-01-15 or 2023..2024" if column.dtype.kind == "M" else "5, >5 or 5..9"
-        )
-        raise UsageError(f"{written!r} can't filter this column. Try {example}.") from None
+        raise UsageError(
+            f"{written!r} is no date. Try 2024-03, >2024-01-15 or 2023..2024."
+        ) from None
     if sign in ("=", "!="):
-        return column.between(start, end) == (sign == "=")
-    return _OPERATORS[sign](column, end if sign in (">", "<=") else start)
+        within = (column >= start) & (column < after)
+        return within if sign == "=" else ~within
+    edge = after if sign in (">", "<=") else start
+    return column >= edge if sign.startswith(">") else column < edge
+
+
+def _compared(column: "pd.Series[Any]", sign: str, written: str) -> Any:
+    if column.dtype.kind == "M":
+        return compared_with_date(column.dt.tz_localize(None), sign, written)
+    return OPERATORS[sign](column, number_in(written))
 
 
 def _containing(column: "pd.Series[Any]", text: str) -> Any:

@@ -47,8 +47,8 @@ class TableWidget(AnsweringWidget):
         step = 1 if frame.size <= MAX_COUNTED_CELLS else max(len(frame) // SAMPLE_ROWS, 1) | 1
         column = self._column(number, slice(None, None, step))
         return {
-            "name": "" if column.name is None else _cut(name_of(column.name)),
-            "dtype": _cut(str(column.dtype)),
+            "name": "" if column.name is None else cut(name_of(column.name)),
+            "dtype": cut(str(column.dtype)),
             "missing": round(column.isna().mean() * len(frame)),
             "estimated": step > 1,
             "numeric": column.dtype.kind in "iuf",
@@ -73,21 +73,21 @@ class TableWidget(AnsweringWidget):
         rows: Any = slice(start, start + PAGE_ROWS)
         rows = rows if self._positions is None else self._positions[rows]
         numbers = range(self._levels + self._frame.shape[1])
-        columns = [_texts(self._column(number, rows)) for number in numbers]
+        columns = [texts(self._column(number, rows)) for number in numbers]
         return {"start": start, "count": count, "rows": [*map(list, zip(*columns, strict=True))]}
 
 
-def _texts(column: "pd.Series[Any]") -> list[str | None]:
+def texts(column: "pd.Series[Any]") -> list[str | None]:
     """None is a missing value."""
     if column.dtype.kind == "f":  # As pandas prints them, with the points in line.
         shown = column.astype(float).to_string(index=False, name=False).split()
     elif column.dtype.kind == "M":
         shown = column.astype(str).tolist()
     else:
-        shown = [_cut(str(value)) for value in column.tolist()]
+        shown = [cut(str(value)) for value in column.tolist()]
     return [None if absent else text for text, absent in zip(shown, column.isna(), strict=False)]
 
 
-def _cut(text: str) -> str:
+def cut(text: str) -> str:
     text = text if len(text) <= MAX_CELL_CHARACTERS else text[: MAX_CELL_CHARACTERS - 1] + "…"
     return text.encode("utf-8", "replace").decode()

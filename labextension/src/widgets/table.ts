@@ -5,15 +5,15 @@ import { AgentView } from './base';
 interface IColumn {
   name: string;
   dtype: string;
-  missing: number;
-  estimated: boolean;
+  missing?: number;
+  estimated?: boolean;
   numeric: boolean;
 }
 
 interface IPage {
   start: number;
-  /** The rows that pass the filters. */
-  count: number;
+  /** The rows that pass the filters. A lazy frame's are known only on its last page. */
+  count: number | null;
   rows: (string | null)[][];
 }
 
@@ -21,7 +21,7 @@ interface ITable extends IPage {
   /** The first `levels` of them are the index. */
   columns: IColumn[];
   levels: number;
-  total: number;
+  total: number | null;
   width: number;
   size: number;
 }
@@ -49,7 +49,9 @@ export class TableView extends AgentView<ITable> {
         void this.turn(0);
       }
     });
-    const paging = total > size ? [...this.back, ...this.forward] : [];
+    const steps = [...this.back, ...this.forward];
+    const paging =
+      total === null ? [this.fetch, ...steps.slice(0, -1)] : total > size ? steps : [];
     this.el.append(
       element('div', 'jp-agent-scroll', element('table', '', head, this.body)),
       element('div', 'jp-agent-bar', ...paging, toggle, this.place),
@@ -60,7 +62,7 @@ export class TableView extends AgentView<ITable> {
 
   private header(column: IColumn, number: number): HTMLElement {
     const about = column.estimated ? 'about ' : '';
-    const missing = `${about}${count(column.missing)} missing`;
+    const missing = `${about}${count(column.missing ?? 0)} missing`;
     const sort = element(
       'button',
       '',
@@ -117,11 +119,15 @@ export class TableView extends AgentView<ITable> {
     });
     const end = page.start + page.rows.length;
     this.back.forEach(one => (one.disabled = !page.start));
-    this.forward.forEach(one => (one.disabled = end >= page.count));
+    const isUnread = page.count === null && !end;
+    this.fetch.hidden = !isUnread;
+    this.forward.forEach(one => (one.disabled = isUnread || end === page.count));
     const shown = columns.length - levels;
+    const among = page.count === null ? '' : ` of ${count(page.count)}`;
+    const rows = end ? `Rows ${count(page.start + 1)}–${count(end)}${among}` : 'No rows';
     this.place.textContent = [
-      page.count ? `Rows ${count(page.start + 1)}–${count(end)} of ${count(page.count)}` : 'No rows',
-      page.count < total && `filtered from ${count(total)}`,
+      isUnread ? 'Not computed yet' : rows,
+      total !== null && page.count !== total && `filtered from ${count(total)}`,
       shown < width && `the first ${shown} of ${count(width)} columns`
     ]
       .filter(Boolean)
@@ -135,12 +141,13 @@ export class TableView extends AgentView<ITable> {
   private typing?: number;
   private readonly body = element('tbody');
   private readonly place = element('span', 'jp-agent-hint');
+  private readonly fetch = button('Compute the first rows', () => this.turn(0));
   private readonly back = [
     button('First', () => this.turn(0)),
     button('Previous', () => this.turn(this.page.start - this.content.size))
   ];
   private readonly forward = [
     button('Next', () => this.turn(this.page.start + this.content.size)),
-    button('Last', () => this.turn(this.page.count))
+    button('Last', () => this.turn(this.page.count ?? 0))
   ];
 }

@@ -1,0 +1,49 @@
+"""Frames that live in an engine, and the little that charts and tables ask of them.
+
+Narwhals serves Spark, Polars and DuckDB. It is dropping Dask, whose API is pandas' own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import pandas as pd
+
+
+def is_dask(value: object) -> bool:
+    return type(value).__module__.startswith("dask.dataframe") and hasattr(type(value), "columns")
+
+
+def is_lazy(value: Any) -> bool:
+    return is_dask(value) or isinstance(nw.from_native(value, pass_through=True), nw.LazyFrame)
+
+
+def column_kinds(frame: Any) -> dict[str, tuple[str, str]]:
+    """Each column's type by its engine's name, and as "number", "date" or "other"."""
+    if is_dask(frame):
+        kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
+        return {name: (str(t), kinds.get(t.kind, "other")) for name, t in frame.dtypes.items()}
+    return {
+        name: (
+            str(t),
+            "number" if t.is_numeric() else "date" if t in (nw.Datetime, nw.Date) else "other",
+        )
+        for name, t in nw.from_native(frame).collect_schema().items()
+    }
+
+
+def count_rows(frame: Any) -> int:
+    return len(frame) if is_dask(frame) else nw.from_native(frame).select(nw.len()).collect().item()
+
+
+def extremes(frame: Any, name: str) -> Sequence[float]:
+    if is_dask(frame):
+        ends = frame[name].min().compute(), frame[name].max().compute()
+    else:
+        ends = (
+            nw.from_native(frame)
+            .select(a=nw.col(name).min(), b=nw.col(name).max())
+            .collect()
+            .row(0)
+        )
+    return [*pd.Series(ends).astype("Float64").to_numpy(float, na_value=float("nan"))]

@@ -1,0 +1,56 @@
+"""What the chart tool and the table must do with a frame in any engine."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from jupyter_agent.charts.fetch import fetch_for
+from jupyter_agent.charts.plan import plan_chart
+from jupyter_agent.charts.recipe import ChartError, Recipe
+from jupyter_agent.widgets.lazy_table import LazyTableWidget
+
+ROWS = 6000
+ORDERS = pd.DataFrame(
+    {
+        "date": pd.Timestamp("2024") + pd.to_timedelta(np.arange(ROWS) % 91, "D"),
+        "shop": [f"Shop {n % 30}" for n in range(ROWS)],
+        "price": np.arange(ROWS) / 10,
+    }
+)
+
+
+def _drawn(frame, kind, **options):
+    """The chart's plan, and how many rows left the engine."""
+    variables = {"big": frame}
+    fetch = fetch_for(Recipe(data="big", kind=kind, **options), frame, "fetched")
+    exec(fetch.code, variables)
+    return plan_chart(fetch.recipe, variables, "chart_data"), len(variables["fetched"])
+
+
+def check_charts(frame, *, samples):
+    plan, fetched = _drawn(frame, "line", x="date", y="price", agg="mean", period="month")
+    means = plan.table.frame.sort_values("date").mean_price.tolist()
+    assert means == pytest.approx(ORDERS.groupby(ORDERS.date.dt.month).price.mean().tolist())
+    assert fetched == 3
+    plan, fetched = _drawn(frame, "bar", x="shop", y="price", top=2)
+    assert plan.table.frame.shop.tolist() == ["Shop 29", "Shop 28", "Other"]
+    assert (plan.table.frame.total_price.sum(), fetched) == (pytest.approx(ORDERS.price.sum()), 30)
+    plan, fetched = _drawn(frame, "histogram", x="price")
+    assert (plan.table.frame.rows.tolist(), fetched) == ([200] * 30, 30)
+    with pytest.raises(ChartError, match="already the mean"):
+        _drawn(frame, "bar", x="shop", y="price", agg="mean")
+    if samples:
+        plan, fetched = _drawn(frame, "scatter", x="date", y="price")
+        assert "A random sample from 6,000 rows" in plan.code
+        assert 4000 < fetched < 5000
+
+
+def check_table(frame):
+    table = LazyTableWidget(frame)
+    assert table.content["rows"] == []
+    dearest = {"sort": {"column": 2, "descending": True}}
+    page = table.answer({"start": 10, **dearest})
+    assert (page["rows"][0][2], page["count"]) == ("598.9", None)
+    filters = {"0": "2024-01", "1": "=shop 1", "2": "<10"}
+    page = table.answer({"start": 0, "filters": filters, **dearest})
+    assert ([row[2] for row in page["rows"]], page["count"]) == (["9.1", "0.1"], 2)
