@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .agent.tool import Tool, ToolCollection, tool
     from .agent.toolcall import ToolCallAgent
     from .analysis import DataAnalysisAgent
+    from .data.notes import add_data, add_software
     from .errors import AgentError
 
 __version__ = "0.1.0"
@@ -62,11 +63,14 @@ __all__ = [
     "ToolCollection",
     "Usage",
     "UsageReported",
+    "add_data",
+    "add_software",
     "tool",
 ]
 
 _HOMES = (
     "errors",
+    "data.notes",
     "agent.messages",
     "agent.events",
     "agent.tool",

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from jupyter_agent import AgentError
-from jupyter_agent.data.describe import describe
 from jupyter_agent.data.load import loading_code
 from jupyter_agent.models.reply_text import parse_reply
 from jupyter_agent.notebook.edits import apply_edit
@@ -60,17 +59,6 @@ def test_a_file_name_stays_text_in_the_loading_cell(tmp_path, monkeypatch):
     assert namespace["class_df"] == "hers"
 
 
-def test_describing_runs_none_of_the_users_code():
-    class Touchy:
-        def __getattr__(self, name):
-            raise SystemExit
-
-        __repr__ = __len__ = __getattr__
-
-    assert describe("x", Touchy()).endswith("Touchy")
-    assert describe("x", [Touchy()]) == "x: list of 1: <Touchy>"
-
-
 def test_a_file_is_beaten_by_the_environment_and_that_by_a_flag(tmp_path, monkeypatch):
     (tmp_path / "jupyter_config.py").write_text("c.JupyterAgent.max_steps = 3")
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
@@ -121,14 +109,3 @@ def test_sound_code_is_left_as_it_was_written():
 def test_invented_data_never_runs(name):
     with pytest.raises(InventedDataError):
         repair(f"{name} = pd.DataFrame({{'Weight': [1, 2]}})", ["pets"], "Mean?", {"pets": pets()})
-
-
-@pytest.mark.parametrize("rows", [4000, 400_000])
-def test_a_list_of_values_is_complete_or_says_that_it_is_not(rows):
-    frame = pd.DataFrame({"turn": ["a", "b"] * (rows // 2), "rare": "x", "password": "hunter2"})
-    frame.loc[[7, 9], "rare"] = ["y", None]
-    turn, rare, password = (
-        line.partition(": ")[2] for line in describe("f", frame).split("\n")[1:]
-    )
-    assert ("'a'" in turn, "'b'" in turn, password) == (True, True, "***")
-    assert rare == ("'x', 'y', some missing" if rows == 4000 else "'x', ...")

@@ -1,0 +1,138 @@
+"""Reading a SQLAlchemy engine, on a connection that the user isn't working on."""
+
+import os
+import warnings
+from contextlib import closing
+from typing import Any
+
+from ..lookups import UnavailableError
+from ..values import is_a
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted
+from .sqlite import read_sqlite
+
+MAX_SCHEMAS = 50
+
+_SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "mysql", "performance_schema", "sys"}
+_POSTGRES_ROWS = (
+    "SELECT nspname, relname, reltuples FROM pg_class JOIN pg_namespace n "
+    "ON n.oid = relnamespace WHERE reltuples > 0 AND relkind IN ('r', 'p', 'm')"
+)
+
+#: A table's schema, which is None for the default one, and its name.
+Home = tuple[str | None, str]
+
+
+def shares_one_connection(engine: Any) -> bool:
+    return is_a(engine.pool, "sqlalchemy.pool", "StaticPool", "SingletonThreadPool")
+
+
+def read_engine(engine: Any, wanted: Wanted) -> Catalogue:
+    if shares_one_connection(engine):
+        return _read_shared(engine, wanted)
+    url = engine.url
+    if not (url.host or url.database or url.query):
+        # It was given a `creator`, which may hand out a connection that is in use.
+        raise UnavailableError("the engine has no address of its own")
+    is_file = engine.dialect.name == "sqlite" and url.database and "uri" not in url.query
+    if is_file and not os.path.exists(url.database):
+        raise UnavailableError("its file doesn't exist")  # Connecting would make it.
+    quiet = engine.execution_options()
+    quiet.echo = False  # Or our queries would be printed under her cell.
+    with quiet.connect() as connection:
+        return _catalogue(connection, wanted)
+
+
+def _read_shared(engine: Any, wanted: Wanted) -> Catalogue:
+    """Handing the one connection back to its pool would roll the user's transaction back."""
+    if engine.dialect.driver != "pysqlite":
+        raise UnavailableError("the engine has only one connection, which may be in use")
+    if is_a(engine.pool, "sqlalchemy.pool", "StaticPool"):
+        return read_sqlite(engine.pool.connection.dbapi_connection, wanted)
+    # This pool counts the loans, and rolls back only when the last one ends.
+    with closing(engine.raw_connection()) as lent:
+        return read_sqlite(lent.dbapi_connection, wanted)
+
+
+def _catalogue(connection: Any, wanted: Wanted) -> Catalogue:
+    import sqlalchemy
+
+    # Of types that it doesn't know. `catch_warnings` would also silence the user's own thread.
+    warnings.filterwarnings("ignore", category=sqlalchemy.exc.SAWarning, module=__name__)
+    inspector = sqlalchemy.inspect(connection)
+    catalogue: Catalogue = {}
+    homes: dict[str, Home] = {}
+    for schema in _schemas(inspector):
+        for name, is_view in _names(inspector, schema):
+            key = _spelled(connection, schema, name)
+            catalogue[key], homes[key] = Table(is_view), (schema, name)
+    chosen = {homes[key]: catalogue[key] for key in wanted.among(catalogue)}
+    for schema in dict.fromkeys(schema for schema, _ in chosen):
+        _read_tables(inspector, schema, chosen)
+    if connection.dialect.name == "postgresql":
+        for schema, name, rows in connection.exec_driver_sql(_POSTGRES_ROWS):
+            home = (None if schema == inspector.default_schema_name else schema, name)
+            if home in chosen:
+                chosen[home].rows = int(rows)
+    for key, table in catalogue.items():
+        if wanted.previews(key, table):
+            source = sqlalchemy.table(homes[key][1], schema=homes[key][0])
+            query = sqlalchemy.select(sqlalchemy.text("*")).select_from(source).limit(PREVIEW_ROWS)
+            try:
+                table.preview = connection.execute(query).fetchall()
+            except sqlalchemy.exc.DBAPIError:  # She may see a table and have no right to read it.
+                break
+    return catalogue
+
+
+def _schemas(inspector: Any) -> list[str | None]:
+    skipped = {*_SYSTEM_SCHEMAS, str(inspector.default_schema_name).lower(), "main"}
+    others = [name for name in inspector.get_schema_names() if name.lower() not in skipped]
+    return [None, *others[:MAX_SCHEMAS]]
+
+
+def _names(inspector: Any, schema: str | None) -> list[tuple[str, bool]]:
+    names = [(name, False) for name in sorted(inspector.get_table_names(schema))]
+    for list_views in (inspector.get_view_names, inspector.get_materialized_view_names):
+        try:
+            names += [(name, True) for name in sorted(list_views(schema))]
+        except NotImplementedError:
+            continue
+    return names
+
+
+def _spelled(connection: Any, *names: str | None) -> str:
+    return ".".join(connection.dialect.identifier_preparer.quote(name) for name in names if name)
+
+
+def _read_tables(inspector: Any, schema: str | None, tables: dict[Home, Table]) -> None:
+    """In bulk, which for some dialects is three queries instead of three for each table."""
+    from sqlalchemy.engine.reflection import ObjectKind
+
+    def spelled(names: list[str]) -> list[str]:
+        return [_spelled(inspector, name) for name in names]
+
+    names = [name for home, name in tables if home == schema]
+    which = {"schema": schema, "filter_names": names, "kind": ObjectKind.ANY}
+    for home, columns in inspector.get_multi_columns(**which).items():
+        tables[home].columns = {
+            _spelled(inspector, column["name"]): _type(column["type"], inspector.dialect)
+            for column in columns
+        }
+    for home, key in inspector.get_multi_pk_constraint(**which).items():
+        tables[home].primary_key = spelled(key["constrained_columns"])
+    for home, keys in inspector.get_multi_foreign_keys(**which).items():
+        for key in keys:
+            other = _spelled(inspector, key["referred_schema"], key["referred_table"])
+            own, theirs = spelled(key["constrained_columns"]), spelled(key["referred_columns"])
+            tables[home].foreign_keys.append((own, other, theirs))
+
+
+def _type(kind: Any, dialect: Any) -> str:
+    from sqlalchemy.exc import CompileError
+
+    if values := getattr(kind, "enums", None):
+        return f"ENUM({', '.join(map(repr, values[:20]))}{', ...' * (len(values) > 20)})"
+    try:
+        return str(kind.compile(dialect))
+    except CompileError:  # A type that SQLAlchemy doesn't know.
+        return ""

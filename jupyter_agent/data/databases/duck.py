@@ -1,0 +1,52 @@
+"""Reading a DuckDB database.
+
+A query on the user's connection would end her pending result, and one that failed would abort
+her transaction. So this takes a second connection, which sees no temporary or uncommitted table.
+"""
+
+from contextlib import closing
+from typing import Any
+
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, spelled
+
+_PLACE = "database_name, schema_name"
+
+
+def read_duckdb(connection: Any, wanted: Wanted) -> Catalogue:
+    with closing(connection.cursor()) as ours:
+        (default,) = ours.execute("SELECT current_database()").fetchone()
+
+        def key(database: str, schema: str, name: str) -> str:
+            place = [database] * (database != default) + [schema] * (schema != "main")
+            return spelled(*place, name)
+
+        def rows(sql: str) -> list[tuple[str, Any]]:
+            return [(key(*row[:3]), row) for row in ours.execute(sql).fetchall()]
+
+        tables = rows(
+            f"SELECT {_PLACE}, table_name, false, estimated_size FROM duckdb_tables() "
+            f"UNION ALL SELECT {_PLACE}, view_name, true, NULL FROM duckdb_views() "
+            "WHERE NOT internal ORDER BY ALL"
+        )
+        catalogue = {name: Table(is_view=row[3], rows=row[4]) for name, row in tables}
+        for name, (*_, column, kind) in rows(
+            f"SELECT {_PLACE}, table_name, column_name, data_type FROM duckdb_columns() "
+            "WHERE NOT internal AND column_name IS NOT NULL ORDER BY column_index"
+        ):
+            catalogue.setdefault(name, Table()).columns[spelled(column)] = kind
+        for name, (database, schema, _, own, other, theirs) in rows(
+            f"SELECT {_PLACE}, table_name, constraint_column_names, referenced_table, "
+            "referenced_column_names FROM duckdb_constraints() "
+            "WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')"
+        ):
+            table, columns = catalogue.setdefault(name, Table()), [*map(spelled, own)]
+            if other:
+                target = key(database, schema, other)
+                table.foreign_keys.append((columns, target, [*map(spelled, theirs)]))
+            else:
+                table.primary_key = columns
+        for name, table in catalogue.items():
+            if wanted.previews(name, table):
+                first_rows = ours.execute(f"SELECT * FROM {name} LIMIT {PREVIEW_ROWS}")
+                table.preview = first_rows.fetchall()
+        return catalogue

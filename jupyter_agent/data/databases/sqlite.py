@@ -1,0 +1,68 @@
+"""Reading a sqlite3 connection, through a cursor of our own. Nothing is committed."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from ..lookups import UnavailableError
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, quoted, spelled
+
+LOCK_WAIT_MILLISECONDS = 100
+
+Query = Callable[[str], list[Any]]
+
+
+def read_sqlite(connection: sqlite3.Connection, wanted: Wanted) -> Catalogue:
+    try:
+        with closing(sqlite3.Cursor(connection)) as cursor:
+            query = partial(_query, cursor)
+            ((hers,),) = query("PRAGMA busy_timeout")
+            query(f"PRAGMA busy_timeout = {LOCK_WAIT_MILLISECONDS}")
+            try:
+                return _catalogue(query, wanted)
+            finally:
+                query(f"PRAGMA busy_timeout = {hers}")
+    except sqlite3.Error as error:  # SQLite has no password to quote.
+        raise UnavailableError(str(error)[:80].rstrip(".")) from None
+
+
+def _query(cursor: sqlite3.Cursor, sql: str) -> list[Any]:
+    # With `text_factory = bytes`, even names come as bytes.
+    decodes = cursor.connection.text_factory is not str
+    return [
+        [v.decode(errors="replace") if decodes and isinstance(v, bytes) else v for v in row]
+        for row in cursor.execute(sql).fetchall()
+    ]
+
+
+def _catalogue(query: Query, wanted: Wanted) -> Catalogue:
+    catalogue, homes = {}, {}
+    for _, schema, _ in query("PRAGMA database_list"):
+        for name, kind in query(
+            f"SELECT name, type FROM {quoted(schema)}.sqlite_master "
+            "WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+        ):
+            key = spelled(name) if schema == "main" else spelled(schema, name)
+            catalogue[key], homes[key] = Table(is_view=kind == "view"), (schema, name)
+    for key in wanted.among(catalogue):
+        table, (schema, name) = catalogue[key], map(quoted, homes[key])
+        with suppress(sqlite3.OperationalError):  # Such as a view of a table that was dropped.
+            _read_table(query, table, schema, name)
+            if wanted.previews(key, table):
+                table.preview = query(f"SELECT * FROM {schema}.{name} LIMIT {PREVIEW_ROWS}")
+    return catalogue
+
+
+def _read_table(query: Query, table: Table, schema: str, name: str) -> None:
+    # Unlike table_info, this lists generated columns. A 1 marks a virtual table's hidden ones.
+    columns = [row for row in query(f"PRAGMA {schema}.table_xinfo({name})") if row[6] != 1]
+    table.columns = {spelled(row[1]): row[2] for row in columns}
+    table.primary_key = [spelled(row[1]) for row in sorted(columns, key=lambda r: r[5]) if row[5]]
+    references = query(f"PRAGMA {schema}.foreign_key_list({name})")
+    for (_, other), group in groupby(references, lambda row: (row[0], row[2])):
+        pairs = [(row[3], row[4]) for row in group]
+        own = [spelled(column) for column, _ in pairs]
+        table.foreign_keys.append((own, spelled(other), [spelled(c) for _, c in pairs if c]))

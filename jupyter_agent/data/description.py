@@ -1,0 +1,66 @@
+"""What there is to say of a variable: a line, and as many of its parts as there is room for."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from .values import label, listed
+
+MAX_PARTS = 20_000
+MAX_LINE_CHARACTERS = 700
+REST_BUDGET = 400
+
+#: Says what a column or a table holds, in depth if passed True. None if that wasn't read.
+Part = Callable[[bool], str | None]
+
+
+@dataclass(frozen=True)
+class Description:
+    head: str
+    #: By label. A part costs nothing until it is called.
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    #: How to work with such a variable. The model is told once.
+    advice: str = ""
+
+    def line(self, name: str, *, deep: bool = False) -> str | None:
+        try:
+            text = self.parts[name](deep)
+        except Exception:  # One odd column must not hide the others.
+            text = ""
+        if text is None:
+            return None
+        if not deep and len(text) > MAX_LINE_CHARACTERS:
+            text = f"{text[:MAX_LINE_CHARACTERS].rpartition(', ')[0]}, ... (inspect gives the rest)"
+        return f"  {name} {text}".rstrip()
+
+    def lines(self, names: Iterable[str], budget: float) -> dict[str, str]:
+        """Those of `names` that fit, from the first on."""
+        lines = {}
+        for name in names:
+            if (line := self.line(name)) is not None:
+                budget -= len(line) + 1
+                if budget < 0:
+                    break
+                lines[name] = line
+        return lines
+
+
+def rest_line(names: list[str], budget: int = REST_BUDGET) -> list[str]:
+    return [f"  {len(names):,} more: {listed(names, budget)}"] if names else []
+
+
+def column_parts(names: Iterable[Any], say: Callable[[int, bool], str]) -> dict[str, Part]:
+    """`say` takes a column's position, because names can repeat."""
+    parts: dict[str, Part] = {}
+    for position, name in enumerate(map(label, islice(names, MAX_PARTS))):
+        key = f"{name} (again, at {position})" if name in parts else name
+        parts[key] = partial(say, position)
+    return parts
+
+
+def typed_parts(columns: Iterable[tuple[Any, Any]]) -> dict[str, Part]:
+    """For columns of which only the name and the type are known."""
+    pairs = list(islice(columns, MAX_PARTS))
+    return column_parts((name for name, _ in pairs), lambda position, _: str(pairs[position][1]))

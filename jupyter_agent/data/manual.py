@@ -1,0 +1,96 @@
+"""The signature, docs and source of a function, a class or a module, as it is installed."""
+
+import inspect
+import sys
+from types import ModuleType
+from typing import Any
+
+from .masking import masked_by_form
+from .values import listed, short
+
+DOCS_BUDGET = 5000
+SOURCE_BUDGET = 5000
+MEMBERS_BUDGET = 2000
+
+
+def is_code(value: object) -> bool:
+    """By its type alone: `inspect`'s own tests read attributes of the object."""
+    kind = type(value)
+    if issubclass(kind, type | ModuleType | property):
+        return True
+    is_wrapper = inspect.getattr_static(value, "__wrapped__", None) is not None
+    homes = ("builtins", "numpy", "functools")
+    is_builtin = kind.__module__ in homes or kind.__module__.startswith("_cython")
+    return callable(value) and (is_builtin or is_wrapper)
+
+
+def manual(name: str, value: Any) -> str:
+    value = value.fget if isinstance(value, property) and value.fget else value
+    is_module = isinstance(value, ModuleType)
+    parts = [f"{name}{'' if is_module else _signature(value)}{_origin(value)}"]
+    if docs := inspect.getdoc(value):
+        parts.append(_start(docs, DOCS_BUDGET))
+    if is_module or isinstance(value, type):
+        members = [member for member in dir(value) if not member.startswith("_")]
+        parts.append(f"Members: {listed(members, MEMBERS_BUDGET)}")
+    if not is_module:
+        parts.append(_source(value))
+    return "\n\n".join(parts)
+
+
+def version_of(module: str) -> str:
+    """The library and its version, or "" for the user's own code."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return f"Python {sys.version_info.major}.{sys.version_info.minor}"
+    found = getattr(sys.modules.get(top), "__version__", None)
+    return f"{top} {found}" if isinstance(found, str) else ""
+
+
+def _origin(value: Any) -> str:
+    owner = getattr(value, "__objclass__", value)
+    home = value.__name__ if isinstance(value, ModuleType) else getattr(owner, "__module__", None)
+    version = version_of(home or type(value).__module__)
+    return f"  # {version}" if version else ""
+
+
+class _Shown(str):
+    def __repr__(self) -> str:
+        return self
+
+
+def _signature(value: Any) -> str:
+    """Without annotations, which the source has, and without calling a default's own `repr`."""
+    try:
+        signature = inspect.signature(value)
+    except (TypeError, ValueError):
+        return ""
+    parameters = [
+        p.replace(
+            annotation=p.empty,
+            default=p.empty if p.default is p.empty else _Shown(short(p.default)),
+        )
+        for p in signature.parameters.values()
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def _source(value: Any) -> str:
+    try:
+        source = inspect.getsource(value)
+    except (OSError, TypeError):
+        return "Its source isn't available."
+    before, _, rest = source.partition('"""')
+    docs, closed, after = rest.partition('"""')
+    if closed and docs.strip()[:30] in (value.__doc__ or ""):  # They were given above.
+        source = before.rstrip().removesuffix("r").rstrip() + after
+    if not _origin(value):
+        source = masked_by_form(source)
+    return f"Source:\n{_start(source.rstrip(), SOURCE_BUDGET)}"
+
+
+def _start(text: str, budget: int) -> str:
+    if len(text) <= budget:
+        return text
+    kept = text[:budget].rpartition("\n")[0]
+    return f"{kept}\n[... {len(text) - len(kept):,} more characters]"

@@ -1,0 +1,80 @@
+"""Keeping keys and passwords out of what the model is told."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+MASK = "***"
+# A shorter one would match ordinary words and numbers, so it is masked by its place alone.
+MIN_PASSWORD_CHARACTERS = 6
+MIN_KEY_CHARACTERS = 12
+
+_SECRET_NAME = re.compile(r"(?i)secret|passw|pwd|token$|(api|access|private)_?key|credential")
+_SECRET_VARIABLE = re.compile(r"(?i)key|token|secret|passw")
+_NOT_CODE = r"(?![\w.]*[(\[])"
+_IN_URL = re.compile(r"""(://[^\s/:'"]{0,100}:)(?!\d+/)([^\s'"]{1,1000})(?=@)""")
+_PASSWORD = r"""(?i)((?:password|passwd|pwd)\w{0,40}["'\]]{0,2} ?[=:] ?"""
+_FORMS = (
+    _IN_URL,
+    re.compile(_PASSWORD + r"""(["'])).{1,1000}?(?=\2)"""),
+    re.compile(r"""(?i)((?:password|passwd|pwd)=)(\{[^}\n]*\}|[^\s;&,'"()\[\]]++(?![(\[]))"""),
+    re.compile(
+        r"""(?i)((?:api_?key|secret|token|password)\w{0,40}["'\]]{0,2} ?[=:] ?["']?)"""
+        r"[\w./+=-]{8,}" + _NOT_CODE
+    ),
+)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def masked_by_form(text: str) -> str:
+    """Without what stands where a password or a key would."""
+    if ":" in text or "=" in text:
+        for form in _FORMS:
+            text = form.sub(rf"\1{MASK}", text)
+    return text
+
+
+def masked(text: str, variables: Mapping[str, Any]) -> str:
+    """For what the user wrote, and didn't ask to have sent."""
+    return masked_by_form(without_secrets(text, variables))
+
+
+def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
+    """Without the keys and passwords that the kernel holds, and any password in a URL."""
+    for name, value in os.environ.items():
+        if len(value) >= MIN_KEY_CHARACTERS and _SECRET_VARIABLE.search(name):
+            text = text.replace(value, MASK)
+    spellings = {
+        spelling
+        for password in _passwords(variables)
+        if len(password) >= MIN_PASSWORD_CHARACTERS
+        for spelling in (password, quote(password, safe=""), quote_plus(password))
+    }
+    for spelling in sorted(spellings, key=len, reverse=True):
+        if len(spelling) < MIN_KEY_CHARACTERS:
+            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
+        else:  # A long one may have been cut short.
+            start = re.escape(spelling[:MIN_KEY_CHARACTERS])
+            text = re.sub(rf"""{start}[^\s'"@]*""", MASK, text.replace(spelling, MASK))
+    return _IN_URL.sub(rf"\1{MASK}", text)
+
+
+def _passwords(variables: Mapping[str, Any]) -> Iterator[str]:
+    alchemy = sys.modules.get("sqlalchemy.engine")
+    for name, value in [*os.environ.items(), *variables.items()]:
+        if type(value) is str and len(value) < 2000:
+            if "password" in name.lower() and not name.lower().endswith(("col", "column", "file")):
+                yield value
+            elif found := _IN_URL.search(value):
+                yield from (found[2], unquote(found[2]))
+        elif alchemy and issubclass(type(value), (alchemy.Engine, alchemy.Connection)):
+            url = getattr(getattr(value, "engine", None), "url", None)
+            if url is not None:
+                yield str(url.password or "")
+                yield from (str(part) for key, part in url.query.items() if is_secret_name(key))

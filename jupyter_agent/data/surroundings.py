@@ -1,0 +1,161 @@
+"""What there is beside the variables: data files, libraries, and the user's notes on both."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib.util import find_spec
+from itertools import islice
+
+from ..agent.messages import Briefing
+from . import notes
+from .focus import Focus
+from .masking import is_secret_name, masked_by_form
+from .values import listed
+
+FILES_BUDGET = 500
+NOTES_BUDGET = 3000
+# Enough for most environments, and little enough to go with every conversation.
+LIBRARIES_BUDGET = 100
+MAX_ENTRIES_SCANNED = 2000
+
+# By the name that imports them, the most useful first.
+LIBRARIES = (
+    *("scipy", "sklearn", "statsmodels", "seaborn", "polars", "duckdb", "plotly", "altair"),
+    *("xgboost", "lightgbm", "geopandas", "xarray", "sqlalchemy", "dask", "pyspark", "torch"),
+    *("pyarrow", "networkx", "sympy", "pymc", "prophet", "lifelines", "nltk", "spacy", "shap"),
+)
+_DATA_FILE = re.compile(
+    r"(?i).+\.(csv|tsv|xls[xmb]?|ods|parquet|feather|arrow|json|jsonl|ndjson|geojson|sqlite3?|db"
+    r"|duckdb|nc|h5|hdf5|npy|npz|dta|sav|sas7bdat|zip|zarr)(\.(gz|bz2|xz|zst))?"
+)
+_NOT_DATA = re.compile(r"(?i)[.~].*|(package(-lock)?|tsconfig|token|.*config)\.json")
+# Other folders are left alone: the working folder is often the user's home.
+_DATA_FOLDER = re.compile(r"(?i)data|datasets?|inputs?|raw|processed")
+_FILE, _LIBRARY, _NOTE = "file ", "library ", "note "
+_ONLY_COUNTED = ""
+
+
+def data_files() -> dict[str, str]:
+    """Each data file's size in words, by its path from the working folder."""
+    return dict(sorted(_scan("", depth=2)))
+
+
+def _scan(folder: str, depth: int) -> Iterator[tuple[str, str]]:
+    with suppress(OSError), os.scandir(folder or ".") as entries:
+        for entry in islice(entries, MAX_ENTRIES_SCANNED):
+            name = entry.name
+            with suppress(OSError):  # Such as a broken link.
+                if _DATA_FILE.fullmatch(name):
+                    if not (_NOT_DATA.fullmatch(name) or is_secret_name(name)):
+                        size = "folder" if entry.is_dir() else _size(entry.stat().st_size)
+                        # A name that isn't valid text couldn't be sent.
+                        yield (folder + name).encode(errors="replace").decode(), size
+                elif depth and _DATA_FOLDER.fullmatch(name) and entry.is_dir():
+                    yield from _scan(f"{folder}{name}/", depth - 1)
+
+
+def _size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.0f} {unit}"
+        count /= 1000
+    return f"{count:,.0f} TB"
+
+
+def file_news(known: Mapping[str, str], focus: Focus, share: float) -> Briefing:
+    files, told = data_files(), _told(known, _FILE)
+    mentioned = focus.mentioned(name.partition(".")[0].rpartition("/")[2] for name in files)
+    rank = {stem: position for position, stem in enumerate(mentioned)}
+
+    def place(name: str) -> int:
+        return rank.get(name.partition(".")[0].rpartition("/")[2], len(rank))
+
+    new = [n for n in files if n not in told or (not told[n] and place(n) < min(len(rank), 5))]
+    shown, room = {}, FILES_BUDGET * share
+    for name in sorted(new, key=place):
+        if (room := room - len(text := f"{name} ({files[name]})") - 2) < 0:
+            break
+        shown[name] = text
+    gone = [name for name in told if name not in files]
+    facts: dict[str, str | None] = {_FILE + name: shown.get(name, _ONLY_COUNTED) for name in new}
+    facts |= {_FILE + name: None for name in gone}
+    lines = []
+    if new:
+        rest = [f"{len(new) - len(shown):,} more (inspect '*')"] * (len(new) > len(shown))
+        lines.append(f"{'More files' if told else 'Files'}: {', '.join([*shown.values(), *rest])}")
+    if missed := [name for name in gone if told[name]]:
+        lines.append(f"Files that are gone: {listed(missed, int(FILES_BUDGET * share))}")
+    return Briefing("\n".join(lines), facts)
+
+
+def installed_libraries() -> list[str]:
+    return [name for name in LIBRARIES if _is_installed(name)]
+
+
+def _is_installed(name: str) -> bool:
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return False
+    return spec is not None and spec.origin is not None  # Any folder is a package without one.
+
+
+def library_news(known: Mapping[str, str], focus: Focus) -> Briefing:
+    told, installed = _told(known, _LIBRARY), installed_libraries()
+    new = [n for n in installed if n not in told or (not told[n] and focus.names(n))]
+    shown = [] if told else [_pandas()]
+    for name in sorted(new, key=lambda name: not focus.names(name)):
+        if len(", ".join([*shown, name])) <= LIBRARIES_BUDGET:
+            shown.append(name)
+    facts = {_LIBRARY + name: name if name in shown else _ONLY_COUNTED for name in new}
+    rest = ["..."] * any(name not in shown for name in new)
+    text = f"{'Also installed' if told else 'Installed'}: {', '.join(shown + rest)}"
+    return Briefing(text, {**facts, _LIBRARY + "pandas": "pandas"}) if shown else Briefing()
+
+
+def _pandas() -> str:
+    """With its version, as models still write what its later releases refuse."""
+    from importlib.metadata import version
+
+    number = getattr(sys.modules.get("pandas"), "__version__", None) or version("pandas")
+    return f"pandas {'.'.join(number.split('.')[:2])}"
+
+
+def _all_notes() -> dict[str, str]:
+    return {
+        **{f"data {path}": text for path, text in notes.DATA.items()},
+        **{f"software {name}": text for name, text in notes.SOFTWARE.items()},
+    }
+
+
+def note_news(known: Mapping[str, str], focus: Focus, share: float) -> Briefing:
+    told, current = _told(known, _NOTE), _all_notes()
+    mentioned = [s for s in current if focus.mentioned([s.partition(" ")[2].partition(".")[0]])]
+    facts: dict[str, str | None] = {}
+    lines, left_out, room = [], [], NOTES_BUDGET * share
+    for subject in dict.fromkeys([*mentioned, *current]):
+        text = current[subject]
+        if told.get(subject) == text or (
+            told.get(subject) == _ONLY_COUNTED and subject not in mentioned
+        ):
+            continue
+        fits = len(line := f"- {subject}: {masked_by_form(text)}") < room
+        facts[_NOTE + subject] = text if fits else _ONLY_COUNTED
+        if fits:
+            lines.append(line)
+            room -= len(line) + 1
+        else:
+            left_out.append(subject.partition(" ")[2])
+    if left_out:
+        lines.append(f"- inspect gives those on: {listed(left_out)}")
+    if lines:
+        lines.insert(0, "The user's notes:")
+    if gone := [subject for subject in told if subject not in current]:
+        lines.append(f"Notes that she took back: {listed(gone)}")
+    return Briefing("\n".join(lines), facts | {_NOTE + subject: None for subject in gone})
+
+
+def _told(known: Mapping[str, str], prefix: str) -> dict[str, str]:
+    return {key.removeprefix(prefix): fact for key, fact in known.items() if key.startswith(prefix)}

@@ -1,0 +1,127 @@
+"""What the model has yet to hear of the variables, down to a single column or table."""
+
+import json
+from collections.abc import Mapping
+from itertools import chain, islice
+from typing import Any
+
+from ..agent.messages import Briefing
+from .databases.catalogue import Wanted
+from .describe import describe, holds_tables
+from .description import REST_BUDGET, Description, rest_line
+from .focus import Focus
+from .lookups import Lookups
+from .values import NAMES_BUDGET, listed
+
+VARIABLES_BUDGET = 6000
+ONE_VARIABLE_BUDGET = 3000
+LEAST_FOR_A_TABLE = 300
+FIRST_PARTS = 40
+# After a step, so many columns are read again beyond those of the variables that it names.
+RECHECKED_PARTS = 100
+
+_VARIABLE, _ADVICE = "variable ", "advice "
+_ONLY_NAMED = ""  # The fact for a variable or a part that didn't fit.
+# The room for the words around the lines: those of all the news, and those of one variable.
+_HEADINGS, _REMARKS = 120, 60
+
+
+class VariableNews:
+    """One round of news. The fact of a variable is its head and the line of each part."""
+
+    def __init__(
+        self, known: Mapping[str, str], focus: Focus, share: float, lookups: Lookups, thorough: bool
+    ) -> None:
+        self._known, self._focus, self._share, self._lookups = known, focus, share, lookups
+        self._room = (VARIABLES_BUDGET - NAMES_BUDGET) * share - _HEADINGS
+        self._rechecks = float("inf") if thorough else RECHECKED_PARTS
+        self._facts: dict[str, str | None] = {}
+        self._lines: list[str] = []
+        self._advice: list[str] = []
+
+    def of(self, variables: Mapping[str, Any]) -> Briefing:
+        newest_first = list(variables)[::-1]
+        named = {name for name in newest_first if self._focus.names(name)}
+        tables = {name for name in newest_first if holds_tables(variables[name])}
+        waiting, left_out = len(named & tables), []
+        for name in sorted(newest_first, key=lambda n: (n not in named, n not in tables)):
+            told = self._known.get(_VARIABLE + name)
+            if told == _ONLY_NAMED and name not in named:
+                continue
+            # One wide frame must leave room for the others that are asked about.
+            room = min(self._room / max(waiting, 1), ONE_VARIABLE_BUDGET * self._share)
+            waiting -= name in tables
+            # Past the budget, only what the model has heard of needs checking for changes.
+            has_room = self._room > (LEAST_FOR_A_TABLE * self._share if name in tables else 0)
+            if not ((told or has_room) and self._tell(name, variables[name], room)):
+                left_out.append(name)
+                self._facts[_VARIABLE + name] = _ONLY_NAMED
+        return self._briefing(variables, left_out)
+
+    def _briefing(self, variables: Mapping[str, Any], left_out: list[str]) -> Briefing:
+        told_of = [key.removeprefix(_VARIABLE) for key in self._known if key.startswith(_VARIABLE)]
+        gone = [name for name in told_of if name not in variables]
+        self._facts.update({_VARIABLE + name: None for name in gone})
+        lines, names_budget = self._lines, int(NAMES_BUDGET * self._share)
+        if left_out:
+            lines.append(f"Not described (inspect does that): {listed(left_out, names_budget)}")
+        if lines:
+            lines.insert(0, "New or changed variables:" if told_of else "Variables:")
+        if gone:
+            lines.append(f"Variables that are gone: {listed(gone, names_budget)}")
+        return Briefing("\n".join(lines + self._advice), self._facts)
+
+    def _tell(self, name: str, value: Any, room: float) -> bool:
+        """Returns False if there is news of the variable, and no room for it."""
+        fact = self._known.get(_VARIABLE + name)
+        head, told = json.loads(fact) if fact else (None, {})
+        found = describe(name, value, self._lookups, Wanted(self._focus))
+        is_same_shape = found.head == head and found.parts.keys() == told.keys()
+        if is_same_shape and not self._focus.names(name):
+            self._rechecks -= sum(map(bool, told.values()))
+            if self._rechecks < 0:
+                return True
+        gone = [part for part in told if part not in found.parts]
+        if 2 * len(gone) > len(told):  # It is another table under the old name.
+            told, gone = {}, []
+        lines = [f"{name}: {found.head}"]
+        if gone:
+            lines.append(f"  gone: {listed(gone, REST_BUDGET)}")
+        rest_room = int(min(REST_BUDGET, room / 4))
+        now = self._parts(found, told, room - sum(map(len, lines)) - rest_room - _REMARKS)
+        changed = [part for part, line in now.items() if line != told.get(part)]
+        if is_same_shape and not changed:
+            return True
+        lines += [now[part] for part in changed if now[part]]
+        lines += rest_line([part for part in changed if not now[part]], rest_room)
+        if len(changed) < len(now):
+            lines.append("  the others as before")
+        if not self._say(lines, found.advice):
+            return False
+        self._facts[_VARIABLE + name] = json.dumps([found.head, now])
+        return True
+
+    def _parts(self, found: Description, told: dict[str, str], room: float) -> dict[str, str]:
+        """The line of each part as the model will know it, within the room for new ones."""
+        mentioned = self._focus.mentioned(found.parts)[:FIRST_PARTS]
+        described = (part for part, line in told.items() if line and part in found.parts)
+        # What didn't fit the first time waits until it is asked about.
+        new = islice((part for part in found.parts if part not in told), FIRST_PARTS)
+        now = dict.fromkeys(found.parts, _ONLY_NAMED)
+        for part in dict.fromkeys(chain(mentioned, described, new)):
+            if room > 0 or told.get(part):
+                line = found.line(part) or told.get(part, _ONLY_NAMED)
+                if line == told.get(part) or (room := room - len(line) - 1) >= 0:
+                    now[part] = line
+        return now
+
+    def _say(self, lines: list[str], advice: str) -> bool:
+        is_known = _ADVICE + advice in self._known or advice in self._advice
+        fresh = [advice] if advice and not is_known else []
+        self._room -= sum(len(line) + 1 for line in lines + fresh)
+        if self._room < 0:
+            return False
+        self._lines += lines
+        self._advice += fresh
+        self._facts |= {_ADVICE + text: text for text in fresh}
+        return True

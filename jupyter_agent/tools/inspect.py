@@ -1,0 +1,127 @@
+"""A closer look at a variable, a column, a table or a function. It runs no cell."""
+
+import re
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..data import notes
+from ..data.databases.catalogue import Wanted
+from ..data.describe import describe
+from ..data.description import Description, rest_line
+from ..data.finding import NotFoundError, find, near
+from ..data.focus import Focus
+from ..data.lookups import Lookups
+from ..data.manual import is_code, manual
+from ..data.masking import masked_by_form, without_secrets
+from ..data.surroundings import data_files, installed_libraries
+from ..data.values import listed
+
+BUDGET = 8000
+NAMES_BUDGET = 4000
+MAX_MATCHES_DESCRIBED = 30
+PATIENCE_SECONDS = 30
+
+_NAME = re.compile(r"(\w+)(?:\.(.+)|\[(.+)\])?", re.DOTALL)
+
+
+def inspect(name: str) -> None:
+    """Details of a variable, df.column, db.table or function. * matches."""
+
+
+class InspectTool(Tool):
+    def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
+        super().__init__(inspect)
+        self._variables = variables
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        name, variables = arguments["name"].strip().removesuffix("()"), self._variables()
+        if not name:
+            raise BadArgumentsError("name is empty")
+        with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+            try:
+                return ToolResult(without_secrets(_look_up(name, variables), variables))
+            except NotFoundError as error:
+                return ToolResult(without_secrets(str(error), variables), failed=True)
+
+
+def _look_up(name: str, variables: Mapping[str, Any]) -> str:
+    found = _NAME.fullmatch(name)
+    note = notes.DATA.get(name) or notes.SOFTWARE.get(name)
+    if found and found[1] in variables and not note:
+        part = (found[2] or found[3] or "").replace('"', "").strip("'")
+        whole = _describe(found[1], variables[found[1]], part)
+        if part and (text := _parts(whole, part)):
+            return f"{found[1]}: {whole.head}\n{text}"
+        if part and whole.parts and not hasattr(type(variables[found[1]]), part.partition(".")[0]):
+            labels = [_bare(label) for label in whole.parts]
+            raise NotFoundError(f"{found[1]} has no {part}.{near(part, labels)}")
+        if not part and not is_code(variables[name]):
+            return _in_full(name, whole)
+    if "*" in name:
+        return _matches(name, variables)
+    size = data_files().get(name)
+    if note or size:
+        return "\n".join(
+            filter(None, [size and f"{name}: a file of {size}", masked_by_form(note or "")])
+        )
+    path = re.sub(r"""\[['"]([^.\]]+)['"]\]""", r".\1", name).split(".")
+    if not all(re.fullmatch(r"[\w -]+", step) for step in path) or not path[0].isidentifier():
+        raise NotFoundError(
+            "inspect takes a name, such as df, df.price or pandas.merge. To run code, use python."
+        )
+    value = find(path, variables)
+    return manual(name, value) if is_code(value) else _in_full(name, _describe(name, value))
+
+
+def _describe(name: str, value: Any, part: str = "") -> Description:
+    """Asks a database anew, and waits longer for it than a briefing does."""
+    return describe(name, value, Lookups(PATIENCE_SECONDS), Wanted(Focus(part), preview=part))
+
+
+def _bare(label: str) -> str:
+    return label.replace('"', "").strip("'")
+
+
+def _in_full(name: str, found: Description) -> str:
+    lines = [f"{name}: {found.head}", _lines(found, list(found.parts)), found.advice]
+    return "\n".join(filter(None, lines))
+
+
+def _parts(found: Description, pattern: str) -> str:
+    exact = [label for label in found.parts if _bare(label) == pattern]
+    labels = exact or [label for label in found.parts if _fits(_bare(label), pattern)]
+    if len(labels) == 1:
+        return found.line(labels[0], deep=True) or f"  {labels[0]} (its columns can't be read)"
+    return _lines(found, labels)
+
+
+def _lines(found: Description, labels: list[str]) -> str:
+    lines = found.lines(labels, BUDGET)
+    rest = [label for label in labels if label not in lines]
+    return "\n".join([*lines.values(), *rest_line(rest, NAMES_BUDGET)])
+
+
+def _fits(name: str, pattern: str) -> bool:
+    # Only * is special, as brackets are common in the names of columns.
+    return fnmatchcase(name.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold()))
+
+
+def _matches(pattern: str, variables: Mapping[str, Any]) -> str:
+    names = [name for name in variables if _fits(name, pattern)]
+    lookups, wanted = Lookups(), Wanted(Focus())
+    lines = [
+        f"{name}: {describe(name, variables[name], lookups, wanted).head}"
+        for name in names[:MAX_MATCHES_DESCRIBED]
+    ]
+    others = {
+        "More variables": names[MAX_MATCHES_DESCRIBED:],
+        "Files": [f"{n} ({size})" for n, size in data_files().items() if _fits(n, pattern)],
+        "Notes on": [name for name in notes.DATA | notes.SOFTWARE if _fits(name, pattern)],
+        "Installed": [name for name in installed_libraries() if _fits(name, pattern)],
+    }
+    lines += [f"{kind}: {listed(found, NAMES_BUDGET)}" for kind, found in others.items() if found]
+    if not lines:
+        raise NotFoundError(f"Nothing matches {pattern}. * alone lists all that there is.")
+    return "\n".join(lines)
