@@ -127,6 +127,14 @@ def test_sqlite_with_a_lock_factories_and_a_broken_view():
         assert hers.execute("PRAGMA busy_timeout").fetchone() == {"row": (3_600_000,)}
 
 
+def test_sqlite_gains_no_lock_in_a_transaction_that_has_done_nothing():
+    with closing(sqlite3.connect("a.db")) as hers, closing(sqlite3.connect("a.db", 0)) as other:
+        hers.executescript("CREATE TABLE t (a); BEGIN")
+        assert "t (table): a" in described(hers)
+        other.execute("DROP TABLE t")
+        assert hers.in_transaction
+
+
 def test_duckdb_names_other_schemas_and_databases():
     connection = duckdb.connect()
     connection.execute("CREATE SCHEMA s; CREATE TABLE s.t AS FROM range(1234); ATTACH '' AS o")

@@ -22,7 +22,11 @@ def model(tmp_path, monkeypatch):
 def test_a_frame_has_all_its_columns(model):
     assert len(model.inspect("df").split("\n")) == 62
     assert model.inspect("df.c5*").count(" int64: 0 to 29") == 11
-    assert model.inspect("years['2024']").endswith("1 columns\n  'c1' int64: 0 to 29")
+    assert model.inspect("years['2024']").endswith("1 columns\n    'c1' int64: 0 to 29")
+
+
+def test_a_list_has_more_of_its_items():
+    assert Listener(x=[*range(500)]).inspect("x").endswith("98, 99, ...")
 
 
 @pytest.mark.parametrize("name", ["df['Town [old]']", 'df["Town [old]"]', "df.town [old]"])
@@ -61,6 +65,7 @@ def test_a_function_has_its_signature_docs_and_source_as_installed(model, name):
         ("np.linalg.norm", "def norm("),
         ("len", "Its source isn't available."),
         ("df.plot.bar", "def bar("),
+        ("df['c1'].nlargest", "Return the largest"),
         ("df.shape", "dimensionality of the DataFrame"),
         ("wave.open", "def open(f, mode=None)"),
         ("json", "Members: JSONDecodeError"),

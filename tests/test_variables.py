@@ -45,6 +45,9 @@ def contents(frame):
         ([datetime.datetime(2020, 1, day) for day in range(1, 30)], "2020-01-01 to 2020-01-29"),
         (["$1,200", "$35.50", "(4)"], "'$1,200', '$35.50', '(4)'; numbers as text"),
         (["1"] * 900 + ["n/a"] + ["2"] * 900, "'1', 'n/a', '2'; numbers as text, except 'n/a'"),
+        (["10.0.0.1", "10.0.0.2"], "'10.0.0.1', '10.0.0.2'"),
+        (["1.234,5 €", "12 %"], "'1.234,5 €', '12 %'; numbers as text"),
+        ([datetime.date(2020, 1, day) for day in range(1, 30)], "2020-01-01 to 2020-01-29"),
         (["01234", "98765"], "'01234', '98765'; codes with leading zeros"),
         (["31.12.2020", "01.02.2021"], "'31.12.2020', '01.02.2021'; dates as text"),
     ],
@@ -104,6 +107,14 @@ def test_what_only_pandas_has():
     assert "('a', 'sum') int64" in described(pd.DataFrame({("a", "sum"): [1]}))
     by_kind = pd.Series([4, 20], ["cat", "dog"], name="kg")
     assert described(by_kind) == "Series 'kg' of 2 int64: 4, 20; starts 'cat': 4, 'dog': 20"
+
+
+def test_a_dict_of_frames_has_the_columns_of_each():
+    sheets = {"North": pd.DataFrame({"a": [1], "b": [2]}), "key": "hunter2"}
+    assert described(sheets).split("\n")[1:] == [
+        "  'North' DataFrame, 1 rows x 2 columns: 'a', 'b'",
+        "  'key' str",
+    ]
 
 
 def test_nan_is_told_from_null_where_they_differ():

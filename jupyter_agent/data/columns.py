@@ -16,9 +16,8 @@ FEW_NUMBERS = 6
 SMALL_CATEGORY = 12
 DEEP_CATEGORY = 100
 
-_NUMBER = re.compile(
-    r"\s*[-+−(]?[$€£¥]? ?-?(\d[\d,.' \xa0\u202f]*|\.\d+)([eE][-+]?\d+)?[%$€£¥)]?\s*"
-)
+_DIGITS = r"(\d{1,3}([,.' \xa0\u202f]\d{3})+|\d*)([.,]\d+)?(?<=\d)([eE][-+]?\d+)?"
+_NUMBER = re.compile(rf"\s*[-+−(]?[$€£¥]? ?-?{_DIGITS} ?[%$€£¥)]?\s*")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T]\d\d?:.*)?")
 _LEADING_ZERO = re.compile(r"0\d+")
 
@@ -56,6 +55,9 @@ class PandasColumn(Column):
         missing = series.isna().to_numpy()
         self.present = series[~missing] if missing.any() else series
         self.has_range = series.dtype.kind in "iufmM" or self.dtype.startswith("period")
+        if self.dtype == "object" and (kind := _objects_kind(self.present)) in ("date", "decimal"):
+            # As database drivers give them. They have no `.dt`, and don't mix with floats.
+            self.dtype, self.has_range = f"object ({kind})", True
         if self.dtype == "category" and series.dtype.ordered:
             self.order = series.dtype.categories[: DEEP_CATEGORY + 1].tolist()
 
@@ -65,6 +67,13 @@ class PandasColumn(Column):
 
     def distinct(self, limit: int) -> list[Any]:
         return list(self.present.unique()[:limit])
+
+
+def _objects_kind(series: Any) -> str:
+    import pandas as pd
+
+    is_text = len(series) and type(series.iloc[0]) is str
+    return "string" if is_text else str(pd.api.types.infer_dtype(series))
 
 
 def _pandas_sample(series: Any) -> Any:
@@ -115,7 +124,10 @@ def summary(column: Column, *, deep: bool = False) -> str:
     """A list that doesn't end in "..." is complete."""
     if is_secret_name(str(column.name)):
         return f"{column.dtype}: {MASK}"
-    facts = [_content(column, deep)] if len(column.present) else []
+    try:
+        facts = [_content(column, deep)] if len(column.present) else []
+    except Exception:  # Not every library can find the least value of every type.
+        facts = [f"{short(column.probe()[0])}, ..."]
     missing = column.rows_read - len(column.present) - column.not_a_number
     for count, what in ((missing, "missing"), (column.not_a_number, "NaN")):
         if count:
@@ -138,8 +150,8 @@ def _different(values: Sequence[Any], limit: int) -> list[str]:
     seen: dict[object, str] = {}
     for value in values:
         # By value where that is safe: long texts can differ, and look the same when they are cut.
-        is_plain = type(value) in SCALARS or type(value).__module__ == "numpy"
-        key = type(value), value if is_plain and type(value).__hash__ else short(value)
+        is_plain = type(value) in SCALARS or is_a(value, "numpy", "number", "bool_")
+        key = type(value), value if is_plain else short(value)
         if key not in seen:
             seen[key] = short(value)
             if len(seen) > limit:

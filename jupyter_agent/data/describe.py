@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -9,15 +10,16 @@ from .arrays import describe_array
 from .columns import PandasColumn, some_values
 from .databases.catalogue import Wanted
 from .databases.connections import describe_connection, is_connection
-from .description import Description
+from .description import MAX_PARTS, Description, Part, column_parts, rest_line
 from .estimators import describe_estimator
 from .frames import describe_frame
 from .lazy import describe_lazy
 from .lookups import Lookups
 from .masking import MASK, is_secret_name
-from .values import CONTAINERS, FEW_VALUES, few, is_a, is_scalar, label, short, type_name
+from .values import CONTAINERS, FEW_VALUES, few, is_a, is_scalar, label, listed, short, type_name
 
 HINTED_CATEGORY = 6
+INNER_FRAME_BUDGET = 6000
 
 _TABLES = {
     "pandas": ("DataFrame",),
@@ -40,10 +42,13 @@ def holds_tables(value: object) -> bool:
     return is_connection(value) or any(is_a(value, home, *kinds) for home, kinds in _TABLES.items())
 
 
-def describe(name: str, value: Any, lookups: Lookups, wanted: Wanted) -> Description:
+def describe(
+    name: str, value: Any, lookups: Lookups, wanted: Wanted, items: int = FEW_VALUES
+) -> Description:
+    """`items` is how many to show of a list, or of a dict's keys."""
     try:
-        if head := _plain(name, value):
-            return Description(head)
+        if head := _plain(name, value, items):
+            return Description(head, _frames_in(value))
         return (
             describe_frame(value)
             or describe_array(value)
@@ -56,18 +61,35 @@ def describe(name: str, value: Any, lookups: Lookups, wanted: Wanted) -> Descrip
         return Description(type(value).__name__)
 
 
-def _plain(name: str, value: Any) -> str | None:
+def _frames_in(value: Any) -> dict[str, Part]:
+    """A dict of frames is what a workbook is read into."""
+    if type(value) is not dict or not is_frame(next(iter(value.values()), None)):
+        return {}
+    frames = list(islice(value.values(), MAX_PARTS))
+
+    def say(position: int, deep: bool) -> str:
+        found = describe_frame(frames[position])
+        if found is None:
+            return type_name(frames[position])
+        if not deep:
+            return f"{found.head}: {listed([*found.parts], 200)}"
+        lines = found.lines(found.parts, INNER_FRAME_BUDGET)
+        rest = rest_line([name for name in found.parts if name not in lines])
+        return "\n  ".join([found.head, *lines.values(), *rest])
+
+    return column_parts(value, say)
+
+
+def _plain(name: str, value: Any, items: int) -> str | None:
     kind = type(value).__name__
     if is_scalar(value):
         return kind if is_secret_name(name) else f"{kind} {short(value)}"
     if type(value) is dict or is_a(value, "collections", "defaultdict", "Counter", "OrderedDict"):
         # Its values are often settings, and some of those are passwords.
         size = dict.__len__(value)
-        return (
-            f"{kind} of {size:,}, keys {few(dict.keys(value), size)}" if size else f"empty {kind}"
-        )
+        return f"{kind} of {size:,}" + f", keys {few(dict.keys(value), size, items)}" * bool(size)
     if type(value) in CONTAINERS:
-        shown = "" if is_secret_name(name) or not value else f": {few(value, len(value))}"
+        shown = "" if is_secret_name(name) or not value else f": {few(value, len(value), items)}"
         return f"{kind} of {len(value):,}{shown}"
     if type(value) is range:
         return repr(value)

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .describe import is_frame
 from .manual import version_of
 
 _HABITS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
@@ -56,7 +57,7 @@ def _member(owner: Any, name: str) -> Any:
         return _module(f"{owner.__name__}.{name}") if found is _MISSING else found
     if issubclass(type(owner), type):
         return getattr(owner, name, _MISSING)
-    if type(owner) is dict and name in owner:
+    if (type(owner) is dict or is_frame(owner)) and name in owner:
         return owner[name]
     found = inspect.getattr_static(owner, name, _MISSING)
     is_the_classes = found is inspect.getattr_static(type(owner), name, _MISSING)

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from .masking import masked_by_form
@@ -19,9 +19,9 @@ def is_code(value: object) -> bool:
     if issubclass(kind, type | ModuleType | property):
         return True
     is_wrapper = inspect.getattr_static(value, "__wrapped__", None) is not None
-    homes = ("builtins", "numpy", "functools")
-    is_builtin = kind.__module__ in homes or kind.__module__.startswith("_cython")
-    return callable(value) and (is_builtin or is_wrapper)
+    # An object of a Python class with `__call__`, such as a network, is data rather than code.
+    is_compiled = type(inspect.getattr_static(kind, "__call__", None)) is not FunctionType
+    return callable(value) and (is_compiled or is_wrapper)
 
 
 def manual(name: str, value: Any) -> str:

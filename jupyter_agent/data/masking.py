@@ -15,7 +15,7 @@ MIN_KEY_CHARACTERS = 12
 _SECRET_NAME = re.compile(r"(?i)secret|passw|pwd|token$|(api|access|private)_?key|credential")
 _SECRET_VARIABLE = re.compile(r"(?i)key|token|secret|passw")
 _NOT_CODE = r"(?![\w.]*[(\[])"
-_IN_URL = re.compile(r"""(://[^\s/:'"]{0,100}:)(?!\d+/)([^\s'"]{1,1000})(?=@)""")
+_IN_URL = re.compile(r"""(://[^\s/:,'"]{0,100}:)(?!\d+[/?,])([^\s'"]{1,1000})(?=@)""")
 _PASSWORD = r"""(?i)((?:password|passwd|pwd)\w{0,40}["'\]]{0,2} ?[=:] ?"""
 _FORMS = (
     _IN_URL,
@@ -53,7 +53,8 @@ def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
     spellings = {
         spelling
         for password in _passwords(variables)
-        if len(password) >= MIN_PASSWORD_CHARACTERS
+        # If a variable is called the same, masking its name would only give the password away.
+        if len(password) >= MIN_PASSWORD_CHARACTERS and password not in variables
         for spelling in (password, quote(password, safe=""), quote_plus(password))
     }
     for spelling in sorted(spellings, key=len, reverse=True):

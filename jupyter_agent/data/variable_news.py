@@ -74,7 +74,7 @@ class VariableNews:
     def _tell(self, name: str, value: Any, room: float) -> bool:
         """Returns False if there is news of the variable, and no room for it."""
         fact = self._known.get(_VARIABLE + name)
-        head, told = json.loads(fact) if fact else (None, {})
+        head, told = json.loads(fact or "[null, {}]")
         found = describe(name, value, self._lookups, Wanted(self._focus))
         is_same_shape = found.head == head and found.parts.keys() == told.keys()
         if is_same_shape and not self._focus.names(name):

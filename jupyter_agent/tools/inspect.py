@@ -21,6 +21,7 @@ from ..data.values import listed
 BUDGET = 8000
 NAMES_BUDGET = 4000
 MAX_MATCHES_DESCRIBED = 30
+MAX_ITEMS = 100
 PATIENCE_SECONDS = 30
 
 _NAME = re.compile(r"(\w+)(?:\.(.+)|\[(.+)\])?", re.DOTALL)
@@ -47,15 +48,17 @@ class InspectTool(Tool):
 
 
 def _look_up(name: str, variables: Mapping[str, Any]) -> str:
-    found = _NAME.fullmatch(name)
+    dotted = re.sub(r"""\[['"]([^.\]]+)['"]\]""", r".\1", name)
+    found = _NAME.fullmatch(name) or _NAME.fullmatch(dotted)
     note = notes.DATA.get(name) or notes.SOFTWARE.get(name)
     if found and found[1] in variables and not note:
         part = (found[2] or found[3] or "").replace('"', "").strip("'")
         whole = _describe(found[1], variables[found[1]], part)
         if part and (text := _parts(whole, part)):
             return f"{found[1]}: {whole.head}\n{text}"
-        if part and whole.parts and not hasattr(type(variables[found[1]]), part.partition(".")[0]):
-            labels = [_bare(label) for label in whole.parts]
+        labels = [_bare(label) for label in whole.parts]
+        members = [*labels, *dir(type(variables[found[1]]))]
+        if part and labels and part.partition(".")[0] not in members:
             raise NotFoundError(f"{found[1]} has no {part}.{near(part, labels)}")
         if not part and not is_code(variables[name]):
             return _in_full(name, whole)
@@ -66,7 +69,7 @@ def _look_up(name: str, variables: Mapping[str, Any]) -> str:
         return "\n".join(
             filter(None, [size and f"{name}: a file of {size}", masked_by_form(note or "")])
         )
-    path = re.sub(r"""\[['"]([^.\]]+)['"]\]""", r".\1", name).split(".")
+    path = dotted.split(".")
     if not all(re.fullmatch(r"[\w -]+", step) for step in path) or not path[0].isidentifier():
         raise NotFoundError(
             "inspect takes a name, such as df, df.price or pandas.merge. To run code, use python."
@@ -77,7 +80,8 @@ def _look_up(name: str, variables: Mapping[str, Any]) -> str:
 
 def _describe(name: str, value: Any, part: str = "") -> Description:
     """Asks a database anew, and waits longer for it than a briefing does."""
-    return describe(name, value, Lookups(PATIENCE_SECONDS), Wanted(Focus(part), preview=part))
+    wanted = Wanted(Focus(part), preview=part)
+    return describe(name, value, Lookups(PATIENCE_SECONDS), wanted, MAX_ITEMS)
 
 
 def _bare(label: str) -> str:

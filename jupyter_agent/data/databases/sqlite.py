@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from ..lookups import UnavailableError
@@ -19,6 +20,9 @@ def read_sqlite(connection: sqlite3.Connection, wanted: Wanted) -> Catalogue:
     try:
         with closing(sqlite3.Cursor(connection)) as cursor:
             query = partial(_query, cursor)
+            if _would_gain_a_lock(connection) and (file := query("PRAGMA database_list")[0][2]):
+                with closing(sqlite3.connect(f"{Path(file).as_uri()}?mode=ro", uri=True)) as ours:
+                    return read_sqlite(ours, wanted)
             ((hers,),) = query("PRAGMA busy_timeout")
             query(f"PRAGMA busy_timeout = {LOCK_WAIT_MILLISECONDS}")
             try:
@@ -27,6 +31,12 @@ def read_sqlite(connection: sqlite3.Connection, wanted: Wanted) -> Catalogue:
                 query(f"PRAGMA busy_timeout = {hers}")
     except sqlite3.Error as error:  # SQLite has no password to quote.
         raise UnavailableError(str(error)[:80].rstrip(".")) from None
+
+
+def _would_gain_a_lock(connection: sqlite3.Connection) -> bool:
+    """In a transaction that has done nothing yet, a read would lock the file until it ends."""
+    is_always_open = getattr(connection, "autocommit", True) is False
+    return connection.in_transaction and (is_always_open or not connection.total_changes)
 
 
 def _query(cursor: sqlite3.Cursor, sql: str) -> list[Any]:
