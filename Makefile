@@ -21,7 +21,7 @@ test: .venv/has-dev .venv/oldest
 	$(PYTEST)
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
 
-test-all: test
+test-all: test .venv/has-heavy
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev
@@ -45,7 +45,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
 # An editable install copies the extension, so it is repeated when that changes.
-.venv/has-lab .venv/has-dev: .venv/has-%: pyproject.toml constraints.txt $(EXTENSION) | $(BIN)/uv
+.venv/has-lab .venv/has-dev .venv/has-heavy: .venv/has-%: pyproject.toml constraints.txt $(EXTENSION) | $(BIN)/uv
 	@echo "Installing into .venv and building the JupyterLab extension. This takes a minute or two."
 	$(INSTALL) $(PINNED) --reinstall-package jupyter-data-agent --editable '.[lab,$*]'
 	touch .venv/has-lab $@

@@ -1,16 +1,20 @@
 """The data-analysis agent: the loop, given a kernel to run code in and news of its variables."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from .agent.events import Event, Notice
-from .agent.messages import Briefing
+from .agent.messages import Briefing, ToolCall
+from .agent.tool import ToolResult
 from .agent.toolcall import ToolCallAgent
-from .data.briefing import brief
+from .data.briefing import Briefer
+from .data.masking import without_secrets
 from .kernel.executor import ShellExecutor
 from .notebook.metadata import Cell
 from .small.model import SmallModel
 from .tools.chart import ChartTool
+from .tools.inspect import InspectTool
 from .tools.load_data import LoadDataTool
 from .tools.python import PythonTool
 
@@ -48,6 +52,8 @@ class DataAnalysisAgent(ToolCallAgent):
         self._tools.add(self._python)
         self._chart = ChartTool(self._python, self._executor.bindings)
         self._tools.add(self._chart)
+        self._tools.add(InspectTool(self._executor.variables))
+        self._briefer = Briefer()
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
         self._cells: Sequence[Cell] = ()
@@ -60,6 +66,7 @@ class DataAnalysisAgent(ToolCallAgent):
     def _prepare(self) -> Iterator[Event]:
         self._executor.forget_displays()
         self._chart.cleanup()
+        self._briefer.begin_request()
         known_model = self._introduced
         yield from super()._prepare()
         if self._asker.model.small:
@@ -74,7 +81,12 @@ class DataAnalysisAgent(ToolCallAgent):
         loaded = {"id": self._run_id, "cell_type": "code", "source": code}
         self._cells = [*self._cells, loaded]
 
+    def _call(self, call: ToolCall, index: int) -> ToolResult:
+        result = super()._call(call, index)
+        return replace(result, text=without_secrets(result.text, self._executor.variables()))
+
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         share = min(self._asker.room.window / FULL_BRIEFING_WINDOW, 1)
         variables = self._executor.variables()
-        return brief(known, variables, self._cells, focus, share, self._names_before_restart)
+        lost = self._names_before_restart
+        return self._briefer.brief(known, variables, self._cells, focus, share, lost)

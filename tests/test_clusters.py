@@ -1,9 +1,13 @@
 """A real Dask cluster of two worker processes, and a local Spark."""
 
+from pathlib import Path
+
 import pytest
 
+from jupyter_agent.notebook.protocol import HOST_KEY, WIDGET_MIME
+
 from support.kernel import text_of
-from support.replies import Reply, call, code
+from support.replies import Reply, call, chart, code
 
 pytestmark = pytest.mark.heavy
 
@@ -37,6 +41,18 @@ def kernel(fresh_kernel):
     return fresh_kernel
 
 
+def check_in(kernel, frame):
+    """The charts and the table of this frame, which is an expression of ORDERS."""
+    ran = kernel.execute(
+        f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+        "from support.lazy_frames import ORDERS, check_charts, check_table\n"
+        f"check_charts({frame}, samples=True); check_table({frame})"
+    )
+    assert ran.ok, ran.text
+    extension = {HOST_KEY: {"name": "extension"}, "jupyter_agent": {"role": "step"}}
+    assert WIDGET_MIME in kernel.execute(frame, extension).outputs[-1].data
+
+
 def test_dask_is_described_without_a_task_and_aggregates_on_its_workers(kernel, model, tmp_path):
     ran = kernel.run(DASK.format(folder=str(tmp_path)))
     try:
@@ -59,6 +75,11 @@ def test_dask_is_described_without_a_task_and_aggregates_on_its_workers(kernel, 
         assert "{0: 3.0, 1: 4.0}" in text_of(kernel.with_role("step")[0].outputs)
         readers = {int(path.name.rpartition("-")[2]) for path in tmp_path.glob("read-*")}
         assert kernel.value(f"{readers} <= set(client.run(os.getpid).values())") == "True"
+
+        model.script(chart("trips", "bar", x="zone", y="fare", agg="mean"), "Drawn.")
+        kernel.ask("Draw it.")
+        assert kernel.value("chart_data.values.tolist()") == "[[0.0, 3.0], [1.0, 4.0]]"
+        check_in(kernel, "dask.dataframe.from_pandas(ORDERS, npartitions=3)")
     finally:
         kernel.execute("client.shutdown()")
 
@@ -81,5 +102,10 @@ def test_spark_is_described_without_a_job_and_aggregates_there(kernel, model):
         assert "999999" in text_of(kernel.with_role("step")[0].outputs)
         assert "top: Spark DataFrame, lazy, 2 columns" in model.results()[-1]
         assert kernel.value("jobs() > 0") == "True"
+
+        model.script(chart("trips", "bar", x="zone"), "Drawn.")
+        kernel.ask("Draw it.")
+        assert kernel.value("fetched.rows.tolist()") == "[500000, 500000]"
+        check_in(kernel, "spark.createDataFrame(ORDERS)")
     finally:
         kernel.execute("spark.stop()")
