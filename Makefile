@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 PINNED := --constraints constraints.txt --build-constraints constraints.txt
-PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 EXTENSION := $(wildcard labextension/src/*.ts labextension/src/*/*.ts labextension/style/* labextension/package*.json)
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
 
-.PHONY: lab demo test test-all lint bench pins
+.PHONY: lab demo test test-oldest test-all lint bench pins
 
 lab: .venv/has-lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) examples/quickstart.ipynb
@@ -16,12 +16,14 @@ demo: .venv/has-lab
 	mkdir -p build
 	$(BIN)/jupyter agent run examples/quickstart.ipynb -o build/demo.ipynb
 
-test: .venv/has-dev .venv/oldest
+test: .venv/has-dev
 	sh tests/support/get_browser.sh $(BIN)/playwright
 	$(PYTEST)
+
+test-oldest: .venv/has-dev .venv/oldest
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
 
-test-all: test .venv/has-heavy
+test-all: test test-oldest .venv/has-heavy
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev

@@ -22,6 +22,11 @@ settings.load_profile("seeded")
 _USERS_OWN = re.compile(r"JUPYTER_AGENT_|OPENAI_|.*_(API_KEY|API_TOKEN|BASE_URL|OPENAI_ENDPOINT)$")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that the workers end together."""
+    items.sort(key=lambda item: not item.path.name.startswith(("test_lab", "test_engine")))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _away_from_the_user(tmp_path_factory):
     """No test may find a real key, a real hub, or the settings of whoever runs it."""
