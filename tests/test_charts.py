@@ -1,57 +1,21 @@
 """A recipe becomes a cell that runs by itself and draws the right figures."""
 
-import ast
 import datetime
 import json
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
-import vl_convert
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from jupyter_agent.charts.exploring import explorable
 from jupyter_agent.charts.plan import plan_chart
 from jupyter_agent.charts.recipe import KINDS, ChartError, Recipe
 from jupyter_agent.charts.selection import selection_code
-from jupyter_agent.figures.painter import drawable
+
+from support.charts import SALES, drawn, plan, run
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-SALES = pd.DataFrame(
-    {
-        "date": pd.to_datetime(["2024-01-01", "2024-01-31", "2024-02-15", "2024-04-30"]),
-        "region": ["N", "S", "N", "N"],
-        "revenue": [10.0, 20.0, 30.0, 45.0],
-        "units": [1, 2, 3, 4],
-    }
-)
-
-
-def plan(frame, kind, **options):
-    return plan_chart(Recipe(data="df", kind=kind, **options), {"df": frame}, "chart_data")
-
-
-def run(code, **variables):
-    """Run a cell as a notebook does, and return its last value."""
-    *statements, last = ast.parse(code).body
-    exec(compile(ast.Module(statements, []), "cell", "exec"), variables)
-    return eval(compile(ast.Expression(last.value), "cell", "eval"), variables), variables
-
-
-def drawn(frame, kind, **options):
-    """The rows of the cell's table, and the chart as SVG."""
-    planned, before = plan(frame, kind, **options), frame.copy()
-    chart, variables = run(planned.code, df=frame)
-    assert frame.equals(before)
-    assert chart.to_dict() == planned.chart().to_dict()
-    svg = vl_convert.vegalite_to_svg(drawable(explorable(chart.to_dict(), ["x"])[0]))
-    assert "role-mark" in svg
-    assert "undefined" not in svg
-    assert "NaN" not in svg
-    return [*variables["chart_data"].itertuples(index=False, name=None)], svg
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -144,44 +108,6 @@ def test_a_histogram_counts_each_value_in_its_bin(scale):
 
 
 @pytest.mark.parametrize(
-    ("frame", "options", "expected"),
-    [
-        (SALES.groupby("region").revenue.sum(), {}, [("N", 85), ("S", 20)]),
-        (SALES.region.value_counts(), {}, [("N", 3), ("S", 1)]),
-        (SALES.region, {}, [("N", 3), ("S", 1)]),
-        (SALES, {"x": "revenue", "y": "region"}, [("N", 85), ("S", 20)]),
-        (SALES, {"x": "region", "color": "region", "y": "count"}, [("N", 3), ("S", 1)]),
-        (pd.DataFrame([["a", 2], ["b", 1]]), {"x": "0", "y": "1"}, [("a", 2), ("b", 1)]),
-        (pd.DataFrame({"a": [1], "b": [2]}, ["r"]), {}, [("r", "a", 1), ("r", "b", 2)]),
-        (
-            SALES[:1],
-            {"x": "region", "y": "revenue, units"},
-            [("N", "revenue", 10), ("N", "units", 1)],
-        ),
-        (SALES.groupby("region").agg({"units": ["max"]}), {"y": "units max"}, [("N", 4), ("S", 2)]),
-        (pd.DataFrame({"k": [[1], [1]], "v": [Decimal("1.5")] * 2}), {}, [("[1]", 3)]),
-        (
-            pd.DataFrame({"k": [True], "v": pd.to_timedelta(["1min"])}),
-            {"x": "k", "y": "v"},
-            [(True, 60)],
-        ),
-        (pd.cut(SALES.units, [0, 3, 9]).to_frame(), {}, [("(0, 3]", 3), ("(3, 9]", 1)]),
-        (pd.DataFrame([[1, "a", 2]], columns=["d", "k", "d"]), {"x": "k"}, [("a", 1)]),
-    ],
-)
-def test_frames_of_every_shape(frame, options, expected):
-    options = (
-        {"x": "k", "y": "v"} if "k" in getattr(frame, "columns", ()) and not options else options
-    )
-    assert drawn(frame, "bar", **options)[0] == expected
-
-
-def test_months_by_name_are_in_calendar_order():
-    frame = pd.DataFrame({"month": ["Mar", "Jan", "Feb"], "v": [1, 2, 3]})
-    assert 'sort=["Jan", "Feb", "Mar"]' in plan(frame, "bar").code
-
-
-@pytest.mark.parametrize(
     ("frame", "kind", "options", "message"),
     [
         (SALES, "bar", {"x": "regoin"}, "The nearest: 'region'"),
@@ -213,14 +139,14 @@ HOSTILE = [
 NAMES = st.sampled_from(HOSTILE) | st.text(min_size=1, max_size=8).filter(str.strip)
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, phases=[Phase.generate])
 @given(st.lists(NAMES, min_size=3, max_size=3, unique=True), st.sampled_from(KINDS))
 def test_names_stay_text(names, kind):
     x, y, color = names
     frame = pd.DataFrame({x: [1, 2, 2], y: [4.0, 5.0, None], color: [x, y, color]})
     fields = {"y": color, "color": y} if kind == "heatmap" else {"y": y, "color": color}
     rows, svg = drawn(frame, kind, x=x, title=color, **fields)
-    assert len(rows) == 2
+    assert len(rows) == (3 if kind == "histogram" else 2)  # It has no y, which lacks a value.
     assert "<img" not in svg
 
 

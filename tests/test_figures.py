@@ -40,7 +40,7 @@ def test_a_chart_is_a_cell_with_a_picture_and_the_model_learns_what_it_shows(ker
     assert "the fitted line goes from" in first
     assert "2024-08-01,80" in first
     (cell,) = kernel.with_role("step")
-    assert "transform_regression" in cell.source
+    assert "strokeDash" in cell.source
     assert kernel.value("[name for name in dir() if 'chart' in name]") == "['chart_data']"
     assert set(cell.outputs[0].data) == {"image/png", "text/html", "text/plain"}
     assert len(pictures(model.requests[-1])) == 2

@@ -55,7 +55,8 @@ def test_rich_output_is_kept_for_the_user_and_described_to_the_model(kernel, mod
     assert "image/png" in figure.data
     assert "text/html" in html.data
     assert "application/vnd.jupyter.widget-view+json" in widget.data
-    told = "[figure shown to the user]\nbold & plain\n[widget shown to the user]"
+    told = "[figure shown to the user] Figure. x: (0 to 1). y: (1 to 2).\n"
+    told += "bold & plain\n[widget shown to the user]"
     assert model.results()[0].startswith(told)
 
 

@@ -1,5 +1,8 @@
 """The table widget's pages, as its view asks for them."""
 
+from datetime import date
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,7 +46,14 @@ def test_paging_stays_within_the_frame():
 @pytest.mark.parametrize(
     ("column", "text", "rows"),
     [
-        *((1, "ANN", "03"), (1, "=ann", "0"), (1, ".", "1"), (1, "(", ""), (1, "missing", "2")),
+        *(
+            (1, "ANN", "03"),
+            (1, "=ann", "0"),
+            (1, ".", "1"),
+            (1, "(", ""),
+            (1, "!=ann", "13"),
+            (1, "missing", "2"),
+        ),
         *((2, ">=2.5", "02"), (2, "1,200", "2"), (2, "-2..3", "03"), (2, "..0", "3")),
         *((3, "2024-03", "0"), (3, ">2024-03", "1"), (3, "2023..2024-03", "03")),
         *((4, "[", "0"), (5, "!=3", "2"), (5, "!missing", "023"), (0, "<2", "01")),
@@ -77,3 +87,16 @@ def test_duplicate_labels_and_several_levels():
     content = TableWidget(frame).content
     assert [column["name"] for column in content["columns"]] == ["k", "", "v 0", "v 0"]
     assert content["rows"] == [["a", "1", "1", "2"], ["a", "1", "3", "4"]]
+
+
+def test_numbers_and_dates_are_compared_however_they_are_stored():
+    days = [date(2023, 1, 1), date(2024, 6, 1)]
+    frame = pd.DataFrame({"a": [Decimal(1), Decimal(9)], "b": pd.Categorical([1, 9]), "c": days})
+    for column, text in (("1", ">5"), ("2", ">5"), ("3", ">2024-01")):
+        assert labels(frame, filters={column: text}) == ["1"]
+
+
+def test_the_users_float_format_is_kept():
+    with pd.option_context("display.float_format", "$ {:.2f}".format):
+        rows = TableWidget(pd.DataFrame({"v": [1.5, 20]})).content["rows"]
+    assert rows == [["0", "$ 1.50"], ["1", "$ 20.00"]]

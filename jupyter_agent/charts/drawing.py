@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .code import bracketed, call, literal
-from .fields import PERIOD_RULES, Field, capitalised, plain_text
+from .fields import PERIOD_RULES, Field, capitalised, plain_text, round_step
 from .roles import ADDITIVE, Roles
 from .table import Table
 
@@ -12,6 +12,7 @@ from .table import Table
 COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#999999"]
 MAX_TITLE_CHARACTERS = 120
 PANELS_ACROSS = 3
+_UNNAMED = ("index", "series")
 
 Channels = dict[str, str]
 
@@ -44,6 +45,7 @@ class Drawing:
             what = f"Distribution of {keys.pop(0)}"
         elif roles.kind == "scatter":
             what += f" against {keys.pop(0)}"
+        keys = [words for words in keys if words not in _UNNAMED]
         by = " and ".join(filter(None, [", ".join(keys[:-1]), *keys[-1:]]))
         return plain_text(f"{what} by {by}" if by else what, MAX_TITLE_CHARACTERS)
 
@@ -86,7 +88,7 @@ class Drawing:
         options = {"sort": literal(order) if order else "", **options}
         title = capitalised(key.period) + f" ({key.unit})" * bool(key.unit) if key.period else ""
         shorthand = literal(f"{key.name}:{kind}")
-        is_unnamed = key.words in ("index", "series") and name != "Tooltip"
+        is_unnamed = key.words in _UNNAMED and name != "Tooltip"
         title = "None" if is_unnamed else literal(title or key.title)
         return call(f"alt.{name}", shorthand, title=title, **options)
 
@@ -158,7 +160,8 @@ class Drawing:
             crowded = len(labels) * max(map(len, labels)) > (24 if self.roles.facet else 80)
             thinned = "True" * (crowded and x.holds != "category")
             options["axis"] = call("alt.Axis", labelAngle=str(-45 * crowded), labelOverlap=thinned)
-        if self.roles.is_ranked:
+        in_row_order = kind in ("line", "area") and x.holds == "category" and not x.order
+        if self.roles.is_ranked or in_row_order:
             options["sort"] = "None"  # The table's order.
         elif x.holds == "category" and not x.order and kind in ("bar", "stacked_bar"):
             by = literal(self.roles.value_name)
@@ -172,9 +175,12 @@ class Drawing:
         roles, color = self.roles, self.roles.color
         if roles.kind == "heatmap":
             values = self.table.frame[roles.value_name]
-            diverges = values.min() < 0 < values.max()
-            scale = 'scheme="blueorange", domainMid=0' if diverges else 'scheme="viridis"'
-            return {"color": self.value("Color", scale=f"alt.Scale({scale})")}
+            scale = 'scheme="viridis"'
+            if values.min() < 0 < values.max():
+                reach = round_step(round(float(values.abs().max()), 9), 1)
+                scale = f'scheme="blueorange", domain={literal([-reach, reach])}'
+            legend = f"alt.Legend(format={literal(self.number_format(roles.value_name))})"
+            return {"color": self.value("Color", scale=f"alt.Scale({scale})", legend=legend)}
         if color is None:
             return {}
         count = len(self._labels(color))

@@ -8,14 +8,20 @@ import pandas as pd
 
 from ..data.engines import column_kinds, count_rows, extremes, is_dask, is_lazy
 from .code import assign, call, chain, literal
-from .fields import PERIOD_RULES, round_step
-from .recipe import ChartError, Recipe
-from .roles import MAX_BARS, MAX_GROUPS, MAX_POINTS
+from .fields import PERIOD_RULES
+from .recipe import PERIODS, ChartError, Recipe
+from .roles import (
+    AGGREGATION_WORDS,
+    HISTOGRAM_BINS,
+    MAX_GROUPS,
+    MAX_ORDERED_BARS,
+    MAX_POINTS,
+    REAGGREGATIONS,
+)
 from .source import Source
 
 _TRUNCATIONS = {"second": "1s", "minute": "1m", "hour": "1h", "month": "1mo", "year": "1y"}
 _TRUNCATIONS |= {"quarter": "1q", "day": "1d"}
-_WORDS = {"sum": "total", "min": "lowest", "max": "highest"}
 _SAMPLING = {"dask": ".sample(frac={}, random_state=0)", "pyspark": ".sample({}, seed=0)"}
 
 
@@ -48,7 +54,11 @@ class _Grouping:
 
     @property
     def result(self) -> str:
-        return "rows" if self.agg == "count" else f"{_WORDS.get(self.agg, self.agg)}_{self.value}"
+        return (
+            "rows"
+            if self.agg == "count"
+            else f"{AGGREGATION_WORDS.get(self.agg, self.agg)}_{self.value}"
+        )
 
 
 def _from_engine(recipe: Recipe, frame: Any, name: str) -> Fetch:
@@ -64,22 +74,18 @@ def _from_engine(recipe: Recipe, frame: Any, name: str) -> Fetch:
     role = "color" if recipe.kind == "heatmap" else "y"
     value = fields.pop(role, "")
     agg = "count" if not value or recipe.kind == "histogram" else recipe.agg or "sum"
-    if agg != "count" and kinds[value] != "number":
+    if agg not in ("count", "nunique") and kinds[value] != "number":
         raise ChartError(f"{value} holds no numbers. Choose another column, or use agg='count'.")
     grouping = _Grouping([*dict.fromkeys(fields.values())], value, agg)
-    grouping.periods = {
-        key: recipe.period or "day" for key in grouping.keys if kinds[key] == "date"
-    }
+    for key in (key for key in grouping.keys if kinds[key] == "date"):
+        grouping.periods[key] = _period(recipe, agg, frame, key)
     if recipe.kind == "histogram" and kinds.get(x := fields.get("x", "")) == "number":
-        grouping.widths[x] = width = literal(_bin_width(frame, x))
-        recipe = replace(recipe, note=f"Each bar counts the values from its label up by {width}")
+        grouping.widths[x] = literal(_fine_bin_width(frame, x))
     code = _cell(name, recipe.data, frame, (_in_dask if is_dask(frame) else _in_narwhals)(grouping))
     local = replace(
         recipe,
         data=name,
-        kind="stacked_bar" if recipe.kind == "histogram" else recipe.kind,
-        # Totals can be added up further. Means can't, which `grouped` tells.
-        agg={"count": "sum", "mean": "", "median": ""}.get(agg, agg),
+        agg=REAGGREGATIONS.get(agg, ""),
         grouped=agg,
         **{role: grouping.result},  # type: ignore[arg-type]
     )
@@ -87,16 +93,17 @@ def _from_engine(recipe: Recipe, frame: Any, name: str) -> Fetch:
 
 
 def _in_narwhals(by: _Grouping) -> list[str]:
-    # It has no weeks, so those are made of days afterwards.
     coarser = [
-        f"nw.col({literal(key)}).dt.truncate({literal(_TRUNCATIONS.get(period, '1d'))})"
+        f"nw.col({literal(key)}).dt.truncate({literal(_TRUNCATIONS[period])})"
         for key, period in by.periods.items()
     ]
     coarser += [
         f"(nw.col({literal(k)}) / {w}).round(9).floor() * {w}" for k, w in by.widths.items()
     ]
-    measure = "nw.len()" if by.agg == "count" else f"nw.col({literal(by.value)}).{by.agg}()"
+    method = "n_unique" if by.agg == "nunique" else by.agg
+    measure = "nw.len()" if by.agg == "count" else f"nw.col({literal(by.value)}).{method}()"
     return [
+        *[f".drop_nulls({literal(by.value)})"] * (by.agg == "nunique"),
         *[call(".with_columns", *coarser)] * bool(coarser),
         call(".group_by", *map(literal, by.keys)),
         f".agg({measure}.alias({literal(by.result)}))",
@@ -127,11 +134,27 @@ def _cell(name: str, start: str, frame: Any, steps: list[str]) -> str:
     return f"import narwhals as nw\n\n{code}"
 
 
-def _bin_width(frame: Any, key: str) -> float:
-    low, high = extremes(frame, key)
+def _period(recipe: Recipe, agg: str, frame: Any, key: str) -> str:
+    """Totals come by the day at most, so that it shows where a month is incomplete."""
+    period = recipe.period
+    if not period:
+        first, last = map(pd.Timestamp, extremes(frame, key))
+        most = 400 if recipe.kind in ("line", "area") else MAX_ORDERED_BARS - 2
+        rules = ((name, rule[2]) for name, rule in PERIOD_RULES.items() if name != "week")
+        period = next((n for n, s in rules if (last - first).total_seconds() < most * s), "year")
+    if agg in REAGGREGATIONS:
+        return min(period, "day", key=PERIODS.index)
+    if period == "week" and not is_dask(frame):
+        raise ChartError(f"This frame has no weekly {agg}. Use period='day' or 'month'.")
+    return period
+
+
+def _fine_bin_width(frame: Any, key: str) -> float:
+    """A power of ten, so that any bins that the chart chooses are made of whole ones."""
+    low, high = (math.nan if pd.isna(end) else float(end) for end in extremes(frame, key))
     if not math.isfinite(high - low):
         raise ChartError(f"{key} is empty or has infinite values. Filter them out first.")
-    return round_step(high - low, 2 * MAX_BARS - 2)
+    return float(f"1e{math.floor(math.log10((high - low) / HISTOGRAM_BINS or 1))}")
 
 
 def _sampled(recipe: Recipe, frame: Any, columns: list[str], name: str) -> Fetch:

@@ -36,6 +36,15 @@ RESERVED = re.compile(
     r"|propertyIsEnumerable"
 )
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d[\d:.]*(?P<zone>Z|[+-][\d:]{2,5})?)?)?")
+_DATE_FORMATS = [
+    day + time
+    for day in (
+        *("%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y", "%d.%m.%Y"),
+        *("%Y/%m/%d", "%d-%b-%y", "%d-%b-%Y", "%b %Y", "%B %Y", "%b %d, %Y", "%B %d, %Y"),
+        *("%d %b %Y", "%d %B %Y"),
+    )
+    for time in ("", " %H:%M", " %H:%M:%S")
+]
 _CALENDARS = (calendar.month_name, calendar.month_abbr, calendar.day_name, calendar.day_abbr)
 
 
@@ -142,8 +151,10 @@ def _read_objects(found: Field, column: Column) -> None:
         _read_dates(found, column, "", zoned=bool(getattr(_first(column), "tzinfo", None)))
     elif inferred != "string":
         found.conversion = "{}" if inferred == "boolean" else "{}.map(str)"
-    elif iso := _ISO_DATE.fullmatch(_first(column) or ""):
+    elif (iso := _ISO_DATE.fullmatch(_first(column) or "")) and not _are_seasons(column):
         _read_dates(found, column, ', format="ISO8601"', zoned=bool(iso["zone"]))
+    elif spelling := _date_format(column):
+        _read_dates(found, column, f", format={literal(spelling)}", zoned=False)
     else:
         found.order = _calendar_order(column.iloc[:SAMPLE_ROWS].dropna().unique())
 
@@ -151,6 +162,27 @@ def _read_objects(found: Field, column: Column) -> None:
 def _first(column: Column) -> Any:
     start = column.iloc[:SAMPLE_ROWS].dropna()
     return next(iter(start if len(start) else column.dropna()), None)
+
+
+def _are_seasons(column: Column) -> bool:
+    """Such as 2008-09 and 2009-10."""
+    years = (text.partition("-") for text in column.iloc[:SAMPLE_ROWS].dropna())
+    return all(a.isdecimal() and b == f"{(int(a) + 1) % 100:02}" for a, _, b in years)
+
+
+def _date_format(column: Column) -> str:
+    """The one format that reads every value. Where days could be months, there is none."""
+    first = _first(column) or ""
+    if not re.search(r"\d\d", first) or len(first) > 30:
+        return ""
+    fitting = [f for f in _DATE_FORMATS if _reads([first], f)]
+    fitting = [f for f in fitting if _reads(column.dropna().unique(), f)]
+    is_may = len(fitting) == 2 and fitting[0] == fitting[1].replace("%B", "%b")
+    return fitting[0] if len(fitting) == 1 or is_may else ""
+
+
+def _reads(texts: Any, spelling: str) -> bool:
+    return not pd.to_datetime(texts, format=spelling, errors="coerce").hasnans
 
 
 def _read_dates(found: Field, column: Column, options: str, *, zoned: bool) -> None:

@@ -111,10 +111,10 @@ def _of_series(roles: Roles, x: Field, series: pd.DataFrame, tests: int) -> Iter
         start, end = statistics.line_through(places[usual], y[usual])[[0, -1]]
         change = f" ({end / start - 1:+,.0%})" if min(start, end, y.min()) > 0 else ""
         if (end - start) * score > 0:
-            text = (
-                f"{what} {'rises' if score > 0 else 'falls'} from {at(0)} to {at(-1)}: the "
-                f"fitted line goes from {number(start)} to {number(end)}{change}."
-            )
+            course = f"the fitted line goes from {number(start)} to {number(end)}{change}"
+            if min(start, end) < 0 <= y.min():  # No line fits such growth.
+                course = f"it goes from {number(y[0])} to {number(y[-1])}"
+            text = f"{what} {'rises' if score > 0 else 'falls'} from {at(0)} to {at(-1)}: {course}."
             yield Insight("trend", text, list(series.index[usual]))
     for point in turns:
         is_peak = y[point] == max(y[[*turns, 0, -1]]) or y[point] > np.median(y)

@@ -11,10 +11,11 @@ from .code import with_imports
 from .drawing import Drawing
 from .insights import Insight, find_insights
 from .marks import can_mark, mark_layers
+from .prepare import prepare
 from .recipe import ChartError, Recipe
 from .roles import Roles, assign_roles
 from .source import Source, find_source
-from .table import Table, prepare, rows_name
+from .table import Table, rows_name
 
 
 @dataclass(frozen=True)

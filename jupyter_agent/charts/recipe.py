@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 KINDS = ("bar", "stacked_bar", "line", "area", "scatter", "histogram", "box", "heatmap", "pie")
-AGGREGATIONS = ("sum", "mean", "median", "min", "max", "count")
+AGGREGATIONS = ("sum", "mean", "median", "min", "max", "count", "nunique")
 PERIODS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
 INSIGHTS = ("trend", "turn", "outliers", "correlation", "share", "volatility")
 MAX_TOP = 100
@@ -21,6 +21,10 @@ _SYNONYMS = {
     "avg": "mean",
     "total": "sum",
     "size": "count",
+    **dict(zip("hdwmqy", PERIODS[2:], strict=True)),
+    **dict.fromkeys(["me", "ms"], "month"),
+    "annual": "year",
+    "distinct": "nunique",
     "daily": "day",
     "none": "",
     "turning_point": "turn",
@@ -63,7 +67,8 @@ class Recipe:
         """The same recipe, in our own words."""
         if not 0 <= self.top <= MAX_TOP:
             raise ChartError(f"top can't be {self.top}. Use a number from 1 to {MAX_TOP}.")
-        marks = (_one_of(word, INSIGHTS, "mark") for word in self.mark.split(","))
+        words = INSIGHTS if self.mark == "all" else self.mark.split(",")
+        marks = (_one_of(word, INSIGHTS, "mark") for word in words)
         return replace(
             self,
             kind=_one_of(self.kind or "?", KINDS, "kind"),

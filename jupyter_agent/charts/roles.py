@@ -15,10 +15,13 @@ MAX_LINE_POINTS = 1000
 MAX_GROUPS = 200_000
 HISTOGRAM_BINS = 40
 #: The most values side by side, before they are binned, resampled or cut to the top ones.
-MAX_COLORS, MAX_PANELS, MAX_BARS, MAX_ORDERED_BARS, MAX_CELLS = 8, 12, 20, 60, 40
+MAX_COLORS, MAX_PANELS, MAX_BARS, MAX_ORDERED_BARS = 8, 12, 20, 60
 
 ADDITIVE = ("sum", "count")
-_AGGREGATION_WORDS = {"sum": "total", "min": "lowest", "max": "highest"}
+#: How the results of groups combine into that of a larger group. The others don't.
+REAGGREGATIONS = {"sum": "sum", "count": "sum", "min": "min", "max": "max"}
+_COUNTS = ("count", "nunique")
+AGGREGATION_WORDS = {"sum": "total", "min": "lowest", "max": "highest", "nunique": "distinct"}
 _IDENTIFIER = re.compile(r"(?i:(^| )(id|code|zip|key|no)$)|[a-z]I[dD]$")
 
 
@@ -35,6 +38,8 @@ class Roles:
     row: Field | None = None
     #: "" where the rows are drawn as they are.
     agg: str = ""
+    #: No two rows have the same keys, as in a series of prices or a finished result.
+    has_one_each: bool = False
 
     @property
     def keys(self) -> list[Field]:
@@ -56,7 +61,7 @@ class Roles:
     def value_title(self) -> str:
         if self.value is None or self.agg == "count":
             return "Count"
-        word = _AGGREGATION_WORDS.get(self.agg, self.agg)
+        word = AGGREGATION_WORDS.get(self.agg, self.agg)
         if not word or self.value.words.lower().startswith(word):
             return self.value.title
         return replace(self.value, words=capitalised(f"{word} {self.value.words}")).title
@@ -88,7 +93,9 @@ def assign_roles(recipe: Recipe, source: Source) -> Roles:
         return known[position]
 
     counts = recipe.y.lower() == "count" and recipe.y not in source.names
-    x, y = field(recipe.x), None if counts or recipe.kind == "histogram" else field(recipe.y)
+    # A histogram's y is used only where an engine has counted the rows already.
+    counts |= recipe.kind == "histogram" and not recipe.grouped
+    x, y = field(recipe.x), None if counts else field(recipe.y)
     color, facet = field(recipe.color), field(recipe.facet)
     roles = Roles(recipe.kind, x, y, color, facet, agg=recipe.agg)
     if roles.kind == "heatmap":
@@ -99,16 +106,30 @@ def assign_roles(recipe: Recipe, source: Source) -> Roles:
         roles.kind = "stacked_bar" if color else "bar"
     elif roles.kind == "box" and not (x and y):
         roles.x, roles.value = color, x or y
-    elif _only_first_is_number(x, y) and roles.agg != "count":
+    elif _is_sideways(roles, source):
         roles.x, roles.value = y, x  # Whoever asked had horizontal bars in mind.
     if roles.kind == "pie":
         roles.facet, roles.color = facet or roles.series, roles.x
     if roles.kind in ("scatter", "box"):
         roles.agg = ""
-    elif roles.value is None or roles.kind == "histogram":
+    elif roles.value is None:
         roles.agg = "count"
+    value = roles.value
+    if value and roles.agg not in _COUNTS and value not in roles.keys and _is_flag(value, source):
+        value.holds, value.conversion = "number", "{}.astype(int)"  # Its mean is a rate.
     _check(roles)
     return roles
+
+
+def _is_flag(field: Field, source: Source) -> bool:
+    return bool(source.frame.dtypes.iloc[field.position].kind == "b")
+
+
+def _is_sideways(roles: Roles, source: Source) -> bool:
+    x, y = roles.x, roles.value
+    if not (x and y and _only_first_is_number(x, y)) or roles.agg in _COUNTS:
+        return False
+    return not (_is_flag(y, source) or _IDENTIFIER.search(x.words) or "year" in x.words.lower())
 
 
 def _only_first_is_number(first: Field | None, second: Field | None) -> bool:
@@ -120,7 +141,7 @@ def _check(roles: Roles) -> None:
     if (roles.kind == "heatmap" and not roles.row) or (roles.kind == "scatter" and not value):
         raise ChartError(f"A {roles.kind} needs both x and y.")
     if value and roles.agg != "count":
-        if value.holds != "number":
+        if value.holds != "number" and roles.agg != "nunique":
             raise ChartError(
                 f"{value.words} holds no numbers, so it can't be measured. Choose a column of "
                 "numbers, convert this one with pd.to_numeric, or use agg='count'."
@@ -130,28 +151,38 @@ def _check(roles: Roles) -> None:
                 f"{value.words} can't be both grouped by and measured. Use two columns."
             )
     if roles.kind in ("pie", "stacked_bar") and roles.agg not in ("", *ADDITIVE):
-        raise ChartError(f"The {roles.agg}s of groups don't add up to a whole. Use kind='bar'.")
+        raise ChartError(f"With agg={roles.agg!r}, groups don't add up to a whole. Use kind='bar'.")
 
 
 def coarsen(roles: Roles, columns: Mapping[str, Column], recipe: Recipe) -> None:
     """Set the period, bins or top categories of each key that has too many values."""
     kind, x, groups = roles.kind, roles.x, 1
-    if recipe.period and not any(key.holds == "date" for key in roles.keys):
+    is_yearly = recipe.period == "year" and x and x.holds == "number"
+    if recipe.period and not is_yearly and not any(key.holds == "date" for key in roles.keys):
         raise ChartError(
             "period needs a column of dates. Convert it with pd.to_datetime, or leave period out."
         )
     on_a_scale = x and x.holds != "category" and kind in ("line", "area", "scatter", "histogram")
     for key in reversed(roles.keys):
         column = key.keys(columns[key.name])
-        period = recipe.period if key is x or not (x and x.holds == "date") else ""
+        is_timed = key.holds == "date" and (key is x or not (x and x.holds == "date"))
+        period = recipe.period * is_timed
         if key is x and on_a_scale:
-            _along_a_scale(key, column, kind, period, min(MAX_LINE_POINTS, MAX_POINTS // groups))
+            most = MAX_POINTS if roles.has_one_each and not roles.agg else MAX_LINE_POINTS
+            _along_a_scale(key, column, kind, period, min(most, MAX_POINTS // groups))
         elif kind == "scatter" and key is roles.color and _is_measure(key, column):
             continue  # A gradient.
         else:
             limit = _limit(roles, key)
             is_main = key is (roles.color if on_a_scale else x)
             groups *= _side_by_side(key, column, limit, period, recipe.top * is_main)
+            if key is roles.color and not recipe.top:
+                key.top = min(key.top, MAX_COLORS - 1)
+            if key is x and key.top and not recipe.top and kind in ("line", "area"):
+                raise ChartError(
+                    f"{key.words} is text of many values, so it can't be a line's x. If it holds "
+                    "dates, convert it with pd.to_datetime and a format. Else use kind='bar'."
+                )
             if key is roles.color and key.top >= MAX_COLORS and key is not x:
                 raise ChartError(f"At most {MAX_COLORS} colours can be told apart. Lower top.")
 
@@ -159,11 +190,11 @@ def coarsen(roles: Roles, columns: Mapping[str, Column], recipe: Recipe) -> None
 def _limit(roles: Roles, key: Field) -> int:
     if key is roles.facet:
         return MAX_PANELS
-    if key is roles.color:
-        return MAX_COLORS
+    if key is roles.color:  # Ordered values get shades of one scale, so there may be more.
+        return MAX_PANELS if key.holds == "number" or key.order else MAX_COLORS
     if key.holds == "date" or key.order or roles.kind in ("line", "area"):
         return MAX_ORDERED_BARS
-    return MAX_CELLS if key.holds == "number" or roles.kind == "heatmap" else MAX_BARS
+    return MAX_ORDERED_BARS if key.holds == "number" or roles.kind == "heatmap" else MAX_BARS
 
 
 def _is_measure(key: Field, column: Column) -> bool:
@@ -191,6 +222,8 @@ def _side_by_side(key: Field, column: Column, limit: int, period: str, top: int)
     if key.holds == "date":
         key.period = period or _period_for(column, limit, distinct=True)
         return limit
+    if key.holds == "number" and column.dtype.kind in "iu" and column.max() > 2**53:
+        key.holds, key.conversion = "category", "{}.astype(str)"  # JavaScript would round them.
     count = _count_beyond(column, max(limit, top))
     if count <= (top or limit):
         return count

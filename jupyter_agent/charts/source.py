@@ -73,28 +73,49 @@ def find_source(recipe: Recipe, variables: Mapping[str, Any]) -> tuple[Source, R
         source = Source(recipe.data + step, eval(f"series{step}", {"series": value}))
     else:
         source = Source(recipe.data, value)
+    source = _without_margins(source)
+    if source.frame.columns.nlevels > 1:
+        source = source.then(call(".set_axis", literal(source.names), axis="1"))
     values = source.names
-    source = _with_index(source, recipe)
+    all_numbers = all(dtype.kind in "iuf" for dtype in source.frame.dtypes)
+    # With no fields, such a frame is a set of series, unless its first column is their key.
+    has_key = recipe.kind not in ("box", "histogram") and source.frame.dtypes.iloc[0].kind in "iu"
+    is_series = all_numbers and not (recipe.x or recipe.y or recipe.kind == "scatter")
+    runs_along = (
+        not recipe.x and recipe.kind in ("line", "area") and bool(recipe.y) and len(values) > 2
+    )
+    needs_x = (
+        is_series and (len(values) == 1 or not has_key) and recipe.kind not in ("box", "histogram")
+    )
+    source = _with_index(source, wanted=needs_x or runs_along or recipe.x == "index" not in values)
     keys = source.names[: len(source.names) - len(values)]
     several = [] if recipe.y in source.names else [n.strip() for n in recipe.y.split(",")]
     if len(several) > 1:
         return _long(source, recipe, several, keys)
-    is_matrix = keys and len(values) > 1 and all(is_number(c) for _, c in value.items())
-    if is_matrix and not recipe.y and recipe.x in ("", *keys) and recipe.kind != "scatter":
-        return _long(source, recipe, values, keys, name_of(value.columns.name or "series"))
-    return source, _with_defaults(source, recipe)
+    is_matrix = all_numbers and keys and not recipe.y and recipe.x in ("", *keys)
+    if len(values) > 1 and recipe.kind != "scatter" and (is_matrix or (is_series and not has_key)):
+        keys = [] if recipe.kind in ("box", "histogram") and not recipe.x else keys
+        series = name_of(value.columns.name or "series")
+        return _long(source, recipe, values, keys, series, _what_it_holds(value))
+    return source, _with_defaults(source, recipe, keys)
 
 
-def _with_index(source: Source, recipe: Recipe) -> Source:
-    """An index that means something becomes columns."""
+def _without_margins(source: Source) -> Source:
+    """A crosstab's totals are no category."""
     frame = source.frame
-    if frame.columns.nlevels > 1:
-        source = source.then(call(".set_axis", literal(source.names), axis="1"))
-    index = frame.index
-    counts_rows = index.names == [None] and index.dtype.kind in "iu"
-    needs_x = not recipe.x and frame.shape[1] == 1 and recipe.kind not in ("histogram", "box")
-    asked_for = recipe.x == "index" and "index" not in source.names
-    if counts_rows and not asked_for and not (needs_x and is_number(frame.iloc[:, 0])):
+    has_margins = min(frame.shape) > 1 and str(frame.index[-1]) == str(frame.columns[-1]) == "All"
+    return source.then(".iloc[:-1, :-1]") if has_margins else source
+
+
+def _what_it_holds(matrix: pd.DataFrame) -> str:
+    is_square = matrix.index.equals(matrix.columns)
+    return "correlation" if is_square and (matrix.to_numpy().diagonal() == 1).all() else "value"
+
+
+def _with_index(source: Source, *, wanted: bool) -> Source:
+    """An index that means something becomes columns."""
+    index = source.frame.index
+    if index.names == [None] and index.dtype.kind in "iu" and not wanted:
         return source
     labels, taken = [], set(source.names)
     for level in index.names:
@@ -109,7 +130,12 @@ def _with_index(source: Source, recipe: Recipe) -> Source:
 
 
 def _long(
-    source: Source, recipe: Recipe, columns: list[str], keys: list[str], series: str = "series"
+    source: Source,
+    recipe: Recipe,
+    columns: list[str],
+    keys: list[str],
+    series: str = "series",
+    value: str = "value",
 ) -> tuple[Source, Recipe]:
     """Several columns of values become one, and another that says which was which."""
     if recipe.color and recipe.color != series:
@@ -121,7 +147,6 @@ def _long(
     melted = [names[source.position(name)] for name in columns]
     if names != list(source.frame.columns):
         source = source.then(call(".set_axis", literal(names), axis="1"))
-    value = "value"
     while value in names:
         value += "_"
     while series in names:
@@ -140,7 +165,7 @@ def _long(
     return melted_source, replace(recipe, facet=facet, **roles)  # type: ignore[arg-type]
 
 
-def _with_defaults(source: Source, recipe: Recipe) -> Recipe:
+def _with_defaults(source: Source, recipe: Recipe, index: list[str]) -> Recipe:
     """A result of few columns needs no fields: its keys come first, and its value last."""
     names = source.names
     if recipe.kind == "pie" and not recipe.x:
@@ -148,12 +173,25 @@ def _with_defaults(source: Source, recipe: Recipe) -> Recipe:
     if recipe.kind == "histogram" and (recipe.x or recipe.y or len(names) <= 2):
         return replace(recipe, x=recipe.x or recipe.y or names[-1])
     if recipe.x or (recipe.kind == "box" and recipe.y):
-        has_value = len(names) == 2 and is_number(source.frame.iloc[:, 1])
-        is_result = has_value and source.code != recipe.data and source.position(recipe.x) == 0
-        return replace(recipe, y=names[1]) if is_result and not recipe.y else recipe
-    y = recipe.y or (names[-1] if is_number(source.frame.iloc[:, -1]) else "")
-    keys = [name for name in names if name not in (y, recipe.color, recipe.facet)]
-    if len(keys) > 3 or not (keys or recipe.kind == "box"):
+        if len(names) != 2 or recipe.y or recipe.kind == "heatmap":
+            return recipe
+        key = source.position(recipe.x)
+        is_result = is_number(source.frame.iloc[:, 1 - key]) and source.frame.iloc[:, key].is_unique
+        return replace(recipe, y=names[1 - key]) if is_result else recipe
+    y = (
+        names[source.position(recipe.y)]
+        if recipe.y
+        else names[-1] * is_number(source.frame.iloc[:, -1])
+    )
+    others = [i for i, name in enumerate(names) if name not in (y, recipe.color, recipe.facet)]
+    # Past the first, a column of numbers is another measure, and no key.
+    keys = index or [
+        names[i] for i in others if i == others[0] or not is_number(source.frame.iloc[:, i])
+    ]
+    keys = [key for key in keys if key not in (y, recipe.color, recipe.facet)]
+    if recipe.kind == "scatter" and others[len(index) :]:
+        keys = [names[others[len(index)]]]
+    if (len(others) > 3 and not index) or not (keys or recipe.kind == "box"):
         raise ChartError(f"Name a column as x. There are: {_listed(names)}.")
     if recipe.kind == "heatmap" and len(keys) > 1:
         return replace(recipe, x=keys[1], y=keys[0], color=y)

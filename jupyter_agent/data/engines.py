@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
-import pandas as pd
 
 
 def is_dask(value: object) -> bool:
@@ -36,7 +35,7 @@ def count_rows(frame: Any) -> int:
     return len(frame) if is_dask(frame) else nw.from_native(frame).select(nw.len()).collect().item()
 
 
-def extremes(frame: Any, name: str) -> Sequence[float]:
+def extremes(frame: Any, name: str) -> Sequence[Any]:
     if is_dask(frame):
         ends = frame[name].min().compute(), frame[name].max().compute()
     else:
@@ -46,4 +45,4 @@ def extremes(frame: Any, name: str) -> Sequence[float]:
             .collect()
             .row(0)
         )
-    return [*pd.Series(ends).astype("Float64").to_numpy(float, na_value=float("nan"))]
+    return ends

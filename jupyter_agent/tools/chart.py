@@ -30,7 +30,7 @@ def chart(
     mark: str = "",
 ) -> None:
     """Chart a frame (name or expression). kind: bar|stacked_bar|line|area|scatter|histogram|box|\
-heatmap|pie. agg: sum|mean|median|min|max|count. period: day..year."""
+heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year."""
 
 
 class _StepFailedError(Exception):

@@ -73,4 +73,6 @@ def _tests(column: Any, kind: str, text: str, dask: bool) -> list[Any]:
         return [compared_with_date(column, sign, written) for sign, written in comparisons(text)]
     words = column.astype(str).str.lower() if dask else column.cast(nw.String).str.to_lowercase()
     wanted, plain = text.removeprefix("=").lower(), {"regex": False} if dask else {"literal": True}
+    if text.startswith("!="):
+        return [words != text[2:].lower()]
     return [words == wanted if text.startswith("=") else words.str.contains(wanted, **plain)]

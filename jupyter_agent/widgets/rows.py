@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ..errors import UsageError
 
@@ -25,12 +26,26 @@ OPERATORS = {
 def matching(column: "pd.Series[Any]", text: str) -> Positions:
     if text.lower() in ("missing", "!missing"):
         return np.flatnonzero(column.isna().to_numpy() != text.startswith("!"))
+    column = _as_it_reads(column)
     if column.dtype.kind not in "iufM":
         return np.flatnonzero(_containing(column, text))
     found = np.ones(len(column), bool)
     for sign, written in comparisons(text):
         found &= _compared(column, sign, written).to_numpy(bool, na_value=False)
     return np.flatnonzero(found)
+
+
+def _as_it_reads(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Numbers and dates that are stored as objects or categories are compared all the same."""
+    if column.dtype.kind != "O":
+        return column
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    held = infer_dtype(column.cat.categories if is_coded else column)
+    if held in ("decimal", "integer", "floating", "mixed-integer-float"):
+        return pd.to_numeric(column.astype(object))
+    if held in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(column.astype(object), utc=True, errors="coerce")
+    return column
 
 
 def comparisons(text: str) -> list[tuple[str, str]]:
@@ -75,8 +90,9 @@ def _containing(column: "pd.Series[Any]", text: str) -> Any:
         codes, values = pd.factorize(column)
     except TypeError:  # Lists can't be hashed.
         codes, values = pd.factorize(column.map(str))
-    wanted, labels = text.removeprefix("=").casefold(), (str(v).casefold() for v in values)
-    found = [label == wanted if text.startswith("=") else wanted in label for label in labels]
+    sign = next((sign for sign in ("=", "!=") if text.startswith(sign)), "")
+    wanted, labels = text.removeprefix(sign).casefold(), (str(v).casefold() for v in values)
+    found = [OPERATORS[sign](label, wanted) if sign else wanted in label for label in labels]
     return np.array([*found, False])[codes]  # A missing value has the code -1.
 
 

@@ -80,12 +80,13 @@ class TableWidget(AnsweringWidget):
 def texts(column: "pd.Series[Any]") -> list[str | None]:
     """None is a missing value."""
     if column.dtype.kind == "f":  # As pandas prints them, with the points in line.
-        shown = column.astype(float).to_string(index=False, name=False).split()
+        lines = column.astype(float).to_string(index=False, name=False, max_rows=None)
+        shown = [line.strip() for line in lines.split("\n")][: len(column)]
     elif column.dtype.kind == "M":
         shown = column.astype(str).tolist()
     else:
         shown = [cut(str(value)) for value in column.tolist()]
-    return [None if absent else text for text, absent in zip(shown, column.isna(), strict=False)]
+    return [None if absent else text for text, absent in zip(shown, column.isna(), strict=True)]
 
 
 def cut(text: str) -> str:

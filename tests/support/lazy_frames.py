@@ -36,7 +36,9 @@ def check_charts(frame, *, samples):
     assert plan.table.frame.shop.tolist() == ["Shop 29", "Shop 28", "Other"]
     assert (plan.table.frame.total_price.sum(), fetched) == (pytest.approx(ORDERS.price.sum()), 30)
     plan, fetched = _drawn(frame, "histogram", x="price")
-    assert (plan.table.frame.rows.tolist(), fetched) == ([200] * 30, 30)
+    assert (plan.table.frame.rows.tolist(), fetched) == ([500] * 12, 60)
+    plan, _ = _drawn(frame, "bar", x="date", y="shop", agg="nunique", period="quarter")
+    assert plan.table.frame.distinct_shop.tolist() == [30]
     with pytest.raises(ChartError, match="already the mean"):
         _drawn(frame, "bar", x="shop", y="price", agg="mean")
     if samples:

@@ -71,8 +71,9 @@ export class ChartView extends AgentView<IChart> {
           this.extract.disabled = !Object.keys(this.selected()).length;
         });
       }
-      vega.addEventListener('pointerdown', (_, item) => {
-        this.panel = valueAbove(item as ISceneItem, this.shown.plan?.facet) ?? this.panel;
+      vega.addEventListener('pointerdown', (event, item) => {
+        const panel = valueAbove(item as ISceneItem, this.shown.plan?.facet);
+        this.panel = (event as MouseEvent).shiftKey ? this.panel : (panel ?? this.panel);
       });
       await vega.runAsync();
       this.canvas.setAttribute('aria-label', this.shown.alt);

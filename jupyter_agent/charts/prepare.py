@@ -1,0 +1,116 @@
+"""The pandas half of a chart's cell. It is run here too, so what is planned is what is drawn."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from .code import call, chain, literal
+from .fields import Column, Field, plain_text
+from .periods import filling_steps, note_incomplete
+from .recipe import ChartError, Recipe
+from .roles import ADDITIVE, MAX_GROUPS, MAX_POINTS, REAGGREGATIONS, Roles, coarsen
+from .shaping import finishing_steps, shaping_steps
+from .source import Source
+from .table import Table, rows_name, run_steps
+
+
+def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
+    table = Table(name)
+    if recipe.note:
+        table.note(plain_text(recipe.note, 200))
+    start, steps = _picking(roles.fields, source)
+    picked = run_steps(source.frame, start + "".join(steps))
+    columns = {f.name: _distinct_if_text(f, picked[f.name]) for f in roles.fields}
+    cleaning = _cleaning(columns.values())
+    rows = run_steps(picked, "".join(cleaning))
+    if rows.empty:
+        empty = [f.words for f in roles.fields if picked[f.name].isna().all()]
+        raise ChartError(
+            f"{empty[0]} has no values, so there is nothing to draw. Choose another column."
+            if empty
+            else "No row has a finite value in every column of the chart. Use fewer columns."
+        )
+    if cleaning:
+        columns = {name: rows[name] for name in columns}
+    roles.has_one_each = _has_one_each(roles, rows)
+    if roles.has_one_each and roles.agg == "count" and roles.value_name == "count_":
+        roles.agg = ""  # The rows are counts already.
+    coarsen(roles, columns, recipe)
+    shaping = shaping_steps(roles, rows, table, recipe)
+    table.frame = run_steps(rows, "".join(shaping))
+    # A period whose values are all missing is not one of 0.
+    has_gaps = cleaning and roles.value and picked[roles.value.name].hasnans
+    finishing = ([] if has_gaps else filling_steps(roles, table)) + finishing_steps(roles, table)
+    table.frame = run_steps(table.frame, "".join(finishing))
+    _check(roles, table.frame)
+    _check_grouped(recipe.grouped, roles, len(picked))
+    if roles.x and roles.x.period and roles.agg in ADDITIVE:
+        note_incomplete(roles.x, rows, table)
+
+    start = source.code + start
+    if cleaning:
+        kept, why = rows_name(name), "missing or infinite" if len(cleaning) > 1 else "missing"
+        remark = f"{'groups' if recipe.grouped else 'rows'} are left out for {why} values"
+        total = f"len({source.code})" if source.code == recipe.data else len(picked)
+        live = f'f"{{{total} - len({kept}):,}} of {{{total}:,}} {remark}"'
+        table.note(f"{len(picked) - len(rows):,} of {len(picked):,} {remark}", live)
+        table.code = chain(kept, start, steps + cleaning) + "\n"
+        start, steps = kept, []
+    elif shaping and shaping[0].startswith(".groupby") and not steps:
+        start = source.code
+    table.code += chain(name, start, steps + shaping + finishing)
+    return table
+
+
+def _picking(fields: list[Field], source: Source) -> tuple[str, list[str]]:
+    labels = [source.frame.columns[f.position] for f in fields]
+    names = [f.name for f in fields]
+    if all(type(label) is str and source.names.count(label) == 1 for label in labels):
+        start = f"[{literal(labels)}]"
+    else:
+        start, labels = f".iloc[:, {literal([f.position for f in fields])}]", []
+    return start, [] if labels == names else [call(".set_axis", literal(names), axis="1")]
+
+
+def _distinct_if_text(key: Field, column: Column) -> Column:
+    """Each pass over text is slow, and its distinct values answer all that is asked of it."""
+    is_text = key.holds == "category" and key.conversion == "{}"
+    return pd.Series(column.unique(), dtype=column.dtype) if is_text else column
+
+
+def _cleaning(columns: Collection[Column]) -> list[str]:
+    floats = (column for column in columns if column.dtype.kind == "f")
+    if any(np.isinf(column.to_numpy(float, na_value=np.nan)).any() for column in floats):
+        return ['.replace([float("inf"), float("-inf")], float("nan"))', ".dropna()"]
+    return [".dropna()"] if any(column.hasnans for column in columns) else []
+
+
+def _has_one_each(roles: Roles, rows: pd.DataFrame) -> bool:
+    if roles.agg not in ("", "count") or not roles.value or roles.kind in ("scatter", "box"):
+        return False
+    keys = rows[[key.name for key in roles.keys]]
+    try:
+        return not (keys.iloc[:MAX_POINTS].duplicated().any() or keys.duplicated().any())
+    except TypeError:  # Lists can't be hashed.
+        return False
+
+
+def _check(roles: Roles, frame: pd.DataFrame) -> None:
+    if len(frame) > MAX_POINTS:
+        raise ChartError(
+            f"That is {len(frame):,} points, and the limit is {MAX_POINTS:,}. "
+            "Use a longer period, a lower top, or no facet."
+        )
+    if roles.kind == "pie" and (frame[roles.value_name] < 0).any():
+        raise ChartError("A pie can't show negative values. Use kind='bar'.")
+
+
+def _check_grouped(first: str, roles: Roles, groups: int) -> None:
+    """What an engine has aggregated may be cut short, or wrong when it is aggregated again."""
+    again = REAGGREGATIONS.get(first, "")
+    if first and (groups > MAX_GROUPS or roles.agg not in ("", again)):
+        raise ChartError(
+            f"The data is already the {first} of {groups:,} groups, and can't be reduced that "
+            "way. Ask for a new chart, with a longer period or fewer groups."
+        )
