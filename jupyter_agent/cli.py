@@ -1,6 +1,7 @@
 """`jupyter agent`. The status is 0 on success, 1 when the work failed and 2 on a wrong call."""
 
 import argparse
+import glob
 import re
 import shlex
 import sys
@@ -43,7 +44,13 @@ def _parser() -> argparse.ArgumentParser:
 
     ask = commands.add_parser("ask", help="answer one question, in a new notebook")
     ask.add_argument("question")
-    ask.add_argument("--data", action="append", default=[], metavar="PATH", help="a CSV file")
+    ask.add_argument(
+        "--data",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a data file, or a quoted pattern",
+    )
     ask.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="save the notebook")
     ask.set_defaults(command=_ask)
 
@@ -66,19 +73,19 @@ def _ask(arguments: argparse.Namespace) -> int:
     from nbformat.v4 import new_code_cell, new_notebook
 
     from .agent.base import check_prompt
-    from .data.load import check_data_file
+    from .data.files.sources import find_sources
     from .models.choose import choose_model
     from .settings import load_settings
 
     check_prompt(arguments.question)
     for path in arguments.data:
-        check_data_file(path)
+        find_sources(path)
     flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
     choose_model(load_settings(flags | {"model": None}), arguments.model)
     output = arguments.output
     # The saved notebook will run from its own folder.
     moves = output and output.resolve().parent != Path.cwd().resolve()
-    paths = [str(Path(path).expanduser().absolute()) if moves else path for path in arguments.data]
+    paths = [_absolute(path) if moves else path for path in arguments.data]
     words = [("data", path) for path in paths] + list(flags.items())
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
@@ -87,6 +94,14 @@ def _ask(arguments: argparse.Namespace) -> int:
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": kernelspec}
     )
     return _execute(notebook, Path.cwd(), output, own_kernel=True)
+
+
+def _absolute(path: str) -> str:
+    from .data.files.sources import is_pattern
+
+    # The folder's own name may have brackets, which are no part of the pattern.
+    folder = glob.escape(str(Path.cwd())) if is_pattern(path) else Path.cwd()
+    return str(Path(folder, Path(path).expanduser()))
 
 
 def _value(text: str) -> str:

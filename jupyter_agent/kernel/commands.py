@@ -11,7 +11,7 @@ from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
 from ..settings import load_settings
 from ..widgets.summary import counted, money
 from .conversation import Conversation
-from .flags import lone_command
+from .flags import lone_command, parse_load
 
 
 def status(conversation: Conversation) -> None:
@@ -64,10 +64,12 @@ COMMANDS: dict[str, Callable[[Conversation], None]] = {
 
 
 def run_command(conversation: Conversation, line: str) -> None:
+    if line.split()[:1] == ["load"]:
+        return conversation.load(parse_load(line.strip().removeprefix("load")))
     command = COMMANDS.get(line.strip() or "status")
     if command is None:
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has {', '.join(COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has load, {', '.join(COMMANDS)}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
     command(conversation)

@@ -6,23 +6,25 @@ failure or Stop puts the variables and the conversation back, and leaves the cel
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..agent.base import AgentState, check_prompt
+from ..agent.base import AgentState, BaseAgent, check_prompt
 from ..agent.events import Event, ModelCalled, Notice, RunFinished, StepFinished
 from ..agent.recaps import without_run
 from ..analysis import DataAnalysisAgent
-from ..data.load import check_data_file
+from ..data.files.sources import find_sources
 from ..errors import AgentError
 from ..notebook.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
 from ..settings import load_settings
+from ..tools.load_data import as_news
 from ..widgets.report import RunReport
 from ..widgets.summary import counted
 from .bindings import Rebinding
 from .channel import Channel
-from .flags import Prompt, parse_prompt
+from .flags import Load, is_load, parse_prompt
 from .hosts import open_host, show_again
 from .internals import Shell
+from .loading import LoadRun
 from .names import changed_in_place
 from .origin import Origin, find_origin
 from .resume import names_made_in, unseen_turns
@@ -52,6 +54,7 @@ class Conversation:
         # The runs that the model has been told of, even if it has forgotten them since.
         self._seen: set[str] = set()
         self._resumes = True
+        self._load_counts: set[int | None] = set()  # The execution counts of `%agent load`'s steps.
         # Only the last run can be undone, so only its old values are kept alive.
         self._last: tuple[str, Rebinding] | None = None
 
@@ -63,8 +66,7 @@ class Conversation:
         self._resumes = False
 
     def ask(self, line: str, body: str) -> None:
-        if self.agent.state is AgentState.RUNNING:
-            raise AgentError("The agent is already running, and can't be asked from its own step.")
+        self._refuse_if_running()
         origin = self.origin()
         if origin.cell["id"]:
             # As typed: IPython strips ">>> " and the like from the body that it passes on.
@@ -74,11 +76,40 @@ class Conversation:
             return show_again(origin.cell)
         check_prompt(prompt.text)
         for path in prompt.data:
-            check_data_file(path)
+            find_sources(path)
         flags = origin.details.get("flags", {}) | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
         model = flags.pop("model", None)
         settings = load_settings(flags)
+        cells = self._read_cells(origin)
+        if not prompt.again and is_answered(origin.cell):
+            return show_again(origin.cell)
+
+        self.agent._load_settings = lambda: settings
+        self.agent.model, self.agent._data = model, prompt.data
+        self._answer(self.agent, prompt.text, origin, cells)
+
+    def load(self, load: Load) -> None:
+        self._refuse_if_running()
+        origin = self.origin()
+        if origin.cell["id"] and not is_load(origin.cell["source"]):
+            # Marking or rewriting this cell would take its other code with it.
+            origin = replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
+        cells = None if is_answered(origin.cell) else self._read_cells(origin)
+        if is_answered(origin.cell):
+            return print("Already done. To read the file again, run the cell that this wrote.")
+        find_sources(load.path, load.sheet)
+        run = LoadRun(self.agent._loader, load)
+        run._load_settings = lambda: load_settings(
+            origin.details.get("flags", {}) | {"model": None}
+        )
+        self._answer(run, load.path, origin, cells)
+
+    def _refuse_if_running(self) -> None:
+        if self.agent.state is AgentState.RUNNING:
+            raise AgentError("The agent is already running, and can't be asked from its own step.")
+
+    def _read_cells(self, origin: Origin) -> list[Cell] | None:
         try:
             cells = origin.read_cells(self.channel)
         except KeyboardInterrupt:
@@ -87,31 +118,36 @@ class Conversation:
             # The request's own metadata is old if it was queued while this prompt still ran.
             if cell["id"] == origin.cell["id"]:
                 origin.cell["metadata"] = cell["metadata"]
-        if not prompt.again and is_answered(origin.cell):
-            return show_again(origin.cell)
+        return cells
 
-        self.agent._load_settings = lambda: settings
-        self.agent.model, self.agent._data = model, prompt.data
-        with self.agent._interrupts.listening():
-            ending = self._run(prompt, origin, cells)
+    def _answer(
+        self, worker: BaseAgent, text: str, origin: Origin, cells: list[Cell] | None
+    ) -> None:
+        with worker._interrupts.listening():
+            ending = self._run(worker, text, origin, cells)
         if not ending.answered:
             raise AgentError(ending.error) from None
 
-    def _run(self, prompt: Prompt, origin: Origin, cells: list[Cell] | None) -> RunFinished:
-        agent, executor = self.agent, self._executor
+    def _run(
+        self, worker: BaseAgent, text: str, origin: Origin, cells: list[Cell] | None
+    ) -> RunFinished:
+        """`worker` is the agent, or a command that runs in its place."""
+        agent, executor, is_command = self.agent, self._executor, worker is not self.agent
         above, below = _around(origin.cell["id"], cells or [])
-        resumed = self._resume(above)
+        resumed = [] if is_command else self._resume(above)
         messages, at_first = list(agent.memory.messages), executor.bindings()
         old_run = own_marker(origin.cell).get("run")
         replacement = self._take_back(origin, above, below)
         took_back = messages != agent.memory.messages
+        if isinstance(worker, LoadRun):
+            worker.free = names_made_in(replacement.cells)
         before = executor.bindings()
         agent._cells = self._history() if cells is None else self._news(above)
 
         spent = self.spending.read(origin.notebook, cells or [origin.cell])
         report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
         unmade = UnmadeNames(None if cells is None else above, executor.variables())
-        host = open_host(origin, above, self.channel, report, agent.stop, self._on_removed)
+        host = open_host(origin, above, self.channel, report, worker.stop, self._on_removed)
         agent.confirm = host.confirm
         asked_model = committed = False
 
@@ -124,12 +160,14 @@ class Conversation:
             if has_result and not committed:
                 committed = True
                 host.writer.commit(event.run, replacement.cells, replacement.stale_answers)
+            if is_command and isinstance(event, StepFinished) and event.kept:
+                self._load_counts.add(event.execution_count)
             for warning in unmade.warnings(event):
                 host.hear(Notice(text=warning))
             host.hear(event)
 
         try:
-            agent.run(prompt.text, on_event=hear)
+            worker.run(text, on_event=hear)
         finally:
             ending = report.ending or RunFinished(stop_reason="error", error="The run broke off.")
             if committed:
@@ -140,7 +178,8 @@ class Conversation:
                 agent.memory.messages = messages
             elif origin.cell["id"]:
                 self._runs[origin.cell["id"]] = ending.run
-            self._seen.add(ending.run)
+            if not is_command:
+                self._seen.add(ending.run)
             host.close(ending, self.spending.add(origin.notebook, origin.cell["id"], report.usage))
         return ending
 
@@ -207,11 +246,16 @@ class Conversation:
 
     def _news(self, above: list[Cell]) -> list[Cell]:
         """The user's own cells, and the agent's where she has changed them or their prompt."""
-        news, turns = [], set(self._seen)
+        news: list[Cell] = []
+        turns, loads = set(self._seen), set()
         for cell in above:
             marker = own_marker(cell)
             untouched = marker and not is_edited(cell)
-            if untouched and marker.get("role") == "prompt":
+            if marker and is_load(cell["source"]):
+                loads.add(marker["run"])
+            elif untouched and marker["run"] in loads:
+                news += as_news(cell["id"], cell["source"])
+            elif untouched and marker.get("role") == "prompt":
                 turns.add(marker["run"])
             elif not (untouched and marker["run"] in turns) and not _is_about_us(cell["source"]):
                 news.append(cell)
@@ -220,11 +264,13 @@ class Conversation:
     def _history(self) -> list[Cell]:
         """Where the notebook can't be read, what the user has run is the next best thing."""
         inputs = self._shell.history_manager.input_hist_raw
-        return [
-            {"id": f"In[{count}]", "cell_type": "code", "source": source}
-            for count, source in enumerate(inputs[:-1])
-            if count not in self._executor.counts and not _is_about_us(source)
-        ]
+        cells: list[Cell] = []
+        for count, source in enumerate(inputs[:-1]):
+            if count in self._load_counts:
+                cells += as_news(f"In[{count}]", source)
+            elif count not in self._executor.counts and not _is_about_us(source):
+                cells.append({"id": f"In[{count}]", "cell_type": "code", "source": source})
+        return cells
 
 
 def _is_about_us(source: str) -> bool:

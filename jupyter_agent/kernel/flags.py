@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ..errors import UsageError
 
 USAGE = "%%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] [--again]"
-_FLAGS = re.findall(r"--[\w-]+", USAGE)
+LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
 
 
 @dataclass(frozen=True)
@@ -21,31 +21,60 @@ class Prompt:
     settings: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Load:
+    path: str
+    into: str
+    sheet: str
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, usage: str) -> None:
+        super().__init__(add_help=False, allow_abbrev=False)
+        self._usage = usage
+
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message[0].upper()}{message[1:]}. Usage: {USAGE}")
+        raise UsageError(f"{message[0].upper()}{message[1:]}. Usage: {self._usage}")
+
+    def values(self, words: list[str], advice: str) -> dict[str, Any]:
+        """`advice` is for a word that belongs to no flag."""
+        known, unknown = self.parse_known_args(words)
+        if unknown and unknown[0].startswith("-"):
+            flags = re.findall(r"--[\w-]+", self._usage)
+            near = get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.75)
+            self.error(
+                f"unknown flag {unknown[0]}" + (f" (did you mean {near[0]}?)" if near else "")
+            )
+        if unknown:
+            self.error(f"{unknown[0]!r} belongs to no flag. {advice}")
+        return vars(known)
 
 
 def parse_prompt(line: str, body: str) -> Prompt:
     if not line.strip().startswith("-"):
         line, body = "", f"{line.strip()}\n{body}"  # The request starts on the first line.
-    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser = _Parser(USAGE)
     parser.add_argument("--data", action="append", default=[])
     parser.add_argument("--again", action="store_true")
     for flag in ("--model", "--max-steps", "--timeout"):
         parser.add_argument(flag)
-    known, unknown = parser.parse_known_args(_words(line))
-    if unknown and unknown[0].startswith("-"):
-        near = get_close_matches(unknown[0].partition("=")[0], _FLAGS, n=1, cutoff=0.75)
-        parser.error(f"unknown flag {unknown[0]}" + (f" (did you mean {near[0]}?)" if near else ""))
-    if unknown:
-        parser.error(
-            f"{unknown[0]!r} belongs to no flag. Quote a path that has spaces, "
-            "and write the request on the lines below"
-        )
-    values = vars(known)
+    advice = "Quote a path that has spaces, and write the request on the lines below"
+    values = parser.values(_words(line), advice)
     data, again = values.pop("data"), values.pop("again")
     return Prompt(body.strip(), data, again, {k: v for k, v in values.items() if v is not None})
+
+
+def parse_load(arguments: str) -> Load:
+    parser = _Parser(LOAD_USAGE)
+    parser.add_argument("path", metavar="PATH")
+    for flag in ("--into", "--sheet"):
+        parser.add_argument(flag, default="")
+    advice = "Quote a path or a sheet that has spaces, and load each file in a cell of its own"
+    return Load(**parser.values(_words(arguments), advice))
+
+
+def is_load(source: str) -> bool:
+    return (lone_command(source) or "").split()[:1] == ["load"]
 
 
 def request_in(source: str) -> str:

@@ -1,27 +1,100 @@
-"""Reading files into variables, through a plain cell."""
+"""Reading files into variables, through a plain cell that no model has to write."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from ..agent.tool import ToolContext
-from ..data.load import loading_code
+from ..agent.events import Notice, Progress
+from ..agent.model import ToolSchema
+from ..agent.tool import Tool, ToolContext, ToolResult
 from ..errors import AgentError
 from .python import PythonTool
 
 
-class LoadDataTool:
+def load_data(path: str, into: str | None = None, sheet: str | int | None = None) -> None:
+    """Load a data file."""
+
+
+class LoadDataTool(Tool):
     def __init__(self, python: PythonTool, variables: Callable[[], Mapping[str, Any]]) -> None:
+        super().__init__(load_data)
         self._python, self._variables = python, variables
 
-    def load(self, paths: Sequence[str], context: ToolContext) -> str:
-        """Load the files that the user named, and return the cell's source."""
-        code = loading_code(paths, self._variables())
-        step, _ = self._python.run_step(code, context)
-        if context.interrupts.stopped:
+    @cached_property
+    def schema(self) -> ToolSchema:
+        """Every request carries it, so it leaves out the defaults and the other types allowed."""
+        properties = {parameter.name: {"type": "string"} for parameter in self._parameters}
+        parameters = {"type": "object", "properties": properties, "required": ["path"]}
+        return replace(super().schema, parameters=parameters)
+
+    def load(
+        self,
+        paths: Sequence[str],
+        context: ToolContext,
+        *,
+        into: str = "",
+        sheet: str = "",
+        free: Collection[str] = (),
+    ) -> tuple[str, str]:
+        """Returns the cell's source and what was decided. Names in `free` may be used again."""
+        from ..data.files.plan import plan_load
+
+        context.emit(Progress(text=f"Inspecting {', '.join(paths)}"))
+        interrupts, taken = context.interrupts, self._variables().keys() - free
+        try:
+            with interrupts.limited(context.timeout), interrupts.allowed():
+                plan = plan_load(paths, taken, into, sheet)
+        except KeyboardInterrupt:
+            if not interrupts.timed_out:
+                raise
+            raise AgentError(
+                f"Inspecting {', '.join(paths)} took more than {context.timeout:g} s. "
+                "Raise the timeout setting."
+            ) from None
+        step, _ = self._python.run_step(plan.code, context)
+        if interrupts.stopped:
             raise KeyboardInterrupt
         if step.error:
             raise AgentError(
-                f"{', '.join(paths)} can't be read as plain CSV ({step.error.strip()}). "
-                "Load it in a cell of your own, with the options that it needs, and then ask."
+                f"{', '.join(paths)} could not be read ({step.error.strip()}). "
+                "Load it in a cell of your own, with the options that it needs."
             )
-        return code
+        reports = list(plan.reports(self._variables()))
+        for report in reports:
+            context.emit(Notice(text=report))
+        return plan.code, "\n".join(reports)
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        # To pandas, and so to a model, the first sheet is 0. Ours count from 1, as people do.
+        sheet = (
+            arguments["sheet"] + 1 if isinstance(arguments["sheet"], int) else arguments["sheet"]
+        )
+        try:
+            source, report = self.load(
+                [arguments["path"]], context, into=arguments["into"] or "", sheet=str(sheet or "")
+            )
+        except AgentError as error:
+            return ToolResult(str(error), failed=True)
+        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}")
+
+
+def as_news(cell_id: str, source: str) -> list[dict[str, Any]]:
+    """A loading cell as the model is told of it.
+
+    A long cell is shortened in the middle, so each of its comments goes as a note of its own.
+    """
+    code, notes = _split(source)
+    return [
+        {"id": cell_id, "cell_type": "code", "source": code},
+        *(
+            {"id": f"{cell_id} note {number}", "cell_type": "note", "source": note}
+            for number, note in enumerate(notes)
+        ),
+    ]
+
+
+def _split(source: str) -> tuple[str, list[str]]:
+    lines = source.replace("\n#   ", " ").split("\n")
+    code = "\n".join(line for line in lines if not line.startswith("# "))
+    return code, [line.removeprefix("# ") for line in lines if line.startswith("# ")]

@@ -1,0 +1,80 @@
+"""Writing Python source. Whatever came from a file goes through `literal`, and so stays text."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+
+WIDTH = 88
+INDENT = "    "
+
+
+class Code(str):
+    """An expression, to be written as it is."""
+
+
+def literal(value: object, depth: int = 0) -> str:
+    if isinstance(value, Code):
+        return value
+    if isinstance(value, str):
+        text = repr(str(value))
+        return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in value else text
+    if isinstance(value, Mapping):
+        items = [f"{literal(key)}: {literal(item, depth + 1)}" for key, item in value.items()]
+        return _bracketed("{", items, "}", depth)
+    if isinstance(value, list):
+        items = [literal(item, depth + 1) for item in value]
+        if all(isinstance(item, int) for item in value):
+            items = textwrap.wrap(", ".join(items), WIDTH - len(INDENT) * (depth + 2))
+            items = [line.rstrip(",") for line in items]
+        return _bracketed("[", items, "]", depth)
+    return repr(value)
+
+
+def pattern(regex: str) -> Code:
+    raw = "\\" in regex and '"' not in regex and regex.isprintable() and regex[-1] != "\\"
+    return Code(f'r"{regex}"' if raw else literal(regex))
+
+
+def call(function: str, /, *arguments: object, **options: object) -> Code:
+    items = [literal(argument, 1) for argument in arguments]
+    items += [f"{name}={literal(value, 1)}" for name, value in options.items()]
+    return Code(_bracketed(f"{function}(", items, ")", 0))
+
+
+def indented(code: str) -> str:
+    return textwrap.indent(code, INDENT)
+
+
+def comments(sentences: Iterable[str]) -> list[str]:
+    return [
+        line
+        for sentence in sentences
+        for line in textwrap.wrap(
+            printable(sentence),
+            WIDTH,
+            initial_indent="# ",
+            subsequent_indent="#   ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    ]
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _bracketed(opening: str, items: list[str], closing: str, depth: int) -> str:
+    line = f"{opening}{', '.join(items)}{closing}"
+    # The margin is for what stands before it: a name and an equals sign.
+    if len(line) <= WIDTH - 10 - len(INDENT) * depth and "\n" not in line:
+        return line
+    lines = [f"{INDENT * (depth + 1)}{item}," for item in items]
+    return "\n".join([opening, *lines, INDENT * depth + closing])

@@ -1,0 +1,231 @@
+"""What each column holds, judged by its distinct values, and what is in doubt about it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from . import dates
+from .numbers import Number, NumberStyle, number_style, parse_number
+from .values import DEFAULT_MISSING, MISSING, Typed, is_total
+from .wording import listed, quoted
+
+# A float holds 15 digits exactly, and one missing value turns whole numbers into floats.
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*([ ]\d+)+")
+_CODE = re.compile(r"[A-Z]{2,5}")
+_PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
+_FORMULA_TEXT = re.compile(r'="[^"]*"')
+_IF_MISSING = "If it means missing, list it in na_values"
+_SENTINELS = {f"-{'9' * count}{end}" for count in range(2, 7) for end in ("", ".0", ".9", ".99")}
+
+
+@dataclass
+class Column:
+    name: str
+    #: "stored" has nothing but values that the file itself gives a type.
+    kind: Literal["empty", "stored", "text", "id", "number", "date"] = "text"
+    #: The values that are text in the file and not missing, without their padding.
+    texts: list[str] = field(default_factory=list)
+    #: As they stand in the file: the spellings of missing, and the words that only look so.
+    missing: list[str] = field(default_factory=list)
+    not_missing: list[str] = field(default_factory=list)
+    padded: bool = False
+    #: With no-break spaces or the like, which pandas doesn't allow around a number.
+    oddly_padded: bool = False
+    has_stored: bool = False
+    #: Whether pandas might turn some of its text into numbers.
+    numeric_text: bool = False
+    #: Written as ="007", which is how exports make Excel keep the zeros.
+    in_formulas: bool = False
+    style: NumberStyle | None = None
+    decimal: str = "."
+    formats: list[str] = field(default_factory=list)
+    format: str = ""
+    #: Each is the rest of a sentence that begins with the column's name.
+    doubts: list[str] = field(default_factory=list)
+
+
+def read_columns(values: Mapping[str, Collection[str]], separator: str) -> list[Column]:
+    """Where a column's own values leave a choice, the other columns and the separator make it."""
+    columns = [judge(name, cells) for name, cells in values.items()]
+    styles = [column.style for column in columns if column.style]
+    proven = {mark for style in styles if len(style.decimals) == 1 for mark in style.decimals}
+    proven_formats = [column.formats[0] for column in columns if len(column.formats) == 1]
+    for column in columns:
+        if column.style:
+            _settle_number(column, column.style, proven, separator)
+        elif column.formats:
+            _settle_date(column, proven_formats, european=separator == ";" or "," in proven)
+    return columns
+
+
+def doubts(columns: list[Column]) -> Iterator[str]:
+    """Columns with the same doubt share a sentence."""
+    names = defaultdict(list)
+    for column in columns:
+        for doubt in column.doubts:
+            names[doubt].append(column.name)
+    return (f"{listed(group, 8)}: {doubt}." for doubt, group in names.items())
+
+
+def judge(name: str, cells: Collection[str]) -> Column:
+    written = [cell for cell in cells if not isinstance(cell, Typed)]
+    present = [cell for cell in written if cell.strip() not in MISSING]
+    stored = [cell for cell in cells if isinstance(cell, Typed)]
+    column = Column(name, texts=list(dict.fromkeys(cell.strip() for cell in present)))
+    column.missing = [cell for cell in written if cell.strip() in MISSING]
+    column.padded = any(cell != cell.strip() for cell in present)
+    column.oddly_padded = column.padded and any(c.strip(" \t") != c.strip() for c in present)
+    column.has_stored = bool(stored)
+    if stored and not present:
+        column.kind = "stored"
+    elif not present and all(_is_no_word(cell) for cell in column.missing):
+        column.kind = "empty"
+    elif not (present and (_as_dates(column, stored) or _as_numbers(column, stored))):
+        _as_text(column, stored)
+    if column.kind in ("number", "stored"):
+        _doubt_plain_numbers(column, stored + column.texts)
+    return column
+
+
+def _is_no_word(cell: str) -> bool:
+    return cell.strip() in DEFAULT_MISSING or not any(map(str.isalpha, cell))
+
+
+def _as_dates(column: Column, stored: list[Typed]) -> bool:
+    texts = column.texts
+    if any(dates.formats_like(cell, "") != [dates.ISO] for cell in stored):
+        return False
+    shaped = (forms for text in texts[:3] if (forms := dates.formats_like(text, column.name)))
+    unread = {form: dates.misfits(texts, form) for form in next(shaped, [])}
+    fitting = [form for form, wrong in unread.items() if not wrong]
+    if fitting and not ("" in (zones := dates.zones(texts)) and len(zones) > 1):
+        column.kind, column.formats = "date", dates.plausible(fitting, texts)
+        return True
+    if fitting:
+        column.doubts.append("left as text, because only some of the times have a time zone")
+    elif unread and "%Y%m%d" not in unread:
+        form = min(unread, key=lambda each: len(unread[each]))
+        if len(unread[form]) <= len(texts) / 2:
+            column.doubts.append(
+                f"left as text, because the dates' format {form} doesn't fit "
+                + listed(unread[form], 2)
+            )
+    return False
+
+
+def _as_numbers(column: Column, stored: list[Typed]) -> bool:
+    # Amounts that are padded with zeros have decimals; identifiers don't.
+    if any(map(_IDENTIFIER.fullmatch, column.texts)) and not _has_marks(column.texts):
+        return False
+    numbers: list[Number] = []
+    for text in column.texts:
+        if (number := parse_number(text)) is None:
+            return False
+        numbers.append(number)
+    style = number_style(numbers)
+    if len(style.units) > 1:
+        column.doubts.append(f"left as text, because it mixes {listed(sorted(style.units))}")
+    elif style.decimals and all(re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", cell) for cell in stored):
+        if stored and "%" in style.units:  # Excel stores 5% as 0.05.
+            column.doubts.append("left as it is, because it mixes numbers with percentages as text")
+            return False
+        column.kind, column.style = "number", style
+    elif all(number_style([number]).decimals for number in numbers) and not stored:
+        column.doubts.append("left as text, because it mixes decimal points and decimal commas")
+    return column.kind == "number"
+
+
+def _has_marks(texts: list[str]) -> bool:
+    return any("." in text or "," in text for text in texts)
+
+
+def _as_text(column: Column, stored: list[Typed]) -> None:
+    texts = column.texts
+    words = [text for text in texts if parse_number(text) is None]
+    column.numeric_text = len(words) < len(texts) or any(
+        re.fullmatch(r"[-\d., ]+", t) for t in texts
+    )
+    column.in_formulas = bool(texts) and all(map(_FORMULA_TEXT.fullmatch, texts))
+    if not words and any(map(_IDENTIFIER.fullmatch, texts)):
+        column.kind = "id"
+        return
+    _keep_words(column)
+    if column.doubts:
+        return
+    figures = len(stored) + len(texts) - len(words)
+    if words and figures >= len(words) and not any(map(_IDENTIFIER.fullmatch, texts)):
+        column.doubts.append(
+            f"left as text, because among its numbers or dates stands {listed(words, 3)}"
+        )
+    elif totals := [text for text in texts if is_total(text)]:
+        column.doubts.append(
+            f"rows marked {listed(totals)} were kept. If they sum up others, filter them out "
+            "before you add"
+        )
+    elif len(units := {_unit_of(text) for text in texts}) == 1 and "" not in units and texts[1:]:
+        column.doubts.append(f"left as text, because its numbers end in {listed(units)}")
+
+
+def _unit_of(text: str) -> str:
+    found = re.fullmatch(r"[-+]?\d[\d.,]*\s?([^\d\s.,]{1,6})", text)
+    return found[1] if found else ""
+
+
+def _keep_words(column: Column) -> None:
+    """Among words, "-" or "unknown" may mean something. So may "None", and "NA" among codes."""
+    codes = [text for text in column.texts if _CODE.fullmatch(text)]
+    among_codes = len(codes) > len(column.texts) * 0.8 and (
+        any(len(code) == 2 for code in codes) or _PLACE_NAME.search(column.name)
+    )
+    meant = {"None"} if column.texts else set()
+    meant |= {"NA"} if among_codes else set()
+    column.not_missing = [c for c in column.missing if c.strip() not in DEFAULT_MISSING - meant]
+    column.missing = [cell for cell in column.missing if cell not in column.not_missing]
+    for word in sorted(meant & {cell.strip() for cell in column.not_missing}):
+        example = " (as Namibia's code is)" * (word == "NA")
+        column.doubts.append(f"{quoted(word)} was kept as a value{example}. {_IF_MISSING}")
+
+
+def _doubt_plain_numbers(column: Column, cells: list[str]) -> None:
+    negative = {cell for cell in cells if cell.startswith("-")}
+    if sentinels := negative & _SENTINELS if len(negative) == 1 else {"-999", "-9999"} & negative:
+        column.doubts.append(f"{min(sentinels)} was kept as a number. {_IF_MISSING}")
+    if dates.is_named_as_date(column.name) and all(
+        re.fullmatch(r"[2-5]\d{4}(\.\d+)?", cell) for cell in cells
+    ):
+        column.doubts.append(
+            "kept as numbers. If they are a spreadsheet's dates, use "
+            'pd.to_datetime(..., unit="D", origin="1899-12-30")'
+        )
+
+
+def _settle_number(column: Column, style: NumberStyle, proven: set[str], separator: str) -> None:
+    if not style.ambiguous:
+        column.decimal = max(style.decimals)  # The point, where it makes no difference.
+        return
+    mark = "." if "." in style.marks else ","
+    if len(proven) == 1:
+        (column.decimal,) = proven
+    elif separator == ";":
+        # 987 beside 1.234 is a count; 0.987 would have kept its decimals.
+        has_whole = any(mark not in text for text in column.texts)
+        column.decimal = "," if mark == "," or has_whole else "."
+    if column.decimal == mark == "." and proven == {"."}:
+        return
+    readings = [f"1{mark}234 as {'1.234' if d == mark else '1234'}" for d in ".,"]
+    other = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
+    column.doubts.append(
+        f"ambiguous numbers; read {readings[column.decimal == ',']}. "
+        f"To read {readings[column.decimal != ',']}, use {other}"
+    )
+
+
+def _settle_date(column: Column, proven: list[str], *, european: bool) -> None:
+    column.format = dates.likeliest(column.formats, column.texts, proven, european=european)
+    if others := [form for form in column.formats if form[:2] != column.format[:2]]:
+        options = " or ".join(f"format={form!r} for {dates.order(form)}" for form in others)
+        column.doubts.append(f"ambiguous dates; read {dates.order(column.format)}. Use {options}")
+    if "%y" in column.format and (dates.parsed(column.texts, column.format).year >= 2040).any():
+        column.doubts.append("years of two digits were read as 1969 to 2068")

@@ -1,0 +1,180 @@
+"""Where a table's header is, under any title, and what it calls the columns."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from .rows import Profile, Row
+from .values import is_figure, is_word
+
+_TITLE_ROWS = 100
+_UNDER_HEADER_ROWS = 3
+_UNIT = re.compile(r"[(\[].*[)\]]|\W{1,3}|°.|[A-Z]{3}|[kmcµ]?[gmlsWV]h?|in \S+|units?")
+_YEAR = re.compile(r"(1[89]|2[01])\d\d")
+
+
+@dataclass
+class Header:
+    #: The position of the first row of data among the rows.
+    end: int
+    #: One row, none, or a row of groups and the row of names under it.
+    rows: list[Row] = field(default_factory=list)
+    #: Units, or a survey's questions.
+    under: list[Row] = field(default_factory=list)
+
+    def names(self, width: int) -> list[str]:
+        """ "" where a column has none."""
+        if len(self.rows) < 2:
+            return [self.rows[0].at(position) if self.rows else "" for position in range(width)]
+        groups, names, group = *self.rows, ""
+        joined = []
+        for position in range(width):
+            group = groups.at(position) or (group if names.at(position) else "")
+            joined.append(f"{group} {names.at(position)}".strip())
+        return joined
+
+
+def find_header(rows: Sequence[Row], profile: Profile) -> Header:
+    top = [row for row in rows[: _TITLE_ROWS + 10] if row.filled and not row.is_rule]
+    place = {row.index: position for position, row in enumerate(rows[: _TITLE_ROWS + 10])}
+    at = _first_full_row(top, profile)
+    if _is_data(top[at], profile):
+        # A header may name only some of the columns.
+        above = top[at - 1] if at else None
+        if not above or len(above.filled) < 2 or not profile.names_columns(above):
+            return Header(place[top[at].index])
+        at -= 1
+    named = [top[at]]
+    if _has_gaps(top[at], profile):
+        if _is_second_tier(top[at], top[at + 1 : at + 2], profile):
+            at += 1
+            named.append(top[at])
+        elif at and _is_first_tier(top[at - 1], top[at]):
+            named.insert(0, top[at - 1])
+    under: list[Row] = []
+    for row in top[at + 1 : at + 1 + _UNDER_HEADER_ROWS]:
+        if not _explains_columns(row, profile):
+            break
+        under.append(row)
+    return Header(place[(named + under)[-1].index] + 1, named, under)
+
+
+def unique(names: Sequence[str]) -> list[str]:
+    """As pandas would have them: a second "a" is "a.1"."""
+    taken, result = set(names), []
+    seen: Counter[str] = Counter()
+    for name in names:
+        candidate = name
+        while seen[name] and candidate in taken:
+            candidate = f"{name}.{seen[name]}"
+            seen[name] += candidate in taken
+        seen[name] += 1
+        taken.add(candidate)
+        result.append(candidate)
+    return result
+
+
+def _first_full_row(top: list[Row], profile: Profile) -> int:
+    full = [
+        at
+        for at, row in enumerate(top[:_TITLE_ROWS])
+        if profile.covers(row) and not _is_remark(row, profile)
+    ]
+    if not full:
+        return 0
+    # Details of an export, such as "Account, 1234", can be as wide as the table. An empty
+    # line parts them from it.
+    for at in full[1:30]:
+        above, row = top[full[0] : at], top[at]
+        parted = row.parted and row.cells != above[0].cells
+        widest = max(len(other.filled) for other in above)
+        is_table = profile.names_columns(above[0]) and all(map(profile.figures_in, above[1:]))
+        narrow = widest < len(row.filled) or (widest == 2 and not (is_table and above[2:]))
+        if parted and narrow and profile.names_columns(row) and top[at + 1 :]:
+            return at
+    # Commas in a title make it look wide, but not as wide as the header under it.
+    for at, below in pairwise(full[:5]):
+        if len(top[at].cells) >= len(top[below].cells) or not profile.names_columns(top[below]):
+            return at
+    return full[0]
+
+
+def _is_remark(row: Row, profile: Profile) -> bool:
+    if row.first.lower().startswith("sep="):
+        return True
+    if row.first.startswith("#"):
+        return len(row.filled) < max(len(profile.core), 2) and row.first != "#"
+    labelled = row.first.endswith(":") and not all(row.at(p).endswith(":") for p in row.filled)
+    return labelled and len(row.filled) == 2
+
+
+def _is_data(row: Row, profile: Profile) -> bool:
+    below = [other for other in profile.rows if other.index > row.index]
+    if not profile.figures_in(row):
+        recurring = sum(any(other.at(p) == row.at(p) for other in below) for p in row.filled)
+        repeated = any(other.cells == row.cells for other in below)
+        return not profile.words_in(row) and recurring > len(row.filled) / 2 and not repeated
+    if profile.words_in(row) or (0 in profile.core and not row.at(0)):
+        return False
+    return not _are_labels(row, below, profile)
+
+
+def _are_labels(row: Row, below: list[Row], profile: Profile) -> bool:
+    """Whether a row's figures are names: years, months, or evenly spaced steps."""
+    cells = {p: row.at(p) for p in sorted(profile.typed) if is_figure(row.at(p))}
+
+    def shape(cell: str) -> tuple[bool, bool]:
+        dated = re.search(r"[A-Za-z]{3}|\d[-/]\d|\d\.\d+\.\d{2}(\d\d)?$", cell)
+        return _YEAR.fullmatch(cell) is not None, dated is not None
+
+    def stands_out(position: int) -> bool:
+        own = shape(cells[position])
+        return (
+            any(own) and sum(shape(other.at(position)) == own for other in below) < len(below) / 2
+        )
+
+    def steps(of: Row) -> set[int]:
+        numbers = [int(of.at(p)) for p in cells if of.at(p).isdecimal()]
+        whole = len(numbers) == len(cells) > 2
+        return {b - a for a, b in pairwise(numbers)} if whole else set()
+
+    evenly = len(steps(row)) == 1 and min(steps(row)) > 0
+    return all(map(stands_out, cells)) or (
+        evenly and bool(below) and all(steps(other) != steps(row) for other in below[:5])
+    )
+
+
+def _has_gaps(row: Row, profile: Profile) -> bool:
+    names = [row.at(position) for position in sorted(profile.core)]
+    return "" in names or len(set(names)) < len(names)
+
+
+def _is_second_tier(upper: Row, below: list[Row], profile: Profile) -> bool:
+    unnamed = [position for position in sorted(profile.core)[1:] if not upper.at(position)]
+    names = [upper.at(position) for position in upper.filled]
+    return any(
+        profile.names_columns(row)
+        and all(map(row.at, unnamed))
+        and bool(unnamed or len(set(names)) < len(names))
+        for row in below
+    )
+
+
+def _is_first_tier(upper: Row, row: Row) -> bool:
+    names = [row.at(position) for position in row.filled]
+    needs_it = len(set(names)) < len(names) or not row.at(upper.filled[0])
+    return upper.index == row.index - 1 and len(upper.filled) > 1 and needs_it
+
+
+def _explains_columns(row: Row, profile: Profile) -> bool:
+    if not profile.names_columns(row):
+        return False
+    words = {p: row.at(p) for p in profile.typed if is_word(row.at(p))}
+    below = [other for other in profile.rows if other.index > row.index]
+    if any(other.at(p) == word for other in below for p, word in words.items()):
+        return False  # Such as "pending", which is data.
+    if len(row.filled) == 1 and row.filled[0] == 0:
+        return False  # A section's heading.
+    return len(words) > 1 or not row.at(0) or all(map(_UNIT.fullmatch, words.values()))

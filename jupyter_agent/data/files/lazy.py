@@ -1,0 +1,146 @@
+"""Opening files that are too big for memory as a DuckDB relation, which reads on demand."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...errors import UsageError
+from . import dates
+from .cell import Part, path_code, path_imports
+from .code import Code, call, literal, sql_name, sql_text
+from .columns import Column, doubts, read_columns
+from .delimited import TextFile, open_text
+from .dialect import SPACES, QuotingError
+from .layout import Layout
+from .numbers import replacements
+from .rows import Row
+from .scan import TAIL_ROWS, take_head
+from .sources import Source
+from .wording import listed, size
+
+_CHECKED_BYTES = 50_000_000
+_TAIL_BYTES = 100_000
+_ENCODINGS = {"utf-8": "", "utf-8-sig": "", "utf-16": "utf-16", "latin-1": "latin-1"}
+
+
+def lazy_part(sources: list[Source], name: str) -> Part:
+    first, total = sources[0], size(sum(source.size for source in sources))
+    if first.kind == "excel" or first.compression not in ("", "gzip", "zstd"):
+        mend = "Save the sheet as CSV" if first.kind == "excel" else "Unpack it"
+        raise UsageError(
+            f"{first.name} unpacks to {total}, which is too big for the free memory. "
+            f"{mend}, and it will be opened lazily."
+        )
+    part = Part([], ["import duckdb"], lazy=True)
+    part.notes.append(
+        f"At {total} this is too big for the free memory, so {name} is a lazy DuckDB relation. "
+        f'Aggregate first, as in duckdb.sql("SELECT count(*) FROM {name}").df().'
+    )
+    paths = [source.name for source in sources] if sources[1:] else path_code(first.name)
+    if first.kind == "text":
+        opening = _text_query(sources, part)
+    elif first.kind == "feather":
+        part.imports += ["import pyarrow.dataset", *path_imports(first.name)]
+        dataset = call("pyarrow.dataset.dataset", paths, format="feather")
+        opening = Code(f"duckdb.from_arrow({dataset})")
+    else:
+        part.imports += path_imports(first.name)
+        opening = call(f"duckdb.read_{first.kind}", paths)
+    part.lines.append(f"{name} = {opening}")
+    return part
+
+
+def _text_query(sources: list[Source], part: Part) -> Code:
+    """Every field is read as text and then cast, so that what doesn't fit raises an error."""
+    first = sources[0]
+    file = open_text(first, _CHECKED_BYTES)
+    encoding = _ENCODINGS.get(file.encoding.name.replace("cp1252", "latin-1"))
+    if encoding is None or file.dialect.separator == SPACES:
+        raise UsageError(
+            f"{first.name} is too big for the free memory, and DuckDB can't read its encoding or "
+            "its separator. Convert it to CSV in UTF-8."
+        )
+    head, start = _start_of(file)
+    for other in sources[1:]:
+        layout = _start_of(replace(file, source=other))[1]
+        if (layout.names, layout.first_index) != (start.names, start.first_index):
+            raise UsageError(f"{other.name} has columns unlike {first.name}. Narrow the pattern.")
+    layout = Layout([*head, *_tail(file, len(head))], first.name, sheet=False)
+    columns = read_columns(layout.values(), file.dialect.separator)
+    width = max(len(row.cells) for row in layout.header.rows + layout.body)
+    names = dict(zip(layout.positions, layout.names, strict=True))
+    fields = [names.get(position, f"unused {position}") for position in range(width)]
+    paths = ", ".join(sql_text(str(source.path)) for source in sources)
+    options = [
+        f"[{paths}]" if sources[1:] else paths,
+        f"delim = {sql_text(file.dialect.separator)}, quote = {sql_text(file.dialect.quote)}",
+        f"skip = {layout.first_index}, header = false, auto_detect = false, null_padding = true",
+        "columns = {" + ", ".join(f"{sql_text(name)}: 'VARCHAR'" for name in fields) + "}",
+        *[f"encoding = {sql_text(encoding)}"] * bool(encoding),
+        *[f"compression = {sql_text(first.compression)}"] * bool(first.compression),
+    ]
+    selected = ",\n".join(f"    {_selected(column)}" for column in columns)
+    reading = ",\n".join(f"    {option}" for option in options)
+    query = f"SELECT\n{selected}\nFROM read_csv(\n{reading}\n)"
+    extras = [r for r in layout.rows_left_out if r.index >= layout.first_index and r.filled]
+    if extras:
+        query += "\nWHERE " + "\n  AND ".join(dict.fromkeys(_is_not(row, fields) for row in extras))
+        part.notes.append(f"Left out the rows that begin {listed(row.first for row in extras)}.")
+    if layout.first_index > 1:
+        part.notes.append(f"The data starts at line {head[layout.first_index].line}.")
+    ends = "first" if first.compression else "first and last"
+    part.notes.append(
+        f"Only the {ends} rows were inspected. A later value that doesn't fit its type raises an "
+        "error; a later total or leading zero goes unnoticed."
+    )
+    part.notes += [*file.encoding.notes, *doubts(columns)]
+    part.facts += file.dialect.facts
+    plain = query.replace("\n", "").isprintable() and '"""' not in query and query[-1] != '"'
+    raw = "r" * ("\\" in query)
+    return Code(f'duckdb.sql({raw}"""\n{query}\n""")' if plain else f"duckdb.sql({literal(query)})")
+
+
+def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
+    try:
+        with file.rows() as rows:
+            head, _ = take_head(rows)
+    except QuotingError as error:
+        raise UsageError(
+            f"{file.source.name} has a stray quote in line {error.line}. Mend that line."
+        ) from None
+    return head, Layout(head, file.source.name, sheet=False)
+
+
+def _tail(file: TextFile, first_index: int) -> Iterator[Row]:
+    if file.source.compression or file.source.size < _TAIL_BYTES or "16" in file.encoding.name:
+        return
+    with file.source.open() as stream:
+        stream.seek(-_TAIL_BYTES, io.SEEK_END)
+        text = stream.read().decode(file.encoding.name, "replace")
+    lines = list(io.StringIO(text, newline=""))[1:][-TAIL_ROWS:]
+    for index, (_, cells) in enumerate(replace(file.dialect, strict=False).records(lines)):
+        yield Row(first_index + index, 0, cells)
+
+
+def _is_not(row: Row, fields: list[str]) -> str:
+    """Rows have no numbers in SQL, so one is told by its first values."""
+    filled = [position for position in row.filled[:2] if position < len(fields)]
+    tests = (f"{sql_name(fields[p])} IS DISTINCT FROM {sql_text(row.cells[p])}" for p in filled)
+    return f"({' OR '.join(tests)})"
+
+
+def _selected(column: Column) -> str:
+    name = value = sql_name(column.name)
+    value = f"trim({value})" if column.padded else value
+    for word in sorted({word.strip() for word in column.missing} - {""}):
+        value = f"nullif({value}, {sql_text(word)})"
+    if column.style:
+        for regex, new in replacements(column.style, column.decimal):
+            value = f"regexp_replace({value}, {sql_text(regex)}, {sql_text(new)}, 'g')"
+        # Whole numbers too: as BIGINT, a later 1.5 would be rounded without a word.
+        value = f"{value}::DOUBLE"
+    elif column.format == dates.ISO:
+        value = f"{value}::TIMESTAMP{'TZ' * (dates.zones(column.texts) != {''})}"
+    elif column.format:
+        value = f"strptime({value}, {sql_text(column.format)})"
+    return name if value == name else f"{value} AS {name}"

@@ -1,0 +1,116 @@
+"""From paths to the cell that loads them."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import UsageError
+from .cell import Part, frame_part
+from .code import comments, printable
+from .delimited import inspect_text
+from .excel import inspect_workbook
+from .lazy import lazy_part
+from .memory import fits
+from .names import check_name, free_name, name_after
+from .records import inspect_json
+from .sources import Source, find_sources, is_pattern, refusing
+from .stores import database_part, inspect_columnar, unpacked_size
+from .table import Table
+from .wording import counted, listed, quoted
+
+# The memory that reading takes at its peak, for each byte of the unpacked file.
+_MEMORY_PER_BYTE = {"text": 4, "json": 12, "excel": 4, "parquet": 3, "feather": 3}
+MAX_NOTES = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The path of each variable, and the part of the cell that makes it.
+    parts: dict[str, tuple[str, Part]]
+
+    @property
+    def code(self) -> str:
+        parts = [part for _, part in self.parts.values()]
+        imports = sorted({line for part in parts for line in part.imports}, key=_import_order)
+        blocks = ["\n".join([*comments(_some(part.notes)), *part.lines]) for part in parts]
+        preview = f"{[*self.parts][-1]}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
+        return "\n\n".join(["\n".join(imports), *blocks]) + f"\n{preview}"
+
+    def reports(self, variables: Mapping[str, Any]) -> Iterator[str]:
+        """A line for each path, once the cell has made `variables`."""
+        for name, (path, part) in self.parts.items():
+            facts, notes = list(part.facts), _some(part.notes)
+            if not part.lazy:
+                rows, columns = variables[name].shape
+                facts.insert(0, f"{counted(rows, 'row')}, {counted(columns, 'column')}")
+                if part.row_count not in (None, rows):
+                    notes.append(f"Check it: the file seemed to have {part.row_count:,} rows.")
+            summary = f"{'Opened' if part.lazy else 'Loaded'} {path} as {name}"
+            yield printable(
+                " ".join([summary + ": " * bool(facts) + "; ".join(facts) + ".", *notes])
+            )
+
+
+def plan_load(paths: Sequence[str], taken: Iterable[str], into: str = "", sheet: str = "") -> Plan:
+    """Inspect the files. One becomes `df` if that is free; otherwise they lend their names."""
+    if into:
+        into = unicodedata.normalize("NFKC", into)  # As Python does with names.
+        check_name(into)
+    taken, parts = set(taken), {}
+    for path in paths:
+        name = into or ("df" if len(paths) == 1 and "df" not in taken else name_after(path, taken))
+        taken.add(name)
+        sources = find_sources(path, sheet)
+        with refusing(path):
+            parts[name] = path, _part(path, sources, name, sheet, taken)
+    return Plan(parts)
+
+
+def _part(path: str, sources: list[Source], name: str, sheet: str, taken: set[str]) -> Part:
+    first = sources[0]
+    if other := next((source for source in sources if source.kind != first.kind), None):
+        raise UsageError(f"{other.name} has a format unlike {first.name}. Narrow the pattern.")
+    if first.kind in ("sqlite", "duckdb"):
+        if sources[1:]:
+            raise UsageError(f"{path} matches several databases. Load them one by one.")
+        connection = free_name(f"{name_after(first.name, ())}_db", taken)
+        taken.add(connection)
+        return database_part(first, sheet, name, connection)
+    if sheet and first.kind not in ("excel", "json") and not first.member:
+        raise UsageError(f"{first.name} has no sheets. Leave out --sheet.")
+    columnar = first.kind in ("parquet", "feather")
+    total = sum(unpacked_size(source) if columnar else source.size for source in sources)
+    if not fits(total * _MEMORY_PER_BYTE[first.kind]):
+        return lazy_part(sources, name)
+    tables = [_inspect(source, sheet) for source in sources]
+    return frame_part(tables, name, path if is_pattern(path) else None)
+
+
+def _inspect(source: Source, sheet: str) -> Table:
+    with refusing(source.name):
+        if source.kind == "text":
+            table = inspect_text(source)
+        elif source.kind == "json":
+            table = inspect_json(source, "" if source.member else sheet)
+        elif source.kind == "excel":
+            table = inspect_workbook(source, sheet)
+        else:
+            table = inspect_columnar(source)
+    if source.other_members and not sheet:
+        table.notes.append(
+            f"Read the archive's largest file, {quoted(source.member)}. "
+            f"Others, for --sheet: {listed(source.other_members, 12)}."
+        )
+    return table
+
+
+def _some(notes: list[str]) -> list[str]:
+    more = len(notes) - MAX_NOTES
+    return notes[:MAX_NOTES] + [f"There are {more} more such notes; check the types."] * (more > 0)
+
+
+def _import_order(line: str) -> tuple[bool, bool, str]:
+    module = line.split()[1]
+    return module not in sys.stdlib_module_names, line.startswith("from"), module

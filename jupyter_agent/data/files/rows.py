@@ -1,0 +1,76 @@
+"""A file's rows, and what the usual one looks like."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from .values import MISSING, is_figure, is_word
+
+_PROFILE_ROWS = 300
+
+
+@dataclass
+class Row:
+    #: Counted from 0 as `skiprows` counts: a quoted line break starts no new row.
+    index: int
+    #: Counted from 1, as an editor or a spreadsheet shows it.
+    line: int
+    cells: list[str]
+    #: Whether an empty row stands right above it.
+    parted: bool = False
+
+    @cached_property
+    def filled(self) -> list[int]:
+        return [position for position, cell in enumerate(self.cells) if cell.strip()]
+
+    @property
+    def first(self) -> str:
+        return self.cells[self.filled[0]].strip() if self.filled else ""
+
+    @property
+    def is_rule(self) -> bool:
+        """A line of dashes, as reports and Markdown draw them."""
+        drawn = self.first.startswith(("---", "===", ":--", "+--"))
+        return drawn and not "".join(self.cells).strip("-=+|: ")
+
+    def at(self, position: int) -> str:
+        return self.cells[position].strip() if position < len(self.cells) else ""
+
+
+class Profile:
+    """Which columns the usual row fills, and which of them hold numbers or dates."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        rows = [row for row in rows[:_PROFILE_ROWS] if row.filled and not row.is_rule]
+        # Titles and notes may outnumber the rows of a small table, but they are narrow.
+        counts = sorted(len(row.filled) for row in rows)
+        wide = counts[-2] if len(counts) > 2 else max(counts, default=0)
+        least = 3 if wide > 4 else min(wide, 2)
+        self.rows = [row for row in rows if len(row.filled) >= least]
+        filled = Counter(position for row in self.rows for position in row.filled)
+        self.core = {position for position, count in filled.items() if count > len(self.rows) / 2}
+        self.typed = {position for position in filled if self._is_typed(position)}
+
+    def words_in(self, row: Row) -> int:
+        """How many words stand where numbers or dates belong."""
+        return sum(is_word(row.at(position)) for position in self.typed)
+
+    def figures_in(self, row: Row) -> int:
+        return sum(is_figure(row.at(position)) for position in self.typed)
+
+    def covers(self, row: Row) -> bool:
+        # Many tables leave the first name out.
+        covered = self.core & {*row.filled, min(self.core, default=0)}
+        enough = len(row.filled) > 1 or len(self.core) < 2 or not row.cells[0].strip()
+        return enough and len(covered) >= len(self.core) * 0.75
+
+    def names_columns(self, row: Row) -> bool:
+        return self.words_in(row) > 0 and not self.figures_in(row)
+
+    def _is_typed(self, position: int) -> bool:
+        cells = [cell for row in self.rows if (cell := row.at(position)) not in MISSING]
+        first = next((index for index, cell in enumerate(cells) if is_figure(cell)), len(cells))
+        # The words above the first figure may be the header's.
+        cells = cells[min(first, 4) :]
+        return sum(map(is_figure, cells)) > len(cells) * 0.6

@@ -1,0 +1,239 @@
+"""Finding the files that a path names, and telling by their first bytes what they are."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import IO, Literal, cast
+
+from ...errors import UsageError
+from .encoding import unicode_form
+from .wording import listed, size
+
+Kind = Literal["text", "json", "excel", "parquet", "feather", "sqlite", "duckdb"]
+
+MAX_FILES = 1000
+# Real data seldom packs better than 20 to 1.
+MAX_PACKING, ANY_PACKING_BYTES = 200, 200_000_000
+FORMATS = "CSV, Excel, JSON, Parquet, Feather, SQLite or DuckDB"
+
+_START_BYTES = 65_536
+_TRIAL_BYTES = 16_000_000
+_COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9]1AY",
+    "xz": rb"\xfd7zXZ",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zip": rb"PK(\x03\x04|\x05\x06)",
+}
+_SIGNATURES: dict[Kind, bytes] = {
+    "parquet": rb"PAR1[\x00-\x1f]",
+    "feather": rb"ARROW1\0|FEA1\0",
+    "sqlite": rb"SQLite format 3\0",
+    "duckdb": rb"(?s).{8}DUCK.\0",
+    "excel": rb"\xd0\xcf\x11\xe0",
+}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]|\0+")
+_MARKUP = re.compile(r"(?i)\s*(<(!doctype|html|\?xml|table|head|meta)|%PDF-)")
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*[,\]]))')
+
+
+@dataclass(frozen=True)
+class Source:
+    #: As the user wrote it, which is how the cell names it.
+    name: str
+    kind: Kind = "text"
+    #: In bytes, once unpacked. Of a stream, which doesn't state it, this is an estimate.
+    size: int = 0
+    compression: str = ""
+    #: The file that is read in a zip archive, and its neighbours.
+    member: str = ""
+    other_members: Sequence[str] = ()
+    crowded_archive: bool = False
+
+    @property
+    def path(self) -> Path:
+        return Path(self.name).expanduser()
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as packed, self.unpack(packed) as file:
+            yield file
+
+    @contextmanager
+    def unpack(self, packed: IO[bytes]) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            file: object = packed
+            if self.compression == "zip":
+                file = stack.enter_context(zipfile.ZipFile(packed)).open(self.member)
+            elif self.compression == "zstd":
+                import zstandard
+
+                file = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+            elif self.compression:
+                file = {"gzip": gzip, "bz2": bz2, "xz": lzma}[self.compression].open(packed)
+            yield stack.enter_context(cast(IO[bytes], file))
+
+
+def is_pattern(name: str) -> bool:
+    return re.search(r"[*?[]", name) is not None and not Path(name).expanduser().exists()
+
+
+def find_sources(name: str, member: str = "") -> list[Source]:
+    """The file `name`, or those that it matches. Quickly refuses what can't be a table."""
+    if re.match(r"\w{2,}://", name):
+        raise UsageError(f"{name} is an address, and only files are loaded. Download it first.")
+    if not name.strip():
+        raise UsageError("The path is empty. Name a file.")
+    with refusing(name):
+        names = _matches(name) if is_pattern(name) else [name]
+    return [_identify(found, member) for found in names]
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Each library has its own exceptions for a damaged file. All get the same short message."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except ImportError as error:
+        raise UsageError(f"{name} needs a library that isn't installed: {error}") from None
+    except PermissionError:
+        raise UsageError(f"{name} can't be read: permission denied. Check its rights.") from None
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise UsageError(
+            f"{name} can't be read ({cause}). If it is damaged, cut short or locked with a "
+            "password, get a new copy."
+        ) from None
+
+
+def choose(wanted: str, names: Sequence[str], noun: str, file: str) -> str:
+    """The sheet, table or member that the user named, or numbered from 1."""
+    numbers = {str(number): name for number, name in enumerate(names, 1)}
+    loosely = {name.strip().casefold(): name for name in names}
+    found = wanted if wanted in names else (numbers | loosely).get(wanted.strip().casefold())
+    if found is None:
+        raise UsageError(f"{file} has no {noun} {wanted!r}. Name one of: {listed(names, 30)}.")
+    return found
+
+
+def _matches(pattern: str) -> list[str]:
+    found = glob.glob(str(Path(pattern).expanduser()), recursive=True)
+    # Excel keeps a lock file, ~$name, beside each open workbook.
+    names = sorted(n for n in found if Path(n).is_file() and not Path(n).name.startswith("~$"))
+    if not names:
+        raise UsageError(f"No file matches {pattern} (looking from {Path.cwd()}). Check it.")
+    if len(names) > MAX_FILES:
+        raise UsageError(
+            f"{pattern} matches {len(names):,} files, and the limit is {MAX_FILES:,}. Narrow it."
+        )
+    return names
+
+
+def _identify(name: str, member: str) -> Source:
+    with refusing(name):
+        source = Source(name, size=_size_on_disk(name))
+        start = _start(source)
+        packed = next((c for c, magic in _COMPRESSIONS.items() if re.match(magic, start)), "")
+        if packed:
+            on_disk = source.size
+            source = _in_zip(source, member) if packed == "zip" else _in_stream(source, packed)
+            if source.size > max(ANY_PACKING_BYTES, on_disk * MAX_PACKING):
+                raise UsageError(
+                    f"{name} unpacks to about {size(source.size)}. Past {size(ANY_PACKING_BYTES)}, "
+                    f"the limit is {MAX_PACKING} times an archive's size. If you trust it, "
+                    "unpack it yourself."
+                )
+            if source.kind == "excel":
+                return source
+            start = _start(source)
+        return replace(source, kind=_kind(source, start))
+
+
+def _size_on_disk(name: str) -> int:
+    path = Path(name).expanduser()
+    if not path.exists():
+        near = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
+        mend = f"Did you mean {path.with_name(near[0])}?" if near else "Check its name."
+        raise UsageError(f"There is no file {name} (looking from {Path.cwd()}). {mend}")
+    if path.is_dir():
+        raise UsageError(
+            f"{name} can't be read: it is a folder. Name a file in it, or a pattern such as "
+            f"{Path(name, '*.csv')}."
+        )
+    if not path.is_file():
+        raise UsageError(f"{name} is a pipe or a device. Save its data in a file, and name that.")
+    return path.stat().st_size
+
+
+def _start(source: Source) -> bytes:
+    with source.open() as file:
+        return file.read(_START_BYTES)
+
+
+def _in_stream(source: Source, compression: str) -> Source:
+    source = replace(source, compression=compression)
+    with source.path.open("rb") as packed, source.unpack(packed) as file:
+        unpacked = len(file.read(_TRIAL_BYTES))
+        share = packed.tell() / source.size
+        if unpacked == _TRIAL_BYTES and unpacked > packed.tell() * MAX_PACKING / 10:
+            # Reading ahead blurs the ratio just where the limit depends on it, so count on.
+            while unpacked <= ANY_PACKING_BYTES and (block := file.read(_TRIAL_BYTES)):
+                unpacked += len(block)
+            share = packed.tell() / source.size
+    return replace(source, size=int(unpacked / share))
+
+
+def _in_zip(source: Source, wanted: str) -> Source:
+    with zipfile.ZipFile(source.path) as archive:
+        sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
+    if _WORKBOOK_PARTS & sizes.keys():
+        return replace(source, kind="excel", size=sum(sizes.values()))
+    names = [name for name in sizes if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    if not names:
+        raise UsageError(f"{source.name} is an empty archive. Get a new copy.")
+    member = max(names, key=sizes.__getitem__)
+    if wanted:
+        member = choose(wanted, names, "file", source.name)
+    return replace(
+        source,
+        size=sizes[member],
+        compression="zip",
+        member=member,
+        other_members=[name for name in names if name != member],
+        crowded_archive=len(sizes) > 1,
+    )
+
+
+def _kind(source: Source, start: bytes) -> Kind:
+    name = source.name
+    kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, start)), None)
+    nested = any(re.match(magic, start) for magic in _COMPRESSIONS.values())
+    if start[257:262] == b"ustar" or (source.compression and (kind or nested)):
+        raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
+    if kind:
+        return kind
+    text = start.decode(unicode_form(start) or "latin-1", "ignore")
+    if not text.strip():
+        raise UsageError(f"{name} is empty. Export it again, or name another file.")
+    if not text.strip("\0") or len(_CONTROLS.findall(text)) > len(text) / 25:
+        raise UsageError(f"{name} is binary, in no known format. Save it as {FORMATS}.")
+    if _MARKUP.match(text):
+        raise UsageError(
+            f"{name} is a web page, XML or PDF, whatever its name says. Save it as {FORMATS}, "
+            "or try pd.read_html or pd.read_xml."
+        )
+    inner = (source.member or name).lower()
+    if re.search(r"\.(json|jsonl|ndjson|geojson)(\.\w+)?$", inner):
+        return "json"
+    return "json" if _JSON.match(text) and not re.search(r"\.[ct]sv\b", inner) else "text"
