@@ -1,15 +1,22 @@
 """Reading files into variables, through a plain cell that no model has to write."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..agent.events import Notice, Progress
+from ..agent.events import Event, Notice, Progress, StepFinished
+from ..agent.executor import Execution, Executor, OutputListener
+from ..agent.interrupts import Interrupts
 from ..agent.model import ToolSchema
 from ..agent.tool import Tool, ToolContext, ToolResult
 from ..errors import AgentError
 from .python import PythonTool
+
+if TYPE_CHECKING:
+    from ..data.files.plan import Plan
+
+_OVERRULED = "Later rows are unlike the first ones, so the whole file is being inspected."
 
 
 def load_data(path: str, into: str | None = None, sheet: str | int | None = None) -> None:
@@ -17,9 +24,9 @@ def load_data(path: str, into: str | None = None, sheet: str | int | None = None
 
 
 class LoadDataTool(Tool):
-    def __init__(self, python: PythonTool, variables: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(self, executor: Executor, variables: Callable[[], Mapping[str, Any]]) -> None:
         super().__init__(load_data)
-        self._python, self._variables = python, variables
+        self._executor, self._variables = executor, variables
 
     @cached_property
     def schema(self) -> ToolSchema:
@@ -38,23 +45,14 @@ class LoadDataTool(Tool):
         free: Collection[str] = (),
     ) -> tuple[str, str]:
         """Returns the cell's source and what was decided. Names in `free` may be used again."""
-        from ..data.files.plan import plan_load
-
-        context.emit(Progress(text=f"Inspecting {', '.join(paths)}"))
-        interrupts, taken = context.interrupts, self._variables().keys() - free
-        try:
-            with interrupts.limited(context.timeout), interrupts.allowed():
-                plan = plan_load(paths, taken, into, sheet)
-        except KeyboardInterrupt:
-            if not interrupts.timed_out:
-                raise
-            raise AgentError(
-                f"Inspecting {', '.join(paths)} took more than {context.timeout:g} s. "
-                "Raise the timeout setting."
-            ) from None
-        step, _ = self._python.run_step(plan.code, context)
-        if interrupts.stopped:
-            raise KeyboardInterrupt
+        taken = self._variables().keys() - free
+        for quick in (True, False):
+            plan = _inspect(paths, taken, into, sheet, context, quick=quick)
+            step = self._run(plan, context)
+            if context.interrupts.stopped:
+                raise KeyboardInterrupt
+            if step.error != _OVERRULED:
+                break
         if step.error:
             raise AgentError(
                 f"{', '.join(paths)} could not be read ({step.error.strip()}). "
@@ -64,6 +62,19 @@ class LoadDataTool(Tool):
         for report in reports:
             context.emit(Notice(text=report))
         return plan.code, "\n".join(reports)
+
+    def _run(self, plan: "Plan", context: ToolContext) -> StepFinished:
+        if not plan.provisional:
+            return PythonTool(self._executor).run_step(plan.code, context)[0]
+
+        def emit(event: Event) -> None:
+            # However long it took: its work is wrong, and so not worth keeping.
+            if isinstance(event, StepFinished) and event.error == _OVERRULED:
+                event = replace(event, kept=False)
+            context.emit(event)
+
+        checked = _CheckedExecutor(self._executor, lambda: plan.holds(self._variables()))
+        return PythonTool(checked).run_step(plan.code, replace(context, emit=emit))[0]
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         # To pandas, and so to a model, the first sheet is 0. Ours count from 1, as people do.
@@ -77,6 +88,47 @@ class LoadDataTool(Tool):
         except AgentError as error:
             return ToolResult(str(error), failed=True)
         return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}")
+
+
+@dataclass(frozen=True)
+class _CheckedExecutor:
+    """Takes a step back unless it ran well and its result holds."""
+
+    executor: Executor
+    holds: Callable[[], bool]
+
+    def execute(
+        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+    ) -> Execution:
+        execution = self.executor.execute(code, listener, interrupts, timeout)
+        if interrupts.is_due() or (not execution.error and self.holds()):
+            return execution
+        gone = execution.roll_back()
+        return replace(execution, error=_OVERRULED, roll_back=lambda: gone)
+
+
+def _inspect(
+    paths: Sequence[str],
+    taken: set[str],
+    into: str,
+    sheet: str,
+    context: ToolContext,
+    *,
+    quick: bool,
+) -> "Plan":
+    from ..data.files.plan import plan_load
+
+    context.emit(Progress(text=f"Inspecting {', '.join(paths)}"))
+    try:
+        with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+            return plan_load(paths, taken, into, sheet, quick=quick)
+    except KeyboardInterrupt:
+        if not context.interrupts.timed_out:
+            raise
+        raise AgentError(
+            f"Inspecting {', '.join(paths)} took more than {context.timeout:g} s. "
+            "Raise the timeout setting."
+        ) from None
 
 
 def as_news(cell_id: str, source: str) -> list[dict[str, Any]]:

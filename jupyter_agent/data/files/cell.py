@@ -1,18 +1,17 @@
 """The pandas cell that reads one file, or several like files into one frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import UsageError
 from .cleaning import Cleaning
 from .code import INDENT, Code, call, indented, literal
-from .columns import Column, doubts, read_columns
+from .columns import doubts, read_columns
 from .header import unique
 from .table import Table
 from .wording import counted, listed
 
-# Below this, the faster parser saves less than it takes to start.
-ARROW_BYTES = 20_000_000
 _NOTED_FILES = 3
 
 
@@ -27,6 +26,8 @@ class Part:
     row_count: int | None = None
     #: Whether the variable is a DuckDB relation instead of a frame.
     lazy: bool = False
+    #: Where the options come from a sample: whether the frame that they gave bears them out.
+    holds: Callable[[Any], bool] | None = None
 
 
 def path_code(name: str) -> Code:
@@ -47,8 +48,6 @@ def frame_part(tables: list[Table], frame: str, pattern: str | None) -> Part:
     imports = ["import pandas as pd", *first.imports]
     if pattern is None:
         name = first.source.name
-        if _suits_arrow(first, options[0], columns):
-            options[0]["engine"] = "pyarrow"
         argument = first.argument(path_code(name)) if first.argument else name
         imports += path_imports(name) if first.argument else []
         reading = call(first.reader, argument, **options[0]) + "".join(first.methods)
@@ -129,21 +128,3 @@ def _concatenation(tables: list[Table], options: list[dict[str, Any]], label: st
         f"[\n{indented(f'{reading}.assign({labelling})')}\n{indented('for ' + loop)}\n],"
     )
     return f"pd.concat(\n{frames}\n{INDENT}ignore_index=True,\n)"
-
-
-def _suits_arrow(table: Table, options: dict[str, Any], columns: list[Column]) -> bool:
-    """Arrow guesses more types than pandas, so only plain numbers, dates and words go to it."""
-
-    def is_plain(column: Column) -> bool:
-        if column.kind == "text":
-            return not column.padded and any(text[0].isalpha() for text in column.texts)
-        if column.kind == "date":
-            return column.format == "ISO8601" and not column.padded and column.texts[0][-1] != "Z"
-        return column.style is not None and not column.padded and "+" not in column.style.signs
-
-    named = not any(name.startswith("Unnamed: ") for name in table.keys)
-    big = table.regular and table.source.size > ARROW_BYTES
-    spellings = {word for column in columns for word in column.missing}
-    # Arrow's own list of the spellings of missing lacks these two.
-    known = not spellings & {"None", "<NA>"}
-    return big and named and known and options.keys() <= {"sep"} and all(map(is_plain, columns))

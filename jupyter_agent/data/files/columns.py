@@ -8,14 +8,15 @@ from typing import Literal
 
 from . import dates
 from .numbers import Number, NumberStyle, number_style, parse_number
-from .values import DEFAULT_MISSING, MISSING, Typed, is_total
+from .values import DEFAULT_MISSING, MISSING, Typed, is_total, mentions_total
 from .wording import listed, quoted
 
 # A float holds 15 digits exactly, and one missing value turns whole numbers into floats.
-_IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*([ ]\d+)+")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*( \d+)+")
 _CODE = re.compile(r"[A-Z]{2,5}")
 _PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
 _FORMULA_TEXT = re.compile(r'="[^"]*"')
+_FEW_LABELS = 200
 _IF_MISSING = "If it means missing, list it in na_values"
 _SENTINELS = {f"-{'9' * count}{end}" for count in range(2, 7) for end in ("", ".0", ".9", ".99")}
 
@@ -80,17 +81,13 @@ def judge(name: str, cells: Collection[str]) -> Column:
     column.has_stored = bool(stored)
     if stored and not present:
         column.kind = "stored"
-    elif not present and all(_is_no_word(cell) for cell in column.missing):
+    elif not present and all(cell.strip() in DEFAULT_MISSING for cell in column.missing):
         column.kind = "empty"
     elif not (present and (_as_dates(column, stored) or _as_numbers(column, stored))):
         _as_text(column, stored)
     if column.kind in ("number", "stored"):
         _doubt_plain_numbers(column, stored + column.texts)
     return column
-
-
-def _is_no_word(cell: str) -> bool:
-    return cell.strip() in DEFAULT_MISSING or not any(map(str.isalpha, cell))
 
 
 def _as_dates(column: Column, stored: list[Typed]) -> bool:
@@ -159,7 +156,7 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
         column.doubts.append(
             f"left as text, because among its numbers or dates stands {listed(words, 3)}"
         )
-    elif totals := [text for text in texts if is_total(text)]:
+    elif totals := _totals(texts):
         column.doubts.append(
             f"rows marked {listed(totals)} were kept. If they sum up others, filter them out "
             "before you add"
@@ -168,19 +165,29 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
         column.doubts.append(f"left as text, because its numbers end in {listed(units)}")
 
 
+def _totals(texts: list[str]) -> list[str]:
+    """Among a few labels, "Total assets" is worth a word. Among many names, only "Total" is."""
+    labels = 1 < len(texts) <= _FEW_LABELS
+    return [t for t in texts if is_total(t) or (labels and mentions_total(t) and t[:3] != "All")]
+
+
 def _unit_of(text: str) -> str:
     found = re.fullmatch(r"[-+]?\d[\d.,]*\s?([^\d\s.,]{1,6})", text)
     return found[1] if found else ""
 
 
-def _keep_words(column: Column) -> None:
-    """Among words, "-" or "unknown" may mean something. So may "None", and "NA" among codes."""
+def meant_words(column: Column) -> set[str]:
+    """What pandas takes for missing, but in this column of text is more likely a value."""
     codes = [text for text in column.texts if _CODE.fullmatch(text)]
     among_codes = len(codes) > len(column.texts) * 0.8 and (
         any(len(code) == 2 for code in codes) or _PLACE_NAME.search(column.name)
     )
-    meant = {"None"} if column.texts else set()
-    meant |= {"NA"} if among_codes else set()
+    return {"None", "NA"} if among_codes else {"None"} if column.texts else set()
+
+
+def _keep_words(column: Column) -> None:
+    """Among words, "-" or "unknown" may mean something."""
+    meant = meant_words(column)
     column.not_missing = [c for c in column.missing if c.strip() not in DEFAULT_MISSING - meant]
     column.missing = [cell for cell in column.missing if cell not in column.not_missing]
     for word in sorted(meant & {cell.strip() for cell in column.not_missing}):
@@ -214,11 +221,11 @@ def _settle_number(column: Column, style: NumberStyle, proven: set[str], separat
         column.decimal = "," if mark == "," or has_whole else "."
     if column.decimal == mark == "." and proven == {"."}:
         return
-    readings = [f"1{mark}234 as {'1.234' if d == mark else '1234'}" for d in ".,"]
-    other = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
+    role, other = ("decimals", "1234") if column.decimal == mark else ("thousands", "1.234")
+    option = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
+    mend = f"use {option}" if separator and not style.decorated else "change its replace calls"
     column.doubts.append(
-        f"ambiguous numbers; read {readings[column.decimal == ',']}. "
-        f"To read {readings[column.decimal != ',']}, use {other}"
+        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 means {other}, {mend}"
     )
 
 

@@ -85,7 +85,9 @@ def likeliest(
 
 
 def order(form: str) -> str:
-    return {"%d": "day first", "%m": "month first"}.get(form[:2], "year first")
+    return {"%d": "day first", "%m": "month first", "%b": "month first", "%B": "month first"}.get(
+        form[:2], "year first"
+    )
 
 
 def _time_format(found: re.Match[str]) -> str:

@@ -12,13 +12,14 @@ from .dialect import Dialect, QuotingError, find_dialect
 from .encoding import Encoding, find_encoding
 from .layout import TOO_LONG, Layout
 from .rows import Row
-from .scan import Scan, scan_any, scan_regular, take_head
+from .scan import TAIL_ROWS, Scan, scan_any, scan_regular, take_head
 from .sources import Source
 from .table import Table
 from .wording import size
 
 MAX_LINE_BYTES = 10_000_000
 _BLOCK_BYTES = 2_000_000
+_TAIL_BYTES = 100_000
 _SAMPLE_CHARACTERS = 200_000
 
 
@@ -39,6 +40,18 @@ class TextFile:
                 yield (Row(index, line, cells) for index, (line, cells) in records)
         finally:
             csv.field_size_limit(limit)
+
+    def last_rows(self, first_index: int) -> list[Row]:
+        """Read from the end, where that can be done. Their lines' numbers are not known."""
+        source, encoding = self.source, self.encoding.name
+        if source.compression or source.size < _TAIL_BYTES or encoding[:6] in ("utf-16", "utf-32"):
+            return []
+        with source.open() as stream:
+            stream.seek(-_TAIL_BYTES, io.SEEK_END)
+            text = stream.read().decode(encoding, "replace")
+        lines = list(io.StringIO(text, newline=""))[1:][-TAIL_ROWS:]
+        records = enumerate(replace(self.dialect, strict=False).records(lines), first_index)
+        return [Row(index, 0, cells) for index, (_, cells) in records]
 
 
 def open_text(source: Source, most_bytes: float = float("inf")) -> TextFile:
@@ -69,17 +82,22 @@ def blocks(source: Source, most_bytes: float, *, lines_limited: bool) -> Iterato
 
 def inspect_text(source: Source) -> Table:
     file, scan, notes = _scan_mending_quotes(open_text(source))
-    layout = scan.layout
+    table = text_table(file, scan.layout, scan.values())
+    table.notes += notes
+    return table
+
+
+def text_table(file: TextFile, layout: Layout, values: dict[str, list[str]]) -> Table:
     reading = layout.reading()
     options = file.dialect.options | file.encoding.options | reading.options
     if file.ends_in_cr:
         options["lineterminator"] = "\r"
-    table = Table(source, "pd.read_csv", options, methods=reading.methods, cleaning="csv")
-    table.values, table.keys = scan.values(), reading.keys
+    table = Table(file.source, "pd.read_csv", options, methods=reading.methods, cleaning="csv")
+    table.values, table.keys = values, reading.keys
     table.separator, table.row_count = file.dialect.separator, layout.row_count
-    table.regular = scan.regular
-    table.facts = [file.encoding.name] * (file.encoding.name != "utf-8") + file.dialect.facts
-    table.notes = [*layout.notes(), *notes, *file.encoding.notes]
+    table.facts = [file.encoding.name] * (file.encoding.name != "utf-8")
+    table.facts += file.dialect.facts if layout.width > 1 else []
+    table.notes = [*layout.notes(), *file.encoding.notes]
     table.unpack()
     return table
 

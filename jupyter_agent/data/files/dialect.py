@@ -88,6 +88,7 @@ def find_dialect(sample: str) -> Dialect:
         unused = (s for s in _SEPARATORS if not _evenness(Dialect(s), lines))
         return Dialect(next(unused, ","))
     likely = [separator for separator, score in scores.items() if score >= best - 0.02]
+    likely = ["\t"] if "\t" in likely else likely  # Hardly any value has a tab in it.
     text = "".join(lines)[:_DETECTOR_CHARACTERS]
     dialect = Dialect(likely[0])
     if len(likely) > 1 or re.search(r"(?m)(^|[,;\t|])'.*'([,;\t|]|\r?$)", text):

@@ -77,7 +77,7 @@ def find_encoding(blocks: Iterable[bytes]) -> Encoding:
         notes.append(f"The file is UTF-8 but for some bytes, which became \ufffd, as in {example}.")
         return Encoding(form or "utf-8", "replace", notes)
     name = _code_page(b"\n".join(fields), bytes(high_bytes))
-    example = quoted(fields[0].decode(name, "replace"))
+    example = quoted(fields[0].decode(name, "replace").strip('"'))
     notes.append(
         f"The encoding is a guess: if {example} is misspelled, change the encoding option."
     )
@@ -101,7 +101,7 @@ def _code_page(sample: bytes, high_bytes: bytes) -> str:
 def _looks_western(sample: bytes) -> bool:
     """Accents stand alone among plain letters, and no sign stands inside a word."""
     text = sample.decode("cp1252", "replace")
-    odd = r"[^\x00-\x7f]{3}|\ufffd|[a-z][^\x00-\x7fß-ÿœšž’´–—…·\xa0][a-z]|[¹³¥£¯¿][a-zß-ÿ]{2}"
+    odd = r"[^\x00-\x7f]{3}|\ufffd|[a-z][^\x00-\x7fß-ÿœšž’´–—…·\xa0][a-z]|[¹³¥£¯Ÿ][a-zß-ÿ]{2}"
     return len(re.findall(odd, text)) <= sample.count(b"\n") / 50
 
 

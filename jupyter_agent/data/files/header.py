@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from .rows import Profile, Row
-from .values import is_figure, is_word
+from .values import is_figure, is_total, is_word
 
 _TITLE_ROWS = 100
-_UNDER_HEADER_ROWS = 3
+_UNDER_HEADER_ROWS = 9
 _UNIT = re.compile(r"[(\[].*[)\]]|\W{1,3}|°.|[A-Z]{3}|[kmcµ]?[gmlsWV]h?|in \S+|units?")
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 
@@ -94,11 +94,17 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
         narrow = widest < len(row.filled) or (widest == 2 and not (is_table and above[2:]))
         if parted and narrow and profile.names_columns(row) and top[at + 1 :]:
             return at
-    # Commas in a title make it look wide, but not as wide as the header under it.
     for at, below in pairwise(full[:5]):
-        if len(top[at].cells) >= len(top[below].cells) or not profile.names_columns(top[below]):
+        if not _is_split_title(top[at], top[below], profile):
             return at
     return full[0]
+
+
+def _is_split_title(row: Row, below: Row, profile: Profile) -> bool:
+    """Commas in a title make it look like a header, but a better one stands under it."""
+    spaced = [len(each.cells) == 2 and each.cells[1].startswith(" ") for each in (row, below)]
+    narrower = len(row.cells) < len(below.cells)
+    return profile.names_columns(below) and (narrower or spaced == [True, False])
 
 
 def _is_remark(row: Row, profile: Profile) -> bool:
@@ -122,7 +128,7 @@ def _is_data(row: Row, profile: Profile) -> bool:
 
 
 def _are_labels(row: Row, below: list[Row], profile: Profile) -> bool:
-    """Whether a row's figures are names: years, months, or evenly spaced steps."""
+    """Whether a row's figures are names: years, months, or whole steps above other numbers."""
     cells = {p: row.at(p) for p in sorted(profile.typed) if is_figure(row.at(p))}
 
     def shape(cell: str) -> tuple[bool, bool]:
@@ -141,6 +147,10 @@ def _are_labels(row: Row, below: list[Row], profile: Profile) -> bool:
         return {b - a for a, b in pairwise(numbers)} if whole else set()
 
     evenly = len(steps(row)) == 1 and min(steps(row)) > 0
+    rising = len(cells) > 1 and all(map(str.isdecimal, cells.values()))
+    rising = rising and all(int(a) < int(b) for a, b in pairwise(cells.values()))
+    if rising and below[1:] and not any(o.at(p).isdecimal() for o in below[:20] for p in cells):
+        return True
     return all(map(stands_out, cells)) or (
         evenly and bool(below) and all(steps(other) != steps(row) for other in below[:5])
     )
@@ -169,6 +179,9 @@ def _is_first_tier(upper: Row, row: Row) -> bool:
 
 
 def _explains_columns(row: Row, profile: Profile) -> bool:
+    labelled = 0 in profile.typed and is_word(row.at(0))
+    if labelled and len(profile.typed) == len(profile.core) == 2 and not is_total(row.at(0)):
+        return True  # The details of a time series, such as "Unit, %".
     if not profile.names_columns(row):
         return False
     words = {p: row.at(p) for p in profile.typed if is_word(row.at(p))}
@@ -177,4 +190,5 @@ def _explains_columns(row: Row, profile: Profile) -> bool:
         return False  # Such as "pending", which is data.
     if len(row.filled) == 1 and row.filled[0] == 0:
         return False  # A section's heading.
-    return len(words) > 1 or not row.at(0) or all(map(_UNIT.fullmatch, words.values()))
+    differing = len(set(words.values())) > 1
+    return differing or not row.at(0) or all(map(_UNIT.fullmatch, words.values()))

@@ -8,10 +8,11 @@ from typing import Any
 
 from ...errors import UsageError
 from .code import Code
-from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer, find_totals
+from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer
 from .header import find_header, unique
 from .rows import Profile, Row
-from .wording import listed, numbered, quoted
+from .totals import find_totals
+from .wording import counted, listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
 # With more empty rows than this, the cell drops them instead of listing them.
@@ -38,9 +39,9 @@ class Layout:
             raise UsageError(f"{file} is empty: it has no values. Export it again.")
         for above, row in pairwise(rows):
             row.parted = not above.filled and above.index == row.index - 1
-        self._profile = profile = Profile(rows[start:])
-        self.header = header = find_header(rows[start:], profile)
+        self.header = header = find_header(rows[start:], Profile(rows[start:]))
         self._first = first = start + header.end
+        self._profile = Profile(rows[first:])
         #: Why each row is left out, by its index.
         self.left_out = {row.index: TITLE if row.filled else EMPTY for row in rows[:first]}
         self.left_out |= {row.index: "under the header" for row in header.under}
@@ -117,10 +118,12 @@ class Layout:
             groups[EMPTY] = [row for row in groups[EMPTY] if row.index < last]
         parts = [
             f"{numbered(noun, [row.line for row in rows])} ({reason}"
-            + (f": {quoted(rows[0].first)})" if rows[0].filled else ")")
+            + (f": {quoted(rows[0].opening)})" if rows[0].filled else ")")
             for reason, rows in groups.items()
             if rows
         ]
+        if self.body and (empty := self.width - len(self.positions)):
+            parts.append(f"{counted(empty, 'column')} with no name and no values")
         if parts:
             yield f"Left out {'; '.join(parts)}."
         yield from self._notes_on_names(noun)

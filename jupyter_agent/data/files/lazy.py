@@ -1,7 +1,5 @@
 """Opening files that are too big for memory as a DuckDB relation, which reads on demand."""
 
-import io
-from collections.abc import Iterator
 from dataclasses import replace
 
 from ...errors import UsageError
@@ -14,12 +12,11 @@ from .dialect import SPACES, QuotingError
 from .layout import Layout
 from .numbers import replacements
 from .rows import Row
-from .scan import TAIL_ROWS, take_head
+from .scan import take_head
 from .sources import Source
 from .wording import listed, size
 
 _CHECKED_BYTES = 50_000_000
-_TAIL_BYTES = 100_000
 _ENCODINGS = {"utf-8": "", "utf-8-sig": "", "utf-16": "utf-16", "latin-1": "latin-1"}
 
 
@@ -65,7 +62,7 @@ def _text_query(sources: list[Source], part: Part) -> Code:
         layout = _start_of(replace(file, source=other))[1]
         if (layout.names, layout.first_index) != (start.names, start.first_index):
             raise UsageError(f"{other.name} has columns unlike {first.name}. Narrow the pattern.")
-    layout = Layout([*head, *_tail(file, len(head))], first.name, sheet=False)
+    layout = Layout([*head, *file.last_rows(len(head))], first.name, sheet=False)
     columns = read_columns(layout.values(), file.dialect.separator)
     width = max(len(row.cells) for row in layout.header.rows + layout.body)
     names = dict(zip(layout.positions, layout.names, strict=True))
@@ -109,17 +106,6 @@ def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
             f"{file.source.name} has a stray quote in line {error.line}. Mend that line."
         ) from None
     return head, Layout(head, file.source.name, sheet=False)
-
-
-def _tail(file: TextFile, first_index: int) -> Iterator[Row]:
-    if file.source.compression or file.source.size < _TAIL_BYTES or "16" in file.encoding.name:
-        return
-    with file.source.open() as stream:
-        stream.seek(-_TAIL_BYTES, io.SEEK_END)
-        text = stream.read().decode(file.encoding.name, "replace")
-    lines = list(io.StringIO(text, newline=""))[1:][-TAIL_ROWS:]
-    for index, (_, cells) in enumerate(replace(file.dialect, strict=False).records(lines)):
-        yield Row(first_index + index, 0, cells)
 
 
 def _is_not(row: Row, fields: list[str]) -> str:

@@ -14,6 +14,7 @@ from .excel import inspect_workbook
 from .lazy import lazy_part
 from .memory import fits
 from .names import check_name, free_name, name_after
+from .quick import quick_part
 from .records import inspect_json
 from .sources import Source, find_sources, is_pattern, refusing
 from .stores import database_part, inspect_columnar, unpacked_size
@@ -38,6 +39,15 @@ class Plan:
         preview = f"{[*self.parts][-1]}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
         return "\n\n".join(["\n".join(imports), *blocks]) + f"\n{preview}"
 
+    @property
+    def provisional(self) -> bool:
+        return any(part.holds for _, part in self.parts.values())
+
+    def holds(self, variables: Mapping[str, Any]) -> bool:
+        """Whether the frames that the cell made bear out what was taken from a sample."""
+        parts = self.parts.items()
+        return all(part.holds(variables[name]) for name, (_, part) in parts if part.holds)
+
     def reports(self, variables: Mapping[str, Any]) -> Iterator[str]:
         """A line for each path, once the cell has made `variables`."""
         for name, (path, part) in self.parts.items():
@@ -53,8 +63,13 @@ class Plan:
             )
 
 
-def plan_load(paths: Sequence[str], taken: Iterable[str], into: str = "", sheet: str = "") -> Plan:
-    """Inspect the files. One becomes `df` if that is free; otherwise they lend their names."""
+def plan_load(
+    paths: Sequence[str], taken: Iterable[str], into: str = "", sheet: str = "", *, quick: bool
+) -> Plan:
+    """Inspect the files. One becomes `df` if that is free; otherwise they lend their names.
+
+    A `quick` plan may be provisional. If its cell fails or it doesn't hold, plan again without.
+    """
     if into:
         into = unicodedata.normalize("NFKC", into)  # As Python does with names.
         check_name(into)
@@ -64,11 +79,13 @@ def plan_load(paths: Sequence[str], taken: Iterable[str], into: str = "", sheet:
         taken.add(name)
         sources = find_sources(path, sheet)
         with refusing(path):
-            parts[name] = path, _part(path, sources, name, sheet, taken)
+            parts[name] = path, _part(path, sources, name, sheet, taken, quick=quick)
     return Plan(parts)
 
 
-def _part(path: str, sources: list[Source], name: str, sheet: str, taken: set[str]) -> Part:
+def _part(
+    path: str, sources: list[Source], name: str, sheet: str, taken: set[str], *, quick: bool
+) -> Part:
     first = sources[0]
     if other := next((source for source in sources if source.kind != first.kind), None):
         raise UsageError(f"{other.name} has a format unlike {first.name}. Narrow the pattern.")
@@ -84,6 +101,8 @@ def _part(path: str, sources: list[Source], name: str, sheet: str, taken: set[st
     total = sum(unpacked_size(source) if columnar else source.size for source in sources)
     if not fits(total * _MEMORY_PER_BYTE[first.kind]):
         return lazy_part(sources, name)
+    if quick and not is_pattern(path) and (part := quick_part(first, name)):
+        return part
     tables = [_inspect(source, sheet) for source in sources]
     return frame_part(tables, name, path if is_pattern(path) else None)
 

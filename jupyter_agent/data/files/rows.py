@@ -29,10 +29,14 @@ class Row:
         return self.cells[self.filled[0]].strip() if self.filled else ""
 
     @property
+    def opening(self) -> str:
+        return ", ".join(self.at(position) for position in self.filled[:3])
+
+    @property
     def is_rule(self) -> bool:
         """A line of dashes, as reports and Markdown draw them."""
-        drawn = self.first.startswith(("---", "===", ":--", "+--"))
-        return drawn and not "".join(self.cells).strip("-=+|: ")
+        drawn = self.first.startswith(("---", "===", ":--", "+--", "____"))
+        return drawn and not "".join(self.cells).strip("-=+|:_ ")
 
     def at(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""

@@ -30,7 +30,6 @@ _BLOCK_BYTES = 4_000_000
 class Scan:
     layout: Layout
     witnesses: dict[int, Witness] = field(default_factory=dict)
-    regular: bool = False
 
     def values(self) -> dict[str, list[str]]:
         values = self.layout.values()
@@ -125,8 +124,7 @@ def scan_regular(
         len(row.filled) < min(width, 2) for row in ending[-1:]
     ):
         return None  # Only the slow way knows the numbers of the lines.
-    one_line_rows = not any(witness.has_line_breaks for witness in witnesses.values())
-    return Scan(layout, witnesses, regular=one_line_rows)
+    return Scan(layout, witnesses)
 
 
 def _witnesses(start: Layout) -> dict[int, Witness]:

@@ -30,8 +30,6 @@ class Table:
     keys: dict[str, str] = field(default_factory=dict)
     separator: str = ""
     row_count: int | None = None
-    #: Whether all of it was found so regular that Arrow's faster parser reads it the same.
-    regular: bool = False
     #: Phrases for what the options say anyway, and sentences for what they don't.
     facts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

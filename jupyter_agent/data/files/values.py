@@ -27,6 +27,8 @@ MISSING = frozenset(
     | {f"[{mark}]" for mark in "cuwxz"}
     | {f"({mark})" for mark in ("D", "NA", "S", "X", "Z")}
     | {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV", "#WERT!"}
+    # Excel's accounting formats.
+    | {form.format(sign) for sign in "$€£" for form in ("{}-", "{} -", "- {}", "-   {}")}
     | {"0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"}
 )
 
@@ -45,6 +47,7 @@ _FIGURE = re.compile(
     rf"""(?ix) \W{{0,4}} ([a-z]{{1,3}}\$|usd|eur|gbp|chf)? \s? \d [\d\W]* (e[-+]?\d+)?
         (\s?(usd|eur|gbp|chf|kr|zł|kč)\.?)?
     | \d[\d\W]+ t?[\d:.]+ \s? (z|utc|[ap]m|[-+][\d:]+)?
+    | \d{{4}} \W? (q[1-4]|m\d\d|w\d\d|{_MONTH})
     | (\d{{1,2}}\W?)? ({_MONTH})[a-z]{{0,6}} \W{{0,2}} \d [\d\W]* ([ap]m)?"""
 )
 

@@ -22,7 +22,9 @@ class Witness:
         self._column = judge(name, cells)
         self._shapes: set[str] = set()
         self.news: dict[str, None] = {}
-        self.has_line_breaks = False
+        if self._column.style:  # Judging again is then quick: a few shapes stand for them all.
+            self._first_cells = cells[:1]
+            self.see(pa.array(cells, pa.string()))
 
     def see(self, cells: Any) -> None:
         """`cells` is an Arrow array of strings."""
@@ -42,7 +44,6 @@ class Witness:
 
     def _odd_words(self, cells: Any) -> list[str]:
         data, _ = _buffers(cells)
-        self.has_line_breaks |= bool(((data == 10) | (data == 13)).any())
         odd: list[str] = pc.unique(cells.filter(pc.is_in(cells, _NOTABLE_WORDS))).to_pylist()
         trimmed = pc.utf8_trim_whitespace(cells)
         if len(_buffers(trimmed)[0]) < len(data):
