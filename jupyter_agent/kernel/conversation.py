@@ -14,9 +14,8 @@ from ..agent.recaps import without_run
 from ..analysis import DataAnalysisAgent
 from ..data.files.sources import find_sources
 from ..errors import AgentError
-from ..notebook.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
+from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
 from ..settings import load_settings
-from ..tools.load_data import as_news
 from ..widgets.report import RunReport
 from ..widgets.summary import counted
 from .bindings import Rebinding
@@ -26,6 +25,7 @@ from .hosts import open_host, show_again
 from .internals import Shell
 from .loading import LoadRun
 from .names import changed_in_place
+from .news import news_in_history, news_in_notebook
 from .origin import Origin, find_origin
 from .resume import names_made_in, unseen_turns
 from .spending import Spending
@@ -142,7 +142,11 @@ class Conversation:
         if isinstance(worker, LoadRun):
             worker.free = names_made_in(replacement.cells)
         before = executor.bindings()
-        agent._cells = self._history() if cells is None else self._news(above)
+        if cells is None:
+            inputs = self._shell.history_manager.input_hist_raw
+            agent._cells = news_in_history(inputs[:-1], executor.counts, self._load_counts)
+        else:
+            agent._cells = news_in_notebook(above, self._seen)
 
         spent = self.spending.read(origin.notebook, cells or [origin.cell])
         report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
@@ -243,38 +247,6 @@ class Conversation:
                 "skip-execution tag stay. Delete them by hand."
             )
         return replacement
-
-    def _news(self, above: list[Cell]) -> list[Cell]:
-        """The user's own cells, and the agent's where she has changed them or their prompt."""
-        news: list[Cell] = []
-        turns, loads = set(self._seen), set()
-        for cell in above:
-            marker = own_marker(cell)
-            untouched = marker and not is_edited(cell)
-            if marker and is_load(cell["source"]):
-                loads.add(marker["run"])
-            elif untouched and marker["run"] in loads:
-                news += as_news(cell["id"], cell["source"])
-            elif untouched and marker.get("role") == "prompt":
-                turns.add(marker["run"])
-            elif not (untouched and marker["run"] in turns) and not _is_about_us(cell["source"]):
-                news.append(cell)
-        return news
-
-    def _history(self) -> list[Cell]:
-        """Where the notebook can't be read, what the user has run is the next best thing."""
-        inputs = self._shell.history_manager.input_hist_raw
-        cells: list[Cell] = []
-        for count, source in enumerate(inputs[:-1]):
-            if count in self._load_counts:
-                cells += as_news(f"In[{count}]", source)
-            elif count not in self._executor.counts and not _is_about_us(source):
-                cells.append({"id": f"In[{count}]", "cell_type": "code", "source": source})
-        return cells
-
-
-def _is_about_us(source: str) -> bool:
-    return is_prompt(source) or source.strip() == "%load_ext jupyter_agent"
 
 
 def _around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:

@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import UsageError
 from .cleaning import Cleaning
 from .code import INDENT, Code, call, indented, literal
-from .columns import doubts, read_columns
+from .columns import Column, doubts, read_columns
 from .header import unique
 from .table import Table
 from .wording import counted, listed
@@ -39,10 +39,14 @@ def path_imports(name: str) -> list[str]:
     return ["import os"] * (name[0] == "~")
 
 
-def frame_part(tables: list[Table], frame: str, pattern: str | None) -> Part:
+def frame_part(
+    tables: list[Table], frame: str, pattern: str | None, columns: list[Column] | None = None
+) -> Part:
+    """`columns` are judged here, unless the caller has done that."""
     first = tables[0]
     notes = _notes_on_files(tables)
-    columns = read_columns(_pooled_values(tables), first.separator)
+    if columns is None:
+        columns = read_columns(_pooled_values(tables), first.separator)
     cleaning = Cleaning(columns, first)
     options = [table.options | cleaning.options(table) for table in tables]
     imports = ["import pandas as pd", *first.imports]

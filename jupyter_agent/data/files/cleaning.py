@@ -68,6 +68,7 @@ class Cleaning:
             names = listed(column.name for column in self._columns if column.format == form)
             yield f"{names} as dates, {dates.order(form)}"
         phrases = {
+            "{} in UTC": having(lambda c: c.format and len(dates.zones(c.texts)) > 1),
             "{} as text, to keep every digit": having(lambda c: c.kind == "id" or c.in_formulas),
             "numbers stored as text in {}": having(lambda c: c.style and self._mode != "csv"),
             "spaces trimmed in {}": having(lambda c: c.padded and c.kind == "text"),

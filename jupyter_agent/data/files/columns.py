@@ -97,7 +97,7 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
     shaped = (forms for text in texts[:3] if (forms := dates.formats_like(text, column.name)))
     unread = {form: dates.misfits(texts, form) for form in next(shaped, [])}
     fitting = [form for form, wrong in unread.items() if not wrong]
-    if fitting and not ("" in (zones := dates.zones(texts)) and len(zones) > 1):
+    if fitting and not ("" in (zones := dates.zones([*texts, *stored])) and len(zones) > 1):
         column.kind, column.formats = "date", dates.plausible(fitting, texts)
         return True
     if fitting:

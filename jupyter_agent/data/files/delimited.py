@@ -58,7 +58,7 @@ def open_text(source: Source, most_bytes: float = float("inf")) -> TextFile:
     encoding = find_encoding(blocks(source, most_bytes, lines_limited=True))
     with _text(source, encoding) as text:
         sample = text.read(_SAMPLE_CHARACTERS) + text.readline()
-    unquoted = re.sub(r'"[^"]*"', "", sample).rpartition("\r")[0]
+    unquoted = re.sub(r'"[^"]*"', "", sample)
     ends_in_cr = "\r" in unquoted and "\n" not in unquoted
     return TextFile(source, encoding, find_dialect(sample), ends_in_cr)
 
@@ -123,7 +123,9 @@ def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, Scan, list[str]]:
         if dialect.escape:
             return other, scan, []
         even = len({len(row.cells) for row in scan.layout.body}) == 1
-        if even and TOO_LONG not in scan.layout.left_out.values():
+        # Where other quotes are in pairs, they do quote, and one was lost or the file cut short.
+        paired = any(re.fullmatch('".*"', cell) for row in scan.layout.body for cell in row.cells)
+        if even and not paired and TOO_LONG not in scan.layout.left_out.values():
             note = f"Line {fault.line} has a stray quote, so all quotes were read as text."
             return other, scan, [note]
     if fault.unclosed:

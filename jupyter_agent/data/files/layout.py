@@ -39,7 +39,7 @@ class Layout:
             raise UsageError(f"{file} is empty: it has no values. Export it again.")
         for above, row in pairwise(rows):
             row.parted = not above.filled and above.index == row.index - 1
-        self.header = header = find_header(rows[start:], Profile(rows[start:]))
+        self.header = header = find_header(rows[start:], Profile(rows[start:], with_header=True))
         self._first = first = start + header.end
         self._profile = Profile(rows[first:])
         #: Why each row is left out, by its index.
@@ -97,9 +97,9 @@ class Layout:
             and self.width <= len(header.cells)
         )
         options, methods = self._row_options(keeps_header=as_written)
-        read = [row for row in self._rows if row.index not in self.left_out or self._sheet]
-        if any(len(row.cells) > len(self.positions) for row in read):
-            contiguous = self.positions[-1] == len(self.positions) - 1
+        read = self._rows if self._sheet else self.body + self.header.rows * as_written
+        contiguous = self.width == len(self.positions)
+        if not contiguous or any(len(row.cells) > self.width for row in read):
             options["usecols"] = Code(f"range({self.width})") if contiguous else self.positions
         if not as_written:
             options |= {"header": None, "names": self.names}
@@ -142,7 +142,7 @@ class Layout:
         self.left_out |= find_footer(body, self._profile)
         body = self._kept(body)
         if body:
-            self.left_out |= {row.index: TOTAL for row in find_totals(body, self._profile)}
+            self.left_out |= {row.index: TOTAL for row in find_totals(body)}
         body = self._kept(body)
         if body and not self._sheet:
             ((usual, _),) = Counter(len(row.cells) for row in body).most_common(1)
@@ -187,7 +187,10 @@ class Layout:
         options: dict[str, Any] = {}
         if skipped:
             options["skiprows"] = len(skipped) if skipped[-1] == len(skipped) - 1 else skipped
-        if len(later) > len(inside):
+        if len(later) > len(inside) and self._sheet:
+            # read_excel counts the skipped rows among nrows.
+            options["skipfooter"] = len(later) - len(inside)
+        elif len(later) > len(inside):
             options["nrows"] = self.row_count + len(empty)
         return options, ['.dropna(how="all", ignore_index=True)'] * bool(empty)
 
@@ -197,7 +200,7 @@ class Layout:
             line = self.body[0].line if self.body else 1
             yield (
                 f"There is no header: {noun} {line} looks like data. If it has the names, "
-                "remove header= and names=."
+                "remove the options header and names."
             )
         elif len(header) > 1:
             yield f"The names are joined from {numbered(noun, [row.line for row in header])}."
@@ -213,13 +216,13 @@ class Layout:
         if not self.body:
             yield "There is a header, but no rows."
         if OTHER_TABLE in self.left_out.values():
-            yield "To read the other table, change skiprows= and nrows=."
+            yield "To read the other table, change which rows are skipped."
         core = self._profile.core
         lone = [r for r in self.body if len(r.filled) == 1 and len(core) > 2 and r.filled[0] == 0]
         if lone:
             yield (
                 f"Kept {numbered(noun, [row.line for row in lone])} ({quoted(lone[0].first)}), "
-                f"with one value only. Add headings or {NOTE} to skiprows=."
+                f"with one value only. Add headings or {NOTE} to skiprows."
             )
         end = max(core, default=0)
         short = [row.line for row in self.body if len(row.cells) <= end and len(row.filled) > 1]

@@ -68,10 +68,13 @@ def _text_query(sources: list[Source], part: Part) -> Code:
     names = dict(zip(layout.positions, layout.names, strict=True))
     fields = [names.get(position, f"unused {position}") for position in range(width)]
     paths = ", ".join(sql_text(str(source.path)) for source in sources)
+    # Versions of DuckDB differ on whether empty lines count, so skipping ends at the first one.
+    skipped = next((row.index for row in head if not row.cells), layout.first_index)
+    skipped = min(skipped, layout.first_index)
     options = [
         f"[{paths}]" if sources[1:] else paths,
         f"delim = {sql_text(file.dialect.separator)}, quote = {sql_text(file.dialect.quote)}",
-        f"skip = {layout.first_index}, header = false, auto_detect = false, null_padding = true",
+        f"skip = {skipped}, header = false, auto_detect = false, null_padding = true",
         "columns = {" + ", ".join(f"{sql_text(name)}: 'VARCHAR'" for name in fields) + "}",
         *[f"encoding = {sql_text(encoding)}"] * bool(encoding),
         *[f"compression = {sql_text(first.compression)}"] * bool(first.compression),
@@ -79,10 +82,11 @@ def _text_query(sources: list[Source], part: Part) -> Code:
     selected = ",\n".join(f"    {_selected(column)}" for column in columns)
     reading = ",\n".join(f"    {option}" for option in options)
     query = f"SELECT\n{selected}\nFROM read_csv(\n{reading}\n)"
-    extras = [r for r in layout.rows_left_out if r.index >= layout.first_index and r.filled]
-    if extras:
-        query += "\nWHERE " + "\n  AND ".join(dict.fromkeys(_is_not(row, fields) for row in extras))
-        part.notes.append(f"Left out the rows that begin {listed(row.first for row in extras)}.")
+    unwanted = [r for r in layout.header.rows + layout.rows_left_out if r.index >= skipped]
+    if tests := dict.fromkeys(_is_not(row, fields) for row in unwanted if row.cells):
+        query += "\nWHERE " + "\n  AND ".join(tests)
+    if extras := [row.first for row in unwanted if row.index >= layout.first_index and row.filled]:
+        part.notes.append(f"Left out the rows that begin {listed(extras)}.")
     if layout.first_index > 1:
         part.notes.append(f"The data starts at line {head[layout.first_index].line}.")
     ends = "first" if first.compression else "first and last"
@@ -111,6 +115,8 @@ def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
 def _is_not(row: Row, fields: list[str]) -> str:
     """Rows have no numbers in SQL, so one is told by its first values."""
     filled = [position for position in row.filled[:2] if position < len(fields)]
+    if not filled:
+        return "trim(concat(*COLUMNS(*))) != ''"
     tests = (f"{sql_name(fields[p])} IS DISTINCT FROM {sql_text(row.cells[p])}" for p in filled)
     return f"({' OR '.join(tests)})"
 

@@ -25,7 +25,7 @@ from .values import DEFAULT_MISSING, mentions_total
 from .wording import listed
 
 QUICK_BYTES = 50_000_000
-_HEAD_ROWS = 500
+_HEAD_ROWS = 300
 _SAMPLE_BYTES = 2_000_000
 _BLOCK_BYTES = 500_000  # Small enough to stay in the processor's cache.
 _THREADS = 4
@@ -51,14 +51,16 @@ def quick_part(source: Source, frame: str) -> Part | None:
     # Parsing these would take longer than the whole reading, and as text they lose nothing.
     iso = [column.name for column in columns if column.format == dates.ISO]
     if iso:
-        table.values = {name: cells for name, cells in table.values.items() if name not in iso}
         table.notes.append(
             f"{listed(iso)}: ISO dates, left as text to save time. Use pd.to_datetime if you need."
         )
-    if any(map(_is_whole, columns)) and any(_searched(file, partial(_has_zero_ahead, file))):
+    separator = ord(file.dialect.separator) if any(map(_is_whole, columns)) else None
+    lines, zeros = map(sum, zip(*_searched(file, partial(_survey, separator)), strict=True))
+    if zeros:
         return None
-    part = frame_part([table], frame, None)
-    part.holds = partial(_holds, file, layout, columns)
+    part = frame_part([table], frame, None, [c for c in columns if c.name not in iso])
+    rows = lines + 1 - _last_line_ends(source) - layout.first_index
+    part.holds = partial(_holds, file, rows, columns)
     return part
 
 
@@ -80,6 +82,13 @@ def _clean_layout(file: TextFile) -> Layout | None:
     return layout if tail and even and whole and head[-1].line == len(head) else None
 
 
+def _last_line_ends(source: Source) -> int:
+    with source.open() as stream:
+        stream.seek(-1000, os.SEEK_END)
+        end = stream.read()
+    return end[len(end.rstrip()) :].count(b"\n")
+
+
 def _is_plain(column: Column) -> bool:
     """Whether a value unlike these would show in the frame, or make the reading fail."""
     if style := column.style:
@@ -94,41 +103,39 @@ def _is_whole(column: Column) -> bool:
     return column.style is not None and not column.style.marks
 
 
-def _holds(file: TextFile, layout: Layout, columns: list[Column], frame: Any) -> bool:
-    gaps = {column.name: frame[column.name].isna() for column in columns}
-    with_gaps = [column for column in columns if gaps[column.name].any()]
-    if len(with_gaps) == len(columns) and np.logical_and.reduce([*gaps.values()]).any():
-        return False  # An empty row.
-    if not all(_column_holds(column, frame, gaps[column.name]) for column in columns):
+def _holds(file: TextFile, rows: int, columns: list[Column], frame: Any) -> bool:
+    labels = [column.name for column in columns if column.kind == "text"]
+    # A stray quote runs rows together, and leaves too few.
+    if len(frame) != rows or not all(_column_holds(c, frame, labels) for c in columns):
         return False
-    # Only the bytes can tell what was read as missing, and whether rows ran together.
-    texts = [column for column in with_gaps if column.kind == "text"]
-    words = {word.encode() for c in texts for word in meant_words(c)}
     separator = file.dialect.separator.encode()
-    tally = partial(_tally, separator, words, count_fields=columns[-1] in with_gaps)
-    if not (words or columns[-1] in with_gaps or any(_searched(file, lambda b: b'"' in b))):
-        return True
-    lines, separators, found = map(sum, zip(*_searched(file, tally), strict=True))
-    filled = columns[-1] not in with_gaps or separators >= len(frame) * (len(columns) - 1)
-    return not found and filled and abs(lines - layout.first_index - len(frame)) <= 1
+    if (ends_empty := frame[columns[-1].name].isna()).any():
+        separators = sum(_searched(file, partial(_count, separator)))
+        too_short = separators < (len(frame) + 1) * (len(columns) - 1)
+        if too_short or frame[ends_empty].isna().all(axis="columns").any():
+            return False
+    # Only the bytes can tell what was read as missing.
+    texts = [c for c in columns if c.kind == "text" and frame[c.name].isna().any()]
+    words = {word.encode() for column in texts for word in meant_words(column)}
+    return not (words and any(_searched(file, lambda block: any(w in block for w in words))))
 
 
-def _column_holds(column: Column, frame: Any, gaps: Any) -> bool:
+def _column_holds(column: Column, frame: Any, labels: list[str]) -> bool:
     values = frame[column.name]
     if column.kind == "empty":
-        return bool(gaps.all())
+        return bool(values.isna().all())
     if column.kind != "number":
         return True
     if values.dtype.kind not in "if":
         return False
-    # A total is the largest value of its column, or the smallest.
-    for at in (values.argmin(), values.argmax()):
-        row = frame.iloc[at].tolist()
-        if any(isinstance(cell, str) and mentions_total(cell) for cell in row):
-            return False
-        if _is_whole(column) and abs(values.iloc[at]) >= _EXACT_IN_A_FLOAT:
-            return False
-    return True
+    if not _is_whole(column) and not labels:
+        return True
+    numbers = values.to_numpy()
+    largest = numbers.argmax()
+    largest = np.nanargmax(numbers) if np.isnan(numbers[largest]) else largest
+    # A total is the largest value of its column.
+    labelled = any(mentions_total(str(frame[name].iat[largest])) for name in labels[:3])
+    return not labelled and not (_is_whole(column) and numbers[largest] >= _EXACT_IN_A_FLOAT)
 
 
 def _searched(file: TextFile, search: Callable[[bytes], Any]) -> list[Any]:
@@ -151,26 +158,24 @@ def _searched(file: TextFile, search: Callable[[bytes], Any]) -> list[Any]:
         return [result for part in parts for result in part]
 
 
-def _has_zero_ahead(file: TextFile, block: bytes) -> bool:
-    """Whether a field starts as 007 does, which in the frame would be a 7 like any other."""
+def _survey(separator: int | None, block: bytes) -> tuple[int, bool]:
+    """The number of lines, and whether a field starts as 007 does: in the frame it is just a 7."""
     data = np.frombuffer(block, np.uint8)
-    before = data[:-2]
-    starts = (before == ord(file.dialect.separator)) | (before == ord("\n"))
+    starts = data == ord("\n")
+    lines = int(np.count_nonzero(starts))
+    if separator is None:
+        return lines, False
+    starts |= data == separator
     if b'"' in block:
-        starts |= before == ord('"')
-    starts &= data[1:-1] == ord("0")
-    if not starts.any() and not block.startswith(b"0"):
-        return False
-    starts &= data[2:] - np.uint8(ord("0")) < 10
-    after = data[np.minimum(np.flatnonzero(starts) + 3, len(data) - 1)]
-    first = block[:1] == b"0" and block[1:2].isdigit() and block[2:3] not in b"/-.:"
-    return first or not np.isin(after, list(b"/-.:")).all()  # Those are dates and times.
+        starts |= data == ord('"')
+    zeros = data == ord("0")
+    zeros[1:] &= starts[:-1]
+    if not zeros.any():
+        return lines, False
+    at = np.flatnonzero(zeros[:-1] & (data[1:] - np.uint8(ord("0")) < 10))
+    dates_and_times = np.isin(data[np.minimum(at + 2, len(data) - 1)], list(b"/-.:"))
+    return lines, not dates_and_times.all()
 
 
-def _tally(
-    separator: bytes, words: set[bytes], block: bytes, *, count_fields: bool
-) -> tuple[int, int, bool]:
-    data = np.frombuffer(block, np.uint8)
-    separators = np.count_nonzero(data == ord(separator)) if count_fields else 0
-    lines = np.count_nonzero(data == ord("\n"))
-    return int(lines), int(separators), any(word in block for word in words)
+def _count(byte: bytes, block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))

@@ -20,6 +20,7 @@ from .values import Typed
 from .wording import listed, quoted
 
 _MODULES = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zstd": "zstandard"}
+_USUAL_KEYS = {"data", "features", "items", "records", "results", "rows"}
 _MAX_DEPTH = 4
 Keys = tuple[str, ...]
 
@@ -34,8 +35,8 @@ def inspect_json(source: Source, wanted: str) -> Table:
     keys: Keys = ()
     if found and not isinstance(document, list) and not _is_one_record(document, found):
         paths = {".".join(path): path for path in found}
-        longest = max(paths, key=lambda path: len(found[paths[path]]))
-        name = choose(wanted, list(paths), "list", source.name) if wanted else longest
+        likeliest = max(paths, key=lambda p: (paths[p][-1] in _USUAL_KEYS, len(found[paths[p]])))
+        name = choose(wanted, list(paths), "list", source.name) if wanted else likeliest
         keys = paths[name]
         if others := [key for key in document if key != keys[0]]:
             table.notes.append(f"Read the list {quoted(name)}. Left out {listed(others, 8)}.")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from .values import MISSING, is_figure, is_word
 
-_PROFILE_ROWS = 300
+_PROFILE_ROWS, _PROFILE_CELLS = 300, 30_000
 
 
 @dataclass
@@ -45,8 +45,12 @@ class Row:
 class Profile:
     """Which columns the usual row fills, and which of them hold numbers or dates."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        rows = [row for row in rows[:_PROFILE_ROWS] if row.filled and not row.is_rule]
+    def __init__(self, rows: Sequence[Row], *, with_header: bool = False) -> None:
+        self._header_rows = 4 * with_header
+        count = max(
+            _PROFILE_CELLS // max((len(row.cells) or 1 for row in rows[:20]), default=1), 30
+        )
+        rows = [row for row in rows[: min(count, _PROFILE_ROWS)] if row.filled and not row.is_rule]
         # Titles and notes may outnumber the rows of a small table, but they are narrow.
         counts = sorted(len(row.filled) for row in rows)
         wide = counts[-2] if len(counts) > 2 else max(counts, default=0)
@@ -54,7 +58,11 @@ class Profile:
         self.rows = [row for row in rows if len(row.filled) >= least]
         filled = Counter(position for row in self.rows for position in row.filled)
         self.core = {position for position, count in filled.items() if count > len(self.rows) / 2}
-        self.typed = {position for position in filled if self._is_typed(position)}
+        self._used = list(filled)
+
+    @cached_property
+    def typed(self) -> set[int]:
+        return {position for position in self._used if self._is_typed(position)}
 
     def words_in(self, row: Row) -> int:
         """How many words stand where numbers or dates belong."""
@@ -76,5 +84,5 @@ class Profile:
         cells = [cell for row in self.rows if (cell := row.at(position)) not in MISSING]
         first = next((index for index, cell in enumerate(cells) if is_figure(cell)), len(cells))
         # The words above the first figure may be the header's.
-        cells = cells[min(first, 4) :]
+        cells = cells[min(first, self._header_rows, (len(cells) + 1) // 2) :]
         return sum(map(is_figure, cells)) > len(cells) * 0.6

@@ -37,7 +37,7 @@ _SIGNATURES: dict[Kind, bytes] = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "feather": rb"ARROW1\0|FEA1\0",
     "sqlite": rb"SQLite format 3\0",
-    "duckdb": rb"(?s).{8}DUCK.\0",
+    "duckdb": rb"(?s).{8}DUCK.{4}\0",
     "excel": rb"\xd0\xcf\x11\xe0",
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -226,7 +226,7 @@ def _kind(source: Source, start: bytes) -> Kind:
     text = start.decode(unicode_form(start) or "latin-1", "ignore")
     if not text.strip():
         raise UsageError(f"{name} is empty. Export it again, or name another file.")
-    if not text.strip("\0") or len(_CONTROLS.findall(text)) > len(text) / 25:
+    if text.count("\0") > len(text) * 0.75 or len(_CONTROLS.findall(text)) > len(text) / 25:
         raise UsageError(f"{name} is binary, in no known format. Save it as {FORMATS}.")
     if _MARKUP.match(text):
         raise UsageError(

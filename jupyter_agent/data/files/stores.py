@@ -67,7 +67,9 @@ def database_part(source: Source, wanted: str, frame: str, connection: str) -> P
         query = f"SELECT * FROM {tables[name]}"
         width = len(opened.execute(f"{query} LIMIT 0").description)
 
-    part = Part([f"{connection} = {connecting}"], [f"import {source.kind}"])
+    part = Part(
+        [f"{connection} = {connecting}"], ["import sqlite3" if is_sqlite else "import duckdb"]
+    )
     part.imports += ["import pandas as pd"] if is_sqlite else path_imports(source.name)
     part.facts = [f"table {quoted(name)}", f"the database is open, read-only, as {connection}"]
     if len(tables) > 1 and not wanted:

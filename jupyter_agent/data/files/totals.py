@@ -14,15 +14,16 @@ _AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|durchschnitt|moy
 _TOLERANCE = 0.002
 
 
-def find_totals(body: Sequence[Row], profile: Profile) -> Iterator[Row]:
+def find_totals(body: Sequence[Row]) -> Iterator[Row]:
     """A label alone proves little: Total is also a company, and a category beside Men and Women."""
     if len(body) > 2 and _AVERAGE.fullmatch(body[-1].first):
         *body, average = body
-        if is_total(label(body[-1])) or _adds_up(average, body, profile, len(body)):
+        if label(body[-1]) or _adds_up(average, body, Profile(body), len(body)):
             yield average
     labels = {at: text for at, row in enumerate(body) if (text := label(row))}
     uses = Counter(labels.values())
     data = [row for at, row in enumerate(body) if at not in labels]
+    profile = Profile(data or body)
     for before, at in pairwise([-1, *labels]):
         row, last = body[at], 0 < at == len(body) - 1
         bare, exact = _is_bare(row, profile), is_total(labels[at])
