@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 import zstandard
 
-from jupyter_agent.data.files import memory, plan, quick, scan, stores
+from jupyter_agent.data.files import delimited, memory, plan, quick, stores
 from jupyter_agent.data.files.plan import plan_load
 from jupyter_agent.errors import UsageError
 
@@ -226,7 +226,7 @@ def test_refusals(content, message):
 @pytest.fixture
 def long_file(monkeypatch):
     """Writes 4,000 plain rows with another in the middle, and makes that count as a big file."""
-    monkeypatch.setattr(scan, "HEAD_ROWS", 300)
+    monkeypatch.setattr(delimited, "HEAD_ROWS", 300)
     monkeypatch.setattr(quick, "QUICK_BYTES", 1000)
 
     def write(middle, end="", encoding="utf-8"):

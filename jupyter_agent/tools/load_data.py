@@ -20,7 +20,7 @@ _OVERRULED = "Later rows are unlike the first ones, so the whole file is being i
 
 
 def load_data(path: str, into: str | None = None, sheet: str | int | None = None) -> None:
-    """Load a data file."""
+    """Load any data file, cleaned."""
 
 
 class LoadDataTool(Tool):

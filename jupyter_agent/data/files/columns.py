@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from . import dates
-from .numbers import Number, NumberStyle, number_style, parse_number
+from .numbers import Number, NumberStyle, number_style, parse_number, shapes_of
 from .values import DEFAULT_MISSING, MISSING, Typed, is_total, mentions_total
 from .wording import listed, quoted
 
@@ -113,12 +113,13 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
 
 
 def _as_numbers(column: Column, stored: list[Typed]) -> bool:
+    shapes = shapes_of(column.texts)
     # Amounts that are padded with zeros have decimals; identifiers don't.
-    if any(map(_IDENTIFIER.fullmatch, column.texts)) and not _has_marks(column.texts):
+    if any(map(_IDENTIFIER.fullmatch, shapes)) and not _has_marks(shapes):
         return False
     numbers: list[Number] = []
-    for text in column.texts:
-        if (number := parse_number(text)) is None:
+    for shape in shapes:
+        if (number := parse_number(shape)) is None:
             return False
         numbers.append(number)
     style = number_style(numbers)
@@ -134,7 +135,7 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     return column.kind == "number"
 
 
-def _has_marks(texts: list[str]) -> bool:
+def _has_marks(texts: Collection[str]) -> bool:
     return any("." in text or "," in text for text in texts)
 
 

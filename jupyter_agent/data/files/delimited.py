@@ -12,7 +12,7 @@ from .dialect import Dialect, QuotingError, find_dialect
 from .encoding import Encoding, find_encoding
 from .layout import TOO_LONG, Layout
 from .rows import Row
-from .scan import TAIL_ROWS, Scan, scan_any, scan_regular, take_head
+from .scan import HEAD_ROWS, TAIL_ROWS, Scan, scan_any, scan_regular, take_head
 from .sources import Source
 from .table import Table
 from .wording import size
@@ -141,7 +141,7 @@ def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, Scan, list[str]]:
 def _scan(file: TextFile) -> Scan:
     name = file.source.name
     with file.rows() as rows:
-        head, complete = take_head(rows)
+        head, complete = take_head(rows, HEAD_ROWS)
         layout = Layout(head, name, sheet=False)
         if complete:
             return Scan(layout)

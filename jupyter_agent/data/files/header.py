@@ -88,11 +88,12 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
     # line parts them from it.
     for at in full[1:30]:
         above, row = top[full[0] : at], top[at]
-        parted = row.parted and row.cells != above[0].cells
+        if not row.parted or row.cells == above[0].cells:
+            continue
         widest = max(len(other.filled) for other in above)
         is_table = profile.names_columns(above[0]) and all(map(profile.figures_in, above[1:]))
         narrow = widest < len(row.filled) or (widest == 2 and not (is_table and above[2:]))
-        if parted and narrow and profile.names_columns(row) and top[at + 1 :]:
+        if narrow and profile.names_columns(row) and top[at + 1 :]:
             return at
     for at, below in pairwise(full[:5]):
         if not _is_split_title(top[at], top[below], profile):

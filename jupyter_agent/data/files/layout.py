@@ -1,5 +1,6 @@
 """Which rows and columns of a grid are the table, and the options that make pandas read it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -101,6 +102,9 @@ class Layout:
         contiguous = self.width == len(self.positions)
         if not contiguous or any(len(row.cells) > self.width for row in read):
             options["usecols"] = Code(f"range({self.width})") if contiguous else self.positions
+        named = len(header.cells) if header and as_written else math.inf
+        if any(len(row.cells) > named for row in self.body):
+            options["index_col"] = False  # Or pandas takes the extra fields for an index.
         if not as_written:
             options |= {"header": None, "names": self.names}
         elif spelled != self.names:

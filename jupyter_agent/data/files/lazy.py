@@ -12,7 +12,7 @@ from .dialect import SPACES, QuotingError
 from .layout import Layout
 from .numbers import replacements
 from .rows import Row
-from .scan import take_head
+from .scan import HEAD_ROWS, take_head
 from .sources import Source
 from .wording import listed, size
 
@@ -75,7 +75,9 @@ def _text_query(sources: list[Source], part: Part) -> Code:
         f"[{paths}]" if sources[1:] else paths,
         f"delim = {sql_text(file.dialect.separator)}, quote = {sql_text(file.dialect.quote)}",
         f"skip = {skipped}, header = false, auto_detect = false, null_padding = true",
-        "columns = {" + ", ".join(f"{sql_text(name)}: 'VARCHAR'" for name in fields) + "}",
+        "columns = {\n"
+        + ",\n".join(f"        {sql_text(n)}: 'VARCHAR'" for n in fields)
+        + "\n    }",
         *[f"encoding = {sql_text(encoding)}"] * bool(encoding),
         *[f"compression = {sql_text(first.compression)}"] * bool(first.compression),
     ]
@@ -104,7 +106,7 @@ def _text_query(sources: list[Source], part: Part) -> Code:
 def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
     try:
         with file.rows() as rows:
-            head, _ = take_head(rows)
+            head, _ = take_head(rows, HEAD_ROWS)
     except QuotingError as error:
         raise UsageError(
             f"{file.source.name} has a stray quote in line {error.line}. Mend that line."

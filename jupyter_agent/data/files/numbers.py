@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .values import Typed
 
@@ -15,6 +16,8 @@ _NUMBER = re.compile(
     (?P<digits>[0-9]([0-9.,'’\ \xa0\u202f\u2009]*[0-9])?\.?|[.,][0-9]+) (?P<power>[eE][-+]?[0-9]+)?
     (?P<closing>\)?) \s? (?P<suffix>%|{_CURRENCY})? (?P<after>[-)]?)"""
 )
+_NINES = str.maketrans("012345678", "9" * 9)
+_NINES_AND_ZEROS = str.maketrans("12345678", "9" * 8)
 _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 # Groups of three, or of two as in India.
 _GROUPED = r"[1-9]\d{{0,2}}(([{0}]\d{{3}})+|(,\d\d)+,\d{{3}})"
@@ -60,6 +63,7 @@ class NumberStyle:
         return bool(self.units or self.signs - {"", "+", "-"})
 
 
+@lru_cache(maxsize=4096, typed=True)
 def parse_number(text: str) -> Number | None:
     if isinstance(text, Typed):
         return None
@@ -73,6 +77,11 @@ def parse_number(text: str) -> Number | None:
     if sign != "after" and (len(sign) > 1 or signs == "(|"):
         return None
     return Number(found["digits"], found["prefix"] or found["suffix"] or "", sign)
+
+
+def shapes_of(texts: Iterable[str]) -> set[str]:
+    """Thousands of numbers are written in a few ways. Only near the start does a zero matter."""
+    return {text[:4].translate(_NINES_AND_ZEROS) + text[4:].translate(_NINES) for text in texts}
 
 
 def number_style(numbers: Iterable[Number]) -> NumberStyle:

@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from .columns import Column, meant_words, read_columns
 from .delimited import TextFile, open_text, text_table
 from .dialect import SPACES, Dialect, QuotingError
 from .layout import Layout
+from .scan import take_head
 from .sources import Source
 from .values import DEFAULT_MISSING, mentions_total
 from .wording import listed
@@ -72,7 +72,7 @@ def _clean_layout(file: TextFile) -> Layout | None:
         return None
     try:
         with file.rows() as rows:
-            head = list(islice(rows, _HEAD_ROWS))
+            head, _ = take_head(rows, _HEAD_ROWS)
     except QuotingError:
         return None
     tail = [row for row in file.last_rows(len(head)) if row.cells]

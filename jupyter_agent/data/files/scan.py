@@ -21,8 +21,9 @@ from .rows import Row
 from .sources import Source
 from .witness import Witness
 
-HEAD_ROWS, HEAD_CELLS, TAIL_ROWS = 5000, 100_000, 200
-_BATCH_CELLS = 200_000
+HEAD_ROWS, TAIL_ROWS = 5000, 200
+_FEWEST_ROWS, _USUAL_WIDTH = 30, 20
+_BATCH_ROWS = 4000
 _BLOCK_BYTES = 4_000_000
 
 
@@ -39,13 +40,13 @@ class Scan:
         return values
 
 
-def take_head(rows: Iterator[Row]) -> tuple[list[Row], bool]:
-    """The first rows, and whether they are all."""
+def take_head(rows: Iterator[Row], most: int) -> tuple[list[Row], bool]:
+    """The first rows, fewer if they are wide, and whether they are all."""
     head, cells = [], 0
     for row in rows:
         head.append(row)
         cells += len(row.cells)
-        if len(head) >= HEAD_ROWS or (cells > HEAD_CELLS and len(head) > TAIL_ROWS):
+        if len(head) >= most or (cells > most * _USUAL_WIDTH and len(head) > _FEWEST_ROWS):
             return head, False
     return head, True
 
@@ -55,6 +56,7 @@ def scan_any(name: str, head: list[Row], start: Layout, rows: Iterator[Row]) -> 
     width = len(start.body[-1].cells) if start.body else 0
     unused = [position for position in range(width) if position not in witnesses]
     first_names = {row.cells[0] for row in start.header.rows}
+    batch_rows = min(_BATCH_ROWS, _BLOCK_BYTES // (width + 1) + 1)
     kept, unseen = list(head), 0
     tail = deque(islice(rows, TAIL_ROWS))
     batch: list[list[str]] = []
@@ -79,7 +81,7 @@ def scan_any(name: str, head: list[Row], start: Layout, rows: Iterator[Row]) -> 
         else:
             batch.append(cells)
             unseen += 1
-            if len(batch) * width >= _BATCH_CELLS:
+            if len(batch) >= batch_rows:
                 show_batch()
     show_batch()
     return Scan(Layout([*kept, *tail], name, sheet=False, unseen=unseen), witnesses)
