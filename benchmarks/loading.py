@@ -18,7 +18,7 @@ import pandas as pd
 from support.kernel import Kernel
 
 BYTES = 500_000_000
-ROUNDS = 3
+ROUNDS = 5
 TARGET = 1.3
 BLOCK_ROWS = 200_000
 CELLS = {"pandas": 'df = pd.read_csv("data.csv")', "ours": "%agent load data.csv"}
