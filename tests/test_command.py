@@ -55,6 +55,17 @@ def test_ask_prints_the_answer_and_saves_a_notebook_that_runs_again(model):
     assert [cell.source for cell in read("again.ipynb")] == [cell.source for cell in cells]
 
 
+def test_a_pattern_is_found_again_from_the_saved_notebooks_folder(model, monkeypatch):
+    Path("data [old]").mkdir()
+    monkeypatch.chdir("data [old]")
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text("city;units\nOslo;1,5\n")
+    model.script("Three.")
+    done = agent("ask", "How many?", "--data", "*.csv", "-o", "../out.ipynb")
+    assert done.returncode == 0, done.stderr
+    assert "as df: 2 rows, 3 columns; 2 files" in done.stderr
+
+
 def test_the_example_notebook_runs(model):
     model.script(code("print(len(df))"), "One.", "Two.")
     done = agent("run", Path(__file__).parents[1] / "examples/quickstart.ipynb", "-o", "demo.ipynb")

@@ -26,6 +26,7 @@ SAME_TABLE = {
     "old Mac": (("Staff,\n,\n" + TABLE).replace("\n", "\r"), "line 2 (empty)"),
     "padded": (" name , n \nAl ,1\n Bo, 2 \nCy,4\n", "spaces trimmed in 'name'"),
     "units": ("name,n\n,[kg]\n" + ROWS, "line 2 (under the header"),
+    "no units": ("name,n\n,-\n" + ROWS, "line 2 (under the header"),
     "total": (TABLE + "Total,7\n", "line 5 (total: 'Total, 7')"),
     "total that doesn't add up": (TABLE + "TOTAL:,2.3\n", "line 5 (total"),
     "total first": ("name,n\nInsgesamt,7\n" + ROWS, "line 2 (total"),

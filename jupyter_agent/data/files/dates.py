@@ -25,7 +25,7 @@ _FORMS = {
     rf"\d\d?(?P<s>[-/ ]){_NAME}(?P=s)\d\d": ["%d_%b_%y", "%d_%B_%y"],
     rf"{_NAME} \d\d?(?P<s>,? )\d{{4}}": ["%b %d_%Y", "%B %d_%Y"],
 }
-_DATE_NAME = re.compile(r"(?i)date|datum|fecha|\bday\b|日期|日付")
+_DATE_NAME = re.compile(r"(?i)date|datum|fecha|\b(day|tag|jour)\b|日期|日付")
 
 
 def is_named_as_date(name: str) -> bool:

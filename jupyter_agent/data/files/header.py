@@ -180,6 +180,8 @@ def _is_first_tier(upper: Row, row: Row) -> bool:
 
 
 def _explains_columns(row: Row, profile: Profile) -> bool:
+    if not row.at(0) and all(row.at(position) in ("-", "–") for position in row.filled):
+        return True  # Units, where no column has one.
     labelled = 0 in profile.typed and is_word(row.at(0))
     if labelled and len(profile.typed) == len(profile.core) == 2 and not is_total(row.at(0)):
         return True  # The details of a time series, such as "Unit, %".
