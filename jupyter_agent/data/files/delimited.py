@@ -6,16 +6,19 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ...errors import UsageError
 from .dialect import Dialect, QuotingError, find_dialect
 from .encoding import Encoding, find_encoding
 from .layout import TOO_LONG, Layout
-from .rows import Row
-from .scan import HEAD_ROWS, TAIL_ROWS, Scan, scan_any, scan_regular, take_head
+from .rows import HEAD_ROWS, TAIL_ROWS, Row, take_head
 from .sources import Source
 from .table import Table
 from .wording import size
+
+if TYPE_CHECKING:
+    from .scan import Scan
 
 MAX_LINE_BYTES = 10_000_000
 _BLOCK_BYTES = 2_000_000
@@ -108,7 +111,7 @@ def _text(source: Source, encoding: Encoding) -> Iterator[io.TextIOWrapper]:
         yield io.TextIOWrapper(file, encoding.name, encoding.errors, newline="")
 
 
-def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, Scan, list[str]]:
+def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, "Scan", list[str]]:
     """A stray quote would swallow the rows up to the next one, so other dialects get a try."""
     try:
         return file, _scan(file), []
@@ -138,7 +141,9 @@ def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, Scan, list[str]]:
     return lenient, _scan(lenient), [note]
 
 
-def _scan(file: TextFile) -> Scan:
+def _scan(file: TextFile) -> "Scan":
+    from .scan import Scan, scan_any, scan_regular
+
     name = file.source.name
     with file.rows() as rows:
         head, complete = take_head(rows, HEAD_ROWS)

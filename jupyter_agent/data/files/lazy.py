@@ -11,8 +11,7 @@ from .delimited import TextFile, open_text
 from .dialect import SPACES, QuotingError
 from .layout import Layout
 from .numbers import replacements
-from .rows import Row
-from .scan import HEAD_ROWS, take_head
+from .rows import HEAD_ROWS, Row, take_head
 from .sources import Source
 from .wording import listed, size
 

@@ -19,7 +19,7 @@ from .columns import Column, meant_words, read_columns
 from .delimited import TextFile, open_text, text_table
 from .dialect import SPACES, Dialect, QuotingError
 from .layout import Layout
-from .scan import take_head
+from .rows import take_head
 from .sources import Source
 from .values import DEFAULT_MISSING, mentions_total
 from .wording import listed
@@ -28,7 +28,6 @@ QUICK_BYTES = 50_000_000
 _HEAD_ROWS = 300
 _SAMPLE_BYTES = 2_000_000
 _BLOCK_BYTES = 500_000  # Small enough to stay in the processor's cache.
-_THREADS = 4
 _EXACT_IN_A_FLOAT = 1e15
 
 
@@ -54,13 +53,12 @@ def quick_part(source: Source, frame: str) -> Part | None:
         table.notes.append(
             f"{listed(iso)}: ISO dates, left as text to save time. Use pd.to_datetime if you need."
         )
-    separator = ord(file.dialect.separator) if any(map(_is_whole, columns)) else None
-    lines, zeros = map(sum, zip(*_searched(file, partial(_survey, separator)), strict=True))
-    if zeros:
-        return None
     part = frame_part([table], frame, None, [c for c in columns if c.name not in iso])
-    rows = lines + 1 - _last_line_ends(source) - layout.first_index
-    part.holds = partial(_holds, file, rows, columns)
+    # In the background, while the cell reads.
+    pool = ThreadPoolExecutor(1)
+    rows = pool.submit(_plain_rows, file, layout.first_index, any(map(_is_whole, columns)))
+    pool.shutdown(wait=False)
+    part.holds = lambda made: _holds(file, columns, made) and len(made) == rows.result()
     return part
 
 
@@ -82,11 +80,15 @@ def _clean_layout(file: TextFile) -> Layout | None:
     return layout if tail and even and whole and head[-1].line == len(head) else None
 
 
-def _last_line_ends(source: Source) -> int:
-    with source.open() as stream:
+def _plain_rows(file: TextFile, skipped: int, has_whole_numbers: bool) -> int | None:
+    """The number of lines of data, which a stray quote would run together. None if one has 007."""
+    separator = ord(file.dialect.separator) if has_whole_numbers else None
+    lines, zeros = map(sum, zip(*_searched(file, partial(_survey, separator)), strict=True))
+    with file.source.open() as stream:
         stream.seek(-1000, os.SEEK_END)
         end = stream.read()
-    return end[len(end.rstrip()) :].count(b"\n")
+    last_line_ends = end[len(end.rstrip()) :].count(b"\n")
+    return None if zeros else int(lines) + 1 - last_line_ends - skipped
 
 
 def _is_plain(column: Column) -> bool:
@@ -103,10 +105,9 @@ def _is_whole(column: Column) -> bool:
     return column.style is not None and not column.style.marks
 
 
-def _holds(file: TextFile, rows: int, columns: list[Column], frame: Any) -> bool:
+def _holds(file: TextFile, columns: list[Column], frame: Any) -> bool:
     labels = [column.name for column in columns if column.kind == "text"]
-    # A stray quote runs rows together, and leaves too few.
-    if len(frame) != rows or not all(_column_holds(c, frame, labels) for c in columns):
+    if not all(_column_holds(c, frame, labels) for c in columns):
         return False
     separator = file.dialect.separator.encode()
     if (ends_empty := frame[columns[-1].name].isna()).any():
@@ -131,31 +132,17 @@ def _column_holds(column: Column, frame: Any, labels: list[str]) -> bool:
     if not _is_whole(column) and not labels:
         return True
     numbers = values.to_numpy()
-    largest = numbers.argmax()
-    largest = np.nanargmax(numbers) if np.isnan(numbers[largest]) else largest
+    largest = (numbers == np.fmax.reduce(numbers)).argmax()  # nanargmax would copy them.
     # A total is the largest value of its column.
     labelled = any(mentions_total(str(frame[name].iat[largest])) for name in labels[:3])
     return not labelled and not (_is_whole(column) and numbers[largest] >= _EXACT_IN_A_FLOAT)
 
 
-def _searched(file: TextFile, search: Callable[[bytes], Any]) -> list[Any]:
-    """What `search` says of each block of whole lines. NumPy lets threads share the work."""
-    size = file.source.size
-    share = size // min(_THREADS, os.cpu_count() or 1) + 1
-
-    def blocks(start: int) -> Iterator[bytes]:
-        with file.source.open() as stream:
-            stream.seek(start)
-            if start:
-                stream.readline()
-            while (left := start + share - stream.tell()) >= 0:
-                if not (block := stream.read(min(left, _BLOCK_BYTES)) + stream.readline()):
-                    return
-                yield block
-
-    with ThreadPoolExecutor() as pool:
-        parts = pool.map(lambda start: [*map(search, blocks(start))], range(0, size, share))
-        return [result for part in parts for result in part]
+def _searched(file: TextFile, search: Callable[[bytes], Any]) -> Iterator[Any]:
+    """What `search` says of each block of whole lines."""
+    with file.source.open() as stream:
+        while block := stream.read(_BLOCK_BYTES) + stream.readline():
+            yield search(block)
 
 
 def _survey(separator: int | None, block: bytes) -> tuple[int, bool]:

@@ -1,12 +1,14 @@
 """A file's rows, and what the usual one looks like."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from .values import MISSING, is_figure, is_word
 
+HEAD_ROWS, TAIL_ROWS = 5000, 200
+_FEWEST_ROWS, _USUAL_WIDTH = 30, 20
 _PROFILE_ROWS, _PROFILE_CELLS = 300, 30_000
 
 
@@ -40,6 +42,17 @@ class Row:
 
     def at(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""
+
+
+def take_head(rows: Iterator[Row], most: int) -> tuple[list[Row], bool]:
+    """The first rows, fewer if they are wide, and whether they are all."""
+    head, cells = [], 0
+    for row in rows:
+        head.append(row)
+        cells += len(row.cells)
+        if len(head) >= most or (cells > most * _USUAL_WIDTH and len(head) > _FEWEST_ROWS):
+            return head, False
+    return head, True
 
 
 class Profile:

@@ -17,12 +17,10 @@ from pyarrow import csv as arrow_csv
 from .dialect import SPACES, Dialect
 from .encoding import Encoding
 from .layout import EMPTY, Layout
-from .rows import Row
+from .rows import TAIL_ROWS, Row
 from .sources import Source
 from .witness import Witness
 
-HEAD_ROWS, TAIL_ROWS = 5000, 200
-_FEWEST_ROWS, _USUAL_WIDTH = 30, 20
 _BATCH_ROWS = 4000
 _BLOCK_BYTES = 4_000_000
 
@@ -38,17 +36,6 @@ class Scan:
             if position in self.witnesses:
                 values[name] = list(dict.fromkeys(values[name]) | self.witnesses[position].news)
         return values
-
-
-def take_head(rows: Iterator[Row], most: int) -> tuple[list[Row], bool]:
-    """The first rows, fewer if they are wide, and whether they are all."""
-    head, cells = [], 0
-    for row in rows:
-        head.append(row)
-        cells += len(row.cells)
-        if len(head) >= most or (cells > most * _USUAL_WIDTH and len(head) > _FEWEST_ROWS):
-            return head, False
-    return head, True
 
 
 def scan_any(name: str, head: list[Row], start: Layout, rows: Iterator[Row]) -> Scan:
