@@ -15,7 +15,7 @@ from .notebook.metadata import Cell
 from .small.model import SmallModel
 from .tools.chart import ChartTool
 from .tools.inspect import InspectTool
-from .tools.load_data import LoadDataTool
+from .tools.load_data import LoadDataTool, as_news
 from .tools.python import PythonTool
 
 # In a smaller window than this, less is said of the variables and the cells.
@@ -47,12 +47,11 @@ class DataAnalysisAgent(ToolCallAgent):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._executor = ShellExecutor()
-        self._python = PythonTool(self._executor)
-        self._loader = LoadDataTool(self._python, self._executor.variables)
-        self._tools.add(self._python)
-        self._chart = ChartTool(self._python, self._executor.bindings)
-        self._tools.add(self._chart)
-        self._tools.add(InspectTool(self._executor.variables))
+        python, variables = PythonTool(self._executor), self._executor.variables
+        self._loader = LoadDataTool(self._executor, variables)
+        self._chart = ChartTool(python, self._executor.bindings, lambda: len(self._executor.counts))
+        for built_in in (python, self._chart, self._loader, InspectTool(variables)):
+            self._tools.add(built_in)
         self._briefer = Briefer()
         # What the magic knows of the next run: the files to load, and the cells above it.
         self._data: Sequence[str] = ()
@@ -77,9 +76,8 @@ class DataAnalysisAgent(ToolCallAgent):
             self._load(self._data)
 
     def _load(self, paths: Sequence[str]) -> None:
-        code = self._loader.load(paths, self._tool_context())
-        loaded = {"id": self._run_id, "cell_type": "code", "source": code}
-        self._cells = [*self._cells, loaded]
+        code, _ = self._loader.load(paths, self._tool_context())
+        self._cells = [*self._cells, *as_news(self._run_id, code)]
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         result = super()._call(call, index)

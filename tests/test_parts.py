@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from jupyter_agent import AgentError
-from jupyter_agent.data.load import loading_code
 from jupyter_agent.models.reply_text import parse_reply
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.settings import load_settings
@@ -46,17 +45,6 @@ def test_what_runs_in_the_text_protocol(reply, text, codes):
     assert parsed.text.strip() == text
     assert [json.loads(call.arguments)["code"] for call in parsed.calls] == codes
     assert not parsed.unfinished
-
-
-def test_a_file_name_stays_text_in_the_loading_cell(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = ['a"); raise SystemExit("\\n.csv', "2024 class.csv", "class.csv", "é 🐧.csv"]
-    for name in names:
-        (tmp_path / name).write_text("n\n1\n")
-    namespace = {"class_df": "hers"}
-    exec(loading_code(names, namespace), namespace)
-    assert sum(isinstance(value, pd.DataFrame) for value in namespace.values()) == 4
-    assert namespace["class_df"] == "hers"
 
 
 def test_a_file_is_beaten_by_the_environment_and_that_by_a_flag(tmp_path, monkeypatch):

@@ -50,7 +50,7 @@ class AgentMagics(Magics):
             Which class paid the highest mean fare? Plot it.
 
         --model      provider:name, or embedded
-        --data       a CSV file to load first; may be given more than once
+        --data       a data file to load first; may be given more than once
         --max-steps  model replies before it must answer (20)
         --timeout    seconds that one step may run (600)
         --again      ask anew, and replace this prompt's cells
@@ -65,8 +65,10 @@ class AgentMagics(Magics):
     @no_var_expand
     @line_magic("agent")  # type: ignore[arg-type]
     def command(self, line: str) -> None:
-        """Look at the agent, or start afresh.
+        """Load a file, look at the agent, or start afresh.
 
+        %agent load PATH [--into NAME] [--sheet S]
+                       inspect a data file, and read it in a plain cell; needs no model
         %agent status  the model, where the data goes, and the conversation's length
         %agent cost    tokens and money, for the last run and the notebook
         %agent reset   forget the conversation

@@ -17,7 +17,8 @@ class Step:
 def one_cell_source(prompt: str, steps: list[Step], answer: str) -> str:
     """The answer is kept as a comment, because running the cell clears its outputs."""
     code = [_joinable(step, last=step is steps[-1]) for step in steps]
-    return "\n\n".join([commented(prompt), *code, commented(f"Answer: {answer}")])
+    ending = [commented(f"Answer: {answer}")] if answer else []
+    return "\n\n".join([commented(prompt), *code, *ending])
 
 
 def _joinable(step: Step, *, last: bool) -> str:

@@ -39,20 +39,25 @@ class _StepFailedError(Exception):
 
 
 class ChartTool(Tool):
-    def __init__(self, python: PythonTool, variables: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        python: PythonTool,
+        variables: Callable[[], Mapping[str, Any]],
+        steps_run: Callable[[], int],
+    ) -> None:
         super().__init__(chart)
-        self._python, self._variables = python, variables
+        self._python, self._variables, self._steps_run = python, variables, steps_run
         self.cleanup()
 
     def cleanup(self) -> None:
         """Forget the steps that were ours. They count only until any other code runs."""
-        self._last_cell = ""
+        self._last_cell, self._steps_then = "", 0
         #: The variable that holds each expression's or engine's result.
         self._prepared: dict[object, Any] = {}
         self._drawn: tuple[Recipe, str] | None = None
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if self._last_cell != self._python.last_cell:
+        if self._steps_then != self._steps_run():
             self.cleanup()
         try:
             recipe = Recipe(**arguments).checked()
@@ -107,7 +112,7 @@ class ChartTool(Tool):
         step, result = self._python.run(code, context, **options)
         if result.failed:
             raise _StepFailedError(result)
-        self._last_cell, self._drawn = step.cell_id, None
+        self._last_cell, self._steps_then, self._drawn = step.cell_id, self._steps_run(), None
         return result
 
 

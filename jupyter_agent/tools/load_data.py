@@ -65,7 +65,7 @@ class LoadDataTool(Tool):
 
     def _run(self, plan: "Plan", context: ToolContext) -> StepFinished:
         if not plan.provisional:
-            return PythonTool(self._executor).run_step(plan.code, context)[0]
+            return PythonTool(self._executor).run(plan.code, context)[0]
 
         def emit(event: Event) -> None:
             # However long it took: its work is wrong, and so not worth keeping.
@@ -74,7 +74,7 @@ class LoadDataTool(Tool):
             context.emit(event)
 
         checked = _CheckedExecutor(self._executor, lambda: plan.holds(self._variables()))
-        return PythonTool(checked).run_step(plan.code, replace(context, emit=emit))[0]
+        return PythonTool(checked).run(plan.code, replace(context, emit=emit))[0]
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         # To pandas, and so to a model, the first sheet is 0. Ours count from 1, as people do.
@@ -98,9 +98,14 @@ class _CheckedExecutor:
     holds: Callable[[], bool]
 
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        chart: Any = None,
     ) -> Execution:
-        execution = self.executor.execute(code, listener, interrupts, timeout)
+        execution = self.executor.execute(code, listener, interrupts, timeout, chart)
         if interrupts.is_due() or (not execution.error and self.holds()):
             return execution
         gone = execution.roll_back()

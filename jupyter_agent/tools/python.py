@@ -26,7 +26,6 @@ class PythonTool(Tool):
     def __init__(self, executor: Executor) -> None:
         super().__init__(python)
         self._executor = executor
-        self.last_cell = ""
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
@@ -34,16 +33,11 @@ class PythonTool(Tool):
             raise BadArgumentsError("code is empty")
         return self.run(code, context)[1]
 
-    def run_step(self, code: str, context: ToolContext) -> tuple[StepFinished, str]:
-        step, result = self.run(code, context)
-        return step, result.text
-
     def run(
         self, code: str, context: ToolContext, *, chart: "Plan | None" = None, replaces: str = ""
     ) -> tuple[StepFinished, ToolResult]:
         """Run `code`, and return how it ended and what to tell the model."""
         cell_id, interrupts = uuid.uuid4().hex[:16], context.interrupts
-        self.last_cell = cell_id
 
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
