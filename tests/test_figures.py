@@ -155,3 +155,11 @@ def test_the_painter_outlives_bad_charts_and_its_own_death():
         painter.draw(spec)
     assert painter.draw(spec).width > 20
     painter.stop()
+
+
+def test_a_chart_that_fails_as_it_is_displayed_is_a_failed_step(kernel, model):
+    kernel.run(SALES)
+    model.script(code("import altair as alt\nalt.Chart(df).mark_bar().encode(x='nope')"), "Sorry.")
+    assert kernel.ask("Go.").ok
+    assert "rolled back" in model.results()[0]
+    assert not kernel.sources("step")

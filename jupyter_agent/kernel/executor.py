@@ -89,7 +89,8 @@ class ShellExecutor:
 
 def _error_line(error: BaseException | None, capture: StepCapture) -> str:
     shown = [output for output in capture.outputs if output["output_type"] == "error"]
-    if error is None:
+    # A value that can't be displayed, such as a chart of a missing column, raises nothing.
+    if error is None and not shown:
         return ""
     line = f"{shown[-1]['ename']}: {shown[-1]['evalue']}" if shown else repr(error)
     return shorten(line.strip().removesuffix(":"), MAX_ERROR_CHARACTERS)

@@ -24,7 +24,7 @@ class Spending:
 
     def add(self, notebook: str, cell_id: str, usage: Usage) -> Usage:
         """Returns the prompt's new total."""
-        self.last_run = usage
+        self.last_run = usage if usage.requests else self.last_run
         prompts = self._by_notebook.setdefault(notebook, {})
         prompts[cell_id] = prompts.get(cell_id, Usage()) + usage
         return prompts[cell_id]

@@ -19,7 +19,7 @@ KEEP_AFTER_SECONDS = 10
 
 
 def python(code: str) -> None:
-    """Run code as a new cell in the user's live IPython kernel. Returns its output."""
+    """Run code as a cell in the IPython kernel."""
 
 
 class PythonTool(Tool):

@@ -29,6 +29,8 @@ class Summary:
 
     @property
     def heading(self) -> str:
+        if self.stop_reason == "answered" and not self.model:
+            return "Done"  # A command.
         return _HEADINGS.get(self.stop_reason, "Answered")
 
     @property
