@@ -75,14 +75,15 @@ class QuotingError(Exception):
 
 
 def find_dialect(sample: str) -> Dialect:
-    lines = list(io.StringIO(sample, newline=""))[:_SAMPLE_LINES]
+    lines = list(io.StringIO(sample, newline=""))
     if stated := re.match(r'(?i)"?sep=(.)"?[,;\t]*\s*$', lines[0].rstrip("\r\n")):
-        return _with_spacing(Dialect(stated[1]), lines[1:])
-    lines = [line for line in lines if not line.startswith("#")] or lines
+        return _with_spacing(Dialect(stated[1]), lines[1:_SAMPLE_LINES])
+    lines = ([line for line in lines if not line.startswith("#")] or lines)[:_SAMPLE_LINES]
     scores = {s: _evenness(Dialect(s), lines) for s in (*_SEPARATORS, *_RARE_SEPARATORS)}
     best = max(scores.values())
     if best < 0.5 and _is_aligned(lines):
-        return Dialect(SPACES)
+        single = re.fullmatch(r"\s*('[^']*'\s+)+", lines[0])
+        return Dialect(SPACES, "'" if single else '"')
     if best < 0.3 or _is_one_column_of_decimals(lines):
         # One column. Any separator that isn't in it will keep its values whole.
         unused = (s for s in _SEPARATORS if not _evenness(Dialect(s), lines))
@@ -125,7 +126,10 @@ def _evenness(dialect: Dialect, lines: list[str]) -> float:
     split = [index for index, cells in enumerate(rows) if len(cells) > 1]
     inside = split[-1] - split[0] + 1
     outside = len(rows) - inside
-    return (usual + others * 0.7) / (inside + outside * (0.3 if usual > 2 else 1))
+    share = (usual + others * 0.7) / (inside + outside * (0.3 if usual > 2 else 1))
+    # A tab that only ever pads the lines separates nothing.
+    separates = any(sum(bool(cell.strip()) for cell in cells) > 1 for cells in rows)
+    return share if separates else share / 2
 
 
 def _is_aligned(lines: list[str]) -> bool:
