@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 WIDTH = 88
 INDENT = "    "
+_ITEMS_ON_OWN_LINES = 12
 
 
 class Code(str):
@@ -19,12 +20,13 @@ def literal(value: object, depth: int = 0) -> str:
         return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in value else text
     if isinstance(value, Mapping):
         items = [f"{literal(key)}: {literal(item, depth + 1)}" for key, item in value.items()]
+        if len(items) > _ITEMS_ON_OWN_LINES:
+            items = _packed(items, depth)
         return _bracketed("{", items, "}", depth)
     if isinstance(value, list):
         items = [literal(item, depth + 1) for item in value]
-        if all(isinstance(item, int) for item in value):
-            items = textwrap.wrap(", ".join(items), WIDTH - len(INDENT) * (depth + 2))
-            items = [line.rstrip(",") for line in items]
+        if len(items) > _ITEMS_ON_OWN_LINES:
+            items = _packed(items, depth)
         return _bracketed("[", items, "]", depth)
     return repr(value)
 
@@ -69,6 +71,18 @@ def sql_name(name: str) -> str:
 
 def sql_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _packed(items: list[str], depth: int) -> list[str]:
+    """As many on a line as fit, or a wide table would get a cell of several screens."""
+    room = WIDTH - len(INDENT) * (depth + 2)
+    lines = items[:1]
+    for item in items[1:]:
+        if len(joined := f"{lines[-1]}, {item}") <= room and "\n" not in joined:
+            lines[-1] = joined
+        else:
+            lines.append(item)
+    return lines
 
 
 def _bracketed(opening: str, items: list[str], closing: str, depth: int) -> str:

@@ -23,10 +23,9 @@ def inspect_workbook(source: Source, wanted: str) -> Table:
         sheet = choose(wanted, names, "sheet", source.name) if wanted else _main_sheet(book, names)
         rows, engine = _rows(book, sheet), book.engine
     if not any(row.filled for row in rows):
-        raise UsageError(
-            f"The sheet {quoted(sheet)} of {source.name} is empty. "
-            f"Name another: {listed(names, 30)}."
-        )
+        rest = listed([name for name in names if name != sheet], 30)
+        advice = f"Name another: {rest}." if rest else "Export it again."
+        raise UsageError(f"The sheet {quoted(sheet)} of {source.name} is empty. {advice}")
     layout = Layout(rows, source.name, sheet=True)
     reading = layout.reading()
     options = {"sheet_name": sheet, "engine": engine} | reading.options
