@@ -15,8 +15,9 @@ from .wording import listed, quoted
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*( \d+)+")
 _CODE = re.compile(r"[A-Z]{2,5}")
 _PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
+_CODE_NAME = re.compile(r"(?i)(code|version|(\b|_)(id|sku|icd\W?\d*))\W*$")
 _FORMULA_TEXT = re.compile(r'="[^"]*"')
-_FEW_LABELS = 200
+_FEW_LABELS, _FEW_WORDS, _FEW_UNITS = 200, 20, 8
 _IF_MISSING = "If it means missing, list it in na_values"
 _SENTINELS = {f"-{'9' * count}{end}" for count in range(2, 7) for end in ("", ".0", ".9", ".99")}
 
@@ -94,6 +95,8 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
     texts = column.texts
     if any(dates.formats_like(cell, "") != [dates.ISO] for cell in stored):
         return False
+    if _is_named_as_code(column) and all(re.fullmatch(r"\d\d?([-.]\d\d?){2}", t) for t in texts):
+        return False  # Such as a bank's 20-11-04.
     shaped = (forms for text in texts[:3] if (forms := dates.formats_like(text, column.name)))
     unread = {form: dates.misfits(texts, form) for form in next(shaped, [])}
     fitting = [form for form, wrong in unread.items() if not wrong]
@@ -117,6 +120,8 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     # Amounts that are padded with zeros have decimals; identifiers don't.
     if any(map(_IDENTIFIER.fullmatch, shapes)) and not _has_marks(shapes):
         return False
+    if _is_named_as_code(column) and any(re.match(r"0\d+\.", shape) for shape in shapes):
+        return False
     numbers: list[Number] = []
     for shape in shapes:
         if (number := parse_number(shape)) is None:
@@ -135,6 +140,10 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     return column.kind == "number"
 
 
+def _is_named_as_code(column: Column) -> bool:
+    return bool(_CODE_NAME.search(column.name)) and not dates.is_named_as_date(column.name)
+
+
 def _has_marks(texts: Collection[str]) -> bool:
     return any("." in text or "," in text for text in texts)
 
@@ -146,14 +155,16 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
         re.fullmatch(r"[-\d., ]+", t) for t in texts
     )
     column.in_formulas = bool(texts) and all(map(_FORMULA_TEXT.fullmatch, texts))
-    if not words and any(map(_IDENTIFIER.fullmatch, texts)):
+    if not words and any(_IDENTIFIER.fullmatch(t) or re.match(r"0\d+\.", t) for t in texts):
         column.kind = "id"
         return
     _keep_words(column)
     if column.doubts:
         return
     figures = len(stored) + len(texts) - len(words)
-    if words and figures >= len(words) and not any(map(_IDENTIFIER.fullmatch, texts)):
+    # Where many values start with a letter, as tickets do, the numbers are names too.
+    names = sum(word[0].isalpha() for word in words) > max(_FEW_WORDS, figures / 10)
+    if words and figures >= len(words) and not (names or any(map(_IDENTIFIER.fullmatch, texts))):
         column.doubts.append(
             f"left as text, because among its numbers or dates stands {listed(words, 3)}"
         )
@@ -162,7 +173,7 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
             f"rows marked {listed(totals)} were kept. If they sum up others, filter them out "
             "before you add"
         )
-    elif len(units := {_unit_of(text) for text in texts}) == 1 and "" not in units and texts[1:]:
+    elif texts[1:] and (units := _units(words)):
         column.doubts.append(f"left as text, because its numbers end in {listed(units)}")
 
 
@@ -172,9 +183,15 @@ def _totals(texts: list[str]) -> list[str]:
     return [t for t in texts if is_total(t) or (labels and mentions_total(t) and t[:3] != "All")]
 
 
-def _unit_of(text: str) -> str:
-    found = re.fullmatch(r"[-+]?\d[\d.,]*\s?([^\d\s.,]{1,6})", text)
-    return found[1] if found else ""
+def _units(words: list[str]) -> list[str]:
+    """What follows each number: one unit, or after a space a few, such as CR and DR or flags."""
+    found = []
+    for word in words:
+        if not (parts := re.fullmatch(r"([-+]?\d[\d.,]*|:)(\s?)([^\d\s.,]{1,6})", word)):
+            return []
+        found.append(parts)
+    units = sorted({parts[3] for parts in found})
+    return units if len(units) <= (_FEW_UNITS if all(parts[2] for parts in found) else 1) else []
 
 
 def meant_words(column: Column) -> set[str]:
@@ -212,6 +229,11 @@ def _doubt_plain_numbers(column: Column, cells: list[str]) -> None:
 def _settle_number(column: Column, style: NumberStyle, proven: set[str], separator: str) -> None:
     if not style.ambiguous:
         column.decimal = max(style.decimals)  # The point, where it makes no difference.
+        if column.decimal == "," and "." in proven and style.marks == {","} and not style.units:
+            column.doubts.append(
+                "read with decimal commas, though other columns have points. "
+                "If 1,2 is a list, remove its conversion"
+            )
         return
     mark = "." if "." in style.marks else ","
     if len(proven) == 1:
@@ -223,10 +245,11 @@ def _settle_number(column: Column, style: NumberStyle, proven: set[str], separat
     if column.decimal == mark == "." and proven == {"."}:
         return
     role, other = ("decimals", "1234") if column.decimal == mark else ("thousands", "1.234")
+    meaning = "has decimals" if other == f"1{mark}234" else f"means {other}"
     option = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
     mend = f"use {option}" if separator and not style.decorated else "change its replace calls"
     column.doubts.append(
-        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 means {other}, {mend}"
+        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 {meaning}, {mend}"
     )
 
 
