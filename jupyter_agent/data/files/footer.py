@@ -46,16 +46,23 @@ def _footer_start(body: Sequence[Row], profile: Profile) -> int:
     start = len(body)
     usual = profile.rows[1:] or profile.rows
     longest = max((len(row.first) for row in usual if profile.covers(row)), default=0)
+    # Where the rows of data start as notes do, with a link or a colour, that shows nothing.
+    alike = sum(bool(_NOTE.match(r.first) and profile.figures_in(r)) for r in profile.rows)
+    telling = alike < len(profile.rows) / 3
     for at in range(len(body) - 1, max(len(body) - _FOOTER_ROWS, 0), -1):
         row, above = body[at], body[at - 1]
         lone = len(row.filled) == 1 and len(profile.core) > 1
         misplaced = row.filled[0] in profile.typed and is_word(row.first)
         sparse = lone or len(row.filled) <= len(profile.core) / 2
         short = len(row.cells) < min(len(other.cells) for other in body[: min(at, 20)]) - 1
-        noted = _NOTE.match(row.first) or (len(profile.core) > 2 and _CAPTION.match(row.first))
+        marked = _NOTE.match(row.first) and (telling or lone)
+        noted = marked or (len(profile.core) > 2 and _CAPTION.match(row.first))
         prose = not profile.figures_in(row) and (noted or misplaced) and len(profile.core) > 1
         if not (sparse or prose or (noted and len(profile.core) == 1 and misplaced)):
             break
+        set_apart = sparse or marked or row.parted or row.first.endswith(":")
+        if not set_apart and row.has_fields_of(body[0]):
+            continue  # Data that lacks its figures, unless the notes start above it.
         parted = row.parted or is_total(label(above))
         wordy = lone and (len(row.first) > max(longest * 1.5, 30) or short)
         if is_word(row.first) and (parted or misplaced or wordy or (noted and (lone or prose))):

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from .numbers import possible_values
 from .rows import Profile, Row
 from .values import is_figure, is_total, is_word
 
 _TITLE_ROWS = 100
 _UNDER_HEADER_ROWS = 9
+_LONG_PREAMBLE = 10
 _UNIT = re.compile(r"[(\[].*[)\]]|\W{1,3}|°.|[A-Z]{3}|[kmcµ]?[gmlsWV]h?|in \S+|units?")
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 
@@ -23,17 +25,30 @@ class Header:
     rows: list[Row] = field(default_factory=list)
     #: Units, or a survey's questions.
     under: list[Row] = field(default_factory=list)
+    #: The first column's name, where it has a row of its own.
+    index_name: str = ""
 
     def names(self, width: int) -> list[str]:
         """ "" where a column has none."""
         if len(self.rows) < 2:
-            return [self.rows[0].at(position) if self.rows else "" for position in range(width)]
+            own = [self.rows[0].at(position) if self.rows else "" for position in range(width)]
+            return [self.index_name, *own[1:]] if self.index_name else own
         groups, names, group = *self.rows, ""
         joined = []
         for position in range(width):
             group = groups.at(position) or (group if names.at(position) else "")
             joined.append(f"{group} {names.at(position)}".strip())
         return joined
+
+
+def end_of_preamble(rows: Sequence[Row]) -> int:
+    """Where to look for the header, under comments that could outnumber the rows of data."""
+    end = next((at for at, row in enumerate(rows) if row.filled and not row.is_comment), 0)
+    comments = [at for at in range(end) if rows[at].filled]
+    if len(comments) < _LONG_PREAMBLE:
+        return 0
+    # The last comments may be the names and the units.
+    return next((at for at in comments[-2:] if rows[at].has_fields_of(rows[end])), end)
 
 
 def find_header(rows: Sequence[Row], profile: Profile) -> Header:
@@ -54,11 +69,14 @@ def find_header(rows: Sequence[Row], profile: Profile) -> Header:
         elif at and _is_first_tier(top[at - 1], top[at]):
             named.insert(0, top[at - 1])
     under: list[Row] = []
+    index_name = ""
     for row in top[at + 1 : at + 1 + _UNDER_HEADER_ROWS]:
-        if not _explains_columns(row, profile):
+        if under and not index_name and _names_index(row, under, profile):
+            index_name = row.first
+        elif not _explains_columns(row, profile, first=not under):
             break
         under.append(row)
-    return Header(place[(named + under)[-1].index] + 1, named, under)
+    return Header(place[(named + under)[-1].index] + 1, named, under, index_name)
 
 
 def unique(names: Sequence[str]) -> list[str]:
@@ -179,12 +197,19 @@ def _is_first_tier(upper: Row, row: Row) -> bool:
     return upper.index == row.index - 1 and len(upper.filled) > 1 and needs_it
 
 
-def _explains_columns(row: Row, profile: Profile) -> bool:
+def _names_index(row: Row, under: list[Row], profile: Profile) -> bool:
+    """pandas writes the name of an index alone on a line, under the levels of the columns."""
+    levels = all(len(level.filled) == len(row.cells) > 2 for level in under)
+    return levels and row.filled == [0] and 0 in profile.typed and is_word(row.first)
+
+
+def _explains_columns(row: Row, profile: Profile, *, first: bool) -> bool:
     if not row.at(0) and all(row.at(position) in ("-", "–") for position in row.filled):
         return True  # Units, where no column has one.
     labelled = 0 in profile.typed and is_word(row.at(0))
     if labelled and len(profile.typed) == len(profile.core) == 2 and not is_total(row.at(0)):
-        return True  # The details of a time series, such as "Unit, %".
+        # The details of a time series, such as "Unit, %". But "Under 1, 50" is data.
+        return not (first and possible_values(row.cells[1] if row.at(1) else ""))
     if not profile.names_columns(row):
         return False
     words = {p: row.at(p) for p in profile.typed if is_word(row.at(p))}

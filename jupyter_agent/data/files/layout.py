@@ -10,14 +10,16 @@ from typing import Any
 from ...errors import UsageError
 from .code import Code
 from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer
-from .header import find_header, unique
+from .header import end_of_preamble, find_header, unique
 from .rows import Profile, Row
-from .totals import find_totals
+from .totals import find_totals, find_wholes
+from .values import is_word
 from .wording import counted, listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
 # With more empty rows than this, the cell drops them instead of listing them.
 _LISTED_EMPTY_ROWS = 20
+_LISTED_NUMBERED_NAMES = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Layout:
         start = next((at for at, row in enumerate(rows) if row.filled and not row.is_rule), None)
         if start is None:
             raise UsageError(f"{file} is empty: it has no values. Export it again.")
+        start = max(start, end_of_preamble(rows))
         for above, row in pairwise(rows):
             row.parted = not above.filled and above.index == row.index - 1
         self.header = header = find_header(rows[start:], Profile(rows[start:], with_header=True))
@@ -106,7 +109,10 @@ class Layout:
         if any(len(row.cells) > named for row in self.body):
             options["index_col"] = False  # Or pandas takes the extra fields for an index.
         if not as_written:
-            options |= {"header": None, "names": self.names}
+            count = len(self.names)
+            counting = not self.header.rows and count > _LISTED_NUMBERED_NAMES
+            names = Code(f'[f"column_{{n}}" for n in range(1, {count + 1})]')
+            options |= {"header": None, "names": names if counting else self.names}
         elif spelled != self.names:
             methods.append(".rename(columns=str.strip)")
         keys = dict(zip(self.names, spelled if as_written else self.names, strict=True))
@@ -140,6 +146,8 @@ class Layout:
                 self.left_out[row.index] = EMPTY
             elif row.is_rule:
                 self.left_out[row.index] = "a rule"
+            elif row.is_comment and len(row.cells) == 1 and len(self._profile.core) > 1:
+                self.left_out[row.index] = "comments"
             elif any(row.at(0) == n[0] and [c.strip() for c in row.cells] == n for n in names):
                 self.left_out[row.index] = "the header again"
         body = self._kept(rows)
@@ -221,8 +229,15 @@ class Layout:
             yield "There is a header, but no rows."
         if OTHER_TABLE in self.left_out.values():
             yield "To read the other table, change which rows are skipped."
+        for row in () if self._unseen else find_wholes(self.body):
+            yield (
+                f"Kept {noun} {row.line} ({quoted(row.opening)}), which is the sum of the other "
+                "rows. If it is their total, filter it out before you add."
+            )
         core = self._profile.core
         lone = [r for r in self.body if len(r.filled) == 1 and len(core) > 2 and r.filled[0] == 0]
+        if 0 in self._profile.typed:  # A date with no figures is a gap in a series.
+            lone = [row for row in lone if is_word(row.first) or len(row.cells) == 1]
         if lone:
             yield (
                 f"Kept {numbered(noun, [row.line for row in lone])} ({quoted(lone[0].first)}), "

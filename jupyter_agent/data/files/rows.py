@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .values import MISSING, is_figure, is_word
+from .values import MISSING, is_figure, is_word, mentions_total
 
 HEAD_ROWS, TAIL_ROWS = 5000, 200
 _FEWEST_ROWS, _USUAL_WIDTH = 30, 20
@@ -40,6 +40,16 @@ class Row:
         drawn = self.first.startswith(("---", "===", ":--", "+--", "____"))
         return drawn and not "".join(self.cells).strip("-=+|:_ ")
 
+    @property
+    def is_comment(self) -> bool:
+        """Not a colour or a hashtag, which have no space after the sign."""
+        return self.at(0).startswith(("# ", "##")) or self.at(0) == "#"
+
+    def has_fields_of(self, other: "Row") -> bool:
+        """A sentence that commas have split seldom has as many, and has spaces after them."""
+        spaced = [any(cell.startswith(" ") for cell in row.cells[1:]) for row in (self, other)]
+        return len(self.cells) == len(other.cells) and spaced != [True, False]
+
     def at(self, position: int) -> str:
         return self.cells[position].strip() if position < len(self.cells) else ""
 
@@ -69,6 +79,10 @@ class Profile:
         wide = counts[-2] if len(counts) > 2 else max(counts, default=0)
         least = 3 if wide > 4 else min(wide, 2)
         self.rows = [row for row in rows if len(row.filled) >= least]
+        # Subtotals leave most columns empty, and a report may have one for every row.
+        details = [row for row in self.rows if not mentions_total(row.first)]
+        if not with_header and len(details) > max(len(self.rows) / 3, 2):
+            self.rows = details
         filled = Counter(position for row in self.rows for position in row.filled)
         self.core = {position for position, count in filled.items() if count > len(self.rows) / 2}
         self._used = list(filled)

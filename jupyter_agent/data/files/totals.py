@@ -7,19 +7,28 @@ from itertools import pairwise
 
 from .numbers import possible_values
 from .rows import Profile, Row
-from .values import MISSING, is_total, mentions_total
+from .values import MISSING, is_total, is_word, mentions_total
 
 _AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio)\W*")
+_STATISTIC = re.compile(
+    _AVERAGE.pattern + r"|(min(imum)?|max(imum)?|count|sd|st(an)?d(ard)?\W*(dev\w*)?)\W*"
+)
+_STARS = re.compile(r"\*{1,5}(?= |$)")
+_FEWEST_PARTS, _MOST_CELLS = 4, 20_000
 # Published figures are rounded, and so miss their total by a little.
 _TOLERANCE = 0.002
 
 
 def find_totals(body: Sequence[Row]) -> Iterator[Row]:
     """A label alone proves little: Total is also a company, and a category beside Men and Women."""
-    if len(body) > 2 and _AVERAGE.fullmatch(body[-1].first):
-        *body, average = body
-        if label(body[-1]) or _adds_up(average, body, Profile(body), len(body)):
-            yield average
+    end = len(body)
+    while end > 2 and _STATISTIC.fullmatch(body[end - 1].first):
+        end -= 1
+    body, statistics = body[:end], body[end:]
+    averages = (row for row in statistics if _AVERAGE.fullmatch(row.first))
+    if label(body[-1]) or any(_adds_up(row, body, Profile(body), end) for row in averages):
+        yield from statistics
+    yield from _starred_totals(body)
     labels = {at: text for at, row in enumerate(body) if (text := label(row))}
     uses = Counter(labels.values())
     data = [row for at, row in enumerate(body) if at not in labels]
@@ -41,6 +50,29 @@ def find_totals(body: Sequence[Row]) -> Iterator[Row]:
     unlabelled = body and body[-1].at(min(profile.core, default=0)) in MISSING
     if unlabelled and len(data) > 3 and _adds_up(body[-1], data[:-1], profile):
         yield body[-1]
+
+
+def find_wholes(body: Sequence[Row]) -> Iterator[Row]:
+    """A first or last row that sums up the others under a name of its own, such as a country's."""
+    if len(body) <= _FEWEST_PARTS or len(body) * len(body[0].cells) > _MOST_CELLS:
+        return
+    for row, parts in ((body[0], body[1:]), (body[-1], body[:-1])):
+        named = any(is_word(row.at(position)) for position in row.filled[:3])
+        if named and not label(row) and _adds_up(row, parts, Profile(parts)):
+            yield row
+
+
+def _starred_totals(body: Sequence[Row]) -> Iterator[Row]:
+    """Business systems mark a subtotal with a star, and each higher level with one more."""
+    stars = [len(found[0]) if (found := _STARS.match(row.first)) else 0 for row in body]
+    if not 0 < sum(map(bool, stars)) < len(body) * 0.7:
+        return
+    profile = Profile([row for row, count in zip(body, stars, strict=True) if not count])
+    for at, row in enumerate(body):
+        if stars[at] and any(not row.at(p) for p in profile.core):
+            start = next((i for i in reversed(range(at)) if stars[i] >= stars[at]), -1) + 1
+            if _adds_up(row, [body[i] for i in range(start, at) if not stars[i]], profile):
+                yield row
 
 
 def label(row: Row) -> str:

@@ -40,7 +40,7 @@ _TOTAL_WORDS = (
 TOTALS = frozenset(_in_any_case(_TOTAL_WORDS))
 _TOTAL = re.compile(rf"(?i)\W*({_TOTAL_WORDS})\W*")
 _WITH_TOTAL = re.compile(
-    rf"(?i)\W*(({_TOTAL_WORDS}|all)\b.{{0,60}}|.{{0,60}}\b({_TOTAL_WORDS})\W*)"
+    rf"(?i)\W*(({_TOTAL_WORDS}|all(?! other))\b.{{0,60}}|.{{0,60}}\b({_TOTAL_WORDS})\W*)"
 )
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _FIGURE = re.compile(
