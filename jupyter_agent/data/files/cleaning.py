@@ -103,7 +103,7 @@ class Cleaning:
 
     def _is_read_as_text(self, column: Column) -> bool:
         if column.kind == "date":
-            return column.format == "%Y%m%d" or ("." in column.format and bool(self._marks))
+            return column.format in dates.NUMERIC or ("." in column.format and bool(self._marks))
         if column.kind == "text":
             return column.numeric_text or (column.padded and _is_truth(column))
         return column.kind == "id" or self._needs_converting(column)

@@ -15,7 +15,8 @@ from .wording import listed, quoted
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*( \d+)+")
 _CODE = re.compile(r"[A-Z]{2,5}")
 _PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
-_CODE_NAME = re.compile(r"(?i)(code|version|(\b|_)(id|sku|icd\W?\d*))\W*$")
+_CODE_NAME = re.compile(r"(?i)(code|version|phone|(\b|_)(tel|fax|id|sku|icd\W?\d*))\W*$")
+_IP_ADDRESS = re.compile(r"\.".join([r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"] * 4))
 _FORMULA_TEXT = re.compile(r'="[^"]*"')
 _FEW_LABELS, _FEW_WORDS, _FEW_UNITS = 200, 20, 8
 _IF_MISSING = "If it means missing, list it in na_values"
@@ -105,7 +106,7 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
         return True
     if fitting:
         column.doubts.append("left as text, because only some of the times have a time zone")
-    elif unread and "%Y%m%d" not in unread:
+    elif unread and not dates.NUMERIC & unread.keys():
         form = min(unread, key=lambda each: len(unread[each]))
         if len(unread[form]) <= len(texts) / 2:
             column.doubts.append(
@@ -120,7 +121,9 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     # Amounts that are padded with zeros have decimals; identifiers don't.
     if any(map(_IDENTIFIER.fullmatch, shapes)) and not _has_marks(shapes):
         return False
-    if _is_named_as_code(column) and any(re.match(r"0\d+\.", shape) for shape in shapes):
+    if _is_named_as_code(column) and any(re.match(r"0\d+\.|\+?\d+ \d", shape) for shape in shapes):
+        return False
+    if column.texts[1:] and all(map(_IP_ADDRESS.fullmatch, column.texts)):
         return False
     numbers: list[Number] = []
     for shape in shapes:
@@ -135,6 +138,8 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
             column.doubts.append("left as it is, because it mixes numbers with percentages as text")
             return False
         column.kind, column.style = "number", style
+        if "%" in style.units and any(not n.unit and n.digits.strip("0.,") for n in numbers):
+            column.doubts.append("only some values have a %, so check that all are on one scale")
     elif all(number_style([number]).decimals for number in numbers) and not stored:
         column.doubts.append("left as text, because it mixes decimal points and decimal commas")
     return column.kind == "number"
@@ -229,10 +234,11 @@ def _doubt_plain_numbers(column: Column, cells: list[str]) -> None:
 def _settle_number(column: Column, style: NumberStyle, proven: set[str], separator: str) -> None:
     if not style.ambiguous:
         column.decimal = max(style.decimals)  # The point, where it makes no difference.
-        if column.decimal == "," and "." in proven and style.marks == {","} and not style.units:
+        unusual = "." if separator == ";" else ","
+        if len(proven) == 2 and style.marks == {unusual} == {column.decimal} and not style.units:
             column.doubts.append(
-                "read with decimal commas, though other columns have points. "
-                "If 1,2 is a list, remove its conversion"
+                f"read {unusual!r} as marking decimals, unlike in other columns. "
+                f"If 1{unusual}2 is a list or a code, read it as text"
             )
         return
     mark = "." if "." in style.marks else ","

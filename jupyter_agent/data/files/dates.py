@@ -7,6 +7,9 @@ from typing import Any
 import pandas as pd
 
 ISO = "ISO8601"
+MONTHS = "%m.%Y"
+#: Formats whose values are numbers too.
+NUMERIC = {"%Y%m%d", MONTHS}
 
 _TIME = (
     r"(?:(?P<gap>,? |T|:)\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>[.,]\d+)?"
@@ -26,6 +29,7 @@ _FORMS = {
     rf"{_NAME} \d\d?(?P<s>,? )\d{{4}}": ["%b %d_%Y", "%B %d_%Y"],
 }
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|\b(day|tag|jour)\b|日期|日付")
+_MONTH_NAME = re.compile(r"(?i)\b(month|monat|mois|mese?|maand|periode?|zeitraum)\b")
 
 
 def is_named_as_date(name: str) -> bool:
@@ -38,6 +42,11 @@ def formats_like(text: str, name: str) -> list[str]:
         return [ISO]
     if re.fullmatch(r"(19|20)\d{6}", text) and is_named_as_date(name):
         return ["%Y%m%d"]
+    # As a number, 01.2020 would be 1.202.
+    if re.fullmatch(r"\d\d?\.(19|20)\d\d", text) and (
+        re.match(r"0\d", text) or is_named_as_date(name) or _MONTH_NAME.search(name)
+    ):
+        return [MONTHS]
     for form, formats in _FORMS.items():
         if found := re.fullmatch(form + _TIME, text):
             return [each.replace("_", found["s"]) + _time_format(found) for each in formats]
