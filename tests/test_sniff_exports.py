@@ -19,6 +19,10 @@ SAME_TABLE = {
     "long preamble": "# Terms of use\n" * 400 + TABLE,
     "preamble with commas": "# ---\n" + "# Free to use, share, and adapt\n" * 150 + TABLE,
     "preamble as wide as the table": "# Free to use, with credit\n" * 150 + TABLE,
+    "numbered footnotes": TABLE + '\nFootnotes:\n1,"Rounded."\n',
+    "copyright": TABLE + "(C)opyright Office,\n",
+    "names in a comment": "# name n\nAl 1\nBo 2\nCy 6\n",
+    "sections": "Men\nname,n\nAl,1\nBo,2\n\nWomen\nname,n\nCy,6\n",
     "comment between rows": TABLE.replace("Bo", "# checked\nBo"),
     "statistics under a total": TABLE + "Total,9\nMean,3\nMax,6\n",
     "statistics with a true mean": TABLE + "Min,1\nMean,3\nStd. dev.,2.6\n",
@@ -75,6 +79,8 @@ def test_an_index_is_named_by_its_own_row() -> None:
     ("name", "cells", "said"),
     [
         ("sort code", ["20-11-04", "30-09-12"], ""),
+        ("host", ["192.168.100.101", "172.217.164.110"], ""),
+        ("phone", ["912 345 678", "913 111 222"], ""),
         ("icd9", ["001.0", "250.00"], "as text"),
         ("sum", ["1,200.00 CR", "5.00 DR"], "end in 'CR', 'DR'"),
         ("2020", ["5.4 b", "5.6", ": c"], "end in 'b', 'c'"),
@@ -88,6 +94,8 @@ def test_text_that_looks_like_figures_stays_text(name: str, cells: list[str], sa
 
 def test_doubts_about_marks_name_the_other_reading() -> None:
     assert "If 1,2 is a list" in load_text('picks,x\n"1,2",0.5\n"2,3",1.5\n').report
+    assert "'no': read '.' as marking" in load_text("no;x\n1.1;0,5\n1.10;1,5\n").report
+    assert "one scale" in load_text("name,x\nAl,5%\nBo,0.07\n").report
     assert "If 1.234 has decimals" in load_text("name;n\nAl;1.200\nBo;15\n").report
 
 
@@ -110,3 +118,40 @@ def test_a_wide_table_gets_a_short_cell() -> None:
     twice = load_text(",".join(["a b", "c"] * 30) + "\n" + numbers * 3)
     assert list(twice.frame)[-2:] == ["a b.29", "c.29"]
     assert max(bare.code.count("\n"), twice.code.count("\n")) < 25
+
+
+@pytest.mark.parametrize(
+    "details", ["lat,lon,height,zone\n52.5,13.4,38,GMT\n\n", "source,lat,lon\nRadar,52.5,13.4\n"]
+)
+def test_a_stations_details_are_not_the_header(details: str) -> None:
+    rows = "".join(f"{hour},3.5,0\n" for hour in range(12))
+    loaded = load_text(f"{details}hour,heat,rain\n{rows}")
+    assert (list(loaded.frame), len(loaded.frame)) == (["hour", "heat", "rain"], 12)
+
+
+def test_a_narrow_series_under_wide_details_is_the_table() -> None:
+    rows = "".join(f"{hour},3.5\n" for hour in range(12))
+    loaded = load_text(f"lat,lon,height,shift,zone\n52.5,13.4,38,0,GMT\n\nhour,heat\n{rows}")
+    assert (list(loaded.frame), len(loaded.frame)) == (["hour", "heat"], 12)
+
+
+def test_ranges_are_names() -> None:
+    loaded = load_text("area,<15,15-64,65+\nN,1,2,3\nS,4,5,6\n")
+    assert list(loaded.frame) == ["area", "<15", "15-64", "65+"]
+
+
+def test_months_with_a_point_are_dates() -> None:
+    assert load_text("x;n\n01.2020;1\n10.2020;2\n").columns["x"] == ["2020-01-01", "2020-10-01"]
+    assert load_text("x;n\n1.2020;1\n0.2020;2\n").columns["x"] == [1.202, 0.202]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Name      City\nAl Smith  Oslo\nBo        New York\n", "use pd.read_fwf"),
+        ("t  a  b\n1  1  2\n2     2\n3  1  2\n4  1  2\n5  1  2\n6  1\n", "moves its later"),
+        ('"a,b"\n"1,x"\n"2,y"\n', ".str.split(','"),
+    ],
+)
+def test_doubts_about_splitting_are_named(text: str, said: str) -> None:
+    assert said in load_text(text).report

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
-from .dialect import Dialect, QuotingError, find_dialect
+from .dialect import SPACES, Dialect, QuotingError, find_dialect
 from .encoding import Encoding, find_encoding
 from .layout import TOO_LONG, Layout
 from .rows import HEAD_ROWS, TAIL_ROWS, Row, take_head
@@ -100,9 +100,20 @@ def text_table(file: TextFile, layout: Layout, values: dict[str, list[str]]) -> 
     table.separator, table.row_count = file.dialect.separator, layout.row_count
     table.facts = [file.encoding.name] * (file.encoding.name != "utf-8")
     table.facts += file.dialect.facts if layout.width > 1 else []
-    table.notes = [*layout.notes(), *file.encoding.notes]
+    table.notes = [*layout.notes(), *file.encoding.notes, *_notes_on_splitting(file, layout)]
     table.unpack()
     return table
+
+
+def _notes_on_splitting(file: TextFile, layout: Layout) -> Iterator[str]:
+    if file.dialect.separator == SPACES and len({len(row.cells) for row in layout.body}) > 1:
+        yield "A gap in a row moves its later values left. pd.read_fwf reads by position."
+    elif len(layout.names) == 1 and layout.body:
+        name, value = layout.names[0], layout.body[0].first
+        if "  " in name and "  " in value:
+            yield "It was read as one column. If its columns have fixed widths, use pd.read_fwf."
+        elif mark := next((m for m in ("::", *",;|") if name.count(m) == value.count(m) > 0), ""):
+            yield f"It was read as one column. To split it, use .str.split({mark!r}, expand=True)."
 
 
 @contextmanager

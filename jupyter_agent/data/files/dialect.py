@@ -136,6 +136,7 @@ def _is_aligned(lines: list[str]) -> bool:
     """Columns set apart by spaces. Unlike words in a sentence, some of them are all numbers."""
     rows = _rows(Dialect(SPACES), lines)
     later = rows[len(rows) // 2 :]
+    later = later[:-1] if len(later) > 2 else later  # The last period may not be over.
     if len(rows) < 3 or len({len(cells) for cells in later}) > 1 or len(later[0]) < 2:
         return False
     named = any(len(cells) == len(later[0]) for cells in rows[: len(rows) // 2])

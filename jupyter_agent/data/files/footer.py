@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from .rows import Profile, Row
 from .totals import label
-from .values import is_total, is_word
+from .values import is_figure, is_total, is_word
 
 NOTE, TOTAL, OTHER_TABLE = "notes", "total", "another table"
 
 _FOOTER_ROWS = 200
 _NOTE = re.compile(
-    r"(?i)[*†‡©#\x1a]|```|\(?\d{1,2}\)|\[\w{1,7}\]|\(?\d+ (rows?|records?)\b|.*https?://"
+    r"(?i)[*†‡©#\x1a]|```|\(?\d{1,2}\)|\(c\)|\[\w{1,7}\]|\(?\d+ (rows?|records?)\b|.*https?://"
     r"|(sources?|(foot)?notes?|quellen?|fuente|fonte|bron|copyright|generated|exported|printed"
     r"|last updated|end of)\b|(stand|date|updated|units?|contact|key):"
 )
@@ -27,7 +27,7 @@ def find_footer(body: Sequence[Row], profile: Profile) -> dict[int, str]:
             reasons |= {other.index: OTHER_TABLE for other in body[at:]}
             end = at
             break
-    start = _footer_start(body[:end], profile)
+    start = min(_footer_start(body[:end], profile), _legend_start(body[:end], profile))
     for row in body[start:end]:
         reasons[row.index] = TOTAL if label(row) and len(row.filled) > 1 else NOTE
     return reasons
@@ -39,6 +39,19 @@ def _starts_table(rows: Sequence[Row], profile: Profile) -> bool:
     wordy = all(is_word(header.cells[position]) for position in header.filled)
     named = len(header.filled) > 1 and wordy and profile.words_in(header) >= len(profile.typed) / 2
     return named and profile.names_columns(header) and len(rows[-1].filled) > 1 and len(rows) > 1
+
+
+def _legend_start(body: Sequence[Row], profile: Profile) -> int:
+    """Under a heading such as "Footnotes:", notes have a number or a sign in a field of its own."""
+    start, figures = len(body), profile.typed - {0}
+    for at in range(len(body) - 1, max(len(body) - _FOOTER_ROWS, 0), -1):
+        row = body[at]
+        if not figures or any(is_figure(row.at(position)) for position in figures):
+            break
+        heading = _NOTE.match(row.first) or row.first.endswith(":")
+        if row.parted and len(row.filled) == 1 and heading:
+            start = at
+    return start
 
 
 def _footer_start(body: Sequence[Row], profile: Profile) -> int:

@@ -102,6 +102,8 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
     ]
     if not full:
         return 0
+    if _are_details(top[full[0] :], profile):
+        return full[0] + 2
     # Details of an export, such as "Account, 1234", can be as wide as the table. An empty
     # line parts them from it.
     for at in full[1:30]:
@@ -117,6 +119,18 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
         if not _is_split_title(top[at], top[below], profile):
             return at
     return full[0]
+
+
+def _are_details(rows: list[Row], profile: Profile) -> bool:
+    """A row of names and a row of values, such as a station's place, above the real header."""
+    if len(rows) < 6 or len(profile.typed) < 2:
+        return False
+    names, values, header = rows[:3]
+    words = {header.at(position) for position in header.filled}
+    fresh = len(words) == len(header.filled) and header.cells != names.cells
+    named = all(map(is_word, words)) and profile.covers(header) and fresh
+    apart = header.parted or (profile.core <= profile.typed and len(profile.core) > 2)
+    return named and apart and not profile.figures_in(names) and profile.figures_in(values) > 0
 
 
 def _is_split_title(row: Row, below: Row, profile: Profile) -> bool:
@@ -147,11 +161,11 @@ def _is_data(row: Row, profile: Profile) -> bool:
 
 
 def _are_labels(row: Row, below: list[Row], profile: Profile) -> bool:
-    """Whether a row's figures are names: years, months, or whole steps above other numbers."""
+    """Whether a row's figures are names: years, months, ranges, or even steps."""
     cells = {p: row.at(p) for p in sorted(profile.typed) if is_figure(row.at(p))}
 
     def shape(cell: str) -> tuple[bool, bool]:
-        dated = re.search(r"[A-Za-z]{3}|\d[-/]\d|\d\.\d+\.\d{2}(\d\d)?$", cell)
+        dated = re.search(r"[A-Za-z]{3}|\d[-–/]\d|^<|\d\+$|\d\.\d+\.\d{2}(\d\d)?$", cell)
         return _YEAR.fullmatch(cell) is not None, dated is not None
 
     def stands_out(position: int) -> bool:

@@ -17,6 +17,7 @@ from .values import is_word
 from .wording import counted, listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
+_AGAIN, _HEADING = "the header again", "a heading"
 # With more empty rows than this, the cell drops them instead of listing them.
 _LISTED_EMPTY_ROWS = 20
 _LISTED_NUMBERED_NAMES = 4
@@ -54,6 +55,8 @@ class Layout:
         self.body = self._without_extras(rows[first:])
         self.width = max((row.filled[-1] + 1 for row in header.rows + self.body), default=0)
         self._written = header.names(self.width)
+        if self._header_is_comment():
+            self._written, self.width = self._written[1:], self.width - 1
         self._lacks_row_names = self._names_are_shifted()
         if self._lacks_row_names:
             self._written = ["row", *self._written[:-1]]
@@ -149,7 +152,11 @@ class Layout:
             elif row.is_comment and len(row.cells) == 1 and len(self._profile.core) > 1:
                 self.left_out[row.index] = "comments"
             elif any(row.at(0) == n[0] and [c.strip() for c in row.cells] == n for n in names):
-                self.left_out[row.index] = "the header again"
+                self.left_out[row.index] = _AGAIN
+        for above, row in pairwise(row for row in rows if row.filled):
+            again = self.left_out.get(row.index) == _AGAIN and len(row.filled) > 1
+            if again and len(above.filled) == 1 and above.parted:
+                self.left_out.setdefault(above.index, _HEADING)
         body = self._kept(rows)
         self.left_out |= find_footer(body, self._profile)
         body = self._kept(body)
@@ -167,6 +174,11 @@ class Layout:
 
     def _kept(self, rows: Sequence[Row]) -> list[Row]:
         return [row for row in rows if row.index not in self.left_out]
+
+    def _header_is_comment(self) -> bool:
+        """Between spaces, the sign in "# x y" looks like one more name."""
+        signed = len(self.header.rows) == 1 and self._written[:1] == ["#"] and bool(self.body)
+        return signed and all(len(row.cells) == self.width - 1 for row in self.body)
 
     def _names_are_shifted(self) -> bool:
         """R writes no name for the row names, so its header is one field short."""
@@ -227,6 +239,8 @@ class Layout:
     def _notes_on_rows(self, noun: str) -> Iterator[str]:
         if not self.body:
             yield "There is a header, but no rows."
+        if _HEADING in self.left_out.values():
+            yield "The rows under all headings are in one frame. Check that they belong together."
         if OTHER_TABLE in self.left_out.values():
             yield "To read the other table, change which rows are skipped."
         for row in () if self._unseen else find_wholes(self.body):

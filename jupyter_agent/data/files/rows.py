@@ -78,6 +78,8 @@ class Profile:
         counts = sorted(len(row.filled) for row in rows)
         wide = counts[-2] if len(counts) > 2 else max(counts, default=0)
         least = 3 if wide > 4 else min(wide, 2)
+        if with_header and len(rows) > 10 and all(len(row.cells) == 2 for row in rows[2:]):
+            least = min(least, 2)  # A long series, under two wide rows of details.
         self.rows = [row for row in rows if len(row.filled) >= least]
         # Subtotals leave most columns empty, and a report may have one for every row.
         details = [row for row in self.rows if not mentions_total(row.first)]
