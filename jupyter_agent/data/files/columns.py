@@ -15,8 +15,10 @@ from .wording import listed, quoted
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*( \d+)+")
 _CODE = re.compile(r"[A-Z]{2,5}")
 _PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
+_CODE_NAME = re.compile(r"(?i)(code|version|phone|(\b|_)(tel|fax|id|sku|icd\W?\d*))\W*$")
+_IP_ADDRESS = re.compile(r"\.".join([r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"] * 4))
 _FORMULA_TEXT = re.compile(r'="[^"]*"')
-_FEW_LABELS = 200
+_FEW_LABELS, _FEW_WORDS, _FEW_UNITS = 200, 20, 8
 _IF_MISSING = "If it means missing, list it in na_values"
 _SENTINELS = {f"-{'9' * count}{end}" for count in range(2, 7) for end in ("", ".0", ".9", ".99")}
 
@@ -94,6 +96,8 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
     texts = column.texts
     if any(dates.formats_like(cell, "") != [dates.ISO] for cell in stored):
         return False
+    if _is_named_as_code(column) and all(re.fullmatch(r"\d\d?([-.]\d\d?){2}", t) for t in texts):
+        return False  # Such as a bank's 20-11-04.
     shaped = (forms for text in texts[:3] if (forms := dates.formats_like(text, column.name)))
     unread = {form: dates.misfits(texts, form) for form in next(shaped, [])}
     fitting = [form for form, wrong in unread.items() if not wrong]
@@ -102,7 +106,7 @@ def _as_dates(column: Column, stored: list[Typed]) -> bool:
         return True
     if fitting:
         column.doubts.append("left as text, because only some of the times have a time zone")
-    elif unread and "%Y%m%d" not in unread:
+    elif unread and not dates.NUMERIC & unread.keys():
         form = min(unread, key=lambda each: len(unread[each]))
         if len(unread[form]) <= len(texts) / 2:
             column.doubts.append(
@@ -117,6 +121,10 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     # Amounts that are padded with zeros have decimals; identifiers don't.
     if any(map(_IDENTIFIER.fullmatch, shapes)) and not _has_marks(shapes):
         return False
+    if _is_named_as_code(column) and any(re.match(r"0\d+\.|\+?\d+ \d", shape) for shape in shapes):
+        return False
+    if column.texts[1:] and all(map(_IP_ADDRESS.fullmatch, column.texts)):
+        return False
     numbers: list[Number] = []
     for shape in shapes:
         if (number := parse_number(shape)) is None:
@@ -130,9 +138,15 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
             column.doubts.append("left as it is, because it mixes numbers with percentages as text")
             return False
         column.kind, column.style = "number", style
+        if "%" in style.units and any(not n.unit and n.digits.strip("0.,") for n in numbers):
+            column.doubts.append("only some values have a %, so check that all are on one scale")
     elif all(number_style([number]).decimals for number in numbers) and not stored:
         column.doubts.append("left as text, because it mixes decimal points and decimal commas")
     return column.kind == "number"
+
+
+def _is_named_as_code(column: Column) -> bool:
+    return bool(_CODE_NAME.search(column.name)) and not dates.is_named_as_date(column.name)
 
 
 def _has_marks(texts: Collection[str]) -> bool:
@@ -146,14 +160,16 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
         re.fullmatch(r"[-\d., ]+", t) for t in texts
     )
     column.in_formulas = bool(texts) and all(map(_FORMULA_TEXT.fullmatch, texts))
-    if not words and any(map(_IDENTIFIER.fullmatch, texts)):
+    if not words and any(_IDENTIFIER.fullmatch(t) or re.match(r"0\d+\.", t) for t in texts):
         column.kind = "id"
         return
     _keep_words(column)
     if column.doubts:
         return
     figures = len(stored) + len(texts) - len(words)
-    if words and figures >= len(words) and not any(map(_IDENTIFIER.fullmatch, texts)):
+    # Where many values start with a letter, as tickets do, the numbers are names too.
+    names = sum(word[0].isalpha() for word in words) > max(_FEW_WORDS, figures / 10)
+    if words and figures >= len(words) and not (names or any(map(_IDENTIFIER.fullmatch, texts))):
         column.doubts.append(
             f"left as text, because among its numbers or dates stands {listed(words, 3)}"
         )
@@ -162,7 +178,7 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
             f"rows marked {listed(totals)} were kept. If they sum up others, filter them out "
             "before you add"
         )
-    elif len(units := {_unit_of(text) for text in texts}) == 1 and "" not in units and texts[1:]:
+    elif texts[1:] and (units := _units(words)):
         column.doubts.append(f"left as text, because its numbers end in {listed(units)}")
 
 
@@ -172,9 +188,15 @@ def _totals(texts: list[str]) -> list[str]:
     return [t for t in texts if is_total(t) or (labels and mentions_total(t) and t[:3] != "All")]
 
 
-def _unit_of(text: str) -> str:
-    found = re.fullmatch(r"[-+]?\d[\d.,]*\s?([^\d\s.,]{1,6})", text)
-    return found[1] if found else ""
+def _units(words: list[str]) -> list[str]:
+    """What follows each number: one unit, or after a space a few, such as CR and DR or flags."""
+    found = []
+    for word in words:
+        if not (parts := re.fullmatch(r"([-+]?\d[\d.,]*|:)(\s?)([^\d\s.,]{1,6})", word)):
+            return []
+        found.append(parts)
+    units = sorted({parts[3] for parts in found})
+    return units if len(units) <= (_FEW_UNITS if all(parts[2] for parts in found) else 1) else []
 
 
 def meant_words(column: Column) -> set[str]:
@@ -212,6 +234,12 @@ def _doubt_plain_numbers(column: Column, cells: list[str]) -> None:
 def _settle_number(column: Column, style: NumberStyle, proven: set[str], separator: str) -> None:
     if not style.ambiguous:
         column.decimal = max(style.decimals)  # The point, where it makes no difference.
+        unusual = "." if separator == ";" else ","
+        if len(proven) == 2 and style.marks == {unusual} == {column.decimal} and not style.units:
+            column.doubts.append(
+                f"read {unusual!r} as marking decimals, unlike in other columns. "
+                f"If 1{unusual}2 is a list or a code, read it as text"
+            )
         return
     mark = "." if "." in style.marks else ","
     if len(proven) == 1:
@@ -223,10 +251,11 @@ def _settle_number(column: Column, style: NumberStyle, proven: set[str], separat
     if column.decimal == mark == "." and proven == {"."}:
         return
     role, other = ("decimals", "1234") if column.decimal == mark else ("thousands", "1.234")
+    meaning = "has decimals" if other == f"1{mark}234" else f"means {other}"
     option = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
     mend = f"use {option}" if separator and not style.decorated else "change its replace calls"
     column.doubts.append(
-        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 means {other}, {mend}"
+        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 {meaning}, {mend}"
     )
 
 

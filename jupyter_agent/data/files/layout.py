@@ -10,14 +10,17 @@ from typing import Any
 from ...errors import UsageError
 from .code import Code
 from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer
-from .header import find_header, unique
+from .header import end_of_preamble, find_header, unique
 from .rows import Profile, Row
-from .totals import find_totals
+from .totals import find_totals, find_wholes
+from .values import is_word
 from .wording import counted, listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
+_AGAIN, _HEADING = "the header again", "a heading"
 # With more empty rows than this, the cell drops them instead of listing them.
 _LISTED_EMPTY_ROWS = 20
+_LISTED_NUMBERED_NAMES = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Layout:
         start = next((at for at, row in enumerate(rows) if row.filled and not row.is_rule), None)
         if start is None:
             raise UsageError(f"{file} is empty: it has no values. Export it again.")
+        start = max(start, end_of_preamble(rows))
         for above, row in pairwise(rows):
             row.parted = not above.filled and above.index == row.index - 1
         self.header = header = find_header(rows[start:], Profile(rows[start:], with_header=True))
@@ -51,6 +55,8 @@ class Layout:
         self.body = self._without_extras(rows[first:])
         self.width = max((row.filled[-1] + 1 for row in header.rows + self.body), default=0)
         self._written = header.names(self.width)
+        if self._header_is_comment():
+            self._written, self.width = self._written[1:], self.width - 1
         self._lacks_row_names = self._names_are_shifted()
         if self._lacks_row_names:
             self._written = ["row", *self._written[:-1]]
@@ -106,7 +112,10 @@ class Layout:
         if any(len(row.cells) > named for row in self.body):
             options["index_col"] = False  # Or pandas takes the extra fields for an index.
         if not as_written:
-            options |= {"header": None, "names": self.names}
+            count = len(self.names)
+            counting = not self.header.rows and count > _LISTED_NUMBERED_NAMES
+            names = Code(f'[f"column_{{n}}" for n in range(1, {count + 1})]')
+            options |= {"header": None, "names": names if counting else self.names}
         elif spelled != self.names:
             methods.append(".rename(columns=str.strip)")
         keys = dict(zip(self.names, spelled if as_written else self.names, strict=True))
@@ -140,8 +149,14 @@ class Layout:
                 self.left_out[row.index] = EMPTY
             elif row.is_rule:
                 self.left_out[row.index] = "a rule"
+            elif row.is_comment and len(row.cells) == 1 and len(self._profile.core) > 1:
+                self.left_out[row.index] = "comments"
             elif any(row.at(0) == n[0] and [c.strip() for c in row.cells] == n for n in names):
-                self.left_out[row.index] = "the header again"
+                self.left_out[row.index] = _AGAIN
+        for above, row in pairwise(row for row in rows if row.filled):
+            again = self.left_out.get(row.index) == _AGAIN and len(row.filled) > 1
+            if again and len(above.filled) == 1 and above.parted:
+                self.left_out.setdefault(above.index, _HEADING)
         body = self._kept(rows)
         self.left_out |= find_footer(body, self._profile)
         body = self._kept(body)
@@ -159,6 +174,11 @@ class Layout:
 
     def _kept(self, rows: Sequence[Row]) -> list[Row]:
         return [row for row in rows if row.index not in self.left_out]
+
+    def _header_is_comment(self) -> bool:
+        """Between spaces, the sign in "# x y" looks like one more name."""
+        signed = len(self.header.rows) == 1 and self._written[:1] == ["#"] and bool(self.body)
+        return signed and all(len(row.cells) == self.width - 1 for row in self.body)
 
     def _names_are_shifted(self) -> bool:
         """R writes no name for the row names, so its header is one field short."""
@@ -219,10 +239,19 @@ class Layout:
     def _notes_on_rows(self, noun: str) -> Iterator[str]:
         if not self.body:
             yield "There is a header, but no rows."
+        if _HEADING in self.left_out.values():
+            yield "The rows under all headings are in one frame. Check that they belong together."
         if OTHER_TABLE in self.left_out.values():
             yield "To read the other table, change which rows are skipped."
+        for row in () if self._unseen else find_wholes(self.body):
+            yield (
+                f"Kept {noun} {row.line} ({quoted(row.opening)}), which is the sum of the other "
+                "rows. If it is their total, filter it out before you add."
+            )
         core = self._profile.core
         lone = [r for r in self.body if len(r.filled) == 1 and len(core) > 2 and r.filled[0] == 0]
+        if 0 in self._profile.typed:  # A date with no figures is a gap in a series.
+            lone = [row for row in lone if is_word(row.first) or len(row.cells) == 1]
         if lone:
             yield (
                 f"Kept {numbered(noun, [row.line for row in lone])} ({quoted(lone[0].first)}), "
