@@ -37,12 +37,6 @@ def count_rows(frame: Any) -> int:
 
 def extremes(frame: Any, name: str) -> Sequence[Any]:
     if is_dask(frame):
-        ends = frame[name].min().compute(), frame[name].max().compute()
-    else:
-        ends = (
-            nw.from_native(frame)
-            .select(a=nw.col(name).min(), b=nw.col(name).max())
-            .collect()
-            .row(0)
-        )
-    return ends
+        return frame[name].min().compute(), frame[name].max().compute()
+    ends = nw.from_native(frame).select(low=nw.col(name).min(), high=nw.col(name).max())
+    return [*ends.collect().to_pandas().iloc[0]]

@@ -15,6 +15,7 @@ ORDERS = pd.DataFrame(
         "date": pd.Timestamp("2024") + pd.to_timedelta(np.arange(ROWS) % 91, "D"),
         "shop": [f"Shop {n % 30}" for n in range(ROWS)],
         "price": np.arange(ROWS) / 10,
+        "profit": np.arange(ROWS) / 10 - 300,
     }
 )
 
@@ -35,7 +36,7 @@ def check_charts(frame, *, samples):
     plan, fetched = _drawn(frame, "bar", x="shop", y="price", top=2)
     assert plan.table.frame.shop.tolist() == ["Shop 29", "Shop 28", "Other"]
     assert (plan.table.frame.total_price.sum(), fetched) == (pytest.approx(ORDERS.price.sum()), 30)
-    plan, fetched = _drawn(frame, "histogram", x="price")
+    plan, fetched = _drawn(frame, "histogram", x="profit")
     assert (plan.table.frame.rows.tolist(), fetched) == ([500] * 12, 60)
     plan, _ = _drawn(frame, "bar", x="date", y="shop", agg="nunique", period="quarter")
     assert plan.table.frame.distinct_shop.tolist() == [30]
