@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from jupyter_agent.charts.plan import plan_chart
 from jupyter_agent.charts.recipe import KINDS, ChartError, Recipe
 from jupyter_agent.charts.selection import selection_code
+from jupyter_agent.widgets.chart import ChartWidget
 
 from support.charts import SALES, drawn, plan, run
 
@@ -195,3 +196,13 @@ def test_marks_are_drawn_only_for_insights_that_were_found(kind):
     _, svg = drawn(frame, kind, x="month", y="v", mark=marks)
     assert (svg.count(">Outlier<"), svg.count('stroke-dasharray="6,4"')) == (1, 1)
     assert "volatility" in plan(frame, kind, x="month", y="v", mark=marks).unmarked
+
+
+def test_the_controls_refuse_a_variable_that_was_replaced():
+    planned, variables = plan(SALES, "bar", x="region"), {"df": SALES}
+    widget = ChartWidget(planned.chart().to_dict(), planned, variables)
+    request = {"action": "draw", "recipe": {"kind": "pie", "x": "region"}}
+    assert "mark_arc" in widget.answer(request)["plan"]["code"]
+    variables["df"] = SALES[:1]
+    with pytest.raises(ChartError, match="has been replaced"):
+        widget.answer(request)

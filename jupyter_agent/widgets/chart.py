@@ -1,6 +1,7 @@
 """The chart widget. Its controls draw another recipe; only Keep changes the cell."""
 
 import json
+import weakref
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -9,7 +10,7 @@ from traitlets import Unicode
 
 from ..charts.exploring import explorable
 from ..charts.plan import Plan, plan_chart
-from ..charts.recipe import AGGREGATIONS, KINDS, PERIODS, Recipe
+from ..charts.recipe import AGGREGATIONS, KINDS, PERIODS, ChartError, Recipe
 from ..charts.selection import selection_code
 from ..figures.vega import Spec, describe_spec
 from .answering import AnsweringWidget, Json
@@ -26,11 +27,17 @@ class ChartWidget(AnsweringWidget):
         self._variables = variables
         # Not the plan itself, which would keep the user's whole frame alive.
         self._data, self._table = (plan.recipe.data, plan.table.name) if plan else ("", "")
+        self._drawn_from = weakref.ref(variables[self._data]) if plan else lambda: None
         super().__init__(_content(spec, plan))
 
     def answer(self, request: Json) -> Json:
         if request["action"] == "html":
             return {"html": _page(request["spec"])}
+        if self._variables.get(self._data, ()) is not self._drawn_from():
+            raise ChartError(
+                f"{self._data} has been replaced since this chart was drawn. "
+                "Run the cell that makes it, and then this one."
+            )
         recipe = replace(Recipe.from_json(request["recipe"]), data=self._data)
         plan = plan_chart(recipe, self._variables, self._table)
         if request["action"] == "select":
