@@ -206,3 +206,11 @@ def test_the_controls_refuse_a_variable_that_was_replaced():
     variables["df"] = SALES[:1]
     with pytest.raises(ChartError, match="has been replaced"):
         widget.answer(request)
+
+
+@pytest.mark.parametrize(("agg", "expected"), [("sum", 3000), ("mean", 1)])
+def test_a_large_frames_missing_values_are_skipped_without_a_copy(agg, expected):
+    frame = pd.DataFrame({"k": ["a", "a", "b"] * 3000, "v": [1, np.nan, np.nan] * 3000})
+    rows, svg = drawn(frame, "bar", x="k", y="v", agg=agg)
+    assert rows == [("a", expected)]
+    assert "6,000 rows are left out for missing values" in svg

@@ -1,6 +1,6 @@
 """The pandas half of a chart's cell. It is run here too, so what is planned is what is drawn."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     picked = run_steps(source.frame, start + "".join(steps))
     columns = {f.name: _distinct_if_text(f, picked[f.name]) for f in roles.fields}
     cleaning = _cleaning(columns.values())
+    if cleaning == [".dropna()"] and _aggregation_skips_them(roles, columns):
+        cleaning, table.skips_missing = [], True
+        _note_skipped(roles, source, table)
     rows = run_steps(picked, "".join(cleaning))
     if rows.empty:
         empty = [f.words for f in roles.fields if picked[f.name].isna().all()]
@@ -40,7 +43,9 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     shaping = shaping_steps(roles, rows, table, recipe)
     table.frame = run_steps(rows, "".join(shaping))
     # A period whose values are all missing is not one of 0.
-    has_gaps = cleaning and roles.value and picked[roles.value.name].hasnans
+    has_gaps = table.skips_missing or (
+        cleaning and roles.value and picked[roles.value.name].hasnans
+    )
     finishing = ([] if has_gaps else filling_steps(roles, table)) + finishing_steps(roles, table)
     table.frame = run_steps(table.frame, "".join(finishing))
     _check(roles, table.frame)
@@ -84,6 +89,29 @@ def _cleaning(columns: Collection[Column]) -> list[str]:
     if any(np.isinf(column.to_numpy(float, na_value=np.nan)).any() for column in floats):
         return ['.replace([float("inf"), float("-inf")], float("nan"))', ".dropna()"]
     return [".dropna()"] if any(column.hasnans for column in columns) else []
+
+
+def _aggregation_skips_them(roles: Roles, columns: Mapping[str, Column]) -> bool:
+    """Missing values in the measured column alone. Dropping them would copy a large frame."""
+    value = roles.value
+    if (
+        not value
+        or value.key("")
+        or roles.agg in ("count", "nunique")
+        or roles.kind in ("scatter", "box")
+    ):
+        return False
+    measured = columns[value.name]
+    is_large = len(measured) > MAX_POINTS and measured.notna().any()
+    return is_large and not any(columns[key.name].hasnans for key in roles.keys)
+
+
+def _note_skipped(roles: Roles, source: Source, table: Table) -> None:
+    assert roles.value
+    position, remark = roles.value.position, " rows are left out for missing values"
+    missing = f"{source.column_code(position)}.isna().sum()"
+    count = source.frame.iloc[:, position].isna().sum()
+    table.note(f"{count:,}{remark}", f'format({missing}, ",") + {literal(remark)}')
 
 
 def _has_one_each(roles: Roles, rows: pd.DataFrame) -> bool:

@@ -22,7 +22,10 @@ def shaping_steps(roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe
         # Prices and rates come one to a key, and must not be added up just to fit the chart.
         adds_up = recipe.period or roles.kind in ("pie", "stacked_bar") or not roles.has_one_each
         roles.agg = "sum" if adds_up else "mean"
-    lumping, grouping = _lumping(roles, table), _grouping(roles, rows, roles.agg)
+    lumping, grouping = (
+        _lumping(roles, table),
+        _grouping(roles, rows, roles.agg, table.skips_missing),
+    )
     if lumping and roles.agg in REAGGREGATIONS:
         # Lumping the totals gives the same as lumping the rows, and is far quicker.
         again = _grouping(roles, rows, REAGGREGATIONS[roles.agg])
@@ -41,10 +44,13 @@ def _group_by(keys: list[Field], rows: pd.DataFrame) -> str:
     return call(".groupby", by, observed="True" * has_categorical)
 
 
-def _grouping(roles: Roles, rows: pd.DataFrame, agg: str) -> list[str]:
+def _grouping(roles: Roles, rows: pd.DataFrame, agg: str, skips_missing: bool = False) -> list[str]:
     groups, value = _group_by(roles.keys, rows), literal(roles.value_name)
     if agg == "count":
         return [groups, ".size()", f".reset_index(name={value})"]
+    if skips_missing:  # A group with no values at all has no total, and not one of 0.
+        measure = ".sum(min_count=1)" if agg == "sum" else f".{agg}()"
+        return [f"{groups}[{value}]", measure, ".dropna()", ".reset_index()"]
     return [f"{groups}[{value}]", f".{agg}()", ".reset_index()"]
 
 

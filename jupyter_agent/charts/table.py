@@ -20,6 +20,8 @@ class Table:
     incomplete: list[Any] = field(default_factory=list)
     #: A box plot's table holds quartiles where the rows are too many.
     is_summary: bool = False
+    #: Rows with a missing value are not dropped, but passed over as they are aggregated.
+    skips_missing: bool = False
 
     def note(self, text: str, code: str = "") -> None:
         self.notes[text] = code or literal(text)
