@@ -156,4 +156,13 @@ def test_the_agents_table_pages_sorts_and_filters_and_hers_is_as_before(open_not
     expect(table).to_contain_text("Rows 1–10 of 24")
     page.js("await panel.sessionContext.session.kernel.restart()")
     expect(page.page.locator("table.dataframe")).to_have_count(2)
+
+    page.wait_idle()
+    page.run(0)
+    model.script(code("import polars\npolars.LazyFrame({'n': range(12)})"), "It is lazy.")
+    page.run(page.append("%%agent\nShow a lazy frame."))
+    table.get_by_role("button", name="Compute the first rows").click()
+    expect(table.locator("tbody tr")).to_have_count(10)
+    table.get_by_role("button", name="Next").click()
+    expect(table).to_contain_text("Rows 11–12 of 12")
     assert hosts(urls) == {"127.0.0.1"}
