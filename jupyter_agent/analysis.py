@@ -48,7 +48,7 @@ class DataAnalysisAgent(ToolCallAgent):
         self._executor = ShellExecutor()
         python, variables = PythonTool(self._executor), self._executor.variables
         self._loader = LoadDataTool(self._executor, variables)
-        self._chart = ChartTool(python, self._executor.bindings, lambda: len(self._executor.counts))
+        self._chart = ChartTool(self._executor)
         for built_in in (python, self._chart, self._loader, InspectTool(variables)):
             self._tools.add(built_in)
         self._briefer = Briefer()

@@ -104,6 +104,9 @@ def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model
     picture = tab.get_by_role("img", name=re.compile("^Bar chart “Units by month and image”"))
     expect(picture).to_be_visible()
     expect(tab.get_by_text("model not found")).to_have_count(0)
+    tab.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
+    page.reload()
+    expect(picture).to_be_visible()
     assert hosts(urls) == {"127.0.0.1"}
 
 

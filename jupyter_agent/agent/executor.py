@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from .events import Output
 from .interrupts import Interrupts
-
-if TYPE_CHECKING:
-    from ..charts.plan import Plan
 
 
 class OutputListener(Protocol):
@@ -27,14 +24,6 @@ class Execution:
 
 class Executor(Protocol):
     def execute(
-        self,
-        code: str,
-        listener: OutputListener,
-        interrupts: Interrupts,
-        timeout: float,
-        chart: "Plan | None" = None,
+        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
     ) -> Execution:
-        """Run `code` as a cell. Stop and the timeout show in `interrupts`, and raise nothing.
-
-        `chart` is what the code was written from, which gives the chart its controls.
-        """
+        """Run `code` as a cell. Stop and the timeout show in `interrupts`, and raise nothing."""

@@ -1,13 +1,14 @@
 """Writing Python. Whatever comes from the data or the model goes through `literal`."""
 
 import io
-import json
 import re
-import textwrap
 import tokenize
 from collections.abc import Mapping, Sequence
 from keyword import iskeyword
 from typing import Any
+
+from ..data.files.code import indented
+from ..data.files.code import literal as quoted
 
 WIDTH = 84
 _MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
@@ -15,7 +16,7 @@ _MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
 
 def literal(value: Any) -> str:
     if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(str(value))
+        return quoted(value)
     if isinstance(value, list):
         return bracketed("[", [literal(item) for item in value], "]")
     if isinstance(value, float):
@@ -34,7 +35,7 @@ def bracketed(opening: str, items: Sequence[str], closing: str) -> str:
     line = f"{opening}{', '.join(items)}{closing}"
     if not items or (len(line) <= WIDTH and "\n" not in line):
         return line
-    return "\n".join([opening, *(_indented(f"{item},") for item in items), closing])
+    return "\n".join([opening, *(indented(f"{item},") for item in items), closing])
 
 
 def assign(columns: Mapping[str, str]) -> str:
@@ -52,7 +53,7 @@ def chain(name: str, start: str, steps: Sequence[str]) -> str:
     line = f"{name} = {start}{''.join(steps)}"
     if not steps or (len(line) <= WIDTH + 4 and "\n" not in line):
         return line
-    return "\n".join([f"{name} = (", *map(_indented, [start, *steps]), ")"])
+    return "\n".join([f"{name} = (", *map(indented, [start, *steps]), ")"])
 
 
 def with_imports(code: str, variables: Mapping[str, Any]) -> str:
@@ -80,7 +81,3 @@ def _uses_of(module: str, code: str) -> list[tuple[int, int]]:
         # The member tells the module from a frame that has its name.
         if (name.string, dot.string) == (module, ".") and _MEMBERS.fullmatch(member.string)
     ]
-
-
-def _indented(code: str) -> str:
-    return textwrap.indent(code, "    ")

@@ -8,9 +8,11 @@ from typing import Any
 
 import narwhals as nw
 
+from .values import is_a
+
 
 def is_dask(value: object) -> bool:
-    return type(value).__module__.startswith("dask.dataframe") and hasattr(type(value), "columns")
+    return is_a(value, "dask.dataframe", "DataFrame")
 
 
 def is_lazy(value: Any) -> bool:

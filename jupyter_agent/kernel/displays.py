@@ -4,8 +4,7 @@ Each output has a picture or plain HTML, which is all that a file keeps. Where o
 asked for the cell to be run, the output also names a widget, which takes its place while it lives.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -46,10 +45,12 @@ class Displays:
             register(module, name, self._frame)
         register("matplotlib.figure", "Figure", self._matplotlib)
 
-    @contextmanager
-    def in_step(self, chart: "Plan | None") -> Iterator[None]:
-        with internals.patched(self, _in_step=True, _step_chart=chart):
-            yield
+    def in_step(self) -> AbstractContextManager[None]:
+        return internals.patched(self, _in_step=True)
+
+    def drawing(self, plan: "Plan") -> AbstractContextManager[None]:
+        """The chart that is displayed meanwhile gets this plan's controls and insights."""
+        return internals.patched(self, _step_chart=plan)
 
     def _altair(self, chart: Any) -> Bundle:
         import altair as alt

@@ -3,7 +3,7 @@
 import builtins
 import getpass
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from IPython.core.getipython import get_ipython
 
@@ -16,15 +16,13 @@ from .capture import StepCapture
 from .displays import displays_of
 from .script_shell import ScriptShell
 
-if TYPE_CHECKING:
-    from ..charts.plan import Plan
-
 MAX_ERROR_CHARACTERS = 1000
 
 
 class ShellExecutor:
     def __init__(self) -> None:
         self._shell: internals.Shell = get_ipython() or ScriptShell.start()
+        self.drawing = displays_of(self._shell).drawing
         self._displays: dict[str, StepCapture] = {}
         #: The execution counts of the steps, which tell them from the user's own cells.
         self.counts: set[int] = set()
@@ -49,12 +47,7 @@ class ShellExecutor:
         self._displays.clear()
 
     def execute(
-        self,
-        code: str,
-        listener: OutputListener,
-        interrupts: Interrupts,
-        timeout: float,
-        chart: "Plan | None" = None,
+        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
     ) -> Execution:
         shell, before = self._shell, self.bindings()
         capture = StepCapture(listener, self._displays)
@@ -66,7 +59,7 @@ class ShellExecutor:
             # An input box outlives Stop, and would hold up every later Run All.
             stack.enter_context(internals.patched(builtins, input=_refuse_input))
             stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
-            stack.enter_context(displays_of(shell).in_step(chart))
+            stack.enter_context(displays_of(shell).in_step())
             stack.enter_context(capture.active(shell))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:

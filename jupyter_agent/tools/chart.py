@@ -1,10 +1,12 @@
 """The chart tool: checks a recipe against the data, and runs the cell that draws it."""
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from ..agent.executor import Executor
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..charts.recipe import ChartError, Recipe
 from ..figures.painter import painter
@@ -38,15 +40,19 @@ class _StepFailedError(Exception):
         self.result = result
 
 
+class ChartKernel(Executor, Protocol):
+    #: Of the steps that have run.
+    counts: set[int]
+
+    def bindings(self) -> Mapping[str, Any]: ...
+
+    def drawing(self, plan: "Plan") -> AbstractContextManager[None]: ...
+
+
 class ChartTool(Tool):
-    def __init__(
-        self,
-        python: PythonTool,
-        variables: Callable[[], Mapping[str, Any]],
-        steps_run: Callable[[], int],
-    ) -> None:
+    def __init__(self, kernel: ChartKernel) -> None:
         super().__init__(chart)
-        self._python, self._variables, self._steps_run = python, variables, steps_run
+        self._kernel, self._python = kernel, PythonTool(kernel)
         self.cleanup()
 
     def cleanup(self) -> None:
@@ -57,7 +63,7 @@ class ChartTool(Tool):
         self._drawn: tuple[Recipe, str] | None = None
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if self._steps_then != self._steps_run():
+        if self._steps_then != len(self._kernel.counts):
             self.cleanup()
         try:
             recipe = Recipe(**arguments).checked()
@@ -74,7 +80,7 @@ class ChartTool(Tool):
 
         data = data.strip()
         if not data.isidentifier() and data not in self._prepared:
-            name = free_name(self._variables(), "prepared")
+            name = free_name(self._kernel.bindings(), "prepared")
             self._step(f"{name} = {_expression(data)}", context)
             self._prepared[data] = name
         return str(self._prepared.get(data, data))
@@ -83,7 +89,7 @@ class ChartTool(Tool):
         from ..charts.fetch import fetch_for
         from ..charts.plan import free_name
 
-        variables, plain = self._variables(), _without_looks(recipe)
+        variables, plain = self._kernel.bindings(), _without_looks(recipe)
         if plain not in self._prepared:
             with context.interrupts.limited(context.timeout), context.interrupts.allowed():
                 fetch = fetch_for(plain, variables.get(plain.data), free_name(variables, "fetched"))
@@ -97,14 +103,16 @@ class ChartTool(Tool):
         from ..charts.plan import free_name, plan_chart
 
         recipe = self._in_pandas(asked, context)
-        variables, plain = self._variables(), _without_looks(recipe)
+        variables, plain = self._kernel.bindings(), _without_looks(recipe)
         # Marking a chart's insights, or giving it a title, takes the place of its cell.
         name, replaces = free_name(variables), ""
         if self._drawn and self._drawn[0] == plain:
             name, replaces = self._drawn[1], self._last_cell
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             plan = plan_chart(recipe, variables, name)
-        result = self._step(plan.code, context, chart=plan, replaces=replaces)
+        with self._kernel.drawing(plan):
+            details = {"chart": plan.stored()}
+            result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
         return replace(result, text="\n".join([result.text, *_report(plan)]))
 
@@ -112,7 +120,11 @@ class ChartTool(Tool):
         step, result = self._python.run(code, context, **options)
         if result.failed:
             raise _StepFailedError(result)
-        self._last_cell, self._steps_then, self._drawn = step.cell_id, self._steps_run(), None
+        self._last_cell, self._steps_then, self._drawn = (
+            step.cell_id,
+            len(self._kernel.counts),
+            None,
+        )
         return result
 
 

@@ -98,14 +98,9 @@ class _CheckedExecutor:
     holds: Callable[[], bool]
 
     def execute(
-        self,
-        code: str,
-        listener: OutputListener,
-        interrupts: Interrupts,
-        timeout: float,
-        chart: Any = None,
+        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
     ) -> Execution:
-        execution = self.executor.execute(code, listener, interrupts, timeout, chart)
+        execution = self.executor.execute(code, listener, interrupts, timeout)
         if interrupts.is_due() or (not execution.error and self.holds()):
             return execution
         gone = execution.roll_back()

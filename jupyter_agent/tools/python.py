@@ -2,17 +2,14 @@
 
 import time
 import uuid
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..agent.events import Output, StepFinished, StepOutput, StepStarted, StepStatus
 from ..agent.executor import Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
-
-if TYPE_CHECKING:
-    from ..charts.plan import Plan
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
@@ -34,7 +31,12 @@ class PythonTool(Tool):
         return self.run(code, context)[1]
 
     def run(
-        self, code: str, context: ToolContext, *, chart: "Plan | None" = None, replaces: str = ""
+        self,
+        code: str,
+        context: ToolContext,
+        *,
+        details: Mapping[str, Any] | None = None,
+        replaces: str = "",
     ) -> tuple[StepFinished, ToolResult]:
         """Run `code`, and return how it ended and what to tell the model."""
         cell_id, interrupts = uuid.uuid4().hex[:16], context.interrupts
@@ -42,10 +44,11 @@ class PythonTool(Tool):
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
 
-        details = {"chart": chart.stored()} if chart else {}
-        context.emit(StepStarted(cell_id=cell_id, code=code, details=details, replaces=replaces))
+        context.emit(
+            StepStarted(cell_id=cell_id, code=code, details=details or {}, replaces=replaces)
+        )
         began = time.monotonic()
-        execution = self._executor.execute(code, show, interrupts, context.timeout, chart)
+        execution = self._executor.execute(code, show, interrupts, context.timeout)
         status: StepStatus = "error" if execution.error else "ok"
         error, remarks = execution.error, []
         if interrupts.stopped:
