@@ -7,7 +7,7 @@ EXTENSION := $(wildcard labextension/src/*.ts labextension/src/*/*.ts labextensi
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
 
-.PHONY: lab demo test test-oldest test-all lint bench pins
+.PHONY: lab demo test test-browser test-oldest test-all lint bench pins
 
 lab: .venv/has-lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) examples/quickstart.ipynb
@@ -17,13 +17,16 @@ demo: .venv/has-lab
 	$(BIN)/jupyter agent run examples/quickstart.ipynb -o build/demo.ipynb
 
 test: .venv/has-dev
+	$(PYTEST) -m 'not heavy and not browser'
+
+test-browser: .venv/has-dev
 	sh tests/support/get_browser.sh $(BIN)/playwright
-	$(PYTEST)
+	$(PYTEST) -m 'browser and not heavy'
 
 test-oldest: .venv/has-dev .venv/oldest
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
 
-test-all: test test-oldest .venv/has-heavy
+test-all: test test-browser test-oldest .venv/has-heavy
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev

@@ -27,6 +27,16 @@ class JupyterAgent(Configurable):
     protocol = Enum(
         ["auto", "tools", "text"], "auto", help="Native tool calls, or code in the reply's text."
     ).tag(config=True)
+    approve = Enum(
+        ["risky", "all", "none"], "risky", help="Which steps need the user's approval."
+    ).tag(config=True)
+    rules = Unicode(
+        help="Exceptions to `approve`, such as 'allow network:localhost*, deny install'."
+    ).tag(config=True)
+    privacy = Enum(
+        ["full", "schema", "local"], "full", help="What may be sent to a model, and where."
+    ).tag(config=True)
+    undo_memory = Int(1000, min=0, help="Megabytes that copies for undo may take.").tag(config=True)
     max_steps = Int(20, min=1, help="Model replies in one run.").tag(config=True)
     timeout = Float(600, min=0.001, max=1e6, help="Seconds that a step or a reply may take.").tag(
         config=True

@@ -22,8 +22,12 @@ settings.load_profile("seeded")
 _USERS_OWN = re.compile(r"JUPYTER_AGENT_|OPENAI_|.*_(API_KEY|API_TOKEN|BASE_URL|OPENAI_ENDPOINT)$")
 
 
+@pytest.hookimpl(tryfirst=True)  # Before markers are chosen by.
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that the workers end together."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+    # The slowest files start first, so that the workers end together.
     items.sort(key=lambda item: not item.path.name.startswith(("test_lab", "test_engine")))
 
 

@@ -3,27 +3,22 @@
 import ast
 import symtable
 
-from IPython.core.inputtransformer2 import TransformerManager
+from ..source import as_python
 
 
 def globals_made_by(code: str) -> list[str]:
     try:
-        symbols = symtable.symtable(_as_python(code), "<cell>", "exec").get_symbols()
+        symbols = symtable.symtable(as_python(code), "<cell>", "exec").get_symbols()
     except (SyntaxError, ValueError):
         return []
     made = (symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported())
     return [name for name in made if not name.startswith("_")]
 
 
-def _as_python(code: str) -> str:
-    python: str = TransformerManager().transform_cell(code)
-    return python
-
-
 def read_and_bound(code: str) -> tuple[set[str], set[str]]:
     """The names that `code` reads before it binds them, and those that it binds."""
     try:
-        tree = ast.parse(_as_python(code))
+        tree = ast.parse(as_python(code))
     except (SyntaxError, ValueError):
         return set(), set()
     read: set[str] = set()
@@ -54,7 +49,7 @@ def _targets(statement: ast.stmt) -> set[str]:
 def changed_in_place(code: str) -> set[str]:
     """The names whose parts `code` assigns or deletes, or on which it uses `inplace=`."""
     try:
-        nodes = list(ast.walk(ast.parse(_as_python(code))))
+        nodes = list(ast.walk(ast.parse(as_python(code))))
     except (SyntaxError, ValueError):
         return set()
     changed = set()
