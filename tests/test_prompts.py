@@ -294,14 +294,6 @@ def test_loading_the_extension_imports_nothing_heavy(fresh_kernel):
     assert fresh_kernel.value(f"{heavy} & set(sys.modules)") == "set()"
 
 
-def test_asking_anew_names_what_was_changed_in_place(kernel, model):
-    kernel.run(FARES)
-    model.script(code("df['fare'] *= 2"), "Doubled.", "Fine.")
-    kernel.ask("Double the fares.")
-    kernel.cells[1].source += " Please."
-    assert "changed df in place" in kernel.run(kernel.cells[1]).text
-
-
 def test_a_step_that_killed_its_kernel_is_replaced_when_the_prompt_runs_again(kernel, model):
     model.script(code("fatal = 1"), "Never seen.", code("x = 1"), "One.")
     kernel.ask("Go.")

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .effects import Effect
 from .messages import Message
 
 Output = dict[str, Any]  # A cell output, as nbformat stores it.
 StopReason = Literal["answered", "step_limit", "stopped", "stuck", "budget", "error"]
-StepStatus = Literal["ok", "error", "stopped", "timeout"]
+StepStatus = Literal["ok", "error", "stopped", "timeout", "refused"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +132,27 @@ class StepFinished(Event):
     kept: bool
     execution_count: int | None = None
     error: str = ""
+    #: What it did outside the kernel's memory, which no undo takes back.
+    effects: tuple[Effect, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionAsked(Event):
+    """The run waits for the user. `options` are suggested replies to an open question."""
+
+    kind: Literal["approval", "diff", "confirm", "open"]
+    text: str
+    code: str = ""
+    options: tuple[str, ...] = ()
+    id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionAnswered(Event):
+    """`choice` is "" when no answer came."""
+
+    id: str
+    choice: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,10 @@ class Execution:
     #: The exception's name and message, or "" when there was none.
     error: str
     execution_count: int | None
-    #: Puts the name bindings back as they were, and returns the names that are gone.
+    #: Puts the variables back as they were, and returns the names that are gone.
     roll_back: Callable[[], list[str]]
+    #: False when it changed something that has no snapshot.
+    can_roll_back: bool = True
 
 
 class Executor(Protocol):

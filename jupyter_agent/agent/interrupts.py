@@ -10,7 +10,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from types import FrameType
 from typing import TypeVar
@@ -27,10 +27,38 @@ def _on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
+class _Clock:
+    """A time limit that can stand still."""
+
+    def __init__(self, seconds: float | None, on_end: Callable[[], None]) -> None:
+        self._left, self._on_end = seconds, on_end
+        self._timer: threading.Timer | None = None
+
+    def start(self) -> None:
+        if self._left:
+            self._started = time.monotonic()
+            self._timer = threading.Timer(self._left, self._on_end)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def pause(self) -> None:
+        if self._timer and self._left:
+            self._timer.cancel()
+            self._left = max(self._left - (time.monotonic() - self._started), 0.001)
+        self._timer = None
+
+    def end(self) -> None:
+        self.pause()
+        self._left = None
+
+
 class Interrupts:
     def __init__(self) -> None:
         self.stopped = False
         self.timed_out = False
+        #: The seconds for which the clock has stood still, in all.
+        self.waited = 0.0
+        self._clock = _Clock(None, self._time_out)
         self._listening = False
         self._block: threading.Event | None = None  # Set when its `allowed` block ends.
         self._block_began = 0.0
@@ -65,28 +93,39 @@ class Interrupts:
     def limited(self, seconds: float | None) -> Iterator[None]:
         """After `seconds`, interrupt the `allowed` blocks inside this one."""
         self.timed_out = False
-        timer = threading.Timer(seconds or 0, self._time_out)
-        timer.daemon = True
-        if seconds:
-            timer.start()
+        self._clock, outer = (clock := _Clock(seconds, self._time_out)), self._clock
+        clock.start()
         try:
             yield
         finally:
-            timer.cancel()
+            clock.end()
+            self._clock = outer
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        clock, began = self._clock, time.monotonic()
+        clock.pause()
+        try:
+            yield
+        finally:
+            self.waited += time.monotonic() - began
+            clock.start()
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
         """Let Stop and the time limit raise KeyboardInterrupt in this block."""
-        block = threading.Event()
-        self._block_began = time.time()
+        block, outer = threading.Event(), self._block
+        self._block_began = self._block_began if outer else time.time()
         try:
             self._block = block
             if self.is_due():
                 raise KeyboardInterrupt
             yield
         finally:
-            self._block = None
+            self._block = outer
             block.set()
+            if outer and self.stopped:  # The code around may swallow this interrupt.
+                _thread.start_new_thread(self._signal_until, (outer, REPEAT_SECONDS))
             if self.is_due():
                 _release_logging()
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from ..errors import UsageError
+from .approvals import Approvals
 from .events import Event
 from .interrupts import Interrupts
 from .model import ToolSchema
@@ -36,6 +37,10 @@ class ToolContext:
     emit: Callable[[Event], None]
     interrupts: Interrupts
     timeout: float
+    #: None for the user's own commands, which need no approval.
+    approvals: Approvals | None = None
+    #: The name that the model called.
+    tool: str = ""
 
 
 class Tool:

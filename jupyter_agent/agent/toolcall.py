@@ -1,7 +1,7 @@
 """The agent that thinks by asking a model, and acts by running the tools that it calls."""
 
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -9,16 +9,19 @@ from typing import Any
 from ..errors import AgentError, UsageError
 from ..tools.compact import compact
 from ..tools.terminate import terminate
+from .approvals import Approvals, Grant
 from .asking import Asker
 from .budget import Budget
 from .events import Compacted, Event, MessageAdded, Notice
 from .images import without_old_images
 from .loops import LoopWatch
 from .messages import Memory, Message, ToolCall, unanswered_calls
-from .model import Replying, Request, ToolChoice
+from .model import Replying, Request, ToolChoice, ToolSchema
 from .observations import observation
+from .questions import Dialogue, Respondent, by_yes_or_no
 from .react import ReActAgent
 from .room import Room
+from .rules import parse_rules
 from .tool import Tool, ToolCollection, ToolContext, ToolResult, call_tool
 
 MAX_CALLS_PER_REPLY = 10
@@ -38,7 +41,7 @@ class ToolCallAgent(ReActAgent):
     """Calls tools until the model replies without one, which is the answer.
 
     `model` is a name such as "ollama:qwen3"; left out, it comes from the settings. `confirm`
-    is asked whether to go on when the run is stuck in a loop; without it, the run stops.
+    is asked for approvals, and whether to go on in a loop; without it, the answer is no.
     """
 
     tools: Iterable[Tool | Callable[..., Any]] = ()
@@ -46,6 +49,9 @@ class ToolCallAgent(ReActAgent):
     timeout: float | None = None
     max_observe: int | None = None
     duplicate_threshold = 2
+    # Built-in tools that ask about each of their steps, and those that only look or talk.
+    _stepping: Container[str] = ()
+    _harmless: Container[str] = (terminate.name,)
 
     def __init__(
         self,
@@ -69,6 +75,8 @@ class ToolCallAgent(ReActAgent):
         self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
         self._introduced = ""
         self._rooms: dict[str, Room] = {}  # By model.
+        self._respondent: Respondent | None = None
+        self._grants: set[Grant] = set()
 
     def reset(self) -> None:
         """Forget the conversation and clean up every tool, even if one of them fails."""
@@ -119,7 +127,7 @@ class ToolCallAgent(ReActAgent):
             circling = self._loops.circling(call, text) or circling
         if self._interrupts.stopped or self._ending:
             return
-        if circling and not self._may_go_on(circling):
+        if circling and not self._approvals.dialogue.confirm(f"{circling} Go on?"):
             self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
         elif self._loops.needs_nudge(reply):
             yield MessageAdded(message=Message("user", NUDGE))
@@ -131,6 +139,13 @@ class ToolCallAgent(ReActAgent):
         self._loops = LoopWatch(self.duplicate_threshold)
         self._unusable_replies = 0
         self._timeout = self.timeout or self._settings.timeout
+        respondent = self._respondent or (by_yes_or_no(self.confirm) if self.confirm else None)
+        self._approvals = Approvals(
+            self._settings.approve,
+            parse_rules(self._settings.rules, [held.name for held in self._tools]),
+            Dialogue(respondent, self._emit, self._interrupts),
+            self._grants,
+        )
         for warning in self._settings.warnings:
             yield Notice(text=warning)
         model = choose_model(self._settings, self.model)
@@ -169,7 +184,10 @@ class ToolCallAgent(ReActAgent):
             messages.insert(0, Message("system", "\n\n".join(filter(None, system))))
         if self.next_step_prompt and tool_choice == self.tool_choice:
             messages.append(Message("user", self.next_step_prompt))
-        return Request(messages, [held.schema for held in self._tools], tool_choice)
+        return Request(messages, self._offered(), tool_choice)
+
+    def _offered(self) -> list[ToolSchema]:
+        return [held.schema for held in self._tools]
 
     def _with_unique_ids(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
         """Results are paired with calls by id, which some servers omit or use again."""
@@ -197,14 +215,21 @@ class ToolCallAgent(ReActAgent):
         if call.name == compact.name and not self._tools.get(call.name):
             self._asker.wants_room = True
             return ToolResult("Compacted. Go on with the task.")
-        return call_tool(self._tools, call.name, call.arguments, self._tool_context())
-
-    def _tool_context(self) -> ToolContext:
-        return ToolContext(self._emit, self._interrupts, self._timeout)
-
-    def _may_go_on(self, problem: str) -> bool:
-        with self._interrupts.limited(None), self._interrupts.allowed():
-            return self.confirm is not None and self.confirm(f"{problem} Go on?")
+        approvals, arguments = self._approvals, call.arguments
+        if approvals.denies(call.name):
+            return ToolResult(f"The user's rules forbid {call.name}. Nothing ran.", failed=True)
+        if self._tools.get(call.name) and call.name not in self._stepping:
+            decision = approvals.of_call(
+                call.name, arguments, is_step=call.name not in self._harmless
+            )
+            if decision.refusal:
+                return ToolResult(f"{decision.refusal} Nothing ran.", failed=True)
+            arguments = decision.edited or arguments
+        context = ToolContext(self._emit, self._interrupts, self._timeout, approvals, call.name)
+        result = call_tool(self._tools, call.name, arguments, context)
+        if arguments != call.arguments:
+            return replace(result, text=f"The user changed it to:\n{arguments}\n\n{result.text}")
+        return result
 
     def _at_step_limit(self) -> Iterator[Event]:
         yield Notice(text="The step limit was reached, so the answer may be incomplete.")

@@ -77,6 +77,7 @@ class Channel:
         self._shell = shell
         self._logs: dict[str, EditLog] = {}
         self._questions: dict[str, Future[Any]] = {}
+        self._state: Json = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
             shell, CONTROL_NAME, self._answer
         )
@@ -95,9 +96,18 @@ class Channel:
         self._logs[log.id] = log
         return log
 
-    def ask(self, send: Callable[[str], None], timeout: float) -> Any:
-        """Have `send` put a question under a new id. Returns the answer, or None without one."""
-        question = uuid.uuid4().hex
+    def set_state(self, state: Json) -> None:
+        """What every page on this kernel should know, now and whenever one connects."""
+        self._state = state
+        if self.is_open:
+            self.sender()({"kind": "state", **state})
+
+    def withdraw(self, question: str) -> None:
+        self._answer({"action": "answer", "question": question, "value": None})
+
+    def ask(self, send: Callable[[str], None], timeout: float, question: str = "") -> Any:
+        """Have `send` put a question under its id. Returns the answer, or None without one."""
+        question = question or uuid.uuid4().hex
         self._questions[question] = future = Future[Any]()
         try:
             send(question)
@@ -109,6 +119,7 @@ class Channel:
 
     def _announce(self) -> None:
         """A run may have ended while no page was open."""
+        self.set_state(self._state)
         for log in list(self._logs.values()):
             if not log.delivered:
                 log.flush(even_if_empty=True)

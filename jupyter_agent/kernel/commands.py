@@ -2,16 +2,20 @@
 
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 from ..agent.recaps import recaps_in
 from ..errors import UsageError
 from ..models.choose import choose_model
+from ..notebook.cells import commented
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
 from ..settings import load_settings
 from ..widgets.summary import counted, money
 from .conversation import Conversation
 from .flags import lone_command, parse_load
+from .origin import Origin
+from .undoing import undo_last_run
 
 
 def status(conversation: Conversation) -> None:
@@ -38,25 +42,40 @@ def cost(conversation: Conversation) -> None:
             )
 
 
-def reset(conversation: Conversation) -> None:
+def _once(conversation: Conversation, name: str, work: Callable[[Origin], list[str]]) -> None:
+    """Do `work`, and mark the cell as done, so that Run All doesn't repeat it."""
+    conversation.refuse_if_running()
     origin = conversation.origin()
     cell = origin.cell
     if is_answered(cell):
-        print("Already done. To reset again, use a new cell.")
-        return
-    conversation.reset()
-    print("The conversation is forgotten. Your variables and cells are as they were.")
-    # Marked as done, so that Run All doesn't repeat it; but never skip other code with it.
-    if origin.writes_cells and lone_command(cell["source"]):
+        return print(f"Already done. To {name} again, use a new cell.")
+    print(*work(origin), sep="\n")
+    if not cell["id"] or not lone_command(cell["source"]):
+        return  # Other code must never be skipped with it.
+    if origin.writes_cells:
         marker = new_marker(
             uuid.uuid4().hex[:12], "prompt", cell["id"], cell["source"], answered=True
         )
-        log = conversation.channel.open_log(origin.notebook)
-        log.add(Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True}))
-        log.close()
+        done = Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})
+        conversation.edit(origin, [done])
+    else:
+        origin.rewrite(commented(cell["source"].strip()))
+
+
+def reset(conversation: Conversation) -> None:
+    def forget(origin: Origin) -> list[str]:
+        conversation.reset()
+        return ["The conversation is forgotten. Your variables and cells are as they were."]
+
+    _once(conversation, "reset", forget)
+
+
+def undo(conversation: Conversation) -> None:
+    _once(conversation, "undo", partial(undo_last_run, conversation))
 
 
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
+    "undo": undo,
     "status": status,
     "cost": cost,
     "reset": reset,

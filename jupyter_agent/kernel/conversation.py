@@ -5,8 +5,9 @@ The earlier run is given up only once the new one has something to show. Until t
 failure or Stop puts the variables and the conversation back, and leaves the cells alone.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from ..agent.base import AgentState, BaseAgent, check_prompt
 from ..agent.events import Event, ModelCalled, Notice, RunFinished, StepFinished
@@ -14,31 +15,26 @@ from ..agent.recaps import without_run
 from ..analysis import DataAnalysisAgent
 from ..data.files.sources import find_sources
 from ..errors import AgentError
-from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
+from ..notebook.edits import Edit
+from ..notebook.metadata import Cell, is_answered, own_marker
 from ..settings import load_settings
+from ..undo import summary
+from ..undo.journal import Obstacles
 from ..widgets.report import RunReport
 from ..widgets.summary import counted
-from .bindings import Rebinding
 from .channel import Channel
 from .flags import Load, is_load, parse_prompt
 from .hosts import open_host, show_again
 from .internals import Shell
 from .loading import LoadRun
-from .names import changed_in_place
 from .news import news_in_history, news_in_notebook
 from .origin import Origin, find_origin
+from .owners import Owners
+from .past import Past, PastRun
+from .replacing import Replacement, take_back
 from .resume import names_made_in, unseen_turns
 from .spending import Spending
 from .unmade import UnmadeNames
-
-
-@dataclass
-class Replacement:
-    """What a new run replaces."""
-
-    cells: list[Cell] = field(default_factory=list)
-    stale_answers: list[Cell] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
 
 
 class Conversation:
@@ -49,14 +45,13 @@ class Conversation:
         self.channel = channel
         self.spending = Spending()
         self._shell, self._on_removed = shell, on_removed
-        self._executor = self.agent._executor
+        self.executor = self.agent._executor
+        self.past, self._owners = Past(shell, self.executor), Owners()
         self._runs: dict[str, str] = {}  # The latest run of each prompt cell.
         # The runs that the model has been told of, even if it has forgotten them since.
         self._seen: set[str] = set()
         self._resumes = True
         self._load_counts: set[int | None] = set()  # The execution counts of `%agent load`'s steps.
-        # Only the last run can be undone, so only its old values are kept alive.
-        self._last: tuple[str, Rebinding] | None = None
 
     def origin(self) -> Origin:
         return find_origin(self._shell, self.channel)
@@ -65,8 +60,22 @@ class Conversation:
         self.agent.reset()
         self._resumes = False
 
+    def edit(self, origin: Origin, edits: Sequence[Edit]) -> None:
+        """Change the notebook outside a run, where its front end allows that."""
+        if origin.writes_cells and edits:
+            log = self.channel.open_log(origin.notebook)
+            for edit in edits:
+                if edit["op"] == "remove":
+                    self._on_removed(edit["id"], edit["source"])
+                log.add(edit)
+            log.close()
+            log.delivered |= origin.host == "runner"
+
+    def announce(self) -> None:
+        self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})
+
     def ask(self, line: str, body: str) -> None:
-        self._refuse_if_running()
+        self.refuse_if_running()
         origin = self.origin()
         if origin.cell["id"]:
             # As typed: IPython strips ">>> " and the like from the body that it passes on.
@@ -81,7 +90,7 @@ class Conversation:
         # The model is not passed as a setting: a key belongs to the one that is configured.
         model = flags.pop("model", None)
         settings = load_settings(flags)
-        cells = self._read_cells(origin)
+        cells = self.read_cells(origin)
         if not prompt.again and is_answered(origin.cell):
             return show_again(origin.cell)
 
@@ -90,12 +99,12 @@ class Conversation:
         self._answer(self.agent, prompt.text, origin, cells)
 
     def load(self, load: Load) -> None:
-        self._refuse_if_running()
+        self.refuse_if_running()
         origin = self.origin()
         if origin.cell["id"] and not is_load(origin.cell["source"]):
             # Marking or rewriting this cell would take its other code with it.
             origin = replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
-        cells = None if is_answered(origin.cell) else self._read_cells(origin)
+        cells = None if is_answered(origin.cell) else self.read_cells(origin)
         if is_answered(origin.cell):
             return print("Already done. To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
@@ -105,11 +114,11 @@ class Conversation:
         )
         self._answer(run, load.path, origin, cells)
 
-    def _refuse_if_running(self) -> None:
+    def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:
             raise AgentError("The agent is already running, and can't be asked from its own step.")
 
-    def _read_cells(self, origin: Origin) -> list[Cell] | None:
+    def read_cells(self, origin: Origin) -> list[Cell] | None:
         try:
             cells = origin.read_cells(self.channel)
         except KeyboardInterrupt:
@@ -132,16 +141,16 @@ class Conversation:
         self, worker: BaseAgent, text: str, origin: Origin, cells: list[Cell] | None
     ) -> RunFinished:
         """`worker` is the agent, or a command that runs in its place."""
-        agent, executor, is_command = self.agent, self._executor, worker is not self.agent
+        agent, executor, is_command = self.agent, self.executor, worker is not self.agent
         above, below = _around(origin.cell["id"], cells or [])
         resumed = [] if is_command else self._resume(above)
-        messages, at_first = list(agent.memory.messages), executor.bindings()
-        old_run = own_marker(origin.cell).get("run")
-        replacement = self._take_back(origin, above, below)
-        took_back = messages != agent.memory.messages
+        messages, in_notebook = list(agent.memory.messages), own_marker(origin.cell).get("run")
+        earlier = {*filter(None, [self._runs.get(origin.cell["id"]), in_notebook])}
+        for run_id in earlier:
+            agent.memory.messages = without_run(agent.memory.messages, run_id)
+        replacement = take_back(earlier, origin, above, below, self.past, executor.namespace)
         if isinstance(worker, LoadRun):
             worker.free = names_made_in(replacement.cells)
-        before = executor.bindings()
         if cells is None:
             inputs = self._shell.history_manager.input_hist_raw
             agent._cells = news_in_history(inputs[:-1], executor.counts, self._load_counts)
@@ -152,7 +161,8 @@ class Conversation:
         report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
         unmade = UnmadeNames(None if cells is None else above, executor.variables())
         host = open_host(origin, above, self.channel, report, worker.stop, self._on_removed)
-        agent.confirm = host.confirm
+        agent._respondent = host.respondent
+        run = PastRun(origin.notebook, origin.cell["id"])
         asked_model = committed = False
 
         def hear(event: Event) -> None:
@@ -168,17 +178,22 @@ class Conversation:
                 self._load_counts.add(event.execution_count)
             for warning in unmade.warnings(event):
                 host.hear(Notice(text=warning))
+            run.hear(event)
             host.hear(event)
 
         try:
-            worker.run(text, on_event=hear)
+            with executor.recording(run.journal):
+                worker.run(text, on_event=hear)
         finally:
             ending = report.ending or RunFinished(stop_reason="error", error="The run broke off.")
             if committed:
-                self._last = ending.run, Rebinding.between(before, executor.bindings())
+                self._keep(run, replacement, report, above)
             else:
-                Rebinding.between(at_first, executor.bindings()).undo(executor.namespace)
-            if took_back and not committed and (old_run or self._is_last(origin)):
+                run.journal.undo(executor.namespace, Obstacles())
+                executor.void_counts |= run.counts
+                if replacement.undone:
+                    replacement.undone.redo()
+            if not committed and (in_notebook or replacement.run):
                 agent.memory.messages = messages
             elif origin.cell["id"]:
                 self._runs[origin.cell["id"]] = ending.run
@@ -187,66 +202,27 @@ class Conversation:
             host.close(ending, self.spending.add(origin.notebook, origin.cell["id"], report.usage))
         return ending
 
+    def _keep(
+        self, run: PastRun, replacement: Replacement, report: RunReport, above: list[Cell]
+    ) -> None:
+        if replacement.run:
+            self.past.drop(replacement.run, undone=replacement.undone is not None)
+        self.past.add(run)
+        report.variables = summary.variables_line(run.journal)
+        report.warnings += summary.warnings(run.journal, partial(self._owners.is_users, above))
+        self._owners.note(run.journal)
+        self.announce()
+
     def _resume(self, above: list[Cell]) -> list[str]:
         """Take up the runs above that were made by an earlier kernel. Returns what to say of it."""
-        turns = unseen_turns(above, self._seen) if self._resumes else []
+        standing = [cell for cell in above if not own_marker(cell).get("undone")]
+        turns = unseen_turns(standing, self._seen) if self._resumes else []
         self.agent.memory.messages += turns
         runs = {message.run for message in turns}
         self._seen |= runs
         if runs:
             self.agent._names_before_restart = names_made_in(above)
         return [f"Going on from the {counted(len(runs), 'prompt')} above."] if runs else []
-
-    def _is_last(self, origin: Origin) -> bool:
-        return self._last is not None and self._last[0] == self._runs.get(origin.cell["id"])
-
-    def _take_back(self, origin: Origin, above: list[Cell], below: list[Cell]) -> Replacement:
-        """Undo this prompt's earlier run, as far as later work allows."""
-        memory, replacement = self.agent.memory, Replacement()
-        in_kernel = self._runs.get(origin.cell["id"])
-        in_notebook = own_marker(origin.cell).get("run")
-        for run in filter(None, {in_kernel, in_notebook}):
-            memory.messages = without_run(memory.messages, run)
-        if self._last and self._last[0] in (in_kernel, in_notebook):
-            if left := self._last[1].undo(self._executor.namespace):
-                replacement.notices.append(
-                    f"Changed since the earlier run, and so not taken back: {', '.join(left)}."
-                )
-        elif in_notebook:
-            replacement.stale_answers = [
-                cell
-                for cell in below
-                if own_marker(cell).get("role") == "answer"
-                and own_marker(cell).get("run") != in_notebook
-            ]
-            if replacement.stale_answers:
-                replacement.notices.append(
-                    "Later prompts may build on the earlier run, so its variables were not "
-                    "taken back, and the answers below are marked as stale."
-                )
-        # By prompt too: a run whose kernel died in its first step has left no mark on the prompt.
-        written = [
-            cell
-            for cell in above + below
-            if (marker := own_marker(cell))
-            and (marker["run"] == in_notebook or marker.get("prompt") == origin.cell["id"])
-        ]
-        replacement.cells = [cell for cell in written if not is_edited(cell)]
-        if len(written) > len(replacement.cells):
-            replacement.notices.append("Cells of the earlier run that you edited were kept.")
-        steps = (cell["source"] for cell in written if own_marker(cell)["run"] == in_kernel)
-        changed = {name for code in steps for name in changed_in_place(code)}
-        if changed := changed & self._executor.variables().keys():
-            replacement.notices.append(
-                f"The earlier run changed {', '.join(sorted(changed))} in place, and that was "
-                "not taken back."
-            )
-        if in_notebook and not origin.writes_cells:
-            replacement.notices.append(
-                "Without the JupyterLab extension, the earlier run's cells and this cell's "
-                "skip-execution tag stay. Delete them by hand."
-            )
-        return replacement
 
 
 def _around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:

@@ -2,7 +2,8 @@
 
 import builtins
 import getpass
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
 from IPython.core.getipython import get_ipython
@@ -10,8 +11,10 @@ from IPython.core.getipython import get_ipython
 from ..agent.executor import Execution, OutputListener
 from ..agent.interrupts import Interrupts
 from ..agent.observations import shorten
+from ..undo.bindings import Names, users_names
+from ..undo.journal import Journal
+from ..undo.step import REFUSED, StepChange, StepWatch
 from . import internals
-from .bindings import Names, Rebinding, users_names
 from .capture import StepCapture
 from .displays import displays_of
 from .script_shell import ScriptShell
@@ -26,6 +29,12 @@ class ShellExecutor:
         self._displays: dict[str, StepCapture] = {}
         #: The execution counts of the steps, which tell them from the user's own cells.
         self.counts: set[int] = set()
+        #: Those of the steps that were rolled back or undone.
+        self.void_counts: set[int | None] = set()
+        #: The bytes that a step's snapshot may take.
+        self.budget = 0
+        self._journal: Journal | None = None
+        self._last_change: StepChange | None = None
 
     @property
     def namespace(self) -> Names:
@@ -46,10 +55,33 @@ class ShellExecutor:
         """A run's record ends with the run, so its outputs can't be updated afterwards."""
         self._displays.clear()
 
+    @property
+    def is_recording(self) -> bool:
+        return self._journal is not None
+
+    @contextmanager
+    def recording(self, journal: Journal) -> Iterator[None]:
+        """Enter in `journal` what the steps in this block change."""
+        self._journal = journal
+        try:
+            yield
+        finally:
+            self._enter_last_change()
+            self._journal = None
+            journal.close(self.bindings())
+
+    def _enter_last_change(self) -> None:
+        """Not at the step's end, because it may yet be rolled back."""
+        change, self._last_change = self._last_change, None
+        if change and self._journal:
+            self._journal.add(change, self.bindings())
+
     def execute(
         self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
     ) -> Execution:
-        shell, before = self._shell, self.bindings()
+        self._enter_last_change()
+        copied = self._journal.copied if self._journal else 0
+        shell, watch = self._shell, StepWatch(code, self.bindings(), self.budget - copied)
         capture = StepCapture(listener, self._displays)
         count: int | None = None
         error: BaseException | None
@@ -71,13 +103,19 @@ class ShellExecutor:
                 error = interrupt
         if count is not None:
             self.counts.add(count)
-        change = Rebinding.between(before, self.bindings())
+        change = watch.change(self.bindings())
+        self._last_change = change if self._journal else None
 
         def roll_back() -> list[str]:
-            change.undo(self.namespace)
-            return change.created
+            self._last_change = None
+            self.void_counts.add(count)
+            for name in change.undo(self.namespace):
+                if self._journal:
+                    self._journal.lost[name] = REFUSED
+            return change.names.created
 
-        return Execution(capture.outputs, _error_line(error, capture), count, roll_back)
+        line = _error_line(error, capture)
+        return Execution(capture.outputs, line, count, roll_back, can_roll_back=not change.lost)
 
 
 def _error_line(error: BaseException | None, capture: StepCapture) -> str:

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from IPython.display import display
 
 from ..agent.events import Event, RunFinished, Usage
+from ..agent.questions import Respondent
 from ..notebook.metadata import Cell, own_marker
 from ..widgets.markup import final_bundle
 from ..widgets.report import RunReport
 from ..widgets.summary import Summary, from_json
 from .channel import Channel
 from .origin import Origin
+from .typing_in import Typist
 from .views import HtmlView, LineView, TerminalView, View, WidgetView
 from .writers import CellWriter, InlineWriter, Writer
 
@@ -26,7 +28,7 @@ class Host:
     report: RunReport
     writer: Writer
     view: View
-    confirm: Callable[[str], bool] | None
+    respondent: Respondent | None
     on_closed: Callable[[RunFinished], None] = lambda ending: None
     _closed: threading.Event = field(default_factory=threading.Event)
 
@@ -61,30 +63,31 @@ def open_host(
     stop: Callable[[], None],
     on_removed: Callable[[str, str], None],
 ) -> Host:
-    confirm = _confirm_by_input if origin.can_input else None
+    typed = Typist(in_terminal=origin.host == "terminal").respond if origin.can_input else None
     if origin.host == "batch":
-        return Host(report, InlineWriter(), View(report), confirm)
+        return Host(report, InlineWriter(), View(report), typed)
     if origin.host == "terminal":
         stderr = sys.stderr  # Not the stand-in that a running step has.
         lines = TerminalView(report, lambda line: print(line, file=stderr), with_code=False)
-        return Host(report, InlineWriter(), lines, confirm)
+        return Host(report, InlineWriter(), lines, typed)
     if origin.host == "front end":
         inline = InlineWriter(origin.cell["source"].strip(), origin.rewrite)
-        return Host(report, inline, HtmlView(report), confirm)
+        return Host(report, inline, HtmlView(report), typed)
 
     log = channel.open_log(origin.notebook)
     log.on_stop = stop
     writer = CellWriter(log, origin.cell, above[-1]["id"] if above else None, on_removed)
     if origin.host == "extension":
         widget = WidgetView(report, channel, log, origin.cell["id"])
-        return Host(report, writer, widget, widget.confirm, lambda ending: log.close())
+        return Host(report, writer, widget, widget.respond, lambda ending: log.close())
 
     send = channel.sender()
 
     def hand_over(ending: RunFinished) -> None:
         log.close()
         log.delivered = True  # Nothing lies between us and the runner that could drop a message.
-        send({"kind": "line", "text": f"{report.summary.heading} · {report.summary.figures}"})
+        for line in (*report.warnings, f"{report.summary.heading} · {report.summary.figures}"):
+            send({"kind": "line", "text": line})
         send({"kind": "answer", "text": ending.answer})
 
     view = LineView(report, lambda line: send({"kind": "line", "text": line}), with_code=True)
@@ -95,10 +98,3 @@ def show_again(prompt: Cell) -> None:
     summary = from_json(Summary, own_marker(prompt).get("summary"))
     hint = "To ask anew, edit the request or add --again."
     display(final_bundle(summary, [hint]), raw=True)
-
-
-def _confirm_by_input(question: str) -> bool:
-    try:
-        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
-    except EOFError:
-        return False

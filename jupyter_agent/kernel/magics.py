@@ -46,13 +46,16 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] [--again]
+            %%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S]
+                    [--approve risky|all|none] [--privacy full|schema|local] [--again]
             Which class paid the highest mean fare? Plot it.
 
         --model      provider:name, or embedded
         --data       a data file to load first; may be given more than once
         --max-steps  model replies before it must answer (20)
         --timeout    seconds that one step may run (600)
+        --approve    which steps need your approval (risky)
+        --privacy    schema sends no values, local uses only this machine; it lasts until changed
         --again      ask anew, and replace this prompt's cells
 
         Settings are under `%config JupyterAgent`.
@@ -69,6 +72,7 @@ class AgentMagics(Magics):
 
         %agent load PATH [--into NAME] [--sheet S]
                        inspect a data file, and read it in a plain cell; needs no model
+        %agent undo    take back the last run: its variables, its cells and what was said
         %agent status  the model, where the data goes, and the conversation's length
         %agent cost    tokens and money, for the last run and the notebook
         %agent reset   forget the conversation

@@ -59,6 +59,8 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
     host: Host
     if not request:
         host = "terminal"
+    elif details.get("name") == "button" and channel.is_open:
+        host = "extension"  # Its buttons run commands that have no cell.
     elif not metadata.get("cellId") or not is_prompt(source):
         host, details = "batch", {}  # Also a magic called from other code, whose cell isn't ours.
     elif channel.is_open and details.get("name") in ("extension", "runner"):
@@ -67,7 +69,7 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
         host = "front end"
     cell = {"id": "", "cell_type": "code", "source": source, "metadata": {}}
     cell["execution_count"] = len(shell.history_manager.input_hist_raw) - 1
-    if host not in ("terminal", "batch"):
+    if host not in ("terminal", "batch") and "cellId" in metadata:
         cell |= {"id": metadata["cellId"], "metadata": metadata}
     version = marker_of(cell).get("version")
     if isinstance(version, int) and version > VERSION:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from .bindings import Names, users_names
+from ..undo.bindings import Names, users_names
 
 _INLINE = "module://matplotlib_inline.backend_inline"
 

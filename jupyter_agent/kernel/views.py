@@ -7,15 +7,16 @@ from collections.abc import Callable
 from IPython.display import display, update_display
 
 from ..agent import events
+from ..agent.questions import Answer
 from ..notebook.edits import Outputs
 from ..notebook.outputs import display_data
 from ..notebook.protocol import VIEW_MIME
 from ..widgets.markup import final_bundle, live_parts
 from ..widgets.report import RunReport
 from .channel import Channel, EditLog
+from .remote_questions import ask_over
 
 HEARTBEAT_SECONDS = 1.0
-QUESTION_SECONDS = 300
 
 
 class View:
@@ -34,7 +35,8 @@ class View:
         display(self._final(), raw=True)
 
     def _final(self) -> dict[str, object]:
-        return final_bundle(self._report.summary, self._report.remarks, self._report.attempts)
+        report = self._report
+        return final_bundle(report.summary, report.remarks, report.attempts, report.warnings)
 
 
 class LineView(View):
@@ -59,13 +61,14 @@ class LineView(View):
             case events.StepStarted() if self._with_code:
                 self._write(f"{self._report.activity}:\n    " + event.code.replace("\n", "\n    "))
             case events.StepFinished() if event.error:
-                self._write(f"{'Failed' if event.kept else 'Rolled back'}: {event.error}")
+                fate = "Failed: " if event.kept else "Rolled back: "
+                self._write(fate * (event.status != "refused") + event.error)
 
 
 class TerminalView(LineView):
     def close(self, ending: events.RunFinished) -> None:
         """The notices have been shown already."""
-        display(final_bundle(self._report.summary), raw=True)
+        display(final_bundle(self._report.summary, warnings=self._report.warnings), raw=True)
 
 
 class HtmlView(View):
@@ -125,19 +128,12 @@ class WidgetView(View):
             self._last_beat = time.monotonic()
         self._log.flush(even_if_empty=beat)
 
-    def confirm(self, question: str) -> bool:
-        def put(question_id: str) -> None:
-            self._log.question = {"id": question_id, "text": question}
-            self._log.flush(even_if_empty=True)
-
-        self._report.activity = "Waiting for you"
-        try:
-            return self._channel.ask(put, QUESTION_SECONDS) is True
-        finally:
-            self._log.question = None
-            self._log.flush(even_if_empty=True)
+    def respond(self, question: events.QuestionAsked) -> Answer | None:
+        return ask_over(self._channel, self._log, question)
 
     def close(self, ending: events.RunFinished) -> None:
+        if question := self._log.question:  # A step's own thread is still waiting.
+            self._channel.withdraw(question["id"])
         final = self._final()
         update_display(final, raw=True, display_id=self._log.id)
         error = {"ename": "AgentError", "evalue": ending.error, "traceback": [ending.error]}

@@ -10,6 +10,7 @@ from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
 _WHY_INERT = {
     "stopped": "This step was stopped partway. What it had done by then is in the kernel.",
+    "refused": "This step was refused partway. What it had done by then is in the kernel.",
     "timeout": "This step timed out partway. What it had done by then is in the kernel.",
 }
 
@@ -19,7 +20,7 @@ def commented(text: str) -> str:
 
 
 def kept_source(code: str, step: StepFinished) -> str:
-    """Code that was stopped must not start again on Run All."""
+    """Code that was stopped or refused must not start again on Run All."""
     why = _WHY_INERT.get(step.status)
     return commented(f"{why}\n{code}") if why else code
 

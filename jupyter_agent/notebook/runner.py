@@ -64,7 +64,7 @@ class NotebookRunner(NotebookClient):
         content = msg["content"]
         if content["kind"] == "edits":
             self._edits += [edit for edit in content["edits"] if not edit.get("relayed")]
-        elif content["text"]:
+        elif content.get("text"):
             (self._answer if content["kind"] == "answer" else self._progress)(content["text"])
         return None
 

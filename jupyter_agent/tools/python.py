@@ -2,21 +2,33 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ..agent.approvals import Approvals, Decision
+from ..agent.effects import Effect
 from ..agent.events import Output, StepFinished, StepOutput, StepStarted, StepStatus
-from ..agent.executor import Executor
+from ..agent.executor import Execution, Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
+NO_WAY_ROUND = "Don't try another way to do the same."
 
 
-def python(code: str) -> None:
+def python(code: str, risky: bool = False) -> None:
     """Run code as a cell in the IPython kernel."""
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    decision: Decision
+    #: None when the code never began.
+    execution: Execution | None = None
+    effects: Sequence[Effect] = ()
 
 
 class PythonTool(Tool):
@@ -28,7 +40,7 @@ class PythonTool(Tool):
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
         if not code:
             raise BadArgumentsError("code is empty")
-        return self.run(code, context)[1]
+        return self.run(code, context, risky=arguments["risky"])[1]
 
     def run(
         self,
@@ -37,42 +49,95 @@ class PythonTool(Tool):
         *,
         details: Mapping[str, Any] | None = None,
         replaces: str = "",
+        risky: bool = False,
     ) -> tuple[StepFinished, ToolResult]:
-        """Run `code`, and return how it ended and what to tell the model."""
+        """Run `code` if it may be run, and return how it ended and what to tell the model."""
+        start = StepStarted(cell_id="", code=code, details=details or {}, replaces=replaces)
+        approvals, decision, effects = context.approvals, Decision(), []
+        if approvals and approvals.guard:
+            effects = approvals.guard.foresee(code)
+            decision = approvals.of_step(context.tool, code, effects, risky=risky)
+        while True:
+            if decision.edited and approvals and approvals.guard:
+                # What her own code plainly does needs no second question.
+                start = StepStarted(cell_id="", code=decision.edited, replaces=replaces)
+                effects = approvals.guard.foresee(start.code)
+                decision = approvals.denial(effects) or Decision()
+            step, result, decision = self._step(start, decision, effects, context)
+            if not decision.edited:
+                break
+        if start.code != code:
+            result = replace(result, text=f"The user changed it to:\n{start.code}\n\n{result.text}")
+        return step, result
+
+    def _step(
+        self, start: StepStarted, decision: Decision, effects: list[Effect], context: ToolContext
+    ) -> tuple[StepFinished, ToolResult, Decision]:
         cell_id, interrupts = uuid.uuid4().hex[:16], context.interrupts
 
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
 
-        context.emit(
-            StepStarted(cell_id=cell_id, code=code, details=details or {}, replaces=replaces)
-        )
-        began = time.monotonic()
-        execution = self._executor.execute(code, show, interrupts, context.timeout)
-        status: StepStatus = "error" if execution.error else "ok"
-        error, remarks = execution.error, []
-        if interrupts.stopped:
-            status, error = "stopped", "Stopped by the user."
-        elif interrupts.timed_out:
-            status, error = "timeout", f"Timed out after {context.timeout:g} s."
-        if status in ("stopped", "timeout"):
-            remarks.append(error)
+        def execute() -> Execution:
+            return self._executor.execute(start.code, show, interrupts, context.timeout)
 
-        kept = status == "ok" or time.monotonic() - began > KEEP_AFTER_SECONDS
-        if not kept:
-            remarks.append(_rolled_back(execution.roll_back()))
-        elif status != "ok":
-            remarks.append("What the step had done by then was kept.")
-        count = execution.execution_count
-        step = StepFinished(
-            cell_id=cell_id, status=status, kept=kept, execution_count=count, error=error
-        )
-        context.emit(step)
-        text = "\n".join(filter(None, [outputs_as_text(execution.outputs), *remarks]))
-        pictures = for_the_model(execution.outputs) if kept else ()
-        return step, ToolResult(text or "(no output)", failed=status != "ok", images=pictures)
+        context.emit(replace(start, cell_id=cell_id))
+        began = time.monotonic() - interrupts.waited
+        attempt = _Attempt(decision)
+        if decision.agrees:
+            attempt = _guarded(execute, start.code, effects, context.approvals)
+        was_slow = time.monotonic() - interrupts.waited - began > KEEP_AFTER_SECONDS
+        step, result = _outcome(attempt, was_slow, context)
+        context.emit(step := replace(step, cell_id=cell_id))
+        return step, result, Decision() if interrupts.stopped else attempt.decision
 
 
-def _rolled_back(gone: list[str]) -> str:
-    names = f" These names are gone: {', '.join(gone)}." if gone else ""
-    return f"The step was rolled back, except for changes in place and to files.{names}"
+def _guarded(
+    execute: Callable[[], Execution], code: str, foreseen: list[Effect], approvals: Approvals | None
+) -> _Attempt:
+    if approvals is None or approvals.guard is None:
+        return _Attempt(Decision(), execute())
+    decisions = [Decision()]
+
+    def permit(effect: Effect) -> bool:
+        decisions.append(approvals.of_effects(code, [effect]))
+        return decisions[-1].agrees
+
+    with approvals.guard.watch(code, permit, approvals.settled(foreseen)) as watch:
+        execution = execute()
+    return _Attempt(decisions[-1], execution, watch.effects)
+
+
+def _outcome(
+    attempt: _Attempt, was_slow: bool, context: ToolContext
+) -> tuple[StepFinished, ToolResult]:
+    execution, (status, error) = attempt.execution, _status(attempt, context)
+    remarks = [error] * (status not in ("ok", "error")) + [NO_WAY_ROUND] * (status == "refused")
+    lasting = tuple(dict.fromkeys(effect for effect in attempt.effects if effect.lasts))
+    step = StepFinished(cell_id="", status=status, kept=False, error=error, effects=lasting)
+    if execution is None:
+        return step, ToolResult(" ".join([*remarks, "Nothing ran."]), failed=True)
+
+    kept = status == "ok" or was_slow or bool(lasting) or not execution.can_roll_back
+    if not kept:
+        gone = execution.roll_back()
+        names = f" These names are gone: {', '.join(gone)}." if gone else ""
+        remarks.append(f"The step was rolled back.{names}")
+    elif status != "ok":
+        remarks.append("What the step had done by then was kept.")
+    # The guard's own exception would only tell the model how it was caught.
+    outputs = [o for o in execution.outputs if status != "refused" or o["output_type"] != "error"]
+    text = "\n".join(filter(None, [outputs_as_text(outputs), *remarks]))
+    pictures = for_the_model(outputs) if kept else ()
+    step = replace(step, kept=kept, execution_count=execution.execution_count)
+    return step, ToolResult(text or "(no output)", failed=status != "ok", images=pictures)
+
+
+def _status(attempt: _Attempt, context: ToolContext) -> tuple[StepStatus, str]:
+    if context.interrupts.stopped:
+        return "stopped", "Stopped by the user."
+    if not attempt.decision.agrees or attempt.execution is None:
+        return "refused", attempt.decision.refusal or "The user changed the code."
+    if context.interrupts.timed_out:
+        return "timeout", f"Timed out after {context.timeout:g} s."
+    return "error" if attempt.execution.error else "ok", attempt.execution.error

@@ -10,6 +10,7 @@ SHOWN_TEXT_CHARACTERS = 4000
 
 _FONT = "font-size:var(--jp-ui-font-size1,13px);line-height:1.5;overflow-wrap:anywhere"
 _QUIET = "color:var(--jp-ui-font-color2,gray)"
+_WARNING = "padding-left:8px;border-left:3px solid var(--jp-warn-color1,orange)"
 _CODE = (
     "margin:4px 0;padding:4px 8px;white-space:pre-wrap;"
     "border-left:2px solid var(--jp-border-color1,silver)"
@@ -35,10 +36,14 @@ def live_parts(report: RunReport, *, with_code: bool) -> list[str]:
 
 
 def final_bundle(
-    summary: Summary, notices: Sequence[str] = (), attempts: Sequence[Attempt] = ()
+    summary: Summary,
+    notices: Sequence[str] = (),
+    attempts: Sequence[Attempt] = (),
+    warnings: Sequence[str] = (),
 ) -> dict[str, object]:
     html = _status(summary.heading, summary.figures) + _notices(notices) + _attempts(attempts)
-    lines = [f"{summary.heading} · {summary.figures}", *notices]
+    html += "".join(_block(escape(warning), _WARNING) for warning in warnings)
+    lines = [f"{summary.heading} · {summary.figures}", *notices, *warnings]
     return {"text/html": html, "text/plain": "\n".join(lines)}
 
 
@@ -62,7 +67,8 @@ def _notices(notices: Sequence[str]) -> str:
 def _attempts(attempts: Sequence[Attempt]) -> str:
     return "".join(
         _block(
-            f'<details><summary style="cursor:pointer;{_QUIET}">Rolled back: '
+            f'<details><summary style="cursor:pointer;{_QUIET}">'
+            f"{'' if attempt.status == 'refused' else 'Rolled back: '}"
             f"{escape(_first_line(attempt.error))}</summary>"
             f"{_code(attempt.code)}{_code(attempt.error)}</details>"
         )

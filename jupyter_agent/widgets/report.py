@@ -11,12 +11,16 @@ from .summary import Summary, money, tokens
 class Attempt:
     code: str
     error: str
-    stopped: bool
+    status: events.StepStatus
 
 
 @dataclass
 class RunReport:
     notices: list[str] = field(default_factory=list)
+    #: What the run did to the user's own data.
+    warnings: list[str] = field(default_factory=list)
+    #: The variables that it created or changed.
+    variables: str = ""
     attempts: list[Attempt] = field(default_factory=list)
     activity: str = "Starting"
     fraction: float | None = None
@@ -31,6 +35,7 @@ class RunReport:
     spent_before: events.Usage = field(default_factory=events.Usage)
     ending: events.RunFinished | None = None
     began: float = field(default_factory=time.monotonic)
+    _interrupted_activity: str = ""
 
     def hear(self, event: events.Event) -> None:
         match event:
@@ -61,17 +66,22 @@ class RunReport:
                 if event.kept:
                     self.steps += 1
                 else:
-                    self.attempts.append(Attempt(self.code, event.error, event.status == "stopped"))
+                    self.attempts.append(Attempt(self.code, event.error, event.status))
                 self.code = ""
+            case events.QuestionAsked():
+                self._interrupted_activity, self.activity = self.activity, "Waiting for you"
+            case events.QuestionAnswered():
+                self.activity = self._interrupted_activity
             case events.RunFinished():
                 self.ending = event
 
     @property
     def remarks(self) -> list[str]:
-        """The notices and, unless this run is all there is, the notebook's total."""
+        """The notices, the variables and, unless this run is all there is, the notebook's total."""
         total = self.spent_before + self.usage
         so_far = f"This notebook so far: {tokens(total)} · {money(total)}"
-        return [*self.notices, so_far] if self.spent_before.requests else self.notices
+        last = [self.variables, so_far if self.spent_before.requests else ""]
+        return [*self.notices, *filter(None, last)]
 
     @property
     def summary(self) -> Summary:
@@ -80,7 +90,7 @@ class RunReport:
             stop_reason=self.ending.stop_reason if self.ending else "",
             model=self.model,
             steps=self.steps,
-            failed_steps=sum(not attempt.stopped for attempt in self.attempts),
+            failed_steps=sum(attempt.status in ("error", "timeout") for attempt in self.attempts),
             seconds=round(seconds, 1),
             usage=self.usage,
         )

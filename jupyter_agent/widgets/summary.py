@@ -15,6 +15,7 @@ _HEADINGS = {
     "stuck": "Stopped in a loop",
     "budget": "Stopped at the budget",
     "error": "Failed",
+    "undone": "Undone",
 }
 
 

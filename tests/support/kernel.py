@@ -79,8 +79,13 @@ class Kernel:
         self.client.wait_for_ready(PATIENCE)
 
     def execute(self, source, metadata=None, *, when=None, typed=None, counted=True):
-        """`when` is a condition, and what to do once it holds. `typed` answers input()."""
+        """`when` is a condition, and what to do once it holds. `typed` answers input().
+
+        A list has an answer for each question, and the rest get none.
+        """
         self.client.session.metadata = metadata or {}
+        while self.client.stdin_channel.msg_ready():  # An earlier question that got no answer.
+            self.client.get_stdin_msg()
         request = self.client.execute(
             source, store_history=counted, allow_stdin=typed is not None, stop_on_error=False
         )
@@ -91,7 +96,7 @@ class Kernel:
                 when = when[1]() and None
             if typed and self.client.stdin_channel.msg_ready():
                 ran.messages.append(self.client.get_stdin_msg())
-                self.client.input(typed)
+                self.client.input(typed if isinstance(typed, str) else typed.pop(0))
             try:
                 message = self.client.get_iopub_msg(timeout=0.02)
             except queue.Empty:

@@ -1,0 +1,81 @@
+"""The runs that this kernel can still take back."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from ..agent.effects import Effect
+from ..agent.events import Event, StepFinished
+from ..notebook.metadata import is_prompt
+from ..undo.journal import Journal, Obstacles, Undone
+from ..undo.summary import left_lines, listed
+from .executor import ShellExecutor
+from .internals import Shell
+from .names import globals_made_by
+
+MAX_RUNS = 20
+
+
+@dataclass
+class PastRun:
+    notebook: str
+    prompt_id: str
+    id: str = ""
+    journal: Journal = field(default_factory=Journal)
+    effects: list[Effect] = field(default_factory=list)
+    #: The execution counts of its steps.
+    counts: set[int | None] = field(default_factory=set)
+    #: Where in the shell's history the code that ran after it begins.
+    ended_at: int = 0
+
+    def hear(self, event: Event) -> None:
+        self.id = event.run or self.id
+        if isinstance(event, StepFinished) and event.kept:
+            self.effects += event.effects
+            self.counts.add(event.execution_count)
+
+    def left_lines(self, undone: Undone) -> list[str]:
+        """All that taking it back has left as it was."""
+        deeds = listed(dict.fromkeys(map(str, self.effects)))
+        outside = f"Not taken back, as it is outside the kernel: code ran to {deeds}."
+        return left_lines(undone) + [outside] * bool(deeds)
+
+
+class Past:
+    def __init__(self, shell: Shell, executor: ShellExecutor) -> None:
+        self.runs: list[PastRun] = []
+        self._shell, self._executor = shell, executor
+        shell.events.register("post_run_cell", self._release)
+
+    def find(self, ids: Container[str | None]) -> PastRun | None:
+        return next((run for run in reversed(self.runs) if run.id in ids), None)
+
+    def add(self, run: PastRun) -> None:
+        run.ended_at = len(self._shell.history_manager.input_hist_raw)
+        self.runs = [*self.runs, run][-MAX_RUNS:]
+        room = self._executor.budget - run.journal.size
+        for older in reversed(self.runs[:-1]):
+            if (room := room - older.journal.size) < 0:
+                older.journal.give_up()
+
+    def drop(self, run: PastRun, *, undone: bool) -> None:
+        self.runs.remove(run)
+        if undone:
+            self._executor.void_counts |= run.counts
+
+    def obstacles(self, run: PastRun) -> Obstacles:
+        history, void = self._shell.history_manager.input_hist_raw, self._executor.void_counts
+        later = [
+            code
+            for count, code in enumerate(history[run.ended_at :], run.ended_at)
+            if count not in void and not is_prompt(code)
+        ]
+        bound = {name for code in later for name in globals_made_by(code)}
+        return run.journal.obstacles(self._executor.bindings(), later, bound)
+
+    def _release(self, result: object) -> None:
+        if self._executor.is_recording:
+            return
+        rebound_later: set[str] = set()
+        for run in reversed(self.runs):
+            run.journal.release(self._executor.namespace, rebound_later)
+            rebound_later |= run.journal.names.changes.keys()

@@ -1,0 +1,75 @@
+"""Taking a prompt's earlier run back, so that asking again starts from the same state."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from ..notebook.metadata import Cell, is_edited, own_marker
+from ..undo.bindings import Names
+from ..undo.journal import Undone
+from .origin import Origin
+from .past import Past, PastRun
+
+EDITED_CELLS_KEPT = "Cells of the earlier run that you edited were kept."
+
+
+@dataclass
+class Replacement:
+    """What a new run replaces."""
+
+    cells: list[Cell] = field(default_factory=list)
+    stale_answers: list[Cell] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    run: PastRun | None = None
+    undone: Undone | None = None
+
+
+def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Cell]) -> list[Cell]:
+    # By prompt too: a run whose kernel died in its first step has left no mark on the prompt.
+    return [
+        cell
+        for cell in cells
+        if (marker := own_marker(cell))
+        and marker.get("role") != "prompt"
+        and (marker["run"] in runs or marker.get("prompt") == prompt_id)
+    ]
+
+
+def take_back(
+    runs: Container[str | None],
+    origin: Origin,
+    above: list[Cell],
+    below: list[Cell],
+    past: Past,
+    namespace: Names,
+) -> Replacement:
+    """`runs` are the prompt's earlier ones, as the kernel and as the notebook know them."""
+    run, marker = past.find(runs), own_marker(origin.cell)
+    replacement = Replacement(run=run)
+    is_last = run is not None and run is past.runs[-1]
+    if run:
+        obstacles = past.obstacles(run)
+        if is_last or not (obstacles.changed or obstacles.used):
+            replacement.undone = run.journal.undo(namespace, obstacles)
+            replacement.notices += run.left_lines(replacement.undone)
+    if marker and not is_last and not marker.get("undone"):
+        replacement.stale_answers = [
+            cell
+            for cell in below
+            if own_marker(cell).get("role") == "answer" and own_marker(cell)["run"] not in runs
+        ]
+    if replacement.stale_answers:
+        replacement.notices.append(
+            "Later prompts may build on the earlier run, so the answers below are marked as stale."
+        )
+    if not replacement.undone and (run or replacement.stale_answers):
+        replacement.notices.append("The earlier run's variables were not taken back.")
+    written = cells_written_by(runs, origin.cell["id"], above + below)
+    replacement.cells = [cell for cell in written if not is_edited(cell)]
+    if len(written) > len(replacement.cells):
+        replacement.notices.append(EDITED_CELLS_KEPT)
+    if marker and not origin.writes_cells:
+        replacement.notices.append(
+            "Without the JupyterLab extension, the earlier run's cells and this cell's "
+            "skip-execution tag stay. Delete them by hand."
+        )
+    return replacement

@@ -1,0 +1,28 @@
+"""The tool that fetches the others, so that a request carries only the schemas in use."""
+
+from collections.abc import Iterable
+
+from ..agent.model import ToolSchema
+from ..agent.tool import Tool, ToolResult
+
+
+class MoreTools(Tool):
+    def __init__(self, names: Iterable[str]) -> None:
+        self._held = list(names)
+        self._fetched: set[str] = set()
+        super().__init__(self._fetch, name="more_tools", description=", ".join(self._held))
+
+    def offered(self, tools: Iterable[Tool], called: Iterable[str]) -> list[ToolSchema]:
+        """A tool also counts as fetched once it was `called` by its name alone."""
+        self._fetched.update(called)
+        return [t.schema for t in tools if t.name not in self._held or t.name in self._fetched]
+
+    def cleanup(self) -> None:
+        self._fetched.clear()
+
+    def _fetch(self, name: str) -> ToolResult:
+        found = [held for held in self._held if held in name]
+        if not found:
+            return ToolResult(f"Name one of: {self.description}.", failed=True)
+        self._fetched.update(found)
+        return ToolResult(f"You can now call {', '.join(found)}.")

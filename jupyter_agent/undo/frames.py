@@ -1,0 +1,151 @@
+"""The keeper of pandas' frames and series, and the only user of pandas' private parts.
+
+With copy-on-write, a shallow copy is a snapshot that costs nothing until the frame is written to.
+Without it, or when code writes to the arrays beneath, those are saved as arrays in their own right.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .keeper import Keeper, identical
+
+_SAMPLED_CELLS = 200
+_CONTAINERS = (list, dict, set)
+
+
+@dataclass(frozen=True)
+class SavedFrame:
+    copy: Any
+    #: While the frame has these very arrays, its values need no comparing.
+    blocks: list[Any]
+    attributes: dict[str, Any]
+
+
+class Frame(Keeper):
+    def __init__(self, *, with_arrays: bool) -> None:
+        self._with_arrays = with_arrays
+
+    def parts(self, value: Any) -> Iterator[object]:
+        yield from _attributes(value).values()
+        for array in _blocks(value):
+            if self._with_arrays or not _copies_on_write():
+                yield array
+            elif array.dtype == object and _holds_containers(cells := array.ravel("K")):
+                yield from cells.tolist()
+
+    def save(self, value: Any) -> SavedFrame:
+        copy = value.copy(deep=False)
+        # Before pandas 3 a shallow copy may share its axes, whose names can be set in place.
+        copy._mgr.axes = [axis.view() for axis in copy._mgr.axes]
+        return SavedFrame(copy, _blocks(value), _attributes(value))
+
+    def is_same(self, value: Any, state: SavedFrame) -> bool:
+        now, then = _attributes(value), state.attributes
+        if now.keys() != then.keys() or not identical([*now.values()], [then[k] for k in now]):
+            return False
+        if not all(map(_same_axis, value.axes, state.copy.axes)):
+            return False
+        # pandas also rearranges its arrays when a frame is only read.
+        return identical(_blocks(value), state.blocks) or all(
+            map(_same_column, _columns(value), _columns(state.copy))
+        )
+
+    def restore(self, value: Any, state: SavedFrame) -> None:
+        value._update_inplace(self.save(state.copy).copy)
+        for key in _attributes(value):
+            del vars(value)[key]
+        vars(value).update(state.attributes)
+
+
+class ExtensionData(Keeper):
+    """The part of an extension array that isn't among its attributes."""
+
+    def parts(self, value: Any) -> Iterable[object]:
+        return [getattr(value, "_ndarray", None)]
+
+
+def is_frame(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return bool(pandas and issubclass(type(value), (pandas.DataFrame, pandas.Series)))
+
+
+def bytes_apart(old: Any, new: object) -> int:
+    """The size of the columns of `old` that `new` doesn't share."""
+    shared = set(map(_address, _columns(new))) if is_frame(new) else set()
+    return sum(int(column.nbytes) for column in _columns(old) if _address(column) not in shared)
+
+
+def overwritten_columns(old: Any, new: Any) -> list[str]:
+    """Of two frames with the same rows: the columns that were changed or dropped."""
+    now = dict(zip(new.columns, _columns(new), strict=True))
+    return [
+        str(label)
+        for label, column in zip(old.columns, _columns(old), strict=True)
+        if label not in now or not _same_column(column, now[label])
+    ]
+
+
+def _copies_on_write() -> bool:
+    pandas = sys.modules["pandas"]
+    return not pandas.__version__.startswith("2.") or pandas.options.mode.copy_on_write is True
+
+
+def _blocks(frame: Any) -> list[Any]:
+    return [block.values for block in frame._mgr.blocks]
+
+
+def _columns(frame: Any) -> Iterable[Any]:
+    columns: Iterable[Any] = frame._iter_column_arrays() if frame.ndim == 2 else [frame._values]
+    return columns
+
+
+def _attributes(frame: Any) -> dict[str, Any]:
+    """`attrs`, a series' name, a subclass's metadata, and whatever the user has set."""
+    kind = type(frame)
+    return {
+        key: item
+        for key, item in vars(frame).items()
+        if key in ("_attrs", *kind._metadata) or not (key.startswith("_") or hasattr(kind, key))
+    }
+
+
+def _holds_containers(cells: Any) -> bool:
+    sample = cells[:: max(len(cells) // _SAMPLED_CELLS, 1)].tolist()
+    return any(isinstance(cell, _CONTAINERS) or hasattr(cell, "__setitem__") for cell in sample)
+
+
+def _same_axis(this: Any, that: Any) -> bool:
+    if list(this.names) != list(that.names):
+        return False
+    if getattr(this, "freq", None) != getattr(that, "freq", None):
+        return False
+    return bool(this.is_(that) or (this.dtype == that.dtype and this.equals(that)))
+
+
+def _same_column(this: Any, that: Any) -> bool:
+    if this.dtype != that.dtype or len(this) != len(that):
+        return False
+    if _address(this) == _address(that):
+        return True
+    series = sys.modules["pandas"].Series
+    # A changed column mostly shows it in a sample, which spares reading all of it.
+    return all(
+        series(this[::step], dtype=this.dtype, copy=False).equals(
+            series(that[::step], dtype=that.dtype, copy=False)
+        )
+        for step in {max(len(this) // _SAMPLED_CELLS, 1): 0, 1: 0}
+    )
+
+
+def _address(column: Any) -> object:
+    """The same for two columns that are the same memory."""
+    if hasattr(column, "_pa_array"):
+        chunks = column._pa_array.chunks
+        return tuple((c.offset, len(c), *(b and b.address for b in c.buffers())) for c in chunks)
+    if hasattr(column, "_mask"):
+        return _address(column._data), _address(column._mask)
+    array = getattr(column, "_ndarray", column)
+    interface = getattr(array, "__array_interface__", None)
+    return (interface["data"][0], array.shape, array.strides) if interface else id(column)

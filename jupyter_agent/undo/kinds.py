@@ -1,0 +1,108 @@
+"""Which keepers an object gets."""
+
+import array
+import io
+import random
+import sys
+import types
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from functools import cache, partial
+from operator import attrgetter
+from typing import Any
+
+from . import plain
+from .arrays import Array, PolarsData
+from .frames import ExtensionData, Frame
+from .keeper import Keeper
+
+# Libraries whose objects are plain data. Those of others may stand for something outside.
+_PLAIN_LIBRARIES = frozenset(
+    {
+        *("altair", "argparse", "collections", "matplotlib", "mpl_toolkits", "networkx"),
+        *("openpyxl", "plotly", "scipy", "seaborn", "sklearn", "statsmodels", "types", "xarray"),
+    }
+)
+_BOUND = plain.Holder(lambda method: [method.__self__, getattr(method, "__func__", None)])
+_BY_BASE: dict[type, Keeper] = {
+    list: plain.Items(list),
+    set: plain.Items(set),
+    deque: plain.Items(deque),
+    OrderedDict: plain.Entries(OrderedDict),
+    dict: plain.Entries(dict),
+    tuple: plain.Holder(lambda items: list(tuple.__iter__(items))),
+    frozenset: plain.Holder(list),
+    bytearray: plain.Buffer(),
+    array.array: plain.Buffer(),
+    random.SystemRandom: Keeper(),
+    random.Random: plain.Pickled(),
+    io.BytesIO: plain.Pickled(),
+    io.StringIO: plain.Pickled(),
+    types.CellType: plain.Closure(),
+    types.MethodType: _BOUND,
+    types.BuiltinMethodType: _BOUND,
+    partial: plain.Holder(plain.partial_parts),
+    property: plain.Holder(attrgetter("fget", "fset")),
+    classmethod: plain.Holder(lambda method: [method.__func__]),
+    staticmethod: plain.Holder(lambda method: [method.__func__]),
+}
+_FUNCTION = plain.Holder(plain.function_parts), plain.Attributes(types.FunctionType)
+_CLASS = (plain.ClassAttributes(),)
+_MODULE = (plain.Attributes(types.ModuleType),)
+#: For these, the keepers depend on whose the object is.
+CODE = (types.FunctionType, type, types.ModuleType)
+
+
+def keepers_of_code(value: Any) -> tuple[Keeper, ...]:
+    if issubclass(type(value), types.ModuleType):
+        name = vars(value).get("__name__")
+        return () if name == "__main__" or is_library(name) else _MODULE
+    if is_library(getattr(value, "__module__", None)):
+        return ()
+    return _FUNCTION if type(value) is types.FunctionType else _CLASS
+
+
+def keepers_of(kind: type, *, with_arrays: bool) -> tuple[Keeper, ...]:
+    """`with_arrays` also saves the arrays beneath a frame."""
+    if _is_a(kind, "pandas", "DataFrame", "Series"):
+        return (Frame(with_arrays=with_arrays),)
+    if _is_a(kind, "polars", "DataFrame", "Series"):
+        return (PolarsData("_s" if _is_a(kind, "polars", "Series") else "_df"),)
+    if _is_a(kind, "numpy.random", "Generator"):
+        return (plain.Holder(lambda generator: [generator.bit_generator]),)
+    if _is_a(kind, "numpy.random", "RandomState", "BitGenerator"):
+        return (plain.Pickled(),)
+    found = [_BY_BASE[base] for base in kind.__mro__ if base in _BY_BASE][:1]
+    is_array = _is_a(kind, "numpy", "ndarray")
+    is_extension = _is_a(kind, "pandas.api.extensions", "ExtensionArray")
+    found += [Array()] * is_array + [ExtensionData()] * is_extension
+    library = str(kind.__module__).partition(".")[0]
+    is_plain = library in _PLAIN_LIBRARIES or not is_library(library)
+    if kind.__dictoffset__ or "__slots__" in dir(kind):
+        if is_plain or is_array or is_extension:
+            found.append(plain.Attributes(kind))
+        elif not found:
+            found.append(plain.Outside(kind))
+    if issubclass(kind, Iterator) and not any(keeper.restores for keeper in found):
+        found.append(plain.Position())
+    return tuple(found)
+
+
+def _is_a(kind: type, module: str, *names: str) -> bool:
+    loaded = sys.modules.get(module)
+    return any(getattr(loaded, name, None) in kind.__mro__ for name in names) if loaded else False
+
+
+def is_library(module: object) -> bool:
+    """Whether a module came with Python or was installed, and so isn't the user's own."""
+    return not isinstance(module, str) or _is_installed(module.partition(".")[0])
+
+
+@cache
+def _is_installed(package: str) -> bool:
+    if package == "__main__":
+        return False
+    if package in sys.stdlib_module_names or package == __name__.partition(".")[0]:
+        return True
+    path = getattr(sys.modules.get(package), "__file__", None)
+    return not path or "site-packages" in path or "dist-packages" in path

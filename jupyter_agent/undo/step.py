@@ -1,0 +1,77 @@
+"""What one step did to the kernel's memory."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .bindings import Names, Rebinding
+from .kinds import CODE
+from .plain import Position
+from .reach import Walk, read
+from .snapshot import Saved, Snapshot, global_generators
+
+REFUSED = "it could not be changed back"
+_TOO_LARGE = "too large to copy; see the undo_memory setting"
+_USED_UP = "an iterator or open file, which can't be wound back"
+_OPAQUE = "an object whose inner state can't be saved"
+
+
+@dataclass(frozen=True)
+class StepChange:
+    names: Rebinding
+    #: The objects that were changed in place, as they were before.
+    objects: list[Saved]
+    #: The variables that can't be put back, each with the reason.
+    lost: dict[str, str]
+    #: The ids of the objects that the step could reach; None if there were too many to visit.
+    reached: set[int] | None
+
+    def undo(self, namespace: Names) -> list[str]:
+        """Returns the variables that turned out not to be restorable."""
+        self.names.undo(namespace)
+        return sorted({saved.name for saved in self.objects if not saved.restore()})
+
+
+class StepWatch:
+    """Made just before a step runs."""
+
+    def __init__(self, code: str, variables: Mapping[str, Any], budget: int) -> None:
+        self._before = dict(variables)
+        self._reading = read(code, variables)
+        walk = Walk(self._before, with_arrays=self._reading.writes_beneath_frames)
+        self._snapshot = Snapshot(walk, budget)
+        self._snapshot.take_folder()
+        self._snapshot.take(global_generators())
+        self._snapshot.take(walk.variables(self._reading.names))
+
+    def change(self, variables: Names) -> StepChange:
+        snapshot = self._snapshot
+        changed = snapshot.changed()
+        lost = dict(self._unseen_changes())
+        for saved in changed:
+            if not saved.keeper.restores:
+                lost[saved.name] = _USED_UP if type(saved.keeper) is Position else _OPAQUE
+        return StepChange(
+            Rebinding.between(self._before, variables),
+            [saved for saved in changed if saved.keeper.restores],
+            lost,
+            None if snapshot.incomplete else set(snapshot.walk.seen),
+        )
+
+    def _unseen_changes(self) -> Iterator[tuple[str, str]]:
+        """Where there is nothing to compare with, the source has to decide."""
+        snapshot, before, written = self._snapshot, self._before, self._reading.written
+        through_functions = set(snapshot.walk.globals) - set(self._reading.names)
+        for name in snapshot.incomplete & (written | through_functions):
+            yield name, _TOO_LARGE
+        for name in written & before.keys():
+            kind = type(before[name])
+            is_immutable = kind.__hash__ not in (None, object.__hash__) or kind is type(None)
+            if not (is_immutable or issubclass(kind, CODE)) and not any(
+                keeper.restores for keeper in snapshot.walk.keepers(kind)
+            ):
+                yield name, _OPAQUE
+        for saved in snapshot.saved:
+            is_named = saved.value is before.get(saved.name)
+            if is_named and type(saved.keeper) is Position and saved.state is None:
+                yield saved.name, _USED_UP

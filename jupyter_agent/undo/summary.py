@@ -1,0 +1,78 @@
+"""A run's changes to variables, and an undo's, in words."""
+
+from collections.abc import Callable, Collection, Iterator
+from types import ModuleType
+from typing import Any
+
+from .bindings import UNBOUND
+from .frames import SavedFrame, is_frame, overwritten_columns
+from .journal import Journal, Undone
+
+MAX_NAMES = 12
+
+
+def listed(names: Collection[str]) -> str:
+    shown = list(names)[:MAX_NAMES]
+    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    return ", ".join(shown) + more
+
+
+def variables_line(journal: Journal) -> str:
+    pairs = {n: pair for n, pair in journal.names.changes.items() if _is_news(n, pair[1])}
+    created = [name for name, (before, _) in pairs.items() if before is UNBOUND]
+    deleted = [name for name, (_, after) in pairs.items() if after is UNBOUND]
+    in_place = {name for name in journal.changed | journal.lost.keys() if name.isidentifier()}
+    changed = sorted((pairs.keys() | in_place) - {*created, *deleted})
+    groups = {"Created": created, "Changed": changed, "Deleted": deleted}
+    return " · ".join(f"{verb}: {listed(names)}" for verb, names in groups.items() if names)
+
+
+def warnings(journal: Journal, is_users: Callable[[str, object], bool]) -> Iterator[str]:
+    """`is_users` tells by a variable's name and old value whether she made it, not the agent."""
+    overwritten = []
+    for name, (before, after) in journal.names.changes.items():
+        if before is not UNBOUND and _is_news(name, before):
+            if loss := _rows_lost(name, before, after):
+                yield loss
+            elif is_users(name, before):
+                overwritten.append(name)
+    if overwritten:
+        yield f"This run overwrote or deleted your {listed(overwritten)}."
+    for saved in journal.objects.values():
+        if isinstance(saved.state, SavedFrame) and saved.name not in overwritten:
+            old, new = saved.state.copy, saved.value
+            if loss := _rows_lost(saved.name, old, new):
+                yield loss
+            elif is_users(saved.name, new) and old.ndim == 2 and old.index.equals(new.index):
+                if columns := overwritten_columns(old, new):
+                    yield f"This run overwrote or dropped columns of your {saved.name}: " + (
+                        f"{listed(columns)}."
+                    )
+
+
+def _is_news(name: str, value: object) -> bool:
+    return not name.startswith("_") and not issubclass(type(value), ModuleType)
+
+
+def _rows_lost(name: str, old: Any, new: Any) -> str:
+    is_table = is_frame(old) or str(type(old).__module__).startswith("polars.dataframe")
+    if not is_table or type(new) is not type(old) or len(new) >= len(old):
+        return ""
+    return f"This run dropped {len(old) - len(new):,} of the {len(old):,} rows of {name}."
+
+
+def done_lines(undone: Undone) -> list[str]:
+    groups = {"Removed": undone.removed, "Restored": undone.restored}
+    return [f"{verb}: {listed(names)}." for verb, names in groups.items() if names]
+
+
+def left_lines(undone: Undone) -> list[str]:
+    lines = [f"Not restored: {name} ({reason})." for name, reason in undone.lost.items()]
+    if changed := sorted(undone.obstacles.changed):
+        lines.append(f"Not restored, because of changes made since: {listed(changed)}.")
+    if used := sorted(undone.obstacles.used):
+        lines.append(
+            f"Code that ran since has used {listed(used)}. Its results were kept, and may "
+            "differ when it is run again."
+        )
+    return lines
