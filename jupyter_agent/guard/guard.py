@@ -1,0 +1,49 @@
+"""The source check and the audit hook, with what they share during a run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ..agent.effects import Effect
+from . import drivers
+from .hook import Listener
+from .places import Places
+from .source import scan
+from .watch import Watch
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.begin_run()
+
+    def begin_run(self) -> None:
+        """Fixes the working folder. What earlier runs made is the user's from now on."""
+        self._made: set[str] = set()
+        self._places = Places(self._made)
+
+    def foresee(self, code: str, namespace: Mapping[str, Any]) -> list[Effect]:
+        """What to ask about before the cell runs.
+
+        An effect that may not happen, or whose target is unknown, is left to the hook wherever
+        the hook can see it. That way a new file with a computed name is no reason to ask.
+        """
+        sightings = scan(code, namespace, self._places).sightings
+        effects = (one.effect for one in sightings if one.is_sure or not one.is_audited)
+        return list(dict.fromkeys(effects))
+
+    @contextmanager
+    def watch(
+        self,
+        code: str,
+        namespace: Mapping[str, Any],
+        permit: Callable[[Effect], bool],
+        allowed: Sequence[Effect] = (),
+    ) -> Iterator[Watch]:
+        """Calls `permit` before each effect that `allowed` doesn't cover."""
+        found = scan(code, namespace, self._places)
+        watch = Watch(found, self._made, permit, allowed)
+        try:
+            with Listener(watch.hear).active(), drivers.listening(code, found.unread):
+                yield watch
+        finally:
+            watch.finish()

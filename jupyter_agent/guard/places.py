@@ -1,0 +1,112 @@
+"""What it means to write, delete or read a path."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Container, Iterator
+
+from ..agent.effects import Effect
+
+_CREDENTIALS = re.compile(
+    r"""/(
+        \.ssh/(?!known_hosts|.*\.pub$).+ | \.gnupg/.+ | id_(rsa|dsa|ecdsa|ed25519)
+      | \.aws/(credentials|config|sso/.+) | \.azure/.+ | gcloud/.*(credentials|tokens).*
+      | \.kube/config | \.docker/config\.json | gh/hosts\.yml | huggingface/(stored_)?tokens?
+      | \.env(\.(?!example$|sample$|template$)[\w.]+)? | \.envrc | [._]netrc | \.?pgpass(\.conf)?
+      | \.pg_service\.conf | \.my\.cnf | \.pypirc | \.npmrc | \.git-credentials | \.databrickscfg
+      | \.s3cfg | \.boto | \.vault-token | \.snowflake/.+\.toml | kaggle\.json
+      | (credentials|client_secret[^/]*|service[-_]account[^/]*)\.json | secrets\.(toml|ya?ml|json)
+      | jupyter/runtime/.+ | (kernel|jpserver)-[\w-]+\.json | jupyter_cookie_secret
+      | jupyter_(agent_|server_)?config\.(py|json) | etc/shadow | proc/[^/]+/environ
+    )$""",
+    re.VERBOSE,
+)
+_NAMED_BY = (
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "KUBECONFIG",
+    "NETRC",
+    "PGPASSFILE",
+)
+_CACHES = ("~/.cache", "~/Library/Caches", "~/scikit_learn_data", "~/seaborn-data", "~/.keras")
+_CACHES_NAMED_BY = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "HF_HOME", "TORCH_HOME")
+
+
+class Places:
+    """The folders that are the run's to write in, and what it has made."""
+
+    def __init__(self, made: Container[str] = ()) -> None:
+        try:
+            self.working = os.getcwd()
+        except FileNotFoundError:  # It was deleted under the kernel.
+            self.working = tempfile.gettempdir()
+        self._free = [os.path.realpath(path) for path in (self.working, tempfile.gettempdir())]
+        if sys.platform == "darwin":
+            self._free.append("/private/tmp")
+        self.made = made
+
+    def is_made(self, path: str) -> bool:
+        return any(folder in self.made for folder in lineage(path))
+
+    def writing(self, path: str) -> list[Effect]:
+        if is_device(path):
+            return []
+        if self.is_made(path):
+            return [Effect("create", path)]
+        is_free = any(is_within(path, folder) for folder in self._free)
+        effects = [] if is_free else [Effect("outside", path)]
+        if os.path.lexists(path):
+            effects.append(Effect("overwrite", path))
+        return effects or [Effect("create", path)]
+
+    def deleting(self, path: str) -> list[Effect]:
+        return [] if self.is_made(path) else [Effect("delete", path)]
+
+
+def reading(path: str) -> list[Effect]:
+    """Both names count: a link called `.env` may lead anywhere, and any link may lead to one."""
+    named = [os.environ.get(name) for name in _NAMED_BY]
+    for name in (os.path.abspath(path), real := os.path.realpath(path)):
+        if name in named or _CREDENTIALS.search(name.replace(os.sep, "/")):
+            return [Effect("credentials", real)]
+    return []
+
+
+def entry(path: str) -> str:
+    """Deleting or renaming a link acts on the link, so its last part isn't followed."""
+    folder, name = os.path.split(path.rstrip(os.sep) or path)
+    if name in ("", ".", ".."):
+        return os.path.realpath(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def lineage(path: str) -> Iterator[str]:
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_device(path: str) -> bool:
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or path.startswith("/proc/")  # Where /dev/stdout leads.
+
+
+def is_cache(path: str) -> bool:
+    folders = [*map(os.path.expanduser, _CACHES), *map(os.environ.get, _CACHES_NAMED_BY)]
+    return "__pycache__" in path or any(
+        is_within(path, os.path.realpath(folder)) for folder in folders if folder
+    )
+
+
+def stamp(path: str) -> tuple[int, ...] | None:
+    """Differs once the file has been written, replaced or removed."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

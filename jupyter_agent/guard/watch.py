@@ -1,0 +1,199 @@
+"""One step under guard: asking before each effect, and saying afterwards which happened."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from types import TracebackType
+from typing import Any
+
+from ..agent.effects import Effect
+from . import sql
+from .approvals import covers
+from .callers import caller_of
+from .drivers import STATEMENT
+from .events import EVENTS
+from .findings import Findings, matches
+from .places import is_cache, lineage, stamp
+from .targets import HOLE, running
+
+_ON_FILES = ("create", "overwrite", "delete", "outside")
+
+
+class Refused(BaseException):
+    """Not an `Exception`, so that neither the step nor a library carries on after it."""
+
+
+class Watch:
+    def __init__(
+        self,
+        found: Findings,
+        made: set[str],
+        permit: Callable[[Effect], bool],
+        allowed: Sequence[Effect],
+    ) -> None:
+        #: The effect that was refused. The step may have caught the exception.
+        self.refused: Effect | None = None
+        #: What happened, once the step has ended.
+        self.effects: list[Effect] = []
+        #: Statements that changed a temporary table or a database in memory. Nobody was asked
+        #: about them, and a rollback can't take them back.
+        self.memory_changes: list[str] = []
+        self._found = found
+        self._made = made
+        self._permit = permit
+        self._approved = list(allowed)
+        self._lock = threading.RLock()
+        #: Each effect that was let through, with its file's stamp from before.
+        self._passed: dict[Effect, tuple[int, ...] | None] = {}
+        self._new: set[str] = set()
+        self._last_failure = getattr(sys, "last_traceback", None)
+        self._unaudited = {
+            path: (stamp(path), found.places.writing(path))
+            for pattern in found.unaudited_files
+            for path in _files_of(pattern)
+        }
+        for sighting in found.sightings:
+            effect = sighting.effect
+            if not sighting.is_audited and effect.kind == "delete" and effect.target:
+                self._passed[effect] = stamp(effect.target)
+
+    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == STATEMENT:
+            return self._hear_change(*arguments)
+        try:
+            effects = EVENTS[event](self._found.places, *arguments)
+        except (TypeError, ValueError, OSError):
+            return None  # The call itself will say what is wrong with its arguments.
+        for effect in effects:
+            caller = caller_of(effect.kind)
+            is_file = effect.kind in _ON_FILES
+            if caller.is_own_business:
+                continue
+            if is_file and caller.is_library and self._is_cache(effect.target):
+                continue
+            if caller.shell_command is not None and effect.kind in ("process", "install"):
+                if self._are_commands_approved():
+                    continue
+                effect = running(caller.shell_command)
+            self._decide(effect, is_resolved=event == "socket.connect")
+        for effect in effects:
+            if effect.kind in ("create", "outside") and not os.path.lexists(effect.target):
+                if not self._was_hers(effect.target):
+                    self._new.add(effect.target)
+                    self._made.add(effect.target)
+        return None
+
+    def _was_hers(self, path: str) -> bool:
+        return Effect("delete", path) in self._passed and path not in self._made
+
+    def _is_cache(self, path: str) -> bool:
+        return is_cache(path) and not is_cache(self._found.places.working)
+
+    def _are_commands_approved(self) -> bool:
+        """IPython expands and wraps a `!` line, so its process isn't compared by its text."""
+        commands = [
+            sighting.effect
+            for sighting in self._found.sightings
+            if not sighting.is_audited and sighting.effect.kind in ("process", "install")
+        ]
+        approved = all(any(covers(one, effect) for one in self._approved) for effect in commands)
+        return bool(commands) and approved and not self.refused
+
+    def _hear_change(self, change: sql.Change, database: sql.Database) -> None:
+        if caller_of("sql").is_own_business:
+            return
+        if database.judge(change, self._made) == "ask":
+            self._decide(Effect("sql", change.text))
+        elif not self._found.quiet_changes and change.text not in self.memory_changes:
+            self.memory_changes.append(change.text)
+        self._made.update(database.marks(change))
+
+    def _decide(self, effect: Effect, is_resolved: bool = False) -> None:
+        with self._lock:
+            if effect.kind == "delete" and self._found.places.is_made(effect.target):
+                if not self._new.intersection(lineage(effect.target)):
+                    self._passed.setdefault(effect, stamp(effect.target))
+                return  # Even after a refusal, so that temporary files are cleared away.
+            if self.refused:
+                raise Refused(f"The step may not {self.refused}.")
+            cover = next((one for one in self._approved if covers(one, effect, is_resolved)), None)
+            if cover is None:
+                self.refused = effect  # It stands if the question is interrupted.
+                if not self._permit(effect):
+                    raise Refused(f"The step may not {effect}.")
+                self.refused = None
+                if effect.kind != "create":
+                    self._approved.append(effect)
+            elif cover.target and (HOLE not in cover.target or effect.kind == "sql"):
+                effect = cover
+            is_file = effect.kind in _ON_FILES
+            self._passed.setdefault(effect, stamp(effect.target) if is_file else None)
+
+    def finish(self) -> None:
+        with self._lock:
+            happened = [one for one, before in self._passed.items() if self._did(one, before)]
+        was_reached = self._reached()
+        for sighting in self._found.sightings:
+            effect = sighting.effect
+            is_checked = effect.kind in _ON_FILES and os.path.isabs(effect.target)
+            if not (sighting.is_audited or is_checked) and was_reached(sighting.line):
+                happened.append(effect)
+        happened += self._unaudited_writes()
+        self.effects = [one for one in dict.fromkeys(happened) if one != self.refused]
+        quiet = [text for text, line in self._found.quiet_changes if was_reached(line)]
+        self.memory_changes = list(dict.fromkeys(quiet + self.memory_changes))
+        self._made.update(name for name in self._found.made if not os.path.isabs(name))
+        self._made.difference_update([path for path in self._new if not os.path.lexists(path)])
+
+    def _did(self, effect: Effect, before: tuple[int, ...] | None) -> bool:
+        if effect.kind not in _ON_FILES:
+            return True
+        now = stamp(effect.target)
+        if effect.kind == "delete" and os.path.isdir(effect.target):
+            return True  # It may have got part of the way.
+        return now != before and not (now is None and effect.kind == "create")
+
+    def _unaudited_writes(self) -> list[Effect]:
+        written = []
+        for pattern in self._found.unaudited_files:
+            for path in _files_of(pattern):
+                before, effects = self._unaudited.get(path, (None, []))
+                now = stamp(path)
+                if now and now != before:
+                    if before is None:
+                        effects = self._found.places.writing(path)
+                        effects = [
+                            Effect("create", path) if effects[0].kind == "overwrite" else effects[0]
+                        ]
+                        self._made.add(path)
+                    written += effects
+        return written
+
+    def _reached(self) -> Callable[[int], bool]:
+        """Whether a line did its work. IPython keeps the exception, and notes it in `sys`."""
+        failure: TracebackType | None = getattr(sys, "last_traceback", None)
+        if failure is self._last_failure:
+            failure = None
+        self._last_failure = None
+        while failure and failure.tb_frame.f_code.co_name != "<module>":
+            failure = failure.tb_next
+        if failure is None:
+            return lambda line: True
+        last, error = failure.tb_lineno, getattr(sys, "last_value", None)
+        # A statement that the database turned down did nothing. One of several, or one that was
+        # stopped, may have come after others that did.
+        did_nothing = isinstance(error, NameError | Refused) or _is_database_error(error)
+        found = self._found
+        lines = [one.line for one in found.sightings if not one.is_audited]
+        lines += [line for _, line in found.quiet_changes]
+        is_alone = lines.count(last) == 1 and last not in found.loops
+        return lambda line: line < last or (line == last and not (did_nothing and is_alone))
+
+
+def _is_database_error(error: object) -> bool:
+    return any(kind.__name__ in ("DatabaseError", "DBAPIError") for kind in type(error).__mro__)
+
+
+def _files_of(pattern: str) -> list[str]:
+    return matches(pattern) if HOLE in pattern else [pattern]
