@@ -9,7 +9,7 @@ from support.replies import Reply, call, code
 pytestmark = pytest.mark.kernel
 
 REMOVE = "import os\nos.remove('hers.txt')"
-HIDDEN = "import os\nx = 1\ngetattr(os, 'rem' + 'ove')('hers.txt')"
+HIDDEN = "import os\nx = 1\ngetattr(os, ''.join(reversed('evomer')))('hers.txt')"
 
 
 @pytest.fixture

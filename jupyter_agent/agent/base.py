@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -17,6 +18,7 @@ from .events import (
     MessageAdded,
     RunFinished,
     RunStarted,
+    Steered,
     StopReason,
     Usage,
     UsageReported,
@@ -72,6 +74,7 @@ class BaseAgent(ABC):
         self._recording = threading.RLock()  # Outputs arrive on the kernel's I/O thread too.
         self._ending: RunFinished | None = None
         self._run_id = self._prompt = ""
+        self._remarks: deque[str] = deque()
 
     @abstractmethod
     def step(self) -> Iterator[Event]:
@@ -101,6 +104,14 @@ class BaseAgent(ABC):
         if self.state is AgentState.RUNNING:
             self._interrupts.stop()
 
+    def _steer(self, text: str) -> bool:
+        """Pass the user's words on at the next step. False if the run is over. Any thread."""
+        check_prompt(text)
+        with self._recording:
+            if is_open := self.state is AgentState.RUNNING and self._takes_remarks:
+                self._remarks.append(text)
+        return is_open
+
     def reset(self) -> None:
         """Forget the conversation."""
         self._refuse_if(self._busy.locked())
@@ -117,6 +128,8 @@ class BaseAgent(ABC):
         self._settings, self._listener, self._prompt = settings, listener, prompt
         self._events, self._ending, self._run_id = [], None, uuid.uuid4().hex[:12]
         self._interrupts.stopped = self._interrupts.timed_out = False
+        self._remarks.clear()
+        self._takes_remarks = True
         self.state, self.current_step = AgentState.RUNNING, 0
         events, seen, began = self._events, 0, time.monotonic()
         work = self._work(Message("user", prompt, images=tuple(images)))
@@ -139,14 +152,25 @@ class BaseAgent(ABC):
         yield from self._prepare()
         yield MessageAdded(message=replace(request, briefing=self._brief(request.content)))
         limit = self.max_steps or self._settings.max_steps
-        while self._ending is None:
+        while self._goes_on():
             if self._interrupts.stopped:
                 raise KeyboardInterrupt
+            while self._remarks:
+                yield Steered(text=(text := self._remarks.popleft()))
+                yield MessageAdded(message=Message("user", text))
             if self.current_step >= limit:
                 yield from self._at_step_limit()
             else:
                 self.current_step += 1
                 yield from self.step()
+
+    def _goes_on(self) -> bool:
+        """An answer that was written before her last remark is not the last word."""
+        with self._recording:
+            if self._remarks and self._ending and self._ending.stop_reason == "answered":
+                self._ending = None
+            self._takes_remarks = self._ending is None
+        return self._takes_remarks
 
     def _advance(self, work: Iterator[Event]) -> bool:
         """Work up to the next event. Between events, Ctrl-C belongs to the caller of `stream`."""

@@ -63,6 +63,13 @@ class Notice(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Steered(Event):
+    """The user said something in mid-run, and the model hears it next."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Progress(Event):
     """What the run is waiting for. `fraction` is from 0 to 1, where it is known."""
 

@@ -105,7 +105,10 @@ def _open(path: Any, mode: Any, found: Findings, audited: bool = True) -> None:
 
 def _files(call: Call, found: Findings) -> None:
     package, name, first = call.package, call.name, call.get(0, "src", "name", *_PATH_OPTIONS)
-    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (package, name) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
+    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (
+        package,
+        name,
+    ) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
         found.delete(first)
     elif package == "pyarrow" and name in ("delete_file", "delete_dir", "delete_dir_contents"):
         found.delete(first, audited=False)

@@ -27,6 +27,8 @@ class EditLog:
         self.html = ""
         self.question: Json | None = None
         self.on_stop: Callable[[], None] = lambda: None
+        #: Returns whether the run took it.
+        self.on_steer: Callable[[str], bool] = lambda text: False
         self.delivered = False
         self._send, self._notebook = send, notebook
         self._edits: list[Edit] = []
@@ -50,7 +52,7 @@ class EditLog:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self.on_stop = lambda: None
+            self.on_stop, self.on_steer = lambda: None, lambda text: False
             self.flush(even_if_empty=True)
 
     def since(self, first: int) -> Json:
@@ -78,6 +80,8 @@ class Channel:
         self._logs: dict[str, EditLog] = {}
         self._questions: dict[str, Future[Any]] = {}
         self._state: Json = {}
+        #: Further requests that the kernel answers, by action. They run on the control thread.
+        self.services: dict[str, Callable[[Json], Json]] = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
             shell, CONTROL_NAME, self._answer
         )
@@ -134,6 +138,10 @@ class Channel:
             return log.since(request["first"])
         elif log and action == "stop":
             log.on_stop()
+        elif log and action == "steer":
+            return {"taken": log.on_steer(request["text"])}
+        elif action in self.services:
+            return self.services[action](request)
         elif log and action == "delivered":
             log.delivered = True
         return {}

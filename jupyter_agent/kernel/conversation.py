@@ -160,7 +160,7 @@ class Conversation:
         spent = self.spending.read(origin.notebook, cells or [origin.cell])
         report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
         unmade = UnmadeNames(None if cells is None else above, executor.variables())
-        host = open_host(origin, above, self.channel, report, worker.stop, self._on_removed)
+        host = open_host(origin, above, self.channel, report, worker, self._on_removed)
         agent._respondent = host.respondent
         run = PastRun(origin.notebook, origin.cell["id"])
         asked_model = committed = False

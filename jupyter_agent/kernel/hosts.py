@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from IPython.display import display
 
+from ..agent.base import BaseAgent
 from ..agent.events import Event, RunFinished, Usage
 from ..agent.questions import Respondent
 from ..notebook.metadata import Cell, own_marker
@@ -60,7 +61,7 @@ def open_host(
     above: list[Cell],
     channel: Channel,
     report: RunReport,
-    stop: Callable[[], None],
+    worker: BaseAgent,
     on_removed: Callable[[str, str], None],
 ) -> Host:
     typed = Typist(in_terminal=origin.host == "terminal").respond if origin.can_input else None
@@ -75,7 +76,7 @@ def open_host(
         return Host(report, inline, HtmlView(report), typed)
 
     log = channel.open_log(origin.notebook)
-    log.on_stop = stop
+    log.on_stop, log.on_steer = worker.stop, worker._steer
     writer = CellWriter(log, origin.cell, above[-1]["id"] if above else None, on_removed)
     if origin.host == "extension":
         widget = WidgetView(report, channel, log, origin.cell["id"])

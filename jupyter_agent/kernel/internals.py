@@ -74,7 +74,10 @@ def serve_control(shell: Shell, name: str, answer: Callable[[Json], Json]) -> bo
         return False
 
     async def handle(stream: object, ident: object, request: Json) -> None:
-        content = {"status": "ok", **answer(request["content"])}
+        try:
+            content = {"status": "ok", **answer(request["content"])}
+        except Exception as error:  # With no reply, the asker would wait for ever.
+            content = {"status": "error", "ename": type(error).__name__, "evalue": str(error)}
         kernel.session.send(stream, f"{name}_reply", content, request, ident=ident)
 
     usual: Any = getattr(kernel, "_publish_status", None)

@@ -78,7 +78,9 @@ def bytes_apart(old: Any, new: object) -> int:
 
 
 def overwritten_columns(old: Any, new: Any) -> list[str]:
-    """Of two frames with the same rows: the columns that were changed or dropped."""
+    """The columns that were changed or dropped, if the frames have the same rows."""
+    if old.ndim != 2 or not old.index.equals(new.index):
+        return []
     now = dict(zip(new.columns, _columns(new), strict=True))
     return [
         str(label)

@@ -43,11 +43,9 @@ def warnings(journal: Journal, is_users: Callable[[str, object], bool]) -> Itera
             old, new = saved.state.copy, saved.value
             if loss := _rows_lost(saved.name, old, new):
                 yield loss
-            elif is_users(saved.name, new) and old.ndim == 2 and old.index.equals(new.index):
-                if columns := overwritten_columns(old, new):
-                    yield f"This run overwrote or dropped columns of your {saved.name}: " + (
-                        f"{listed(columns)}."
-                    )
+            elif (columns := overwritten_columns(old, new)) and is_users(saved.name, new):
+                name = saved.name
+                yield f"This run overwrote or dropped columns of your {name}: {listed(columns)}."
 
 
 def _is_news(name: str, value: object) -> bool:
