@@ -113,12 +113,25 @@ class Compacted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class StepStarted(Event):
-    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept."""
+    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept.
+
+    With `in_place`, it runs in a cell that the notebook already has.
+    """
 
     cell_id: str
     code: str
     details: Mapping[str, Any] = field(default_factory=dict)
     replaces: str = ""
+    in_place: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellEdited(Event):
+    """The user accepted a change to a cell that was there before the run."""
+
+    cell_id: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ come in on the control channel, because that is the one that a busy kernel still
 """
 
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,6 +19,9 @@ from .internals import Json, Shell
 if TYPE_CHECKING:
     from ..notebook.edits import Edit
 
+# After this silence, another page takes over the writing of a shared document.
+LEASE_SECONDS = 4
+
 
 class EditLog:
     """The edits of one prompt or command, and the state of its view."""
@@ -25,13 +29,15 @@ class EditLog:
     def __init__(self, send: Callable[[Json], None], notebook: str) -> None:
         self.id = uuid.uuid4().hex
         self.html = ""
+        self.status: Json | None = None
         self.question: Json | None = None
         self.on_stop: Callable[[], None] = lambda: None
         #: Returns whether the run took it.
         self.on_steer: Callable[[str], bool] = lambda text: False
         self.delivered = False
         self._send, self._notebook = send, notebook
-        self._edits: list[Edit] = []
+        self._edits: list[Edit | Json] = []
+        self._writer, self._heard_at = "", time.monotonic()
         self._sent = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -43,6 +49,23 @@ class EditLog:
                 while len(self._edits) > self._sent and _outputs_of(self._edits[-1], edit["id"]):
                     self._edits.pop()
             self._edits.append(edit)
+
+    def add_text(self, kind: str, text: str) -> None:
+        """A piece of the model's reply, for the panel."""
+        with self._lock:
+            last: Any = self._edits[-1] if len(self._edits) > self._sent else {}
+            if last.get("op") == "text" and last["kind"] == kind:
+                last["text"] += text
+            else:
+                self._edits.append({"op": "text", "kind": kind, "text": text})
+
+    def claim(self, page: str, *, asked: bool) -> Json:
+        """Whether `page` may write the edits. The page that `asked` for the run comes first."""
+        now = time.monotonic()
+        is_free = (asked and not self._writer) or now - self._heard_at > LEASE_SECONDS
+        if page == self._writer or (is_free and not self.delivered):
+            self._writer, self._heard_at = page, now
+        return {"yours": page == self._writer, "pending": not self.delivered}
 
     def flush(self, *, even_if_empty: bool = False) -> None:
         with self._lock:
@@ -66,11 +89,12 @@ class EditLog:
                 "edits": self._edits[first:],
                 "closed": self._closed,
                 "html": self.html,
+                "status": self.status,
                 "question": self.question,
             }
 
 
-def _outputs_of(edit: "Edit", cell_id: str) -> bool:
+def _outputs_of(edit: "Edit | Json", cell_id: str) -> bool:
     return edit["op"] == "outputs" and edit["id"] == cell_id
 
 
@@ -87,6 +111,7 @@ class Channel:
         )
         if self.is_open:
             internals.on_new_connection(shell, self._announce)
+            self._announce()
 
     def sender(self) -> Callable[[Json], None]:
         """Sends on behalf of the current request, from any thread."""
@@ -140,6 +165,8 @@ class Channel:
             log.on_stop()
         elif log and action == "steer":
             return {"taken": log.on_steer(request["text"])}
+        elif log and action == "claim":
+            return log.claim(request["page"], asked=request["asked"])
         elif action in self.services:
             return self.services[action](request)
         elif log and action == "delivered":

@@ -38,16 +38,16 @@ class Origin:
         """The one change to a notebook that every front end can make, if the cell succeeds."""
         self.shell.set_next_input(source, replace=True)
 
-    def read_cells(self, channel: Channel) -> list[Cell] | None:
-        """An outline of the notebook as it is now, where the front end can give one."""
+    def read_cells(self, channel: Channel, *, settings: bool = False) -> list[Cell] | None:
+        """An outline of the notebook as it is now, where the front end can give one.
+
+        With `settings`, the page first has the server hand over the stored model and keys.
+        """
         if self.host != "extension":
             return self.details.get("cells")
-        send = channel.sender()
+        send, read = channel.sender(), {"kind": "read", "notebook": self.notebook}
         cells: list[Cell] | None = channel.ask(
-            lambda question: send(
-                {"kind": "read", "notebook": self.notebook, "question": question}
-            ),
-            READ_SECONDS,
+            lambda question: send(read | {"question": question, "settings": settings}), READ_SECONDS
         )
         return cells
 

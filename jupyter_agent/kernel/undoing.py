@@ -60,7 +60,9 @@ def _last_run(conversation: Conversation, origin: Origin) -> PastRun:
 def _marked_undone(prompt: Cell, lines: list[str]) -> Iterator[Edit]:
     """The request stays for her to reword, and counts as done, so Run All doesn't ask it anew."""
     marker = own_marker(prompt)
-    summary = replace(from_json(Summary, marker.get("summary")), stop_reason="undone", steps=0)
+    summary = replace(
+        from_json(Summary, marker.get("summary")), stop_reason="undone", steps=0, warnings=""
+    )
     marker = marker | {"answered": True, "undone": True, "summary": asdict(summary)}
     yield Update(
         op="update", id=prompt["id"], marker=marker, tags={SKIP_TAG: not is_edited(prompt)}

@@ -36,7 +36,7 @@ class View:
 
     def _final(self) -> dict[str, object]:
         report = self._report
-        return final_bundle(report.summary, report.remarks, report.attempts, report.warnings)
+        return final_bundle(report.summary, report.remarks, report.attempts)
 
 
 class LineView(View):
@@ -68,7 +68,7 @@ class LineView(View):
 class TerminalView(LineView):
     def close(self, ending: events.RunFinished) -> None:
         """The notices have been shown already."""
-        display(final_bundle(self._report.summary, warnings=self._report.warnings), raw=True)
+        display(final_bundle(self._report.summary), raw=True)
 
 
 class HtmlView(View):
@@ -119,11 +119,23 @@ class WidgetView(View):
         self.tick()
         display(bundle, raw=True, display_id=log.id)
 
+    def hear(self, event: events.Event) -> None:
+        if isinstance(event, events.ModelCalled):
+            self._log.add_text("start", "")
+        elif isinstance(event, events.TextDelta):
+            self._log.add_text("reasoning" if event.reasoning else "text", event.text)
+
     def tick(self) -> None:
+        report, shown = self._report, self._log.status or {}
+        status: dict[str, object] = {"prompt": self._prompt_id, "activity": report.activity}
+        status |= {"fraction": report.fraction, "remarks": list(report.steering)}
+        is_news = any(shown.get(key) != value for key, value in status.items())
+        summary = report.summary
+        self._log.status = status | {"figures": summary.figures, "seconds": summary.seconds}
         parts = live_parts(self._report, with_code=False)
         self._widget.show(parts)
         self._log.html = "".join(parts)
-        beat = time.monotonic() - self._last_beat > HEARTBEAT_SECONDS
+        beat = is_news or time.monotonic() - self._last_beat > HEARTBEAT_SECONDS
         if beat:
             self._last_beat = time.monotonic()
         self._log.flush(even_if_empty=beat)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ..agent.events import Event, RunFinished, StepFinished, StepOutput, StepStarted
+from ..agent.events import CellEdited, Event, RunFinished, StepFinished, StepOutput, StepStarted
 from ..markdown import escape_prices
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
@@ -35,7 +35,16 @@ class CellEdits:
         self._step = StepStarted(cell_id="", code="")
 
     def edits(self, event: Event) -> Iterator[Edit]:
-        if isinstance(event, StepStarted):
+        if isinstance(event, StepStarted) and event.in_place:
+            self._step = event
+            yield Outputs(op="outputs", id=event.cell_id, outputs=[], replace=True)
+        elif isinstance(event, StepFinished) and self._step.in_place:
+            yield Update(op="update", id=event.cell_id, execution_count=event.execution_count)
+        elif isinstance(event, CellEdited):
+            yield Update(
+                op="update", id=event.cell_id, source=(event.before, event.after), hers=True
+            )
+        elif isinstance(event, StepStarted):
             self._step = event
             yield self._insert(
                 id=event.cell_id,

@@ -43,6 +43,8 @@ class Update(TypedDict):
     marker: NotRequired[dict[str, Any] | None]
     tags: NotRequired[dict[str, bool]]
     execution_count: NotRequired[int | None]
+    #: The cell is the user's, so the change goes into her editor's undo history.
+    hers: NotRequired[bool]
 
 
 class Remove(TypedDict):

@@ -14,6 +14,7 @@ VIEW_MIME = "application/vnd.jupyter-agent.run+json"
 WIDGET_MIME = "application/vnd.jupyter-agent.widget+json"
 
 OUTLINE_OUTPUT_CHARACTERS = 2000
+OUTLINE_ERROR_CHARACTERS = 20_000  # Most of a traceback is colours, and frames in libraries.
 
 
 def outline(cell: Cell) -> dict[str, Any]:
@@ -22,10 +23,12 @@ def outline(cell: Cell) -> dict[str, Any]:
         output.get("text") or output.get("evalue") or output.get("data", {}).get("text/plain", "")
         for output in cell.get("outputs", ())
     )
+    errors = [line for output in cell.get("outputs", ()) for line in output.get("traceback", ())]
     return {
         "id": cell["id"],
         "cell_type": cell["cell_type"],
         "source": cell["source"],
         "metadata": {KEY: marker_of(cell)},
         "output": "\n".join(texts)[:OUTLINE_OUTPUT_CHARACTERS],
+        "error": "\n".join(errors)[-OUTLINE_ERROR_CHARACTERS:],
     }

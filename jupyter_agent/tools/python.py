@@ -50,9 +50,10 @@ class PythonTool(Tool):
         details: Mapping[str, Any] | None = None,
         replaces: str = "",
         risky: bool = False,
+        in_cell: str = "",
     ) -> tuple[StepFinished, ToolResult]:
         """Run `code` if it may be run, and return how it ended and what to tell the model."""
-        start = StepStarted(cell_id="", code=code, details=details or {}, replaces=replaces)
+        start = StepStarted(cell_id=in_cell, code=code, details=details or {}, replaces=replaces)
         approvals, decision, effects = context.approvals, Decision(), []
         if approvals and approvals.guard:
             effects = approvals.guard.foresee(code)
@@ -73,7 +74,9 @@ class PythonTool(Tool):
     def _step(
         self, start: StepStarted, decision: Decision, effects: list[Effect], context: ToolContext
     ) -> tuple[StepFinished, ToolResult, Decision]:
-        cell_id, interrupts = uuid.uuid4().hex[:16], context.interrupts
+        in_place = bool(start.cell_id) and decision.agrees  # Or her cell would lose its outputs.
+        cell_id = start.cell_id if in_place else uuid.uuid4().hex[:16]
+        interrupts = context.interrupts
 
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
@@ -81,7 +84,7 @@ class PythonTool(Tool):
         def execute() -> Execution:
             return self._executor.execute(start.code, show, interrupts, context.timeout)
 
-        context.emit(replace(start, cell_id=cell_id))
+        context.emit(replace(start, cell_id=cell_id, in_place=in_place))
         began = time.monotonic() - interrupts.waited
         attempt = _Attempt(decision)
         if decision.agrees:

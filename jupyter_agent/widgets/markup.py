@@ -39,8 +39,8 @@ def final_bundle(
     summary: Summary,
     notices: Sequence[str] = (),
     attempts: Sequence[Attempt] = (),
-    warnings: Sequence[str] = (),
 ) -> dict[str, object]:
+    warnings = summary.warnings.splitlines()
     html = _status(summary.heading, summary.figures) + _notices(notices) + _attempts(attempts)
     html += "".join(_block(escape(warning), _WARNING) for warning in warnings)
     lines = [f"{summary.heading} · {summary.figures}", *notices, *warnings]

@@ -21,6 +21,8 @@ class RunReport:
     warnings: list[str] = field(default_factory=list)
     #: The variables that it created or changed.
     variables: str = ""
+    #: What she said while it ran.
+    steering: list[str] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     activity: str = "Starting"
     fraction: float | None = None
@@ -41,6 +43,8 @@ class RunReport:
         match event:
             case events.Notice() if event.text not in self.notices:
                 self.notices.append(event.text)
+            case events.Steered():
+                self.steering.append(event.text)
             case events.Progress():
                 self.activity, self.fraction = event.text, event.fraction
             case events.ModelCalled():
@@ -93,4 +97,5 @@ class RunReport:
             failed_steps=sum(attempt.status in ("error", "timeout") for attempt in self.attempts),
             seconds=round(seconds, 1),
             usage=self.usage,
+            warnings="\n".join(self.warnings),
         )

@@ -27,6 +27,8 @@ class Summary:
     failed_steps: int = 0
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
+    #: What the run did to the user's own data, a line for each thing.
+    warnings: str = ""
 
     @property
     def heading(self) -> str:

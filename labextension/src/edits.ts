@@ -65,10 +65,10 @@ function insert(notebook: INotebookModel, index: number, edit: IInsert): void {
 
 function update(cell: ICellModel, edit: IUpdate): void {
   const [before, after] = edit.source ?? ['', ''];
+  if (before !== after && cell.sharedModel.getSource() === before) {
+    cell.sharedModel.transact(() => cell.sharedModel.setSource(after), !!edit.hers);
+  }
   quietly(cell, () => {
-    if (before !== after && cell.sharedModel.getSource() === before) {
-      cell.sharedModel.setSource(after);
-    }
     if (edit.marker) {
       cell.setMetadata(KEY, edit.marker);
     } else if (edit.marker === null) {

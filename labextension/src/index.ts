@@ -7,16 +7,15 @@ import {
   NotebookPanel
 } from '@jupyterlab/notebook';
 
-import { Link, type NotebookContext } from './link';
+import { decorateCells } from './decorations';
+import { Link, links } from './link';
 import { isPrompt, quietly } from './marker';
+import { panelPlugin } from './panel/plugin';
 import { HOST_KEY, VIEW_MIME } from './protocol';
 import { earlyAutosave } from './saving';
 import { keepSkipTagsTrue } from './tags';
 import { RunView } from './view';
 import { renderWidgetsIn, widgetsPlugin } from './widgets/plugin';
-
-// One for each document, however many views of it are open.
-const links = new WeakMap<NotebookContext, Link>();
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-data-agent:cells',
@@ -36,7 +35,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
   }
 };
 
-export default [plugin, widgetsPlugin];
+export default [plugin, widgetsPlugin, panelPlugin];
 
 function attach(panel: NotebookPanel, documents: IDocumentManager | null): void {
   const { context } = panel;
@@ -57,6 +56,7 @@ function attach(panel: NotebookPanel, documents: IDocumentManager | null): void 
     -20
   );
   renderWidgetsIn(panel);
+  decorateCells(panel, link);
 }
 
 function linkOf(notebook: Notebook): Link | undefined {

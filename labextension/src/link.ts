@@ -2,24 +2,37 @@ import { isCodeCellModel } from '@jupyterlab/cells';
 import type { DocumentRegistry } from '@jupyterlab/docregistry';
 import type { INotebookModel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
-import { UUID } from '@lumino/coreutils';
+import { Signal } from '@lumino/signaling';
 
+import { askKernel } from './control';
 import { markerOf } from './marker';
 import { outline } from './outline';
 import {
-  CONTROL_TYPE,
   type IBatch,
   IOPUB_TYPE,
   type IRead,
+  type IState,
   type Request
 } from './protocol';
 import { Run } from './run';
+import { callServer } from './server';
 
 export type NotebookContext = DocumentRegistry.IContext<INotebookModel>;
+
+/** One for each document, however many views of it are open. */
+export const links = new WeakMap<NotebookContext, Link>();
+
+// Well within the time that the kernel waits for the cells.
+const HAND_OVER_MS = 4000;
 
 /** Joins one notebook to the agent in its kernel. See `jupyter_agent/kernel/channel.py`. */
 export class Link {
   readonly runs = new Map<string, Run>();
+  readonly runAdded = new Signal<this, Run>(this);
+  /** A run, or what the kernel said of itself. */
+  readonly changed = new Signal<this, void>(this);
+  /** Null until the kernel is known to have the magics. */
+  state: IState | null = null;
 
   /** @param onStart - Called when a run that this page asked for begins. */
   constructor(
@@ -45,12 +58,32 @@ export class Link {
     return this.context.sessionContext.session?.id;
   }
 
-  private get kernel(): Kernel.IKernelConnection | null | undefined {
+  get kernel(): Kernel.IKernelConnection | null | undefined {
     return this.context.sessionContext.session?.kernel;
   }
 
+  get liveRun(): Run | undefined {
+    return [...this.runs.values()].find(run => !run.closed && run.status);
+  }
+
+  request(content: Request): Promise<unknown> {
+    return askKernel(this.kernel, content);
+  }
+
+  /** The server gives the kernel the stored model and keys, which never pass through here. */
+  async handOverSettings(): Promise<void> {
+    const late = new Promise(resolve => setTimeout(resolve, HAND_OVER_MS));
+    const route = `kernels/${this.kernel?.id}/settings`;
+    await Promise.race([late, callServer('POST', route, {}).catch(() => null)]);
+  }
+
   private receive(message: KernelMessage.IMessage): void {
-    const content = message.content as unknown as IBatch | IRead;
+    const content = message.content as unknown as IBatch | IRead | IState;
+    if (content.kind === 'state') {
+      this.state = content;
+      this.changed.emit();
+      return;
+    }
     if (content.notebook !== this.notebookId) {
       return;
     }
@@ -59,17 +92,20 @@ export class Link {
     if (content.kind === 'edits') {
       this.follow(content.log, sentHere).receive(content);
     } else if (sentHere) {
-      this.answerRead(content);
+      void this.answerRead(content);
     } else {
       // The page that asked may be gone. If it isn't, its cells are the ones that count.
-      setTimeout(() => this.answerRead(content), 1500);
+      setTimeout(() => void this.answerRead(content), 1500);
     }
   }
 
-  private answerRead({ question }: IRead): void {
+  private async answerRead({ question, settings }: IRead): Promise<void> {
+    if (settings) {
+      await this.handOverSettings();
+    }
     if (!this.context.isDisposed) {
       const value = Array.from(this.context.model.cells, outline);
-      void this.request({ action: 'answer', question, value });
+      await this.request({ action: 'answer', question, value });
     }
   }
 
@@ -77,7 +113,9 @@ export class Link {
     let run = this.runs.get(log);
     if (!run) {
       run = new Run(log, sentHere, this.context.model, r => this.request(r));
+      run.changed.connect(() => this.changed.emit());
       this.runs.set(log, run);
+      this.runAdded.emit(run);
       if (sentHere) {
         this.onStart();
       }
@@ -88,10 +126,12 @@ export class Link {
   private onStatus(status: Kernel.Status): void {
     const open = [...this.runs.values()].filter(run => !run.closed);
     if (['restarting', 'autorestarting', 'dead'].includes(status)) {
+      this.state = null;
       open.forEach(run => run.abandon());
       if (open.length && !this.context.isDisposed) {
         this.clearRunningMarks();
       }
+      this.changed.emit();
     }
   }
 
@@ -100,40 +140,6 @@ export class Link {
       if (isCodeCellModel(cell) && markerOf(cell).role === 'step') {
         cell.executionState = 'idle';
       }
-    }
-  }
-
-  /** Resolves to the reply's content, or to null if the kernel went away. */
-  private async request(content: Request): Promise<unknown> {
-    const kernel = this.kernel;
-    if (!kernel) {
-      return null;
-    }
-    const message = {
-      channel: 'control',
-      header: {
-        msg_type: CONTROL_TYPE,
-        msg_id: UUID.uuid4(),
-        session: kernel.clientId,
-        username: kernel.username,
-        date: new Date().toISOString(),
-        version: '5.3'
-      },
-      parent_header: {},
-      metadata: {},
-      content
-    } as unknown as KernelMessage.IControlMessage;
-    try {
-      const future = kernel.sendControlMessage(message, true);
-      // Not `done`, which waits for an "idle" that the kernel leaves out.
-      const reply = await new Promise<KernelMessage.IMessage>((resolve, reject) => {
-        future.onReply = resolve;
-        future.done.catch(reject);
-      });
-      future.dispose();
-      return reply.content;
-    } catch {
-      return null;
     }
   }
 }

@@ -11,10 +11,22 @@ export interface IMarker {
   cell?: string;
   hash?: string;
   answered?: boolean;
+  undone?: boolean;
+  stale?: boolean;
+  prompt?: string;
+  remarks?: unknown;
+  traced?: unknown;
+  summary?: { warnings?: string };
 }
 
 export function markerOf(cell: ICellModel): IMarker {
   return (cell.sharedModel.getMetadata(KEY) as IMarker | undefined) ?? {};
+}
+
+/** A cell's marker, unless it came with a paste from another cell. */
+export function ownMarker(cell: ICellModel): IMarker {
+  const marker = markerOf(cell);
+  return marker.cell === cell.id ? marker : {};
 }
 
 export function isPrompt(source: string): boolean {

@@ -1,8 +1,9 @@
 /** What the kernel is told of a cell. The twin of `outline` in `protocol.py`. */
 import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
+import type { IError } from '@jupyterlab/nbformat';
 
 import { KEY, markerOf } from './marker';
-import { OUTLINE_OUTPUT_CHARACTERS } from './protocol';
+import { OUTLINE_ERROR_CHARACTERS, OUTLINE_OUTPUT_CHARACTERS } from './protocol';
 
 const TEXT_TYPES = ['text/plain', 'application/vnd.jupyter.stdout'];
 
@@ -12,8 +13,21 @@ export function outline(cell: ICellModel): object {
     cell_type: cell.type,
     source: cell.sharedModel.getSource(),
     metadata: { [KEY]: markerOf(cell) },
-    output: outputText(cell)
+    output: outputText(cell),
+    error: (errorOf(cell)?.traceback ?? [])
+      .join('\n')
+      .slice(-OUTLINE_ERROR_CHARACTERS)
+      .replace(/^[\udc00-\udfff]/, '')
   };
+}
+
+export function errorOf(cell: ICellModel): IError | undefined {
+  for (let i = 0; isCodeCellModel(cell) && i < cell.outputs.length; i++) {
+    const output = cell.outputs.get(i);
+    if (output.type === 'error') {
+      return output.toJSON() as IError;
+    }
+  }
 }
 
 function outputText(cell: ICellModel): string {

@@ -9,6 +9,7 @@ export const VIEW_MIME = 'application/vnd.jupyter-agent.run+json';
 export const WIDGET_MIME = 'application/vnd.jupyter-agent.widget+json';
 export const IPYWIDGET_MIME = 'application/vnd.jupyter.widget-view+json';
 export const OUTLINE_OUTPUT_CHARACTERS = 2000;
+export const OUTLINE_ERROR_CHARACTERS = 20_000;
 
 export interface IInsert {
   op: 'insert';
@@ -30,6 +31,8 @@ export interface IUpdate {
   marker?: PartialJSONObject | null;
   tags?: Record<string, boolean>;
   execution_count?: number | null;
+  /** The cell is the user's, so the change goes into her undo history. */
+  hers?: boolean;
 }
 
 export interface IRemove {
@@ -42,20 +45,46 @@ export type Edit = (IInsert | IOutputs | IUpdate | IRemove) & {
   relayed?: boolean;
 };
 
-export interface IQuestion {
-  id: string;
+/** The model's reply as it streams. `start` voids what came before. */
+export interface IText {
+  op: 'text';
+  kind: 'start' | 'text' | 'reasoning';
   text: string;
 }
 
-/** The edits of a log from number `first` on, and the state of its view. */
+export interface IQuestion {
+  id: string;
+  kind: 'approval' | 'diff' | 'confirm' | 'open';
+  text: string;
+  code: string;
+  options: string[];
+}
+
+export interface IAnswer {
+  choice: string;
+  text: string;
+}
+
+/** A run in progress, for the panel. */
+export interface IStatus {
+  prompt: string;
+  activity: string;
+  fraction: number | null;
+  figures: string;
+  seconds: number;
+  remarks: string[];
+}
+
+/** The entries of a log from number `first` on, and the state of its view. */
 export interface IBatch {
   kind: 'edits';
   log: string;
   notebook: string;
   first: number;
-  edits: Edit[];
+  edits: (Edit | IText)[];
   closed: boolean;
   html: string;
+  status: IStatus | null;
   question: IQuestion | null;
 }
 
@@ -63,9 +92,39 @@ export interface IRead {
   kind: 'read';
   notebook: string;
   question: string;
+  /** Whether a model is about to be asked. */
+  settings?: boolean;
+}
+
+export interface IState {
+  kind: 'state';
+  /** The run that undo would take back. */
+  undoable?: string;
+}
+
+export interface IData {
+  name: string;
+  kind: string;
+  shape: number[];
+  numbers: string[];
+  groups: string[];
+  dates: string[];
+}
+
+/** See `jupyter_agent/kernel/overview.py`. */
+export interface IOverview {
+  data: IData[];
+  names: string[];
+  files: string[];
+  model: string;
+  is_set_up: boolean;
+  modes: string[];
 }
 
 export type Request =
   | { action: 'answer'; question: string; value: unknown }
   | { action: 'replay'; log: string; first: number }
-  | { action: 'stop' | 'delivered'; log: string };
+  | { action: 'steer'; log: string; text: string }
+  | { action: 'claim'; log: string; page: string; asked: boolean }
+  | { action: 'stop' | 'delivered'; log: string }
+  | { action: 'overview' };

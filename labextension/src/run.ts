@@ -1,14 +1,31 @@
 import type { INotebookModel } from '@jupyterlab/notebook';
+import { UUID } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
 
 import { applyEdit } from './edits';
-import type { IBatch, IQuestion, Request } from './protocol';
+import type {
+  Edit,
+  IAnswer,
+  IBatch,
+  IQuestion,
+  IStatus,
+  IText,
+  Request
+} from './protocol';
+
+const PAGE = UUID.uuid4();
+const CLAIM_AGAIN_MS = 1000;
 
 /** Follows one of the kernel's edit logs, and applies each edit once and in order. */
 export class Run {
   readonly changed = new Signal<this, void>(this);
   html = '';
+  /** Null for a command that only edits cells. */
+  status: IStatus | null = null;
   question: IQuestion | null = null;
+  /** The reply that the model is writing. */
+  text = '';
+  reasoning = '';
   closed = false;
   /** The prompt's own execution count, by cell id. */
   readonly counts = new Map<string, number | null>();
@@ -19,30 +36,35 @@ export class Run {
     readonly sentHere: boolean,
     private readonly notebook: INotebookModel,
     private readonly request: (request: Request) => Promise<unknown>
-  ) {}
+  ) {
+    this.writes = sentHere || !notebook.collaborative;
+  }
 
   receive(batch: IBatch): void {
     if (this.closed) {
       return;
     }
-    if (batch.first > this.applied) {
+    if (batch.first > this.received) {
       this.catchUp();
       return;
     }
-    for (const edit of batch.edits.slice(this.applied - batch.first)) {
-      this.applied++;
-      if (edit.op === 'update' && edit.execution_count !== undefined) {
-        this.counts.set(edit.id, edit.execution_count);
-      }
-      if (!(edit.relayed && this.sentHere)) {
-        applyEdit(this.notebook, edit);
+    for (const entry of batch.edits.slice(this.received - batch.first)) {
+      this.received++;
+      if (entry.op === 'text') {
+        this.hear(entry);
+      } else {
+        this.unwritten.push(entry);
       }
     }
     this.html = batch.html;
+    this.status = batch.status;
     this.question = batch.question;
     this.closed = batch.closed;
-    if (batch.closed) {
-      void this.request({ action: 'delivered', log: this.id });
+    if (this.writes) {
+      this.write();
+    }
+    if (this.notebook.collaborative) {
+      void this.claim();
     }
     this.changed.emit();
   }
@@ -56,7 +78,7 @@ export class Run {
     const asked = this.request({
       action: 'replay',
       log: this.id,
-      first: this.applied
+      first: this.received
     });
     void asked.then(reply => {
       this.catchingUp = false;
@@ -70,16 +92,72 @@ export class Run {
     void this.request({ action: 'stop', log: this.id });
   }
 
-  answer(question: IQuestion, value: boolean): void {
+  answer(question: IQuestion, value: IAnswer): void {
     void this.request({ action: 'answer', question: question.id, value });
+  }
+
+  /** Resolves to false if the run ended first. */
+  async steer(text: string): Promise<boolean> {
+    const reply = await this.request({ action: 'steer', log: this.id, text });
+    return (reply as { taken?: boolean } | null)?.taken === true;
   }
 
   /** The kernel is gone, and the rest of the log with it. */
   abandon(): void {
     this.closed = true;
+    this.question = null;
     this.changed.emit();
   }
 
-  private applied = 0;
+  private hear({ kind, text }: IText): void {
+    if (kind === 'start') {
+      this.text = this.reasoning = '';
+    } else {
+      this[kind] += text;
+    }
+  }
+
+  private write(): void {
+    for (const edit of this.unwritten.splice(0)) {
+      if (edit.op === 'update' && edit.execution_count !== undefined) {
+        this.counts.set(edit.id, edit.execution_count);
+      }
+      if (!(edit.relayed && this.sentHere)) {
+        applyEdit(this.notebook, edit);
+      }
+    }
+    if (this.closed) {
+      void this.request({ action: 'delivered', log: this.id });
+    }
+  }
+
+  /**
+   * Pages that collaborate share one document, so only one may write to it: the one that asked,
+   * or another once the kernel no longer hears from that one.
+   */
+  private async claim(): Promise<void> {
+    if (this.claiming) {
+      return;
+    }
+    this.claiming = true;
+    const reply = (await this.request({
+      action: 'claim',
+      log: this.id,
+      page: PAGE,
+      asked: this.sentHere
+    })) as { yours?: boolean; pending?: boolean } | null;
+    this.claiming = false;
+    this.writes = reply?.yours === true;
+    if (this.writes) {
+      this.write();
+    } else if (this.closed && reply?.pending && !this.notebook.isDisposed) {
+      setTimeout(() => void this.claim(), CLAIM_AGAIN_MS);
+    }
+  }
+
+  private readonly unwritten: Edit[] = [];
+  private writes: boolean;
+  private received = 0;
   private catchingUp = false;
+  private claiming = false;
 }

@@ -1,12 +1,30 @@
 import type { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
-import { Panel, Widget } from '@lumino/widgets';
+import { ReactWidget } from '@jupyterlab/ui-components';
+import { Panel } from '@lumino/widgets';
+import React from 'react';
 
-import { button } from './elements';
 import { showWidget } from './ipywidget';
-import { type IQuestion, VIEW_MIME } from './protocol';
+import { VIEW_MIME } from './protocol';
+import { Action, Question } from './question';
 import type { Run } from './run';
+import { trans } from './words';
 
-const ENDED = 'This run did not end. Run the cell to ask again.';
+class Controls extends ReactWidget {
+  run?: Run;
+
+  protected render(): React.JSX.Element | null {
+    const { run } = this;
+    if (!run || run.closed) {
+      return null;
+    }
+    return (
+      <>
+        <Action label={trans.__('Stop')} onClick={() => run.stop()} />
+        {run.question && <Question key={run.question.id} run={run} question={run.question} />}
+      </>
+    );
+  }
+}
 
 /**
  * The run view under a prompt: the kernel's widget, and buttons that work while it is busy.
@@ -41,20 +59,16 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
 
   private readonly refresh = (): void => {
     const { run } = this;
+    this.controls.run = run;
+    this.controls.update();
     if (!run || run.closed) {
       this.widget?.dispose();
-      this.body.node.textContent = ENDED;
-      this.controls.node.replaceChildren();
+      this.body.node.textContent = trans.__('This run did not end. Run the cell to ask again.');
       return;
     }
     if (!this.widget && this.html !== run.html) {
       this.html = run.html;
       this.showHtml(run.html);
-    }
-    const question = run.question?.id ?? null;
-    if (question !== this.question) {
-      this.question = question;
-      this.showControls(run, run.question);
     }
   };
 
@@ -66,33 +80,9 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
     folds().forEach((fold, index) => (fold.open = open[index] ?? false));
   }
 
-  private showControls(run: Run, question: IQuestion | null): void {
-    if (!question) {
-      this.controls.node.replaceChildren(oneShot('Stop', () => run.stop()));
-      return;
-    }
-    const text = document.createElement('span');
-    text.setAttribute('role', 'alert');
-    text.textContent = question.text;
-    this.controls.node.replaceChildren(
-      text,
-      oneShot('Go on', () => run.answer(question, true)),
-      oneShot('Stop', () => run.answer(question, false))
-    );
-  }
-
   private readonly body = new Panel();
-  private readonly controls = new Widget();
+  private readonly controls = new Controls();
   private run?: Run;
   private widget?: IRenderMime.IRenderer;
   private html?: string;
-  private question?: string | null;
-}
-
-function oneShot(label: string, onClick: () => void): HTMLButtonElement {
-  const element = button(label, () => {
-    element.disabled = true;
-    onClick();
-  });
-  return element;
 }

@@ -1,0 +1,145 @@
+/** What the panel, the cells' buttons and the commands do. Each is a cell, or a magic. */
+import { Notification } from '@jupyterlab/apputils';
+import type { ICellModel } from '@jupyterlab/cells';
+import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
+import type { KernelMessage } from '@jupyterlab/services';
+import type { JSONObject } from '@lumino/coreutils';
+
+import { links } from './link';
+import { markerOf } from './marker';
+import { HOST_KEY } from './protocol';
+import { trans } from './words';
+
+const LOAD = '%load_ext jupyter_agent';
+// Not through %load_ext, or the notebook's own cell would say "already loaded".
+const LOAD_QUIETLY =
+  "__import__('jupyter_agent').load_ipython_extension(get_ipython())";
+
+type Reply = KernelMessage.IExecuteReplyMsg['content'];
+
+/** Runs code that leaves no trace in the history. Null if the kernel went away. */
+async function runQuietly(
+  panel: NotebookPanel,
+  code: string,
+  metadata: JSONObject = {}
+): Promise<Reply | null> {
+  try {
+    const request = { code, silent: true, store_history: false, stop_on_error: false };
+    const kernel = panel.sessionContext.session?.kernel;
+    const reply = await kernel?.requestExecute(request, true, metadata).done;
+    return reply?.content ?? null;
+  } catch {
+    return null;
+  }
+}
+
+export function loadMagics(panel: NotebookPanel): Promise<Reply | null> {
+  return runQuietly(panel, LOAD_QUIETLY);
+}
+
+async function runCell(panel: NotebookPanel, id: string): Promise<void> {
+  const cell = panel.content.widgets.find(widget => widget.model.id === id);
+  if (cell) {
+    if (!links.get(panel.context)?.state) {
+      void loadMagics(panel);
+    }
+    await NotebookActions.runCells(panel.content, [cell], panel.sessionContext);
+  }
+}
+
+/** Adds a cell below `after`, or else at the end, and runs it. */
+export async function ask(
+  panel: NotebookPanel,
+  source: string,
+  after?: ICellModel
+): Promise<void> {
+  const { model } = panel.context;
+  const cells = Array.from(model.cells);
+  const sources = cells.map(cell => cell.sharedModel.getSource());
+  let index = after ? cells.indexOf(after) + 1 : cells.length;
+  while (!after && index > 0 && !sources[index - 1]?.trim()) {
+    index--;
+  }
+  // So that the saved notebook runs by itself.
+  const loads = sources
+    .slice(0, index)
+    .some(text => /^\s*%(re)?load_ext jupyter_agent\b/m.test(text));
+  const added = model.sharedModel.insertCells(
+    index,
+    (loads ? [source] : [LOAD, source]).map(text => ({
+      cell_type: 'code',
+      source: text,
+      metadata: { trusted: true }
+    }))
+  );
+  reveal(panel, added.at(-1)?.id ?? '');
+  await Promise.all(added.map(cell => runCell(panel, cell.id)));
+}
+
+export function promptSource(request: string, flags: string[] = []): string {
+  return `${['%%agent', ...flags].join(' ')}\n${request}`;
+}
+
+/** `flag` takes itself out of the source once it has done its work. */
+export function rerun(
+  panel: NotebookPanel,
+  prompt: ICellModel,
+  flag: '--again' | '--refresh'
+): Promise<void> {
+  const source = prompt.sharedModel.getSource();
+  const found = /^(\s*%%agent)([ \t]+-[^\n]*)?[ \t]*\n?/.exec(source);
+  if (found) {
+    const flags = (found[2] ?? '').replace(/[ \t]+--(again|refresh)(?=\s|$)/g, '');
+    const request = source.slice(found[0].length);
+    prompt.sharedModel.setSource(`${found[1]}${flags} ${flag}\n${request}`);
+  }
+  return runCell(panel, prompt.id);
+}
+
+export async function undo(panel: NotebookPanel, run: string): Promise<void> {
+  const notebook = links.get(panel.context)?.notebookId ?? '';
+  const reply = await runQuietly(panel, '%agent undo', {
+    [HOST_KEY]: { name: 'button', notebook, run }
+  });
+  if (reply?.status === 'error') {
+    Notification.error(reply.evalue, { autoClose: 8000 });
+  }
+}
+
+export function fix(panel: NotebookPanel, cell: ICellModel): Promise<void> {
+  return ask(panel, '%agent fix', cell);
+}
+
+export function mention(cell: ICellModel): string {
+  return `@cell:${cell.id.slice(0, 8)}`;
+}
+
+export function explain(panel: NotebookPanel, cell: ICellModel): Promise<void> {
+  const request = trans.__('Explain %1.', mention(cell));
+  return ask(panel, promptSource(request, ['--mode chat']), cell);
+}
+
+export function edit(
+  panel: NotebookPanel,
+  cell: ICellModel,
+  wish: string
+): Promise<void> {
+  return ask(panel, promptSource(trans.__('Edit %1: %2', mention(cell), wish)), cell);
+}
+
+export function promptOf(panel: NotebookPanel, run: string): ICellModel | undefined {
+  return Array.from(panel.context.model.cells).find(cell => {
+    const marker = markerOf(cell);
+    return marker.role === 'prompt' && marker.run === run && marker.cell === cell.id;
+  });
+}
+
+export function reveal(panel: NotebookPanel, id: string): void {
+  const notebook = panel.content;
+  const index = notebook.widgets.findIndex(cell => cell.model.id === id);
+  if (index >= 0) {
+    notebook.deselectAll();
+    notebook.activeCellIndex = index;
+    notebook.scrollToItem(index, 'smart').catch(() => null);
+  }
+}

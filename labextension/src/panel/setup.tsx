@@ -1,0 +1,119 @@
+/** Choosing a model. A key goes to the server, and never comes back. */
+import { HTMLSelect } from '@jupyterlab/ui-components';
+import React, { useState } from 'react';
+
+import { Action } from '../question';
+import { callServer, type IStored, messageOf } from '../server';
+import { trans } from '../words';
+
+export function Setup(props: {
+  stored: IStored;
+  onSaved: (stored: IStored) => void;
+  onClose: () => void;
+}): React.JSX.Element {
+  const { stored } = props;
+  const [storedProvider = '', ...rest] = stored.model.split(':');
+  const [name, setName] = useState(storedProvider || 'embedded');
+  const [model, setModel] = useState(rest.join(':'));
+  const [address, setAddress] = useState(stored.base_url);
+  const [key, setKey] = useState('');
+  const [busy, setBusy] = useState(false);
+  const [outcome, setOutcome] = useState({ ok: true, message: '' });
+  const provider = stored.providers.find(known => known.name === name);
+
+  const choice = {
+    provider: name,
+    model: model.trim(),
+    base_url: provider?.needs_url ? address.trim() : undefined,
+    key: key.trim() || undefined
+  };
+  const attempt = async (work: () => Promise<unknown>) => {
+    setBusy(true);
+    setOutcome({ ok: true, message: trans.__('One moment…') });
+    await work().catch(error => setOutcome({ ok: false, message: messageOf(error) }));
+    setBusy(false);
+  };
+  const test = () => attempt(async () => setOutcome(await callServer('POST', 'models/test', choice)));
+  const save = (body: object) =>
+    attempt(async () => props.onSaved(await callServer('PUT', 'settings', body)));
+  const field = (
+    label: string,
+    value: string,
+    set: (value: string) => void,
+    more: React.InputHTMLAttributes<HTMLInputElement>
+  ) => (
+    <label>
+      {label}
+      <input
+        className="jp-agent-field"
+        spellCheck={false}
+        value={value}
+        onChange={event => set(event.target.value)}
+        {...more}
+      />
+    </label>
+  );
+
+  return (
+    <form
+      className="jp-agent-setup"
+      aria-label={trans.__('Choose a model')}
+      onSubmit={event => {
+        event.preventDefault();
+        void save(choice);
+      }}
+    >
+      <h3>{trans.__('Choose a model')}</h3>
+      <label>
+        {trans.__('Provider')}
+        <HTMLSelect
+          value={name}
+          options={stored.providers.map(known => ({ value: known.name, label: known.label }))}
+          onChange={event => {
+            setName(event.target.value);
+            [setModel, setAddress, setKey].forEach(clear => clear(''));
+            setOutcome({ ok: true, message: '' });
+          }}
+        />
+      </label>
+      {name === 'embedded' ? (
+        <p className="jp-agent-quiet">
+          {trans.__(
+            'It needs no key, and your data stays on this machine. It is downloaded at first use, and suits simple questions.'
+          )}
+        </p>
+      ) : (
+        <>
+          {provider?.needs_url &&
+            field(trans.__('Address'), address, setAddress, {
+              placeholder: 'http://localhost:8000/v1'
+            })}
+          {field(trans.__('Model name'), model, setModel, {
+            placeholder: provider?.default_model
+          })}
+          {(provider?.needs_key || provider?.needs_url) &&
+            field(trans.__('API key'), key, setKey, {
+              type: 'password',
+              autoComplete: 'off',
+              placeholder: provider.has_key ? trans.__('Stored. Type to replace it.') : ''
+            })}
+        </>
+      )}
+      <div className="jp-agent-row">
+        <Action label={trans.__('Save')} look="main" disabled={busy} />
+        <Action label={trans.__('Test')} disabled={busy} onClick={test} />
+        {provider?.has_key && (
+          <Action
+            label={trans.__('Forget the key')}
+            disabled={busy}
+            onClick={() => save({ ...choice, key: '' })}
+          />
+        )}
+        <Action label={trans.__('Close')} onClick={props.onClose} />
+      </div>
+      <p role="status" className={outcome.ok ? '' : 'jp-agent-note jp-mod-error'}>
+        {outcome.message}
+      </p>
+    </form>
+  );
+}

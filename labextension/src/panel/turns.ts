@@ -1,0 +1,61 @@
+/** The conversation, read from the notebook's cells. */
+import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
+import type { INotebookModel } from '@jupyterlab/notebook';
+
+import { isPrompt, ownMarker } from '../marker';
+
+export interface ITurn {
+  prompt: ICellModel;
+  request: string;
+  steps: ICellModel[];
+  answer?: ICellModel;
+}
+
+export function turnsOf(notebook: INotebookModel): ITurn[] {
+  const turns: ITurn[] = [];
+  const byPromptOrRun = new Map<string | undefined, ITurn>();
+  const written: ICellModel[] = [];
+  for (const cell of notebook.cells) {
+    const { role, run } = ownMarker(cell);
+    const request = isCodeCellModel(cell) && requestIn(cell.sharedModel.getSource());
+    if (request) {
+      const turn = { prompt: cell, request, steps: [] };
+      turns.push(turn);
+      byPromptOrRun.set(cell.id, turn).set(run ?? cell.id, turn);
+    } else if (role) {
+      written.push(cell);
+    }
+  }
+  for (const cell of written) {
+    const { role, run, prompt } = ownMarker(cell);
+    const turn = byPromptOrRun.get(run) ?? byPromptOrRun.get(prompt);
+    if (turn && role === 'step') {
+      turn.steps.push(cell);
+    } else if (turn && role === 'answer') {
+      turn.answer = cell;
+    }
+  }
+  return turns;
+}
+
+function requestIn(source: string): string {
+  if (!isPrompt(source)) {
+    return '';
+  }
+  const request = /^\s*%%agent(?:[ \t]+-[^\n]*)?(.*)/s.exec(source)?.[1];
+  return (request ?? /%agent\s+(fix|load)\b.*/.exec(source)?.[0] ?? '').trim();
+}
+
+/** The lines of the run view, as its plain text has them: first how the run ended. */
+export function reportOf(prompt: ICellModel): string[] {
+  const data = isCodeCellModel(prompt) ? prompt.outputs.get(0)?.data : undefined;
+  const text = data?.['text/plain'] as string | string[] | undefined;
+  return [text ?? []].flat().join('').split('\n').filter(Boolean);
+}
+
+/** A step by its first line that does something. */
+export function gistOf(cell: ICellModel): string {
+  const lines = cell.sharedModel.getSource().split('\n');
+  const telling = lines.find(line => !/^\s*(#|$|(import|from)\s)/.test(line));
+  return (telling ?? lines[0] ?? '').trim().slice(0, 200);
+}
