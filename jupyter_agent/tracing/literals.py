@@ -1,0 +1,150 @@
+"""The literals in a step's code: those that it merely shows, and those that it computes with."""
+
+import ast
+import re
+import warnings
+from dataclasses import dataclass, field
+
+from .staleness import numbers_in
+
+Literal = str | float
+Names = dict[str, list[Literal]]
+
+_SHOWS = {"print", "display", "pprint", "write"}
+_WRAPS = {"str", "repr", "float", "int", "float64", "Decimal", "format", "join", "dumps", "dict"}
+_WRAPS |= {"list", "tuple", "array", "Series", "DataFrame", "Markdown", "HTML", "to_string"}
+_WRAPS |= {"items", "values", "zip", "enumerate"}
+_CUTS = {"head", "tail", "nlargest", "nsmallest", "most_common", "limit", "top_k"}
+_LAYOUT = {"axis", "figsize", "decimals", "ndigits", "random_state", "seed", "ddof", "indent"}
+_MAGIC = re.compile(r"(?m)^([ \t]*)(?:%%?time(?:it)? +(?=\w)|[%!][%A-Za-z].*)")
+# Names that are built from each other could double at each line.
+_MOST = 500
+
+
+@dataclass
+class Literals:
+    shown: list[Literal] = field(default_factory=list)
+    parameters: set[float] = field(default_factory=set)
+    cuts: set[float] = field(default_factory=set)
+    """The 5 of `head(5)`: it explains "the 5 largest", and no other 5."""
+
+
+def read_literals(source: str, names: Names) -> Literals:
+    """`names` has the variables that hold nothing but literals, and is updated."""
+    reader = _Reader(names)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = _parse(source).body
+        for statement in body:
+            reader.visit(statement, shown=statement is body[-1])
+    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+        # SQL or a shell script: all that can be told is that these numbers were put in.
+        return Literals(parameters=set(numbers_in(source)))
+    return reader.found
+
+
+def _parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:
+        return ast.parse(_MAGIC.sub(r"\1pass;", source))
+
+
+class _Reader:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.found = Literals()
+
+    def visit(self, node: ast.AST, shown: bool = False) -> list[Literal]:
+        """The literals that come out of `node` as they went in."""
+        match node:
+            case ast.Constant(value=bool()):
+                pass
+            case ast.Constant(value=str(text)):
+                return [text]
+            case ast.Constant(value=int(number) | float(number)):
+                return [float(number)]
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return [-v for v in self.visit(operand) if isinstance(v, float)]
+            case ast.Name(id=name):
+                return self.names.get(name, [])
+            case ast.Expr(value=value):
+                literals = self.visit(value)
+                self.found.shown += literals if shown else []
+            case ast.Assign(targets=targets, value=value):
+                self._bind(targets, self.visit(value))
+            case ast.AnnAssign(target=target, value=ast.expr() as value):
+                self._bind([target], self.visit(value))
+            case ast.AugAssign(target=target, value=value):
+                self._use(self.visit(value))
+                self._bind([target], [])
+            case ast.For(target=target, iter=values, body=body):
+                self._bind([target], self.visit(values))
+                self._all(body)
+            case ast.FormattedValue(value=value) | ast.Starred(value=value):
+                return self.visit(value)
+            case ast.JoinedStr(values=parts) | ast.List(elts=parts) | ast.Tuple(elts=parts):
+                return self._all(parts)
+            case ast.Dict(keys=keys, values=parts):
+                return self._all([*filter(None, keys), *parts])
+            case ast.Subscript(value=value, slice=ast.Constant()):
+                return self.visit(value)
+            case ast.Slice():
+                self.found.cuts |= {abs(n) for n in _numbers(self._children(node))}
+            case ast.BinOp():
+                return self._operation(node)
+            case ast.Call():
+                return self._call(node)
+            case _:
+                self._use(self._children(node))
+        return []
+
+    def _operation(self, node: ast.BinOp) -> list[Literal]:
+        literals = self._children(node)
+        if isinstance(node.op, ast.Add | ast.Mod) and any(isinstance(v, str) for v in literals):
+            return literals
+        if literals and isinstance(literals[0], str):  # A rule: "=" * 40.
+            return []
+        self._use([v for v in literals if v not in (1, 100)])
+        return []
+
+    def _call(self, node: ast.Call) -> list[Literal]:
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        method = isinstance(node.func, ast.Attribute)
+        owner = self.visit(node.func.value) if isinstance(node.func, ast.Attribute) else []
+        if name == "round":
+            return owner + self._all(node.args[: int(not method or len(node.args) > 1)])
+        given = self._all([*node.args, *(k.value for k in node.keywords if k.arg not in _LAYOUT)])
+        if name in _WRAPS:
+            return owner + given
+        if name in _SHOWS:
+            self.found.shown += given
+        elif name in _CUTS:
+            self.found.cuts |= _numbers(given) or {5}
+        elif name in ("append", "extend", "update") and isinstance(node.func, ast.Attribute):
+            self._bind([node.func.value], owner + given)
+        elif name not in _LAYOUT:
+            self._use(given)
+        return []
+
+    def _bind(self, targets: list[ast.expr], literals: list[Literal]) -> None:
+        for target in targets:
+            if isinstance(target, ast.Name):
+                self.names[target.id] = literals
+            elif isinstance(target, ast.Tuple | ast.List):
+                self._bind(target.elts, literals)
+            else:
+                self._use(literals + self._children(target))
+
+    def _use(self, literals: list[Literal]) -> None:
+        self.found.parameters |= _numbers(literals)
+
+    def _children(self, node: ast.AST) -> list[Literal]:
+        return self._all(list(ast.iter_child_nodes(node)))
+
+    def _all(self, nodes: list[ast.AST] | list[ast.expr] | list[ast.stmt]) -> list[Literal]:
+        return [literal for node in nodes for literal in self.visit(node)][:_MOST]
+
+
+def _numbers(literals: list[Literal]) -> set[float]:
+    return {n for v in literals for n in (numbers_in(v) if isinstance(v, str) else [v])}
