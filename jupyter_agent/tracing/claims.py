@@ -21,11 +21,12 @@ _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹−", "-0123456789-
 _NUMBER = re.compile(
     rf"(?:(?<![0-9{_LETTER}%)\]-])(?P<sign>[-−+]|(?<!\d )–))?"
     r"(?P<currency>(?:\\?\$|[€£¥₹])(?P<late_sign>[-−])?)?"
-    rf"(?<![0-9{_LETTER}^])(?<![0-9{_LETTER}][._])"
+    rf"(?:(?<=USD|EUR|GBP|CHF)|(?<![0-9{_LETTER}^]))(?<![0-9{_LETTER}][._])"
     r"(?P<digits>[1-9]\d{0,2}(?:(?:,\d\d)*(?:(?:,|\{,\})\d{3})+(?:\.\d+)?"
     rf"|(?:(?:{_SPACE}|['’])\d{{3}})+(?:[.,]\d+)?|(?:\.\d{{3}})+,\d+|(?:\.\d{{3}}){{2,}})(?!\d)"
     r"|(?<!\d,)\d+,\d++(?![.,]\d)|\d+(?:\.\d+)?|(?<!\.)\.\d+)"
-    r"(?P<power>[eE][-−+]?\d{1,3}| ?(?:[×x*·]|\\times) ?10(?:\^\{?[-−]?\d{1,3}\}?|⁻?[⁰¹²³⁴-⁹]{1,3}))?"
+    r"(?P<power>[eE][-−+]?\d{1,3}"
+    r"| ?(?:[×x*·]|\\times) ?10(?:\^\{?[-−]?\d{1,3}\}?|⁻?[⁰¹²³⁴-⁹]{1,3}))?"
     rf"(?:(?P<percent>{_SPACE}?\\?[%％])|(?P<scale>{'|'.join(_SCALES.values())})(?![{_LETTER}]))?",
     re.ASCII,
 )
@@ -37,13 +38,16 @@ _FOREIGN = re.compile(r"\b(?:und|der|die|das|ist|les|est|des|los|las|del|het|een
 
 # These go by the text before a number, by that after it, and by both with # in its place.
 _NAME_BEFORE = re.compile(
-    rf"(?:[{_LETTER}]-|#|\b(?:step|figure|fig\.|table|section|cell|row|column|line|option|phase"
-    r"|part|version|python|pandas|model|cluster|class|group|segment|tier|type|level|fold|seed"
-    r"|component|quarter|rank|no\.|grade|category|label|lag|top|bottom|per|pro|s&p|iso) "
-    r"|\b(?:top|bottom) \*\*)$"
+    rf"(?:[{_LETTER}]-|#|\b(?:step|fig\.|cell|row|line|version|seed|no\.|lag|per|pro|s&p|iso) "
+    r"|\b(?:top|bottom) \**)$"
+)
+# Before one digit only, since "in this group 41 people" has a count.
+_LABEL = re.compile(
+    r"\b(?:figure|table|section|column|option|phase|part|python|pandas|model|cluster|class|group"
+    r"|segment|tier|type|level|fold|component|quarter|rank|grade|category|label) $"
 )
 _NAME_AFTER = re.compile(
-    r"(?:st|nd|rd|th|er|ème|d)\b|[º°ª](?![cf])\w|[a-z]*[\d_]\w|[a-z]{5}|\.\d|-stars?\b|-sample|-way"
+    r"(?:st|nd|rd|th|er|ème|d)\b|[º°ª](?![cf])\w|[a-z]+\d|_[^\W_]|[a-z]{5}|\.\d|-stars?\b|-sample|-way"
 )
 _CONVENTION = re.compile(
     r"#(?:8[05]|9[059]|99\.9) ?%#[ *-]*(?:\w+ )?(?:ci|confid|credib|konfid|prediction int|interv)"
@@ -55,7 +59,7 @@ _CONVENTION = re.compile(
     r"|#[01]#(?:-| to |–)(?:5|7|10|100) (?:scale|rating)|#(?:5|7|10|100)#(?:-point)? scale"
     r"|scale (?:of|from) (?:#[01]#|[01](?:-| to |–)#\d+#)|\d:#1#|#1#(?::\d| in \d| out of \d)"
     r"|(?:each|every|per) (?:additional |extra )?#\$?1#|#1#[- ]unit|#1[89]\d0#s|#20\d0#s"
-    r"|\(#\d#\) [a-z]|#24#/7|24/#7#"
+    r"|\(#\d#\) [a-z]|#24#/7|24/#7#|(?:top|bottom) #(?:1|5|10|20|25|50)%#"
 )
 
 
@@ -146,7 +150,5 @@ def _is_name(claim: Claim) -> bool:
         return True
     if not re.fullmatch(r"\d+(?:,\d{3})*", claim.text):
         return bool(re.search(r"\b(?:python|pandas|version|gpt)[ -]$", claim.before))
-    if label := _NAME_BEFORE.search(claim.before):
-        # "In this group 412 people" has a label's word before a count.
-        return len(claim.text) < 3 or label[0].endswith(("-", "#", "per ", "pro ", "p ", "iso "))
-    return bool(_NAME_AFTER.match(claim.after))
+    labelled = len(claim.text) == 1 and _LABEL.search(claim.before)
+    return bool(labelled or _NAME_BEFORE.search(claim.before) or _NAME_AFTER.match(claim.after))

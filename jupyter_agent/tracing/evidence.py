@@ -12,8 +12,8 @@ from .staleness import numbers_in
 _WARNING = re.compile(r"(?m)^\S.{0,300}:\d+: \w*Warning: .*(?:\n  \S.*)?")
 _TRACEBACK = re.compile(r"(?m)^(?:-*> \d+ | *(?:Cell In ?\[|File [\"~/<]).*(?:\n[ >-]+\d+\b.*)*).*")
 _NOISE = re.compile(
-    r"0x[0-9a-f]+|<U\d+|\[\.\.\. [\d,]+ characters cut|<Figure size.*|dtypes: .*"
-    r"|-(?<=[A-Za-z]-)\d+|-(?<=\d{4}-)[01]\d(?:-\d\d(?:[ T]\d\d:[\d:.+]+)?)?(?!\d)"
+    r"0x[0-9a-f]+|<U\d+|\[\.\.\. [\d,]+ characters cut|<Figure size.*"
+    r"|-(?<=[A-Za-z]-)(?<![\d.][eE]-)\d+(?![.\d])|-(?<=\d{4}-)[01]\d(?:-\d\d(?:[ T]\d\d:[\d:.+]+)?)?(?!\d)"
 )
 _PACKED_LIST = re.compile(r"\[[-\d.]+,\d[-\d.,]*\]")
 _ROW = re.compile(r" ?\d+(?=  )|\.\.+(?= )")

@@ -76,7 +76,9 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
     if not claim.percent and number < 1 and _P_VALUE.search(claim.before[-30:]):
         if _UNDER.search(claim.before):
             yield Reading(number, math.ulp(0), number, _A_TEST)
-            yield Reading(number, 0, number, r"(?<![\d.])0\.000|p\w*[ =:]+(?:np.float64\()?0\.0\b")
+            yield Reading(
+                number, 0, number, r"(?<![\d.])0\.000|\bp\w{0,9}[ =:]{1,9}(?:np.float64\()?0\.0\b"
+            )
             return
         if _OVER.search(claim.before):
             yield Reading(number, number, 0.9999, _A_TEST)
@@ -92,6 +94,8 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
         yield reading
         if 0 < number < 1 and len(value.as_tuple().digits) > 1:
             yield reading.times(100, r"\.\d+ ?%")
+        if re.match(r"m\b", claim.after):  # Metres, or millions.
+            yield reading.times(10**6)
         if re.match(r" ?k[gm]\b", claim.after):
             yield reading.times(1000)
         if number > 1 and re.search(r"\b(?:1|one) (?:in|out of) $", claim.before):

@@ -2,7 +2,7 @@
 
 `traced.ts` is the twin of this file, and both are tested against `tests/fixtures/tracing.json`.
 An entry has a claim's `text` and `cell`, and either the string `shown` (a date, say) or the range
-`low` to `high`. `ignore` counts the numbers in that range that weren't evidence, such as row labels.
+`low` to `high`. `ignore` counts the numbers in that range that weren't evidence, like row labels.
 """
 
 import re
