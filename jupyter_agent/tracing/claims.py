@@ -34,7 +34,11 @@ _PERCENT_WORD = re.compile(
     r"[ *-]*(?:per ?cent|pp\b|pct|p\.p\.|pts?\b|points?\b|prozent|por ciento)"
 )
 _RANGE = re.compile(r" ?[-–—] ?| to | and | bis | ?± ?")
-_FOREIGN = re.compile(r"\b(?:und|der|die|das|ist|les|est|des|los|las|del|het|een|não|della)\b")
+_FOREIGN = re.compile(
+    r"\b(?:und|der|die|das|ist|sind|mit|von|bei|im|wurden?|rund|etwa|beträgt|liegt|insgesamt"
+    r"|les?|est|des|los|las|del|el|una?|het|een|não|della|sono)\b",
+    re.IGNORECASE,
+)
 
 # These go by the text before a number, by that after it, and by both with # in its place.
 _NAME_BEFORE = re.compile(
@@ -57,7 +61,7 @@ _CONVENTION = re.compile(
     r"|(?:above|below|than|at|exceeds) #0?\.05#"
     r"|(?:\.\d+\** ?(?:/|out of |of ))#(?:5|10|100)#|#1\.5# ?[×x*] ?(?:the )?iqr"
     r"|#[01]#(?:-| to |–)(?:5|7|10|100) (?:scale|rating)|#(?:5|7|10|100)#(?:-point)? scale"
-    r"|scale (?:of|from) (?:#[01]#|[01](?:-| to |–)#\d+#)|\d:#1#|#1#(?::\d| in \d| out of \d)"
+    r"|scale (?:of|from) (?:#[01]#|[01](?:-| to |–)#\d+#)|\d:#1#|#1#(?:[:/]\d| in \d| out of \d)"
     r"|(?:each|every|per) (?:additional |extra )?#\$?1#|#1#[- ]unit|#1[89]\d0#s|#20\d0#s"
     r"|\(#\d#\) [a-z]|#24#/7|24/#7#|(?:top|bottom) #(?:1|5|10|20|25|50)%#"
 )

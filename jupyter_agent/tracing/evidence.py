@@ -13,7 +13,9 @@ _WARNING = re.compile(r"(?m)^\S.{0,300}:\d+: \w*Warning: .*(?:\n  \S.*)?")
 _TRACEBACK = re.compile(r"(?m)^(?:-*> \d+ | *(?:Cell In ?\[|File [\"~/<]).*(?:\n[ >-]+\d+\b.*)*).*")
 _NOISE = re.compile(
     r"0x[0-9a-f]+|<U\d+|\[\.\.\. [\d,]+ characters cut|<Figure size.*"
-    r"|-(?<=[A-Za-z]-)(?<![\d.][eE]-)\d+(?![.\d])|-(?<=\d{4}-)[01]\d(?:-\d\d(?:[ T]\d\d:[\d:.+]+)?)?(?!\d)"
+    r"|(?:25|50|75)%(?:(?<=\n...)(?=   )|(?= +(?:50%|75%|max)))"
+    r"|-(?<=[A-Za-z]-)(?<![\d.][eE]-)\d+(?![.\d])"
+    r"|-(?<=\d{4}-)[01]\d(?:-\d\d(?:[ T]\d\d:[\d:.+]+)?)?(?!\d)"
 )
 _PACKED_LIST = re.compile(r"\[[-\d.]+,\d[-\d.,]*\]")
 _ROW = re.compile(r" ?\d+(?=  )|\.\.+(?= )")
@@ -65,7 +67,8 @@ class Computed:
         rows = (
             bool(re.match(r"\S.*  -?\d[\d.,e+%-]*$", line[-200:])) for line in self.text.split("\n")
         )
-        return {len(list(run)) for is_row, run in groupby(rows) if is_row}
+        dicts = (line.count("': ") for line in self.text.split("\n") if line.startswith("{"))
+        return {*dicts, *(len(list(run)) for is_row, run in groupby(rows) if is_row)}
 
     @cached_property
     def _numbers(self) -> list[float]:

@@ -13,7 +13,7 @@ Names = dict[str, list[Literal]]
 _SHOWS = {"print", "display", "pprint", "write"}
 _WRAPS = {"str", "repr", "float", "int", "float64", "Decimal", "format", "join", "dumps", "dict"}
 _WRAPS |= {"list", "tuple", "array", "Series", "DataFrame", "Markdown", "HTML", "to_string"}
-_WRAPS |= {"items", "values", "zip", "enumerate"}
+_WRAPS |= {"get", "items", "values", "zip", "enumerate"}
 _CUTS = {"head", "tail", "nlargest", "nsmallest", "most_common", "limit", "top_k"}
 _LAYOUT = {"axis", "figsize", "decimals", "ndigits", "random_state", "seed", "ddof", "indent"}
 _MAGIC = re.compile(r"(?m)^([ \t]*)(?:%%?time(?:it)? +(?=\w)|[%!][%A-Za-z].*)")

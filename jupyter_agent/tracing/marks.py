@@ -15,6 +15,17 @@ _LINK = re.compile(
 )
 
 
+def with_emphasis(markdown: str, start: int, end: int) -> tuple[int, int]:
+    """Bold within a word, as Chinese has it, can't hold a link in nbconvert. A link can hold it."""
+    for stars in ("***", "**", "*"):
+        left, right = start - len(stars), end + len(stars)
+        if left >= 0 and markdown[left:start] == markdown[end:right] == stars:
+            beside = markdown[max(left - 1, 0) : left] + markdown[right : right + 1]
+            if any(map(str.isalpha, beside)):
+                return left, right
+    return start, end
+
+
 def linked(markdown: str, start: int, end: int, cell: str) -> str:
     joiner = _JOINER if _JOINS_BEFORE.search(markdown[max(start - 5, 0) : start]) else ""
     link = f"[{markdown[start:end]}](#cell-id={quote(cell, safe='')})"

@@ -3,20 +3,23 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
 from .claims import Claim, find_claims, find_numbers
 from .evidence import Computed, Evidence
 from .literals import Names, read_literals
-from .marks import NOTE, linked, marked, unmarked
+from .marks import NOTE, linked, marked, unmarked, with_emphasis
 from .prose import Whole, read_prose
 from .readings import readings_of
 
 _RANKING = re.compile(r"\b(?:top|bottom|first|last|most|least|best|worst|\w{3,}est|show\w*)\b")
 _THRESHOLD = re.compile(r"(?:[<>≤≥=]|\b(?:than|over|under|above|below|least|most|top))[ *]*$")
-_ALL_OF = re.compile(r"\b(?:all|the|these|across|among|are|has|have|into|alle|die|les)[ *]+$")
+_QUARTILE = re.compile(r"under|below|above|between|within|than|middle|or less|or more|tile\b")
+_ALL_OF = re.compile(
+    r"\b(?:all|the|these|those|across|from|among|are|has|have|into|alle|die|les)[ *]+$"
+)
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,14 @@ class Trace:
         for place, claims in groupby(self.claims, self._place):
             cells = [claim.cell for claim in claims]
             cell = None if None in cells else cells[0]
+            place = replace(place, start=max(place.start, done))  # Two can share a star.
             pieces += [self.answer[done : place.start], rewrite(place, cell)]
             done = place.end
         return "".join(pieces) + self.answer[done:]
 
     def _place(self, claim: Finding) -> Whole:
         around = (whole for whole in self.wholes if whole.start <= claim.span[0] < whole.end)
-        return next(around, Whole(*claim.span, linkable=True))
+        return next(around, Whole(*with_emphasis(self.answer, *claim.span), linkable=True))
 
 
 def trace(answer: str, prompt: str, evidence: Sequence[Evidence]) -> Trace:
@@ -148,14 +152,17 @@ def _is_given(claim: Claim, step: Computed) -> bool:
         written = (s for s in claim.spellings if s in step.evidence.source)
         return any(step.evidence.source.count(s) > "".join(printed).count(s) for s in written)
     known = step.literals.parameters
-    if _RANKING.search(claim.before + claim.after):
+    sentence = claim.before + claim.after
+    if _RANKING.search(sentence):
         known = known | step.literals.cuts
+    if claim.percent and _QUARTILE.search(sentence) and step.mentions(r"describe\("):
+        known = known | {0.25, 0.5, 0.75}
     for value in claim.values:
         number = float(value.scaleb(claim.scale)) * (-1 if claim.sign == "-" else 1)
         forms = [number]
         if claim.percent:
             forms = [round(number / 100, 9), *forms * bool(_THRESHOLD.search(claim.before))]
-        if claim.percent and re.search(r"train|top", claim.before + claim.after):
+        if claim.percent and re.search(r"train|top", sentence):
             forms.append(round(1 - number / 100, 9))
         if re.match(r"/\d\d\b", claim.after) or re.search(r"\b\d\d/$", claim.before):
             forms += [round(number / 100, 9), round(1 - number / 100, 9)]  # An 80/20 split.

@@ -57,7 +57,8 @@ def read_prose(markdown: str) -> tuple[str, list[Whole]]:
         elif match["anchor"]:
             kept = [match.span("anchor")]
         if kept:
-            wholes.append(Whole(*match.span(), linkable=bool(match["code"] or match["math"])))
+            linkable = bool(match["code"] or match["math"]) and not {"[", "]"} & set(match[0])
+            wholes.append(Whole(*match.span(), linkable))
         text = [BLANK] * len(match[0])
         for start, end in kept:
             text[start - match.start() : end - match.start()] = match.string[start:end]

@@ -29,12 +29,12 @@ _UNIT = re.compile(
 _SIGN_IN_WORDS = re.compile(
     r"\b(?:f[ae]ll|drop|declin|decreas|reduc|lower|less|fewer|down|los[st]|negativ|minus|shr[aiu]nk"
     r"|below|under|cut|dip|slip|slump|contract|deficit|short|small|light|cheap|differ|gap|behind"
-    r"|than|cost|subtract|refund|sank|sink|gesunken|rückgang|weniger|niedriger|baiss|moins|cay|menos)"
-    r"|[↓▼±]|下降|减少|減少"
+    r"|than|cost|subtract|refund|improv|sank|sink|gesunken|rückgang|weniger|niedriger|baiss"
+    r"|moins|cay|menos)|[↓▼±]|下降|减少|減少"
 )
 
 # What a step must mention before its numbers are read in another way.
-_IN_PERCENT = r"100|%|pct|perc|prozent|rate|share"
+_IN_PERCENT = r"\* ?100\b|100(?:\.0)? ?\*|mul\(100|(?<!25|50|75)%|pct|perc|prozent|rate|share"
 _IN_SCALE = r"1e\+?0?[369]|1_?000|10 ?\*\* ?[369]|illion|thousand|\d ?(?:k|m|bn?)\b|[_($][kmb]n?\b"
 _A_TEST = r"\bp\b|p_?val|p-val|p>|pr\(|test|stats\."
 
@@ -89,7 +89,11 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
         yield reading.times(1, _IN_SCALE)
     elif claim.percent:
         yield reading.times(0.01)
-        yield reading.times(1, _IN_PERCENT if value == value.to_integral() else "")
+        # A column can be in percent without saying so, but then the sentence will name it.
+        words = re.findall(r"[^\W\d]{5,}", f"{claim.before} {claim.after}")
+        hints = "|".join([_IN_PERCENT, *(words if number % 1 else [])])
+        plain = len(value.as_tuple().digits) > 2 or re.match(r" (?:points?|pts?)\b", claim.after)
+        yield reading.times(1, "" if plain else hints)
     else:
         yield reading
         if 0 < number < 1 and len(value.as_tuple().digits) > 1:
@@ -98,7 +102,7 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
             yield reading.times(10**6)
         if re.match(r" ?k[gm]\b", claim.after):
             yield reading.times(1000)
-        if number > 1 and re.search(r"\b(?:1|one) (?:in|out of) $", claim.before):
+        if number > 1 and re.search(r"\b(?:1|one) (?:in|out of) $|\b1/$", claim.before):
             share = Reading(1 / number, 1 / (number + 0.5), 1 / (number - 0.5))
             yield from (share, share.times(100, r"\d%"))
 

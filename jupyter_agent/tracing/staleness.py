@@ -12,6 +12,7 @@ _NUMBER = re.compile(
     r"(?<![\w.])(?:-[$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?",
     re.ASCII,
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _DECORATION = re.compile("[$€£,]")
 
 
@@ -24,15 +25,17 @@ def no_longer_shown(stored: object, cell_id: str, output_text: str) -> list[str]
     """The claims traced to this cell that its outputs now lack. Malformed entries are skipped."""
     entries = stored if isinstance(stored, list) else []
     ours = [e for e in entries if isinstance(e, dict) and e.get("cell") == cell_id]
-    numbers = numbers_in(output_text) if ours else []
-    gone = (e.get("text") for e in ours if _is_gone(e, output_text, numbers))
+    shown = _COLOUR.sub("", output_text) if ours else ""
+    numbers = numbers_in(shown)
+    gone = (e.get("text") for e in ours if _is_gone(e, shown, numbers))
     return list(dict.fromkeys(text for text in gone if isinstance(text, str)))
 
 
 def _is_gone(entry: dict[str, Any], text: str, numbers: list[float]) -> bool:
     if isinstance(entry.get("shown"), str):
         return entry["shown"] not in text
-    low, high, ignore = bounds = [entry.get("low"), entry.get("high"), entry.get("ignore", 0)]
+    bounds: list[Any] = [entry.get("low"), entry.get("high"), entry.get("ignore", 0)]
     if any(type(bound) not in (int, float) for bound in bounds):
         return False
+    low, high, ignore = bounds
     return bool(sum(low <= number <= high for number in numbers) <= ignore)

@@ -7,7 +7,8 @@ const NUMBER =
 /** The claims traced to this cell that its outputs now lack. Malformed entries are skipped. */
 export function noLongerShown(stored: unknown, cellId: string, outputText: string): string[] {
   const entries = (Array.isArray(stored) ? stored : []) as (Record<string, unknown> | null)[];
-  const found = outputText.replaceAll('−', '-').match(NUMBER) ?? [];
+  const output = outputText.replace(/\x1b\[[0-9;]*m/g, '');
+  const found = output.replaceAll('−', '-').match(NUMBER) ?? [];
   const numbers = found.map(text => Number(text.replace(/[$€£,]/g, '')));
   const gone = new Set<string>();
   for (const entry of entries) {
@@ -16,7 +17,7 @@ export function noLongerShown(stored: unknown, cellId: string, outputText: strin
       continue;
     }
     if (typeof shown === 'string') {
-      if (!outputText.includes(shown)) {
+      if (!output.includes(shown)) {
         gone.add(text);
       }
     } else if (typeof low === 'number' && typeof high === 'number' && typeof ignore === 'number') {
