@@ -13,6 +13,7 @@ import { isPrompt, quietly } from './marker';
 import { panelPlugin } from './panel/plugin';
 import { HOST_KEY, VIEW_MIME } from './protocol';
 import { earlyAutosave } from './saving';
+import { markStaleAnswers } from './stale';
 import { keepSkipTagsTrue } from './tags';
 import { RunView } from './view';
 import { renderWidgetsIn, widgetsPlugin } from './widgets/plugin';
@@ -29,9 +30,14 @@ const plugin: JupyterFrontEndPlugin<void> = {
     NotebookActions.executionScheduled.connect((_, { notebook, cell }) =>
       announceHost(notebook, cell)
     );
-    NotebookActions.executed.connect((_, { notebook, cell }) =>
-      restoreCount(notebook, cell)
-    );
+    NotebookActions.executed.connect((_, { notebook, cell }) => {
+      restoreCount(notebook, cell);
+      const { model } = cell;
+      // A cell that Run All gave up on has no count, and has not run.
+      if (notebook.model && isCodeCellModel(model) && model.executionCount) {
+        markStaleAnswers(notebook.model, model);
+      }
+    });
   }
 };
 

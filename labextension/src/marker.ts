@@ -16,6 +16,7 @@ export interface IMarker {
   prompt?: string;
   remarks?: unknown;
   traced?: unknown;
+  outdated?: unknown;
   summary?: { warnings?: string };
 }
 

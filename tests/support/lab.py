@@ -33,7 +33,7 @@ def first_cell(model):
 
 
 class LabServer:
-    def __init__(self, folder, environment, app="jupyterlab"):
+    def __init__(self, folder, environment, app="jupyterlab", base_url="/"):
         self.root, self.token = folder / "root", secrets.token_hex(16)
         self.root.mkdir()
         runtime = folder / "runtime"
@@ -49,6 +49,7 @@ class LabServer:
         options = [
             *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
             "--expose-app-in-browser",
+            f"--ServerApp.base_url={base_url}",
             f"--ServerApp.root_dir={self.root}",
             f"--IdentityProvider.token={self.token}",
             "--LabApp.news_url=None",
@@ -174,9 +175,43 @@ class Page:
         return found
 
     def press(self, label):
-        self.page.locator(".jp-agent-run").get_by_role("button", name=label).click()
+        ours = self.page.locator(".jp-agent-run, .jp-agent-offers")
+        ours.get_by_role("button", name=label, exact=True).click()
 
     def photograph(self, name, part=None):
         """For a person to look at: set SCREENSHOTS to a folder."""
         if folder := os.environ.get("SCREENSHOTS"):
             (part or self.page).screenshot(path=f"{folder}/{name}.png")
+
+
+class Panel:
+    """The side panel of a page."""
+
+    def __init__(self, page, *, opened=False):
+        self.page, self.root = page, page.page.locator(".jp-agent-panel")
+        self.box = self.root.get_by_label("Request", exact=True)
+        if not opened:
+            page.js("await jupyterapp.restored")
+            page.command("jupyter-agent:open")
+
+    def see(self, text):
+        self.root.get_by_text(text).filter(visible=True).first.wait_for()
+
+    def press(self, label):
+        self.root.get_by_role("button", name=label, exact=True).last.click()
+
+    def ask(self, request):
+        self.root.get_by_role("button", name="Stop").wait_for(state="detached")
+        self.box.fill(request)
+        self.press("Send")
+
+    def resize(self, width):
+        handle = self.page.page.locator("#jp-main-split-panel > .lm-SplitPanel-handle:visible").last
+        box, mouse = handle.bounding_box(), self.page.page.mouse
+        mouse.move(box["x"] + box["width"] / 2, 300)
+        mouse.down()
+        mouse.move(box["x"] + self.root.bounding_box()["width"] - width, 300, steps=3)
+        mouse.up()
+        self.page.page.wait_for_function(
+            f"Math.abs(document.querySelector('.jp-agent-panel').offsetWidth - {width}) < 8"
+        )

@@ -1,6 +1,7 @@
 """The lines of a model's script."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 
@@ -42,6 +43,16 @@ def code(*sources, **more):
 
 def chart(data, kind, **arguments):
     return Reply(calls=(call("chart", data=data, kind=kind, **arguments),))
+
+
+def edit_of_named_cell(source):
+    """Proposes this for the cell that the request names, whose id a script can't know."""
+
+    def reply(request):
+        cell = re.findall(r"@cell:[\w-]+", json.dumps(request["messages"]))[-1]
+        return Reply(calls=(call("edit_cell", cell=cell, source=source),))
+
+    return reply
 
 
 def error(status, message, code=None, **headers):

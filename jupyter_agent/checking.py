@@ -1,0 +1,109 @@
+"""Checking an answer's numbers against what the run has seen."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .agent.events import CheckedAnswer, Event, Output, StepFinished, StepOutput, StepStarted
+from .agent.events import MessageAdded
+from .agent.messages import Message, known_facts
+from .agent.observations import outputs_as_text
+from .data.variable_news import descriptions_in
+from .notebook.metadata import Cell, is_prompt
+from .tracing import Evidence, no_longer_shown, trace
+
+# Each further output makes it likelier that an invented number is found by chance.
+EARLIER_CELLS = 5
+EARLIER_RESULTS = 5
+# Their results hold words of the user's, or cell sources, or only what their steps showed.
+_NO_EVIDENCE = ("python", "ask_user", "read_cell", "edit_cell", "run_cells", "more_tools")
+
+ONE_CHANCE = (
+    "No output shows these numbers of your answer: {}. Compute them with code, or leave them "
+    "out. Then give the whole answer again."
+)
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """`cells` are those above the prompt, and `filled` the values that were put in locally."""
+
+    events: Sequence[Event]
+    messages: Sequence[Message]
+    cells: Sequence[Cell]
+    filled: Sequence[str]
+
+
+def check(answer: str, grounds: Grounds) -> CheckedAnswer:
+    steps = list(_steps(grounds.events))
+    own = list(_tool_results(grounds.events))
+    cells = [*_earlier_cells(grounds.cells)]
+    evidence = [*steps[::-1], *own, *cells, *_background(grounds)]
+    found = trace(answer, _users_words(grounds.messages), evidence)
+    # A chart's table is behind its picture, so running it again can't show whether that changed.
+    shown = {item.cell: item.text for item in [*cells, *steps]}
+    stored = [e for e in found.stored() if not no_longer_shown([e], e["cell"], shown[e["cell"]])]
+    return CheckedAnswer(found.markdown(), found.text(), tuple(stored), tuple(found.untraced))
+
+
+def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
+    starts: dict[str, StepStarted] = {}
+    outputs: dict[str, list[Output]] = {}
+    for event in events:
+        if isinstance(event, StepStarted):
+            starts[event.cell_id], outputs[event.cell_id] = event, []
+        elif isinstance(event, StepOutput):
+            earlier = [] if event.replace else outputs[event.cell_id]
+            outputs[event.cell_id] = [*earlier, *event.outputs]
+        elif isinstance(event, StepFinished):
+            starts.pop(starts[event.cell_id].replaces if event.kept else event.cell_id, None)
+    for cell_id, start in starts.items():
+        yield Evidence(cell_id, start.code, outputs_as_text(outputs[cell_id]))
+
+
+def _tool_results(events: Sequence[Event]) -> Iterator[Evidence]:
+    """What a tool said beyond its steps' outputs goes to its last cell, if that is still there."""
+    names: dict[str, str] = {}
+    standing, cell = {step.cell: step.source for step in _steps(events)}, ""
+    for event in events:
+        if isinstance(event, StepFinished):
+            cell = event.cell_id if event.cell_id in standing else ""
+        elif isinstance(event, MessageAdded):
+            message = event.message
+            names |= {call.id: call.name for call in message.tool_calls}
+            if message.role == "tool" and not message.failed:
+                if names.get(message.tool_call_id) not in _NO_EVIDENCE:
+                    yield Evidence(cell, standing.get(cell, ""), message.content)
+                cell = ""
+
+
+def _earlier_cells(cells: Sequence[Cell]) -> Iterator[Evidence]:
+    shown = [c for c in cells if c.get("output") and not is_prompt(c["source"])]
+    chosen = [c for c in shown if c.get("is_named")] + shown[::-1][:EARLIER_CELLS]
+    return (Evidence(cell["id"], cell["source"], cell["output"]) for cell in chosen)
+
+
+def _background(grounds: Grounds) -> Iterator[Evidence]:
+    """Computed, and in no cell: descriptions of variables, and results that outlines cut short."""
+    yield Evidence("", "", "\n".join(grounds.filled))
+    yield Evidence("", "", "\n".join(descriptions_in(known_facts(grounds.messages))))
+    run = grounds.events[0].run
+    earlier = [message for message in grounds.messages if message.run != run]
+    calls = {call.id: call for message in earlier for call in message.tool_calls}
+    results = [m for m in earlier if m.tool_call_id in calls and not m.failed]
+    for result in results[-EARLIER_RESULTS:]:
+        yield Evidence("", _code_in(calls[result.tool_call_id].arguments), result.content)
+
+
+def _code_in(arguments: str) -> str:
+    try:
+        return str(json.loads(arguments, strict=False)["code"])
+    except (ValueError, LookupError, TypeError):
+        return ""
+
+
+def _users_words(messages: Sequence[Message]) -> str:
+    ours = ONE_CHANCE.partition("{")[0]
+    said = (m.content for m in messages if m.role == "user" and m.recaps is None)
+    replies = (m.content for m in messages if m.content.startswith("The user answers:"))
+    return "\n".join([*(text for text in said if not text.startswith(ours)), *replies])

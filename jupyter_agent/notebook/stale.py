@@ -1,0 +1,41 @@
+"""Marking an answer whose ground has shifted. `stale.ts` is the twin of `after_rerun`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..agent.events import Output
+from ..agent.observations import outputs_as_text
+from .edits import Update
+from .metadata import Cell, is_edited, own_marker, source_hash
+
+ASKED_AGAIN = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
+RAN_AGAIN = "> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n"
+
+
+def after_asking_again(answers: Iterable[Cell]) -> Iterator[Update]:
+    for answer in answers:
+        if ASKED_AGAIN not in answer["source"]:
+            yield _rewritten(answer, ASKED_AGAIN + answer["source"], stale=True)
+
+
+def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) -> Iterator[Update]:
+    """An answer is stale while any of its cells lacks a number, and no longer."""
+    for answer in cells:
+        marker = own_marker(answer)
+        if not marker.get("traced"):
+            continue
+        from ..tracing import no_longer_shown
+
+        before = marker["outdated"] if isinstance(marker.get("outdated"), list) else []
+        is_gone = bool(no_longer_shown(marker["traced"], cell_id, outputs_as_text(outputs)))
+        if is_gone != (cell_id in before):
+            outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
+            source = RAN_AGAIN * bool(outdated) + answer["source"].replace(RAN_AGAIN, "", 1)
+            stale = bool(outdated) or ASKED_AGAIN in source
+            yield _rewritten(answer, source, stale=stale, outdated=outdated)
+
+
+def _rewritten(answer: Cell, source: str, **fields: object) -> Update:
+    marker = own_marker(answer) | fields
+    if not is_edited(answer):
+        marker["hash"] = source_hash(source)
+    return Update(op="update", id=answer["id"], source=(answer["source"], source), marker=marker)

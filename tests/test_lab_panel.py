@@ -1,0 +1,269 @@
+"""The side panel, approvals and the cells' buttons, in a real browser."""
+
+import json
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.kernel import users_environment
+from support.lab import LabServer, Page, Panel
+from support.replies import Reply, call, code, edit_of_named_cell
+
+FARES = (
+    "import pandas as pd\n"
+    "fares = pd.DataFrame({'deck': ['A', 'B', 'A'], 'fare': [10.5, 20.0, 30.0], 'age': [5, 6, 7]})"
+)
+AXE = Path(__file__).parent.parent / "labextension/node_modules/axe-core/axe.min.js"
+
+
+def serious_findings(page):
+    page.page.evaluate(AXE.read_text())
+    found = page.js("return (await axe.run('.jp-agent-panel')).violations")
+    serious = [v for v in found if v["impact"] in ("serious", "critical")]
+    return [(v["id"], [node["html"][:150] for node in v["nodes"]]) for v in serious]
+
+
+@pytest.fixture
+def newcomer(browser, model, tmp_path, monkeypatch):
+    """A page on a server with a prefix, where nothing is set up."""
+    for name in ("JUPYTER_AGENT_BASE_URL", "JUPYTER_AGENT_MODEL"):
+        monkeypatch.delenv(name)
+    for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    server = LabServer(tmp_path, users_environment(), base_url="/team/a/")
+    context = browser.new_context(viewport={"width": 1300, "height": 900})
+    (server.root / "old.txt").write_text("old")
+    yield Page(context.new_page(), server, server.write(FARES))
+    context.close()
+    server.close()
+
+
+def test_a_newcomers_whole_path(newcomer, model):
+    page, key, traffic = newcomer, "sk-a-key-that-stays-on-the-server", []
+    page.page.on("response", lambda r: "jupyter-agent" in r.url and traffic.append(r))
+    page.run(0)
+    panel = Panel(page)
+    panel.see("3 × 3")
+    panel.root.get_by_label("Provider").select_option("custom")
+    for label, text in {"Address": model.url, "Model name": "scripted", "API key": key}.items():
+        panel.root.get_by_label(label).fill(text)
+    model.script("OK")
+    panel.press("Test")
+    panel.root.get_by_role("status").get_by_text("scripted").wait_for()
+    page.photograph("panel-setup")
+    assert serious_findings(page) == []
+    panel.press("Save")
+
+    model.script(
+        code("total = fares.fare.sum()\ntotal", reasoning="Add them up."),
+        code("import os\nos.remove('old.txt')"),
+        "The fares add up to **60.5**.",
+    )
+    panel.press("Chart the mean fare by deck in fares.")
+    panel.ask("Total the fares, and delete old.txt.")
+    panel.see("This step would delete")
+    page.page.get_by_text("The agent is waiting for you").wait_for()
+    page.photograph("panel-approval")
+    assert serious_findings(page) == []
+    panel.press("Allow once")
+    panel.root.get_by_role("link", name="60.5").click()
+    page.wait("panel.content.activeCell.model.sharedModel.getSource().startsWith('total')")
+    assert not (page.server.root / "old.txt").exists()
+    assert model.headers[-1]["Authorization"] == f"Bearer {key}"
+
+    broken, mended = "fares.far.max()", "fares.fare.max()"
+    index = page.append(broken)
+    page.run(index)
+    model.script(edit_of_named_cell(mended), "It was a typing mistake.")
+    page.press("Fix")
+    panel.see(f"+{mended}")
+    page.photograph("panel-diff")
+    panel.press("Accept")
+    panel.see("It was a typing mistake.")
+    assert "has no attribute 'far'" in model.sent(-2)
+    assert page.saved()[index].outputs[0].data["text/plain"] == "np.float64(30.0)"
+    panel.press("Undo")
+    page.wait_for_cell(broken)
+
+    cells = page.saved()
+    page.reload()
+    panel = Panel(page)
+    panel.see("The fares add up to")
+    panel.press("Undo")
+    panel.see("Removed: ")
+    assert [cell.source for cell in cells[:2]] == [FARES, "%load_ext jupyter_agent"]
+    assert key not in json.dumps(cells) + page.page.content()
+    assert traffic
+    assert not [error for error in page.errors if "jupyter-data-agent" in error]
+
+
+@pytest.mark.parametrize("theme", ["Light", "Dark"])
+def test_looks_and_accessibility(open_notebook, model, theme):
+    page = open_notebook(FARES)
+    page.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+    page.run()
+    panel = Panel(page)
+    panel.see("Summarise fares")
+    page.photograph(f"panel-empty-{theme}", panel.root)
+    assert serious_findings(page) == []
+    answer = "Deck A paid **20.25** on average.\n\n| deck | fare |\n|---|---|\n| A | 20.25 |"
+    invented = f"{answer}\n\nThat is 7% more than last year."
+    model.script(code("fares.groupby('deck').fare.mean()"), invented, invented)
+    model.script(code("fares = fares.head(2)"), "Dropped.", code("import os\nos.system('true')"))
+    panel.ask("Which deck paid most?")
+    panel.see("not traced to code")
+    panel.ask("Drop the last row.")
+    panel.see("dropped 1 of the 3 rows")
+    panel.ask("Run a program.")
+    panel.see("This step would run")
+    for width in (250, 500):
+        panel.resize(width)
+        page.photograph(f"panel-{theme}-{width}")
+        assert panel.root.evaluate("node => node.scrollWidth <= node.clientWidth")
+    assert serious_findings(page) == []
+    panel.press("Stop")
+    panel.see("Stopped")
+    page.command("apputils:change-theme", theme="JupyterLab Light")
+
+
+def test_the_keyboard_does_it_all(open_notebook, model):
+    page = open_notebook(FARES)
+    page.run()
+    page.page.keyboard.press("Control+Shift+A")
+    panel, keys = Panel(page, opened=True), page.page.keyboard
+    panel.see("3 × 3")
+    hold = threading.Event()
+    model.script(code("1", hold=hold), "By deck, then.")
+    keys.type("Describe @fa")
+    panel.root.get_by_role("option", name="@fares").first.wait_for()
+    keys.press("Tab")
+    keys.press("Enter")
+    panel.see("Stop")
+    keys.type("Split it by deck.\n")
+    panel.see("Split it by deck.")
+    hold.set()
+    panel.see("Ask again")
+    assert model.requests[-1]["messages"][-1]["content"] == "Split it by deck."
+    assert "%%agent\nDescribe @fares" in page.sources()
+    keys.press("ArrowUp")
+    assert panel.box.input_value() == "Describe @fares"
+
+
+def test_a_run_follows_its_notebook_through_a_switch_and_a_rename(open_notebook, model, lab):
+    page = open_notebook()
+    page.run()
+    panel, hold, other = Panel(page), threading.Event(), lab.write("other = 1")
+    model.script(code("first = 1", hold=hold), "![x](http://127.0.0.1:9/x.png) Done here.")
+    panel.ask("Begin.")
+    panel.see("Stop")
+    page.js("await panel.context.rename('renamed.ipynb')")
+    page.command("docmanager:open", path=other)
+    panel.see("Ask in your own words")
+    hold.set()
+    page.command("docmanager:open", path="renamed.ipynb")
+    panel.see("Done here.")
+    assert page.sources()[1:3] == ["%%agent\nBegin.", "first = 1"]
+    assert panel.root.locator("img").count() == 0
+    page.command("docmanager:open", path=other)
+    assert page.sources() == ["other = 1"]
+
+
+def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model):
+    page = open_notebook()
+    page.run()
+    panel = Panel(page)
+    model.script(code("import threading\nthreading.Event().wait()"), "Back.")
+    panel.ask("Wait.")
+    panel.see("Running step 1")
+    page.js("await panel.sessionContext.restartKernel()")
+    panel.root.get_by_role("button", name="Stop").wait_for(state="detached")
+    panel.ask("Are you there?")
+    panel.see("Back.")
+    page.js("await panel.sessionContext.shutdown()")
+    panel.see("has no kernel")
+    (page.server.root / "jupyter_agent.py").write_text("raise ModuleNotFoundError('not here')")
+    page.js("await panel.sessionContext.changeKernel({name: 'python3'})")
+    panel.see("%pip install")
+    (page.server.root / "jupyter_agent.py").unlink()
+    page.photograph("panel-missing")
+    page.js("panel.context.model.dirty = false; panel.dispose()")
+    panel.see("Open a notebook")
+
+
+def test_under_the_prompt_she_can_edit_refuse_and_answer(open_notebook, model, lab):
+    (hers := lab.root / "hers.txt").write_text("precious")
+    remove = code("import os\nos.remove('hers.txt')")
+    question = call("ask_user", question="Which year?", choices=["This", "Last"])
+    model.script(remove, remove, Reply(calls=(question,)), "Done.")
+    page = open_notebook("%%agent\nGo.")
+    view = page.page.locator(".jp-agent-run")
+    page.start()
+    view.get_by_label("Reason (optional)").press_sequentially("I add data to it.")
+    page.photograph("approval")
+    page.press("Refuse")
+    page.see("Her reason")
+    page.press("Edit")
+    view.get_by_label("The code to run instead").fill("kept = True")
+    page.press("Run my version")
+    page.press("Last")
+    page.finish()
+    assert hers.exists()
+    assert page.sources()[2:] == ["kept = True", "Done."]
+    assert "I add data to it." in model.results()[0]
+    assert model.results()[2] == "The user answers: Last"
+    page.press("Undo")
+    page.see("Removed: kept.")
+    assert len(page.sources()) == 2
+
+
+def test_an_answer_goes_stale_and_is_refreshed(open_notebook, model):
+    model.script(code("rate * 100"), "It is 250.", "It is 400.")
+    page = open_notebook("rate = 2.5", "%%agent\nGo.")
+    page.run()
+    page.page.locator(".jp-Notebook").get_by_role("link", name="250").click()
+    page.wait("panel.content.activeCellIndex === 3")
+    page.run(3)
+    assert "Stale" not in page.sources()[4]
+    page.set_source(1, "rate = 4")
+    page.run()
+    page.see("no longer shows a number")
+    page.photograph("stale")
+    page.press("Refresh")
+    page.see("It is 400.")
+    page.finish()
+    assert page.sources()[2:4] == ["%%agent\nGo.", "rate * 100"]
+    assert len(page.sources()) == 5
+
+
+def test_explain_and_edit_from_the_cells_toolbar(open_notebook, model):
+    page = open_notebook("n = 1")
+    page.run()
+    model.script("It sets n.", edit_of_named_cell("n = 2"), "Changed.")
+    for button in ("Explain This Cell", "Edit This Cell"):
+        page.page.locator(".jp-CodeCell .cm-content").nth(1).click()
+        page.page.locator(".jp-cell-toolbar").get_by_title(button).first.click()
+        page.see("It sets n.")
+    assert "tools" not in model.requests[0]
+    page.page.locator(".jp-Dialog input").fill("Make it two.")
+    page.page.keyboard.press("Enter")
+    page.press("Accept")
+    page.see("Changed.")
+    assert page.sources()[1] == "n = 2"
+    page.page.locator(".jp-CodeCell .cm-content").nth(1).click()
+    page.page.keyboard.press("Control+z")
+    page.wait_for_cell("n = 1")
+
+
+def test_export_from_the_panel(open_notebook, lab):
+    page = open_notebook("print(6 * 7)")
+    page.run()
+    Panel(page).root.get_by_title("Export…").first.click()
+    dialog = page.page.locator(".jp-Dialog")
+    dialog.get_by_label("Format").select_option("py")
+    page.photograph("export")
+    dialog.get_by_role("button", name="Export").click()
+    dialog.get_by_text("Exported", exact=True).wait_for()
+    page.photograph("exported")
+    (script,) = lab.root.glob(f"{page.name[:8]}*.py")
+    assert "print(6 * 7)" in script.read_text()
