@@ -74,7 +74,7 @@ def check(call: Call, found: Findings) -> sql.Database | None:
     if isinstance(call.owner, PathText):
         _path_method(call, found)
     elif not isinstance(call.owner, str | list | dict):
-        for family in (_files, _tables, _programs, _statements):
+        for family in (_files, _tables, _spark, _programs, _statements):
             family(call, found)
         return _connections(call, found)
     return None
@@ -105,7 +105,10 @@ def _open(path: Any, mode: Any, found: Findings, audited: bool = True) -> None:
 
 def _files(call: Call, found: Findings) -> None:
     package, name, first = call.package, call.name, call.get(0, "src", "name", *_PATH_OPTIONS)
-    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (package, name) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
+    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (
+        package,
+        name,
+    ) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
         found.delete(first)
     elif package == "pyarrow" and name in ("delete_file", "delete_dir", "delete_dir_contents"):
         found.delete(first, audited=False)
@@ -140,8 +143,18 @@ def _tables(call: Call, found: Findings) -> None:
         is_whole = isinstance(path, str) and bool(os.path.splitext(path)[1])
         found.write(path, audited and package not in ("torch", "cv2"), sure=is_whole)
     elif name.startswith(("read_", "scan_")) or (not audited and name in ("dataset", "from_uri")):
-        if name not in _SQL_METHODS:
-            found.read(call.get(0, *_SOURCE_OPTIONS), audited and package == "pandas")
+        source = None if name in _SQL_METHODS else call.get(0, *_SOURCE_OPTIONS)
+        found.read(source, audited and package == "pandas")
+
+
+def _spark(call: Call, found: Findings) -> None:
+    """Its writers have common names, so they are known by the `.write` that they come from."""
+    if not (isinstance(call.owner, Named) and ".write." in f"{call.owner.dotted}."):
+        return
+    if call.name in ("csv", "parquet", "json", "orc", "text", "save"):
+        found.write(call.get(0, "path"), audited=False)
+    elif call.name in ("saveAsTable", "insertInto"):
+        found.add(Effect("sql", f"write to the table {text(call.get(0, 'name'))}"), audited=False)
 
 
 def _programs(call: Call, found: Findings) -> None:

@@ -102,6 +102,8 @@ def attribute(owner: Any, name: str) -> Any:
         if name == "parent":
             return PathText(PurePath(owner).parent)
         return getattr(PurePath(owner), name) if name in ("name", "stem", "suffix") else None
+    if name == "write":
+        return Named("?.write")  # Perhaps that of a Spark frame.
     return owner.get(name) if isinstance(owner, dict) else None
 
 

@@ -79,13 +79,9 @@ class Watch:
             self._decide(effect, is_resolved=event == "socket.connect")
         for effect in effects:
             if effect.kind in ("create", "outside") and not os.path.lexists(effect.target):
-                if not self._was_hers(effect.target):
-                    self._new.add(effect.target)
-                    self._made.add(effect.target)
+                self._new.add(effect.target)
+                self._made.add(effect.target)
         return None
-
-    def _was_hers(self, path: str) -> bool:
-        return Effect("delete", path) in self._passed and path not in self._made
 
     def _is_cache(self, path: str) -> bool:
         return is_cache(path) and not is_cache(self._found.places.working)
@@ -119,10 +115,9 @@ class Watch:
                 raise Refused(f"The step may not {self.refused}.")
             cover = next((one for one in self._approved if covers(one, effect, is_resolved)), None)
             if cover is None:
-                self.refused = effect  # It stands if the question is interrupted.
                 if not self._permit(effect):
+                    self.refused = effect
                     raise Refused(f"The step may not {effect}.")
-                self.refused = None
                 if effect.kind != "create":
                     self._approved.append(effect)
             elif cover.target and (HOLE not in cover.target or effect.kind == "sql"):
@@ -150,8 +145,6 @@ class Watch:
         if effect.kind not in _ON_FILES:
             return True
         now = stamp(effect.target)
-        if effect.kind == "delete" and os.path.isdir(effect.target):
-            return True  # It may have got part of the way.
         return now != before and not (now is None and effect.kind == "create")
 
     def _unaudited_writes(self) -> list[Effect]:
