@@ -75,10 +75,12 @@ def world(tmp_path):
 
 @pytest.fixture
 def run(shell, world):
-    shell.reset(new_session=False)
+    names = set(shell.user_ns)
     shell.run_cell(world.setup).raise_error()
     yield Run(shell)
     shell.run_cell(world.teardown).raise_error()
+    for name in set(shell.user_ns) - names:  # `reset` collects garbage, which takes far longer.
+        del shell.user_ns[name]
 
 
 @pytest.mark.parametrize(("kind", "code"), ALL_RISKY)
@@ -186,6 +188,17 @@ def test_her_own_cells_and_threads_are_not_watched(run, world):
     assert run.step("go.set(); hers.join()", answer=False).asked == []
     run.users_cell("os.remove('plot.png')")
     assert not {"data.csv", "plot.png"} & set(os.listdir(world.work))
+
+
+@pytest.mark.heavy
+def test_a_local_dask_cluster_starts_unasked(run):
+    code = (
+        "import distributed\n"
+        "with distributed.Client(n_workers=1, host='127.0.0.1', dashboard_address=None) as client:\n"
+        "    assert client.submit(abs, -1).result() == 1"
+    )
+    step = run.step(code, answer=False)
+    assert (step.asked, step.error) == ([], None)
 
 
 def test_our_own_painter_starts_unasked(run):

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from ..agent.effects import Effect
 from . import sql
 from .findings import Findings
 from .targets import HOLE, connecting, running
@@ -21,7 +22,9 @@ _WRITER = re.compile(
     r"|file)|(write|sink)_(csv|parquet|ipc|ipc_stream|json|ndjson|excel|avro|delta|html|image)"
     r"|savefig|tofile|save_model"
 )
-_UNAUDITED_WRITER = re.compile(r"to_(hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*")
+_UNAUDITED_WRITER = re.compile(
+    r"to_(parquet|hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*"
+)
 _UNAUDITED_PACKAGES = {"duckdb", "polars", "pyarrow", "pyspark", "h5py", "xarray", "geopandas"}
 #: Where the path is among the arguments.
 _WRITING_FUNCTIONS = {
@@ -38,6 +41,7 @@ _WRITING_FUNCTIONS = {
     },
 }
 _OPENERS = {"io", "gzip", "bz2", "lzma", "codecs", "tarfile", "zipfile", "h5py", "pyarrow"}
+_DELETER = re.compile(r"os\.(remove|unlink|rmdir|removedirs)|shutil\.rmtree|send2trash\.send2trash")
 _PROCESS = re.compile(
     r"subprocess\.(run|call|check_call|check_output|Popen|getoutput|getstatusoutput)"
     r"|os\.(system|popen|startfile)|asyncio\.create_subprocess_shell"
@@ -105,10 +109,7 @@ def _open(path: Any, mode: Any, found: Findings, audited: bool = True) -> None:
 
 def _files(call: Call, found: Findings) -> None:
     package, name, first = call.package, call.name, call.get(0, "src", "name", *_PATH_OPTIONS)
-    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (
-        package,
-        name,
-    ) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
+    if _DELETER.fullmatch(f"{package}.{name}"):
         found.delete(first)
     elif package == "pyarrow" and name in ("delete_file", "delete_dir", "delete_dir_contents"):
         found.delete(first, audited=False)
@@ -134,7 +135,7 @@ def _tables(call: Call, found: Findings) -> None:
     position = _WRITING_FUNCTIONS.get(package, {}).get(name)
     if position is None and _WRITER.fullmatch(name):
         position = 0
-        audited &= not _UNAUDITED_WRITER.fullmatch(name) and "partition_cols" not in call.options
+        audited &= not _UNAUDITED_WRITER.fullmatch(name)
     if position is not None and call.has(position, *_PATH_OPTIONS):
         path = call.get(position, *_PATH_OPTIONS)
         if name in ("to_json", "to_html") and not isinstance(path, str):

@@ -53,8 +53,10 @@ class Findings:
         self.sightings += [Sighting(effect, self.line, audited, sure) for effect in effects]
 
     def path(self, value: Any) -> str | None:
-        if not isinstance(value, str) or value.startswith(HOLE) or "\0" in value:
+        if not isinstance(value, str) or "\0" in value:
             return None
+        if value.startswith(HOLE) and (os.sep in value or not value.strip(HOLE)):
+            return None  # Its folder could be any. A bare `f"{name}.csv"` is taken to be here.
         return os.path.join(self.folder, os.path.expanduser(value.removeprefix("file://")))
 
     def fetch(self, value: Any, audited: bool = False) -> bool:

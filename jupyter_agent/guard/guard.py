@@ -6,6 +6,7 @@ from typing import Any
 
 from ..agent.effects import Effect
 from . import drivers
+from .findings import Findings
 from .hook import Listener
 from .places import Places
 from .source import scan
@@ -20,6 +21,7 @@ class Guard:
         """Fixes the working folder. What earlier runs made is the user's from now on."""
         self._made: set[str] = set()
         self._places = Places(self._made)
+        self._scanned: dict[str, Findings] = {}
 
     def foresee(self, code: str, namespace: Mapping[str, Any]) -> list[Effect]:
         """What to ask about before the cell runs.
@@ -27,8 +29,9 @@ class Guard:
         An effect that may not happen, or whose target is unknown, is left to the hook wherever
         the hook can see it. That way a new file with a computed name is no reason to ask.
         """
-        sightings = scan(code, namespace, self._places).sightings
-        effects = (one.effect for one in sightings if one.is_sure or not one.is_audited)
+        found = scan(code, namespace, self._places)
+        self._scanned = {code: found}  # For `watch`, which comes next.
+        effects = (one.effect for one in found.sightings if one.is_sure or not one.is_audited)
         return list(dict.fromkeys(effects))
 
     @contextmanager
@@ -40,7 +43,7 @@ class Guard:
         allowed: Sequence[Effect] = (),
     ) -> Iterator[Watch]:
         """Calls `permit` before each effect that `allowed` doesn't cover."""
-        found = scan(code, namespace, self._places)
+        found = self._scanned.pop(code, None) or scan(code, namespace, self._places)
         watch = Watch(found, self._made, permit, allowed)
         try:
             with Listener(watch.hear).active(), drivers.listening(code, found.unread):

@@ -12,9 +12,6 @@ from typing import Any
 from .callers import caller_of
 from .events import EVENTS
 
-_THREAD_STARTS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
-_HEARD = frozenset({*EVENTS, *_THREAD_STARTS})
-
 # A hook can't be removed, and Python calls it for each `id()` in the user's own cells. So it is
 # a `partial`, whose function can be swapped: between steps that is a C function that does nothing.
 _IDLE = dict[str, Any]().get
@@ -47,36 +44,46 @@ class Listener:
             self._local.is_step = before
 
     def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.is_listening():
-            return
-        with self.set_listening(False):
-            if event not in _THREAD_STARTS:
+        if self.is_listening():
+            with self.set_listening(False):
                 self._hear(event, arguments)
-            elif not caller_of("thread").is_own_business:
-                thread = getattr(arguments[0], "__self__", None)
-                if isinstance(thread, threading.Thread):
-                    self._threads.append(thread)
 
     @contextmanager
     def active(self) -> Iterator[None]:
         _install()
-        submit = ThreadPoolExecutor.submit
+        thread: Any = threading.Thread
+        pool: Any = ThreadPoolExecutor
+        start, submit = thread.start, pool.submit
         try:
             _listeners.append(self)
-            ThreadPoolExecutor.submit = self._marking(submit)  # type: ignore[method-assign]
+            thread.start, pool.submit = self._noting(start), self._marking(submit)
             _point_at(_dispatch)
             yield
         finally:
-            ThreadPoolExecutor.submit = submit  # type: ignore[method-assign]
+            thread.start, pool.submit = start, submit
             _listeners[:] = [listener for listener in _listeners if listener is not self]
             _point_at(_dispatch if _listeners else _IDLE)
+
+    def _is_steps_work(self) -> bool:
+        return self.is_listening() and not caller_of("thread").is_own_business
+
+    def _noting(self, start: Any) -> Any:
+        """Not every release of Python raises an audit event for a new thread."""
+
+        @wraps(start)
+        def noted_start(thread: threading.Thread) -> None:
+            if self._is_steps_work():
+                self._threads.append(thread)
+            start(thread)
+
+        return noted_start
 
     def _marking(self, submit: Any) -> Any:
         """A pool's threads may be older than the step, so the work itself carries the mark."""
 
         @wraps(submit)
         def marked_submit(pool: Any, work: Any, /, *arguments: Any, **options: Any) -> Any:
-            is_step = self.is_listening() and not caller_of("thread").is_own_business
+            is_step = self._is_steps_work()
 
             def marked() -> Any:
                 with self.set_listening(is_step):
@@ -92,7 +99,7 @@ def current() -> Listener | None:
 
 
 def _dispatch(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _HEARD and (listener := current()):
+    if event in EVENTS and (listener := current()):
         listener.notice(event, arguments)
 
 

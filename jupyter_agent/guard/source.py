@@ -1,10 +1,8 @@
 """Reading a cell's effects from its source, before it runs."""
 
 import ast
-import inspect
 import os
 import re
-import textwrap
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import FunctionType
@@ -236,7 +234,7 @@ class _Reader(ast.NodeVisitor):
             return self._run(values.text(arguments[0]))
         if isinstance(function, Named) and not name:
             owner, name = Named(function.package), function.name
-        call = calls.Call(_package(owner), name, owner, arguments, options)
+        call = calls.Call(values.package_of(owner), name, owner, arguments, options)
         if database := calls.check(call, self._found):
             return database
         if isinstance(owner, str):
@@ -270,7 +268,7 @@ class _Reader(ast.NodeVisitor):
         if self._depth >= MAX_DEPTH or self._visited > MAX_FOLLOWED_NODES:
             return
         if isinstance(function, Live) and type(function.value) is FunctionType:
-            function = _tree_of(function.value)
+            function = values.tree_of(function.value)
         if not isinstance(function, Function):
             return
         outer, self._names = self._names, dict(self._names)
@@ -286,18 +284,3 @@ class _Reader(ast.NodeVisitor):
             self.visit(node)
         self._depth -= 1
         self._names = outer
-
-
-def _package(owner: Any) -> str:
-    if isinstance(owner, Live):
-        owner = Named(str(type(owner.value).__module__))
-    if isinstance(owner, Database):
-        return "duckdb"  # Of the connections that are followed, only its own have more than SQL.
-    return owner.package if isinstance(owner, Named) else ""
-
-
-def _tree_of(function: FunctionType) -> ast.stmt | None:
-    try:
-        return ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
-    except (OSError, SyntaxError, IndexError):
-        return None

@@ -5,16 +5,19 @@ a `Named`, a `Live`, a `sql.Database`, the tree of a function, or None if nothin
 """
 
 import ast
+import inspect
 import os
 import re
 import sys
 import tempfile
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from .sql import Database
 from .targets import HOLE
 
 MAX_ITEMS = 50
@@ -59,7 +62,9 @@ def new_temporary() -> PathText:
 
 
 def look_up(name: str, namespace: Mapping[str, Any]) -> Any:
-    return known(namespace[name]) if name in namespace else Named(_USUAL.get(name, name))
+    if name in namespace and name != "get_ipython":
+        return known(namespace[name])
+    return Named(_USUAL.get(name, name))
 
 
 def known(value: Any, depth: int = 0) -> Any:
@@ -192,3 +197,18 @@ def method_result(owner: str, name: str, arguments: list[Any], options: dict[str
     if name in ("strip", "lower", "upper", "split") and len(words) < 2 and all(words):
         return getattr(owner, name)(*words)
     return None
+
+
+def package_of(owner: Any) -> str:
+    if isinstance(owner, Live):
+        owner = Named(str(type(owner.value).__module__))
+    if isinstance(owner, Database):
+        return "duckdb"  # Of the connections that are followed, only its own have more than SQL.
+    return owner.package if isinstance(owner, Named) else ""
+
+
+def tree_of(function: FunctionType) -> ast.stmt | None:
+    try:
+        return ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body[0]
+    except (OSError, SyntaxError, IndexError):
+        return None

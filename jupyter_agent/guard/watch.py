@@ -53,6 +53,9 @@ class Watch:
             for pattern in found.unaudited_files
             for path in _files_of(pattern)
         }
+        # The hook won't see these being made, but it may see them being used.
+        self._new.update(path for path, (before, _) in self._unaudited.items() if not before)
+        made.update(self._new)
         for sighting in found.sightings:
             effect = sighting.effect
             if not sighting.is_audited and effect.kind == "delete" and effect.target:
@@ -154,13 +157,11 @@ class Watch:
                 before, effects = self._unaudited.get(path, (None, []))
                 now = stamp(path)
                 if now and now != before:
-                    if before is None:
-                        effects = self._found.places.writing(path)
-                        effects = [
-                            Effect("create", path) if effects[0].kind == "overwrite" else effects[0]
-                        ]
+                    if not effects:  # A new match for a pattern.
+                        first = self._found.places.writing(path)[:1]
+                        effects = [one for one in first if one.kind == "outside"]
                         self._made.add(path)
-                    written += effects
+                    written += effects or [Effect("create", path)]
         return written
 
     def _reached(self) -> Callable[[int], bool]:

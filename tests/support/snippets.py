@@ -55,7 +55,8 @@ class World:
                 super().setup()
 
             def do_HEAD(self):
-                self.send_response(200)
+                self.send_response(206 if "Range" in self.headers else 200)
+                self.send_header("Content-Range", f"bytes 0-{len(TABLE) - 1}/{len(TABLE)}")
                 self.send_header("Content-Length", str(len(TABLE)))
                 self.end_headers()
 
