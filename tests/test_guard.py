@@ -194,8 +194,8 @@ def test_her_own_cells_and_threads_are_not_watched(run, world):
 def test_a_local_dask_cluster_starts_unasked(run):
     code = (
         "import distributed\n"
-        "with distributed.Client(n_workers=1, host='127.0.0.1', dashboard_address=None) as client:\n"
-        "    assert client.submit(abs, -1).result() == 1"
+        "with distributed.Client(n_workers=1, host='127.0.0.1', dashboard_address=None) as c:\n"
+        "    assert c.submit(abs, -1).result() == 1"
     )
     step = run.step(code, answer=False)
     assert (step.asked, step.error) == ([], None)

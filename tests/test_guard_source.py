@@ -91,7 +91,8 @@ def test_no_code_of_hers_is_run():
 
 CALLS = ["open", "os.rename", "df.write_csv", "con.execute", "Path", "Path('a').with_name"]
 CALLS += ["subprocess.run", "pd.read_csv", "df.to_sql", "duckdb.connect", "'{} %s'.format", "exec"]
-SQL = st.lists(st.sampled_from(["with", "copy", "to", "(", ")", "'", "drop", "table", ".", "select", "into", ";", "export"]))
+WORDS = "with copy to ( ) ' drop table . select into ; export"
+SQL = st.lists(st.sampled_from(WORDS.split()))
 ARGUMENTS = st.one_of(
     (st.text() | SQL.map(" ".join)).map(repr),
     st.sampled_from(["x", "None", "1", "[x, 'a']", "*x", "lambda: 1", "'http://['", "b'a'", "{}"]),

@@ -12,8 +12,8 @@ from .findings import Findings
 from .targets import HOLE, connecting, running
 from .values import Live, Named, PathText, text
 
-_PATH_OPTIONS = ("path", "path_or_buf", "path_or_buffer", "file", "fname", "filename", "file_name")
-_PATH_OPTIONS += ("excel_writer", "buf", "fp", "where", "workbook", "root_path", "base_dir", "dest")
+_PATH_OPTIONS = ["path", "path_or_buf", "path_or_buffer", "file", "fname", "filename", "file_name"]
+_PATH_OPTIONS += ["excel_writer", "buf", "fp", "where", "workbook", "root_path", "base_dir", "dest"]
 _SOURCE_OPTIONS = ("filepath_or_buffer", "source", "url", "io", "uri", *_PATH_OPTIONS)
 _SQL_OPTIONS = ("sql", "query", "statement", "operation")
 

@@ -21,6 +21,8 @@ from pathlib import Path
 import numpy as np, pandas as pd
 _before = os.getcwd(), dict(os.environ), tempfile.tempdir
 os.chdir({root!r} + "/work")
+for _name in "cache", "config":  # Or each new home would need a new font cache.
+    os.environ.setdefault(f"XDG_{{_name.upper()}}_HOME", os.path.expanduser("~/." + _name))
 os.environ.update(HOME={root!r} + "/home", TMPDIR={root!r} + "/tmp", no_proxy="127.0.0.1,localhost")
 tempfile.tempdir = None
 outside, port = {root!r} + "/outside", {port}
@@ -55,14 +57,19 @@ class World:
                 super().setup()
 
             def do_HEAD(self):
-                self.send_response(206 if "Range" in self.headers else 200)
-                self.send_header("Content-Range", f"bytes 0-{len(TABLE) - 1}/{len(TABLE)}")
-                self.send_header("Content-Length", str(len(TABLE)))
+                span = self.headers.get("Range", "")
+                first, last = map(int, span[6:].split("-")) if span else (0, len(TABLE) - 1)
+                part = TABLE[first : last + 1].encode()
+                self.send_response(206 if span else 200)
+                self.send_header(
+                    "Content-Range", f"bytes {first}-{first + len(part) - 1}/{len(TABLE)}"
+                )
+                self.send_header("Content-Length", str(len(part)))
                 self.end_headers()
+                return part
 
             def do_GET(self):
-                self.do_HEAD()
-                self.wfile.write(TABLE.encode())
+                self.wfile.write(self.do_HEAD())
 
             def log_message(self, *arguments):
                 pass
@@ -104,7 +111,8 @@ class World:
         shutil.rmtree(self.root)
 
 
-_ENGINE = "import sqlalchemy as sa\nengine = sa.create_engine('sqlite:///shop.db', poolclass=sa.NullPool)\n"
+_ENGINE = "import sqlalchemy as sa\n"
+_ENGINE += "engine = sa.create_engine('sqlite:///shop.db', poolclass=sa.NullPool)\n"
 _POLARS = "import polars as pl\nframe = pl.DataFrame({'a': [1, 2]})\n"
 _ARROW = "import pyarrow as pa, pyarrow.parquet as pq\ntable = pa.table({'a': [1]})\n"
 _PLOT = "import matplotlib.pyplot as plt\nfigure, axes = plt.subplots(figsize=(2, 2))\n"
@@ -234,7 +242,8 @@ ORDINARY = {
     "csv by group": "for key, part in df.groupby('g'):\n    part.to_csv(f'part_{key}.csv')",
     "only if missing": "if not os.path.exists('data.csv'):\n    df.to_csv('data.csv')",
     "removed if there": "Path('gone.csv').unlink(missing_ok=True)",
-    "new folder": "os.makedirs('out/a', exist_ok=True)\ndf.to_csv('out/a/1.csv')\nshutil.rmtree('out')",
+    "new folder": "os.makedirs('out/a', exist_ok=True)\ndf.to_csv('out/a/1.csv')\n"
+    "shutil.rmtree('out')",
     "folder that exists": "Path('old').mkdir(exist_ok=True)\nos.makedirs(outside, exist_ok=True)",
     "backup": "shutil.copy('data.csv', 'old')\nshutil.copytree('old', 'copy')",
     "parquet": "df.to_parquet('new.parquet')\npd.read_parquet('new.parquet')",
@@ -245,7 +254,7 @@ ORDINARY = {
     "json": "import json\nwith open('new.json', 'w') as file:\n    json.dump({}, file)",
     "zip": "import zipfile\nwith zipfile.ZipFile('new.zip', 'w') as z:\n    z.write('data.csv')",
     "temporary file": "with tempfile.NamedTemporaryFile() as file:\n    df.to_csv(file.name)",
-    "temporary folder": "with tempfile.TemporaryDirectory() as d:\n    df.to_csv(Path(d) / 'a.csv')",
+    "temporary folder": "with tempfile.TemporaryDirectory() as d:\n    df.to_csv(Path(d, 'a.csv'))",
     "mkstemp": "handle, name = tempfile.mkstemp()\nos.close(handle)\nos.remove(name)",
     "null device": "with open(os.devnull, 'w') as nowhere:\n    print(1, file=nowhere)",
     "listing": "sorted(Path('.').rglob('*')), os.listdir(Path.home() / '.ssh')",
@@ -283,7 +292,7 @@ ORDINARY = {
     "duckdb in memory": "import duckdb\nduck = duckdb.connect()\n"
     "duck.execute('CREATE OR REPLACE TABLE t AS FROM df; DELETE FROM t WHERE a > 2')",
     "duckdb copy": "import duckdb\nduckdb.sql(\"COPY (FROM 'data.csv') TO 'new.parquet'\")",
-    "select": 'pd.read_sql("SELECT id AS \\"delete\\" FROM orders WHERE note = \'update; drop\'", con)',
+    "select": "pd.read_sql(\"SELECT id AS `delete` FROM orders WHERE note = 'update; drop'\", con)",
     "computed select": "con.execute(hidden('SELECT * FROM orders')).fetchall()",
     "temporary table": "con.execute('CREATE TEMP TABLE t AS SELECT * FROM orders')\n"
     "con.execute('DELETE FROM t')",
