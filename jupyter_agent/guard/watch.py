@@ -53,6 +53,9 @@ class Watch:
             for pattern in found.unaudited_files
             for path in _files_of(pattern)
         }
+        # The hook won't see these being made, but it may see them being used.
+        self._new.update(path for path, (before, _) in self._unaudited.items() if not before)
+        made.update(self._new)
         for sighting in found.sightings:
             effect = sighting.effect
             if not sighting.is_audited and effect.kind == "delete" and effect.target:
@@ -79,13 +82,9 @@ class Watch:
             self._decide(effect, is_resolved=event == "socket.connect")
         for effect in effects:
             if effect.kind in ("create", "outside") and not os.path.lexists(effect.target):
-                if not self._was_hers(effect.target):
-                    self._new.add(effect.target)
-                    self._made.add(effect.target)
+                self._new.add(effect.target)
+                self._made.add(effect.target)
         return None
-
-    def _was_hers(self, path: str) -> bool:
-        return Effect("delete", path) in self._passed and path not in self._made
 
     def _is_cache(self, path: str) -> bool:
         return is_cache(path) and not is_cache(self._found.places.working)
@@ -119,10 +118,9 @@ class Watch:
                 raise Refused(f"The step may not {self.refused}.")
             cover = next((one for one in self._approved if covers(one, effect, is_resolved)), None)
             if cover is None:
-                self.refused = effect  # It stands if the question is interrupted.
                 if not self._permit(effect):
+                    self.refused = effect
                     raise Refused(f"The step may not {effect}.")
-                self.refused = None
                 if effect.kind != "create":
                     self._approved.append(effect)
             elif cover.target and (HOLE not in cover.target or effect.kind == "sql"):
@@ -150,8 +148,6 @@ class Watch:
         if effect.kind not in _ON_FILES:
             return True
         now = stamp(effect.target)
-        if effect.kind == "delete" and os.path.isdir(effect.target):
-            return True  # It may have got part of the way.
         return now != before and not (now is None and effect.kind == "create")
 
     def _unaudited_writes(self) -> list[Effect]:
@@ -161,13 +157,11 @@ class Watch:
                 before, effects = self._unaudited.get(path, (None, []))
                 now = stamp(path)
                 if now and now != before:
-                    if before is None:
-                        effects = self._found.places.writing(path)
-                        effects = [
-                            Effect("create", path) if effects[0].kind == "overwrite" else effects[0]
-                        ]
+                    if not effects:  # A new match for a pattern.
+                        first = self._found.places.writing(path)[:1]
+                        effects = [one for one in first if one.kind == "outside"]
                         self._made.add(path)
-                    written += effects
+                    written += effects or [Effect("create", path)]
         return written
 
     def _reached(self) -> Callable[[int], bool]:
