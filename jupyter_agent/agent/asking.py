@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from ..errors import AgentError
+from ..privacy.history import visible
 from ..tools.compact import compact
 from .budget import Budget
 from .compaction import compacted
@@ -31,6 +32,7 @@ class Asker:
     timeout: float
     #: Describes the kernel and the notebook from scratch.
     brief_anew: Callable[[], Briefing]
+    privacy: str
     #: The model has called the `compact` tool.
     wants_room: bool = False
 
@@ -38,7 +40,7 @@ class Asker:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
         self.room.state(self.model.context_window)
-        if self.wants_room or self.room.is_full(request_tokens(write())):
+        if self.wants_room or self.room.is_full(self._tokens(write())):
             yield from self._compact(write())
         overflows = 0
         while True:
@@ -48,15 +50,18 @@ class Asker:
             except ContextOverflowError:
                 overflows += 1
                 self.room.state(self.model.context_window)
-                size = request_tokens(request)
+                size = self._tokens(request)
                 if overflows < MAX_OVERFLOWS and (yield from self._compact(request, size)):
                     self.room.refused(size)
                 elif overflows > 1:  # Once is tried anyway: a shared server may be full for now.
                     raise
 
+    def _tokens(self, request: Request) -> int:
+        return request_tokens(replace(request, messages=visible(request.messages, self.privacy)))
+
     def _offering_compaction(self, request: Request) -> Request:
         names = [tool.name for tool in request.tools]
-        if names and compact.name not in names and self.room.is_crowded(request_tokens(request)):
+        if names and compact.name not in names and self.room.is_crowded(self._tokens(request)):
             return replace(request, tools=[*request.tools, compact.schema])
         return request
 
@@ -64,11 +69,13 @@ class Asker:
         self, request: Request, refused: int | None = None
     ) -> Generator[Event, None, bool]:
         """Returns whether the history got smaller."""
-        size = sum(map(message_tokens, self.memory.messages))
-        sizes = self.room.sizes(request_tokens(request) - size, within=refused)
+        # A summary must not be made of what the privacy level keeps back.
+        history = visible(self.memory.messages, self.privacy)
+        size = sum(map(message_tokens, history))
+        sizes = self.room.sizes(self._tokens(request) - size, within=refused)
         if self.wants_room:
             sizes, self.wants_room = replace(sizes, target=0), False
-        messages = compacted(self.memory.messages, self.brief_anew(), sizes)
+        messages = compacted(history, self.brief_anew(), sizes)
         if sum(map(message_tokens, messages)) >= size:
             return False
         yield Compacted(messages=tuple(messages))
@@ -95,5 +102,5 @@ class Asker:
                     self.budget.check()
                 yield event
                 if isinstance(event, UsageReported):
-                    self.room.measure(request_tokens(request), event.usage.input_tokens)
+                    self.room.measure(self._tokens(request), event.usage.input_tokens)
                     yield from self.budget.spend(event.usage, self.model.name)

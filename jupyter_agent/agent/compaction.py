@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ..tools.compact import compact as compact_tool
-from .messages import Briefing, Message, Recap, ToolCall
+from .messages import Briefing, Message, Recap, ToolCall, said
 from .observations import shorten
 from .recaps import fitted, is_summary, recaps_in, summary_messages
 from .tokens import BYTES_PER_TOKEN, message_tokens
@@ -42,6 +42,15 @@ def compacted(messages: Sequence[Message], briefing: Briefing, sizes: Sizes) -> 
     return system + history
 
 
+def _saying(message: Message, shorter: str) -> Message:
+    safe = shorter if message.safe == message.content else message.safe
+    return replace(message, content=shorter, safe=safe)
+
+
+def _are_safe(messages: Sequence[Message]) -> bool:
+    return all(message.safe == message.content for message in messages)
+
+
 def _size(messages: Sequence[Message]) -> int:
     return sum(map(message_tokens, messages))
 
@@ -64,7 +73,7 @@ def _shorten_outputs(history: list[Message], sizes: Sizes) -> list[Message]:
             text = message.content
             text = shorten(text, OLD_OUTPUT_CHARACTERS) if message.role == "tool" else text
             text += "\n[An image is no longer shown.]" if message.images else ""
-            history[position] = replace(message, content=text, images=())
+            history[position] = replace(_saying(message, text), images=())
             excess -= message_tokens(message) - message_tokens(history[position])
     return history
 
@@ -97,7 +106,15 @@ def _turns(messages: Sequence[Message]) -> list[list[Message]]:
 def _recap(turn: Sequence[Message]) -> Recap:
     notes = [_gist(c) for m in turn for c in m.tool_calls if c.name == compact_tool.name]
     answer = turn[-1].content if turn[-1].role == "assistant" else ""
-    return Recap(turn[0].run, turn[0].content, answer, notes[-1] if notes else "")
+    return Recap(
+        turn[0].run,
+        turn[0].content,
+        answer,
+        notes[-1] if notes else "",
+        privacy=turn[0].privacy,
+        request_is_safe=_are_safe(turn[:1]),
+        is_safe=_are_safe(turn),
+    )
 
 
 def _summarise_steps(history: list[Message], sizes: Sizes) -> list[Message]:
@@ -109,10 +126,11 @@ def _summarise_steps(history: list[Message], sizes: Sizes) -> list[Message]:
         end += 1
     steps = history[first:end]
     text = shorten(_steps_in_brief(steps), sizes.summary // 2 * BYTES_PER_TOKEN)
-    run = history[-1].run
+    text, run, privacy = f"{STEPS_HEADING}\n{text}", history[-1].run, history[-1].privacy
+    safe = text if _are_safe(steps) else None
     summary = [
-        Message("assistant", f"{STEPS_HEADING}\n{text}", run=run),
-        Message("user", "Go on.", run=run),
+        Message("assistant", text, run=run, privacy=privacy, safe=safe),
+        said("user", "Go on.", run=run, privacy=privacy),
     ]
     return [*history[:first], *min(steps, summary, key=_size), *history[end:]]
 
@@ -153,5 +171,5 @@ def _cut_latest_results(history: list[Message], sizes: Sizes) -> list[Message]:
     for position in results:
         text = history[position].content
         length = max(int(len(text) * share), OLD_OUTPUT_CHARACTERS)
-        history[position] = replace(history[position], content=shorten(text, length))
+        history[position] = _saying(history[position], shorten(text, length))
     return history

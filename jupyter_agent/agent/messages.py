@@ -26,6 +26,8 @@ class Briefing:
 
     text: str = ""
     facts: Mapping[str, str | None] = field(default_factory=dict)
+    #: It holds no data value.
+    is_safe: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Recap:
     request: str
     answer: str
     notes: str = ""
+    privacy: str = ""
+    #: No data value is in the request, or in any of it.
+    request_is_safe: bool = False
+    is_safe: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,12 +67,22 @@ class Message:
     opaque: Opaque = field(default=Opaque(), kw_only=True, repr=False)
     #: Set on the messages that stand in for compacted runs.
     recaps: tuple[Recap, ...] | None = field(default=None, kw_only=True, repr=False)
+    #: What may be sent in place of `content` where no data value may. With None, nothing is.
+    #: On a reply it vouches for the calls and the reasoning too.
+    safe: str | None = field(default=None, kw_only=True, repr=False)
+    #: The privacy level at which it was made.
+    privacy: str = field(default="", kw_only=True, repr=False)
 
     @property
     def text(self) -> str:
         """The content with its briefing: before a request, after a tool's result."""
         parts = [self.briefing.text, self.content]
         return "\n\n".join(filter(None, parts if self.role == "user" else reversed(parts)))
+
+
+def said(role: Role, text: str, **more: Any) -> Message:
+    """A message in our own words, the user's or the model's, which every privacy level sends."""
+    return Message(role, text, safe=text, **more)
 
 
 class Memory:

@@ -52,9 +52,20 @@ class Model(ABC):
     #: The tokens that it can hold, where that is known.
     context_window: int | None = None
 
+    #: Why `body` may differ from what will be sent. Known once `prepare_offline` has run.
+    caveat = ""
+
     def prepare(self) -> Generator[Event, None, None]:
         """Get ready for a run, reporting progress."""
         yield from ()
+
+    def prepare_offline(self) -> Generator[Event, None, None]:
+        """Get ready for `body`, without a download or a word to another machine."""
+        yield from ()
+
+    def body(self, request: Request) -> dict[str, Any]:
+        """What `reply` would send. A model that wraps another has none of its own."""
+        raise NotImplementedError
 
     @abstractmethod
     def reply(self, request: Request) -> Replying:

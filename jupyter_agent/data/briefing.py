@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..agent.messages import Briefing
 from ..agent.observations import observation, shorten
 from ..notebook.metadata import Cell
+from .describe import describe
 from .focus import Focus
 from .lookups import Lookups
 from .masking import masked, without_secrets
-from .surroundings import file_news, library_news, note_news
+from .surroundings import data_files, file_news, library_news, note_news
 from .values import listed
 from .variable_news import VariableNews
+
+if TYPE_CHECKING:
+    from ..privacy.screen import Screen
 
 CELLS_BUDGET = 3000
 SOURCE_BUDGET = 600
@@ -46,24 +50,31 @@ class Briefer:
         focus: str,
         share: float,
         before_restart: Iterable[str],
+        screen: "Screen | None" = None,
     ) -> Briefing:
-        """What differs from `known`, in no more than this `share` of the budgets."""
+        """What differs from `known`, in no more than this `share` of the budgets.
+
+        With a `screen`, it holds no data value.
+        """
         about, thorough, self._is_new_request = Focus(focus), self._is_new_request, False
         self._lookups.begin_round(variables.values())
         if thorough or _CHANGES_TABLES.search(about.text):
             self._lookups.expire()
         mask = partial(masked, variables=variables)
+        news = VariableNews(
+            known, about, share, self._lookups, thorough, screen.describe if screen else describe
+        )
         parts = [
             library_news(known, about),
-            file_news(known, about, share),
+            file_news(known, screen.files() if screen else data_files(), about, share),
             note_news(known, about, share),
-            _cells(known, cells, share, mask),
-            VariableNews(known, about, share, self._lookups, thorough).of(variables),
+            _cells(known, screen.cells(cells) if screen else cells, share, mask),
+            news.of(screen.variables() if screen else variables),
             _restart(known, [name for name in before_restart if name not in variables]),
         ]
         text = "\n\n".join(part.text for part in parts if part.text)
         facts = {subject: fact for part in parts for subject, fact in part.facts.items()}
-        return Briefing(text and without_secrets(text, variables), facts)
+        return Briefing(text and without_secrets(text, variables), facts, is_safe=bool(screen))
 
 
 def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:

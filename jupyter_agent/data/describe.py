@@ -102,13 +102,15 @@ def _plain(name: str, value: Any, items: int) -> str | None:
     return None
 
 
-def column_hints(frame: Any) -> list[str]:
+def column_hints(frame: Any, *, with_values: bool = True) -> list[str]:
     """Each column in the fewest words, for a model that long prompts slow down and confuse."""
     hints = []
     for name, column in frame.items():
         kind = {"b": "true or false", "M": "date"}.get(column.dtype.kind)
         if column.dtype.kind in "iuf":
             kind = "number"
+        elif not with_values:
+            kind = kind or "text"
         hints.append(f"{label(name)} ({kind or f'text: {_hinted_values(column)}'})")
     return hints
 

@@ -38,6 +38,19 @@ def manual(name: str, value: Any) -> str:
     return "\n\n".join(parts)
 
 
+def is_installed(value: Any) -> bool:
+    """Whether this code is a library's own, and not made from the user's, as a partial is."""
+    is_plain = inspect.isroutine(value) or issubclass(type(value), type | ModuleType | property)
+    value = value.fget if isinstance(value, property) else value
+    if not is_plain or not _origin(value):
+        return False
+    if isinstance(value, ModuleType) or inspect.ismethoddescriptor(value):
+        return True
+    # A class or a function that a library made on request is not found under its name there.
+    home = sys.modules.get(getattr(value, "__module__", None) or "")
+    return hasattr(home, getattr(value, "__qualname__", "").partition(".")[0])
+
+
 def version_of(module: str) -> str:
     """The library and its version, or "" for the user's own code."""
     top = module.partition(".")[0]

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
@@ -11,11 +12,16 @@ MASK = "***"
 # A shorter one would match ordinary words and numbers, so it is masked by its place alone.
 MIN_PASSWORD_CHARACTERS = 6
 MIN_KEY_CHARACTERS = 12
+MIN_SURE_KEY_CHARACTERS = 8
 
 _SECRET_NAME = re.compile(r"(?i)secret|passw|pwd|token$|(api|access|private)_?key|credential")
 _SECRET_VARIABLE = re.compile(r"(?i)key|token|secret|passw")
+_SURE_VARIABLE = re.compile(
+    r"(?i)(api_?key|(access|secret|private)_key|token|secret|credentials?|_pat|_auth)$"
+)
+_PASSWORD_VARIABLE = re.compile(r"(?i)passw(or)?d|passphrase|_(pass|pwd)$")
 _NOT_CODE = r"(?![\w.]*[(\[])"
-_IN_URL = re.compile(r"""(://[^\s/:,'"]{0,100}:)(?!\d+[/?,])([^\s'"]{1,1000})(?=@)""")
+_IN_URL = re.compile(r"""(://[^\s/:,'"]{0,100}:)(?!\d+[/?,]|\{[a-z_]+\}@)([^\s'"]{1,1000})(?=@)""")
 _PASSWORD = r"""(?i)((?:password|passwd|pwd)\w{0,40}["'\]]{0,2} ?[=:] ?"""
 _FORMS = (
     _IN_URL,
@@ -47,9 +53,25 @@ def masked(text: str, variables: Mapping[str, Any]) -> str:
 
 def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
     """Without the keys and passwords that the kernel holds, and any password in a URL."""
+    return secret_masker(variables)(text)
+
+
+def secret_masker(
+    variables: Mapping[str, Any] | None = None, keys: Iterable[str] = ()
+) -> Callable[[str], str]:
+    """`without_secrets` for many texts. `keys` are secrets that the environment may not hold."""
+    variables = variables or {}
+    whole = {key for key in keys if len(key) >= MIN_SURE_KEY_CHARACTERS}
     for name, value in os.environ.items():
-        if len(value) >= MIN_KEY_CHARACTERS and _SECRET_VARIABLE.search(name):
-            text = text.replace(value, MASK)
+        if (len(value) >= MIN_KEY_CHARACTERS and _SECRET_VARIABLE.search(name)) or (
+            len(value) >= MIN_SURE_KEY_CHARACTERS and _SURE_VARIABLE.search(name)
+        ):
+            whole |= {
+                value,
+                value.strip() or value,
+                repr(value)[1:-1],
+                quote(value.encode(errors="replace"), safe=""),
+            }
     spellings = {
         spelling
         for password in _passwords(variables)
@@ -57,7 +79,14 @@ def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
         if len(password) >= MIN_PASSWORD_CHARACTERS and password not in variables
         for spelling in (password, quote(password, safe=""), quote_plus(password))
     }
-    for spelling in sorted(spellings, key=len, reverse=True):
+    longest_first = (sorted(found, key=len, reverse=True) for found in (whole, spellings))
+    return partial(_without, *longest_first)
+
+
+def _without(keys: list[str], passwords: list[str], text: str) -> str:
+    for key in keys:
+        text = text.replace(key, MASK)
+    for spelling in passwords:
         if len(spelling) < MIN_KEY_CHARACTERS:
             text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
         else:  # A long one may have been cut short.
@@ -68,9 +97,15 @@ def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
 
 def _passwords(variables: Mapping[str, Any]) -> Iterator[str]:
     alchemy = sys.modules.get("sqlalchemy.engine")
+
+    def is_password(name: str) -> bool:
+        # Among her variables, `first_pass` is more likely than a password.
+        is_set_outside = name in os.environ and _PASSWORD_VARIABLE.search(name)
+        return bool(is_set_outside or "password" in name.lower())
+
     for name, value in [*os.environ.items(), *variables.items()]:
         if type(value) is str and len(value) < 2000:
-            if "password" in name.lower() and not name.lower().endswith(("col", "column", "file")):
+            if is_password(name) and not name.lower().endswith(("col", "column", "file")):
                 yield value
             elif found := _IN_URL.search(value):
                 yield from (found[2], unquote(found[2]))

@@ -64,8 +64,10 @@ def _size(count: float) -> str:
     return f"{count:,.0f} TB"
 
 
-def file_news(known: Mapping[str, str], focus: Focus, share: float) -> Briefing:
-    files, told = data_files(), _told(known, _FILE)
+def file_news(
+    known: Mapping[str, str], files: Mapping[str, str], focus: Focus, share: float
+) -> Briefing:
+    told = _told(known, _FILE)
     mentioned = focus.mentioned(name.partition(".")[0].rpartition("/")[2] for name in files)
     rank = {stem: position for position, stem in enumerate(mentioned)}
 

@@ -1,7 +1,7 @@
 """What the model has yet to hear of the variables, down to a single column or table."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -25,13 +25,22 @@ _ONLY_NAMED = ""  # The fact for a variable or a part that didn't fit.
 # The room for the words around the lines: those of all the news, and those of one variable.
 _HEADINGS, _REMARKS = 120, 60
 
+Describe = Callable[[str, Any, Lookups, Wanted], Description]
+
 
 class VariableNews:
     """One round of news. The fact of a variable is its head and the line of each part."""
 
     def __init__(
-        self, known: Mapping[str, str], focus: Focus, share: float, lookups: Lookups, thorough: bool
+        self,
+        known: Mapping[str, str],
+        focus: Focus,
+        share: float,
+        lookups: Lookups,
+        thorough: bool,
+        describe: Describe = describe,
     ) -> None:
+        self._describe = describe
         self._known, self._focus, self._share, self._lookups = known, focus, share, lookups
         self._room = (VARIABLES_BUDGET - NAMES_BUDGET) * share - _HEADINGS
         self._rechecks = float("inf") if thorough else RECHECKED_PARTS
@@ -75,7 +84,7 @@ class VariableNews:
         """Returns False if there is news of the variable, and no room for it."""
         fact = self._known.get(_VARIABLE + name)
         head, told = json.loads(fact or "[null, {}]")
-        found = describe(name, value, self._lookups, Wanted(self._focus))
+        found = self._describe(name, value, self._lookups, Wanted(self._focus))
         is_same_shape = found.head == head and found.parts.keys() == told.keys()
         if is_same_shape and not self._focus.names(name):
             self._rechecks -= sum(map(bool, told.values()))

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from ..agent.messages import Message, ToolCall
+from ..agent.messages import Message, ToolCall, said
 from ..agent.observations import observation
 from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
 from ..notebook.protocol import OUTLINE_OUTPUT_CHARACTERS
+from ..privacy.level import levels_of_runs
 from .flags import lone_command, request_in
 from .names import globals_made_by
 
@@ -23,7 +24,12 @@ def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
             runs.clear()
         elif run and run not in seen:
             runs[run].append(cell)
-    return [replace(m, run=run) for run, cells in runs.items() for m in _turn(cells)]
+    levels = dict(levels_of_runs(above))
+    return [
+        replace(m, run=run, privacy=levels[run])
+        for run, cells in runs.items()
+        for m in _turn(cells)
+    ]
 
 
 def names_made_in(cells: Sequence[Cell]) -> list[str]:
@@ -39,7 +45,7 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
     prompts = [request_in(cell["source"]) for cell in by_role["prompt"] if not is_edited(cell)]
     if not any(prompts):
         return
-    yield Message("user", prompts[0])
+    yield said("user", prompts[0])
     for step in by_role["step"]:
         call_id = hashlib.sha256(step["id"].encode()).hexdigest()[:9]
         arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)

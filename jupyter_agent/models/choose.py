@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from ..agent.model import Model
 from ..errors import UsageError
 from ..settings import Settings
+from .local import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
 
@@ -23,7 +24,10 @@ def choose_model(settings: Settings, override: str | None = None) -> Model:
 
         return EmbeddedModel(rest, settings)
     provider, name = _split(spec, settings)
-    return RemoteModel(_endpoint(provider, settings), name or provider.default_model, settings)
+    endpoint = _endpoint(provider, settings)
+    if settings.privacy == "local":
+        require_local(endpoint, name)
+    return RemoteModel(endpoint, name or provider.default_model, settings)
 
 
 def _unconfigured(settings: Settings) -> str:

@@ -34,7 +34,10 @@ def _build(endpoint: Endpoint, future: "Future[OpenAI]") -> None:
             api_key=endpoint.key or "none",
             max_retries=0,
             # A proxy can't reach this machine's loopback, and has no business seeing it.
-            http_client=openai.DefaultHttpxClient(trust_env=not endpoint.is_loopback),
+            # Nor may a redirect take elsewhere what the user meant for this machine.
+            http_client=openai.DefaultHttpxClient(
+                trust_env=not endpoint.is_loopback, follow_redirects=not endpoint.is_loopback
+            ),
         )
         if endpoint.key_source != _OPENAI.key_variable and endpoint.url != _OPENAI.base_url:
             # The library reads these from OPENAI_* variables, and would send them to anyone.

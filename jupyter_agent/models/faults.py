@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
+from ..data.masking import secret_masker
 from .providers import Endpoint
 
 MAX_DETAIL_CHARACTERS = 300
@@ -51,6 +52,10 @@ class Kind(Enum):
     OVERFLOW = (
         "The request is too long for {model}",
         "Shorten it, run `%agent reset`, or choose a model with a larger context window.",
+    )
+    REDIRECT = (
+        "{host} redirects to another address, which is not followed from this machine's own",
+        "If you trust that address, set JUPYTER_AGENT_BASE_URL to it.",
     )
     REFUSED = "{host} refused the request", "`jupyter agent doctor` checks the set-up."
 
@@ -101,7 +106,7 @@ class Fault(Exception):  # noqa: N818
             cause = f"{endpoint.host} wants an API key"
         # Some servers quote the key that they refuse, and this text is saved in the notebook.
         detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 5 else self.detail
-        detail = " ".join(detail.split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
+        detail = " ".join(secret_masker()(detail).split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:
@@ -132,6 +137,8 @@ def _message(error: Any) -> str:
 
 
 def _kind(status: int | None, report: str) -> Kind:
+    if status and 300 <= status < 400:
+        return Kind.REDIRECT
     if status == 402 or _QUOTA.search(report):
         return Kind.QUOTA
     if status == 401 or _BAD_KEY.search(report):

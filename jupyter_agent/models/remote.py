@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
@@ -17,6 +18,7 @@ from .chat_reader import ChatReader
 from .client import client_for
 from .faults import PASSING, Fault, Kind
 from .leaks import recover_calls
+from .local import require_not_relayed
 from .prices import listed_window, usage_of
 from .providers import Endpoint
 from .quirks import quirks_of
@@ -49,8 +51,19 @@ class RemoteModel(Model):
         client_for(self.endpoint)
         if not self.model:
             self._choose(self._only_model())
+        if self._settings.privacy == "local":
+            require_not_relayed(self.endpoint, self.model)
         self._note_window()
         yield from self._ask_for_window()
+
+    def prepare_offline(self) -> Generator[Event, None, None]:
+        if self.endpoint.is_loopback:
+            with suppress(AgentError):  # The server may not be running yet.
+                yield from self.prepare()
+        self._note_window()
+
+    def body(self, request: Request) -> Json:
+        return {"model": self.model, "stream": True, **self._body(self._as_sent(request))}
 
     def list_models(self) -> list[str]:
         try:

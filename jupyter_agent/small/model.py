@@ -7,6 +7,7 @@ Shown an error it mostly repeats itself, so it gets one fresh try and no more.
 import json
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..agent.observations import FIGURE_NOTE, shorten
 from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import code_call, parse_reply
+from ..privacy.screen import Screen
 from .plots import Plot, as_pandas, last_plot
 from .prompt import conversation, frames_in, schema
 from .repairs import InventedDataError, repair, without_failed_print
@@ -37,8 +39,11 @@ class SmallModel(Model):
         "For a better one, set a provider's key or run: jupyter agent doctor"
     )
 
-    def __init__(self, model: Model, variables: Callable[[], Mapping[str, Any]]) -> None:
-        self._model, self._variables = model, variables
+    def __init__(
+        self, model: Model, variables: Callable[[], Mapping[str, Any]], screen: Screen | None = None
+    ) -> None:
+        """With a `screen`, the prompt has no data value."""
+        self._model, self._variables, self._screen = model, variables, screen
         self.name, self.destination = model.name, model.destination
         self._attempts, self._code = iter(range(TRIES)), ""
         #: The plot that is due once the code before it has run, and where the results begin.
@@ -69,14 +74,17 @@ class SmallModel(Model):
     def _try(
         self, question: str, earlier: list[list[Message]], attempt: int
     ) -> Generator[Event, None, Reply | None]:
-        variables = self._variables()
-        worked = [pair for turn in earlier if (pair := _worked(turn))]
+        variables, screen = self._variables(), self._screen
+        worked = [pair for turn in earlier if (pair := _worked(turn, screen))]
         words = set(re.findall(r"\w+", question.lower()))
         # Its own results would only draw it away from the data, unless they are asked about.
         results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
         sources = {n: v for n, v in variables.items() if n not in results or n.lower() in words}
-        frames = frames_in(sources, words) or frames_in(variables, words)
-        messages = conversation(schema(frames, question), worked[-EARLIER_TURNS:], question)
+        named = screen.variables() if screen else variables
+        sources = {name: value for name, value in sources.items() if name in named}
+        frames = frames_in(sources, words) or frames_in(named, words)
+        tables = schema(frames, question, screen.knows if screen else None)
+        messages = conversation(tables, worked[-EARLIER_TURNS:], question)
 
         text = "" if attempt else (yield from self._generate(messages, "", 0))
         if text and not text.lstrip().startswith("`") and _is_small_talk(question, text, frames):
@@ -122,13 +130,16 @@ class SmallModel(Model):
             "stop": ["\n```\n"],  # What follows the code is an imagined result.
         }
         begun = [Message("assistant", prefill)] if prefill else []
-        reply = yield from self._model.reply(Request([*messages, *begun], options=options))
+        messages = [*messages, *begun]
+        if self._screen:  # `_try` wrote them without values.
+            messages = [replace(message, safe=message.content) for message in messages]
+        reply = yield from self._model.reply(Request(messages, options=options))
         text = prefill + reply.message.content.removeprefix(prefill)
         still_open = text.count("```") % 2 and not reply.cut_off
         return f"{text}\n```" if still_open else text
 
 
-def _worked(turn: Sequence[Message]) -> tuple[str, str] | None:
+def _worked(turn: Sequence[Message], screen: Screen | None) -> tuple[str, str] | None:
     """An earlier request, and the code that ran well for it, as the model would write it."""
     lines = []
     for reply, result in pairwise(turn):
@@ -136,6 +147,8 @@ def _worked(turn: Sequence[Message]) -> tuple[str, str] | None:
             given = json.loads(reply.tool_calls[0].arguments, strict=False)
             lines.append(as_pandas(given) if "kind" in given else given.get("code", ""))
     code = "\n".join(lines).strip()
+    if screen and code:
+        code = screen.code(code) if turn[0].safe and turn[0].privacy != "local" else ""
     return (shorten(turn[0].content, 400), shorten(code, 800)) if code else None
 
 

@@ -1,10 +1,11 @@
 """The prompt for a small model: short, with worked examples in a prefix that never changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..agent.messages import Message
 from ..data.describe import column_hints, is_frame
+from ..data.values import label
 from ..markdown import fenced
 
 MAX_FRAMES = 3
@@ -78,13 +79,18 @@ def frames_in(variables: Mapping[str, Any], words: set[str]) -> dict[str, Any]:
     return {name: frames[name] for name in sorted(frames, key=rank, reverse=True)[:MAX_FRAMES]}
 
 
-def schema(frames: Mapping[str, Any], question: str) -> str:
+def schema(
+    frames: Mapping[str, Any], question: str, knows: Callable[[str], bool] | None = None
+) -> str:
+    """With `knows`, it has no value, and only the columns whose labels that accepts."""
     tables = []
     for name, frame in frames.items():
         positions = sorted(
-            range(frame.shape[1]),
+            (i for i, name in enumerate(frame.columns) if not knows or knows(label(name))),
             key=lambda i: str(frame.columns[i]).lower() not in question.lower(),
         )
         shown = frame.iloc[:, sorted(positions[:MAX_COLUMNS])]
-        tables.append("\n".join([f"Table `{name}`, columns:", *column_hints(shown)]))
+        tables.append(
+            "\n".join([f"Table `{name}`, columns:", *column_hints(shown, with_values=not knows)])
+        )
     return "\n\n".join(tables)

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from ..charts.plan import Plan
 
 SHOWN_ROWS = 40
+_NOT_DRAWN = (
+    "No chart was drawn. Check that the frame has rows, and that x, y, color and facet name "
+    "columns whose types suit this kind. Or plot it with python."
+)
 
 
 def chart(
@@ -67,10 +71,13 @@ class ChartTool(Tool):
             self.cleanup()
         try:
             recipe = Recipe(**arguments).checked()
+        except ChartError as error:  # It speaks only of the arguments.
+            return ToolResult.said(f"No chart was drawn. {error}", failed=True)
+        try:
             painter.start()
             return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)
         except ChartError as error:
-            return ToolResult(f"No chart was drawn. {error}", failed=True)
+            return ToolResult(f"No chart was drawn. {error}", failed=True, safe=_NOT_DRAWN)
         except _StepFailedError as failure:
             return failure.result
 
@@ -114,7 +121,8 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
-        return replace(result, text="\n".join([result.text, *_report(plan)]))
+        text = "\n".join([result.text, *_report(plan)])
+        return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
         step, result = self._python.run(code, context, **options)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -13,10 +14,11 @@ from ..data.description import Description, rest_line
 from ..data.finding import NotFoundError, find, near
 from ..data.focus import Focus
 from ..data.lookups import Lookups
-from ..data.manual import is_code, manual
+from ..data.manual import is_code, is_installed, manual
 from ..data.masking import masked_by_form, without_secrets
 from ..data.surroundings import data_files, installed_libraries
 from ..data.values import listed
+from ..privacy.screen import Screen
 
 BUDGET = 8000
 NAMES_BUDGET = 4000
@@ -32,28 +34,36 @@ def inspect(name: str) -> None:
 
 
 class InspectTool(Tool):
-    def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(
+        self,
+        variables: Callable[[], Mapping[str, Any]],
+        screen: Callable[[], Screen | None] = lambda: None,
+    ) -> None:
+        """`screen` gives one while no data value may be sent."""
         super().__init__(inspect)
-        self._variables = variables
+        self._variables, self._screen = variables, screen
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         name, variables = arguments["name"].strip().removesuffix("()"), self._variables()
         if not name:
             raise BadArgumentsError("name is empty")
+        screen = self._screen()
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             try:
-                return ToolResult(without_secrets(_look_up(name, variables), variables))
+                text = _look_up(name, screen.variables() if screen else variables, screen)
+                result = ToolResult(without_secrets(text, variables))
             except NotFoundError as error:
-                return ToolResult(without_secrets(str(error), variables), failed=True)
+                result = ToolResult(without_secrets(str(error), variables), failed=True)
+        return replace(result, safe=f"{result.text}\n(Values are withheld.)") if screen else result
 
 
-def _look_up(name: str, variables: Mapping[str, Any]) -> str:
+def _look_up(name: str, variables: Mapping[str, Any], screen: Screen | None) -> str:
     dotted = re.sub(r"""\[['"]([^.\]]+)['"]\]""", r".\1", name)
     found = _NAME.fullmatch(name) or _NAME.fullmatch(dotted)
     note = notes.DATA.get(name) or notes.SOFTWARE.get(name)
     if found and found[1] in variables and not note:
         part = (found[2] or found[3] or "").replace('"', "").strip("'")
-        whole = _describe(found[1], variables[found[1]], part)
+        whole = _describe(found[1], variables[found[1]], screen, part)
         if part and (text := _parts(whole, part)):
             return f"{found[1]}: {whole.head}\n{text}"
         labels = [_bare(label) for label in whole.parts]
@@ -62,9 +72,10 @@ def _look_up(name: str, variables: Mapping[str, Any]) -> str:
             raise NotFoundError(f"{found[1]} has no {part}.{near(part, labels)}")
         if not part and not is_code(variables[name]):
             return _in_full(name, whole)
+    files = screen.files() if screen else data_files()
     if "*" in name:
-        return _matches(name, variables)
-    size = data_files().get(name)
+        return _matches(name, variables, files, screen)
+    size = files.get(name)
     if note or size:
         return "\n".join(
             filter(None, [size and f"{name}: a file of {size}", masked_by_form(note or "")])
@@ -75,12 +86,17 @@ def _look_up(name: str, variables: Mapping[str, Any]) -> str:
             "inspect takes a name, such as df, df.price or pandas.merge. To run code, use python."
         )
     value = find(path, variables)
-    return manual(name, value) if is_code(value) else _in_full(name, _describe(name, value))
+    # The user's own code may have values in its source, its docs and its defaults.
+    if is_code(value) and (not screen or is_installed(value)):
+        return manual(name, value)
+    return _in_full(name, _describe(name, value, screen))
 
 
-def _describe(name: str, value: Any, part: str = "") -> Description:
+def _describe(name: str, value: Any, screen: Screen | None, part: str = "") -> Description:
     """Asks a database anew, and waits longer for it than a briefing does."""
     wanted = Wanted(Focus(part), preview=part)
+    if screen:
+        return screen.describe(name, value, Lookups(PATIENCE_SECONDS), wanted)
     return describe(name, value, Lookups(PATIENCE_SECONDS), wanted, MAX_ITEMS)
 
 
@@ -112,16 +128,19 @@ def _fits(name: str, pattern: str) -> bool:
     return fnmatchcase(name.casefold(), re.sub(r"[\[?]", r"[\g<0>]", pattern.casefold()))
 
 
-def _matches(pattern: str, variables: Mapping[str, Any]) -> str:
+def _matches(
+    pattern: str, variables: Mapping[str, Any], files: Mapping[str, str], screen: Screen | None
+) -> str:
     names = [name for name in variables if _fits(name, pattern)]
     lookups, wanted = Lookups(), Wanted(Focus())
+    say = screen.describe if screen else describe
     lines = [
-        f"{name}: {describe(name, variables[name], lookups, wanted).head}"
+        f"{name}: {say(name, variables[name], lookups, wanted).head}"
         for name in names[:MAX_MATCHES_DESCRIBED]
     ]
     others = {
         "More variables": names[MAX_MATCHES_DESCRIBED:],
-        "Files": [f"{n} ({size})" for n, size in data_files().items() if _fits(n, pattern)],
+        "Files": [f"{n} ({size})" for n, size in files.items() if _fits(n, pattern)],
         "Notes on": [name for name in notes.DATA | notes.SOFTWARE if _fits(name, pattern)],
         "Installed": [name for name in installed_libraries() if _fits(name, pattern)],
     }

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..data.files.plan import Plan
 
 _OVERRULED = "Later rows are unlike the first ones, so the whole file is being inspected."
+_NOT_LOADED = "It could not be loaded. Check the path and the sheet, or read it with python."
 
 
 def load_data(path: str, into: str | None = None, sheet: str | int | None = None) -> None:
@@ -86,8 +87,8 @@ class LoadDataTool(Tool):
                 [arguments["path"]], context, into=arguments["into"] or "", sheet=str(sheet or "")
             )
         except AgentError as error:
-            return ToolResult(str(error), failed=True)
-        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}")
+            return ToolResult(str(error), failed=True, safe=_NOT_LOADED)
+        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}", safe="Loaded.")
 
 
 @dataclass(frozen=True)

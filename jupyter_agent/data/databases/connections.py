@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..description import Description
+from ..description import Description, Part
 from ..lookups import Lookups, UnavailableError
 from ..values import is_a
-from .catalogue import Catalogue, Wanted
+from .catalogue import Catalogue, Table, Wanted
 
 _ADVICE = (
     "Leave the data in its database: filter, join and aggregate in SQL, and fetch only the "
@@ -24,7 +24,12 @@ def is_connection(value: object) -> bool:
     )
 
 
-def describe_connection(value: Any, lookups: Lookups, wanted: Wanted) -> Description | None:
+def describe_connection(
+    value: Any,
+    lookups: Lookups,
+    wanted: Wanted,
+    say: Callable[[Table], Part] = lambda table: table.text,
+) -> Description | None:
     if not is_connection(value):
         return None
     from .alchemy import read_engine, shares_one_connection
@@ -48,4 +53,4 @@ def describe_connection(value: Any, lookups: Lookups, wanted: Wanted) -> Descrip
     except UnavailableError as error:
         return Description(f"{kind}, tables unknown ({error})", advice=advice)
     tables = f"{len(catalogue):,} table{'s' * (len(catalogue) != 1)}{remark}"
-    return Description(f"{kind}, {tables}", {n: t.text for n, t in catalogue.items()}, advice)
+    return Description(f"{kind}, {tables}", {n: say(t) for n, t in catalogue.items()}, advice)

@@ -12,8 +12,9 @@ from ...errors import AgentError
 from ...settings import Settings
 from ..providers import EMBEDDED, Endpoint
 from ..remote import RemoteModel
+from ..wire import Json
 from .engine import Address, connect, require_engine
-from .weights import get_weights
+from .weights import find_weights, get_weights
 
 SMALL_PARAMETERS = 3_000_000_000
 SMALL_FILE_BYTES = 1_500_000_000
@@ -47,6 +48,17 @@ class EmbeddedModel(Model):
         self._native_tools = protocol == "tools" or (protocol == "auto" and has_tools)
         self.small = parameters < SMALL_PARAMETERS and not self._native_tools
         yield from self._remote(engine).prepare()
+
+    def prepare_offline(self) -> Generator[Event, None, None]:
+        if find_weights(self.spec, cache_folder(self._settings)):
+            yield from self.prepare()  # Only the engine knows what the model's template can do.
+            self._writer = self._remote((yield from self._connect()))
+        else:
+            self.caveat = "It isn't downloaded yet. If it is small, it gets a shorter request."
+            self._writer = RemoteModel(Endpoint(EMBEDDED, ""), self.name, self._settings)
+
+    def body(self, request: Request) -> Json:
+        return self._writer.body(request)
 
     def reply(self, request: Request) -> Replying:
         # Each time, because the engine may have gone idle and left during a long step.

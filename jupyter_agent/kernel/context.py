@@ -1,0 +1,126 @@
+"""`%agent context`: the next run, rehearsed on a copy of the agent up to its first request."""
+
+import copy
+import json
+import re
+from collections.abc import Generator, Iterator
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from ..agent.events import Event
+from ..agent.messages import Memory
+from ..agent.model import Model, Replying, Request
+from ..errors import AgentError, UsageError
+from ..models.choose import choose_model
+from ..notebook.metadata import Cell
+from ..notebook.protocol import runners_flags
+from ..privacy.gate import what_leaves
+from ..settings import Settings
+from .resume import names_made_in, unseen_turns
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+USAGE = "%agent context [--privacy LEVEL] [--model M] [REQUEST]"
+PLACEHOLDER = "(your request)"
+
+_HINT = "What a request names is described first. To see that, add the request to this line."
+_FLAG = re.compile(r"--(privacy|model)[= ]\s*(\S+)\s*")
+_PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
+
+
+def parse_context(line: str) -> tuple[dict[str, str], str]:
+    """The flags and the request."""
+    flags, line = {}, line.strip()
+    while found := _FLAG.match(line):
+        flags[found[1]], line = found[2], line[found.end() :]
+    if line.startswith("-"):
+        raise UsageError(f"{line.split()[0]} is unknown, or lacks its value. Usage: {USAGE}")
+    return flags, line or PLACEHOLDER
+
+
+class _Rehearsal(Model):
+    """Keeps the request that the model would have been sent, and ends the run there."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.body: dict[str, Any] | None = None
+
+    def prepare(self) -> Generator[Event, None, None]:
+        model = self.model
+        yield from model.prepare_offline()
+        self.name, self.destination, self.small = model.name, model.destination, model.small
+        self.context_window = model.context_window
+
+    def reply(self, request: Request) -> Replying:
+        yield from ()
+        self.body = self.model.body(request)
+        raise AgentError("Only rehearsed.")
+
+
+def next_settings(
+    conversation: "Conversation", cells: list[Cell], flags: dict[str, str]
+) -> Settings:
+    """Those of a prompt with these flags in the running cell. The level is not changed."""
+    level = copy.deepcopy(conversation.privacy)
+    level.hear_notebook(cells, conversation.origin().cell["id"])
+    return level.settings(runners_flags() | flags | {"model": None})[0]
+
+
+def show_context(conversation: "Conversation", line: str) -> None:
+    flags, request = parse_context(line)
+    agent, origin = conversation.agent, conversation.origin()
+    conversation._refuse_if_running()
+    cells = origin.read_cells(conversation.channel)
+    above = list(takewhile(lambda cell: cell["id"] != origin.cell["id"], cells or ()))
+    resumed = unseen_turns(above, conversation._seen) if conversation._resumes else []
+    settings = next_settings(conversation, cells or [], flags)
+    rehearsal = _Rehearsal(choose_model(settings, (runners_flags() | flags).get("model")))
+
+    double = copy.copy(agent)
+    double.memory = Memory([*agent.memory.messages, *resumed])
+    double._rooms, double._privacy = copy.deepcopy(agent._rooms), agent._privacy.copy()
+    double._data = ()
+    double._cells = conversation._news(None if cells is None else above, {m.run for m in resumed})
+    if resumed:
+        double._names_before_restart = names_made_in(above)
+    double._load_settings = lambda: settings
+    double._choose_model = lambda: rehearsal  # type: ignore[method-assign]
+    error = double.run(request).error
+    if rehearsal.body is None:
+        raise AgentError(error)
+    print(_report(rehearsal, rehearsal.body, settings, request))
+
+
+def _report(rehearsal: _Rehearsal, body: dict[str, Any], settings: Settings, request: str) -> str:
+    size = len(_json(body))
+    text, pictures = _PICTURE.subn("(a picture)", "\n".join(_lines(body)))
+    heading = [
+        f"Model: {rehearsal.name}. {what_leaves(rehearsal, settings.privacy)}",
+        f"The next request has {size:,} characters and {pictures} picture{'s' * (pictures != 1)}."
+        " Nothing was sent.",
+    ]
+    return "\n".join(
+        [*heading, *filter(None, [rehearsal.model.caveat, _HINT * (request == PLACEHOLDER)]), text]
+    )
+
+
+def _lines(body: dict[str, Any]) -> Iterator[str]:
+    """All of the body, with its texts as text."""
+    rest = dict(body)
+    for entry in rest.pop("messages", None) or rest.pop("input"):
+        entry = dict(entry)
+        yield f"\n── {entry.pop('role', None) or entry.pop('type')} ──"
+        for key in ("content", "output"):
+            content = entry.pop(key, None) or ()
+            for part in [content] if isinstance(content, str) else content:
+                yield part if isinstance(part, str) else part.get("text") or _json(part)
+        yield from (f"{key}: {_json(value)}" for key, value in entry.items())
+    if tools := rest.pop("tools", ()):
+        yield "\n── tools ──"
+        yield from map(_json, tools)
+    yield f"\n── options ──\n{_json(rest)}"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,167 @@
+"""Telling from the code that has run which variables may have values for labels."""
+
+import ast
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from .code import called_name, parsed
+
+_RESHAPES = {
+    *("pivot", "pivot_table", "crosstab", "unstack", "get_dummies", "to_dummies", "T", "transpose"),
+    *("swapaxes", "set_axis", "to_dict", "from_dict", "json_normalize", "to_frame", "to_dataset"),
+    *("get_feature_names_out", "set_output", "categories_", "classes_", "dmatrix", "dmatrices"),
+    *("to_pandas_adjacency", "add_prefix", "add_suffix", "partition_by", "unnest"),
+}
+_MAKES_NAMES = {"globals", "locals", "vars", "exec", "setattr", "user_ns", "push", "__dict__"}
+_READS = re.compile(r"(read|scan|load|open|fetch)_\w+|connect|create_engine|sql|table|execute")
+# With these, a row of data can become the header.
+_MOVES_HEADER = {"header", "skiprows", "skip_rows", "names", "orient"}
+_WRITES_TABLES = {"to_sql", "write_database", "execute", "executescript", "sql", "register"}
+_CHANGES = {"insert", "append", "extend", "update", "setdefault", "add"}
+_ONLY_CHOOSE = {"drop", "read_parquet", "read_feather", "to_csv", "to_table", "scanner"}
+_OWN_LABELS = {"columns", "select_dtypes", "feature_names", "description"}
+_SQL_PIVOT = re.compile(r"(?i)\b(pivot|crosstab)\b")
+
+
+@dataclass
+class Lineage:
+    #: Variables whose labels may be values.
+    reshaped: set[str] = field(default_factory=set)
+    #: Those named where such a variable was written to a database. One is the connection.
+    written_to: set[str] = field(default_factory=set)
+    #: Variables that were last set by reading a file or a table as it stands.
+    read: set[str] = field(default_factory=set)
+    #: Every variable's name that the code spells.
+    spelled: set[str] = field(default_factory=set)
+    makes_names: bool = False
+
+
+@dataclass(frozen=True)
+class _Statement:
+    uses: frozenset[str]
+    sets: frozenset[str]
+    words: frozenset[str]
+    reshapes: bool
+    reads: bool
+    #: The variables that it takes labels from.
+    labels_from: frozenset[str]
+    #: It assigns what is written out, such as a list of columns.
+    is_fixed: bool
+
+
+def lineage_of(sources: Iterable[str]) -> Lineage:
+    """A cell may have failed halfway, so only reading a variable anew clears it."""
+    found, fixed = Lineage(), set[str]()
+    for statement in (one for source in sources for one in _statements(source)):
+        found.spelled |= statement.uses | statement.sets
+        found.makes_names |= bool(statement.words & _MAKES_NAMES)
+        found.read -= statement.sets
+        reshapes = statement.reshapes or statement.labels_from - fixed
+        fixed = fixed | statement.sets if statement.is_fixed else fixed - statement.sets
+        if reshapes or statement.uses & found.reshaped:
+            found.reshaped |= statement.sets
+            if statement.words & _WRITES_TABLES:
+                found.written_to |= statement.uses
+        elif statement.reads:
+            found.reshaped -= statement.sets
+            found.read |= statement.sets
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _statements(source: str) -> tuple[_Statement, ...]:
+    # `%time wide = df.T` runs its line.
+    tree = parsed(re.sub(r"(?m)^([ \t]*)%%?(time|prun|capture.*)\b ?", r"\1", source))
+    return tuple(map(_statement, tree.body if tree else ()))
+
+
+def _statement(statement: ast.stmt) -> _Statement:
+    uses, sets, attributes = set[str](), set[str](), set[str]()
+    nodes = list(ast.walk(statement))
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            (uses if isinstance(node.ctx, ast.Load) else sets).add(node.id)
+        elif isinstance(node, ast.alias):
+            sets.add((node.asname or node.name).partition(".")[0])
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            sets.add(node.name)
+        elif isinstance(node, ast.Attribute):
+            attributes.add(node.attr)
+        sets.update(_changed_by(node))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    reshapes = bool((attributes | set(map(called_name, calls))) & _RESHAPES)
+    reads = isinstance(statement, ast.Assign) and any(
+        _READS.fullmatch(called_name(call))
+        and not any(word.arg in _MOVES_HEADER for word in call.keywords)
+        for call in calls
+    )
+    return _Statement(
+        frozenset(uses),
+        frozenset(sets),
+        frozenset(uses | attributes),
+        reshapes or any(_SQL_PIVOT.search(str(n.value)) for n in nodes if type(n) is ast.Constant),
+        reads,
+        frozenset(
+            name for node in nodes for part in _label_sources(node) for name in _names_behind(part)
+        ),
+        isinstance(statement, ast.Assign) and not _names_behind(statement.value),
+    )
+
+
+def _changed_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Call):
+        if called_name(node) not in _CHANGES and all(w.arg != "inplace" for w in node.keywords):
+            return []
+        node = node.func
+    elif not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
+        return []
+    elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        # `df['x'] = ...` adds no label but its own.
+        return []
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
+def _label_sources(node: ast.AST) -> list[ast.AST]:
+    """The expressions that `node` takes new labels from."""
+    match node:
+        case ast.DictComp(generators=generators):
+            return [generator.iter for generator in generators]
+        case ast.Dict(keys=keys, values=values):
+            return [key or value for key, value in zip(keys, values, strict=True)]
+        case ast.Assign(targets=[ast.Attribute(attr="columns")], value=value):
+            return [value]
+        case ast.Assign(targets=[ast.Subscript(slice=ast.JoinedStr() | ast.Subscript() as key)]):
+            return [key]
+        case ast.For(iter=over) if any(map(_sets_computed_key, ast.walk(node))):
+            return [over]
+        case ast.Call(func=ast.Name(id="dict"), args=[pairs]):
+            return [pairs]
+        case ast.Call(func=ast.Attribute(attr="apply"), args=[function, *_]):
+            inner = {getattr(part, "attr", "") for part in ast.walk(function)}
+            return [node] if inner & {"Series", "value_counts"} else []
+        case ast.Call(keywords=words) if called_name(node) not in _ONLY_CHOOSE:
+            naming = ("columns", "keys", "names", None if called_name(node) == "assign" else "")
+            return [word.value for word in words if word.arg in naming]
+    return []
+
+
+def _sets_computed_key(node: ast.AST) -> bool:
+    if not (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)):
+        return False
+    return not isinstance(node.slice, ast.Constant)
+
+
+def _names_behind(node: ast.AST) -> set[str]:
+    """Empty if it is written out, or made from the labels that a frame has already."""
+    nodes = list(ast.walk(node))
+    attributes = {part.attr for part in nodes if isinstance(part, ast.Attribute)}
+    if attributes & _OWN_LABELS and not attributes & {"iloc", "loc", "values", "index", "unique"}:
+        return set()
+    names = [part for part in nodes if isinstance(part, ast.Name)]
+    own = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    own |= {part.arg for part in nodes if isinstance(part, ast.arg)}
+    return {name.id for name in names} - own - {"str", "range", "list", "zip"}

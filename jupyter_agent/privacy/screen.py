@@ -1,0 +1,184 @@
+"""What the data-analysis agent says under `schema`, in place of descriptions and outputs."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+from ..agent.events import Event, Output, StepFinished, StepOutput, StepStarted
+from ..agent.messages import Message, ToolCall
+from ..agent.observations import is_figure, plain
+from ..data.databases.catalogue import Wanted
+from ..data.databases.connections import is_connection
+from ..data.description import Description, rest_line
+from ..data.focus import Focus
+from ..data.lookups import Lookups
+from ..data.surroundings import data_files
+from ..notebook.metadata import Cell
+from .code import without_literals
+from .labels import Labels
+from .lineage import Lineage, lineage_of
+from .structure import structure
+
+INSTRUCTIONS = """\
+Privacy: you see names, types and shapes, never values or printed output. Don't try to get at \
+values. Labels made from values show as columns[i]. Keep each result in a variable, and write \
+your answer with references, which are filled in for the user: {{total:,.2f}}, \
+{{top.index[0]}}, {{stats['mean']}}, or {{table}} for a small frame. They take attributes and \
+constant subscripts, no calls. Claim nothing that depends on a value: compute even words such \
+as "rose" or "fell" into a variable."""
+
+RESULT_BUDGET = 1500
+
+_FAILED_LINE = re.compile(r"(?:Cell In ?\[\d+\]|<ipython-input-[\w-]+>\"?), line (\d+)")
+_QUOTED = re.compile(r"'([^'\n]+)'")
+
+
+class Kernel(Protocol):
+    def variables(self) -> Mapping[str, Any]: ...
+
+    def inputs(self) -> Sequence[str]:
+        """The source of every cell and step that has run."""
+
+    def result(self, execution_count: int | None) -> object:
+        """The value of that cell's last line."""
+
+
+class Screen:
+    """Lasts as long as the kernel, because a label that a step made stays hidden."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._labels, self._lookups = kernel, Labels(), Lookups()
+        self._lineage = Lineage()
+        self._sources: list[str] = []
+        self._names: set[str] = set()
+
+    def copy(self) -> "Screen":
+        """One that can learn without this one doing so."""
+        double = copy.copy(self)
+        double._labels = copy.deepcopy(self._labels)
+        return double
+
+    def begin_request(self, cells: Sequence[Cell]) -> None:
+        """What is there now is the user's, unless the code that made it says otherwise."""
+        self._sources = [cell["source"] for cell in cells if cell["cell_type"] == "code"]
+        self._lookups.expire()
+        self._survey(lambda name, _: name not in self._lineage.reshaped)
+        for name in data_files():
+            self._labels.admit(name, trusted=True)
+
+    def hear(self, messages: Sequence[Message]) -> None:
+        """`messages` have been sent, or are about to be."""
+        said = [m for m in messages if m.role != "tool" and m.safe is not None]
+        self._labels.hear(message.safe or "" for message in said)
+        self._labels.hear(Focus(call.arguments).text for m in said for call in m.tool_calls)
+
+    def after_load(self, before: Mapping[str, Any]) -> None:
+        self._survey(lambda name, value: _is_new(name, value, before))
+
+    def variables(self) -> dict[str, Any]:
+        """Those whose names were not made from values."""
+        return {n: value for n, value in self._kernel.variables().items() if n in self._names}
+
+    def files(self) -> dict[str, str]:
+        admit = partial(self._labels.admit, trusted=False)
+        return {name: size for name, size in data_files().items() if admit(name)}
+
+    def cells(self, cells: Sequence[Cell]) -> list[Cell]:
+        return [
+            {"id": cell["id"], "cell_type": "code", "source": self.code(cell["source"])}
+            for cell in cells
+            if cell["cell_type"] == "code"
+        ]
+
+    def code(self, source: str) -> str:
+        return without_literals(source, self._labels.is_name)
+
+    def describe(self, name: str, value: Any, lookups: Lookups, wanted: Wanted) -> Description:
+        return self._describe(name, value, lookups, wanted, trusted=False)
+
+    def knows(self, label: str) -> bool:
+        return self._labels.knows(label)
+
+    def after_call(
+        self, call: ToolCall, events: Sequence[Event], before: Mapping[str, Any]
+    ) -> list[str]:
+        """Take note of what the call made, and say how each of its steps went."""
+        if not any(isinstance(event, StepStarted) for event in events):
+            return []
+        if call.name == "load_data":
+            self.after_load(before)
+        else:
+            self._survey(lambda n, value: n in self._lineage.read and _is_new(n, value, before))
+        self.files()
+        lines: list[str] = []
+        outputs: list[Output] = []
+        for event in events:
+            if isinstance(event, StepStarted):
+                outputs = []
+            elif isinstance(event, StepOutput):
+                outputs = [*([] if event.replace else outputs), *event.outputs]
+            elif isinstance(event, StepFinished):
+                lines += (self._output(one, event, _code_in(call)) for one in outputs)
+        return list(dict.fromkeys(lines))
+
+    def _survey(self, trusts: Callable[[str, object], bool]) -> None:
+        """Sort every label there is into names and hidden ones."""
+        self._lineage = lineage = lineage_of([*self._sources, *self._kernel.inputs()])
+        variables = self._kernel.variables()
+        self._lookups.begin_round(variables.values())
+        trusted = {name for name, value in variables.items() if trusts(name, value)}
+        self._names = lineage.spelled | self._names | (set() if lineage.makes_names else trusted)
+        # The trusted first, or a label that both kinds have would be hidden.
+        for name in sorted(variables, key=lambda name: name not in trusted):
+            value = variables[name]
+            self._describe(name, value, self._lookups, Wanted(Focus()), trusted=name in trusted)
+
+    def _describe(
+        self, name: str, value: Any, lookups: Lookups, wanted: Wanted, *, trusted: bool
+    ) -> Description:
+        if is_connection(value):  # Its tables are read bit by bit, as they are asked about.
+            trusted = name not in self._lineage.written_to
+        shows = partial(self._labels.admit, trusted=trusted)
+        return structure(value, lookups, wanted, shows, self._labels.knows)
+
+    def _output(self, output: Output, step: StepFinished, code: str) -> str:
+        if output["output_type"] == "error":
+            return _error(output, code)
+        if output["output_type"] == "stream":
+            return f"[{output['name']} shown to the user only]"
+        if is_figure(output):
+            return "[figure shown to the user only]"
+        value = self._kernel.result(step.execution_count)
+        if output["output_type"] != "execute_result" or value is None:
+            return "[output shown to the user only]"
+        found = self.describe("", value, self._lookups, Wanted(Focus()))
+        lines = found.lines(found.parts, RESULT_BUDGET)
+        rest = rest_line([name for name in found.parts if name not in lines])
+        return "\n".join([f"Result: {found.head}", *lines.values(), *rest])
+
+
+def _is_new(name: str, value: object, before: Mapping[str, Any]) -> bool:
+    return name not in before or before[name] is not value
+
+
+def _code_in(call: ToolCall) -> str:
+    """The code that the model wrote, which is not that of a chart's or a loader's cell."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(call.arguments, strict=False)["code"]).strip("\r\n")
+    return ""
+
+
+def _error(output: Output, code: str) -> str:
+    """Of the message, only what it quotes from the model's own code."""
+    text = output["ename"] if output["ename"].isidentifier() else "An error"
+    place, lines = _FAILED_LINE.search(plain("\n".join(output["traceback"]))), code.split("\n")
+    if code and place and 0 < int(place[1]) <= len(lines):
+        text += f" in line {place[1]}: {lines[int(place[1]) - 1].strip()}"
+    own = {*re.findall(r"[^\W\d]\w*", code), *_QUOTED.findall(code.replace('"', "'"))}
+    if quoted := [word for word in _QUOTED.findall(output["evalue"]) if word in own]:
+        text += f"\nIt is about {', '.join(map(repr, dict.fromkeys(quoted)))}."
+    return f"{text}\nThe message is withheld."
