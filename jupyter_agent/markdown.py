@@ -71,6 +71,11 @@ def sanitised(markdown: str) -> str:
             token.type == "fence" or (token.type == "code_block" and not token.level)
         ):
             start, end = token.map
+            if re.search(r"(?m)^\s*(```+~|~~~+`)", token.content):
+                continue  # JupyterLab would end the block at that line.
+            if token.info:  # Some take this line for prose, so only its language is kept.
+                opening, fence, info = lines[start].partition(token.markup)
+                lines[start] = opening + fence + re.split(r"[^\w+#. -]", info)[0]
             if "mermaid" in token.info and _FETCHES.search(token.content):
                 lines[start] = lines[start].replace("mermaid", "text")  # JupyterLab draws these.
             parts += [_defused("\n".join(lines[done:start]))] * (start > done) + lines[start:end]

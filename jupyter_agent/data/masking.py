@@ -79,8 +79,8 @@ def secret_masker(
         if len(password) >= MIN_PASSWORD_CHARACTERS and password not in variables
         for spelling in (password, quote(password, safe=""), quote_plus(password))
     }
-    longest_first = (sorted(found, key=len, reverse=True) for found in (whole, spellings))
-    return partial(_without, *longest_first)
+    longest_first = partial(sorted, key=len, reverse=True)
+    return partial(_without, longest_first(whole), longest_first(spellings))
 
 
 def _without(keys: list[str], passwords: list[str], text: str) -> str:

@@ -44,7 +44,7 @@ class _Rehearsal(Model):
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.body: dict[str, Any] | None = None
+        self.kept: dict[str, Any] | None = None
 
     def prepare(self) -> Generator[Event, None, None]:
         model = self.model
@@ -54,7 +54,7 @@ class _Rehearsal(Model):
 
     def reply(self, request: Request) -> Replying:
         yield from ()
-        self.body = self.model.body(request)
+        self.kept = self.model.body(request)
         raise AgentError("Only rehearsed.")
 
 
@@ -87,9 +87,9 @@ def show_context(conversation: "Conversation", line: str) -> None:
     double._load_settings = lambda: settings
     double._choose_model = lambda: rehearsal  # type: ignore[method-assign]
     error = double.run(request).error
-    if rehearsal.body is None:
+    if rehearsal.kept is None:
         raise AgentError(error)
-    print(_report(rehearsal, rehearsal.body, settings, request))
+    print(_report(rehearsal, rehearsal.kept, settings, request))
 
 
 def _report(rehearsal: _Rehearsal, body: dict[str, Any], settings: Settings, request: str) -> str:

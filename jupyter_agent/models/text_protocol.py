@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..agent.messages import Message, ToolCall
 from ..agent.model import Reply, Request, ToolSchema
+from ..agent.observations import DATA_END, DATA_START
 from ..markdown import fenced
 from .code_calls import with_calls_in_code
 from .reply_text import CODE_TOOL, parse_reply
@@ -54,7 +55,8 @@ def _instructions(tools: Sequence[ToolSchema]) -> str:
 
 def _as_turn(message: Message) -> Message:
     if message.role == "tool":
-        observed = f"<observation>\n{message.text}\n</observation>"
+        text = message.text.replace(DATA_START, "").replace(DATA_END, "")  # One marker will do.
+        observed = f"<observation>\n{text}\n</observation>"
         return Message("user", observed, images=message.images)
     parts = [message.text, *map(_written, message.tool_calls)]
     return Message(message.role, "\n\n".join(filter(None, parts)), images=message.images)

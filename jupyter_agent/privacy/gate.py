@@ -1,7 +1,6 @@
 """The one place that every request passes on its way to a model."""
 
 import json
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,13 +8,11 @@ from typing import Any
 from ..agent.events import Event, Notice, RunFinished, StepFinished
 from ..agent.messages import Message, Opaque, ToolCall
 from ..agent.model import Model, Replying, Request
+from ..agent.observations import DATA_END, DATA_START, without_markers
 from ..data.masking import secret_masker
 from ..settings import Settings
 from .history import visible
 
-DATA_TAG = "untrusted_data"
-
-_MARKER = re.compile(rf"(?i)<(?=[\s/]*({DATA_TAG}|observation))")
 _Mask = Callable[[str], str]
 
 
@@ -70,12 +67,11 @@ def without_keys(event: Event, settings: Settings) -> Event:
 
 
 def _as_data(result: Message) -> Message:
-    content = _MARKER.sub("&lt;", result.content)
-    return replace(result, content=f"<{DATA_TAG}>\n{content}\n</{DATA_TAG}>")
+    return replace(result, content=DATA_START + without_markers(result.content) + DATA_END)
 
 
 def _masked(message: Message, mask: _Mask) -> Message:
-    briefing = _MARKER.sub("&lt;", mask(message.briefing.text))
+    briefing = without_markers(mask(message.briefing.text))
     fields = dict(message.opaque.fields)
     return replace(
         message,

@@ -10,12 +10,14 @@ from .code import called_name, parsed
 
 _RESHAPES = {
     *("pivot", "pivot_table", "crosstab", "unstack", "get_dummies", "to_dummies", "T", "transpose"),
-    *("swapaxes", "set_axis", "to_dict", "from_dict", "json_normalize", "to_frame", "to_dataset"),
+    *("swapaxes", "set_axis", "to_dict", "from_dict", "to_frame", "to_dataset"),
     *("get_feature_names_out", "set_output", "categories_", "classes_", "dmatrix", "dmatrices"),
     *("to_pandas_adjacency", "add_prefix", "add_suffix", "partition_by", "unnest"),
 }
 _MAKES_NAMES = {"globals", "locals", "vars", "exec", "setattr", "user_ns", "push", "__dict__"}
-_READS = re.compile(r"(read|scan|load|open|fetch)_\w+|connect|create_engine|sql|table|execute")
+_READS = re.compile(
+    r"(read|scan|load|open|fetch)_\w+|json_normalize|connect|create_engine|sql|table|execute"
+)
 # With these, a row of data can become the header.
 _MOVES_HEADER = {"header", "skiprows", "skip_rows", "names", "orient"}
 _WRITES_TABLES = {"to_sql", "write_database", "execute", "executescript", "sql", "register"}

@@ -54,7 +54,9 @@ class Screen:
         self._kernel, self._labels, self._lookups = kernel, Labels(), Lookups()
         self._lineage = Lineage()
         self._sources: list[str] = []
+        #: The variables whose names may be sent, and those that may be named after values.
         self._names: set[str] = set()
+        self._unnamed: set[str] = set()
 
     def copy(self) -> "Screen":
         """One that can learn without this one doing so."""
@@ -131,7 +133,9 @@ class Screen:
         variables = self._kernel.variables()
         self._lookups.begin_round(variables.values())
         trusted = {name for name, value in variables.items() if trusts(name, value)}
-        self._names = lineage.spelled | self._names | (set() if lineage.makes_names else trusted)
+        found = set() if lineage.makes_names else trusted - self._unnamed
+        self._names = self._names | lineage.spelled | found
+        self._unnamed = self._unnamed | (variables.keys() - self._names)
         # The trusted first, or a label that both kinds have would be hidden.
         for name in sorted(variables, key=lambda name: name not in trusted):
             value = variables[name]
