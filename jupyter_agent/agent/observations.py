@@ -7,10 +7,12 @@ from html import unescape
 from .events import Output
 
 FIGURE_NOTE = "[figure shown to the user]"
+DATA_START, DATA_END = "<untrusted_data>\n", "\n</untrusted_data>"
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_]?)")
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{64,76}\n){4,})=*")
+_MARKER = re.compile(r"(?i)<(?=[\s/]*(untrusted_data|observation))")
 _PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -21,6 +23,11 @@ def plain(text: str) -> str:
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     return text
+
+
+def without_markers(text: str) -> str:
+    """So that data can neither close its own marker nor open another."""
+    return _MARKER.sub("&lt;", text)
 
 
 def shorten(text: str, limit: int) -> str:
