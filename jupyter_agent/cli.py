@@ -19,6 +19,7 @@ _SETTING_FLAGS = {
     "model": ("M", "provider:name, or embedded"),
     "max_steps": ("N", "model replies before it must answer (20)"),
     "timeout": ("S", "seconds that one step may run (600)"),
+    "privacy": ("P", "full, schema (no data values are sent) or local (nothing leaves)"),
 }
 
 
@@ -163,7 +164,9 @@ def _progress(text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     from .agent.observations import plain
+    from .data.masking import secret_masker
 
     # Escape codes in a model's text or in data would be obeyed by the terminal.
     encoding = stream.encoding or "utf-8"
+    text = secret_masker()(text)
     print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -20,7 +20,7 @@ def page(name):
 
 def test_the_python_examples_run(model):
     model.script(code("sum(prices) / 3"), "Six.", Reply(calls=[call("stock", product="tea")]))
-    model.script(lambda request: request["messages"][-1]["content"], "Forty-two.")
+    model.script(lambda request: model.results()[-1], "Forty-two.")
     program = "\n".join(re.findall(r"(?s)```python\n(.*?)```", page("python.md")))
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "Six. answered None\n12\nForty-two.", done.stderr

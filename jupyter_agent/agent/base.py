@@ -9,6 +9,8 @@ from dataclasses import replace
 from enum import StrEnum
 
 from ..errors import AgentError, UsageError
+from ..privacy.gate import without_keys
+from ..privacy.history import visible
 from ..settings import Settings, load_settings
 from .budget import BudgetSpentError
 from .events import (
@@ -22,7 +24,7 @@ from .events import (
     UsageReported,
 )
 from .interrupts import Interrupts
-from .messages import Briefing, Memory, Message, known_facts, unanswered_calls
+from .messages import Briefing, Memory, Message, known_facts, said, unanswered_calls
 from .recaps import without_run
 from .result import RunResult, result_of
 
@@ -119,7 +121,7 @@ class BaseAgent(ABC):
         self._interrupts.stopped = self._interrupts.timed_out = False
         self.state, self.current_step = AgentState.RUNNING, 0
         events, seen, began = self._events, 0, time.monotonic()
-        work = self._work(Message("user", prompt, images=tuple(images)))
+        work = self._work(said("user", prompt, images=tuple(images)))
         try:
             while self._advance(work):
                 fresh = events[seen:]
@@ -180,7 +182,7 @@ class BaseAgent(ABC):
             self.memory.messages = without_run(self.memory.messages, self._run_id)
             return
         for call in unanswered_calls(own):
-            skipped = Message("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
+            skipped = said("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
             self._emit(MessageAdded(message=skipped))
         if self.memory.messages[-1].role != "assistant":
             last = ending.answer or f"(This run ended with no answer: {ending.stop_reason}.)"
@@ -188,9 +190,11 @@ class BaseAgent(ABC):
 
     def _emit(self, event: Event) -> None:
         with self._interrupts.deferred(), self._recording:
+            event = without_keys(event, self._settings)
             event = replace(event, run=self._run_id, number=len(self._events))
             if isinstance(event, MessageAdded):
-                event = replace(event, message=replace(event.message, run=self._run_id))
+                message = replace(event.message, run=self._run_id, privacy=self._settings.privacy)
+                event = replace(event, message=message)
                 self.memory.add(event.message)
             elif isinstance(event, Compacted):
                 self.memory.messages = list(event.messages)
@@ -210,7 +214,7 @@ class BaseAgent(ABC):
 
     def _brief(self, focus: str) -> Briefing:
         """What has changed since the model last heard. Subjects named in `focus` come first."""
-        return self._news(known_facts(self.memory.messages), focus)
+        return self._news(known_facts(visible(self.memory.messages, self._settings.privacy)), focus)
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         return Briefing()

@@ -27,6 +27,13 @@ class ToolResult:
     failed: bool = False
     images: tuple[bytes, ...] = ()
     ends_run: bool = False
+    #: What may be sent in place of `text` where no data value may. With None, nothing is.
+    safe: str | None = None
+
+    @classmethod
+    def said(cls, text: str, *, failed: bool = False) -> "ToolResult":
+        """In our own words or the user's, which every privacy level sends."""
+        return cls(text, failed=failed, safe=text)
 
 
 @dataclass(frozen=True)
@@ -175,15 +182,17 @@ def call_tool(tools: ToolCollection, name: str, arguments: str, context: ToolCon
     chosen = tools.get(name)
     if chosen is None:
         names = ", ".join(known.name for known in tools)
-        return ToolResult(f"There is no tool {name!r}. The tools are: {names}.", failed=True)
+        return ToolResult.said(f"There is no tool {name!r}. The tools are: {names}.", failed=True)
     try:
         return chosen._invoke(chosen._parse(arguments), context)
     except BadArgumentsError as error:
-        return ToolResult(f"Bad arguments for {name}: {error}. Nothing ran.", failed=True)
+        return ToolResult.said(f"Bad arguments for {name}: {error}. Nothing ran.", failed=True)
     except KeyboardInterrupt:
         if context.interrupts.timed_out:
-            return ToolResult(f"{name} timed out after {context.timeout:g} s.", failed=True)
+            return ToolResult.said(f"{name} timed out after {context.timeout:g} s.", failed=True)
         context.interrupts.stopped = True
-        return ToolResult("The user stopped this call.", failed=True)
+        return ToolResult.said("The user stopped this call.", failed=True)
     except (Exception, SystemExit) as error:
-        return ToolResult(f"{type(error).__name__}: {error}", failed=True)
+        return ToolResult(
+            f"{type(error).__name__}: {error}", failed=True, safe=type(error).__name__
+        )

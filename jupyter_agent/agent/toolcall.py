@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import AgentError, UsageError
+from ..privacy.gate import Gate, what_leaves
 from ..tools.compact import compact
 from ..tools.terminate import terminate
 from .asking import Asker
@@ -14,8 +15,8 @@ from .budget import Budget
 from .events import Compacted, Event, MessageAdded, Notice
 from .images import without_old_images
 from .loops import LoopWatch
-from .messages import Memory, Message, ToolCall, unanswered_calls
-from .model import Replying, Request, ToolChoice
+from .messages import Memory, Message, ToolCall, said, unanswered_calls
+from .model import Model, Replying, Request, ToolChoice
 from .observations import observation
 from .react import ReActAgent
 from .room import Room
@@ -92,6 +93,8 @@ class ToolCallAgent(ReActAgent):
             yield from self._ask_again(message, EMPTY, "were empty")
         elif self.tool_choice == "required":
             yield from self._ask_again(message, CALL_REQUIRED, "called no tool")
+        elif advice := self._bad_references(message.content):
+            yield from self._ask_again(message, advice, "referred to values that aren't there")
         else:
             yield MessageAdded(message=message)
             self.finish(message.content.strip())
@@ -111,6 +114,7 @@ class ToolCallAgent(ReActAgent):
                     images=result.images if self._settings.max_images else (),
                     tool_call_id=call.id,
                     failed=result.failed,
+                    safe=text if result.safe == result.text else result.safe,
                     briefing=self._brief(call.arguments),
                 )
             )
@@ -122,31 +126,39 @@ class ToolCallAgent(ReActAgent):
         if circling and not self._may_go_on(circling):
             self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
         elif self._loops.needs_nudge(reply):
-            yield MessageAdded(message=Message("user", NUDGE))
+            yield MessageAdded(message=said("user", NUDGE))
 
-    def _prepare(self) -> Iterator[Event]:
+    def _bad_references(self, answer: str) -> str:
+        """What to tell the model, if its answer can't be filled in."""
+        return ""
+
+    def _choose_model(self) -> Model:
         # The one place where the loop learns which models exist.
         from ..models.choose import choose_model
 
+        return choose_model(self._settings, self.model)
+
+    def _prepare(self) -> Iterator[Event]:
         self._loops = LoopWatch(self.duplicate_threshold)
         self._unusable_replies = 0
         self._timeout = self.timeout or self._settings.timeout
         for warning in self._settings.warnings:
             yield Notice(text=warning)
-        model = choose_model(self._settings, self.model)
+        model = self._choose_model()
         yield from self._interrupts.relay(model.prepare())
         room = self._rooms.setdefault(model.name, Room())
         room.state(model.context_window)
         self._asker = Asker(
-            model,
+            Gate(model, self._settings),
             self.memory,
             room,
             Budget(self._settings.budget),
             self._interrupts,
             self._timeout,
             brief_anew=lambda: self._news({}, self._prompt),
+            privacy=self._settings.privacy,
         )
-        introduction = f"Using {model.name}. Your requests, code and data {model.destination}."
+        introduction = f"Using {model.name}. {what_leaves(model, self._settings.privacy)}"
         if introduction != self._introduced:
             self._introduced = introduction
             yield Notice(text=introduction)
@@ -168,7 +180,7 @@ class ToolCallAgent(ReActAgent):
         if any(system):
             messages.insert(0, Message("system", "\n\n".join(filter(None, system))))
         if self.next_step_prompt and tool_choice == self.tool_choice:
-            messages.append(Message("user", self.next_step_prompt))
+            messages.append(said("user", self.next_step_prompt))
         return Request(messages, [held.schema for held in self._tools], tool_choice)
 
     def _with_unique_ids(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
@@ -187,16 +199,20 @@ class ToolCallAgent(ReActAgent):
                 f"The last {MAX_UNUSABLE_REPLIES} replies of {self._asker.model.name} {fault}. "
                 "Ask for less at a time, or try another model."
             )
-        yield MessageAdded(message=Message("assistant", reply.content or "...", failed=True))
-        yield MessageAdded(message=Message("user", advice))
+        yield MessageAdded(
+            message=Message(
+                "assistant", reply.content or "...", failed=True, safe=reply.safe or None
+            )
+        )
+        yield MessageAdded(message=said("user", advice))
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         if index >= MAX_CALLS_PER_REPLY:
             limit = f"Not run: a reply may hold {MAX_CALLS_PER_REPLY} calls at most."
-            return ToolResult(limit, failed=True)
+            return ToolResult.said(limit, failed=True)
         if call.name == compact.name and not self._tools.get(call.name):
             self._asker.wants_room = True
-            return ToolResult("Compacted. Go on with the task.")
+            return ToolResult.said("Compacted. Go on with the task.")
         return call_tool(self._tools, call.name, call.arguments, self._tool_context())
 
     def _tool_context(self) -> ToolContext:
@@ -208,7 +224,7 @@ class ToolCallAgent(ReActAgent):
 
     def _at_step_limit(self) -> Iterator[Event]:
         yield Notice(text="The step limit was reached, so the answer may be incomplete.")
-        yield MessageAdded(message=Message("user", BEST_ANSWER))
+        yield MessageAdded(message=said("user", BEST_ANSWER))
         reply = yield from self._ask("none")
         if not reply.message.content.strip():
             error = (

@@ -8,18 +8,21 @@ from ..errors import UsageError
 from ..models.choose import choose_model
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
-from ..settings import load_settings
+from ..privacy.gate import what_leaves
 from ..widgets.summary import counted, money
+from .context import next_settings, show_context
 from .conversation import Conversation
 from .flags import lone_command, parse_load
 
 
 def status(conversation: Conversation) -> None:
-    model = choose_model(load_settings())
+    cells = conversation.origin().read_cells(conversation.channel)
+    settings = next_settings(conversation, cells or [], {})
+    model = choose_model(settings)
     messages = conversation.agent.memory.messages
     runs = {message.run for message in messages if message.run}
     summarised = " Earlier ones are summarised." if recaps_in(messages) else ""
-    print(f"Model: {model.name}. Your requests, code and data {model.destination}.")
+    print(f"Model: {model.name}. {what_leaves(model, settings.privacy)}")
     print(f"Prompts in the conversation: {len(runs)}.{summarised}")
 
 
@@ -66,10 +69,12 @@ COMMANDS: dict[str, Callable[[Conversation], None]] = {
 def run_command(conversation: Conversation, line: str) -> None:
     if line.split()[:1] == ["load"]:
         return conversation.load(parse_load(line.strip().removeprefix("load")))
+    if line.split()[:1] == ["context"]:
+        return show_context(conversation, line.strip().removeprefix("context"))
     command = COMMANDS.get(line.strip() or "status")
     if command is None:
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has load, {', '.join(COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has load, context, {', '.join(COMMANDS)}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
     command(conversation)

@@ -15,6 +15,8 @@ from ..analysis import DataAnalysisAgent
 from ..data.files.sources import find_sources
 from ..errors import AgentError
 from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
+from ..notebook.protocol import runners_flags
+from ..privacy.level import Level
 from ..settings import load_settings
 from ..widgets.report import RunReport
 from ..widgets.summary import counted
@@ -48,6 +50,8 @@ class Conversation:
         self.agent = DataAnalysisAgent()
         self.channel = channel
         self.spending = Spending()
+        self.privacy = Level()
+        self._level_notices: list[str] = []
         self._shell, self._on_removed = shell, on_removed
         self._executor = self.agent._executor
         self._runs: dict[str, str] = {}  # The latest run of each prompt cell.
@@ -73,18 +77,20 @@ class Conversation:
             body = origin.cell["source"].lstrip().partition("\n")[2]
         prompt = parse_prompt(line, body)
         if not prompt.again and is_answered(origin.cell):
+            self.privacy.hear([origin.cell])
             return show_again(origin.cell)
         check_prompt(prompt.text)
         for path in prompt.data:
             find_sources(path)
-        flags = origin.details.get("flags", {}) | prompt.settings
+        flags = runners_flags() | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
         model = flags.pop("model", None)
-        settings = load_settings(flags)
         cells = self._read_cells(origin)
         if not prompt.again and is_answered(origin.cell):
             return show_again(origin.cell)
 
+        self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
+        settings, self._level_notices = self.privacy.settings(flags)
         self.agent._load_settings = lambda: settings
         self.agent.model, self.agent._data = model, prompt.data
         self._answer(self.agent, prompt.text, origin, cells)
@@ -100,9 +106,7 @@ class Conversation:
             return print("Already done. To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
         run = LoadRun(self.agent._loader, load)
-        run._load_settings = lambda: load_settings(
-            origin.details.get("flags", {}) | {"model": None}
-        )
+        run._load_settings = lambda: load_settings(runners_flags() | {"model": None})
         self._answer(run, load.path, origin, cells)
 
     def _refuse_if_running(self) -> None:
@@ -142,14 +146,13 @@ class Conversation:
         if isinstance(worker, LoadRun):
             worker.free = names_made_in(replacement.cells)
         before = executor.bindings()
-        if cells is None:
-            inputs = self._shell.history_manager.input_hist_raw
-            agent._cells = news_in_history(inputs[:-1], executor.counts, self._load_counts)
-        else:
-            agent._cells = news_in_notebook(above, self._seen)
+        agent._cells = self._news(None if cells is None else above, set())
 
         spent = self.spending.read(origin.notebook, cells or [origin.cell])
         report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
+        if not is_command:
+            report.privacy = agent._load_settings().privacy
+            report.notices += self._level_notices
         unmade = UnmadeNames(None if cells is None else above, executor.variables())
         host = open_host(origin, above, self.channel, report, worker.stop, self._on_removed)
         agent.confirm = host.confirm
@@ -186,6 +189,12 @@ class Conversation:
                 self._seen.add(ending.run)
             host.close(ending, self.spending.add(origin.notebook, origin.cell["id"], report.usage))
         return ending
+
+    def _news(self, above: list[Cell] | None, also_seen: set[str]) -> list[Cell]:
+        if above is None:
+            inputs = self._executor.inputs()[:-1]
+            return news_in_history(inputs, self._executor.counts, self._load_counts)
+        return news_in_notebook(above, self._seen | also_seen)
 
     def _resume(self, above: list[Cell]) -> list[str]:
         """Take up the runs above that were made by an earlier kernel. Returns what to say of it."""

@@ -42,6 +42,12 @@ class ShellExecutor:
             if not name.startswith("_") and not _is_ours(value)
         }
 
+    def inputs(self) -> list[str]:
+        return list(self._shell.history_manager.input_hist_raw)
+
+    def result(self, execution_count: int | None) -> object:
+        return self._shell.history_manager.output_hist.get(execution_count)
+
     def forget_displays(self) -> None:
         """A run's record ends with the run, so its outputs can't be updated afterwards."""
         self._displays.clear()

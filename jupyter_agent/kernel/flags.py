@@ -9,7 +9,10 @@ from typing import Any, NoReturn
 
 from ..errors import UsageError
 
-USAGE = "%%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] [--again]"
+USAGE = (
+    "%%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] "
+    "[--privacy full|schema|local] [--again]"
+)
 LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
 
 
@@ -56,7 +59,7 @@ def parse_prompt(line: str, body: str) -> Prompt:
     parser = _Parser(USAGE)
     parser.add_argument("--data", action="append", default=[])
     parser.add_argument("--again", action="store_true")
-    for flag in ("--model", "--max-steps", "--timeout"):
+    for flag in ("--model", "--max-steps", "--timeout", "--privacy"):
         parser.add_argument(flag)
     advice = "Quote a path that has spaces, and write the request on the lines below"
     values = parser.values(_words(line), advice)

@@ -13,6 +13,7 @@ from ..settings import Settings, load_settings
 from . import internals
 from .channel import Channel
 from .displays import displays_of
+from .imports import InstalledOnly
 from .internals import Shell
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class AgentMagics(Magics):
         --data       a data file to load first; may be given more than once
         --max-steps  model replies before it must answer (20)
         --timeout    seconds that one step may run (600)
+        --privacy    full, schema (no data values are sent) or local; it lasts until changed
         --again      ask anew, and replace this prompt's cells
 
         Settings are under `%config JupyterAgent`.
@@ -70,6 +72,8 @@ class AgentMagics(Magics):
         %agent load PATH [--into NAME] [--sheet S]
                        inspect a data file, and read it in a plain cell; needs no model
         %agent status  the model, where the data goes, and the conversation's length
+        %agent context [--privacy LEVEL] [--model M] [REQUEST]
+                       what the next request would send, and to where; sends nothing
         %agent cost    tokens and money, for the last run and the notebook
         %agent reset   forget the conversation
         """
@@ -103,6 +107,7 @@ class AgentMagics(Magics):
 def register(shell: Shell) -> None:
     if any(isinstance(configurable, Settings) for configurable in shell.configurables):
         return  # After %reload_ext, the conversation goes on.
+    InstalledOnly.install()
     magics = AgentMagics(shell)
     shell.register_magics(magics)
     displays_of(shell)

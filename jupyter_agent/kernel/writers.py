@@ -8,7 +8,7 @@ from typing import Protocol
 from IPython.display import publish_display_data
 
 from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted, Usage
-from ..markdown import escape_prices, fenced
+from ..markdown import escape_prices, fenced, sanitised
 from ..notebook.cells import CellEdits
 from ..notebook.edits import Edit, Insert, Remove, Update
 from ..notebook.metadata import SKIP_TAG, Cell, is_edited, new_marker, own_marker, source_hash
@@ -120,7 +120,7 @@ class InlineWriter:
             for output in step.outputs:
                 _show(output)
         elif isinstance(event, RunFinished) and event.answer:
-            _show_text(event.answer, escape_prices(event.answer))
+            _show_text(event.answer, escape_prices(sanitised(event.answer)))
 
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """There are no other cells within reach."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ..agent.events import Event, RunFinished, StepFinished, StepOutput, StepStarted
-from ..markdown import escape_prices
+from ..markdown import escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -52,7 +52,7 @@ class CellEdits:
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, RunFinished) and event.answer:
-            cell_id, source = f"{event.run}-answer", escape_prices(event.answer)
+            cell_id, source = f"{event.run}-answer", escape_prices(sanitised(event.answer))
             yield self._insert(
                 id=cell_id,
                 cell_type="markdown",

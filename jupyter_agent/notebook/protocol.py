@@ -1,5 +1,7 @@
 """The names that the kernel and a front end agree on. See docs/architecture.md."""
 
+import json
+import os
 from typing import Any
 
 from .metadata import KEY, Cell, marker_of
@@ -13,7 +15,15 @@ VIEW_MIME = "application/vnd.jupyter-agent.run+json"
 #: A chart's or a table's widget, in an output that also has its picture or its HTML.
 WIDGET_MIME = "application/vnd.jupyter-agent.widget+json"
 
+#: How `jupyter agent run` hands its flags to the kernel. Not in a request's metadata: front ends
+#: copy a cell's own metadata there, and so a downloaded notebook could choose the settings.
+FLAGS_VARIABLE = "JUPYTERAGENT_RUN_FLAGS"
+
 OUTLINE_OUTPUT_CHARACTERS = 2000
+
+
+def runners_flags() -> dict[str, Any]:
+    return dict(json.loads(os.environ.get(FLAGS_VARIABLE, "{}")))
 
 
 def outline(cell: Cell) -> dict[str, Any]:

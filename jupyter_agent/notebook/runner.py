@@ -1,6 +1,8 @@
 """Running a notebook without a browser, as a front end that writes the agent's cells."""
 
 import asyncio
+import json
+import os
 import signal
 import subprocess
 from collections.abc import Callable
@@ -18,7 +20,7 @@ from ..agent.observations import plain
 from ..errors import AgentError
 from .edits import Edit, Update, apply_edit
 from .metadata import SKIP_TAG, is_answered, is_prompt, marker_of
-from .protocol import HOST_KEY, IOPUB_TYPE, outline
+from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
 
 Write = Callable[[str], None]
 
@@ -73,8 +75,15 @@ class NotebookRunner(NotebookClient):
         if own_kernel:
             self.km.kernel_name = NATIVE_KERNEL_NAME
             self.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        # A flag would beat a prompt's own from the next prompt on, so privacy goes as a setting.
+        flags, env = dict(self._flags), dict(os.environ)
+        if level := flags.pop("privacy", None):
+            env["JUPYTER_AGENT_PRIVACY"] = level
+        env[FLAGS_VARIABLE] = json.dumps(flags)
         # The kernel echoes what C code prints, and our stdout is for answers alone.
-        async with self.async_setup_kernel(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        async with self.async_setup_kernel(
+            env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ):
             assert self.kc is not None
             with suppress(NotImplementedError):  # Windows.
                 for number in (signal.SIGINT, signal.SIGTERM):
@@ -118,7 +127,7 @@ class NotebookRunner(NotebookClient):
         self.kc.session.metadata = {}
         if cell.cell_type == "code" and is_prompt(cell.source):
             cells = [outline(other) for other in self.nb.cells]
-            host = {"name": "runner", "cells": cells, "flags": self._flags}
+            host = {"name": "runner", "cells": cells}
             self.kc.session.metadata = {**cell.metadata, "cellId": cell.id, HOST_KEY: host}
         try:
             await self.async_execute_cell(cell, index)

@@ -10,6 +10,7 @@ from ..agent.executor import Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
+from ..privacy.code import spelled_in
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
@@ -60,7 +61,7 @@ class PythonTool(Tool):
 
         kept = status == "ok" or time.monotonic() - began > KEEP_AFTER_SECONDS
         if not kept:
-            remarks.append(_rolled_back(execution.roll_back()))
+            remarks.append(_rolled_back(spelled_in(code, execution.roll_back())))
         elif status != "ok":
             remarks.append("What the step had done by then was kept.")
         count = execution.execution_count
@@ -70,7 +71,9 @@ class PythonTool(Tool):
         context.emit(step)
         text = "\n".join(filter(None, [outputs_as_text(execution.outputs), *remarks]))
         pictures = for_the_model(execution.outputs) if kept else ()
-        return step, ToolResult(text or "(no output)", failed=status != "ok", images=pictures)
+        return step, ToolResult(
+            text or "(no output)", failed=status != "ok", images=pictures, safe="\n".join(remarks)
+        )
 
 
 def _rolled_back(gone: list[str]) -> str:

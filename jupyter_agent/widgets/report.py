@@ -25,6 +25,7 @@ class RunReport:
     #: The step that is running, if one is.
     code: str = ""
     model: str = ""
+    privacy: str = ""
     steps: int = 0
     usage: events.Usage = field(default_factory=events.Usage)
     #: What the notebook had used before this run.
@@ -79,6 +80,7 @@ class RunReport:
         return Summary(
             stop_reason=self.ending.stop_reason if self.ending else "",
             model=self.model,
+            privacy=self.privacy,
             steps=self.steps,
             failed_steps=sum(not attempt.stopped for attempt in self.attempts),
             seconds=round(seconds, 1),

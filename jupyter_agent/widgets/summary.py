@@ -22,6 +22,7 @@ _HEADINGS = {
 class Summary:
     stop_reason: str = ""
     model: str = ""
+    privacy: str = ""
     steps: int = 0
     failed_steps: int = 0
     seconds: float = 0.0

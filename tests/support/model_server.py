@@ -51,7 +51,9 @@ class ModelServer(ThreadingHTTPServer):
         return "\n".join(_strings(body.get("messages") or body["input"]))
 
     def results(self, index=-1):
-        return [m["content"] for m in self.requests[index]["messages"] if m["role"] == "tool"]
+        """Without the marks that say that they are data."""
+        texts = [m["content"] for m in self.requests[index]["messages"] if m["role"] == "tool"]
+        return [re.sub(r"<untrusted_data>\n|\n</untrusted_data>", "", text) for text in texts]
 
     def close(self):
         self.shutdown()
