@@ -4,11 +4,19 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .agent.events import CheckedAnswer, Event, Output, StepFinished, StepOutput, StepStarted
-from .agent.events import MessageAdded
+from .agent.events import (
+    CheckedAnswer,
+    Event,
+    MessageAdded,
+    Output,
+    StepFinished,
+    StepOutput,
+    StepStarted,
+)
 from .agent.messages import Message, known_facts
 from .agent.observations import outputs_as_text
 from .data.variable_news import descriptions_in
+from .markdown import sanitised
 from .notebook.metadata import Cell, is_prompt
 from .tracing import Evidence, no_longer_shown, trace
 
@@ -26,24 +34,29 @@ ONE_CHANCE = (
 
 @dataclass(frozen=True)
 class Grounds:
-    """`cells` are those above the prompt, and `filled` the values that were put in locally."""
+    """`named` are the cells that the request names, and `filled` the values put in locally."""
 
     events: Sequence[Event]
     messages: Sequence[Message]
-    cells: Sequence[Cell]
+    above: Sequence[Cell]
+    named: Sequence[Cell]
     filled: Sequence[str]
 
 
 def check(answer: str, grounds: Grounds) -> CheckedAnswer:
+    if not any(map(str.isdigit, answer)):
+        return CheckedAnswer(sanitised(answer), answer, (), ())
     steps = list(_steps(grounds.events))
     own = list(_tool_results(grounds.events))
-    cells = [*_earlier_cells(grounds.cells)]
+    cells = [*_earlier_cells(grounds)]
     evidence = [*steps[::-1], *own, *cells, *_background(grounds)]
-    found = trace(answer, _users_words(grounds.messages), evidence)
+    asked = "\n".join([*_users_words(grounds.messages), *(c["source"] for c in grounds.named)])
+    found = trace(safe := sanitised(answer), asked, evidence)
+    plain = found if safe == answer else trace(answer, asked, evidence)
     # A chart's table is behind its picture, so running it again can't show whether that changed.
     shown = {item.cell: item.text for item in [*cells, *steps]}
     stored = [e for e in found.stored() if not no_longer_shown([e], e["cell"], shown[e["cell"]])]
-    return CheckedAnswer(found.markdown(), found.text(), tuple(stored), tuple(found.untraced))
+    return CheckedAnswer(found.markdown(), plain.text(), tuple(stored), tuple(found.untraced))
 
 
 def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
@@ -77,10 +90,10 @@ def _tool_results(events: Sequence[Event]) -> Iterator[Evidence]:
                 cell = ""
 
 
-def _earlier_cells(cells: Sequence[Cell]) -> Iterator[Evidence]:
-    shown = [c for c in cells if c.get("output") and not is_prompt(c["source"])]
-    chosen = [c for c in shown if c.get("is_named")] + shown[::-1][:EARLIER_CELLS]
-    return (Evidence(cell["id"], cell["source"], cell["output"]) for cell in chosen)
+def _earlier_cells(grounds: Grounds) -> Iterator[Evidence]:
+    shown = [c for c in grounds.above if c.get("output") and not is_prompt(c["source"])]
+    for cell in [*grounds.named, *shown[::-1][:EARLIER_CELLS]]:
+        yield Evidence(cell["id"], cell["source"], cell.get("output", ""))
 
 
 def _background(grounds: Grounds) -> Iterator[Evidence]:
@@ -102,8 +115,8 @@ def _code_in(arguments: str) -> str:
         return ""
 
 
-def _users_words(messages: Sequence[Message]) -> str:
+def _users_words(messages: Sequence[Message]) -> list[str]:
     ours = ONE_CHANCE.partition("{")[0]
     said = (m.content for m in messages if m.role == "user" and m.recaps is None)
     replies = (m.content for m in messages if m.content.startswith("The user answers:"))
-    return "\n".join([*(text for text in said if not text.startswith(ours)), *replies])
+    return [*(text for text in said if not text.startswith(ours)), *replies]

@@ -1,9 +1,10 @@
 """Deciding whether a call, a step or an effect may go ahead."""
 
+import glob
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from .effects import Effect
@@ -19,6 +20,10 @@ Grant = tuple[str, str]
 class Watch(Protocol):
     @property
     def effects(self) -> Sequence[Effect]: ...
+
+    @property
+    def memory_changes(self) -> Sequence[str]:
+        """The statements that changed a database in memory, which are not asked about."""
 
 
 class Guard(Protocol):
@@ -78,6 +83,11 @@ class Approvals:
         if denial := self.denial(effects):
             return denial
         return self._ask_about(code, effects) if any(map(self._is_open, effects)) else Decision()
+
+    def having_allowed(self, effects: Sequence[Effect]) -> "Approvals":
+        """For the rest of a call, so that she isn't asked twice."""
+        allowed = [Rule("allow", effect.kind, glob.escape(effect.target)) for effect in effects]
+        return replace(self, rules=[*self.rules, *allowed])
 
     def denial(self, effects: Sequence[Effect]) -> Decision | None:
         denied = [effect for effect in effects if self._verdict(effect) == "deny"]

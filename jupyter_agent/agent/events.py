@@ -175,6 +175,18 @@ class QuestionAnswered(Event):
     choice: str
 
 
+@dataclass(frozen=True)
+class CheckedAnswer:
+    """An answer whose numbers were looked for in outputs. See docs/tracing.md."""
+
+    #: Sanitised, with a link or a mark on each number.
+    markdown: str
+    #: With the marks alone, for where there are no cells to link to.
+    text: str
+    traced: tuple[Mapping[str, Any], ...]
+    untraced: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunFinished(Event):
     """The last event of every run. `error` says why there is no answer, if there is none."""
@@ -184,6 +196,11 @@ class RunFinished(Event):
     error: str = ""
     usage: Usage = Usage()
     seconds: float = 0.0
+    checked: CheckedAnswer | None = None
+
+    @property
+    def marked_answer(self) -> str:
+        return self.checked.text if self.checked else self.answer
 
     @property
     def answered(self) -> bool:

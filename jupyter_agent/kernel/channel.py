@@ -95,7 +95,7 @@ class EditLog:
 
 
 def _outputs_of(edit: "Edit | Json", cell_id: str) -> bool:
-    return edit["op"] == "outputs" and edit["id"] == cell_id
+    return edit["op"] == "outputs" and edit.get("id") == cell_id
 
 
 class Channel:

@@ -12,7 +12,7 @@ from IPython.core.completer import (
 COMMANDS = ("load", "undo", "fix", "why", "export", "context", "cost", "status", "reset", "help")
 
 
-@context_matcher()
+@context_matcher()  # type: ignore[untyped-decorator]
 def agent_matcher(context: CompletionContext) -> SimpleMatcherResult:
     line = context.text_until_cursor.rpartition("\n")[2]
     found = re.fullmatch(r"\s*(%%?agent)\s+(.*\s)?(\S*)", line)

@@ -47,7 +47,7 @@ class Host:
         """`spent` is the prompt's total, with its earlier runs."""
         self._closed.set()
         self._ticker.join()
-        self.writer.close(ending, self.report.summary, spent)
+        self.writer.close(ending, self.report, spent)
         self.view.close(ending)
         self.on_closed(ending)
 
@@ -58,7 +58,7 @@ class Host:
 
 def open_host(
     origin: Origin,
-    above: list[Cell],
+    cells: list[Cell],
     channel: Channel,
     report: RunReport,
     worker: BaseAgent,
@@ -77,7 +77,7 @@ def open_host(
 
     log = channel.open_log(origin.notebook)
     log.on_stop, log.on_steer = worker.stop, worker._steer
-    writer = CellWriter(log, origin.cell, above[-1]["id"] if above else None, on_removed)
+    writer = CellWriter(log, origin.cell, cells, on_removed)
     if origin.host == "extension":
         widget = WidgetView(report, channel, log, origin.cell["id"])
         return Host(report, writer, widget, widget.respond, lambda ending: log.close())
@@ -89,13 +89,12 @@ def open_host(
         log.delivered = True  # Nothing lies between us and the runner that could drop a message.
         for line in (*report.warnings, f"{report.summary.heading} · {report.summary.figures}"):
             send({"kind": "line", "text": line})
-        send({"kind": "answer", "text": ending.answer})
+        send({"kind": "answer", "text": ending.marked_answer})
 
     view = LineView(report, lambda line: send({"kind": "line", "text": line}), with_code=True)
     return Host(report, writer, view, None, hand_over)
 
 
-def show_again(prompt: Cell) -> None:
+def show_again(prompt: Cell, hint: str = "To ask anew, edit the request or add --again.") -> None:
     summary = from_json(Summary, own_marker(prompt).get("summary"))
-    hint = "To ask anew, edit the request or add --again."
     display(final_bundle(summary, [hint]), raw=True)

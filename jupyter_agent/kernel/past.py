@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from ..agent.effects import Effect
-from ..agent.events import Event, StepFinished
+from ..agent.events import CellEdited, Event, StepFinished
 from ..notebook.metadata import is_prompt
 from ..undo.journal import Journal, Obstacles, Undone
 from ..undo.summary import left_lines, listed
@@ -22,6 +22,7 @@ class PastRun:
     id: str = ""
     journal: Journal = field(default_factory=Journal)
     effects: list[Effect] = field(default_factory=list)
+    edits: list[CellEdited] = field(default_factory=list)
     #: The execution counts of its steps.
     counts: set[int | None] = field(default_factory=set)
     #: Where in the shell's history the code that ran after it begins.
@@ -32,6 +33,8 @@ class PastRun:
         if isinstance(event, StepFinished) and event.kept:
             self.effects += event.effects
             self.counts.add(event.execution_count)
+        elif isinstance(event, CellEdited):
+            self.edits.append(event)
 
     def left_lines(self, undone: Undone) -> list[str]:
         """All that taking it back has left as it was."""

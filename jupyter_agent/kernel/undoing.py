@@ -37,6 +37,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
             lines.append("The notebook is out of reach here, so delete the run's code yourself.")
         prompts = [cell for cell in cells if own_marker(cell).get("run") == run.id]
         edits: list[Edit] = [Remove(op="remove", id=c["id"], source=c["source"]) for c in removed]
+        edits += _reverted(run, cells, lines)
         for prompt in (cell for cell in prompts if cell["id"] == run.prompt_id):
             edits += _marked_undone(prompt, lines)
         conversation.edit(origin, edits)
@@ -55,6 +56,20 @@ def _last_run(conversation: Conversation, origin: Origin) -> PastRun:
     if run.notebook and origin.notebook and run.notebook != origin.notebook:
         raise AgentError("The last run was in another notebook on this kernel. Undo it there.")
     return run
+
+
+def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edit]:
+    """Takes back the changes that she accepted, and adds to `lines` how that went."""
+    sources = {cell["id"]: cell["source"] for cell in cells}
+    for edit in reversed(run.edits):
+        if sources.get(edit.cell_id) != edit.after:
+            lines.append("Not restored: a cell that you have edited since the run changed it.")
+            continue
+        sources[edit.cell_id] = edit.before
+        lines.append("Restored your cell as it was before the change, without running it.")
+        change = edit.after, edit.before
+        yield Update(op="update", id=edit.cell_id, source=change, execution_count=None, hers=True)
+        yield Outputs(op="outputs", id=edit.cell_id, outputs=[], replace=True)
 
 
 def _marked_undone(prompt: Cell, lines: list[str]) -> Iterator[Edit]:

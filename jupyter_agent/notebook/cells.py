@@ -1,10 +1,11 @@
 """A run's events as cells: one for each step that was kept, then the answer."""
 
 import re
+import uuid
 from collections.abc import Iterable, Iterator
 
 from ..agent.events import CellEdited, Event, RunFinished, StepFinished, StepOutput, StepStarted
-from ..markdown import escape_prices
+from ..markdown import escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -62,13 +63,15 @@ class CellEdits:
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, RunFinished) and event.answer:
-            cell_id, source = f"{event.run}-answer", escape_prices(event.answer)
-            yield self._insert(
-                id=cell_id,
-                cell_type="markdown",
-                source=source,
-                metadata={KEY: new_marker(event.run, "answer", cell_id, source)},
-            )
+            yield self._answer(event)
+
+    def _answer(self, end: RunFinished) -> Insert:
+        # A refreshed run keeps its id, and its old answer too if the user has edited that.
+        cell_id, checked = uuid.uuid4().hex[:16], end.checked
+        source = escape_prices(checked.markdown if checked else sanitised(end.answer))
+        found = {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
+        marker = new_marker(end.run, "answer", cell_id, source, **found)
+        return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
     def _step_marker(self, run: str, cell_id: str, source: str) -> dict[str, object]:
         prompt = {"prompt": self._after} if self._after else {}

@@ -1,24 +1,30 @@
 """A small model, asked to rewrite one cell. It can't be trusted to call the tool itself."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from ..agent.messages import Message, ToolCall, said
 from ..agent.model import Model, Reply, Replying, Request
+from ..agent.observations import plain
 from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import parse_reply
 from ..notebook.metadata import Cell
 from .model import OPEN_FENCE, generate
+from .prompt import frames_in, schema
 
 _SYSTEM = "You rewrite a cell of a Python notebook. Reply with the whole new cell, and no more."
 
 
 class SmallEditor(Model):
-    """Serves one run. `data` describes the frames that the cell may use."""
+    """Serves one run."""
 
-    def __init__(self, model: Model, cell: Cell, wish: str, data: Callable[[], str]) -> None:
-        self._model, self._cell, self._wish, self._data = model, cell, wish, data
+    def __init__(
+        self, model: Model, cell: Cell, wish: str, variables: Callable[[], Mapping[str, Any]]
+    ) -> None:
+        self._model, self._cell, self._wish, self._variables = model, cell, wish, variables
         self.name, self.destination = model.name, model.destination
 
     def reply(self, request: Request) -> Replying:
@@ -29,9 +35,12 @@ class SmallEditor(Model):
             )
             return Reply(Message("assistant", outcome))
         cell = self._cell
-        error = cell.get("error", "").strip().rpartition("\n")[2]
+        error = plain(cell.get("error", "")).strip().rpartition("\n")[2]
         task = f"It fails with {error}\nCorrect it." if error else self._wish
-        question = "\n\n".join(filter(None, [self._data(), fenced(cell["source"], "python"), task]))
+        words = set(re.findall(r"\w+", cell["source"]))
+        frames = frames_in({n: v for n, v in self._variables().items() if n in words}, words)
+        data = schema(frames, cell["source"]) if frames else ""
+        question = "\n\n".join(filter(None, [data, fenced(cell["source"], "python"), task]))
         messages = [said("system", _SYSTEM), said("user", question)]
         for attempt in range(2):
             parsed = parse_reply((yield from generate(self._model, messages, OPEN_FENCE, attempt)))

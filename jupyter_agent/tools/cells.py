@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..agent.events import CellEdited, QuestionAsked
-from ..agent.observations import shorten
+from ..agent.observations import plain, shorten
 from ..agent.questions import CHOICES
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..notebook.metadata import Cell, is_prompt
@@ -15,6 +15,7 @@ from .python import KEEP_AFTER_SECONDS, PythonTool
 
 SHORT_ID = 8
 LISTING_CHARACTERS = 8000
+ERROR_CHARACTERS = 2000
 _MENTION = re.compile(r"@cell:([\w-]+)")
 _OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
 
@@ -160,8 +161,9 @@ def _find(name: str, cells: Sequence[Cell]) -> Cell:
 
 
 def in_full(cell: Cell) -> str:
+    error = shorten(plain(cell.get("error", "")), ERROR_CHARACTERS)
     parts = {cell["cell_type"]: cell["source"]}
-    parts |= {"error": cell["error"]} if cell.get("error") else {"output": cell.get("output")}
+    parts |= {"error": error} if error else {"output": cell.get("output")}
     return "\n".join([name_of(cell), *(f"[{k}]\n{text}" for k, text in parts.items() if text)])
 
 

@@ -13,14 +13,23 @@ from ..agent.executor import Execution, Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
+from ..privacy.code import spelled_in
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
+EDITED = "The user changed it"
 NO_WAY_ROUND = "Don't try another way to do the same."
 
 
 def python(code: str, risky: bool = False) -> None:
     """Run code as a cell in the IPython kernel."""
+
+
+class StepEndedError(Exception):
+    """A tool can't go on from its step, which failed or became other code."""
+
+    def __init__(self, result: ToolResult) -> None:
+        self.result = result
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,8 @@ class PythonTool(Tool):
             if not decision.edited:
                 break
         if start.code != code:
-            result = replace(result, text=f"The user changed it to:\n{start.code}\n\n{result.text}")
+            told = f"{EDITED} to:\n{start.code}\n\n{result.text}"
+            result = replace(result, text=told, safe=f"{EDITED}.\n{result.safe}", was_edited=True)
         return step, result
 
     def _step(
@@ -90,7 +100,7 @@ class PythonTool(Tool):
         if decision.agrees:
             attempt = _guarded(execute, start.code, effects, context.approvals)
         was_slow = time.monotonic() - interrupts.waited - began > KEEP_AFTER_SECONDS
-        step, result = _outcome(attempt, was_slow, context)
+        step, result = _outcome(start.code, attempt, was_slow, context)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
 
@@ -108,22 +118,23 @@ def _guarded(
 
     with approvals.guard.watch(code, permit, approvals.settled(foreseen)) as watch:
         execution = execute()
-    return _Attempt(decisions[-1], execution, watch.effects)
+    in_memory = (Effect("sql", statement) for statement in watch.memory_changes)
+    return _Attempt(decisions[-1], execution, [*watch.effects, *in_memory])
 
 
 def _outcome(
-    attempt: _Attempt, was_slow: bool, context: ToolContext
+    code: str, attempt: _Attempt, was_slow: bool, context: ToolContext
 ) -> tuple[StepFinished, ToolResult]:
     execution, (status, error) = attempt.execution, _status(attempt, context)
     remarks = [error] * (status not in ("ok", "error")) + [NO_WAY_ROUND] * (status == "refused")
     lasting = tuple(dict.fromkeys(effect for effect in attempt.effects if effect.lasts))
     step = StepFinished(cell_id="", status=status, kept=False, error=error, effects=lasting)
     if execution is None:
-        return step, ToolResult(" ".join([*remarks, "Nothing ran."]), failed=True)
+        return step, ToolResult.said(" ".join([*remarks, "Nothing ran."]), failed=True)
 
     kept = status == "ok" or was_slow or bool(lasting) or not execution.can_roll_back
     if not kept:
-        gone = execution.roll_back()
+        gone = spelled_in(code, execution.roll_back())
         names = f" These names are gone: {', '.join(gone)}." if gone else ""
         remarks.append(f"The step was rolled back.{names}")
     elif status != "ok":
@@ -133,7 +144,8 @@ def _outcome(
     text = "\n".join(filter(None, [outputs_as_text(outputs), *remarks]))
     pictures = for_the_model(outputs) if kept else ()
     step = replace(step, kept=kept, execution_count=execution.execution_count)
-    return step, ToolResult(text or "(no output)", failed=status != "ok", images=pictures)
+    failed, safe = status != "ok", "\n".join(remarks)
+    return step, ToolResult(text or "(no output)", failed=failed, images=pictures, safe=safe)
 
 
 def _status(attempt: _Attempt, context: ToolContext) -> tuple[StepStatus, str]:

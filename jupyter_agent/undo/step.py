@@ -66,7 +66,8 @@ class StepWatch:
             yield name, _TOO_LARGE
         for name in written & before.keys():
             kind = type(before[name])
-            is_immutable = kind.__hash__ not in (None, object.__hash__) or kind is type(None)
+            hashes_by_value = any(vars(base).get("__hash__") for base in kind.__mro__[:-1])
+            is_immutable = hashes_by_value or kind is type(None)
             if not (is_immutable or issubclass(kind, CODE)) and not any(
                 keeper.restores for keeper in snapshot.walk.keepers(kind)
             ):

@@ -1,0 +1,175 @@
+"""The course of one prompt or command, from taking its earlier run back to its last edit.
+
+Asking again takes the earlier run back first, so that the model starts from the same state.
+The earlier run is given up only once the new one has something to show. Until then, a
+failure or Stop puts the variables and the conversation back, and leaves the cells alone.
+"""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..agent import events
+from ..agent.base import BaseAgent
+from ..agent.recaps import without_run
+from ..errors import AgentError
+from ..notebook.metadata import Cell, own_marker
+from ..undo import summary
+from ..undo.journal import Obstacles
+from ..widgets.report import RunReport
+from ..widgets.summary import counted
+from .hosts import open_host
+from .loading import LoadRun
+from .origin import Origin
+from .past import PastRun
+from .replacing import Replacement, refreshing, take_back
+from .resume import names_made_in
+from .unmade import UnmadeNames
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+
+class Course:
+    """`worker` is the agent, or a command that runs in its place."""
+
+    def __init__(
+        self,
+        conversation: "Conversation",
+        worker: BaseAgent,
+        origin: Origin,
+        cells: list[Cell] | None,
+        *,
+        refreshes: bool = False,
+    ) -> None:
+        self._conversation, self._worker, self._origin = conversation, worker, origin
+        self._cells, self._refreshes = cells, refreshes
+        self._above, self._below = around(origin.cell["id"], cells or [])
+        self._is_command = worker is not conversation.agent
+        self._run = PastRun(origin.notebook, origin.cell["id"])
+        self._has_asked = self._is_committed = False
+        spent = conversation.spending.read(origin.notebook, cells or [origin.cell])
+        self.report = RunReport(spent_before=spent)
+
+    def take(self, text: str) -> None:
+        with self._worker._interrupts.listening():
+            ending = self._go(text)
+        if not ending.answered:
+            raise AgentError(ending.error) from None
+
+    def cells_as_edited(self) -> list[Cell]:
+        sources = {edit.cell_id: {"source": edit.after} for edit in self._run.edits}
+        return [cell | sources.get(cell["id"], {}) for cell in self._cells or ()]
+
+    def _go(self, text: str) -> events.RunFinished:
+        conversation, origin, report = self._conversation, self._origin, self.report
+        agent, executor = conversation.agent, conversation.executor
+        if not self._is_command:
+            self._resume()
+        self._messages = list(agent.memory.messages)
+        self._replacement = self._make_way()
+        report.notices += self._replacement.notices
+        above = None if self._cells is None else self._above
+        agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
+        self._unmade = UnmadeNames(above, executor.variables())
+        self._host = open_host(
+            origin,
+            self._cells or [],
+            conversation.channel,
+            report,
+            self._worker,
+            conversation.on_removed,
+        )
+        agent._respondent = self._host.respondent
+        try:
+            with executor.recording(self._run.journal):
+                self._worker.run(text, on_event=self._hear)
+        finally:
+            broke_off = events.RunFinished(stop_reason="error", error="The run broke off.")
+            ending = report.ending or broke_off
+            self._settle()
+            spent = conversation.spending.add(origin.notebook, origin.cell["id"], report.usage)
+            self._host.close(ending, spent)
+        return ending
+
+    def _resume(self) -> None:
+        conversation = self._conversation
+        turns = conversation.earlier_turns(self._above)
+        conversation.agent.memory.messages += turns
+        if runs := {message.run for message in turns}:
+            conversation.seen |= runs
+            conversation.agent._names_before_restart = names_made_in(self._above)
+            self.report.notices.insert(
+                0, f"Going on from the {counted(len(runs), 'prompt')} above."
+            )
+
+    def _make_way(self) -> Replacement:
+        conversation, origin, others = self._conversation, self._origin, self._above + self._below
+        agent, in_notebook = conversation.agent, own_marker(origin.cell).get("run")
+        earlier = {*filter(None, [conversation.runs.get(origin.cell["id"]), in_notebook])}
+        if self._refreshes:
+            agent._scene.replay, replacement = refreshing(origin, others)
+            agent._next_run_id = str(in_notebook)  # Its steps stay, and carry that id.
+        else:
+            past, namespace = conversation.past, conversation.executor.namespace
+            replacement = take_back(earlier, origin, self._above, self._below, past, namespace)
+        for run in earlier:
+            agent.memory.messages = without_run(agent.memory.messages, run)
+        if isinstance(self._worker, LoadRun):
+            self._worker.free = names_made_in(replacement.cells)
+        return replacement
+
+    def _hear(self, event: events.Event) -> None:
+        is_kept_step = isinstance(event, events.StepFinished) and event.kept
+        self._has_asked |= isinstance(event, events.ModelCalled)
+        has_result = (
+            (is_kept_step and self._has_asked)
+            or isinstance(event, events.CellEdited)
+            or (isinstance(event, events.RunFinished) and event.answered)
+        )
+        if has_result and not self._is_committed:
+            self._is_committed, replacement = True, self._replacement
+            self._host.writer.commit(event.run, replacement.cells, replacement.stale_answers)
+        for warning in self._unmade.warnings(event):
+            self._host.hear(events.Notice(text=warning))
+        self._run.hear(event)
+        self._host.hear(event)
+
+    def _settle(self) -> None:
+        conversation, run, cell = self._conversation, self._run, self._origin.cell
+        # Cells that ran again in place are as good as run by the user, and stay so.
+        if self._is_committed and not self._refreshes:
+            self._keep()
+        elif not self._refreshes:
+            self._give_up()
+        if not self._is_committed and (own_marker(cell) or self._replacement.run):
+            conversation.agent.memory.messages = self._messages
+        elif cell["id"]:
+            conversation.runs[cell["id"]] = run.id
+        if self._is_command:
+            conversation.load_counts |= run.counts
+        else:
+            conversation.seen.add(run.id)
+
+    def _keep(self) -> None:
+        conversation, journal, earlier = self._conversation, self._run.journal, self._replacement
+        if earlier.run:
+            conversation.past.drop(earlier.run, undone=earlier.undone is not None)
+        conversation.past.add(self._run)
+        is_users = partial(conversation.owners.is_users, self._above)
+        self.report.variables = summary.variables_line(journal)
+        if not self._run.edits:  # Running her own cell overwrites her variables, as she meant.
+            self.report.warnings += summary.warnings(journal, is_users)
+        conversation.owners.note(journal)
+        conversation.announce()
+
+    def _give_up(self) -> None:
+        executor = self._conversation.executor
+        self._run.journal.undo(executor.namespace, Obstacles())
+        executor.void_counts |= self._run.counts
+        if self._replacement.undone:
+            self._replacement.undone.redo()
+
+
+def around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:
+    index = next((i for i, cell in enumerate(cells) if cell["id"] == cell_id), len(cells))
+    return cells[:index], cells[index + 1 :]
