@@ -18,6 +18,7 @@ from .models.embedded.engine import require_engine
 from .models.embedded.model import EmbeddedModel, cache_folder
 from .models.remote import RemoteModel
 from .settings import Settings, load_settings
+from .stored import read_store, store_path
 from .tools.python import python
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ PATIENCE_SECONDS = 60
 def examine(model: str | None, write: Callable[[str], None]) -> bool:
     """Report each finding as it is made, and return whether a prompt can be expected to work."""
     healthy = True
-    for findings in (_packages(), _front_end(), _model(model)):
+    for findings in (_packages(), _front_end(), _server(), _model(model)):
         try:
             for verdict, text in findings:
                 healthy &= verdict != "FAIL"
@@ -90,10 +91,35 @@ def _front_end() -> Iterator[Finding]:
         )
 
 
+def _server() -> Iterator[Finding]:
+    if not _version("jupyter-server"):
+        return
+    from jupyter_core.paths import jupyter_config_path
+    from jupyter_server.services.config.manager import ConfigManager
+
+    config = ConfigManager(read_config_path=jupyter_config_path()).get("jupyter_server_config")
+    if config.get("ServerApp", {}).get("jpserver_extensions", {}).get("jupyter_agent"):
+        yield "ok", "The server extension is enabled."
+    else:
+        yield (
+            "note",
+            "The server extension isn't enabled, so the panel can't store a model or a key. "
+            "Run: jupyter server extension enable jupyter_agent",
+        )
+
+
+def _panels_choice(settings: Settings) -> Iterator[Finding]:
+    if spec := read_store().spec:
+        yield "ok", f"{spec} was chosen in the panel, and is kept in {store_path()}"
+        if not settings.model_from_files:
+            yield "note", "JUPYTER_AGENT_MODEL or JUPYTER_AGENT_BASE_URL is set, and beats that."
+
+
 def _model(override: str | None) -> Iterator[Finding]:
     settings = load_settings()
     for warning in settings.warnings:
         yield "note", warning
+    yield from _panels_choice(settings)
     settings.max_retries = 0
     settings.stall_timeout = min(settings.stall_timeout, PATIENCE_SECONDS)
     model = choose_model(settings, override)

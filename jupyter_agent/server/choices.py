@@ -1,0 +1,117 @@
+"""The stored settings as the panel sees and changes them. No key is ever part of a reply."""
+
+import os
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from ..errors import AgentError, UsageError
+from ..models.choose import address_of, choose_model
+from ..models.providers import CUSTOM, EMBEDDED, PROVIDERS, Provider
+from ..models.remote import RemoteModel
+from ..settings import Settings, load_settings
+from ..stored import CUSTOM_NAME, Account, Stored
+from .handler import Json
+
+_CHOICES = {"embedded": EMBEDDED, **PROVIDERS, CUSTOM_NAME: CUSTOM}
+_LABELS = {
+    "embedded": "Embedded (runs on this machine)",
+    "openai": "OpenAI",
+    "deepseek": "DeepSeek",
+    "openrouter": "OpenRouter",
+    "azure": "Azure OpenAI",
+    "vllm": "vLLM",
+    "llamacpp": "llama.cpp",
+    "lmstudio": "LM Studio",
+    CUSTOM_NAME: "Another OpenAI-compatible server",
+}
+
+
+def label_of(name: str) -> str:
+    return _LABELS.get(name, name.capitalize())
+
+
+def describe(stored: Stored) -> Json:
+    return {
+        "model": stored.spec,
+        "base_url": stored.account(stored.provider).base_url,
+        "providers": [_describe(name, provider, stored) for name, provider in _CHOICES.items()],
+        **_set_elsewhere(),
+    }
+
+
+def with_choice(
+    stored: Stored,
+    provider: str,
+    model: str = "",
+    base_url: str | None = None,
+    key: str | None = None,
+) -> Stored:
+    """An address or a key that is None stays as it is, but no key moves to another address."""
+    if provider not in _CHOICES:
+        raise UsageError(f"There is no such provider. Choose one of {', '.join(_CHOICES)}.")
+    model, known = model.strip(), _CHOICES[provider]
+    if not model.isprintable():
+        raise UsageError("The model's name holds a line break or the like. Type it again.")
+    if known is EMBEDDED:
+        return replace(stored, provider=provider, model=model)
+    if known.hosted and not (model or known.default_model):
+        raise UsageError(f"{label_of(provider)} has no default model. Enter a model's name.")
+    old = stored.account(provider)
+    base_url = _checked_address(old.base_url if base_url is None else base_url.strip(), known)
+    url = address_of(known, base_url)
+    if not url:
+        raise UsageError("This provider needs an address. Enter the one of your server.")
+    key = old.key * (old.key_url == url) if key is None else key.strip()
+    if not all("!" <= character <= "~" for character in key):
+        raise UsageError("The key holds a space or a character that no key has. Copy it again.")
+    accounts = {**stored.accounts, provider: Account(base_url, key, url if key else "")}
+    return replace(stored, provider=provider, model=model or known.default_model, accounts=accounts)
+
+
+def _checked_address(url: str, provider: Provider) -> str:
+    try:
+        normal = url and address_of(provider, url)
+    except UsageError:  # Its message would quote a key that was pasted into the wrong field.
+        raise UsageError("That is no address. Write it as in http://localhost:8000/v1.") from None
+    parts = urlsplit(normal)
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise UsageError(
+            "The address is shown in the panel, so it can't hold a password or a query. "
+            "Leave that part out, and enter any key as the key."
+        )
+    return normal
+
+
+def _describe(name: str, provider: Provider, stored: Stored) -> Json:
+    has_address = provider.base_url or os.environ.get(provider.url_variable)
+    return {
+        "name": name,
+        "label": label_of(name),
+        "needs_key": provider.hosted,
+        "has_key": provider is not EMBEDDED and _has_key(name, stored),
+        "needs_url": provider is not EMBEDDED and not has_address,
+        "base_url": stored.account(name).base_url,
+        "default_model": provider.default_model,
+    }
+
+
+def _has_key(name: str, stored: Stored) -> bool:
+    try:
+        model = choose_model(Settings(), f"{name}:", stored)
+    except UsageError:
+        return False
+    return isinstance(model, RemoteModel) and bool(model.endpoint.key)
+
+
+def _set_elsewhere() -> Json:
+    """The model that the server's environment and files give, and whether it beats the panel's."""
+    try:
+        settings = load_settings()
+        name = choose_model(settings, stored=Stored()).name
+    except AgentError:
+        return {"configured": "", "overridden": False}  # The first prompt reports it.
+    is_named = bool(settings.model or settings.base_url)
+    return {
+        "configured": name if is_named or name != "embedded" else "",
+        "overridden": is_named and not settings.model_from_files,
+    }

@@ -1,0 +1,136 @@
+"""The model and the keys that were chosen in the panel.
+
+The server keeps them in a file. A kernel reads that file if it is on the same machine, and is
+otherwise handed a copy, which it holds in memory only.
+"""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .errors import AgentError
+
+VERSION = 1
+CUSTOM_NAME = "custom"
+KEY_SOURCE = "the key in the panel's settings"
+
+
+@dataclass(frozen=True)
+class Account:
+    """What was entered for one provider. Its `key` is good at `key_url` and nowhere else."""
+
+    base_url: str = ""
+    key: str = field(default="", repr=False)
+    key_url: str = ""
+
+
+@dataclass(frozen=True)
+class Stored:
+    provider: str = ""
+    model: str = ""
+    accounts: Mapping[str, Account] = field(default_factory=dict)
+    #: Tells a kernel whether the file that it can read is the one that it was handed a copy of.
+    id: str = ""
+
+    @property
+    def spec(self) -> str:
+        """As `--model` takes it, or "" if nothing was chosen."""
+        is_whole = self.provider in ("", "embedded") and not self.model
+        return self.provider if is_whole else f"{self.provider}:{self.model}"
+
+    def account(self, provider: str) -> Account:
+        return self.accounts.get(provider, Account())
+
+    def key_for(self, provider: str, url: str) -> str:
+        accounts = (self.account(provider), self.account(CUSTOM_NAME))
+        return next((one.key for one in accounts if one.key and one.key_url == url), "")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"version": VERSION, **asdict(self)}
+
+
+#: Every key that this process has seen, to be masked. One that was replaced may still be valid.
+seen_keys: frozenset[str] = frozenset()
+_handed = Stored()
+
+
+def store_path() -> Path:
+    from jupyter_core.paths import jupyter_config_dir
+
+    # Under this name, the guard asks before a step reads it.
+    return Path(jupyter_config_dir(), "jupyter_agent", "credentials.json")
+
+
+def read_store() -> Stored:
+    path = store_path()
+    try:
+        return _from_json(json.loads(path.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return Stored()
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise AgentError(
+            f"The panel's settings in {path} can't be read: {cause}. "
+            "Mend the file, or remove it and choose the model again."
+        ) from None
+
+
+def write_store(stored: Stored) -> None:
+    from jupyter_core.paths import secure_write
+
+    path = store_path()
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            with secure_write(str(draft)) as file:
+                json.dump(stored.to_json() | {"id": stored.id or uuid.uuid4().hex}, file, indent=1)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, RuntimeError) as error:  # The latter, where a file can't be made private.
+        raise AgentError(
+            f"The settings can't be saved in {path.parent}: {error}. "
+            "Set JUPYTER_CONFIG_DIR to a folder of your own, and start Jupyter again."
+        ) from None
+
+
+def receive(request: Mapping[str, Any]) -> dict[str, Any]:
+    """A kernel's answer to the server's hand-over."""
+    global _handed
+    _handed = _from_json(request["stored"])
+    return {"received": True}
+
+
+def current_store() -> Stored:
+    """The file if it is the server's own, because a copy may hold a key that was since removed."""
+    if not _handed.id:
+        return read_store()
+    try:
+        local = read_store()
+    except AgentError:
+        return _handed
+    return local if local.id == _handed.id else _handed
+
+
+def _from_json(data: Any) -> Stored:
+    """Its errors quote nothing of `data`."""
+    global seen_keys
+    try:
+        if data["version"] > VERSION:
+            raise ValueError("a newer jupyter-data-agent wrote them, so upgrade this one")
+        accounts = {name: Account(**entry) for name, entry in data["accounts"].items()}
+        stored = Stored(data["provider"], data["model"], accounts, data["id"])
+        texts = [text for account in accounts.values() for text in vars(account).values()]
+        if not all(isinstance(text, str) for text in (stored.provider, stored.model, *texts)):
+            raise TypeError
+    except (TypeError, KeyError, AttributeError):
+        raise ValueError("they are not in the form that the panel writes") from None
+    seen_keys |= {account.key for account in accounts.values() if account.key}
+    return stored
