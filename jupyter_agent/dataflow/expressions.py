@@ -1,0 +1,243 @@
+"""Reading expressions: which names they use, and which objects they may give."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterable
+
+from .state import State, any_binding
+from .values import (
+    NOTHING,
+    Binding,
+    Function,
+    Scope,
+    Thing,
+    Value,
+    either,
+    items,
+    new,
+    parts,
+    text_of,
+)
+
+_BUILTINS = {*vars(builtins), "display", "get_ipython", "exit", "quit", "__file__", "__builtins__"}
+_HISTORY = re.compile(r"_{2,3}|_i{1,3}|_i?\d+|_[oi]h|In|Out")
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class Expressions:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.scope = state.top
+
+    def call(self, node: ast.Call) -> Value:
+        raise NotImplementedError
+
+    def run_unseen(self, things: Iterable[Thing]) -> None:
+        """Runs the code that merely using these objects may set off."""
+        raise NotImplementedError
+
+    def value(self, node: ast.AST | None) -> Value:
+        match node:
+            case None:
+                return NOTHING
+            case ast.Name():
+                return self.load(node.id)
+            case ast.Constant():
+                return text_of(node.value) if isinstance(node.value, str) else NOTHING
+            case ast.Call():
+                return self.call(node)
+            case ast.Attribute():
+                return self.attribute(self.value(node.value), node.attr)
+            case ast.Subscript():
+                return self._subscript(node)
+            case ast.List() | ast.Tuple() | ast.Set():
+                return new("container", *map(self.value, node.elts))
+            case ast.Dict():
+                spread = (self.value(v) if k else items(self.value(v)) for k, v in _pairs(node))
+                return new("container", *map(self.value, node.keys), *spread)
+            case ast.BinOp():
+                return self._arithmetic(node)
+            case ast.Compare() | ast.UnaryOp():
+                operands = either(*map(self.value, ast.iter_child_nodes(node)))
+                return NOTHING if operands.is_a("container") else computed(operands)
+            case ast.BoolOp():
+                found = [self.value(node.values[0])]
+                self.state.perhaps(lambda: found.extend(map(self.value, node.values[1:])))
+                return either(*found)
+            case ast.IfExp():
+                self.value(node.test)
+                found = []
+                self.state.perhaps(lambda: found.extend(map(self.value, [node.body, node.orelse])))
+                return either(*found)
+            case ast.JoinedStr():
+                return text_of(*[self.value(part).text for part in node.values])
+            case ast.FormattedValue():
+                self.value(node.format_spec)
+                return Value(text=self.value(node.value).text)
+            case ast.Starred():
+                return items(self.value(node.value))
+            case ast.NamedExpr():
+                self.bind(node.target.id, value := self.value(node.value))
+                return value
+            case ast.Lambda():
+                return self.function("lambda", node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+                return new("container", self.comprehension(node))
+            case ast.GeneratorExp():
+                source = self.value(node.generators[0].iter)
+                code = Function("generator", node, self.scope)
+                return iterator(self.comprehension(node), source, code=(code,))
+            case ast.Yield() | ast.YieldFrom():
+                self.scope.yields = True
+                self.scope.returned.append(parts(self.value(node.value)))
+                return NOTHING
+        return either(*map(self.value, ast.iter_child_nodes(node)))
+
+    def load(self, name: str) -> Value:
+        state = self.state
+        scope = self.scope.outer.get(name, self.scope)
+        while name not in scope.names and scope.parent:
+            scope = scope.parent
+        binding = scope.names.get(name)
+        if scope is state.top and name not in state.facts.names_bound:
+            state.facts.names_read.setdefault(name, state.line)
+        if binding is None:
+            binding = self._unbound(name)
+        elif scope is state.top and not binding.write and not state.names_unknown:
+            state.facts.unmade.add(name)
+        state.need(binding.write)
+        if binding.value.things:
+            things = state.read(binding.value)
+            state.change((thing for thing in things if thing.used_up), sure=False)
+            if scope is state.top:
+                self.run_unseen(things)
+        return binding.value
+
+    def _unbound(self, name: str) -> Binding:
+        state = self.state
+        if name == "_":
+            return state.last_result
+        if _HISTORY.fullmatch(name):
+            state.do_anything()  # Dropping any cell above would change the numbering.
+            return Binding(new("any"), None)
+        if name in _BUILTINS:
+            return Binding(Value(path=f"builtins.{name}"), None)
+        if state.star_imports:
+            return Binding(Value(path=f"{state.star_imports[-1]}.{name}"), None)
+        if not state.names_unknown:
+            state.facts.unmade.add(name)
+        state.top.names[name] = binding = Binding(new("any"), None)
+        return binding
+
+    def bind(self, name: str, value: Value) -> None:
+        state = self.state
+        scope = self.scope.outer.get(name, self.scope)
+        binding: Binding | None = Binding(value, state.write())
+        if scope is state.top:
+            state.facts.names_bound.setdefault(name, state.line)
+        if scope is not self.scope:  # The function may return before this line.
+            binding = any_binding([scope.names.get(name), binding])
+        state.bind(scope, name, binding)
+
+    def assign(self, target: ast.AST | None, value: Value) -> None:
+        match target:
+            case ast.Name():
+                self.bind(target.id, value)
+            case ast.Tuple() | ast.List():
+                for element in target.elts:
+                    self.assign(element, items(value))
+            case ast.Starred():
+                self.assign(target.value, new("container", value))
+            case ast.Attribute() | ast.Subscript():
+                key = self.value(target.slice) if isinstance(target, ast.Subscript) else NOTHING
+                owner = self.value(target.value)
+                self.change(owner, value, NOTHING if owner.is_a("table") else key)
+
+    def change(self, owner: Value, *stored: Value) -> None:
+        raise NotImplementedError
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if owner.path:
+            return Value(owner.things, f"{owner.path}.{name}")
+        if name in ("shape", "size", "ndim", "dtype") and owner.is_a("table"):
+            return NOTHING
+        return parts(owner)
+
+    def _subscript(self, node: ast.Subscript) -> Value:
+        owner, key = self.value(node.value), self.value(node.slice)
+        if owner.path:
+            return owner
+        if owner.is_a("table") and (isinstance(node.slice, ast.List) or _is_mask(node.slice, key)):
+            return computed(owner)
+        if owner.is_a("container") and isinstance(node.slice, ast.Slice):
+            return new("container", items(owner))
+        return items(owner)
+
+    def _arithmetic(self, node: ast.BinOp) -> Value:
+        chain = [node]  # A long sum is a deep tree, so it isn't read by recursion.
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        result = self.value(chain[-1].left)
+        for step in reversed(chain):
+            result = combined(result, step.op, self.value(step.right))
+        return result
+
+    def comprehension(self, node: _Comprehension) -> Value:
+        around = self.scope
+        walrus = (n.target.id for n in ast.walk(node) if isinstance(n, ast.NamedExpr))
+        self.scope = Scope(around, outer={name: around.outer.get(name, around) for name in walrus})
+        try:
+            for loop in node.generators:
+                self.assign(loop.target, items(self.value(loop.iter)))
+                for condition in loop.ifs:
+                    self.value(condition)
+            results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+            return either(*map(self.value, results))
+        finally:
+            self.scope = around
+
+    def function(
+        self, name: str, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    ) -> Value:
+        defaults = either(*map(self.value, [*node.args.defaults, *node.args.kw_defaults]))
+        code = Function(name, node, self.scope, defaults)
+        return Value(frozenset([Thing("function", code=(code,))]))
+
+
+def iterator(*held: Value, code: tuple[Function, ...] = ()) -> Value:
+    holds = {thing for value in held for thing in value.things}
+    return Value(frozenset([Thing("container", holds, code=code, used_up=True)]))
+
+
+def computed(*sources: Value) -> Value:
+    """A new object of the same kind as its sources, which shares their items."""
+    things = [thing for source in sources for thing in source.now()]
+    if not things:
+        return NOTHING
+    kinds = {thing.kind for thing in things}
+    holds = {held for thing in things for held in thing.holds}
+    if "table" in kinds:
+        return Value(frozenset([Thing("table", {t for t in holds if t.kind != "table"})]))
+    # What an unknown object holds can't be told from the object itself.
+    holds.update(thing for thing in things if thing.kind in ("any", "instance", "figure"))
+    return Value(frozenset([Thing(kinds.pop() if len(kinds) == 1 else "any", holds)]))
+
+
+def combined(left: Value, operator: ast.operator, right: Value) -> Value:
+    if left.text is None and right.text is None:
+        return computed(left, right)
+    text = None
+    if isinstance(operator, ast.Add | ast.Div):
+        text = text_of(left.text, "/" * isinstance(operator, ast.Div), right.text).text
+    elif isinstance(operator, ast.Mod) and left.text:
+        text = re.sub(r"%[\d.]*[sdif]", "\0", left.text)
+    return Value(computed(left, right).things, text=text)
+
+
+def _pairs(node: ast.Dict) -> Iterable[tuple[ast.expr | None, ast.expr]]:
+    return zip(node.keys, node.values, strict=True)
+
+
+def _is_mask(node: ast.expr, key: Value) -> bool:
+    return key.is_a("table") and isinstance(node, ast.Compare | ast.BinOp | ast.UnaryOp)

@@ -1,0 +1,125 @@
+"""Files that are written and then read.
+
+A file is known by its last name, as the folder may be spelled in many ways. One whose name isn't
+known stands for all with its suffix, or for all files.
+"""
+
+import re
+from pathlib import PurePosixPath
+
+from . import names
+from .arguments import Call
+from .state import State
+from .values import HOLE, NOTHING, Value, new, reach
+
+_PATH_KEYWORDS = ("path", "path_or_buf", "filepath_or_buffer", "file", "fname", "filename", "io")
+_LOOKS_LIKE_A_FILE = re.compile(r"[^\n]{0,250}[\w\0]\.[A-Za-z][A-Za-z0-9]{0,7}")
+
+
+def _name_and_suffix(path: str | None) -> tuple[str, str]:
+    last = PurePosixPath((path or "").replace("\\", "/").replace("*", HOLE))
+    suffix = "" if HOLE in last.suffix else last.suffix
+    return ("" if HOLE in last.name or not suffix else last.name), suffix
+
+
+def _note(paths: set[str], path: str | None) -> None:
+    if path and path.strip(f"{HOLE}/") and "://" not in path and "\n" not in path:
+        paths.add(path.replace(HOLE, "*"))
+
+
+def look(state: State, path: str | None) -> None:
+    name, suffix = _name_and_suffix(path)
+    if name:
+        state.read_hidden(f"file {name}", f"some file {suffix}", "some file ")
+    else:
+        state.read_hidden(f"all files {suffix}", "some file ")
+    for folder in (path or "").split("/")[:-1]:  # A data set may be a folder with a suffix.
+        state.read_hidden(f"file {folder}")
+
+
+def read(state: State, path: str | None) -> None:
+    look(state, path)
+    _note(state.facts.traits.files_read, path)
+
+
+def write(state: State, path: str | None) -> None:
+    name, suffix = _name_and_suffix(path)
+    state.read_hidden("some file ")  # Such as its folder.
+    folders = (f"file {folder}" for folder in (path or "").split("/")[:-1] if "." in folder[1:])
+    own = f"file {name}" if name else f"some file {suffix}"
+    state.change_hidden(own, f"all files {suffix}", "all files ", *folders)
+    _note(state.facts.traits.files_written, path)
+
+
+def kept_open(state: State, opened: Value, path: str | None) -> Value:
+    """From now on, a change to `opened` is a change to the file."""
+    name, suffix = _name_and_suffix(path)
+    keys = [f"file {name}" if name else f"some file {suffix}", f"all files {suffix}", "all files "]
+    for thing in opened.things:
+        thing.writes_to = frozenset(keys)
+    return opened
+
+
+def read_module(state: State, module: str) -> None:
+    for part in module.split("."):
+        state.read_hidden(f"file {part}.py", "some file .py")
+    if module.partition(".")[0] not in names.QUIET_IMPORTS:
+        state.read_hidden("some file ", "all files .py")
+
+
+def mentioned(call: Call) -> list[str]:
+    texts = (value.text for value in call.values)
+    return [text for text in texts if text and _LOOKS_LIKE_A_FILE.fullmatch(text)]
+
+
+def effects(state: State, call: Call, package: str, owner: Value = NOTHING) -> Value | None:
+    """Notes what a call does to files. For one that opens a file, gives the open file."""
+    name = call.name
+    on_path = not package and not owner.things  # A Path never changes, so it is no object.
+    target = owner if on_path else call.argument(0, *_PATH_KEYWORDS)
+    named = mentioned(call)
+    if name in names.FILE_OPENERS:
+        return _open(state, target or NOTHING, call.argument(0 if on_path else 1, "mode"))
+    if name in names.FILE_WRITERS:
+        if name in ("dump", "urlretrieve") or package in ("torch", "pyarrow"):
+            target = call.argument(1, *_PATH_KEYWORDS)
+        if target is not None and not any(thing.used_up for thing in reach(target)):
+            path = target.text
+            if path and package == "numpy" and name != "savetxt" and "." not in path:
+                path += ".npy" if name == "save" else ".npz"
+            write(state, path)
+            if name == "ExcelWriter":
+                return kept_open(state, new("any", used_up=True), path)
+    elif name in names.FILE_READERS or name.startswith(("read_", "scan_")):
+        is_open = target is not None and any(thing.used_up for thing in target.now())
+        if target is not None and not is_open and not name.startswith("read_sql"):
+            read(state, target.text)
+    elif _moves_files(call, package, on_path):
+        look(state, None)
+        write(state, None)
+        for path in [owner.text, *named[-1:]] if on_path else named[-1:]:
+            _note(state.facts.traits.files_written, path)
+    elif name in names.FILE_LOOKERS or name in names.FOLDER_LOOKERS:
+        look(state, target.text if target and name in names.FILE_LOOKERS else None)
+    elif package not in ("builtins", "os", "pathlib"):
+        for path in named:
+            look(state, path)
+    return None
+
+
+def _moves_files(call: Call, package: str, on_path: bool) -> bool:
+    if package == "subprocess" or call.name == "extractall":
+        return True
+    if on_path and call.name == "replace":  # A string's takes two arguments.
+        return len(call.values) == 1
+    return call.name in names.FILE_MOVERS and (on_path or package in ("os", "shutil"))
+
+
+def _open(state: State, file: Value, mode: Value | None) -> Value:
+    letters = "r" if mode is None else mode.text or "r+"
+    if "r" in letters:
+        read(state, file.text)
+    if not set(letters) & set("wax+"):
+        return new("any", file, used_up=True)
+    write(state, file.text)
+    return kept_open(state, new("any", file, used_up=True), file.text)

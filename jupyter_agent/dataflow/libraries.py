@@ -1,0 +1,164 @@
+"""The state that libraries keep: settings, random generators, the current figure, databases."""
+
+import re
+
+from . import files, names
+from .arguments import Call
+from .state import SETTINGS, State
+from .values import HOLE, Value, new, reach
+
+STYLE = "plot style"
+GLOBAL_GENERATORS = ("numpy", "random", "torch", "tensorflow")
+
+_SEED_KEYWORDS = ("random_state", "seed", "rng", "generator")
+_QUERY = re.compile(r"\s*\(?(select|with|from|describe|show|summarize|explain)\b", re.IGNORECASE)
+_CHANGING_SQL = re.compile(r"\b(insert|update|delete|create|drop|into|nextval)\b", re.IGNORECASE)
+
+
+def package_of(path: str) -> str:
+    return path.partition(".")[0]
+
+
+def module(state: State, path: str) -> Value:
+    """An unknown package is an object like any other, which each call may change."""
+    package = package_of(path)
+    if package in names.KNOWN_PACKAGES and package != "duckdb":
+        return Value(path=path)
+    thing = state.objects[f"package {package}"]
+    state.modules.add(thing)
+    if package == "duckdb":
+        thing.kind = "database"
+    return Value(frozenset([thing]), path)
+
+
+def imported(state: State, name: str, submodule: bool) -> None:
+    package = package_of(name)
+    if package:
+        state.facts.traits.packages.add(package)
+    first = name not in state.packages
+    state.packages |= {name, package}
+    # Such an import is made for what it adds to other packages.
+    adds = re.search(r"__future__|experimental|mplot3d|\.pandas$|^(janitor|cufflinks)$", name)
+    if first and (adds or name in ("scienceplots", "japanize_matplotlib", "rioxarray")):
+        state.change_hidden(SETTINGS)
+    elif first and submodule and name != package:
+        state.change_hidden(f"submodule {name}")
+
+
+def reached(state: State, path: str) -> None:
+    """`a.b.c` works only after `import a.b`, whichever import bound `a`."""
+    if path in state.packages:
+        state.read_hidden(f"submodule {path}")
+
+
+def configure(state: State, path: str) -> None:
+    package = package_of(path)
+    if package in names.KNOWN_PACKAGES:
+        state.change_hidden(STYLE if package in names.PLOT_PACKAGES else SETTINGS)
+
+
+def is_setting(path: str) -> bool:
+    package, *middle, name = path.split(".") if "." in path else (path, "")
+    if names.SETTING_OBJECTS.intersection(middle) or path.startswith("sys.path."):
+        return name not in ("get", "keys", "items", "values", "copy")
+    if name == "set":
+        return package == "seaborn"
+    return name in names.SETTING_FUNCTIONS or name.startswith(names.SETTING_PREFIXES)
+
+
+def draw(state: State, generator: str, surely: bool = True) -> None:
+    """Before a seed is set, the draws above make no difference."""
+    if generator in state.seeded:
+        state.read_hidden(f"generator {generator}")
+        state.change_hidden(f"generator {generator}")
+    elif surely:
+        state.facts.traits.unseeded = True
+
+
+def chance(state: State, path: str, call: Call) -> Value | None:
+    """Notes what a function does to random generators. For one that makes a generator, gives it."""
+    package, name = package_of(path), call.name
+    is_random = "random" in path.split(".")[:-1]
+    generator = "numpy" if package in ("scipy", "pylab") else package
+    has_seed = bool(call.positional) or call.has(*call.named)
+    if name in names.GENERATORS and (is_random or package == "torch"):
+        state.facts.traits.unseeded |= not has_seed
+        return new("library", call.any, used_up=True)
+    if "seed" in name.lower() or (is_random and name in ("set_state", "setstate")):
+        state.facts.traits.unseeded |= not has_seed
+        own = generator in GLOBAL_GENERATORS and name != "set_random_seed"
+        for one in [generator] if own else GLOBAL_GENERATORS:
+            state.seeded.add(one)
+            if own:
+                state.replace_hidden(f"generator {one}")
+            else:
+                state.change_hidden(f"generator {one}")
+    elif is_random or (package in ("torch", "pylab") and name.startswith("rand")):
+        draw(state, generator)
+    elif package == "secrets" or name in ("uuid4", "uuid1", "urandom"):
+        state.facts.traits.unseeded = True
+    elif name in names.DRAW_FROM_NUMPY or (package == "sklearn" and call.has("shuffle")):
+        if not call.has(*_SEED_KEYWORDS) and "shuffle" not in call.off:
+            draw(state, "numpy")
+    elif package not in names.KNOWN_PACKAGES or re.match(r"cross_val|\w+_curve$", name):
+        may_draw(state)
+    return None
+
+
+def may_draw(state: State) -> None:
+    for generator in state.seeded:
+        draw(state, generator)
+
+
+def method_chance(state: State, owner: Value, call: Call) -> None:
+    if call.name in ("sample", "rvs") and not any(thing.used_up for thing in owner.now()):
+        if not call.has(*_SEED_KEYWORDS):
+            draw(state, "numpy")
+    elif call.name.startswith("fit") or (call.name == "split" and owner.is_a("library")):
+        may_draw(state)
+
+
+def figure(state: State, call: Call, starts: bool = False) -> Value:
+    """The figure that a plotting call draws on."""
+    state.read_hidden(STYLE)
+    state.facts.draws = True
+    if call.has("ax"):
+        state.change(call.named["ax"].now())
+        return call.named["ax"]
+    if state.figure is None or (starts and not call.has("num")):
+        state.figure = new("figure")
+    state.read(state.figure)
+    state.change(state.figure.now())
+    return state.figure
+
+
+def pyplot(state: State, path: str, call: Call) -> Value:
+    drawing = ".pyplot." in path or not path.startswith(("matplotlib.", "mpl_toolkits."))
+    if not drawing or re.search(r"palette|cmap|\.cm\.|load_dataset|_style|_context", path):
+        state.read_hidden(STYLE)
+        return new("table" if call.name == "load_dataset" else "library", call.any)
+    if call.name in ("show", "close") and state.figure is None:
+        return Value()
+    drawn = figure(state, call, starts=call.name in names.NEW_FIGURES and not call.positional[2:])
+    state.change((t for t in reach(call.any) if t.kind == "figure"), sure=False)
+    if call.name in ("show", "close") and state.is_certain:
+        state.figure = None
+    return drawn
+
+
+def only_queries(sql: str | None) -> bool:
+    return bool(sql and _QUERY.match(sql) and not _CHANGING_SQL.search(sql))
+
+
+def connect(state: State, call: Call) -> Value:
+    connection = new("database")
+    path = HOLE if call.values and call.first.text is None else call.first.text
+    if path and ":memory:" not in path and not path.endswith("://"):
+        path = path.rpartition(":///")[2]
+        files.read(state, path)
+        files.kept_open(state, connection, path)
+        for thing in connection.things:  # Another connection may write to the same file.
+            shared = state.objects[f"database {path.rpartition('/')[2]}"]
+            shared.kind = "database"
+            thing.holds.add(shared)
+    return connection

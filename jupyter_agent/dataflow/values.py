@@ -1,0 +1,164 @@
+"""What stands for a kernel's objects while its code is read."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+HOLE = "\0"  # In a string, a part that is only known when the code runs.
+MAX_REACH = 48  # More objects than this are merged into one, which keeps the time linear.
+MAX_TEXT = 5000
+
+Kind = Literal[
+    "container", "table", "figure", "database", "library", "function", "class", "instance", "any"
+]
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    """A line that binds a name or changes an object. Who reads it needs `earlier` too."""
+
+    cell: int | None  # None only joins the earlier ones.
+    line: int = 1
+    earlier: tuple["Write", ...] = ()
+    sure: bool = True
+    #: The cells that make this same import, of which any one will do.
+    equals: list[int] | None = None
+
+
+def joined(writes: Iterable[Write | None]) -> Write | None:
+    found = tuple(dict.fromkeys(filter(None, writes)))
+    return Write(None, earlier=found) if len(found) > 1 else next(iter(found), None)
+
+
+@dataclass(eq=False, slots=True)
+class Thing:
+    """An object that can change, or a piece of hidden state."""
+
+    kind: Kind = "any"
+    holds: set["Thing"] = field(default_factory=set)
+    changed: Write | None = None
+    code: tuple["Function", ...] = ()
+    #: Any use changes it, as with an iterator or a random generator.
+    used_up: bool = False
+    #: What it shows the changes of, though it can't change them: its class, or a view's source.
+    follows: tuple["Thing", ...] = ()
+    #: The hidden state that changes with it, as a file does with its handle.
+    writes_to: frozenset[str] = frozenset()
+    merged_into: "Thing | None" = None
+
+    def current(self) -> "Thing":
+        last = self
+        while last.merged_into:
+            last = last.merged_into
+        if last is not self:
+            self.merged_into = last
+        return last
+
+
+class Value(NamedTuple):
+    """The objects that an expression may be. A number or a string is none."""
+
+    things: frozenset[Thing] = frozenset()
+    path: str = ""  # The dotted name of a module, or of something in one.
+    text: str | None = None
+
+    def now(self) -> set[Thing]:
+        return {thing.current() for thing in self.things}
+
+    def is_a(self, *kinds: Kind) -> bool:
+        return bool(self.things) and all(thing.kind in kinds for thing in self.now())
+
+
+NOTHING = Value()
+
+
+class Binding(NamedTuple):
+    value: Value
+    write: Write | None
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    parent: "Scope | None" = None
+    names: dict[str, Binding] = field(default_factory=dict)
+    #: Names declared `global` or `nonlocal`, and where they live.
+    outer: dict[str, "Scope"] = field(default_factory=dict)
+    returned: list[Value] = field(default_factory=list)
+    yields: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    name: str
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.GeneratorExp
+    scope: Scope
+    defaults: Value = NOTHING
+
+
+def new(kind: Kind, *held: Value, used_up: bool = False) -> Value:
+    holds = {thing for value in held for thing in value.things}
+    return Value(frozenset([Thing(kind, holds, used_up=used_up)]))
+
+
+def either(*values: Value) -> Value:
+    if len(values) == 1:
+        return values[0]
+    things = {thing.current() for value in values for thing in value.things}
+    if len(things) > MAX_REACH:
+        things = {_merge(things)}
+    paths = [value.path for value in values if value.path]
+    texts = {value.text for value in values}
+    return Value(frozenset(things), paths[-1] if paths else "", _either_text(texts))
+
+
+def _either_text(texts: set[str | None]) -> str | None:
+    return next(iter(texts)) if len(texts) == 1 else None
+
+
+def text_of(*parts: str | None) -> Value:
+    text = "".join(HOLE if part is None else part for part in parts)
+    return Value(text=text) if len(text) < MAX_TEXT else NOTHING
+
+
+def reach(value: Value) -> set[Thing]:
+    """The value's objects and all that they hold."""
+    found: set[Thing] = set()
+    waiting = list(value.things)
+    while waiting:
+        thing = waiting.pop().current()
+        if thing not in found:
+            found.add(thing)
+            if len(thing.holds) > MAX_REACH:
+                thing.holds = {held.current() for held in thing.holds}
+            waiting += thing.holds
+    return {_merge(found)} if len(found) > MAX_REACH else found
+
+
+def parts(value: Value) -> Value:
+    """An attribute, which may be a view of its owner or a method bound to it."""
+    things = value.now()
+    return Value(frozenset(things.union(*(thing.holds for thing in things))))
+
+
+def items(value: Value) -> Value:
+    """What indexing or looping gives. A list's item is not the list; an array's row is a view."""
+    found: set[Thing] = set()
+    for thing in value.now():
+        found |= thing.holds if thing.kind == "container" else {thing, *thing.holds}
+    return Value(frozenset(found))
+
+
+def _merge(things: set[Thing]) -> Thing:
+    kinds = {thing.kind for thing in things}
+    merged = Thing(
+        "table" if kinds == {"table"} else "any",
+        holds={held for thing in things for held in (*thing.holds, *thing.follows)} - things,
+        changed=joined(thing.changed for thing in things),
+        code=tuple(dict.fromkeys(function for thing in things for function in thing.code)),
+        used_up=any(thing.used_up for thing in things),
+        writes_to=frozenset(key for thing in things for key in thing.writes_to),
+    )
+    for thing in things:
+        thing.merged_into = merged
+    return merged
