@@ -4,6 +4,7 @@ import argparse
 import glob
 import re
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from . import __version__
 from .errors import AgentError, UsageError
+from .export.arguments import add_export_arguments
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -19,6 +21,8 @@ _SETTING_FLAGS = {
     "model": ("M", "provider:name, or embedded"),
     "max_steps": ("N", "model replies before it must answer (20)"),
     "timeout": ("S", "seconds that one step may run (600)"),
+    "approve": ("risky|all|none", "which steps need approval; here, that is a refusal (risky)"),
+    "privacy": ("full|schema|local", "what may be sent to a model, and where (full)"),
 }
 
 
@@ -40,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="jupyter agent", description="Have an agent analyse data in a notebook."
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="{ask,run,doctor}")
+    commands = parser.add_subparsers(required=True, metavar="{ask,run,export,doctor}")
 
     ask = commands.add_parser("ask", help="answer one question, in a new notebook")
     ask.add_argument("question")
@@ -62,6 +66,16 @@ def _parser() -> argparse.ArgumentParser:
     for command in (ask, run):
         for name, (metavar, text) in _SETTING_FLAGS.items():
             command.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+
+    export = commands.add_parser("export", help="write a notebook that needs no agent")
+    export.add_argument("notebook", type=Path, metavar="IN.ipynb")
+    add_export_arguments(export)
+    export.add_argument(
+        "--allow-risky",
+        action="store_true",
+        help="let --verify run programs, connect and change databases without asking",
+    )
+    export.set_defaults(command=_export)
 
     doctor = commands.add_parser("doctor", help="say what is set up, what isn't, and the mend")
     doctor.add_argument("--model", metavar="M", help="check this model instead")
@@ -145,6 +159,36 @@ def _execute(
             write_notebook(notebook, output)
             _progress(f"Saved {output}")
     return 0
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from .export.exporting import export_notebook
+
+    ask = _confirm if sys.stdin and sys.stdin.isatty() else None
+    # As Ctrl+C does, so that the verifying kernel and its files are cleared away.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        report = export_notebook(
+            arguments.notebook,
+            arguments.output,
+            folder=arguments.notebook.resolve().parent,
+            prune=arguments.prune,
+            keep=arguments.keep,
+            verify=arguments.verify,
+            confirm=(lambda question: True) if arguments.allow_risky else ask,
+            progress=_progress,
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    for warning in report.warnings:
+        _progress(f"Warning: {warning}")
+    _answer(report.text(with_warnings=False))
+    return 0 if report.ok else 1
+
+
+def _confirm(question: str) -> bool:
+    _progress(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _doctor(arguments: argparse.Namespace) -> int:

@@ -1,6 +1,6 @@
 """How charts, figures and the agent's tables are displayed.
 
-Each output has a picture or plain HTML, which is all that a file keeps. Where our extension
+Each output has a picture or plain HTML, which is what a file shows. Where our extension
 asked for the cell to be run, the output also names a widget, which takes its place while it lives.
 """
 
@@ -56,6 +56,7 @@ class Displays:
         import altair as alt
 
         from ..figures.painter import PaintError, painter
+        from ..figures.stored import stored_spec
         from ..figures.vega import describe_spec
 
         if (alt.renderers.active, alt.data_transformers.active) != ("default", "default"):
@@ -76,7 +77,9 @@ class Displays:
             from ..widgets.chart import ChartWidget
 
             data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns))
-        return data, {"alt": text, "image/png": {"width": picture.width, "height": picture.height}}
+        size = {"width": picture.width, "height": picture.height}
+        stored = stored_spec(spec)
+        return data, {"alt": text, "image/png": size, **({KEY: stored} if stored else {})}
 
     def _frame(self, frame: Any) -> Bundle:
         is_the_agents = self._in_step or self._marker().get("role") == "step"

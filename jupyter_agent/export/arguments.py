@@ -1,0 +1,32 @@
+"""The flags of `jupyter agent export` and `%agent export`."""
+
+import argparse
+from pathlib import Path
+
+SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf")
+USAGE = "-o OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]"
+
+
+def add_export_arguments(parser: argparse.ArgumentParser) -> None:
+    """Each is stored under the name that `export_notebook` has for it."""
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help=f"its ending chooses the format: {', '.join(SUFFIXES)}",
+    )
+    parser.add_argument(
+        "--prune", action="store_true", help="keep only what the answers and charts rest on"
+    )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="CELL_ID",
+        help="prune to this cell and what it rests on; may be given more than once",
+    )
+    parser.add_argument(
+        "--verify", action="store_true", help="run it in a fresh kernel, and compare the outputs"
+    )

@@ -1,0 +1,76 @@
+"""Why a cell may have given another result."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..dataflow.graph import Graph
+from ..notebook.metadata import Cell
+from .fresh_kernel import Rerun
+from .record import Origin, files_named, name_of
+
+_MAX_NAMED_FILES = 3
+
+
+class Causes:
+    """Give it the verdicts from the top, because a cell's trouble may be that of one above."""
+
+    def __init__(self, cells: list[Cell], numbers: dict[str, int], origin: Origin) -> None:
+        self._cells = {cell["id"]: cell for cell in cells}
+        self._graph, self._numbers, self._origin = Graph(cells), numbers, origin
+
+    def of(self, cell_id: str, reruns: dict[str, Rerun], broken: dict[str, str]) -> list[str]:
+        """`broken` says, of each cell above that didn't run to its end, what became of it."""
+        cell = self._cells[cell_id]
+        needed = sorted(self._graph.needs([cell_id]), key=self._graph.position, reverse=True)
+        if above := [one for one in needed[1:] if one in broken]:
+            return [f"it needs cell {self._numbers[above[-1]]}, which {broken[above[-1]]}"]
+        errors = [output for output in reruns[cell_id].outputs if "ename" in output]
+        if errors and (cause := self._of_error(errors[0]["ename"], errors[0]["evalue"])):
+            return [cause]
+        if cell["execution_count"] is None and not cell["outputs"] and not errors:
+            return ["it has no saved output to compare with: run the notebook and save it first"]
+        read = {Path(path) for one in needed if one in reruns for path in reruns[one].read}
+        read |= files_named(self._graph, needed, self._origin.folder)
+        files = {path: self._origin.has_changed(path) for path in sorted(read)}
+        sure = [*self._changed_files(files), *self._in_the_code(needed)]
+        return sure or [*self._guesses(files, needed)]
+
+    def _of_error(self, kind: str, message: str) -> str:
+        if kind == "NameError" and (name := re.search(r"'(\w+)'", message)):
+            if makers := self._graph.makers(name[1]):
+                return (
+                    f"a variable from a deleted cell, or cells run out of order: {name[1]} is made "
+                    f"only in cell {self._numbers[makers[0]]}"
+                )
+            return f"a variable from a deleted cell: no cell above makes {name[1]}"
+        return {
+            "ModuleNotFoundError": "a package that the fresh kernel doesn't have",
+            "FileNotFoundError": "a changed file: it has been moved or deleted",
+            "EOFError": "it waits for someone to type",
+            "PermissionError": "it writes where verifying can't keep the write from your files",
+        }.get(kind, "")
+
+    def _changed_files(self, files: dict[Path, str | None]) -> Iterator[str]:
+        changed = [(path, how) for path, how in files.items() if how]
+        for path, how in changed[:_MAX_NAMED_FILES]:
+            yield f"a changed file: {name_of(path, self._origin.folder)} {how}"
+
+    def _in_the_code(self, needed: list[str]) -> Iterator[str]:
+        traits = [(one, self._graph.traits(one, inherited=False)) for one in needed]
+        for one in [one for one, own in traits if own.unseeded][:1]:
+            yield f"no seed: cell {self._numbers[one]} draws random numbers without one"
+        for one in [one for one, own in traits if own.clock][:1]:
+            yield f"the clock: cell {self._numbers[one]} reads the date or the time"
+
+    def _guesses(self, files: dict[Path, str | None], needed: list[str]) -> Iterator[str]:
+        unknown = [name_of(path, self._origin.folder) for path, how in files.items() if how is None]
+        if unknown:
+            yield f"a changed file: {', '.join(unknown[:_MAX_NAMED_FILES])} may have changed"
+        counts = [count for one in needed if (count := self._cells[one]["execution_count"])]
+        if counts != sorted(counts, reverse=True):
+            yield "the cells were run in another order than they stand in"
+        yield (
+            "a variable from a deleted cell, a cell that was edited or run twice, or another "
+            "version of a package"
+        )

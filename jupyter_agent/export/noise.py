@@ -1,0 +1,90 @@
+"""Telling a text that changed from one that differs only in addresses, timings or float noise."""
+
+import math
+import re
+from typing import Any
+
+#: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.
+RELATIVE_NOISE = 1e-11
+ABSOLUTE_NOISE = 1e-14
+
+_NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_DURATION = rf"{_NUMBER} ?(?:[nµμum]?s|secs?|(?:milli|micro)?seconds?|mins?|minutes?)\b"
+_FLOAT = re.compile(r"((?<![\w.])-?\d+(?:\.\d*(?:[eE][-+]?\d+)?|[eE][-+]?\d+)(?![\w.]))")
+_ALWAYS = [
+    (re.compile(pattern, re.MULTILINE), mask)
+    for pattern, mask in (
+        (r"(?<= at )0x[0-9a-fA-F]{4,}|\b0x(?:0000)?[0-9a-fA-F]{12}\b", "0x…"),
+        (r"<matplotlib\.figure\.Figure .*>|<Figure size .*>", "<Figure>"),
+        (r"ipykernel_\d+[/\\]\d+\.py|<ipython-input-[\w-]+>|Cell In\[\d+\]", "<cell>"),
+        (r"^(CPU times|Wall time): .*|^.* per loop\b.*|^The slowest run took .*", ""),
+        (r"\[[\d:]+(<[\d:?]+)?, +[\d.?]+ ?(\w*/s|s/\w+)", "[<time>"),  # tqdm
+        (rf"({_DURATION} )?{_DURATION}/(step|epoch|sample)", "<time>"),  # Keras
+        (
+            r"\bDate:\s+\w{3}, \d\d \w{3} \d{4}|\bTime:\s+\d\d:\d\d:\d\d(?=\s+(Log-L|Pearson|BIC))",
+            "",
+        ),
+        (rf"(total time=|elapsed:) *{_DURATION}", "<time>"),  # scikit-learn
+    )
+]
+_TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now)(?:_ns)?\(\)"
+_READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
+_PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
+_SAYS_TIMING = re.compile(r"(?i)elapsed|\btook\b|\btaken\b|runtime|duration|\btime\b|done in")
+
+
+def measures_time(source: str, sources_above: str) -> bool:
+    """Only then is "12 min" a timing. Anywhere else it is data."""
+    names = set(_READS_TIMER.findall(f"{sources_above}\n{source}"))
+    subtracted = re.findall(r"-\s*(\w+)\b(?![.(])", source)
+    return bool(names.intersection(subtracted) or re.search(r"\btimeit\(", source))
+
+
+def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
+    for pattern, mask in _ALWAYS:
+        text = pattern.sub(mask, text)
+    lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+    if not timed:
+        return lines
+    is_bare = bool(_PRINTS_BARE.search(source))
+    return [_without_timings(line, is_bare) for line in lines]
+
+
+def _without_timings(line: str, is_bare: bool) -> str:
+    masked = re.sub(rf"{_DURATION}|\b\d:\d\d:\d\d\.\d+", "<time>", line)
+    if masked == line and (said := _SAYS_TIMING.search(line)):
+        return line[: said.end()] + re.sub(_NUMBER, "<time>", line[said.end() :], count=1)
+    return "<time>" if is_bare and re.fullmatch(_NUMBER, line) else masked
+
+
+def same_line(one: str, other: str) -> bool:
+    if one == other:
+        return True
+    ours, theirs = _FLOAT.split(one), _FLOAT.split(other)
+    words = ["".join(text.split()) for text in ours[::2]]  # An array pads its numbers.
+    return words == ["".join(text.split()) for text in theirs[::2]] and all(
+        _is_close(float(a), float(b)) for a, b in zip(ours[1::2], theirs[1::2], strict=True)
+    )
+
+
+def first_difference(one: Any, other: Any, place: str = "") -> str | None:
+    """Where two JSON values differ, with both values."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        pairs = [(f"{place}.{key}", one.get(key), other.get(key)) for key in {**one, **other}]
+    elif isinstance(one, list) and isinstance(other, list):
+        if len(one) != len(other):
+            return f"{place.lstrip('.')} had {len(one):,} items, and now has {len(other):,}"
+        pairs = [(f"{place}[{at}]", one[at], other[at]) for at in range(len(one))]
+    else:
+        are_numbers = isinstance(one, int | float) and isinstance(other, int | float)
+        has_float = are_numbers and (isinstance(one, float) or isinstance(other, float))
+        if one == other or (has_float and _is_close(one, other)):
+            return None
+        return f"{place.lstrip('.')} was {one!r:.80}, and now is {other!r:.80}"
+    return next(filter(None, (first_difference(a, b, at) for at, a, b in pairs)), None)
+
+
+def _is_close(one: float, other: float) -> bool:
+    if math.isnan(one) and math.isnan(other):
+        return True
+    return math.isclose(one, other, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)

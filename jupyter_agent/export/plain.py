@@ -1,0 +1,151 @@
+"""A notebook as it would be had it been typed by hand: no prompt, widget or call of ours."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbformat import NotebookNode, from_dict
+
+from ..markdown import escape_prices, fenced
+from ..notebook.metadata import KEY, SKIP_TAG, Cell, is_answered, is_edited, new_marker, own_marker
+from ..notebook.protocol import VIEW_MIME, WIDGET_MIME
+from .outputs import IPYWIDGET_MIME, Output
+from .stripping import Stripper
+
+#: Marks the closing cell, which an export of an export writes anew.
+RECORD_TAG = "export-record"
+_PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
+_CELL_LINK = re.compile(r"\u2060?\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]\(#cell-id=([^()\s]*)\)\u2060?")
+
+
+@dataclass
+class Plain:
+    cells: list[Cell] = field(default_factory=list)
+    #: By cell id: its place in the input, from 1.
+    numbers: dict[str, int] = field(default_factory=dict)
+    #: By cell id: the model that wrote it, and whether it was edited since.
+    authors: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    #: By cell id: the `%%agent` cell that it was made from.
+    prompts: dict[str, Cell] = field(default_factory=dict)
+    #: By cell id, because pruning may drop the cell.
+    warnings: dict[str, list[str]] = field(default_factory=dict)
+
+
+def make_plain(notebook: NotebookNode) -> Plain:
+    plain, stripper = Plain(), Stripper()
+    models = {
+        marker["run"]: str(summary.get("model") or "")
+        for marker in map(own_marker, notebook.cells)
+        if isinstance(summary := marker.get("summary"), dict)
+    }
+    for number, stored in enumerate(notebook.cells, 1):
+        cell, marker = deepcopy(stored), own_marker(stored)
+        if RECORD_TAG in cell.metadata.get("tags", ()):
+            continue
+        cells, warnings = [cell], plain.warnings.setdefault(cell.id, [])
+        if cell.cell_type == "code" and (prompt := _PROMPT.match(cell.source)):
+            written = list(_cells_under(cell))
+            plain.prompts[cell.id] = stored
+            is_open = not is_answered(cell) and not written
+            cells = [_request(cell, prompt[1], is_open=is_open), *written]
+            plain.authors |= {other["id"]: ("an unrecorded model", False) for other in written}
+            if is_open:
+                warnings.append(f"Cell {number} is a request that has not been answered.")
+        elif cell.cell_type == "code":
+            cell.source = stripper.strip(cell.source)
+            cell.outputs = from_dict(list(static_outputs(cell.outputs)))
+            if stripper.lost_code:
+                warnings.append(f"Cell {number} has code that needs the agent: commented out.")
+            has_code = re.search(r"(?m)^\s*[^\s#]", cell.source)
+            if not has_code and (cell.source != stored.source or not cell.source.strip()):
+                cell.outputs = []
+                cells = [cell] if stripper.lost_code else []
+        if marker.get("role") in ("step", "answer"):
+            # A command's steps have a summary that names no model.
+            if model := models.get(marker["run"], "an unrecorded model"):
+                plain.authors[cell.id] = model, is_edited(stored)
+            if marker.get("stale"):
+                warnings.append(f"The answer in cell {number} is stale.")
+        elif KEY in cell.metadata:
+            del cell.metadata[KEY]
+        plain.cells += cells
+        plain.numbers |= {other["id"]: number for other in cells}
+    return plain
+
+
+def static_outputs(outputs: list[Output]) -> Iterator[Output]:
+    """A widget gives way to the picture, HTML or text that came with it."""
+    for output in outputs:
+        data = output.get("data", {})
+        live = {VIEW_MIME, WIDGET_MIME, IPYWIDGET_MIME} & data.keys()
+        if not live:
+            yield output
+        elif rest := {mime: value for mime, value in data.items() if mime not in live}:
+            mark = {KEY: {"version": 1, "widget": True}} if IPYWIDGET_MIME in live else {}
+            yield {**output, "data": rest, "metadata": {**output["metadata"], **mark}}
+
+
+def without_cell_links(markdown: str, but: frozenset[str] = frozenset()) -> str:
+    """A traced number becomes plain text, unless its cell is among `but`."""
+    return _CELL_LINK.sub(lambda link: link[0] if link[2] in but else link[1], markdown)
+
+
+def finished(cells: list[Cell]) -> list[Cell]:
+    """Copies that are counted in order, with no link to a cell that is gone."""
+    cells, ids, count = deepcopy(cells), frozenset(cell["id"] for cell in cells), 0
+    for cell in cells:
+        for name in ("execution", "trusted"):
+            cell["metadata"].pop(name, None)
+        for name in ("prompt", "chart"):
+            own_marker(cell).pop(name, None)
+        if cell["cell_type"] == "markdown":
+            cell["source"] = without_cell_links(cell["source"], ids)
+        elif cell["cell_type"] == "code":
+            has_run = cell["execution_count"] is not None or bool(cell["outputs"])
+            count += has_run
+            for part in [cell, *cell["outputs"]]:
+                if "execution_count" in part:
+                    part["execution_count"] = count if has_run else None
+    return cells
+
+
+def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
+    """The request was taken literally, so it is shown so."""
+    literal = re.sub(r"([\\`*_\[\]#|~])", r"\\\1", text.strip())
+    literal = literal.replace("&", "&amp;").replace("<", "&lt;").replace("$", r"<span>\$</span>")
+    heading = "**Request (not answered):**" if is_open else "**Request:**"
+    lines = f"{heading} {literal}".splitlines()
+    metadata = {name: value for name, value in prompt["metadata"].items() if name != KEY}
+    tags = [tag for tag in metadata.get("tags", ()) if tag != SKIP_TAG]
+    return _cell(
+        id=prompt["id"],
+        cell_type="markdown",
+        source="  \n".join(f"> {line}".rstrip() for line in lines),
+        metadata={"tags": tags} if tags else {},
+    )
+
+
+def _cells_under(prompt: Cell) -> Iterator[Cell]:
+    """Under nbconvert and papermill, a run's code and answer are outputs of its prompt."""
+    cells: list[Cell] = []
+    for output in static_outputs(prompt["outputs"]):
+        data, cell_id = output.get("data", {}), f"{prompt['id'][:56]}-{len(cells) + 1}"
+        text, markdown = data.get("text/plain", ""), data.get("text/markdown")
+        if markdown == fenced(text, "python"):
+            marker = new_marker(prompt["id"], "step", cell_id, text)
+            code: Cell = {"cell_type": "code", "execution_count": 0, "outputs": []}
+            cells.append({"id": cell_id, "source": text, "metadata": {KEY: marker}, **code})
+        elif markdown and markdown == escape_prices(text):
+            marker = new_marker(prompt["id"], "answer", cell_id, markdown)
+            answer = {"cell_type": "markdown", "source": markdown, "metadata": {KEY: marker}}
+            cells.append({"id": cell_id, **answer})
+        elif cells and "outputs" in cells[-1] and "mathjax_ignore" not in data.get("text/html", ""):
+            cells[-1]["outputs"].append(output)
+    return (_cell(**cell) for cell in cells)
+
+
+def _cell(**fields: Any) -> Cell:
+    cell: Cell = from_dict(fields)
+    return cell

@@ -1,0 +1,104 @@
+"""A notebook as a script in the percent format, for plain Python."""
+
+import ast
+import re
+from textwrap import indent
+
+from ..errors import AgentError
+from ..notebook.cells import commented
+from ..notebook.metadata import RAISES_TAG, SKIP_TAG, Cell
+from ..source import as_python
+from .magics import HELPERS, UntranslatableError, translate
+from .plain import without_cell_links
+
+_AWAITS = (ast.Await, ast.AsyncFor, ast.AsyncWith)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+def to_script(cells: list[Cell], numbers: dict[str, int]) -> str:
+    parts, refused = [], []
+    for cell in cells:
+        source, tags = cell["source"], cell["metadata"].get("tags", ())
+        if cell["cell_type"] != "code":
+            text = without_cell_links(source).replace(r"<span>\$</span>", "$")
+            parts.append(f"# %% [{cell['cell_type']}]\n{_comment(text)}")
+        elif SKIP_TAG in tags:
+            parts.append(f"# %%\n{_comment(source)}")
+        else:
+            try:
+                parts.append(f"# %%\n{_code(cell, may_fail=RAISES_TAG in tags)}")
+            except UntranslatableError as error:
+                refused.append(f"{error} in cell {numbers[cell['id']]}")
+    if refused:
+        raise AgentError(
+            f"Plain Python can't run {', '.join(refused)}. Rewrite that, tag the cell "
+            f"{SKIP_TAG}, or export to .ipynb."
+        )
+    body = "\n\n".join(parts)
+    code = re.sub(r"(?m)^#.*", "", body)
+    helpers = [text for name, text in HELPERS.items() if re.search(rf"\b{name}\b", code)]
+    # These must come before any other statement.
+    futures = dict.fromkeys(re.findall(r"(?m)^# (from __future__ import .*)  # Moved up\.$", body))
+    opening = "\n\n\n".join([*futures, *helpers])
+    return (f"# %%\n{opening}\n\n\n" if opening else "") + body + "\n"
+
+
+def _comment(text: str) -> str:
+    # A line that began with %% would start a cell, and Python refuses a NUL even in a comment.
+    return commented(re.sub(r"(?m)^(\s*)%%", r"\1\\%%", text.replace("\0", "")))
+
+
+def _code(cell: Cell, *, may_fail: bool) -> str:
+    try:
+        code = _showing_its_value(translate(as_python(cell["source"]))).strip("\n")
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        if may_fail:
+            return _comment(cell["source"])
+        raise UntranslatableError("the invalid syntax") from None
+    code = re.sub(r"(?m)^(from __future__ import [\w, ]+)$", r"# \1  # Moved up.", code)
+    if _awaits(tree):
+        code = f"run_with_await({_literal(code)})"
+    if may_fail and tree.body:
+        handler = 'except Exception as error:\n    print(f"{type(error).__name__}: {error}")'
+        code = f"try:\n{_indented(code)}\n{handler}"
+    texts = (output.get("data", {}).get("text/plain", "") for output in cell["outputs"])
+    if any(re.match(r"<(matplotlib\.figure\.)?Figure ", text) for text in texts):
+        code += "\nend_figures()"
+    return code
+
+
+def _showing_its_value(code: str) -> str:
+    body = ast.parse(code).body
+    if not body or not isinstance(last := body[-1], ast.Expr):
+        return code
+    lines = code.encode("utf-8", "replace").split(b"\n")  # Columns count bytes.
+    start, end = (
+        sum(len(line) + 1 for line in lines[: (row or 1) - 1]) + (column or 0)
+        for row, column in ((last.lineno, last.col_offset), (last.end_lineno, last.end_col_offset))
+    )
+    whole = b"\n".join(lines)
+    value = whole[start:end]
+    if whole[end:].lstrip().startswith(b";") or re.match(rb"(print|display|plt\.show)\(", value):
+        return code
+    value = b"(%s)" % value if isinstance(last.value, ast.Tuple) else value
+    return (b"%sdisplay(%s)%s" % (whole[:start], value, whole[end:])).decode()
+
+
+def _awaits(node: ast.AST) -> bool:
+    if isinstance(node, _AWAITS) or (isinstance(node, ast.comprehension) and node.is_async):
+        return True
+    return not isinstance(node, _SCOPES) and any(map(_awaits, ast.iter_child_nodes(node)))
+
+
+def _literal(code: str) -> str:
+    return repr(code) if "'''" in code else f"r'''\n{code}\n'''"
+
+
+def _indented(code: str) -> str:
+    """Indenting would change a text of several lines."""
+    has_long_text = any(
+        isinstance(node, ast.Constant | ast.JoinedStr) and node.lineno != node.end_lineno
+        for node in ast.walk(ast.parse(code))
+    )
+    return indent(f"exec({code!r})" if has_long_text else code, "    ")

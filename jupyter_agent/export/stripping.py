@@ -1,0 +1,149 @@
+"""Taking this package out of a notebook's code, and leaving the rest as it was typed."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ..notebook.cells import commented
+
+_PACKAGE = "jupyter_agent"
+_OUR_MAGIC = re.compile(
+    r"\s*(%agent(\s|$)|%(re|un)?load_ext\s+jupyter_agent\b|%config\s+JupyterAgent\b"
+    r"|%(set_)?env\s+JUPYTER_AGENT_"
+    r"""|[%!]pip\s+install(\s+-\S+)*\s+["']?jupyter[-_]data[-_]agent\S*(\s+-\S+)*\s*$)"""
+)
+_OUR_CALL = re.compile(
+    r"get_ipython\(\)\.run_\w+_magic\('(agent'|(re)?load_ext', 'jupyter_agent'"
+    r"|config', .JupyterAgent)|(os\.)?environ\['JUPYTER_AGENT_\w+'\] ="
+)
+_MAGIC = re.compile(r"(\s*)(([\w., ]+=\s*)?[%!?]|[\w.]+\?+\s*$)")
+#: These tell the agent something, and change no result.
+_NOTES = ("add_data", "add_software", "add_tool")
+_WHY = "This needs the agent, so the export doesn't run it:"
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+class Stripper:
+    """Give it the cells in order: it remembers the names that stand for something of ours."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        #: Whether the last cell had code that can't do without the agent.
+        self.lost_code = False
+
+    def strip(self, source: str) -> str:
+        self.lost_code = False
+        if not self._names and not re.search(r"(?i)agent", source):
+            return source
+        lines = re.split(r"\r\n|[\r\n]", source)
+        tree = _parse_around_magics(lines)
+        if tree is None:
+            kept = [line for line in lines if not _OUR_MAGIC.match(line)]
+            return source if kept == lines else "\n".join(kept)
+        edits = list(self._edits(tree.body, lines, may_be_empty=True))
+        encoded = [line.encode("utf-8", "replace") for line in lines]  # Columns count bytes.
+        for node, text in reversed(edits):
+            first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+            before = encoded[first][: node.col_offset]
+            is_whole = isinstance(node, ast.Pass | ast.expr)  # A magic, or a decorator.
+            after = b"" if is_whole else encoded[last][node.end_col_offset :]
+            if isinstance(node, ast.expr):
+                encoded[first : last + 1] = []
+            elif before.strip() or after.strip().startswith(b";"):  # It shares its line.
+                code = text if text and not text.startswith("#") else "pass"
+                encoded[first : last + 1] = [before + code.encode() + after]
+            else:
+                encoded[first : last + 1] = [before + line.encode() for line in text.splitlines()]
+        return b"\n".join(encoded).decode().strip("\n") if edits else source
+
+    def _edits(
+        self, block: list[ast.stmt], lines: list[str], *, may_be_empty: bool = False
+    ) -> Iterator[tuple[ast.stmt | ast.expr, str]]:
+        """Each part that must go, in order, with what takes its place."""
+        has_code = may_be_empty
+        for node in block:
+            text = self._replacement(node, lines)
+            if text is None:
+                has_code = True
+                for decorator in getattr(node, "decorator_list", ()):
+                    if self._uses_ours(decorator):
+                        yield decorator, ""
+                for inner in _inner_blocks(node):
+                    yield from self._edits(inner, lines)
+            else:
+                needs_pass = node is block[-1] and not has_code
+                yield node, f"{text}\npass".strip() if needs_pass else text
+
+    def _replacement(self, node: ast.stmt, lines: list[str]) -> str | None:
+        if isinstance(node, ast.Pass):
+            return "" if _OUR_MAGIC.match(lines[node.lineno - 1]) else None
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            return self._import(node)
+        if isinstance(node, ast.Expr | ast.Assign) and _OUR_CALL.match(ast.unparse(node)):
+            return ""
+        parts = [
+            part
+            for name, value in ast.iter_fields(node)
+            if name not in (*_BLOCKS, "decorator_list")
+            for part in (value if isinstance(value, list) else [value])
+            if isinstance(part, ast.AST)
+        ]
+        made = {name.id for part in parts for name in _names(part, ast.Store)}
+        if not any(map(self._uses_ours, parts)):
+            self._names = {name: ours for name, ours in self._names.items() if name not in made}
+            return None
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            called = ast.unparse(node.value.func)
+            if self._names.get(called, called).rpartition(".")[2] in _NOTES:
+                return ""
+        self.lost_code = True
+        self._names |= dict.fromkeys(made | {getattr(node, "name", "")} - {""}, "")
+        return commented(f"{_WHY}\n{ast.unparse(node)}")
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> str | None:
+        if isinstance(node, ast.ImportFrom):
+            if (node.module or "").partition(".")[0] != _PACKAGE:
+                return None
+            self._names |= {alias.asname or alias.name: alias.name for alias in node.names}
+            if self._names.pop("*", None):
+                from .. import __all__ as public
+
+                self._names |= {name: name for name in public}
+            return ""
+        ours = [alias for alias in node.names if alias.name.partition(".")[0] == _PACKAGE]
+        if not ours:
+            return None
+        self._names |= {alias.asname or _PACKAGE: _PACKAGE for alias in ours}
+        others = [alias for alias in node.names if alias not in ours]
+        return ast.unparse(ast.Import(others)) if others else ""
+
+    def _uses_ours(self, node: ast.AST) -> bool:
+        return any(name.id in self._names for name in _names(node, ast.Load))
+
+
+def _names(node: ast.AST, use: type[ast.expr_context]) -> Iterator[ast.Name]:
+    return (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use))
+
+
+def _inner_blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    for name, block in ast.iter_fields(node):
+        if name in ("handlers", "cases"):
+            yield from (clause.body for clause in block)
+        elif name in _BLOCKS and block:
+            yield block
+
+
+def _parse_around_magics(lines: list[str]) -> ast.Module | None:
+    """Each magic stands as `pass`. Only lines that Python refuses count, so no text in quotes."""
+    lines = list(lines)
+    while True:
+        try:
+            return ast.parse("\n".join(lines))
+        except SyntaxError as error:
+            index = min(error.lineno or 1, len(lines)) - 1
+            magic = _MAGIC.match(lines[index])
+            if not magic:
+                return None
+            lines[index] = f"{magic[1]}pass"
+        except (ValueError, RecursionError, MemoryError):
+            return None
