@@ -97,3 +97,7 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
     from .kernel.magics import register
 
     register(shell)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": "jupyter_agent.server"}]

@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
+from .. import stored
+
 MASK = "***"
 # A shorter one would match ordinary words and numbers, so it is masked by its place alone.
 MIN_PASSWORD_CHARACTERS = 6
@@ -61,7 +63,7 @@ def secret_masker(
 ) -> Callable[[str], str]:
     """`without_secrets` for many texts. `keys` are secrets that the environment may not hold."""
     variables = variables or {}
-    whole = {key for key in keys if len(key) >= MIN_SURE_KEY_CHARACTERS}
+    whole = {key for key in (*keys, *stored.seen_keys) if len(key) >= MIN_SURE_KEY_CHARACTERS}
     for name, value in os.environ.items():
         if (len(value) >= MIN_KEY_CHARACTERS and _SECRET_VARIABLE.search(name)) or (
             len(value) >= MIN_SURE_KEY_CHARACTERS and _SURE_VARIABLE.search(name)

@@ -10,6 +10,7 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_
 
 from ..errors import UsageError
 from ..settings import Settings, load_settings
+from ..stored import receive
 from . import internals
 from .cell_record import CellRecord
 from .channel import Channel
@@ -30,7 +31,7 @@ class AgentMagics(Magics):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self._channel, self._record = Channel(shell), CellRecord(shell)
-        self._channel.services["overview"] = self._overview
+        self._channel.services |= {"overview": self._overview, "settings": receive}
         # The cells that we removed, by id and source, each with the one request that was skipped.
         self._removed: dict[tuple[str, str], str | None] = {}
 
