@@ -9,13 +9,16 @@ from ..source import as_python
 
 #: By name. A script starts with those that it uses.
 HELPERS = {
+    "show_value": '''def show_value(value):
+    """Print the value that a cell ends with. Of a chart, only its kind."""
+    if type(value).__module__.startswith(("altair.", "plotly.")):
+        print(f"<{type(value).__name__}>")
+    elif value is not None:
+        print(repr(value))''',
     "display": '''def display(*values, **options):
-    """Print values, as a notebook would show them."""
+    """A notebook has this built in."""
     for value in values:
-        if type(value).__module__.startswith(("altair.", "plotly.")):
-            print(f"<{type(value).__name__}>")
-        elif value is not None:
-            print(repr(value))''',
+        print(repr(value))''',
     "end_figures": '''def end_figures():
     """A notebook closes its figures after each cell, so that the next one starts afresh."""
     import matplotlib.pyplot as plt

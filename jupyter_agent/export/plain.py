@@ -17,6 +17,10 @@ from .stripping import Stripper
 #: Marks the closing cell, which an export of an export writes anew.
 RECORD_TAG = "export-record"
 _PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
+_MARKUP = re.compile(
+    r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
+)
+_DOLLAR = r"<span>\$</span>"
 _CELL_LINK = re.compile(r"\u2060?\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]\(#cell-id=([^()\s]*)\)\u2060?")
 
 
@@ -92,6 +96,14 @@ def without_cell_links(markdown: str, but: frozenset[str] = frozenset()) -> str:
     return _CELL_LINK.sub(lambda link: link[0] if link[2] in but else link[1], markdown)
 
 
+def as_comment_text(markdown: str) -> str:
+    """Without the links and escapes that only a renderer would hide."""
+    text = without_cell_links(markdown).replace(_DOLLAR, "$")
+    if text.startswith("> **Request"):
+        return re.sub(r"\\(.)", r"\1", text.replace("&lt;", "<"))
+    return re.sub(r"<sup>(.*?)</sup>", r"\1", text)
+
+
 def finished(cells: list[Cell]) -> list[Cell]:
     """Copies that are counted in order, with no link to a cell that is gone."""
     cells, ids, count = deepcopy(cells), frozenset(cell["id"] for cell in cells), 0
@@ -113,8 +125,9 @@ def finished(cells: list[Cell]) -> list[Cell]:
 
 def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
     """The request was taken literally, so it is shown so."""
-    literal = re.sub(r"([\\`*_\[\]#|~])", r"\\\1", text.strip())
-    literal = literal.replace("&", "&amp;").replace("<", "&lt;").replace("$", r"<span>\$</span>")
+    literal = _MARKUP.sub(lambda sign: "&lt;" if sign[0] == "<" else f"\\{sign[0]}", text.strip())
+    if literal.count("$") > 1:
+        literal = literal.replace("$", _DOLLAR)
     heading = "**Request (not answered):**" if is_open else "**Request:**"
     lines = f"{heading} {literal}".splitlines()
     metadata = {name: value for name, value in prompt["metadata"].items() if name != KEY}

@@ -9,7 +9,7 @@ from ..notebook.cells import commented
 from ..notebook.metadata import RAISES_TAG, SKIP_TAG, Cell
 from ..source import as_python
 from .magics import HELPERS, UntranslatableError, translate
-from .plain import without_cell_links
+from .plain import as_comment_text
 
 _AWAITS = (ast.Await, ast.AsyncFor, ast.AsyncWith)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -20,8 +20,7 @@ def to_script(cells: list[Cell], numbers: dict[str, int]) -> str:
     for cell in cells:
         source, tags = cell["source"], cell["metadata"].get("tags", ())
         if cell["cell_type"] != "code":
-            text = without_cell_links(source).replace(r"<span>\$</span>", "$")
-            parts.append(f"# %% [{cell['cell_type']}]\n{_comment(text)}")
+            parts.append(f"# %% [{cell['cell_type']}]\n{_comment(as_comment_text(source))}")
         elif SKIP_TAG in tags:
             parts.append(f"# %%\n{_comment(source)}")
         else:
@@ -40,7 +39,9 @@ def to_script(cells: list[Cell], numbers: dict[str, int]) -> str:
     # These must come before any other statement.
     futures = dict.fromkeys(re.findall(r"(?m)^# (from __future__ import .*)  # Moved up\.$", body))
     opening = "\n\n\n".join([*futures, *helpers])
-    return (f"# %%\n{opening}\n\n\n" if opening else "") + body + "\n"
+    script = (f"# %%\n{opening}\n\n\n" if opening else "") + body + "\n"
+    # Python would take a heading such as "Encoding: one-hot" for the name of the file's own.
+    return "# coding: utf-8\n" * bool(re.match(r".*\n?.*coding[:=]", script)) + script
 
 
 def _comment(text: str) -> str:
@@ -82,7 +83,7 @@ def _showing_its_value(code: str) -> str:
     if whole[end:].lstrip().startswith(b";") or re.match(rb"(print|display|plt\.show)\(", value):
         return code
     value = b"(%s)" % value if isinstance(last.value, ast.Tuple) else value
-    return (b"%sdisplay(%s)%s" % (whole[:start], value, whole[end:])).decode()
+    return (b"%sshow_value(%s)%s" % (whole[:start], value, whole[end:])).decode()
 
 
 def _awaits(node: ast.AST) -> bool:

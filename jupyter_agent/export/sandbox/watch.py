@@ -23,7 +23,7 @@ _HARMLESS_STARTERS = re.compile(
 )
 _ONLY_LOOKS = re.compile(r"\s*(ls|cat|head|tail|wc|pwd|echo|du|grep|cut|uname|nproc)\b[^;&>`$(\n]*")
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib", "/System", "/Library")
-_NOT_DATA = re.compile(r"\.(pyc?|so|pyi|ttf|otf|afm)$|/(matplotlibrc|\.config/|\.cache/)")
+_NOT_DATA = re.compile(r"\.(pyc?|so|pyi|ttf|otf|afm)$|/matplotlibrc|\.(dist|egg)-info/|-packages/")
 
 
 class Refused(BaseException):
@@ -34,7 +34,7 @@ class Watch:
     def __init__(self, mirror: Mirror, question_mark: str) -> None:
         self._mirror, self._question_mark = mirror, question_mark
         installed = [sys.prefix, sys.base_prefix, site.getusersitepackages(), *_SYSTEM]
-        folder = mirror.real(mirror.working_folder)
+        self._folder = folder = mirror.real(mirror.working_folder)
         self._installed = [place for place in installed if not is_within(folder, place)]
         self._approved: list[str] = []
         self.read: set[str] = set()
@@ -49,13 +49,14 @@ class Watch:
             return
         with mirror:
             real = mirror.real(path)
-            if _NOT_DATA.search(real) or any(is_within(real, place) for place in self._installed):
+            # A hidden file holds settings or keys, whose checksum is nobody's business.
+            is_hidden = "/." in real[len(os.path.commonpath([real, self._folder])) :]
+            is_installed = any(is_within(real, place) for place in self._installed)
+            if is_hidden or is_installed or _NOT_DATA.search(real):
                 return
-            found = glob.glob(real) if "*" in real and "-packages/" not in real else [real]
+            found = glob.glob(real) if "*" in real else [real]
             self.read.update(
-                one
-                for one in found
-                if os.path.isfile(one) and not mirror.was_written(one) and "-packages/" not in one
+                one for one in found if os.path.isfile(one) and not mirror.was_written(one)
             )
 
     def hear(self, event: str, values: tuple[Any, ...]) -> None:
