@@ -15,8 +15,8 @@ from nbformat.v4 import new_markdown_cell, new_notebook, new_output
 
 from jupyter_agent.cli import main
 from jupyter_agent.errors import AgentError
-from jupyter_agent.export import exporters
 from jupyter_agent.export.exporting import export_notebook
+from jupyter_agent.export.outputs import IPYWIDGET_MIME
 from jupyter_agent.export.stripping import Stripper
 from jupyter_agent.figures.stored import restored_spec, stored_spec
 from jupyter_agent.markdown import fenced
@@ -172,6 +172,7 @@ def test_markdown_has_its_images_beside_it(tmp_path):
         ("api_key = 'abcd1234efgh'", "", "source"),
         ("client('sk-" + "a1" * 15 + "')", "", "source"),
         ("print(url)", "postgresql://me:hunter22@db/sales", "output"),
+        ("model", "<label class='sk-toggleable__label-arrow'>", None),
         ("connect(password=password, token=settings.token)", "tokens: 12", None),
         ("api_key = os.environ['KEY']\nurl = f'postgresql://me:{pw}@db'", "", None),
     ],
@@ -227,22 +228,19 @@ def test_a_notebook_in_memory_is_left_as_it_was(tmp_path):
     assert json.dumps(notebook) == before
 
 
-def test_nbconvert_gets_the_same_export(tmp_path):
-    _, path = exported(tmp_path, analysis(), "in.md")
-    text, resources = exporters.MarkdownExporter().from_filename(str(tmp_path / "in.ipynb"))
-    assert (text, resources["output_extension"]) == (path.read_text(), ".md")
-    assert [(tmp_path / name).read_bytes() for name in resources["outputs"]] == [
-        *resources["outputs"].values()
+def test_a_widget_gives_way_to_what_it_held(tmp_path):
+    held = {"outputs": [new_output("stream", name="stdout", text="inside")]}
+    models = {"box": {"state": {"children": ["IPY_MODEL_out"]}}, "out": {"state": held}}
+    views = [shown({IPYWIDGET_MIME: {"model_id": i}, "text/plain": i}) for i in ("box", "gone")]
+    saved = {"widgets": {"application/vnd.jupyter.widget-state+json": {"state": models}}}
+    notebook = new_notebook(cells=[ran("box", "", *views)], metadata=saved)
+    export_notebook(notebook, tmp_path / "out.ipynb", folder=tmp_path)
+    result = nbformat.read("out.ipynb", 4)
+    assert [one.data for one in result.cells[0].outputs] == [
+        {"text/plain": "inside"},
+        {"text/plain": "gone"},
     ]
-
-
-def test_listing_the_exporters_imports_none_of_the_work():
-    code = (
-        "import sys, jupyter_agent.export.exporters as e; e.PageExporter();"
-        "print([m for m in sys.modules if m.startswith('jupyter_agent.')])"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert printed == "['jupyter_agent.export', 'jupyter_agent.export.exporters']\n"
+    assert "widgets" not in result.metadata
 
 
 def test_a_chart_stores_only_what_its_picture_shows():

@@ -1,4 +1,4 @@
-"""`--verify`, with real kernels. Each notebook holds many cases, because a kernel is slow to start."""
+"""`--verify`, with real kernels. A notebook holds many cases, as a kernel starts slowly."""
 
 import os
 import signal
@@ -124,28 +124,33 @@ def test_no_write_reaches_the_users_files_and_each_can_be_read_back(tmp_path):
                 f"pd.Series([1]).to_csv('{at}new.csv')\nprint(len(pd.read_csv('{at}new.csv')))", "1"
             ),
             ran(
-                f"p = Path('{at}b.csv')\npl.DataFrame([[5]]).write_csv(p)\nprint(pl.read_csv(p).item())",
+                f"p = Path('{at}b.csv')\n"
+                "pl.DataFrame([[5]]).write_csv(p)\nprint(pl.read_csv(p).item())",
                 "5",
             ),
             ran(
-                f"p = '{at}c.parquet'\npq.write_table(pa.table({{'n': [6]}}), p)\nprint(pd.read_parquet(p).n[0])",
+                f"p = '{at}c.parquet'\n"
+                "pq.write_table(pa.table({'n': [6]}), p)\nprint(pd.read_parquet(p).n[0])",
                 "6",
             ),
-            ran(f"pd.DataFrame({{'n': [7]}}).to_parquet(p)\nprint(pq.read_table(p)['n'][0])", "7"),
+            ran("pd.DataFrame({'n': [7]}).to_parquet(p)\nprint(pq.read_table(p)['n'][0])", "7"),
             ran(
-                f"duckdb.execute(\"COPY (SELECT 8) TO '{at}d.csv'\")\nprint(open('{at}d.csv').read())",
+                f"duckdb.execute(\"COPY (SELECT 8) TO '{at}d.csv'\")\n"
+                f"print(open('{at}d.csv').read())",
                 "8\n8",
             ),
             ran(
                 f"os.replace('{at}e.txt', '{at}f.txt')\nprint(os.path.exists('{at}e.txt'))", "False"
             ),
             ran(
-                f"shutil.rmtree('{at}junk')\nos.makedirs('{at}junk/new')\nprint(os.listdir('{at}junk'))",
+                f"shutil.rmtree('{at}junk')\nos.makedirs('{at}junk/new')\n"
+                f"print(os.listdir('{at}junk'))",
                 "['new']",
             ),
             ran(f"shutil.copy('{at}a.txt', '{at}junk')\nos.remove('{at}g.csv')"),
             ran(
-                f"db = sqlite3.connect('{at}h.db')\ndb.execute('INSERT INTO t VALUES (2)')\ndb.commit()"
+                f"db = sqlite3.connect('{at}h.db')\n"
+                "db.execute('INSERT INTO t VALUES (2)')\ndb.commit()"
             ),
             ran("print(db.execute('SELECT sum(n) FROM t').fetchone())", "(3,)"),
         ]
@@ -201,13 +206,12 @@ def test_a_risky_effect_is_repeated_only_if_approved(tmp_path):
 
 
 def test_the_whole_notebook_is_exported_if_pruning_changed_a_result(tmp_path):
-    # No reading of the cells can tell that this module remembers.
-    (tmp_path / "counter.py").write_text("import sys\ndef count():\n    sys.maxsize = 1")
-    cells = [ran("import sys"), ran("x = 1"), ran("print(len(In))", "4", id="last")]
-    cells[
-        2
-    ].source = "print(get_ipython().execution_count > 0 and __import__('sys')._getframe().f_globals.get('x'))"
-    cells[2].outputs[0].text = "1\n"
+    # Reading the cells can't tell that this module changes how decimals are rounded.
+    (tmp_path / "house.py").write_text(
+        "import decimal\ndef style():\n    decimal.getcontext().prec = 2"
+    )
+    last = ran("from decimal import Decimal\nprint(Decimal(1) / 3)", "0.33", id="last")
+    cells = [ran("import house"), ran("house.style()"), last]
     report, path = exported(tmp_path, cells, verify=True, keep=["last"])
     assert_all_same(report)
     assert "the whole notebook was exported" in str(report)

@@ -47,6 +47,7 @@ def differs(saved, fresh, source=""):
         ("0.52", "0.61", TIMED, False),
         ("Delivery took 12 min", "Delivery took 15 min", "print(waits)", True),
         ("/home/a.csv", "/tmp/mirror/home/a.csv", "", False),
+        ("{'a', 'b'}", "{'b', 'a'}", "", False),
         ("a\nb", "a", "", True),
         ("a", "a\nb", "", True),
     ],

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..dataflow.graph import Graph
-from ..notebook.metadata import Cell
+from ..notebook.metadata import RAISES_TAG, Cell
 from .fresh_kernel import Rerun
+from .noise import measures_time
 from .record import Origin, files_named, name_of
 
 _MAX_NAMED_FILES = 3
@@ -26,6 +27,9 @@ class Causes:
         if above := [one for one in needed[1:] if one in broken]:
             return [f"it needs cell {self._numbers[above[-1]]}, which {broken[above[-1]]}"]
         errors = [output for output in reruns[cell_id].outputs if "ename" in output]
+        is_old = any("ename" in output for output in cell["outputs"])
+        if errors and is_old and RAISES_TAG not in cell["metadata"].get("tags", ()):
+            return [f"it had failed when it was saved: mend it, or tag it {RAISES_TAG}"]
         if errors and (cause := self._of_error(errors[0]["ename"], errors[0]["evalue"])):
             return [cause]
         if cell["execution_count"] is None and not cell["outputs"] and not errors:
@@ -60,7 +64,9 @@ class Causes:
         traits = [(one, self._graph.traits(one, inherited=False)) for one in needed]
         for one in [one for one, own in traits if own.unseeded][:1]:
             yield f"no seed: cell {self._numbers[one]} draws random numbers without one"
-        for one in [one for one, own in traits if own.clock][:1]:
+        # A cell above that only times itself is an unlikely cause.
+        timing = [one for one in needed[1:] if measures_time(self._cells[one]["source"], "")]
+        for one in [one for one, own in traits if own.clock and one not in timing][:1]:
             yield f"the clock: cell {self._numbers[one]} reads the date or the time"
 
     def _guesses(self, files: dict[Path, str | None], needed: list[str]) -> Iterator[str]:

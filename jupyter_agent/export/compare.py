@@ -15,7 +15,7 @@ from typing import Any
 from ..figures.vega import Spec
 from ..notebook.outputs import append_outputs
 from .noise import first_difference, same_line, without_noise
-from .outputs import PLOTLY_MIME, Image, Output, image_in, is_widget, picture_of, spec_in, text_in
+from .outputs import Image, Output, image_in, is_widget, picture_of, plotly_in, spec_in, text_in
 
 MAX_DIFF_LINES = 14
 MAX_DIFF_WIDTH = 160
@@ -61,7 +61,7 @@ def _sorted(outputs: list[Output]) -> tuple[str, list[Output]]:
 def _shows(output: Output) -> bool:
     """Libraries send scripts to set themselves up, which a reader never sees."""
     data = output.get("data")
-    if data is None or image_in(data) or spec_in(output) or PLOTLY_MIME in data:
+    if data is None or image_in(data) or spec_in(output) or plotly_in(output):
         return not is_widget(output)
     if is_widget(output) or "application/javascript" in data:
         return False
@@ -71,7 +71,7 @@ def _shows(output: Output) -> bool:
 
 def _name(output: Output) -> str:
     data = output.get("data", {})
-    is_figure = image_in(data) or spec_in(output) or PLOTLY_MIME in data
+    is_figure = image_in(data) or spec_in(output) or plotly_in(output)
     return "<a figure>" if is_figure else text_in(output) or _words(data.get("text/html", ""))
 
 
@@ -84,8 +84,8 @@ def _rich(saved: Output, fresh: Output, lines: Lines) -> str:
         # Only our picture of it was saved, so the fresh one is drawn in the same way.
         if old_image and (drawn := picture_of(new_spec)):
             return _pictures(old_image, drawn)
-    if PLOTLY_MIME in old and PLOTLY_MIME in new:
-        return _chart(_plotly(old[PLOTLY_MIME]), _plotly(new[PLOTLY_MIME]))
+    if (old_figure := plotly_in(saved)) and (new_figure := plotly_in(fresh)):
+        return _chart(_plotly(old_figure), _plotly(new_figure))
     if old_image and (new_image := image_in({old_image.mime: new.get(old_image.mime)})):
         return _pictures(old_image, new_image)
     if "<a figure>" in (_name(saved), _name(fresh)):
@@ -101,7 +101,7 @@ def _texts(saved: Output, fresh: Output) -> Iterator[tuple[str, str]]:
     for mime in sorted(old.keys() & new.keys()):
         if mime == "text/html":
             yield _words(old[mime]), _words(new[mime])
-        elif mime in ("text/markdown", "text/latex"):
+        elif mime in ("text/markdown", "text/latex") and "text/html" not in old:
             yield old[mime], new[mime]
         elif mime == "application/json":
             yield json.dumps(old[mime], indent=0), json.dumps(new[mime], indent=0)

@@ -10,12 +10,12 @@ from ..notebook.metadata import Cell
 from .markup import FindImage, has_content, image_finder, inert
 from .outputs import (
     IMAGE_SUFFIXES,
-    PLOTLY_MIME,
     Image,
     Output,
     alt_text,
     image_in,
     picture_of,
+    plotly_in,
     spec_in,
     text_in,
 )
@@ -57,7 +57,7 @@ class Document:
         if image:
             alt = re.sub(r"([\\\[\]<`$])", r"\\\1", alt_text(output))
             return f"![{alt}]({self._address(image)})"
-        if PLOTLY_MIME in data:
+        if plotly_in(output):
             self.warnings.append(f"Cell {number}'s Plotly chart has no picture. Export to .html.")
             return "*A Plotly chart, which Markdown can't show.*"
         if text := data.get("text/markdown") or data.get("text/latex"):

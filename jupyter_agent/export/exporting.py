@@ -176,7 +176,9 @@ class Export:
         verifier = Verifier(name, self._origin, self._plain.numbers, risks, self._progress)
         first = verifier.verify(cells, _modules(Graph(cells)))
         has_changed = any(verdict.status in ("different", "failed") for verdict in first.verdicts)
-        if has_changed and any("outputs" in cell and cell not in cells for cell in whole):
+        if has_changed and sum("outputs" in cell for cell in whole) > sum(
+            "outputs" in cell for cell in cells
+        ):
             self._progress("A result changed. Trying the whole notebook, in case pruning did it")
             second = verifier.verify(whole, _modules(Graph(whole)))
             if first.unequal - second.unequal:
@@ -199,7 +201,8 @@ class Export:
         graph = Graph(choice.cells if is_python else [])
         proven = bool(verification and not verification.unequal)
         paths = verification.files_read if verification else set()
-        paths |= set() if proven else records.files_named(graph, graph.ids, origin.folder)
+        watched = verification.completed if verification else set()
+        paths |= records.files_named(graph, set(graph.ids) - watched, origin.folder)
         files = records.file_entries(paths, origin, proven=proven)
         self._warn_of_files(files, proven)
         in_kernel = verification.versions if verification else {}

@@ -35,6 +35,7 @@ _STYLES = {
     *("text-decoration", "border", "border-bottom", "padding", "white-space", "vertical-align"),
 }
 _TAGS = nh3.ALLOWED_TAGS | _MATH_TAGS | {"tfoot"}
+_HEADING = re.compile(r"(?m)^<(h[1-6])>(.*)(?=</\1>)")
 # As Jupyter reads them, but for prices.
 _INLINE_MATH = r"\$\$(?P<shown>[^$]+)\$\$|\$(?P<within>[^\s$](?:[^$\n]*[^\s$\\])?)\$(?!\d)"
 
@@ -84,7 +85,13 @@ def from_markdown(markdown: str, find_image: FindImage) -> str:
     renderer = mistune.HTMLRenderer(escape=False, allow_harmful_protocols=True)  # See `inert`.
     render = mistune.create_markdown(renderer=renderer, plugins=["table", "strikethrough"])
     render.inline.register("formula", _INLINE_MATH, _read_formula, before="link")
-    return inert(str(render(markdown)), find_image)
+    return _HEADING.sub(_with_anchor, inert(str(render(markdown)), find_image))
+
+
+def _with_anchor(heading: re.Match[str]) -> str:
+    """As Jupyter names it, for a table of contents. No heading can pass for a cell."""
+    anchor = re.sub(r"<[^>]*>|[\"=<>]", "", heading[2]).replace(" ", "-")
+    return f'<{heading[1]} id="{anchor}">{heading[2]}'
 
 
 def _read_formula(_: object, found: re.Match[str], state: mistune.InlineState) -> int:

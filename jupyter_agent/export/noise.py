@@ -27,6 +27,8 @@ _ALWAYS = [
         (rf"(total time=|elapsed:) *{_DURATION}", "<time>"),  # scikit-learn
     )
 ]
+# Its order differs from one process to the next.
+_SET = re.compile(r"\{('[^'\n]*'(?:, '[^'\n]*')+)\}")
 _TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now)(?:_ns)?\(\)"
 _READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
 _PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
@@ -43,6 +45,7 @@ def measures_time(source: str, sources_above: str) -> bool:
 def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
     for pattern, mask in _ALWAYS:
         text = pattern.sub(mask, text)
+    text = _SET.sub(lambda found: "{" + ", ".join(sorted(found[1].split(", "))) + "}", text)
     lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
     if not timed:
         return lines

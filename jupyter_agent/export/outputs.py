@@ -4,6 +4,7 @@ import base64
 import binascii
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..agent.observations import plain
@@ -64,6 +65,19 @@ def spec_in(output: Output) -> Spec | None:
             continue
         if "vega-lite" in str(found.get("$schema")):
             return only_drawn_columns(found)
+    return None
+
+
+def plotly_in(output: Output) -> dict[str, Any] | None:
+    """A Plotly figure, also where its renderer wrote nothing but HTML."""
+    data = output.get("data", {})
+    if isinstance(figure := data.get(PLOTLY_MIME), dict):
+        return figure
+    html, decoder = data.get("text/html", ""), json.JSONDecoder()
+    if call := re.search(r"""Plotly\.newPlot\(\s*["'][\w-]+["'],\s*(?=\[)""", html):
+        with suppress(ValueError):
+            traces, end = decoder.raw_decode(html, call.end())
+            return {"data": traces, "layout": decoder.raw_decode(html, html.index("{", end))[0]}
     return None
 
 

@@ -24,7 +24,7 @@ from ..figures.painter import drawable
 from ..figures.vega import Spec
 from ..notebook.metadata import Cell, own_marker
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
-from .outputs import PLOTLY_MIME, Output, alt_text, fetches, image_in, spec_in, text_in
+from .outputs import Output, alt_text, fetches, image_in, plotly_in, spec_in, text_in
 
 _PANDAS_STYLE = re.compile(r"(?s)<style scoped>.*?</style>")
 
@@ -33,7 +33,7 @@ class Page:
     def __init__(self, name: str, folder: Path, language: str, *, interactive: bool) -> None:
         self._name, self._folder, self._interactive = name, folder, interactive
         try:
-            self._lexer = get_lexer_by_name("ipython3" if language == "python" else language)
+            self._lexer = get_lexer_by_name(language)
         except ClassNotFound:
             self._lexer = TextLexer()
         self._libraries: dict[str, str] = {}
@@ -87,8 +87,8 @@ class Page:
         data, spec = output.get("data", {}), spec_in(output)
         if spec and not fetches(spec) and (self._interactive or not image_in(data)):
             return self._vega(spec, output)
-        if PLOTLY_MIME in data and self._has_plotly():
-            return _chart("plotly", data[PLOTLY_MIME], "")
+        if (figure := plotly_in(output)) and self._has_plotly():
+            return _chart("plotly", figure, _picture(output))
         html = data.get("text/html", "")
         if html.startswith("<img alt=") and "image/png" in data and self._interactive:
             self._warn("has a chart that is only a picture. With --verify it becomes interactive")

@@ -9,14 +9,23 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 
 from ..markdown import escape_prices, fenced
-from ..notebook.metadata import KEY, SKIP_TAG, Cell, is_answered, is_edited, new_marker, own_marker
-from ..notebook.protocol import VIEW_MIME, WIDGET_MIME
-from .outputs import IPYWIDGET_MIME, Output
+from ..notebook.metadata import (
+    KEY,
+    SKIP_TAG,
+    Cell,
+    is_answered,
+    is_edited,
+    new_marker,
+    own_marker,
+    source_hash,
+)
 from .stripping import Stripper
+from .widgets import static_outputs
 
 #: Marks the closing cell, which an export of an export writes anew.
 RECORD_TAG = "export-record"
 _PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
+_LOAD = re.compile(r"(?m)^\s*%agent\s+load\s")
 _MARKUP = re.compile(
     r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
 )
@@ -39,6 +48,7 @@ class Plain:
 
 def make_plain(notebook: NotebookNode) -> Plain:
     plain, stripper = Plain(), Stripper()
+    widgets = notebook.metadata.get("widgets")
     models = {
         marker["run"]: str(summary.get("model") or "")
         for marker in map(own_marker, notebook.cells)
@@ -58,14 +68,11 @@ def make_plain(notebook: NotebookNode) -> Plain:
             if is_open:
                 warnings.append(f"Cell {number} is a request that has not been answered.")
         elif cell.cell_type == "code":
-            cell.source = stripper.strip(cell.source)
-            cell.outputs = from_dict(list(static_outputs(cell.outputs)))
+            cells = _code_cells(cell, stripper, widgets)
             if stripper.lost_code:
                 warnings.append(f"Cell {number} has code that needs the agent: commented out.")
-            has_code = re.search(r"(?m)^\s*[^\s#]", cell.source)
-            if not has_code and (cell.source != stored.source or not cell.source.strip()):
-                cell.outputs = []
-                cells = [cell] if stripper.lost_code else []
+            if _LOAD.search(stored.source) and not is_answered(stored) and cells in ([], [cell]):
+                warnings.append(f"Cell {number}'s `%agent load` has no cell that reads the file.")
         if marker.get("role") in ("step", "answer"):
             # A command's steps have a summary that names no model.
             if model := models.get(marker["run"], "an unrecorded model"):
@@ -79,16 +86,15 @@ def make_plain(notebook: NotebookNode) -> Plain:
     return plain
 
 
-def static_outputs(outputs: list[Output]) -> Iterator[Output]:
-    """A widget gives way to the picture, HTML or text that came with it."""
-    for output in outputs:
-        data = output.get("data", {})
-        live = {VIEW_MIME, WIDGET_MIME, IPYWIDGET_MIME} & data.keys()
-        if not live:
-            yield output
-        elif rest := {mime: value for mime, value in data.items() if mime not in live}:
-            mark = {KEY: {"version": 1, "widget": True}} if IPYWIDGET_MIME in live else {}
-            yield {**output, "data": rest, "metadata": {**output["metadata"], **mark}}
+def _code_cells(cell: NotebookNode, stripper: Stripper, widgets: object) -> list[Cell]:
+    typed, cell.source = cell.source, stripper.strip(cell.source)
+    if re.search(r"(?m)^\s*[^\s#]", cell.source):
+        cell.outputs = from_dict(list(static_outputs(cell.outputs, widgets)))
+        return [cell]
+    if stripper.lost_code or (cell.source == typed and typed.strip()):
+        cell.outputs = []  # Such as those of a step that was stopped, and is now a comment.
+        return [cell]
+    return [one for one in _cells_under(cell) if "outputs" in one] if _LOAD.search(typed) else []
 
 
 def without_cell_links(markdown: str, but: frozenset[str] = frozenset()) -> str:
@@ -113,7 +119,9 @@ def finished(cells: list[Cell]) -> list[Cell]:
         for name in ("prompt", "chart"):
             own_marker(cell).pop(name, None)
         if cell["cell_type"] == "markdown":
-            cell["source"] = without_cell_links(cell["source"], ids)
+            was_edited, cell["source"] = is_edited(cell), without_cell_links(cell["source"], ids)
+            if not was_edited:
+                own_marker(cell)["hash"] = source_hash(cell["source"])
         elif cell["cell_type"] == "code":
             has_run = cell["execution_count"] is not None or bool(cell["outputs"])
             count += has_run
@@ -143,7 +151,7 @@ def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
 def _cells_under(prompt: Cell) -> Iterator[Cell]:
     """Under nbconvert and papermill, a run's code and answer are outputs of its prompt."""
     cells: list[Cell] = []
-    for output in static_outputs(prompt["outputs"]):
+    for output in static_outputs(prompt["outputs"], None):
         data, cell_id = output.get("data", {}), f"{prompt['id'][:56]}-{len(cells) + 1}"
         text, markdown = data.get("text/plain", ""), data.get("text/markdown")
         if markdown == fenced(text, "python"):

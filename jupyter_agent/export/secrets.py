@@ -9,7 +9,7 @@ from .outputs import IMAGE_SUFFIXES, spec_in
 
 # Keys that give themselves away, whatever they are called.
 _KNOWN_SHAPES = re.compile(
-    r"\b(sk-[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
+    r"\b(sk-(?=[\w-]*(\d|[A-Za-z]{16}))[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
     r"|hf_[A-Za-z0-9]{30,}|gsk_\w{30,}|xox[abprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}"
     r"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.|Bearer [\w.~+/-]{20,})|-----BEGIN [A-Z ]*PRIVATE KEY-----"
 )

@@ -36,6 +36,10 @@ class Verification:
         return {verdict.cell_id for verdict in self.verdicts if verdict.status != "same"}
 
     @property
+    def completed(self) -> set[str]:
+        return {one.cell_id for one in self.verdicts if one.status in ("same", "different")}
+
+    @property
     def files_read(self) -> set[Path]:
         return {Path(path) for rerun in self.reruns.values() for path in rerun.read}
 

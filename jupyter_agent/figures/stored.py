@@ -1,6 +1,7 @@
 """The specification that a chart's output keeps, from which an export makes it interactive.
 
-It must be no hidden copy of the data, so it holds only values that the picture shows.
+It must be no hidden copy of the data, so it holds only the values that the chart shows, as
+marks or in their tooltips.
 """
 
 import base64
@@ -14,7 +15,7 @@ from .vega import Spec, mark_of, units
 
 MAX_STORED_CHARACTERS = 150_000
 _MAX_UNPACKED_BYTES = 20_000_000
-_SUMMARY_MARKS = ("boxplot", "errorbar", "errorband")
+_HIDING_MARKS = ("boxplot", "errorbar", "errorband", "geoshape")
 _ROW_BY_ROW = {"calculate", "fold"}
 
 
@@ -73,7 +74,7 @@ def _shows_each_row(unit: Spec, applied: Spec) -> bool:
         for channel in (some if isinstance(some, list) else [some])
     ]
     return (
-        mark_of(unit) not in _SUMMARY_MARKS
+        mark_of(unit) not in _HIDING_MARKS
         and all(_ROW_BY_ROW & step.keys() for step in applied["transform"])
         and not any(isinstance(channel, dict) and "aggregate" in channel for channel in channels)
     )

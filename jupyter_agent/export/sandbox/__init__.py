@@ -31,7 +31,7 @@ def start(shell: Any, scratch: str, folder: str, question_mark: str) -> None:
     mirror = Mirror(scratch, folder)
     os.chdir(mirror.working_folder)
     _watches.append(Watch(mirror, question_mark))
-    redirect_functions(mirror, shell)
+    redirect_functions(mirror, shell, _watches[0].note_read)
     redirect_calls(mirror, shell, _watches[0].note_read)
     shell.system = _watches[0].watching(shell)
     lock_writes([scratch, *mirror.open_places])

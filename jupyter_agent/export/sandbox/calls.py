@@ -11,17 +11,20 @@ import builtins
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from .functions import mapped, with_journals
 from .mirror import Mirror
 
 _CHECK = "_verifying_path"
+# A function may be sent to a worker process, which has no check.
+_FIND_CHECK = f"__import__('builtins').__dict__.get({_CHECK!r}, lambda value, use: value)"
 _WRITER = re.compile(
-    r"(?i)write|save|sink|dump|export|^to_?(?!datetime|numeric)|^create|output_str"
+    r"(?i)write|save|sink|dump|export|^to_(?!datetime|numeric)|^tofile|^create|output_str"
 )
-_READER = re.compile(r"(?i)read|scan|load|^from_|parquetfile|^open_")
-_SQL = re.compile(r"^(sql|execute|query)$")
+_READER = re.compile(r"(?i)read(?!line)|scan|load|^from_|parquetfile|^open_")
+_SQL = re.compile(r"^(sql|execute|executescript|query)$")
 _WRITING_SQL = re.compile(r"(?i)\b(to|attach|database|into|exists)\s*$")
 _NO_PATH = ("sep", "delimiter", "separator", "na_rep", "mode")
 
@@ -60,7 +63,7 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
                     place(word, "open")
         elif isinstance(value, (str, os.PathLike)) and use != "sql":
             moved = mapped(value, lambda text: place(text, use))
-            return value if moved is value else type(value)(moved)
+            return Path(moved) if moved is not value and isinstance(value, Path) else moved
         return value
 
     setattr(builtins, _CHECK, check)
@@ -69,6 +72,13 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
 
 class _CheckedPaths(ast.NodeTransformer):
     """Wraps the arguments and not the function, because DuckDB looks into its caller's frame."""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        """One that Numba or the like compiles can't call ours."""
+        is_compiled = re.search(
+            r"jit|vectorize|'script'", "".join(map(ast.dump, node.decorator_list))
+        )
+        return node if is_compiled else self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
@@ -83,7 +93,10 @@ class _CheckedPaths(ast.NodeTransformer):
     def _checked(self, value: ast.expr, use: str) -> ast.expr:
         if isinstance(value, ast.Starred):
             return value
-        call = ast.Call(ast.Name(_CHECK, ast.Load()), [value, ast.Constant(use)], [])
+        check: Any = ast.parse(_FIND_CHECK, mode="eval").body
+        for part in ast.walk(check):
+            ast.copy_location(part, value)
+        call = ast.Call(check, [value, ast.Constant(use)], [])
         return ast.fix_missing_locations(ast.copy_location(call, value))
 
 

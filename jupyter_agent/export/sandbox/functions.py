@@ -43,7 +43,7 @@ def mapped(path: Any, move: Callable[[str], str]) -> Any:
     return os.fsencode(moved) if isinstance(path, bytes) else moved
 
 
-def redirect_functions(mirror: Mirror, shell: Any) -> None:
+def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], None]) -> None:
     folders: dict[int, str] = {}  # By descriptor.
 
     def wrap(owner: Any, name: str, rewrite: Callable[..., Any]) -> None:
@@ -96,7 +96,9 @@ def redirect_functions(mirror: Mirror, shell: Any) -> None:
         return entries if isinstance(found, list) else _Entries(entries)
 
     def connect(function: Any, database: Any, *values: Any, **named: Any) -> Any:
-        return function(mapped(database, lambda p: _database(mirror, p)), *values, **named)
+        return function(
+            mapped(database, lambda p: _database(mirror, p, note_read)), *values, **named
+        )
 
     for owner in (builtins, io):
         wrap(owner, "open", open_file)
@@ -143,16 +145,24 @@ class _Entries:
     __exit__ = close
 
 
-def _database(mirror: Mirror, address: str) -> str:
+def _database(mirror: Mirror, address: str, note_read: Callable[[str], None]) -> str:
     from urllib.parse import quote, unquote
 
     uri = re.fullmatch(r"file:(?://(?:localhost)?(?=/))?([^?]*)(.*)", address)
     path = unquote(uri[1]) if uri else address
     if not path or path.startswith(":memory:") or "mode=memory" in address:
         return address
-    is_read_only = uri and re.search("mode=ro|immutable=1", uri[2])
+    note_read(path)
+    is_read_only = uri and re.search("mode=ro|immutable=1", uri[2]) and not _has_log(path)
     moved = mirror.for_reading(path) if is_read_only else with_journals(mirror, path)
     return f"file:{quote(moved)}{uri[2]}" if uri else moved
+
+
+def _has_log(path: str) -> bool:
+    """Even to read a database with a write-ahead log, SQLite makes files beside it."""
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(19)[18:] == b"\x02"
+    return False
 
 
 def with_journals(mirror: Mirror, path: str) -> str:

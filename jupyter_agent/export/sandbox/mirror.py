@@ -84,11 +84,14 @@ class Mirror:
         """An absolute path leads to the mirror once the notebook has changed what is there."""
         if not self._changed_folders or not os.path.isabs(path) or is_within(path, self.scratch):
             return path
-        real = os.path.normpath(path)
-        if real in self._changed_folders or os.path.dirname(real) in self._changed_folders:
-            with self:
-                return path if self._stands_in(self.root + real) else self.root + path
-        return self.root + path if real in self.changed else path
+        real = above = os.path.normpath(path)
+        while above not in self.changed and above != os.path.dirname(above):
+            above = os.path.dirname(above)
+        if above not in self.changed and real not in self._changed_folders:
+            return path
+        with self:
+            is_untouched = os.path.realpath(self.root + real) == os.path.realpath(real)
+        return path if is_untouched else self.root + path
 
     def was_written(self, real: str) -> bool:
         return real in self.changed and not os.path.isdir(real)

@@ -36,6 +36,7 @@ class Watch:
         installed = [sys.prefix, sys.base_prefix, site.getusersitepackages(), *_SYSTEM]
         self._folder = folder = mirror.real(mirror.working_folder)
         self._installed = [place for place in installed if not is_within(folder, place)]
+        self._asker = os.getpid(), threading.get_ident()  # No other thread or process can ask.
         self._approved: list[str] = []
         self.read: set[str] = set()
         self.refused = ""
@@ -115,7 +116,7 @@ class Watch:
         if kind in self._approved:
             return
         effect = json.dumps({"kind": kind, "target": target})
-        can_ask = threading.current_thread() is threading.main_thread() and not self.refused
+        can_ask = (os.getpid(), threading.get_ident()) == self._asker and not self.refused
         if can_ask and input(self._question_mark + effect) == "yes":
             # A connection goes on to addresses, and a program starts in more than one call.
             self._approved = [*self._approved, kind]
