@@ -95,7 +95,11 @@ class Graph:
         for position, facts in enumerate(self.facts):
             for write in _oldest_first(facts.reads, seen):
                 source = write.cell in positions if only is None else write in only
-                if source or not tainted.isdisjoint(write.earlier) or (write.cell in found and write.cell not in positions and not write.equals):
+                if (
+                    source
+                    or not tainted.isdisjoint(write.earlier)
+                    or (write.cell in found and write.cell not in positions and not write.equals)
+                ):
                     tainted.add(write)
             if lines := [line for write, line in facts.reads.items() if write in tainted]:
                 found[position] = min(lines)

@@ -14,6 +14,7 @@ from ..privacy.gate import what_leaves
 from ..widgets.summary import counted, money
 from .context import next_settings, show_context
 from .conversation import Conversation
+from .exporting import export
 from .flags import lone_command, parse_load
 from .origin import Origin
 from .undoing import undo_last_run
@@ -77,6 +78,17 @@ def undo(conversation: Conversation) -> None:
     _once(conversation, "undo", partial(undo_last_run, conversation))
 
 
+def load(conversation: Conversation, arguments: str) -> None:
+    conversation.load(parse_load(arguments))
+
+
+def why(conversation: Conversation, name: str) -> None:
+    from ..dataflow.why import explain
+
+    origin = conversation.origin()
+    print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
+
+
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
     "undo": undo,
     "fix": Conversation.fix,
@@ -84,17 +96,21 @@ COMMANDS: dict[str, Callable[[Conversation], None]] = {
     "cost": cost,
     "reset": reset,
 }
+WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
+    "load": load,
+    "why": why,
+    "export": export,
+    "context": show_context,
+}
 
 
 def run_command(conversation: Conversation, line: str) -> None:
-    if line.split()[:1] == ["load"]:
-        return conversation.load(parse_load(line.strip().removeprefix("load")))
-    if line.split()[:1] == ["context"]:
-        return show_context(conversation, line.strip().removeprefix("context"))
-    command = COMMANDS.get(line.strip() or "status")
-    if command is None:
+    name, *arguments = line.split(maxsplit=1) or ["status"]
+    if name in WITH_ARGUMENTS:
+        return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
+    if name not in COMMANDS or arguments:
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has load, context, {', '.join(COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has {', '.join(WITH_ARGUMENTS | COMMANDS)}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
-    command(conversation)
+    COMMANDS[name](conversation)

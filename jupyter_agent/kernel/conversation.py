@@ -122,7 +122,7 @@ class Conversation:
         def read() -> Sequence[Cell]:
             # The runner's outline is from before the run, so it lacks this run's edits.
             now = self.read_cells(origin) if origin.host == "extension" else None
-            return now or course.cells_as_edited() or named
+            return now or course.cells_as_edited() or [*self.cells_run(), *named]
 
         agent._scene = Scene(
             data=() if prompt.refresh else prompt.data,
@@ -159,6 +159,16 @@ class Conversation:
             inputs = self.executor.inputs()[:-1]
             return news_in_history(inputs, self.executor.counts, self.load_counts)
         return news_in_notebook(above, self.seen | also_seen)
+
+    def cells_run(self) -> list[Cell]:
+        """Where the notebook can't be read, the code that has run stands in for it."""
+        void = self.executor.void_counts
+        inputs = enumerate(self.executor.inputs()[1:], 1)
+        return [
+            {"id": f"In[{count}]", "cell_type": "code", "source": source, "metadata": {}}
+            for count, source in inputs
+            if count not in void
+        ]
 
     def edit(self, origin: Origin, edits: Sequence[Edit]) -> None:
         """Change the notebook outside a run, where its front end allows that."""

@@ -82,6 +82,17 @@ def parse_load(arguments: str) -> Load:
     return Load(**parser.values(_words(arguments), advice))
 
 
+def parse_export(arguments: str) -> dict[str, Any]:
+    """The output is named as on the command line, or without its `-o`."""
+    from ..export.arguments import add_export_arguments
+
+    add_export_arguments(parser := _Parser(EXPORT_USAGE))
+    words = _words(arguments)
+    words = ["-o", *words] if words and not words[0].startswith("-") else words
+    values = parser.values(words, "Name the new file first, and quote a path that has spaces")
+    return values | {"output": values["output"].expanduser()}
+
+
 def is_load(source: str) -> bool:
     return (lone_command(source) or "").split()[:1] == ["load"]
 

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import AgentError
 from ..notebook.metadata import VERSION, Cell, is_prompt, marker_of
@@ -45,11 +45,12 @@ class Origin:
         """
         if self.host != "extension":
             return self.details.get("cells")
-        send, read = channel.sender(), {"kind": "read", "notebook": self.notebook}
-        cells: list[Cell] | None = channel.ask(
-            lambda question: send(read | {"question": question, "settings": settings}), READ_SECONDS
-        )
+        cells: list[Cell] | None = self.read(channel, settings=settings)
         return cells
+
+    def read(self, channel: Channel, **what: object) -> Any:
+        send, read = channel.sender(), {"kind": "read", "notebook": self.notebook, **what}
+        return channel.ask(lambda question: send(read | {"question": question}), READ_SECONDS)
 
 
 def find_origin(shell: Shell, channel: Channel) -> Origin:

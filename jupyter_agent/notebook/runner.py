@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from ..errors import AgentError
 from .edits import Edit, Update, apply_edit
 from .metadata import SKIP_TAG, is_answered, is_prompt, marker_of
 from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
+from .stale import after_rerun
 
 Write = Callable[[str], None]
 
@@ -127,13 +129,16 @@ class NotebookRunner(NotebookClient):
         self.kc.session.metadata = {}
         if cell.cell_type == "code" and is_prompt(cell.source):
             cells = [outline(other) for other in self.nb.cells]
-            host = {"name": "runner", "cells": cells}
+            host: dict[str, Any] = {"name": "runner", "cells": cells}
+            if re.search(r"(?m)^\s*%agent\s+export\b", cell.source):
+                host["whole"] = json.dumps(self.nb)
             self.kc.session.metadata = {**cell.metadata, "cellId": cell.id, HOST_KEY: host}
         try:
             await self.async_execute_cell(cell, index)
         except CellExecutionError as error:
             raise AgentError(self._explain(error, index)) from None
         finally:
+            self._edits += after_rerun(self.nb.cells, cell.id, cell.get("outputs", ()))
             self._apply_edits()
 
     def _explain(self, error: CellExecutionError, index: int) -> str:

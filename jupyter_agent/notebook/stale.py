@@ -21,12 +21,14 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
     """An answer is stale while any of its cells lacks a number, and no longer."""
     for answer in cells:
         marker = own_marker(answer)
-        if not marker.get("traced"):
+        traced = marker.get("traced")
+        entries = traced if isinstance(traced, list) else ()
+        if not any(isinstance(entry, dict) and entry.get("cell") == cell_id for entry in entries):
             continue
         from ..tracing import no_longer_shown
 
         before = marker["outdated"] if isinstance(marker.get("outdated"), list) else []
-        is_gone = bool(no_longer_shown(marker["traced"], cell_id, outputs_as_text(outputs)))
+        is_gone = bool(no_longer_shown(traced, cell_id, outputs_as_text(outputs)))
         if is_gone != (cell_id in before):
             outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
             source = RAN_AGAIN * bool(outdated) + answer["source"].replace(RAN_AGAIN, "", 1)

@@ -24,6 +24,7 @@ export const links = new WeakMap<NotebookContext, Link>();
 
 // Well within the time that the kernel waits for the cells.
 const HAND_OVER_MS = 4000;
+const PIECE_CHARACTERS = 1_000_000;
 
 /** Joins one notebook to the agent in its kernel. See `jupyter_agent/kernel/channel.py`. */
 export class Link {
@@ -93,21 +94,38 @@ export class Link {
       this.follow(content.log, sentHere).receive(content);
     } else if (sentHere) {
       void this.answerRead(content);
-    } else {
+    } else if (content.piece === undefined) {
       // The page that asked may be gone. If it isn't, its cells are the ones that count.
       setTimeout(() => void this.answerRead(content), 1500);
     }
   }
 
-  private async answerRead({ question, settings }: IRead): Promise<void> {
+  private async answerRead({ question, settings, piece }: IRead): Promise<void> {
     if (settings) {
       await this.handOverSettings();
     }
     if (!this.context.isDisposed) {
-      const value = Array.from(this.context.model.cells, outline);
+      const value =
+        piece === undefined ? Array.from(this.context.model.cells, outline) : this.piece(piece);
       await this.request({ action: 'answer', question, value });
     }
   }
+
+  /** The whole notebook's JSON, a piece at a time. */
+  private piece(number: number): object {
+    if (number === 0) {
+      // Escaped, so that no cut falls inside a surrogate pair.
+      this.whole = JSON.stringify(this.context.model.toJSON()).replace(
+        /[\ud800-\udfff]/g,
+        half => `\\u${half.charCodeAt(0).toString(16)}`
+      );
+    }
+    const text = this.whole.slice(0, PIECE_CHARACTERS);
+    this.whole = this.whole.slice(PIECE_CHARACTERS);
+    return { text, last: !this.whole };
+  }
+
+  private whole = '';
 
   private follow(log: string, sentHere: boolean): Run {
     let run = this.runs.get(log);

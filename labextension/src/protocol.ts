@@ -94,6 +94,8 @@ export interface IRead {
   question: string;
   /** Whether a model is about to be asked. */
   settings?: boolean;
+  /** Asks for this piece of the whole notebook, and not for its outline. */
+  piece?: number;
 }
 
 export interface IState {

@@ -1,0 +1,85 @@
+"""`%agent export`: the notebook that is open, as it is now."""
+
+import json
+import os
+import sys
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..agent.interrupts import Interrupts
+from ..agent.questions import Dialogue
+from ..errors import AgentError, UsageError
+from ..notebook.metadata import KEY
+from .conversation import Conversation
+from .flags import parse_export
+from .origin import Origin
+from .typing_in import Typist
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+
+def export(conversation: Conversation, line: str) -> None:
+    from ..export.exporting import export_notebook
+
+    options = parse_export(line)
+    conversation.refuse_if_running()
+    origin, interrupts = conversation.origin(), Interrupts()
+    _check_is_no_notebook_of_hers(options["output"])
+    source = _as_it_is(conversation, origin) or _as_saved(origin)
+    typist = Typist(in_terminal=False).respond if origin.can_input else None
+    dialogue = Dialogue(typist, lambda event: None, interrupts)
+
+    def confirm(question: str) -> bool:
+        with interrupts.listening():
+            return dialogue.confirm(question)
+
+    report = export_notebook(
+        source,
+        folder=Path(origin.shell.starting_dir),
+        confirm=confirm if typist else None,
+        progress=lambda text: print(text, flush=True),
+        **options,
+    )
+    if not report.ok:
+        raise AgentError(report.text())
+    print(report.text())
+
+
+def _check_is_no_notebook_of_hers(output: Path) -> None:
+    """A kernel isn't told its notebook's path, so that file can't be told from her others."""
+    if output.suffix == ".ipynb" and output.is_file():
+        try:
+            json.loads(output.read_bytes())["metadata"][KEY]["export"]
+        except (OSError, ValueError, LookupError, TypeError):
+            raise UsageError(
+                f"{output} exists and is no earlier export. Choose another name."
+            ) from None
+
+
+def _as_it_is(conversation: Conversation, origin: Origin) -> "NotebookNode | None":
+    from ..notebook.files import parse_notebook
+
+    text = origin.details.get("whole", "") if origin.host == "runner" else ""
+    # In pieces, because the server closes a socket that carries a message of over 10 MB.
+    for number in count() if origin.host == "extension" else ():
+        piece = origin.read(conversation.channel, piece=number)
+        if piece is None:
+            raise AgentError("The page did not send the notebook. Reload it, and try again.")
+        text += piece["text"]
+        if piece["last"]:
+            break
+    return parse_notebook(text.encode(), "The notebook") if text else None
+
+
+def _as_saved(origin: Origin) -> Path:
+    named = origin.shell.user_ns.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME", "")
+    path = Path(origin.shell.starting_dir, Path(named).name)
+    if path.suffix != ".ipynb" or not path.is_file():
+        raise AgentError(
+            "This front end doesn't say which notebook is open. Save it, and in a terminal run: "
+            "jupyter agent export IN.ipynb -o OUT"
+        )
+    print(f"Exporting {path.name} as it was last saved.", file=sys.stderr)
+    return path
