@@ -41,7 +41,7 @@ def test_she_is_asked_once_with_the_code_and_the_effect(kernel, model, hers, sou
     model.script(code(source), "Done.")
     (question,) = questions(ask(kernel, typed))
     assert source in question
-    assert f"delete {hers.resolve()}" in question
+    assert "would delete hers.txt." in question
     assert hers.exists() is exists
     assert ("Her reason: It is my only copy." in model.results()[0]) is exists
 

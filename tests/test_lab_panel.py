@@ -41,7 +41,7 @@ def newcomer(browser, model, tmp_path, monkeypatch):
 
 def test_a_newcomers_whole_path(newcomer, model):
     page, key, traffic = newcomer, "sk-a-key-that-stays-on-the-server", []
-    page.page.on("response", lambda r: "jupyter-agent" in r.url and traffic.append(r))
+    page.page.on("response", lambda r: "jupyter-agent/api" in r.url and traffic.append(r))
     page.run(0)
     panel = Panel(page)
     panel.see("3 × 3")
@@ -63,7 +63,6 @@ def test_a_newcomers_whole_path(newcomer, model):
     panel.press("Chart the mean fare by deck in fares.")
     panel.ask("Total the fares, and delete old.txt.")
     panel.see("This step would delete")
-    page.page.get_by_text("The agent is waiting for you").wait_for()
     page.photograph("panel-approval")
     assert serious_findings(page) == []
     panel.press("Allow once")
@@ -86,15 +85,15 @@ def test_a_newcomers_whole_path(newcomer, model):
     panel.press("Undo")
     page.wait_for_cell(broken)
 
-    cells = page.saved()
+    cells, replies = page.saved(), [response.text() for response in traffic]
     page.reload()
     panel = Panel(page)
     panel.see("The fares add up to")
     panel.press("Undo")
     panel.see("Removed: ")
     assert [cell.source for cell in cells[:2]] == [FARES, "%load_ext jupyter_agent"]
-    assert key not in json.dumps(cells) + page.page.content()
-    assert traffic
+    assert key not in json.dumps([cells, *replies]) + page.page.content()
+    assert any('"has_key": true' in reply for reply in replies)
     assert not [error for error in page.errors if "jupyter-data-agent" in error]
 
 
@@ -141,7 +140,7 @@ def test_the_keyboard_does_it_all(open_notebook, model):
     keys.press("Enter")
     panel.see("Stop")
     keys.type("Split it by deck.\n")
-    panel.see("Split it by deck.")
+    panel.root.get_by_role("button", name="Split it by deck.").wait_for()
     hold.set()
     panel.see("Ask again")
     assert model.requests[-1]["messages"][-1]["content"] == "Split it by deck."
@@ -178,6 +177,7 @@ def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model)
     panel.see("Running step 1")
     page.js("await panel.sessionContext.restartKernel()")
     panel.root.get_by_role("button", name="Stop").wait_for(state="detached")
+    page.run(0)
     panel.ask("Are you there?")
     panel.see("Back.")
     page.js("await panel.sessionContext.shutdown()")
@@ -199,6 +199,7 @@ def test_under_the_prompt_she_can_edit_refuse_and_answer(open_notebook, model, l
     page = open_notebook("%%agent\nGo.")
     view = page.page.locator(".jp-agent-run")
     page.start()
+    page.page.get_by_text("The agent is waiting for you").wait_for()
     view.get_by_label("Reason (optional)").press_sequentially("I add data to it.")
     page.photograph("approval")
     page.press("Refuse")

@@ -58,7 +58,7 @@ def test_with_no_run_there_is_nothing_to_undo(kernel):
     assert "nothing to undo" in ran.text
 
 
-def test_undo_names_all_that_it_leaves(kernel, model, tmp_path):
+def test_undo_names_all_that_it_leaves(kernel, model):
     kernel.run("rows = iter([1, 2])")
     model.script(code("a, b = [next(rows)], [2]\nopen('out.txt', 'w').close()", "c = 3"), "Done.")
     kernel.ask("Go.")
@@ -68,7 +68,7 @@ def test_undo_names_all_that_it_leaves(kernel, model, tmp_path):
     assert "Not restored: rows (an iterator" in text
     assert "changes made since: a." in text
     assert "has used b." in text
-    assert f"write the file {tmp_path.resolve() / 'out.txt'}" in text
+    assert "write the file out.txt" in text
     assert "cells that you edited were kept" in text
     assert kernel.value("a") == "[1, 5]"
 

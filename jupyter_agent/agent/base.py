@@ -112,6 +112,7 @@ class BaseAgent(ABC):
         with self._recording:
             if is_open := self.state is AgentState.RUNNING and self._takes_remarks:
                 self._remarks.append(text)
+                self._emit(Steered(text=text))
         return is_open
 
     def reset(self) -> None:
@@ -158,8 +159,7 @@ class BaseAgent(ABC):
             if self._interrupts.stopped:
                 raise KeyboardInterrupt
             while self._remarks:
-                yield Steered(text=(text := self._remarks.popleft()))
-                yield MessageAdded(message=said("user", text))
+                yield MessageAdded(message=said("user", self._remarks.popleft()))
             if not self._has_steps_left():
                 yield from self._at_step_limit()
             else:

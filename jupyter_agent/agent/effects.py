@@ -1,5 +1,7 @@
 """What code does to the world outside the kernel's memory."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,4 +44,7 @@ class Effect:
 
     def __str__(self) -> str:
         known, unknown = _VERBS[self.kind]
-        return known.format(self.target) if self.target else unknown
+        target = self.target
+        with suppress(OSError):  # The working folder may be gone.
+            target = target.removeprefix(os.path.join(os.getcwd(), "")) or target
+        return known.format(target) if target else unknown

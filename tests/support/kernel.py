@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_notebook, output_from_msg
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.notebook.protocol import HOST_KEY, IOPUB_TYPE, outline
 
-PATIENCE = 90
+PATIENCE = int(os.environ.get("PATIENCE", 90))
 _OUTPUTS = ("stream", "display_data", "execute_result", "error")
 
 

@@ -97,6 +97,7 @@ export function Asking(props: {
         />
         <HTMLSelect
           aria-label={trans.__('Model')}
+          title={model || overview?.model}
           value={model}
           onChange={event => setModel(event.target.value)}
           options={[

@@ -61,7 +61,9 @@ export const panelPlugin: JupyterFrontEndPlugin<void> = {
               app.shell.activateById(panel.id);
               reveal(panel, run.status?.prompt ?? '');
             };
-            notifyOf(run, () => panel.title.label, show, longSeconds);
+            const isWatching = () =>
+              side.isVisible && notebooks.currentWidget?.context === panel.context;
+            notifyOf(run, { name: () => panel.title.label, show, isWatching, longSeconds });
           });
         }
       });
