@@ -206,7 +206,7 @@ class Export:
         files = records.file_entries(paths, origin, proven=proven)
         self._warn_of_files(files, proven)
         in_kernel = verification.versions if verification else {}
-        unknown = {"python": None, "packages": {}}
+        unknown: records.Record = {"python": None, "packages": {}}
         return {
             "version": records.VERSION,
             "verified": proven if verification else None,

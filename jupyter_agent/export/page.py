@@ -52,7 +52,7 @@ class Page:
             "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data: blob:; "
             f"style-src 'unsafe-inline'; script-src {' '.join(allowed)}"
         )
-        colours = HtmlFormatter().get_style_defs(".code")  # type: ignore[no-untyped-call]
+        colours = HtmlFormatter().get_style_defs(".code")
         return "\n".join(
             [
                 '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">',

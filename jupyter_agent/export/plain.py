@@ -40,7 +40,7 @@ class Plain:
     numbers: dict[str, int] = field(default_factory=dict)
     #: By cell id: the model that wrote it, and whether it was edited since.
     authors: dict[str, tuple[str, bool]] = field(default_factory=dict)
-    #: By cell id: the `%%agent` cell that it was made from.
+    #: By cell id: the `%%agent` cell that it was made from, if that belongs to a run.
     prompts: dict[str, Cell] = field(default_factory=dict)
     #: By cell id, because pruning may drop the cell.
     warnings: dict[str, list[str]] = field(default_factory=dict)
@@ -61,7 +61,7 @@ def make_plain(notebook: NotebookNode) -> Plain:
         cells, warnings = [cell], plain.warnings.setdefault(cell.id, [])
         if cell.cell_type == "code" and (prompt := _PROMPT.match(cell.source)):
             written = list(_cells_under(cell))
-            plain.prompts[cell.id] = stored
+            plain.prompts |= {cell.id: stored} if marker else {}
             is_open = not is_answered(cell) and not written
             cells = [_request(cell, prompt[1], is_open=is_open), *written]
             plain.authors |= {other["id"]: ("an unrecorded model", False) for other in written}

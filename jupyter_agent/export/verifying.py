@@ -81,7 +81,8 @@ class Verifier:
                     result.reruns[cell["id"]] = self._run(kernel, cell, f"{count} of {len(code)}")
                 result.versions = kernel.versions(modules)
             mirror = kernel.mirror
-        causes, broken, above = Causes(cells, self.numbers, self.origin), {}, ""
+        causes, above = Causes(cells, self.numbers, self.origin), ""
+        broken: dict[str, str] = {}
         for cell in code:
             verdict = self._judge(cell, result.reruns.get(cell["id"]), above, mirror)
             if verdict.status in ("different", "failed"):
@@ -95,7 +96,7 @@ class Verifier:
     def _run(self, kernel: FreshKernel, cell: Cell, place: str) -> Rerun:
         number = self.numbers[cell["id"]]
         self.progress(f"Running cell {number} ({place})")
-        approved = []
+        approved: list[str] = []
         for effect in self.risks.in_source(cell["source"], kernel.loaded):
             if not self.risks.allow(effect, number):
                 return Rerun(refused=effect)

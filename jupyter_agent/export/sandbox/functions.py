@@ -92,7 +92,9 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
         places: dict[str, int] = {}
         with mirror, suppress(OSError):
             places = {name: place for place, name in enumerate(os.listdir(real))}
-        entries = sorted(found, key=lambda one: places.get(getattr(one, "name", one), len(places)))
+        entries = sorted(
+            found, key=lambda one: places.get(str(getattr(one, "name", one)), len(places))
+        )
         return entries if isinstance(found, list) else _Entries(entries)
 
     def connect(function: Any, database: Any, *values: Any, **named: Any) -> Any:

@@ -89,8 +89,8 @@ class Watch:
             mirror.for_writing(path, entry_only=entry_only)
 
     def _program(self, command: Any) -> None:
-        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
-        words = [os.fsdecode(word) for word in words]
+        given = [command] if isinstance(command, (str, bytes, os.PathLike)) else list(command)
+        words = [os.fsdecode(word) for word in given]
         is_shell = len(words) == 3 and words[0].endswith("sh") and words[1] == "-c"
         line = words[2] if is_shell else " ".join(words)
         if not only_looks(line) and not _is_harmless():
