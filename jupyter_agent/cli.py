@@ -207,7 +207,9 @@ def _progress(text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     from .agent.observations import plain
+    from .data.masking import secret_masker
 
     # Escape codes in a model's text or in data would be obeyed by the terminal.
     encoding = stream.encoding or "utf-8"
+    text = secret_masker()(text)
     print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -64,6 +64,8 @@ class JupyterAgent(Configurable):
 
     #: Remarks about names that are set but mean nothing.
     warnings: tuple[str, ...] = ()
+    #: No flag, %config or variable names the model or its address, so the panel's choice wins.
+    model_from_files = False
 
 
 Settings = JupyterAgent
@@ -93,6 +95,9 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     settings = Settings()
     for name, (label, value) in chosen.items():
         _assign(settings, name, value, label)
+    settings.model_from_files = not any(
+        values.get(name) for _, values in sources[1:] for name in ("model", "base_url")
+    )
     return settings
 
 

@@ -4,11 +4,14 @@ import threading
 import time
 import uuid
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
 from ..errors import AgentError, UsageError
+from ..privacy.gate import without_keys
+from ..privacy.history import visible
 from ..settings import Settings, load_settings
 from .budget import BudgetSpentError
 from .events import (
@@ -17,12 +20,13 @@ from .events import (
     MessageAdded,
     RunFinished,
     RunStarted,
+    Steered,
     StopReason,
     Usage,
     UsageReported,
 )
 from .interrupts import Interrupts
-from .messages import Briefing, Memory, Message, known_facts, unanswered_calls
+from .messages import Briefing, Memory, Message, known_facts, said, unanswered_calls
 from .recaps import without_run
 from .result import RunResult, result_of
 
@@ -71,7 +75,8 @@ class BaseAgent(ABC):
         self._busy = threading.Lock()
         self._recording = threading.RLock()  # Outputs arrive on the kernel's I/O thread too.
         self._ending: RunFinished | None = None
-        self._run_id = self._prompt = ""
+        self._run_id = self._next_run_id = self._prompt = ""
+        self._remarks: deque[str] = deque()
 
     @abstractmethod
     def step(self) -> Iterator[Event]:
@@ -101,6 +106,14 @@ class BaseAgent(ABC):
         if self.state is AgentState.RUNNING:
             self._interrupts.stop()
 
+    def _steer(self, text: str) -> bool:
+        """Pass the user's words on at the next step. False if the run is over. Any thread."""
+        check_prompt(text)
+        with self._recording:
+            if is_open := self.state is AgentState.RUNNING and self._takes_remarks:
+                self._remarks.append(text)
+        return is_open
+
     def reset(self) -> None:
         """Forget the conversation."""
         self._refuse_if(self._busy.locked())
@@ -115,11 +128,14 @@ class BaseAgent(ABC):
         settings = self._load_settings()
         self._refuse_if(not self._busy.acquire(blocking=False))
         self._settings, self._listener, self._prompt = settings, listener, prompt
-        self._events, self._ending, self._run_id = [], None, uuid.uuid4().hex[:12]
+        self._events, self._ending = [], None
+        self._run_id, self._next_run_id = self._next_run_id or uuid.uuid4().hex[:12], ""
         self._interrupts.stopped = self._interrupts.timed_out = False
+        self._remarks.clear()
+        self._takes_remarks = True
         self.state, self.current_step = AgentState.RUNNING, 0
         events, seen, began = self._events, 0, time.monotonic()
-        work = self._work(Message("user", prompt, images=tuple(images)))
+        work = self._work(said("user", prompt, images=tuple(images)))
         try:
             while self._advance(work):
                 fresh = events[seen:]
@@ -138,15 +154,28 @@ class BaseAgent(ABC):
         yield RunStarted(prompt=request.content)
         yield from self._prepare()
         yield MessageAdded(message=replace(request, briefing=self._brief(request.content)))
-        limit = self.max_steps or self._settings.max_steps
-        while self._ending is None:
+        while self._goes_on():
             if self._interrupts.stopped:
                 raise KeyboardInterrupt
-            if self.current_step >= limit:
+            while self._remarks:
+                yield Steered(text=(text := self._remarks.popleft()))
+                yield MessageAdded(message=said("user", text))
+            if not self._has_steps_left():
                 yield from self._at_step_limit()
             else:
                 self.current_step += 1
                 yield from self.step()
+
+    def _has_steps_left(self) -> bool:
+        return self.current_step < (self.max_steps or self._settings.max_steps)
+
+    def _goes_on(self) -> bool:
+        """An answer that was written before her last remark is not the last word."""
+        with self._recording:
+            if self._remarks and self._ending and self._ending.stop_reason == "answered":
+                self._ending = None
+            self._takes_remarks = self._ending is None
+        return self._takes_remarks
 
     def _advance(self, work: Iterator[Event]) -> bool:
         """Work up to the next event. Between events, Ctrl-C belongs to the caller of `stream`."""
@@ -180,7 +209,7 @@ class BaseAgent(ABC):
             self.memory.messages = without_run(self.memory.messages, self._run_id)
             return
         for call in unanswered_calls(own):
-            skipped = Message("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
+            skipped = said("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
             self._emit(MessageAdded(message=skipped))
         if self.memory.messages[-1].role != "assistant":
             last = ending.answer or f"(This run ended with no answer: {ending.stop_reason}.)"
@@ -188,9 +217,11 @@ class BaseAgent(ABC):
 
     def _emit(self, event: Event) -> None:
         with self._interrupts.deferred(), self._recording:
+            event = without_keys(event, self._settings)
             event = replace(event, run=self._run_id, number=len(self._events))
             if isinstance(event, MessageAdded):
-                event = replace(event, message=replace(event.message, run=self._run_id))
+                message = replace(event.message, run=self._run_id, privacy=self._settings.privacy)
+                event = replace(event, message=message)
                 self.memory.add(event.message)
             elif isinstance(event, Compacted):
                 self.memory.messages = list(event.messages)
@@ -210,7 +241,7 @@ class BaseAgent(ABC):
 
     def _brief(self, focus: str) -> Briefing:
         """What has changed since the model last heard. Subjects named in `focus` come first."""
-        return self._news(known_facts(self.memory.messages), focus)
+        return self._news(known_facts(visible(self.memory.messages, self._settings.privacy)), focus)
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         return Briefing()

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .effects import Effect
 from .messages import Message
 
 Output = dict[str, Any]  # A cell output, as nbformat stores it.
 StopReason = Literal["answered", "step_limit", "stopped", "stuck", "budget", "error"]
-StepStatus = Literal["ok", "error", "stopped", "timeout"]
+StepStatus = Literal["ok", "error", "stopped", "timeout", "refused"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,13 @@ class Notice(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Steered(Event):
+    """The user said something in mid-run, and the model hears it next."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Progress(Event):
     """What the run is waiting for. `fraction` is from 0 to 1, where it is known."""
 
@@ -105,12 +113,25 @@ class Compacted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class StepStarted(Event):
-    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept."""
+    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept.
+
+    With `in_place`, it runs in a cell that the notebook already has.
+    """
 
     cell_id: str
     code: str
     details: Mapping[str, Any] = field(default_factory=dict)
     replaces: str = ""
+    in_place: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellEdited(Event):
+    """The user accepted a change to a cell that was there before the run."""
+
+    cell_id: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +152,39 @@ class StepFinished(Event):
     kept: bool
     execution_count: int | None = None
     error: str = ""
+    #: What it did outside the kernel's memory, which no undo takes back.
+    effects: tuple[Effect, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionAsked(Event):
+    """The run waits for the user. `options` are suggested replies to an open question."""
+
+    kind: Literal["approval", "diff", "confirm", "open"]
+    text: str
+    code: str = ""
+    options: tuple[str, ...] = ()
+    id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionAnswered(Event):
+    """`choice` is "" when no answer came."""
+
+    id: str
+    choice: str
+
+
+@dataclass(frozen=True)
+class CheckedAnswer:
+    """An answer whose numbers were looked for in outputs. See docs/tracing.md."""
+
+    #: Sanitised, with a link or a mark on each number.
+    markdown: str
+    #: With the marks alone, for where there are no cells to link to.
+    text: str
+    traced: tuple[Mapping[str, Any], ...]
+    untraced: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +196,11 @@ class RunFinished(Event):
     error: str = ""
     usage: Usage = Usage()
     seconds: float = 0.0
+    checked: CheckedAnswer | None = None
+
+    @property
+    def marked_answer(self) -> str:
+        return self.checked.text if self.checked else self.answer
 
     @property
     def answered(self) -> bool:

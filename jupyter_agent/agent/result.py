@@ -17,6 +17,8 @@ class RunResult:
     stop_reason: StopReason
     error: str
     usage: Usage
+    #: The numbers in the answer that no output shows.
+    untraced: tuple[str, ...] = ()
     _cells: list[Cell] = field(repr=False)
 
     @cached_property
@@ -35,5 +37,6 @@ def result_of(events: Sequence[Event]) -> RunResult:
         stop_reason=end.stop_reason,
         error=end.error,
         usage=end.usage,
+        untraced=end.checked.untraced if end.checked else (),
         _cells=cells_of(events),
     )

@@ -6,6 +6,7 @@ come in on the control channel, because that is the one that a busy kernel still
 """
 
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -18,6 +19,9 @@ from .internals import Json, Shell
 if TYPE_CHECKING:
     from ..notebook.edits import Edit
 
+# After this silence, another page takes over the writing of a shared document.
+LEASE_SECONDS = 4
+
 
 class EditLog:
     """The edits of one prompt or command, and the state of its view."""
@@ -25,11 +29,15 @@ class EditLog:
     def __init__(self, send: Callable[[Json], None], notebook: str) -> None:
         self.id = uuid.uuid4().hex
         self.html = ""
+        self.status: Json | None = None
         self.question: Json | None = None
         self.on_stop: Callable[[], None] = lambda: None
+        #: Returns whether the run took it.
+        self.on_steer: Callable[[str], bool] = lambda text: False
         self.delivered = False
         self._send, self._notebook = send, notebook
-        self._edits: list[Edit] = []
+        self._edits: list[Edit | Json] = []
+        self._writer, self._heard_at = "", time.monotonic()
         self._sent = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -42,6 +50,23 @@ class EditLog:
                     self._edits.pop()
             self._edits.append(edit)
 
+    def add_text(self, kind: str, text: str) -> None:
+        """A piece of the model's reply, for the panel."""
+        with self._lock:
+            last: Any = self._edits[-1] if len(self._edits) > self._sent else {}
+            if last.get("op") == "text" and last["kind"] == kind:
+                last["text"] += text
+            else:
+                self._edits.append({"op": "text", "kind": kind, "text": text})
+
+    def claim(self, page: str, *, asked: bool) -> Json:
+        """Whether `page` may write the edits. The page that `asked` for the run comes first."""
+        now = time.monotonic()
+        is_free = (asked and not self._writer) or now - self._heard_at > LEASE_SECONDS
+        if page == self._writer or (is_free and not self.delivered):
+            self._writer, self._heard_at = page, now
+        return {"yours": page == self._writer, "pending": not self.delivered}
+
     def flush(self, *, even_if_empty: bool = False) -> None:
         with self._lock:
             if even_if_empty or self._sent < len(self._edits):
@@ -50,7 +75,7 @@ class EditLog:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self.on_stop = lambda: None
+            self.on_stop, self.on_steer = lambda: None, lambda text: False
             self.flush(even_if_empty=True)
 
     def since(self, first: int) -> Json:
@@ -64,12 +89,13 @@ class EditLog:
                 "edits": self._edits[first:],
                 "closed": self._closed,
                 "html": self.html,
+                "status": self.status,
                 "question": self.question,
             }
 
 
-def _outputs_of(edit: "Edit", cell_id: str) -> bool:
-    return edit["op"] == "outputs" and edit["id"] == cell_id
+def _outputs_of(edit: "Edit | Json", cell_id: str) -> bool:
+    return edit["op"] == "outputs" and edit.get("id") == cell_id
 
 
 class Channel:
@@ -77,11 +103,15 @@ class Channel:
         self._shell = shell
         self._logs: dict[str, EditLog] = {}
         self._questions: dict[str, Future[Any]] = {}
+        self._state: Json = {}
+        #: Further requests that the kernel answers, by action. They run on the control thread.
+        self.services: dict[str, Callable[[Json], Json]] = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
             shell, CONTROL_NAME, self._answer
         )
         if self.is_open:
             internals.on_new_connection(shell, self._announce)
+            self._announce()
 
     def sender(self) -> Callable[[Json], None]:
         """Sends on behalf of the current request, from any thread."""
@@ -95,9 +125,18 @@ class Channel:
         self._logs[log.id] = log
         return log
 
-    def ask(self, send: Callable[[str], None], timeout: float) -> Any:
-        """Have `send` put a question under a new id. Returns the answer, or None without one."""
-        question = uuid.uuid4().hex
+    def set_state(self, state: Json) -> None:
+        """What every page on this kernel should know, now and whenever one connects."""
+        self._state = state
+        if self.is_open:
+            self.sender()({"kind": "state", **state})
+
+    def withdraw(self, question: str) -> None:
+        self._answer({"action": "answer", "question": question, "value": None})
+
+    def ask(self, send: Callable[[str], None], timeout: float, question: str = "") -> Any:
+        """Have `send` put a question under its id. Returns the answer, or None without one."""
+        question = question or uuid.uuid4().hex
         self._questions[question] = future = Future[Any]()
         try:
             send(question)
@@ -109,6 +148,7 @@ class Channel:
 
     def _announce(self) -> None:
         """A run may have ended while no page was open."""
+        self.set_state(self._state)
         for log in list(self._logs.values()):
             if not log.delivered:
                 log.flush(even_if_empty=True)
@@ -123,6 +163,12 @@ class Channel:
             return log.since(request["first"])
         elif log and action == "stop":
             log.on_stop()
+        elif log and action == "steer":
+            return {"taken": log.on_steer(request["text"])}
+        elif log and action == "claim":
+            return log.claim(request["page"], asked=request["asked"])
+        elif action in self.services:
+            return self.services[action](request)
         elif log and action == "delivered":
             log.delivered = True
         return {}

@@ -2,24 +2,32 @@
 
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 from ..agent.recaps import recaps_in
 from ..errors import UsageError
 from ..models.choose import choose_model
+from ..notebook.cells import commented
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
-from ..settings import load_settings
+from ..privacy.gate import what_leaves
 from ..widgets.summary import counted, money
+from .context import next_settings, show_context
 from .conversation import Conversation
+from .exporting import export
 from .flags import lone_command, parse_load
+from .origin import Origin
+from .undoing import undo_last_run
 
 
 def status(conversation: Conversation) -> None:
-    model = choose_model(load_settings())
+    cells = conversation.origin().read_cells(conversation.channel)
+    settings = next_settings(conversation, cells or [], {})
+    model = choose_model(settings)
     messages = conversation.agent.memory.messages
     runs = {message.run for message in messages if message.run}
     summarised = " Earlier ones are summarised." if recaps_in(messages) else ""
-    print(f"Model: {model.name}. Your requests, code and data {model.destination}.")
+    print(f"Model: {model.name}. {what_leaves(model, settings.privacy)}")
     print(f"Prompts in the conversation: {len(runs)}.{summarised}")
 
 
@@ -38,38 +46,71 @@ def cost(conversation: Conversation) -> None:
             )
 
 
-def reset(conversation: Conversation) -> None:
+def _once(conversation: Conversation, name: str, work: Callable[[Origin], list[str]]) -> None:
+    """Do `work`, and mark the cell as done, so that Run All doesn't repeat it."""
+    conversation.refuse_if_running()
     origin = conversation.origin()
     cell = origin.cell
     if is_answered(cell):
-        print("Already done. To reset again, use a new cell.")
-        return
-    conversation.reset()
-    print("The conversation is forgotten. Your variables and cells are as they were.")
-    # Marked as done, so that Run All doesn't repeat it; but never skip other code with it.
-    if origin.writes_cells and lone_command(cell["source"]):
+        return print(f"Already done. To {name} again, use a new cell.")
+    print(*work(origin), sep="\n")
+    if not cell["id"] or not lone_command(cell["source"]):
+        return  # Other code must never be skipped with it.
+    if origin.writes_cells:
         marker = new_marker(
             uuid.uuid4().hex[:12], "prompt", cell["id"], cell["source"], answered=True
         )
-        log = conversation.channel.open_log(origin.notebook)
-        log.add(Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True}))
-        log.close()
+        done = Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})
+        conversation.edit(origin, [done])
+    else:
+        origin.rewrite(commented(cell["source"].strip()))
+
+
+def reset(conversation: Conversation) -> None:
+    def forget(origin: Origin) -> list[str]:
+        conversation.reset()
+        return ["The conversation is forgotten. Your variables and cells are as they were."]
+
+    _once(conversation, "reset", forget)
+
+
+def undo(conversation: Conversation) -> None:
+    _once(conversation, "undo", partial(undo_last_run, conversation))
+
+
+def load(conversation: Conversation, arguments: str) -> None:
+    conversation.load(parse_load(arguments))
+
+
+def why(conversation: Conversation, name: str) -> None:
+    from ..dataflow.why import explain
+
+    origin = conversation.origin()
+    print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
 
 
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
+    "undo": undo,
+    "fix": Conversation.fix,
     "status": status,
     "cost": cost,
     "reset": reset,
 }
+WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
+    "load": load,
+    "why": why,
+    "export": export,
+    "context": show_context,
+}
 
 
 def run_command(conversation: Conversation, line: str) -> None:
-    if line.split()[:1] == ["load"]:
-        return conversation.load(parse_load(line.strip().removeprefix("load")))
-    command = COMMANDS.get(line.strip() or "status")
-    if command is None:
+    name, *arguments = line.split(maxsplit=1) or ["status"]
+    if name in WITH_ARGUMENTS:
+        return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
+    if name not in COMMANDS or arguments:
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has load, {', '.join(COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has {', '.join(WITH_ARGUMENTS | COMMANDS)}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
-    command(conversation)
+    COMMANDS[name](conversation)

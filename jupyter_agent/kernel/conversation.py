@@ -1,62 +1,55 @@
-"""The kernel's one conversation, and the course of a `%%agent` cell.
+"""The kernel's one conversation: what it remembers, and the cells that start a run."""
 
-Asking again takes the earlier run back first, so that the model starts from the same state.
-The earlier run is given up only once the new one has something to show. Until then, a
-failure or Stop puts the variables and the conversation back, and leaves the cells alone.
-"""
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-
-from ..agent.base import AgentState, BaseAgent, check_prompt
-from ..agent.events import Event, ModelCalled, Notice, RunFinished, StepFinished
-from ..agent.recaps import without_run
-from ..analysis import DataAnalysisAgent
+from ..agent.base import AgentState, check_prompt
+from ..agent.messages import Message
+from ..analysis import DataAnalysisAgent, Scene
 from ..data.files.sources import find_sources
 from ..errors import AgentError
-from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
+from ..notebook.edits import Edit
+from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
+from ..notebook.protocol import runners_flags
+from ..privacy.level import Level
 from ..settings import load_settings
-from ..widgets.report import RunReport
-from ..widgets.summary import counted
-from .bindings import Rebinding
+from ..tools.cells import Notebook, mentioned_in, name_of
+from .cell_record import CellRecord
 from .channel import Channel
-from .flags import Load, is_load, parse_prompt
-from .hosts import open_host, show_again
+from .course import Course, around
+from .flags import Load, Prompt, lone_command, parse_prompt
+from .hosts import show_again
 from .internals import Shell
 from .loading import LoadRun
-from .names import changed_in_place
 from .news import news_in_history, news_in_notebook
 from .origin import Origin, find_origin
-from .resume import names_made_in, unseen_turns
+from .owners import Owners
+from .past import Past
+from .resume import unseen_turns
 from .spending import Spending
-from .unmade import UnmadeNames
-
-
-@dataclass
-class Replacement:
-    """What a new run replaces."""
-
-    cells: list[Cell] = field(default_factory=list)
-    stale_answers: list[Cell] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
 
 
 class Conversation:
     def __init__(
-        self, shell: Shell, channel: Channel, on_removed: Callable[[str, str], None]
+        self,
+        shell: Shell,
+        channel: Channel,
+        record: CellRecord,
+        on_removed: Callable[[str, str], None],
     ) -> None:
         self.agent = DataAnalysisAgent()
-        self.channel = channel
-        self.spending = Spending()
-        self._shell, self._on_removed = shell, on_removed
-        self._executor = self.agent._executor
-        self._runs: dict[str, str] = {}  # The latest run of each prompt cell.
-        # The runs that the model has been told of, even if it has forgotten them since.
-        self._seen: set[str] = set()
+        self.channel, self.on_removed = channel, on_removed
+        self.executor = self.agent._executor
+        self.spending, self.privacy = Spending(), Level()
+        self.past, self.owners = Past(shell, self.executor), Owners()
+        #: The latest run of each prompt cell.
+        self.runs: dict[str, str] = {}
+        #: The runs that the model has been told of, even if it has forgotten them since.
+        self.seen: set[str] = set()
+        #: The execution counts of `%agent load`'s steps.
+        self.load_counts: set[int | None] = set()
+        self._shell, self._record = shell, record
         self._resumes = True
-        self._load_counts: set[int | None] = set()  # The execution counts of `%agent load`'s steps.
-        # Only the last run can be undone, so only its old values are kept alive.
-        self._last: tuple[str, Rebinding] | None = None
 
     def origin(self) -> Origin:
         return find_origin(self._shell, self.channel)
@@ -66,52 +59,88 @@ class Conversation:
         self._resumes = False
 
     def ask(self, line: str, body: str) -> None:
-        self._refuse_if_running()
+        self.refuse_if_running()
         origin = self.origin()
         if origin.cell["id"]:
             # As typed: IPython strips ">>> " and the like from the body that it passes on.
             body = origin.cell["source"].lstrip().partition("\n")[2]
         prompt = parse_prompt(line, body)
-        if not prompt.again and is_answered(origin.cell):
-            return show_again(origin.cell)
-        check_prompt(prompt.text)
-        for path in prompt.data:
-            find_sources(path)
-        flags = origin.details.get("flags", {}) | prompt.settings
-        # The model is not passed as a setting: a key belongs to the one that is configured.
-        model = flags.pop("model", None)
-        settings = load_settings(flags)
-        cells = self._read_cells(origin)
-        if not prompt.again and is_answered(origin.cell):
-            return show_again(origin.cell)
+        is_open = prompt.again or prompt.refresh
+        if is_open or not is_answered(origin.cell):
+            check_prompt(prompt.text)
+            for path in prompt.data:
+                find_sources(path)
+            cells = self.read_cells(origin, settings=True)
+            if is_open or not is_answered(origin.cell):
+                return self._put(prompt, origin, cells)
+        self.privacy.hear([origin.cell])
+        show_again(origin.cell)
 
-        self.agent._load_settings = lambda: settings
-        self.agent.model, self.agent._data = model, prompt.data
-        self._answer(self.agent, prompt.text, origin, cells)
+    def fix(self) -> None:
+        origin = self._origin_of_command()
+        cells = None if is_answered(origin.cell) else self.read_cells(origin, settings=True)
+        if is_answered(origin.cell):
+            return show_again(origin.cell, "To fix another cell, use a new %agent fix below it.")
+        above, _ = around(origin.cell["id"], cells or [])
+        failures = [cell for cell in above if cell.get("error") and not is_prompt(cell["source"])]
+        failed = self._record.last_failure if cells is None else next(reversed(failures), None)
+        if failed is None:
+            raise AgentError("No cell above has failed, so there is nothing to fix.")
+        mend = "with edit_cell" if origin.writes_cells else "by running a corrected copy"
+        request = f"{name_of(failed)} failed. Fix it {mend}, and say what was wrong."
+        self._put(Prompt(request), origin, cells, named=[failed])
 
     def load(self, load: Load) -> None:
-        self._refuse_if_running()
-        origin = self.origin()
-        if origin.cell["id"] and not is_load(origin.cell["source"]):
-            # Marking or rewriting this cell would take its other code with it.
-            origin = replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
-        cells = None if is_answered(origin.cell) else self._read_cells(origin)
+        origin = self._origin_of_command()
+        cells = None if is_answered(origin.cell) else self.read_cells(origin)
         if is_answered(origin.cell):
             return print("Already done. To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
         run = LoadRun(self.agent._loader, load)
-        run._load_settings = lambda: load_settings(
-            origin.details.get("flags", {}) | {"model": None}
-        )
-        self._answer(run, load.path, origin, cells)
+        run._load_settings = lambda: load_settings(runners_flags() | {"model": None})
+        Course(self, run, origin, cells).take(load.path)
 
-    def _refuse_if_running(self) -> None:
+    def _origin_of_command(self) -> Origin:
+        self.refuse_if_running()
+        origin = self.origin()
+        if origin.cell["id"] and not lone_command(origin.cell["source"]):
+            # Marking or rewriting this cell would take its other code with it.
+            return replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
+        return origin
+
+    def _put(
+        self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
+    ) -> None:
+        agent, flags = self.agent, runners_flags() | prompt.settings
+        # The model is not passed as a setting: a key belongs to the one that is configured.
+        agent.model = flags.pop("model", None)
+        self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
+        settings, notices = self.privacy.settings(flags)
+        agent._load_settings = lambda: settings
+        agent.tool_choice = "none" if prompt.mode == "chat" else "auto"
+
+        def read() -> Sequence[Cell]:
+            # The runner's outline is from before the run, so it lacks this run's edits.
+            now = self.read_cells(origin) if origin.host == "extension" else None
+            return now or course.cells_as_edited() or [*self.cells_run(), *named]
+
+        agent._scene = Scene(
+            data=() if prompt.refresh else prompt.data,
+            named=named or mentioned_in(prompt.text, cells or ()),
+            notebook=Notebook(read, origin.writes_cells, self._record.seconds),
+        )
+        course = Course(self, agent, origin, cells, refreshes=prompt.refresh)
+        course.report.privacy = settings.privacy
+        course.report.notices += notices
+        course.take(prompt.text)
+
+    def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:
             raise AgentError("The agent is already running, and can't be asked from its own step.")
 
-    def _read_cells(self, origin: Origin) -> list[Cell] | None:
+    def read_cells(self, origin: Origin, *, settings: bool = False) -> list[Cell] | None:
         try:
-            cells = origin.read_cells(self.channel)
+            cells = origin.read_cells(self.channel, settings=settings)
         except KeyboardInterrupt:
             raise AgentError("Stopped.") from None
         for cell in cells or ():
@@ -120,135 +149,37 @@ class Conversation:
                 origin.cell["metadata"] = cell["metadata"]
         return cells
 
-    def _answer(
-        self, worker: BaseAgent, text: str, origin: Origin, cells: list[Cell] | None
-    ) -> None:
-        with worker._interrupts.listening():
-            ending = self._run(worker, text, origin, cells)
-        if not ending.answered:
-            raise AgentError(ending.error) from None
+    def earlier_turns(self, above: Sequence[Cell]) -> list[Message]:
+        """Those of the runs above that an earlier kernel made."""
+        standing = [cell for cell in above if not own_marker(cell).get("undone")]
+        return unseen_turns(standing, self.seen) if self._resumes else []
 
-    def _run(
-        self, worker: BaseAgent, text: str, origin: Origin, cells: list[Cell] | None
-    ) -> RunFinished:
-        """`worker` is the agent, or a command that runs in its place."""
-        agent, executor, is_command = self.agent, self._executor, worker is not self.agent
-        above, below = _around(origin.cell["id"], cells or [])
-        resumed = [] if is_command else self._resume(above)
-        messages, at_first = list(agent.memory.messages), executor.bindings()
-        old_run = own_marker(origin.cell).get("run")
-        replacement = self._take_back(origin, above, below)
-        took_back = messages != agent.memory.messages
-        if isinstance(worker, LoadRun):
-            worker.free = names_made_in(replacement.cells)
-        before = executor.bindings()
-        if cells is None:
-            inputs = self._shell.history_manager.input_hist_raw
-            agent._cells = news_in_history(inputs[:-1], executor.counts, self._load_counts)
-        else:
-            agent._cells = news_in_notebook(above, self._seen)
+    def news(self, above: list[Cell] | None, also_seen: set[str]) -> list[Cell]:
+        if above is None:
+            inputs = self.executor.inputs()[:-1]
+            return news_in_history(inputs, self.executor.counts, self.load_counts)
+        return news_in_notebook(above, self.seen | also_seen)
 
-        spent = self.spending.read(origin.notebook, cells or [origin.cell])
-        report = RunReport(notices=resumed + replacement.notices, spent_before=spent)
-        unmade = UnmadeNames(None if cells is None else above, executor.variables())
-        host = open_host(origin, above, self.channel, report, worker.stop, self._on_removed)
-        agent.confirm = host.confirm
-        asked_model = committed = False
-
-        def hear(event: Event) -> None:
-            nonlocal asked_model, committed
-            asked_model |= isinstance(event, ModelCalled)
-            has_result = (isinstance(event, StepFinished) and event.kept and asked_model) or (
-                isinstance(event, RunFinished) and event.answered
-            )
-            if has_result and not committed:
-                committed = True
-                host.writer.commit(event.run, replacement.cells, replacement.stale_answers)
-            if is_command and isinstance(event, StepFinished) and event.kept:
-                self._load_counts.add(event.execution_count)
-            for warning in unmade.warnings(event):
-                host.hear(Notice(text=warning))
-            host.hear(event)
-
-        try:
-            worker.run(text, on_event=hear)
-        finally:
-            ending = report.ending or RunFinished(stop_reason="error", error="The run broke off.")
-            if committed:
-                self._last = ending.run, Rebinding.between(before, executor.bindings())
-            else:
-                Rebinding.between(at_first, executor.bindings()).undo(executor.namespace)
-            if took_back and not committed and (old_run or self._is_last(origin)):
-                agent.memory.messages = messages
-            elif origin.cell["id"]:
-                self._runs[origin.cell["id"]] = ending.run
-            if not is_command:
-                self._seen.add(ending.run)
-            host.close(ending, self.spending.add(origin.notebook, origin.cell["id"], report.usage))
-        return ending
-
-    def _resume(self, above: list[Cell]) -> list[str]:
-        """Take up the runs above that were made by an earlier kernel. Returns what to say of it."""
-        turns = unseen_turns(above, self._seen) if self._resumes else []
-        self.agent.memory.messages += turns
-        runs = {message.run for message in turns}
-        self._seen |= runs
-        if runs:
-            self.agent._names_before_restart = names_made_in(above)
-        return [f"Going on from the {counted(len(runs), 'prompt')} above."] if runs else []
-
-    def _is_last(self, origin: Origin) -> bool:
-        return self._last is not None and self._last[0] == self._runs.get(origin.cell["id"])
-
-    def _take_back(self, origin: Origin, above: list[Cell], below: list[Cell]) -> Replacement:
-        """Undo this prompt's earlier run, as far as later work allows."""
-        memory, replacement = self.agent.memory, Replacement()
-        in_kernel = self._runs.get(origin.cell["id"])
-        in_notebook = own_marker(origin.cell).get("run")
-        for run in filter(None, {in_kernel, in_notebook}):
-            memory.messages = without_run(memory.messages, run)
-        if self._last and self._last[0] in (in_kernel, in_notebook):
-            if left := self._last[1].undo(self._executor.namespace):
-                replacement.notices.append(
-                    f"Changed since the earlier run, and so not taken back: {', '.join(left)}."
-                )
-        elif in_notebook:
-            replacement.stale_answers = [
-                cell
-                for cell in below
-                if own_marker(cell).get("role") == "answer"
-                and own_marker(cell).get("run") != in_notebook
-            ]
-            if replacement.stale_answers:
-                replacement.notices.append(
-                    "Later prompts may build on the earlier run, so its variables were not "
-                    "taken back, and the answers below are marked as stale."
-                )
-        # By prompt too: a run whose kernel died in its first step has left no mark on the prompt.
-        written = [
-            cell
-            for cell in above + below
-            if (marker := own_marker(cell))
-            and (marker["run"] == in_notebook or marker.get("prompt") == origin.cell["id"])
+    def cells_run(self) -> list[Cell]:
+        """Where the notebook can't be read, the code that has run stands in for it."""
+        void = self.executor.void_counts
+        inputs = enumerate(self.executor.inputs()[1:], 1)
+        return [
+            {"id": f"In[{count}]", "cell_type": "code", "source": source, "metadata": {}}
+            for count, source in inputs
+            if count not in void
         ]
-        replacement.cells = [cell for cell in written if not is_edited(cell)]
-        if len(written) > len(replacement.cells):
-            replacement.notices.append("Cells of the earlier run that you edited were kept.")
-        steps = (cell["source"] for cell in written if own_marker(cell)["run"] == in_kernel)
-        changed = {name for code in steps for name in changed_in_place(code)}
-        if changed := changed & self._executor.variables().keys():
-            replacement.notices.append(
-                f"The earlier run changed {', '.join(sorted(changed))} in place, and that was "
-                "not taken back."
-            )
-        if in_notebook and not origin.writes_cells:
-            replacement.notices.append(
-                "Without the JupyterLab extension, the earlier run's cells and this cell's "
-                "skip-execution tag stay. Delete them by hand."
-            )
-        return replacement
 
+    def edit(self, origin: Origin, edits: Sequence[Edit]) -> None:
+        """Change the notebook outside a run, where its front end allows that."""
+        if origin.writes_cells and edits:
+            log = self.channel.open_log(origin.notebook)
+            for edit in edits:
+                if edit["op"] == "remove":
+                    self.on_removed(edit["id"], edit["source"])
+                log.add(edit)
+            log.close()
+            log.delivered |= origin.host == "runner"
 
-def _around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:
-    index = next((i for i, cell in enumerate(cells) if cell["id"] == cell_id), len(cells))
-    return cells[:index], cells[index + 1 :]
+    def announce(self) -> None:
+        self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})

@@ -3,22 +3,29 @@
 import argparse
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
 from ..errors import UsageError
 
-USAGE = "%%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S] [--again]"
+MODES = ("analyze", "chat")
+USAGE = (
+    f"%%agent [--model M] [--mode {'|'.join(MODES)}] [--data PATH]... [--max-steps N] "
+    "[--timeout S] [--approve risky|all|none] [--privacy full|schema|local] [--again] [--refresh]"
+)
+EXPORT_USAGE = "%agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]"
 LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
 
 
 @dataclass(frozen=True)
 class Prompt:
     text: str
-    data: list[str]
-    again: bool
-    settings: dict[str, Any]
+    data: list[str] = field(default_factory=list)
+    again: bool = False
+    refresh: bool = False
+    mode: str = MODES[0]
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,13 +62,15 @@ def parse_prompt(line: str, body: str) -> Prompt:
         line, body = "", f"{line.strip()}\n{body}"  # The request starts on the first line.
     parser = _Parser(USAGE)
     parser.add_argument("--data", action="append", default=[])
-    parser.add_argument("--again", action="store_true")
-    for flag in ("--model", "--max-steps", "--timeout"):
+    parser.add_argument("--mode", choices=MODES, default=MODES[0])
+    for flag in ("--again", "--refresh"):
+        parser.add_argument(flag, action="store_true")
+    for flag in ("--model", "--max-steps", "--timeout", "--approve", "--privacy"):
         parser.add_argument(flag)
     advice = "Quote a path that has spaces, and write the request on the lines below"
     values = parser.values(_words(line), advice)
-    data, again = values.pop("data"), values.pop("again")
-    return Prompt(body.strip(), data, again, {k: v for k, v in values.items() if v is not None})
+    own = {name: values.pop(name) for name in ("data", "again", "refresh", "mode")}
+    return Prompt(body.strip(), **own, settings={k: v for k, v in values.items() if v is not None})
 
 
 def parse_load(arguments: str) -> Load:
@@ -71,6 +80,17 @@ def parse_load(arguments: str) -> Load:
         parser.add_argument(flag, default="")
     advice = "Quote a path or a sheet that has spaces, and load each file in a cell of its own"
     return Load(**parser.values(_words(arguments), advice))
+
+
+def parse_export(arguments: str) -> dict[str, Any]:
+    """The output is named as on the command line, or without its `-o`."""
+    from ..export.arguments import add_export_arguments
+
+    add_export_arguments(parser := _Parser(EXPORT_USAGE))
+    words = _words(arguments)
+    words = ["-o", *words] if words and not words[0].startswith("-") else words
+    values = parser.values(words, "Name the new file first, and quote a path that has spaces")
+    return values | {"output": values["output"].expanduser()}
 
 
 def is_load(source: str) -> bool:
@@ -91,7 +111,9 @@ def lone_command(source: str) -> str | None:
 
 
 def without_again(source: str) -> str:
-    return re.sub(r"\A(\s*%%agent(?=[ \t]+-)[^\n]*?)[ \t]+--again(?=\s|$)", r"\1", source)
+    return re.sub(
+        r"\A(\s*%%agent(?=[ \t]+-)[^\n]*?)[ \t]+--(?:again|refresh)(?=\s|$)", r"\1", source
+    )
 
 
 def _words(line: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import AgentError
 from ..notebook.metadata import VERSION, Cell, is_prompt, marker_of
@@ -38,18 +38,19 @@ class Origin:
         """The one change to a notebook that every front end can make, if the cell succeeds."""
         self.shell.set_next_input(source, replace=True)
 
-    def read_cells(self, channel: Channel) -> list[Cell] | None:
-        """An outline of the notebook as it is now, where the front end can give one."""
+    def read_cells(self, channel: Channel, *, settings: bool = False) -> list[Cell] | None:
+        """An outline of the notebook as it is now, where the front end can give one.
+
+        With `settings`, the page first has the server hand over the stored model and keys.
+        """
         if self.host != "extension":
             return self.details.get("cells")
-        send = channel.sender()
-        cells: list[Cell] | None = channel.ask(
-            lambda question: send(
-                {"kind": "read", "notebook": self.notebook, "question": question}
-            ),
-            READ_SECONDS,
-        )
+        cells: list[Cell] | None = self.read(channel, settings=settings)
         return cells
+
+    def read(self, channel: Channel, **what: object) -> Any:
+        send, read = channel.sender(), {"kind": "read", "notebook": self.notebook, **what}
+        return channel.ask(lambda question: send(read | {"question": question}), READ_SECONDS)
 
 
 def find_origin(shell: Shell, channel: Channel) -> Origin:
@@ -59,6 +60,8 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
     host: Host
     if not request:
         host = "terminal"
+    elif details.get("name") == "button" and channel.is_open:
+        host = "extension"  # Its buttons run commands that have no cell.
     elif not metadata.get("cellId") or not is_prompt(source):
         host, details = "batch", {}  # Also a magic called from other code, whose cell isn't ours.
     elif channel.is_open and details.get("name") in ("extension", "runner"):
@@ -67,7 +70,7 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
         host = "front end"
     cell = {"id": "", "cell_type": "code", "source": source, "metadata": {}}
     cell["execution_count"] = len(shell.history_manager.input_hist_raw) - 1
-    if host not in ("terminal", "batch"):
+    if host not in ("terminal", "batch") and "cellId" in metadata:
         cell |= {"id": metadata["cellId"], "metadata": metadata}
     version = marker_of(cell).get("version")
     if isinstance(version, int) and version > VERSION:

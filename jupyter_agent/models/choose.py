@@ -2,11 +2,14 @@
 
 import os
 import re
+from copy import copy
 from urllib.parse import urlsplit
 
 from ..agent.model import Model
 from ..errors import UsageError
 from ..settings import Settings
+from ..stored import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
+from .local import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
 
@@ -14,8 +17,12 @@ from .remote import RemoteModel
 _SIZE_TAG = re.compile(r"latest$|\d[\d.x]*[bm]\b")
 
 
-def choose_model(settings: Settings, override: str | None = None) -> Model:
+def choose_model(
+    settings: Settings, override: str | None = None, stored: Stored | None = None
+) -> Model:
     """The model that is named, else one whose key is in the environment, else the embedded one."""
+    stored = stored or current_store()
+    settings, override = _with_stored(settings, override, stored)
     spec = override or settings.model or _unconfigured(settings)
     prefix, _, rest = spec.partition(":")
     if prefix == "embedded":
@@ -23,7 +30,33 @@ def choose_model(settings: Settings, override: str | None = None) -> Model:
 
         return EmbeddedModel(rest, settings)
     provider, name = _split(spec, settings)
-    return RemoteModel(_endpoint(provider, settings), name or provider.default_model, settings)
+    endpoint = _endpoint(provider, settings, stored)
+    if settings.privacy == "local":
+        require_local(endpoint, name)
+    return RemoteModel(endpoint, name or provider.default_model, settings)
+
+
+def address_of(provider: Provider, given: str = "") -> str:
+    return _normal(given or os.environ.get(provider.url_variable) or provider.base_url, provider)
+
+
+def _with_stored(
+    settings: Settings, override: str | None, stored: Stored
+) -> tuple[Settings, str | None]:
+    """The panel's choice acts as `--model` does, unless more than a config file names another."""
+    settings, custom_url = copy(settings), stored.account(CUSTOM_NAME).base_url
+    if stored.provider and (settings.model_from_files or not (settings.model or settings.base_url)):
+        override = override or stored.spec
+        names_provider = override.partition(":")[0] in (*PROVIDERS, "embedded", CUSTOM_NAME)
+        if stored.provider == CUSTOM_NAME and not names_provider:
+            override = f"{CUSTOM_NAME}:{override}"
+        if settings.base_url:  # The file's key is for the file's address.
+            settings.model = settings.base_url = settings.api_key = ""
+    prefix, colon, name = (override or settings.model).partition(":")
+    if custom_url and colon and prefix == CUSTOM_NAME:
+        settings.model, settings.base_url, settings.api_key = name, custom_url, ""
+        return settings, None
+    return settings, override
 
 
 def _unconfigured(settings: Settings) -> str:
@@ -69,15 +102,17 @@ def _provider_at(url: str) -> Provider:
     return CUSTOM
 
 
-def _endpoint(provider: Provider, settings: Settings) -> Endpoint:
+def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoint:
     """Pair an address with a key, so that no key goes anywhere but to its own endpoint."""
-    own_url = _normal(os.environ.get(provider.url_variable) or provider.base_url, provider)
-    url = _normal(settings.base_url, provider) or own_url
+    own_url = address_of(provider)
+    url = address_of(provider, settings.base_url or stored.account(provider.name).base_url)
     if not url:
         raise UsageError(f"{provider.name} needs an address. Set {provider.url_variable}.")
     # Without an address of its own, API_KEY belongs to the provider of the configured model.
     if settings.api_key and (settings.base_url or _is_configured(provider, settings)):
         return _checked(Endpoint(provider, url, settings.api_key))
+    if key := stored.key_for(provider.name, url):
+        return _checked(Endpoint(provider, url, key, KEY_SOURCE))
     key = os.environ.get(provider.key_variable, "").strip()
     if provider.hosted and not _is_own_address(url, own_url, provider):
         withheld = f", because {provider.key_variable} is not sent to another address" * bool(key)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,6 +66,15 @@ def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
             f"The embedded model can't be saved in {cache}: {error.strerror or error}. "
             "Set JUPYTER_AGENT_CACHE_DIR to a folder with room that you can write to."
         ) from None
+
+
+def planned_download(spec: str) -> tuple[str, int]:
+    """The model that `get_weights` would fetch, and its size in bytes."""
+    if not spec and _default_fits():
+        with suppress(HubError):
+            return planned_download(DEFAULT_REPO)
+    spec = spec or FALLBACK_REPO
+    return spec, sum(file.size for file in _files_to_fetch(*_split(spec)))
 
 
 def _default_fits() -> bool:
