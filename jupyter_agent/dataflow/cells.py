@@ -8,7 +8,7 @@ from typing import Any
 
 from ..notebook.metadata import RAISES_TAG, SKIP_TAG, is_prompt
 from ..source import parse_cell
-from . import magics
+from . import magics, names
 from .functions import Reader
 from .state import SETTINGS, State
 from .values import NOTHING, Binding, either
@@ -60,19 +60,28 @@ def _read(reader: Reader, cell: Mapping[str, Any]) -> None:
     if tree is None and {"SyntaxError", "IndentationError"}.intersection(errors):
         return
     state.read_hidden(SETTINGS)
+    if tree and re.search(r"(?m)^\s*[%!]", source):  # IPython drops the blank lines at the top.
+        ast.increment_lineno(tree, source[: -len(source.lstrip())].count("\n"))
     tree = tree or parse_cell(_OLD_PRINT.sub(r"\1print(\2\n)", source))
     tags = cell.get("metadata", {}).get("tags") or ()
     if tree is None:
         magics.guess(reader, source)
     elif errors or RAISES_TAG in tags or SKIP_TAG in tags:
         state.perhaps(lambda: reader.block(tree.body))
-    elif (result := reader.block(tree.body)) is not None and _ends_in_expression(tree):
+    else:
+        result = reader.block(tree.body)
+        if not _may_show(tree):
+            return
         state.facts.shows = True
+        state.facts.draws |= result.is_a("chart", "figure")
         # A call may give None, which leaves `_` as it was.
         old = Binding(NOTHING, None) if has_output(cell, "execute_result") else state.last_result
         kept = either(result, old.value) if len(old.value.things) < 4 else result
         state.last_result = Binding(kept, state.write(old.write))
 
 
-def _ends_in_expression(tree: ast.Module) -> bool:
+def _may_show(tree: ast.Module) -> bool:
+    match tree.body:
+        case [*_, ast.Expr(ast.Call(ast.Attribute(attr=name), keywords=words))]:
+            return name not in names.SILENT_METHODS and all(w.arg != "inplace" for w in words)
     return bool(tree.body) and isinstance(tree.body[-1], ast.Expr)

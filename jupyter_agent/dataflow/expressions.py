@@ -4,7 +4,10 @@ import ast
 import builtins
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
+from . import libraries
+from .operations import combined, computed, iterator, tuple_of
 from .state import State, any_binding
 from .values import (
     NOTHING,
@@ -13,6 +16,7 @@ from .values import (
     Scope,
     Thing,
     Value,
+    Write,
     either,
     items,
     new,
@@ -51,6 +55,8 @@ class Expressions:
                 return self.attribute(self.value(node.value), node.attr)
             case ast.Subscript():
                 return self._subscript(node)
+            case ast.Tuple() if not any(isinstance(one, ast.Starred) for one in node.elts):
+                return tuple_of(*map(self.value, node.elts))
             case ast.List() | ast.Tuple() | ast.Set():
                 return new("container", *map(self.value, node.elts))
             case ast.Dict():
@@ -60,7 +66,9 @@ class Expressions:
                 return self._arithmetic(node)
             case ast.Compare() | ast.UnaryOp():
                 operands = either(*map(self.value, ast.iter_child_nodes(node)))
-                return NOTHING if operands.is_a("container") else computed(operands)
+                if operands.is_a("container"):
+                    return NOTHING
+                return computed(operands)._replace(is_mask=_gives_mask(node))
             case ast.BoolOp():
                 found = [self.value(node.values[0])]
                 self.state.perhaps(lambda: found.extend(map(self.value, node.values[1:])))
@@ -114,6 +122,15 @@ class Expressions:
                 self.run_unseen(things)
         return binding.value
 
+    def load_words(self, text: str | None, pattern: str = r"\w+") -> Value:
+        """Reads the variables that a query or a formula names."""
+        if text is None:
+            self.state.read_anything()
+            return NOTHING
+        words = dict.fromkeys(re.findall(pattern, text))
+        known = (one for one in words if one in self.state.top.names or one in self.scope.names)
+        return either(*map(self.load, known))
+
     def _unbound(self, name: str) -> Binding:
         state = self.state
         if name == "_":
@@ -124,7 +141,8 @@ class Expressions:
         if name in _BUILTINS:
             return Binding(Value(path=f"builtins.{name}"), None)
         if state.star_imports:
-            return Binding(Value(path=f"{state.star_imports[-1]}.{name}"), None)
+            source = next(iter(state.star_imports)) if len(state.star_imports) == 1 else "*"
+            return Binding(libraries.module(state, f"{source}.{name}"), None)
         if not state.names_unknown:
             state.facts.unmade.add(name)
         state.top.names[name] = binding = Binding(new("any"), None)
@@ -133,7 +151,7 @@ class Expressions:
     def bind(self, name: str, value: Value) -> None:
         state = self.state
         scope = self.scope.outer.get(name, self.scope)
-        binding: Binding | None = Binding(value, state.write())
+        binding: Binding | None = Binding(value, Write(state.position, state.line, name=name))
         if scope is state.top:
             state.facts.names_bound.setdefault(name, state.line)
         if scope is not self.scope:  # The function may return before this line.
@@ -145,30 +163,40 @@ class Expressions:
             case ast.Name():
                 self.bind(target.id, value)
             case ast.Tuple() | ast.List():
-                for element in target.elts:
-                    self.assign(element, items(value))
+                plain = not any(isinstance(one, ast.Starred) for one in target.elts)
+                known = plain and len(value.elements) == len(target.elts)
+                for place, element in enumerate(target.elts):
+                    self.assign(element, value.elements[place] if known else items(value))
             case ast.Starred():
                 self.assign(target.value, new("container", value))
             case ast.Attribute() | ast.Subscript():
                 key = self.value(target.slice) if isinstance(target, ast.Subscript) else NOTHING
                 owner = self.value(target.value)
                 self.change(owner, value, NOTHING if owner.is_a("table") else key)
+                if isinstance(target, ast.Attribute) and owner.is_a("class", "instance"):
+                    added = [replace(c, name=target.attr) for t in value.now() for c in t.code]
+                    for thing in owner.now() if value.is_a("function") else ():
+                        thing.code += tuple(added)
 
     def change(self, owner: Value, *stored: Value) -> None:
         raise NotImplementedError
 
     def attribute(self, owner: Value, name: str) -> Value:
         if owner.path:
-            return Value(owner.things, f"{owner.path}.{name}")
+            return libraries.member(self.state, owner, name)
         if name in ("shape", "size", "ndim", "dtype") and owner.is_a("table"):
             return NOTHING
+        if name == "style" and owner.is_a("table"):
+            return new("library", owner)
         return parts(owner)
 
     def _subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.value(node.value), self.value(node.slice)
         if owner.path:
-            return owner
-        if owner.is_a("table") and (isinstance(node.slice, ast.List) or _is_mask(node.slice, key)):
+            return libraries.item(owner)
+        keys = key.elements or [key]
+        picks = any(one.is_mask or (one.is_a("container") and not one.elements) for one in keys)
+        if owner.is_a("table") and picks:
             return computed(owner)
         if owner.is_a("container") and isinstance(node.slice, ast.Slice):
             return new("container", items(owner))
@@ -205,39 +233,9 @@ class Expressions:
         return Value(frozenset([Thing("function", code=(code,))]))
 
 
-def iterator(*held: Value, code: tuple[Function, ...] = ()) -> Value:
-    holds = {thing for value in held for thing in value.things}
-    return Value(frozenset([Thing("container", holds, code=code, used_up=True)]))
-
-
-def computed(*sources: Value) -> Value:
-    """A new object of the same kind as its sources, which shares their items."""
-    things = [thing for source in sources for thing in source.now()]
-    if not things:
-        return NOTHING
-    kinds = {thing.kind for thing in things}
-    holds = {held for thing in things for held in thing.holds}
-    if "table" in kinds:
-        return Value(frozenset([Thing("table", {t for t in holds if t.kind != "table"})]))
-    # What an unknown object holds can't be told from the object itself.
-    holds.update(thing for thing in things if thing.kind in ("any", "instance", "figure"))
-    return Value(frozenset([Thing(kinds.pop() if len(kinds) == 1 else "any", holds)]))
-
-
-def combined(left: Value, operator: ast.operator, right: Value) -> Value:
-    if left.text is None and right.text is None:
-        return computed(left, right)
-    text = None
-    if isinstance(operator, ast.Add | ast.Div):
-        text = text_of(left.text, "/" * isinstance(operator, ast.Div), right.text).text
-    elif isinstance(operator, ast.Mod) and left.text:
-        text = re.sub(r"%[\d.]*[sdif]", "\0", left.text)
-    return Value(computed(left, right).things, text=text)
-
-
 def _pairs(node: ast.Dict) -> Iterable[tuple[ast.expr | None, ast.expr]]:
     return zip(node.keys, node.values, strict=True)
 
 
-def _is_mask(node: ast.expr, key: Value) -> bool:
-    return key.is_a("table") and isinstance(node, ast.Compare | ast.BinOp | ast.UnaryOp)
+def _gives_mask(node: ast.Compare | ast.UnaryOp) -> bool:
+    return isinstance(node, ast.Compare) or isinstance(node.op, ast.Invert)

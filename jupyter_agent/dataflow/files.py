@@ -63,7 +63,7 @@ def kept_open(state: State, opened: Value, path: str | None) -> Value:
 def read_module(state: State, module: str) -> None:
     for part in module.split("."):
         state.read_hidden(f"file {part}.py", "some file .py")
-    if module.partition(".")[0] not in names.QUIET_IMPORTS:
+    if module.partition(".")[0] not in names.STATELESS_PACKAGES:
         state.read_hidden("some file ", "all files .py")
 
 
@@ -75,7 +75,8 @@ def mentioned(call: Call) -> list[str]:
 def effects(state: State, call: Call, package: str, owner: Value = NOTHING) -> Value | None:
     """Notes what a call does to files. For one that opens a file, gives the open file."""
     name = call.name
-    on_path = not package and not owner.things  # A Path never changes, so it is no object.
+    # A Path never changes, so it is no object.
+    on_path = not package and (not owner.things or name in names.PATH_METHODS)
     target = owner if on_path else call.argument(0, *_PATH_KEYWORDS)
     named = mentioned(call)
     if name in names.FILE_OPENERS:
@@ -120,6 +121,6 @@ def _open(state: State, file: Value, mode: Value | None) -> Value:
     if "r" in letters:
         read(state, file.text)
     if not set(letters) & set("wax+"):
-        return new("any", file, used_up=True)
+        return new("container", used_up=True)
     write(state, file.text)
-    return kept_open(state, new("any", file, used_up=True), file.text)
+    return kept_open(state, new("container", used_up=True), file.text)

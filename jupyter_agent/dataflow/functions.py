@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterable
 
-from . import calls, magics
+from . import calls, magics, methods
 from .arguments import Call
-from .expressions import iterator
+from .operations import iterator
 from .state import State
 from .statements import Statements
 from .values import NOTHING, Function, Scope, Thing, Value, either, items, new, parts, reach
@@ -30,6 +30,11 @@ class Reader(Statements):
             call = self._arguments(name, node)
             if owner.path == "builtins.get_ipython":
                 return magics.shell_method(self, call)
+            if owner.path == "builtins.super":
+                if name not in _MAKERS:
+                    return self._method(Value(owner.things), call)
+                self.state.store(owner, call.any)  # Each base's __init__ is read anyway.
+                return Value(owner.things)
             if owner.path:
                 return calls.library_function(self, self.attribute(owner, name), call)
             return self._method(owner, call)
@@ -58,6 +63,8 @@ class Reader(Statements):
         return call
 
     def _call(self, function: Value, call: Call) -> Value:
+        if function.path == "builtins.super":
+            return function
         results = [calls.library_function(self, function, call)] if function.path else []
         for thing in function.now():
             one = Value(frozenset([thing]))
@@ -69,7 +76,7 @@ class Reader(Statements):
                 call.name = "__call__"
                 results.append(self._method(one, call))
         if not results:  # Such as `str.upper` taken from a list.
-            results.append(calls.unknown(self, NOTHING, call))
+            results.append(methods.unknown(self, NOTHING, call))
         return either(*results)
 
     def _instance(self, kind: Thing, call: Call) -> Value:
@@ -84,10 +91,11 @@ class Reader(Statements):
 
     def _method(self, owner: Value, call: Call) -> Value:
         things = owner.now()
-        own = [code for thing in things for code in thing.code if code.name == call.name]
+        sources = [*things, *(kind for thing in things for kind in thing.follows)]
+        own = [code for thing in sources for code in thing.code if code.name == call.name]
         results = [self.run(code, call, owner) for code in dict.fromkeys(own)]
         if not own or not owner.is_a("instance", "class"):
-            results.append(calls.method(self, owner, call))
+            results.append(methods.method(self, owner, call))
         return either(*results)
 
     def run_given(self, given: Value, arguments: Value) -> Value:

@@ -1,6 +1,6 @@
 """Which cells of a notebook need which, if it is run from the top."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ..errors import UsageError
@@ -34,7 +34,8 @@ class Graph:
     def dependents(self, cell_id: str) -> set[str]:
         """The cells below that need this one, directly or not."""
         position = self.position(cell_id)
-        return {self.ids[found] for found in self.readers({position}) if found != position}
+        found = self._readers(lambda write: write.cell == position)
+        return {self.ids[one] for one in found if one != position}
 
     def makers(self, name: str) -> list[str]:
         """The cells that gave a variable the value that it has at the end, in order."""
@@ -87,24 +88,49 @@ class Graph:
                     waiting.append(write.cell)
         return kept
 
-    def readers(self, positions: set[int], only: set[Write] | None = None) -> dict[int, int]:
-        """The cells that rest on these, or on `only` these writes of theirs, each with a line."""
+    def lines_needed(self, positions: set[int]) -> dict[int, int]:
+        """Of these cells, in order, the first line of each that another of them needs."""
+        lines: dict[int, int] = {}
+        seen: set[Write] = set()
+        for position in sorted(positions, reverse=True):
+            above = (write for write in self.facts[position].reads if write.cell != position)
+            for write in _ancestry(above, seen):
+                if write.cell is not None:
+                    lines[write.cell] = min(write.line, lines.get(write.cell, write.line))
+        return {position: lines.get(position, 1) for position in sorted(positions)}
+
+    def users(self, name: str) -> dict[int, int]:
+        """The cells that rest on a variable, each with the first line that does."""
+        bound, changed = self._writes(name)
+        made = {touch.position for touch in self.history(name) if touch.how == "makes"}
+        return self._readers(
+            lambda write: (
+                write in bound or write in changed or (write.cell in made and write.name == name)
+            )
+        )
+
+    def _readers(self, is_source: Callable[[Write], bool]) -> dict[int, int]:
         found: dict[int, int] = {}
         seen: set[Write] = set()
         tainted: set[Write] = set()
         for position, facts in enumerate(self.facts):
+            own = []
             for write in _oldest_first(facts.reads, seen):
-                source = write.cell in positions if only is None else write in only
-                if source or not tainted.isdisjoint(write.earlier) or (write.cell in found and write.cell not in positions and not write.equals):
+                # An import gives the same, whatever else its cell needs.
+                passed_on = write.cell in found and not write.equals
+                if is_source(write) or passed_on or not tainted.isdisjoint(write.earlier):
                     tainted.add(write)
+                elif write.cell == position:
+                    own.append(write)
             if lines := [line for write, line in facts.reads.items() if write in tainted]:
                 found[position] = min(lines)
+                tainted.update(write for write in own if not write.equals)
         return found
 
     def variables(self) -> list[str]:
         return [name for name, binding in self._state.top.names.items() if binding.write]
 
-    def writes(self, name: str) -> tuple[set[Write], set[Write]]:
+    def _writes(self, name: str) -> tuple[set[Write], set[Write]]:
         """What bound a variable, and what changed its value in place."""
         binding = self._state.top.names.get(name)
         if binding is None:
@@ -116,7 +142,7 @@ class Graph:
         )
 
     def history(self, name: str) -> list[Touch]:
-        bound, changed = self.writes(name)
+        bound, changed = self._writes(name)
         touches: dict[int, Touch] = {}
         # Of a cell's lines, the one that says most: it binds, surely changes, or comes first.
         for write in sorted(bound | changed, key=lambda w: (w not in bound, not w.sure, w.line)):

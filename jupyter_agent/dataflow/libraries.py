@@ -2,17 +2,19 @@
 
 import re
 
-from . import files, names
+from . import names
 from .arguments import Call
 from .state import SETTINGS, State
-from .values import HOLE, Value, new, reach
+from .values import NOTHING, Value, new, reach
 
 STYLE = "plot style"
 GLOBAL_GENERATORS = ("numpy", "random", "torch", "tensorflow")
 
 _SEED_KEYWORDS = ("random_state", "seed", "rng", "generator")
-_QUERY = re.compile(r"\s*\(?(select|with|from|describe|show|summarize|explain)\b", re.IGNORECASE)
-_CHANGING_SQL = re.compile(r"\b(insert|update|delete|create|drop|into|nextval)\b", re.IGNORECASE)
+_MAY_DRAW = re.compile(
+    r"cross_val|(learning|validation)_curve|datasets\.make_|bootstrap|permutation|kmeans|k_means"
+    r"|differential_evolution|basinhopping|annealing|simulate|generate_sample|rand"
+)
 
 
 def package_of(path: str) -> str:
@@ -22,7 +24,7 @@ def package_of(path: str) -> str:
 def module(state: State, path: str) -> Value:
     """An unknown package is an object like any other, which each call may change."""
     package = package_of(path)
-    if package in names.KNOWN_PACKAGES and package != "duckdb":
+    if package in names.STATELESS_PACKAGES and package != "duckdb":
         return Value(path=path)
     thing = state.objects[f"package {package}"]
     state.modules.add(thing)
@@ -45,15 +47,24 @@ def imported(state: State, name: str, submodule: bool) -> None:
         state.change_hidden(f"submodule {name}")
 
 
-def reached(state: State, path: str) -> None:
-    """`a.b.c` works only after `import a.b`, whichever import bound `a`."""
-    if path in state.packages:
+def member(state: State, owner: Value, name: str) -> Value:
+    path = f"{owner.path}.{name}"
+    if path in state.packages:  # `a.b` works only after `import a.b`, whichever import bound `a`.
         state.read_hidden(f"submodule {path}")
+    if name == "rcParams":
+        state.read_hidden(STYLE)
+    return NOTHING if name in names.CONSTANTS and not owner.things else Value(owner.things, path)
+
+
+def item(owner: Value) -> Value:
+    if owner.path == "os.environ":
+        return NOTHING
+    return new("table") if package_of(owner.path) == "numpy" else owner
 
 
 def configure(state: State, path: str) -> None:
     package = package_of(path)
-    if package in names.KNOWN_PACKAGES:
+    if package in names.STATELESS_PACKAGES:
         state.change_hidden(STYLE if package in names.PLOT_PACKAGES else SETTINGS)
 
 
@@ -83,9 +94,12 @@ def chance(state: State, path: str, call: Call) -> Value | None:
     has_seed = bool(call.positional) or call.has(*call.named)
     if name in names.GENERATORS and (is_random or package == "torch"):
         state.facts.traits.unseeded |= not has_seed
-        return new("library", call.any, used_up=True)
+        return new("generator", call.any, used_up=True)
     if "seed" in name.lower() or (is_random and name in ("set_state", "setstate")):
-        state.facts.traits.unseeded |= not has_seed
+        if not has_seed:
+            state.seeded.discard(generator)
+            state.change_hidden(SETTINGS)
+            return None
         own = generator in GLOBAL_GENERATORS and name != "set_random_seed"
         for one in [generator] if own else GLOBAL_GENERATORS:
             state.seeded.add(one)
@@ -100,7 +114,7 @@ def chance(state: State, path: str, call: Call) -> Value | None:
     elif name in names.DRAW_FROM_NUMPY or (package == "sklearn" and call.has("shuffle")):
         if not call.has(*_SEED_KEYWORDS) and "shuffle" not in call.off:
             draw(state, "numpy")
-    elif package not in names.KNOWN_PACKAGES or re.match(r"cross_val|\w+_curve$", name):
+    elif package not in names.KNOWN_PACKAGES or _MAY_DRAW.search(path):
         may_draw(state)
     return None
 
@@ -111,10 +125,13 @@ def may_draw(state: State) -> None:
 
 
 def method_chance(state: State, owner: Value, call: Call) -> None:
-    if call.name in ("sample", "rvs") and not any(thing.used_up for thing in owner.now()):
+    if call.name in ("sample", "rvs") and not owner.is_a("generator"):
         if not call.has(*_SEED_KEYWORDS):
             draw(state, "numpy")
-    elif call.name.startswith("fit") or (call.name == "split" and owner.is_a("library")):
+    elif call.name.startswith(("fit", "partial_fit")) or _MAY_DRAW.search(call.name):
+        if not owner.is_a("generator"):
+            may_draw(state)
+    elif call.name in ("split", "resample") and owner.is_a("model"):
         may_draw(state)
 
 
@@ -144,21 +161,3 @@ def pyplot(state: State, path: str, call: Call) -> Value:
     if call.name in ("show", "close") and state.is_certain:
         state.figure = None
     return drawn
-
-
-def only_queries(sql: str | None) -> bool:
-    return bool(sql and _QUERY.match(sql) and not _CHANGING_SQL.search(sql))
-
-
-def connect(state: State, call: Call) -> Value:
-    connection = new("database")
-    path = HOLE if call.values and call.first.text is None else call.first.text
-    if path and ":memory:" not in path and not path.endswith("://"):
-        path = path.rpartition(":///")[2]
-        files.read(state, path)
-        files.kept_open(state, connection, path)
-        for thing in connection.things:  # Another connection may write to the same file.
-            shared = state.objects[f"database {path.rpartition('/')[2]}"]
-            shared.kind = "database"
-            thing.holds.add(shared)
-    return connection

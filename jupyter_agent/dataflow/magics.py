@@ -91,7 +91,7 @@ def _magic(reader: "Reader", name: str, line: str, body: str) -> Value:
         state.inline = "inline" in line
         state.change_hidden(libraries.STYLE)
         if name == "pylab":
-            state.star_imports.append("pylab")
+            state.star_imports.add("pylab")
             for alias, path in [("np", "numpy"), ("plt", "matplotlib.pyplot")]:
                 reader.bind(alias, Value(path=path))
             state.change_hidden(SETTINGS)

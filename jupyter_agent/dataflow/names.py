@@ -11,9 +11,11 @@ CHART_PACKAGES = _words("altair plotly bokeh holoviews folium plotnine")
 DATABASE_PACKAGES = _words("sqlite3 duckdb sqlalchemy psycopg psycopg2 pymysql pyodbc")
 #: Their functions give numbers, strings and other things that never change.
 SCALAR_PACKAGES = _words(
-    "math cmath statistics datetime time decimal fractions string textwrap calendar hashlib "
-    "unicodedata os pathlib platform uuid secrets base64 timeit pprint gc"
+    "math cmath statistics datetime time decimal fractions unicodedata pathlib platform uuid "
+    "secrets base64 timeit gc"
 )
+#: Their objects change only by methods that say so, such as `fit`.
+MODEL_PACKAGES = _words("sklearn statsmodels scipy sympy patsy xgboost lightgbm catboost imblearn")
 #: Their functions leave their arguments and the package as they were, but for the lists below.
 KNOWN_PACKAGES = (
     TABLE_PACKAGES
@@ -21,17 +23,21 @@ KNOWN_PACKAGES = (
     | CHART_PACKAGES
     | DATABASE_PACKAGES
     | SCALAR_PACKAGES
+    | MODEL_PACKAGES
     | _words(
         "builtins collections itertools functools operator copy re json csv pickle joblib io glob "
         "random heapq bisect shutil tempfile zipfile gzip tarfile typing dataclasses enum abc sys "
-        "warnings logging contextlib urllib requests bs4 yaml tqdm IPython scipy sklearn patsy "
-        "statsmodels sympy xgboost lightgbm catboost imblearn PIL skimage wordcloud tabulate "
-        "dateutil pytz openpyxl subprocess __future__"
+        "warnings logging contextlib urllib requests bs4 yaml tqdm IPython PIL skimage wordcloud "
+        "tabulate dateutil pytz openpyxl subprocess os string textwrap calendar hashlib pprint "
+        "__future__"
     )
 )
-#: Importing these adds nothing to other packages.
-QUIET_IMPORTS = KNOWN_PACKAGES | _words("torch tensorflow keras networkx nltk cv2 ipywidgets")
+#: The objects of these may change one another, but not by way of the package.
+STATELESS_PACKAGES = KNOWN_PACKAGES | _words(
+    "torch torchvision tensorflow keras networkx nltk cv2 ipywidgets dask shapely"
+)
 
+CONSTANTS = _words("nan NaN inf pi e newaxis NA NaT")
 SCALAR_BUILTINS = _words(
     "len print display repr str int float bool complex bytes format hash id isinstance issubclass "
     "callable hasattr any all ord chr bin hex oct range dir help input divmod slice"
@@ -64,11 +70,18 @@ TABLE_CHANGING_METHODS = _words(
     "insert pop update sort fill put resize itemset partition setflags setfield byteswap extend "
     "insert_column replace_column drop_in_place __setitem__ __delitem__ __iadd__ __imul__"
 )
-#: A Styler is reached as `df.style`, and these change it.
-STYLER_METHODS = _words(
-    "format hide bar background_gradient set_caption set_properties set_table_styles "
-    "highlight_max highlight_min highlight_null"
+MODEL_CHANGING_PREFIXES = (
+    *("fit", "partial_fit", "set", "add", "remove", "update", "train", "load", "append", "pop"),
+    *("eliminate", "sort", "sum_duplicates", "resize", "initialize", "integrate", "random"),
 )
+CHART_COPYING_PREFIXES = (
+    *("mark_", "encode", "properties", "transform_", "configure", "interactive", "facet"),
+    *("resolve_", "repeat", "add_params", "save", "write_"),
+)
+SILENT_METHODS = _words(
+    "append extend insert add update remove clear sort reverse close seed shuffle to_csv savefig"
+)
+MASK_METHODS = _words("isna isnull notna notnull isin between contains duplicated isnan isfinite")
 READING_METHODS = _words(
     "head tail describe info copy keys values items get count index sum mean median min max std "
     "var corr cov quantile unique nunique value_counts isna isnull notna notnull any all astype "
@@ -87,11 +100,11 @@ NEW_FIGURES = _words(
     "FacetGrid PairGrid JointGrid"
 )
 #: Functions of known packages that change how later code behaves.
-SETTING_PREFIXES = ("set_", "reset_", "register", "enable", "disable", "init_", "output_", "add_")
+SETTING_PREFIXES = ("set_", "reset_", "register", "enable", "disable", "init_", "output_")
 SETTING_FUNCTIONS = _words(
     "use rc rcdefaults switch_backend ion ioff xkcd seterr filterwarnings simplefilter "
     "resetwarnings basicConfig getLogger chdir putenv setrecursionlimit getcontext setcontext "
-    "setlocale pandas extension load_dotenv addfont"
+    "setLevel addHandler setlocale pandas extension load_dotenv addfont"
 )
 SETTING_OBJECTS = _words("rcParams environ options Config defaults templates renderers")
 
@@ -119,6 +132,7 @@ FILE_READERS = _words(
     "load loadtxt genfromtxt fromfile loadmat imread load_model load_weights load_workbook "
     "ExcelFile ParquetFile open_dataset memmap"
 )
+PATH_METHODS = _words("write_text write_bytes read_text read_bytes touch")
 FILE_LOOKERS = _words("exists isfile is_file getsize stat")
 FOLDER_LOOKERS = _words("listdir glob iglob rglob iterdir scandir walk isdir is_dir")
 FILE_MOVERS = _words(

@@ -3,10 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from ..notebook.metadata import Cell, is_prompt, marker_of, own_marker
 from .cells import has_figure, has_output, is_code, source_of
 from .graph import Graph
+
+_LOADS = re.compile(r"(?m)^\s*%(re)?load_ext\s+jupyter_agent\b")
 
 
 def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
@@ -24,6 +27,11 @@ def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
     for run in runs.values():
         if not kept.isdisjoint(run):
             kept.update(position for position in run if _role(cells[position]) == "prompt")
+    if any(is_prompt(source_of(cells[position])) for position in kept):
+        loading = (
+            n for n, cell in enumerate(cells) if is_code(cell) and _LOADS.search(source_of(cell))
+        )
+        kept = graph.closure([*kept, *islice(loading, 1)])
     kept |= _prose(cells, kept)
     return [cell for position, cell in enumerate(cells) if position in kept]
 
@@ -33,7 +41,7 @@ def _role(cell: Cell) -> str | None:
 
 
 def _results(cells: Sequence[Cell], graph: Graph, runs: dict[str, list[int]]) -> set[int]:
-    """Answers and charts; and the final output, unless an answer comes after it."""
+    """Answers and charts. Without an answer, the final output and what is saved after it."""
     answers = {one for run in runs.values() for one in run if _role(cells[one]) == "answer"}
     code = [position for position, cell in enumerate(cells) if is_code(cell)]
     charts = {
@@ -43,13 +51,12 @@ def _results(cells: Sequence[Cell], graph: Graph, runs: dict[str, list[int]]) ->
         or "chart" in marker_of(cells[position])
         or (graph.facts[position].draws and not _has_run(cells[position]))
     }
-    last_answer = max(answers, default=-1)
-    after = [position for position in code if position > last_answer]
-    showing = [position for position in after if _shows(cells[position], graph, position)]
-    # What is saved after the final output is a result too.
-    last = showing[-1] if showing else -1
-    saving = [one for one in after if one > last and graph.facts[one].traits.files_written]
-    return {*answers, *charts, *showing[-1:], *saving} or set(range(len(cells)))
+    if answers:
+        return answers | charts
+    final = [position for position in code if _shows(cells[position], graph, position)][-1:]
+    after = (position for position in code if [position] > final)
+    saving = [position for position in after if graph.facts[position].traits.files_written]
+    return {*charts, *final, *saving} or set(range(len(cells)))
 
 
 def _has_run(cell: Cell) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from .values import NOTHING, Binding, Scope, Thing, Value, Write, either, joined, reach
+from .values import NOTHING, Binding, Scope, Thing, Value, Write, among, either, joined, reach
 
 SETTINGS = "settings"  # Options, paths, filters and the like, which every later cell reads.
 
@@ -44,7 +44,7 @@ class State:
         self.seeded: set[str] = set()
         self.modules: set[Thing] = set()
         self.packages: set[str] = set()
-        self.star_imports: list[str] = []
+        self.star_imports: set[str] = set()
         self.names_unknown = False  # Code has run that may have bound any name.
         self.figure: Value | None = None  # pyplot's current one.
         self.inline = False
@@ -78,8 +78,8 @@ class State:
         things = reach(value)
         for thing in things:
             self.need(thing.changed)
-            for kind in thing.follows:
-                self.need(kind.current().changed)
+            for followed in reach(among(thing.follows)) if thing.follows else ():
+                self.need(followed.changed)
         return things
 
     def change(self, things: Iterable[Thing], sure: bool = True) -> None:
@@ -93,9 +93,11 @@ class State:
         things = owner.now()
         self.change(things, sure=len(things) == 1)
         for thing in things:
-            # An array or a frame copies what is put into it, unless that is an object.
-            copied = ("table",) if thing.kind == "table" else ()
-            thing.holds.update(t for value in stored for t in value.now() if t.kind not in copied)
+            if thing.kind == "table":  # It copies what is put into it, unless that is an object.
+                objects = (one for value in stored for one in reach(value))
+                thing.holds.update(t for t in objects if t.kind not in ("table", "container"))
+            else:
+                thing.holds.update(one for value in stored for one in value.things)
 
     def read_hidden(self, *keys: str) -> None:
         for key in keys:
@@ -147,7 +149,8 @@ class State:
             self.bind(scope, name, any_binding([*olds, last]))
 
     def _journal_of(self, block: Callable[[], object]) -> list[tuple[Scope, str, Binding | None]]:
-        self._journals.append(journal := [])
+        journal: list[tuple[Scope, str, Binding | None]] = []
+        self._journals.append(journal)
         try:
             block()
         finally:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from . import files, libraries
-from .expressions import Expressions, combined
+from .expressions import Expressions
+from .operations import combined
 from .state import SETTINGS, State
-from .values import NOTHING, Binding, Scope, Thing, Value, either, items, new, parts
+from .values import NOTHING, Binding, Scope, Thing, Value, either, items, parts
 
 MAX_LOOPS_REPEATED = 2
 
@@ -39,7 +40,9 @@ class Statements(Expressions):
         state = self.state
         match node:
             case ast.Assign():
-                self._assignment(node)
+                value = self.value(node.value)
+                for target in node.targets:
+                    self.assign(target, value)
             case ast.AnnAssign():
                 self._annotation(node.annotation)
                 if node.value:
@@ -85,13 +88,6 @@ class Statements(Expressions):
                     else:
                         self.value(child)
 
-    def attribute(self, owner: Value, name: str) -> Value:
-        found = super().attribute(owner, name)
-        libraries.reached(self.state, found.path)
-        if ".rcParams" in found.path:
-            self.state.read_hidden(libraries.STYLE)
-        return found
-
     def change(self, owner: Value, *stored: Value) -> None:
         if owner.path:
             libraries.configure(self.state, owner.path)
@@ -107,21 +103,9 @@ class Statements(Expressions):
             self.value(node)
             self.state.facts.unmade = unmade
 
-    def _assignment(self, node: ast.Assign) -> None:
-        match node:
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(sources)) if len(targets) == len(
-                sources
-            ) and not any(isinstance(one, ast.Starred) for one in [*targets, *sources]):
-                for target, value in zip(targets, list(map(self.value, sources)), strict=True):
-                    self.assign(target, value)
-            case _:
-                value = self.value(node.value)
-                for target in node.targets:
-                    self.assign(target, value)
-
     def _augment(self, node: ast.AugAssign) -> None:
         old, operand = self.value(node.target), self.value(node.value)
-        self.change(old, items(operand))
+        self.state.store(old, items(operand))
         result = combined(old, node.op, operand)
         self.assign(node.target, Value(old.things or result.things, text=result.text))
 
@@ -147,7 +131,7 @@ class Statements(Expressions):
             libraries.imported(self.state, module, submodule=isinstance(node, ast.Import))
             files.read_module(self.state, f"{module}.{alias.name}")
             if name == "*":
-                self.state.star_imports.append(module)
+                self.state.star_imports.add(module)
                 self.state.change_hidden(SETTINGS)
             else:
                 self._bind_import(name, path)
@@ -230,8 +214,10 @@ class Statements(Expressions):
             self.block(node.body)
         finally:
             self.scope = around
-        members = new("any", *(binding.value for binding in body.names.values())).now().pop().holds
-        methods = [function for member in members for function in member.code]
+        members = {thing for binding in body.names.values() for thing in binding.value.now()}
+        methods = [
+            code for name in body.names.values() for t in name.value.now() for code in t.code
+        ]
         for method in methods:
             if method.scope is body:  # A method doesn't see its class's names.
                 method.scope = around

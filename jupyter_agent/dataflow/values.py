@@ -10,7 +10,18 @@ MAX_REACH = 48  # More objects than this are merged into one, which keeps the ti
 MAX_TEXT = 5000
 
 Kind = Literal[
-    "container", "table", "figure", "database", "library", "function", "class", "instance", "any"
+    "container",  # A list, dict, set, tuple or iterator.
+    "table",  # An array or a frame, or a number from one.
+    "figure",  # Any part of a Matplotlib figure.
+    "chart",
+    "model",
+    "generator",  # Of random numbers.
+    "database",
+    "library",  # Another object of a known package.
+    "function",
+    "class",
+    "instance",
+    "any",
 ]
 
 
@@ -22,6 +33,7 @@ class Write:
     line: int = 1
     earlier: tuple["Write", ...] = ()
     sure: bool = True
+    name: str = ""  # The one that it binds, if any.
     #: The cells that make this same import, of which any one will do.
     equals: list[int] | None = None
 
@@ -62,6 +74,8 @@ class Value(NamedTuple):
     things: frozenset[Thing] = frozenset()
     path: str = ""  # The dotted name of a module, or of something in one.
     text: str | None = None
+    elements: tuple["Value", ...] = ()  # A tuple's, where they are known.
+    is_mask: bool = False  # An array of booleans, so that indexing with it copies.
 
     def now(self) -> set[Thing]:
         return {thing.current() for thing in self.things}
@@ -108,12 +122,14 @@ def either(*values: Value) -> Value:
     if len(things) > MAX_REACH:
         things = {_merge(things)}
     paths = [value.path for value in values if value.path]
+    only_paths = paths and all(value.path or not value.things for value in values)
     texts = {value.text for value in values}
-    return Value(frozenset(things), paths[-1] if paths else "", _either_text(texts))
+    text = texts.pop() if len(texts) == 1 else None
+    return Value(frozenset(things), paths[0] if only_paths else "", text)
 
 
-def _either_text(texts: set[str | None]) -> str | None:
-    return next(iter(texts)) if len(texts) == 1 else None
+def among(things: Iterable[Thing]) -> Value:
+    return Value(frozenset(things))
 
 
 def text_of(*parts: str | None) -> Value:

@@ -1,49 +1,24 @@
 """The names that a cell's code reads and binds."""
 
 import ast
-import symtable
 
+from ..dataflow.cells import read_cells
+from ..dataflow.state import Facts
 from ..source import as_python
 
 
 def globals_made_by(code: str) -> list[str]:
-    try:
-        symbols = symtable.symtable(as_python(code), "<cell>", "exec").get_symbols()
-    except (SyntaxError, ValueError):
-        return []
-    made = (symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported())
-    return [name for name in made if not name.startswith("_")]
+    return [name for name in _facts(code).names_bound if not name.startswith("_")]
 
 
 def read_and_bound(code: str) -> tuple[set[str], set[str]]:
     """The names that `code` reads before it binds them, and those that it binds."""
-    try:
-        tree = ast.parse(as_python(code))
-    except (SyntaxError, ValueError):
-        return set(), set()
-    read: set[str] = set()
-    bound: set[str] = set()
-    for statement in tree.body:
-        loads, stores = set[str](), set[str]()
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name):
-                (loads if isinstance(node.ctx, ast.Load) else stores).add(node.id)
-            elif isinstance(node, ast.alias):
-                stores.add((node.asname or node.name).partition(".")[0])
-            elif isinstance(node, ast.arg):
-                stores.add(node.arg)
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                stores.add(node.name)
-        # `df = df.dropna()` reads the old value; a loop or a comprehension reads its own.
-        reassigned = _targets(statement) & loads
-        read |= ((loads - stores) | reassigned) - bound
-        bound |= stores
-    return read, bound
+    facts = _facts(code)
+    return set(facts.names_read), set(facts.names_bound)
 
 
-def _targets(statement: ast.stmt) -> set[str]:
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
-    return {target.id for target in targets if isinstance(target, ast.Name)}
+def _facts(code: str) -> Facts:
+    return read_cells([{"cell_type": "code", "source": code}]).facts
 
 
 def changed_in_place(code: str) -> set[str]:
