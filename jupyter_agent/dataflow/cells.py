@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..notebook.metadata import RAISES_TAG, SKIP_TAG, is_prompt
@@ -46,6 +47,8 @@ def read_cells(cells: Iterable[Mapping[str, Any]]) -> State:
                     _read(Reader(state), cell)
                 except RecursionError:
                     state.do_anything()
+                    with suppress(RecursionError):
+                        magics.guess(Reader(state), source_of(cell))
                 if state.inline or has_figure(cell):  # The inline backend closes what it shows.
                     state.figure = None
     return state

@@ -173,10 +173,8 @@ class Expressions:
                 key = self.value(target.slice) if isinstance(target, ast.Subscript) else NOTHING
                 owner = self.value(target.value)
                 self.change(owner, value, NOTHING if owner.is_a("table") else key)
-                if isinstance(target, ast.Attribute) and owner.is_a("class", "instance"):
-                    added = [replace(c, name=target.attr) for t in value.now() for c in t.code]
-                    for thing in owner.now() if value.is_a("function") else ():
-                        thing.code += tuple(added)
+                if isinstance(target, ast.Attribute) and value.is_a("function"):
+                    _add_method(owner, target.attr, value)
 
     def change(self, owner: Value, *stored: Value) -> None:
         raise NotImplementedError
@@ -239,3 +237,10 @@ def _pairs(node: ast.Dict) -> Iterable[tuple[ast.expr | None, ast.expr]]:
 
 def _gives_mask(node: ast.Compare | ast.UnaryOp) -> bool:
     return isinstance(node, ast.Compare) or isinstance(node.op, ast.Invert)
+
+
+def _add_method(owner: Value, name: str, function: Value) -> None:
+    for kind in (thing for thing in owner.now() if thing.kind == "class"):
+        known = {(code.name, code.node) for code in kind.code}
+        added = (code for thing in function.now() for code in thing.code)
+        kind.code += tuple(replace(c, name=name) for c in added if (name, c.node) not in known)

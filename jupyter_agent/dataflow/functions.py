@@ -118,14 +118,16 @@ class Reader(Statements):
                     self.run(code, Call("", [], spread=True), owner)
 
     def run(self, code: Function, call: Call, owner: Value | None = None) -> Value:
+        here = (self.state.position, self.state.line)
+        self._calls, self._calls_at = (self._calls + 1 if here == self._calls_at else 1), here
+        if self._calls > MAX_CALLS_IN_A_STATEMENT:
+            raise RecursionError
         if code in self._running:
             # The arguments may have changed places, so each may get what any other does.
             if any(value.things for value in call.values) and not _only_reads(code):
                 self.state.change(reach(call.any), sure=False)
             return parts(call.any)
-        here = (self.state.position, self.state.line)
-        self._calls, self._calls_at = (self._calls + 1 if here == self._calls_at else 1), here
-        if len(self._running) >= MAX_DEPTH or self._calls > MAX_CALLS_IN_A_STATEMENT:
+        if len(self._running) >= MAX_DEPTH:
             self.state.do_anything()
             return new("any", call.any)
         around, in_cell = self.scope, self.in_cell

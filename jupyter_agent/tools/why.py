@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..data.masking import masked
+from ..dataflow.cells import source_of
 from ..dataflow.why import explain
 from ..notebook.metadata import Cell
 
@@ -24,4 +26,6 @@ class WhyTool(Tool):
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
-            return ToolResult(explain(self._cells(), arguments["name"], self._with_source()))
+            # Masked first, as a line that is cut short may no longer look like a secret.
+            cells = [{**cell, "source": masked(source_of(cell), {})} for cell in self._cells()]
+            return ToolResult(explain(cells, arguments["name"], self._with_source()))

@@ -21,7 +21,7 @@ TEMPLATES = [
     *("D['k#'] = L", "for each in D.values():\n    each.append(#)"),
     *("A* = np.arange(6) + #", "A* = A", "A* = A[::-1]", "A* = A * 2 + A", "A* = A.copy()"),
     *("A* = A.reshape(6)", "A[1] += #", "A += N", "np.add(A, #, out=A);", "A[:3] = A[:3] + #"),
-    *("F* = pd.DataFrame({'x': [#, #, #]})", "F* = F", "F* = F.copy()", "F* = F[F.x > 0]"),
+    *("F* = pd.DataFrame({'x': [#, #, #]})", "F* = F", "F* = F.copy()", "F* = F.query('x > 0')"),
     *("F* = F.assign(y#=N)", "F['c#'] = F.x + N", "F.loc[0, 'x'] += #"),
     "F.rename(index={2: #}, inplace=True)",
     *("N* = #", "N* = N + N", "N += #", "N* = sum(L)", "N* = int(A.sum())", "N* = int(F.x.sum())"),
