@@ -29,7 +29,7 @@ await new Promise(resolve => setTimeout(resolve));
 return performance.now() - began"""
 WATCH = """
 window.longest = 0;
-const note = list => list.getEntries().forEach(task => (longest = Math.max(longest, task.duration)));
+const note = list => list.getEntries().forEach(t => (longest = Math.max(longest, t.duration)));
 new PerformanceObserver(note).observe({type: 'longtask'})"""
 
 

@@ -109,8 +109,9 @@ def run_command(conversation: Conversation, line: str) -> None:
     if name in WITH_ARGUMENTS:
         return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
     if name not in COMMANDS or arguments:
+        known = ", ".join([*WITH_ARGUMENTS, *COMMANDS])
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has {', '.join(WITH_ARGUMENTS | COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has {known}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
     COMMANDS[name](conversation)
