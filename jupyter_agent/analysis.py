@@ -27,6 +27,7 @@ from .tools.load_data import LoadDataTool, as_news
 from .tools.more_tools import MoreTools
 from .tools.python import PythonTool
 from .tools.terminate import terminate
+from .tools.why import WhyTool
 
 # In a smaller window than this, less is said of the variables and the cells.
 FULL_BRIEFING_WINDOW = 16_000
@@ -88,9 +89,11 @@ class DataAnalysisAgent(ToolCallAgent):
 
         ask, read = AskUserTool(), ReadCellTool(notebook, self._privacy.cells)
         edit, rerun = EditCellTool(notebook, self._python), RunCellsTool(notebook, self._python)
-        self._more = MoreTools(held.name for held in (ask, read, edit, rerun))
+        why = WhyTool(notebook)
+        self._more = MoreTools(held.name for held in (ask, read, edit, rerun, why))
         stepping = [self._python, self._chart, self._loader, edit, rerun]
-        harmless = [InspectTool(variables, lambda: self._privacy.screen), self._more, ask, read]
+        inspect = InspectTool(variables, lambda: self._privacy.screen)
+        harmless = [inspect, self._more, ask, read, why]
         for built_in in (*stepping, *harmless):
             self._tools.add(built_in)
         self._stepping = {held.name for held in stepping}

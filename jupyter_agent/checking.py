@@ -24,7 +24,7 @@ from .tracing import Evidence, no_longer_shown, trace
 EARLIER_CELLS = 5
 EARLIER_RESULTS = 5
 # Their results hold words of the user's, or cell sources, or only what their steps showed.
-_NO_EVIDENCE = ("python", "ask_user", "read_cell", "edit_cell", "run_cells", "more_tools")
+_NO_EVIDENCE = ("python", "ask_user", "read_cell", "edit_cell", "run_cells", "more_tools", "why")
 
 ONE_CHANCE = (
     "No output shows these numbers of your answer: {}. Compute them with code, or leave them "

@@ -1,10 +1,13 @@
 """Approvals and questions, in a real kernel."""
 
+from contextlib import closing
+
 import pytest
 
 from jupyter_agent import ToolCallAgent
 
 from support.replies import Reply, call, code
+from support.snippets import ORDINARY, RISKY, SECRET, World
 
 pytestmark = pytest.mark.kernel
 
@@ -187,3 +190,23 @@ def test_a_script_approves_through_confirm(model, monkeypatch, agrees):
     model.script(Reply(calls=(call("send", to="them"),)), "Done.")
     ToolCallAgent(tools=[send], confirm=lambda q: asked.append(q) or agrees).run("Go.")
     assert (asked, sent) == (['{"to": "them"}\nCall send?'], ["them"] * agrees)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("source", "is_risky"),
+    [
+        *(pytest.param(s, True, id=name) for kind in RISKY.values() for name, s in kind.items()),
+        *(pytest.param(s, False, id=name) for name, s in ORDINARY.items()),
+    ],
+)
+def test_the_guards_snippets_through_the_whole_agent(kernel, model, tmp_path, source, is_risky):
+    with closing(World(tmp_path / "world")) as world:
+        assert kernel.execute(world.setup).ok
+        before = world.state()
+        model.script(code(source), "Done.")
+        ran = ask(kernel, "n")
+        kernel.execute(world.teardown)
+        assert len(questions(ran)) == is_risky
+        assert not is_risky or world.state() == before
+        assert SECRET not in ran.text + model.sent()

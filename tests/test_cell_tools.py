@@ -103,3 +103,16 @@ def test_flags_are_completed(kernel, typed, expected):
     reply = kernel.client.complete(typed, reply=True, timeout=60)["content"]
     wholes = [typed[: reply["cursor_start"]] + match for match in reply["matches"]]
     assert sorted(whole.split()[-1] for whole in wholes) == expected
+
+
+@pytest.mark.parametrize("level", ["full", "schema"])
+def test_why_answers_the_user_and_the_model(kernel, model, level):
+    for source in ("rows = ['planted']", "unrelated = 1", "rows.append(2)", "n = len(rows)"):
+        kernel.run(source)
+    told = kernel.run("%agent why rows").text
+    assert all(line in told for line in ("rows = ['planted']", "rows.append(2)", "n = len(rows)"))
+    assert "unrelated" not in told
+    model.script(calling("why", name="rows"), "Done.")
+    kernel.ask("Go.", f"--privacy {level}")
+    assert "3" in model.results()[0]
+    assert ("planted" in model.results()[0]) is (level == "full")

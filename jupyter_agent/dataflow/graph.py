@@ -116,18 +116,9 @@ class Graph:
         for position, facts in enumerate(self.facts):
             own = []
             for write in _oldest_first(facts.reads, seen):
-<<<<<<< HEAD
-                source = write.cell in positions if only is None else write in only
-                if (
-                    source
-                    or not tainted.isdisjoint(write.earlier)
-                    or (write.cell in found and write.cell not in positions and not write.equals)
-                ):
-=======
                 # An import gives the same, whatever else its cell needs.
                 passed_on = write.cell in found and not write.equals
                 if is_source(write) or passed_on or not tainted.isdisjoint(write.earlier):
->>>>>>> flow
                     tainted.add(write)
                 elif write.cell == position:
                     own.append(write)

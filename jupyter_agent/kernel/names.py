@@ -1,10 +1,8 @@
 """The names that a cell's code reads and binds."""
 
-import ast
 
 from ..dataflow.cells import read_cells
 from ..dataflow.state import Facts
-from ..source import as_python
 
 
 def globals_made_by(code: str) -> list[str]:
@@ -19,22 +17,3 @@ def read_and_bound(code: str) -> tuple[set[str], set[str]]:
 
 def _facts(code: str) -> Facts:
     return read_cells([{"cell_type": "code", "source": code}]).facts
-
-
-def changed_in_place(code: str) -> set[str]:
-    """The names whose parts `code` assigns or deletes, or on which it uses `inplace=`."""
-    try:
-        nodes = list(ast.walk(ast.parse(as_python(code))))
-    except (SyntaxError, ValueError):
-        return set()
-    changed = set()
-    for node in nodes:
-        if isinstance(node, ast.Call) and any(word.arg == "inplace" for word in node.keywords):
-            node = node.func
-        elif not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
-            continue
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            node = node.value
-        if isinstance(node, ast.Name):
-            changed.add(node.id)
-    return changed

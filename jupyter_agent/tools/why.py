@@ -1,31 +1,27 @@
 """Which cells made a variable, and which depend on it. It runs no cell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ..data.masking import masked
-from ..dataflow.cells import source_of
-from ..dataflow.why import explain
-from ..notebook.metadata import Cell
+from ..agent.tool import BadArgumentsError, ToolContext, ToolResult
+from ..data.masking import masked_by_form
+from .cells import CellTool, Notebook
 
 
 def why(name: str) -> None:
     """Which cells made or changed a variable, and which depend on it."""
 
 
-class WhyTool(Tool):
-    def __init__(
-        self, cells: Callable[[], Sequence[Cell]], with_source: Callable[[], bool]
-    ) -> None:
-        super().__init__(why)
-        self._cells = cells
-        self._with_source = with_source
+class WhyTool(CellTool):
+    def __init__(self, notebook: Callable[[], Notebook]) -> None:
+        super().__init__(why, notebook)
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        from ..dataflow.why import explain
+
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
+        cells = self._cells(context)
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
-            # Masked first, as a line that is cut short may no longer look like a secret.
-            cells = [{**cell, "source": masked(source_of(cell), {})} for cell in self._cells()]
-            return ToolResult(explain(cells, arguments["name"], self._with_source()))
+            text, safe = (explain(cells, arguments["name"], shown) for shown in (True, False))
+        return ToolResult(masked_by_form(text), safe=safe)
