@@ -21,7 +21,7 @@ def test_fix_changes_the_failed_cell_runs_it_and_is_undone(kernel, model):
     assert kernel.run("%agent fix").ok
     hers = kernel.cells[1]
     assert "unsupported operand" in model.sent(0)
-    assert (hers.source, hers.outputs[0].data["text/plain"]) == ("total = 1 + 1\ntotal", "2")
+    assert (hers.source, hers.outputs[0]["data"]["text/plain"]) == ("total = 1 + 1\ntotal", "2")
     assert (kernel.sources("step"), hers.metadata) == ([], {})
     assert kernel.run(kernel.cells[3]).text.startswith("Answered")
     assert "Restored your cell" in kernel.run("%agent undo").text
@@ -78,7 +78,7 @@ def test_a_cell_is_run_again_in_place_only_if_known_to_be_quick(kernel, model):
     model.script(*[calling("run_cells", cells=[cell]) for cell in (quick, unknown)], "Done.")
     kernel.ask("Go.")
     assert (kernel.value("runs"), kernel.sources("step")) == ("[1, 1]", [])
-    assert kernel.cells[0].outputs[0].data["text/plain"] == "2"
+    assert kernel.cells[0].outputs[0]["data"]["text/plain"] == "2"
     assert "takes the user's yes" in model.results()[1]
 
 

@@ -43,7 +43,8 @@ def test_ask_prints_the_answer_and_saves_a_notebook_that_runs_again(model):
         code("import os; os.system('echo noise')\nint(df.units.sum())"), "Seven \x1b[2Junits."
     )
     Path("deep").mkdir()
-    done = agent("ask", "How many units?", "--data", "sales.csv", "-o", "deep/out.ipynb")
+    flags = "--data", "sales.csv", "--approve", "none"
+    done = agent("ask", "How many units?", *flags, "-o", "deep/out.ipynb")
     assert (done.returncode, done.stdout) == (0, "Seven units.\n")
     assert "df.units.sum()" in done.stderr
     cells = read("deep/out.ipynb")

@@ -78,7 +78,8 @@ def test_batch_tools_show_an_open_prompt_and_skip_an_answered_one(kernel, model,
 def test_terminal_ipython(model, tmp_path):
     model.script(code("x = 6\nprint(x * 7)\nx", "!echo from the shell", "1 / 0"), "Forty-two.")
     (tmp_path / "session.ipy").write_text(
-        "%load_ext jupyter_agent\nget_ipython().run_cell('%%agent\\nGo.')\nprint('x is', x)"
+        "%load_ext jupyter_agent\nget_ipython().run_cell('%%agent --approve none\\nGo.')\n"
+        "print('x is', x)"
     )
     done = python("-m", "IPython", "session.ipy", folder=tmp_path)
     assert "print(x * 7)\nx\n42\n6\n" in done.stdout

@@ -6,6 +6,8 @@ import sqlite3
 
 import pytest
 
+from jupyter_agent.tracing import unmarked
+
 from support.kernel import Kernel, users_environment
 from support.replies import Reply, call, chart, code
 
@@ -87,7 +89,8 @@ def test_no_planted_value_is_sent(kernel, model, tmp_path):
     assert "names of variables, columns and files go to 127.0.0.1" in ran.text
     assert kernel.ask("And now?").ok
     assert leaks(model) == []
-    assert kernel.sources("answer")[0] == "ZQlima paid 27,391.0."
+    assert unmarked(kernel.sources("answer")[0]) == "ZQlima paid 27,391.0."
+    assert kernel.with_role("answer")[0].metadata.jupyter_agent.untraced == []
     assert only_grow(model.requests)
     for useful in (
         "df: DataFrame, 3 rows x 3 columns, index 'person'",

@@ -38,7 +38,10 @@ def test_a_question_and_a_follow_up(kernel, model):
     _, prompt, table, chart, answer = kernel.cells
     assert "first     80.0" in text_of(table.outputs)
     assert "image/png" in chart.outputs[0].data
-    assert (answer.cell_type, answer.source) == ("markdown", "First class, at **80**.")
+    assert (answer.cell_type, answer.source) == (
+        "markdown",
+        f"First class, at **[80](#cell-id={table.id})**.",
+    )
     markers = [cell.metadata.jupyter_agent for cell in kernel.cells[1:]]
     assert [marker.role for marker in markers] == ["prompt", "step", "step", "answer"]
     assert {(marker.version, marker.run) for marker in markers} == {(1, markers[0].run)}
@@ -206,7 +209,7 @@ def test_data_is_loaded_by_a_plain_cell(kernel, model, tmp_path):
 
 def test_prices_are_not_typeset_as_formulas(kernel, model):
     model.script("From $5 to $20, with $x^2$ and `$a$`.")
-    kernel.ask("Go.")
+    kernel.ask("Is it 5 to 20?")
     assert kernel.sources("answer") == [
         r"From <span>\$</span>5 to <span>\$</span>20, with $x^2$ and `$a$`."
     ]
@@ -254,7 +257,7 @@ def closed_port():
     [
         ("", "%%agent", "The request is empty."),
         ("", "%%agent\n  \n", "The request is empty."),
-        ("", "%%agent --modle x\nGo.", "Unknown flag --modle (did you mean --model?)"),
+        ("", "%%agent --modle x\nGo.", "Unknown flag --modle (did you mean --mode or --model?)"),
         ("", "%%agent --max-steps many\nGo.", "--max-steps can't be 'many'"),
         ("", "%%agent --timeout -1\nGo.", "--timeout can't be"),
         ("", "%%agent --data nothing.csv\nGo.", "There is no file nothing.csv"),

@@ -2,6 +2,7 @@
 
 import threading
 
+import psutil
 import pytest
 
 from support.kernel import text_of, wait_until
@@ -9,12 +10,25 @@ from support.replies import Reply, code
 
 pytestmark = pytest.mark.kernel
 
-FOREVER = "open('began', 'w').close()\n"
+# A sign that the step has begun, and one that a rollback can take back, as it can't a file.
+FOREVER = "__import__('os').chdir('..')\n"
+
+
+def once_begun(kernel, tmp_path):
+    process = psutil.Process(kernel.manager.provisioner.pid)
+    return lambda: tmp_path.parent.samefile(process.cwd()), kernel.manager.interrupt_kernel
+
+
+def is_rolled_back(kernel, blocking):
+    """A program may have done anything, so a step that started one is kept, as a comment."""
+    stays = starts_program(blocking)
+    kept = [source for source in kernel.sources("step") if source.startswith("# This step")]
+    return (len(kept), kernel.value("'partial' in dir()")) == (stays, str(stays))
 
 
 def step(kernel, model, source):
     model.script(code(source), "Done.")
-    ran = kernel.ask("Go.")
+    ran = kernel.ask("Go.", "--approve none")
     assert ran.ok, ran.text
     assert [output.output_type for output in ran.outputs] == ["display_data"], "Output leaked."
     assert not ran.reply["payload"]
@@ -120,7 +134,7 @@ def test_a_long_step_that_fails_keeps_its_work_and_its_cell(kernel, model):
 def test_a_long_step_that_is_stopped_is_kept_as_a_comment(kernel, model, tmp_path):
     kernel.run("import jupyter_agent.tools.python as tool; tool.KEEP_AFTER_SECONDS *= -1")
     model.script(code(f"dear = 1\n{FOREVER}while True: pass"))
-    kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))
+    kernel.ask("Go.", when=once_begun(kernel, tmp_path))
     kernel.run("tool.KEEP_AFTER_SECONDS *= -1")
     assert all(line.startswith("#") for line in kernel.sources("step")[0].splitlines())
     assert kernel.value("dear") == "1"
@@ -141,11 +155,10 @@ BLOCKING = [
 @pytest.mark.parametrize("blocking", BLOCKING[:-1])
 def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_path, blocking):
     model.script(code("first = 1"), code(f"partial = 1\n{FOREVER}{blocking}", "never = 1"))
-    ran = kernel.ask("Go.", when=((tmp_path / "began").exists, kernel.manager.interrupt_kernel))
-    assert not ran.ok
+    ran = kernel.ask("Go.", "--approve none", when=once_begun(kernel, tmp_path, blocking))
     assert ran.outputs[-1].traceback == ["Stopped."]
-    assert kernel.sources("step") == ["first = 1"]
-    assert kernel.value("{'first', 'partial', 'never'} & set(dir())") == "{'first'}"
+    assert is_settled(kernel, blocking)
+    assert kernel.value("{'first', 'never'} & set(dir())") == "{'first'}"
     model.script("Still here.")
     assert kernel.ask("Are you there?").ok
     assert "Stopped by the user." in model.results()[1]
@@ -154,10 +167,9 @@ def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_pa
 @pytest.mark.parametrize("blocking", BLOCKING)
 def test_a_timeout_ends_the_step_and_the_model_is_told(kernel, model, blocking):
     model.script(code(f"partial = 1\n{blocking}"), "Too slow.")
-    assert kernel.ask("Go.", "--timeout 1.5").ok
+    assert kernel.ask("Go.", "--timeout 1.5 --approve none").ok
     assert "Timed out after 1.5 s." in model.results()[0]
-    assert not kernel.sources("step")
-    assert kernel.value("'partial' in dir()") == "False"
+    assert is_settled(kernel, blocking)
 
 
 def test_an_interrupt_closes_the_models_stream(kernel, model):

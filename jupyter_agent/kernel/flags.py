@@ -48,9 +48,10 @@ class _Parser(argparse.ArgumentParser):
         known, unknown = self.parse_known_args(words)
         if unknown and unknown[0].startswith("-"):
             flags = re.findall(r"--[\w-]+", self._usage)
-            near = get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.75)
+            near = get_close_matches(unknown[0].partition("=")[0], flags, n=2, cutoff=0.75)
             self.error(
-                f"unknown flag {unknown[0]}" + (f" (did you mean {near[0]}?)" if near else "")
+                f"unknown flag {unknown[0]}"
+                + (f" (did you mean {' or '.join(near)}?)" if near else "")
             )
         if unknown:
             self.error(f"{unknown[0]!r} belongs to no flag. {advice}")

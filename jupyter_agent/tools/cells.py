@@ -10,6 +10,7 @@ from ..agent.events import CellEdited, QuestionAsked
 from ..agent.observations import plain, shorten
 from ..agent.questions import CHOICES
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..data.masking import MASK, masked
 from ..notebook.metadata import Cell, is_prompt
 from .python import KEEP_AFTER_SECONDS, PythonTool
 
@@ -17,6 +18,7 @@ SHORT_ID = 8
 LISTING_CHARACTERS = 8000
 ERROR_CHARACTERS = 2000
 _MENTION = re.compile(r"@cell:([\w-]+)")
+_HAS_SECRET = "That would replace a secret with its mask. Tell the user what to change instead."
 _OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
 
 
@@ -74,9 +76,10 @@ class ReadCellTool(CellTool):
         cells = self._cells(context)
         wanted = [_find(arguments["cell"], cells)] if arguments["cell"] else cells
         shown = self._screened(wanted)
+        is_screened, shown = shown is not wanted, [_masked(cell) for cell in shown]
         text = "\n".join(map(in_full if arguments["cell"] else _in_a_line, shown))
         text = text if arguments["cell"] else shorten(text, LISTING_CHARACTERS)
-        return ToolResult(text or "Nothing can be shown.", safe=None if shown is wanted else text)
+        return ToolResult(text or "Nothing can be shown.", safe=text if is_screened else None)
 
 
 class EditCellTool(CellTool):
@@ -91,6 +94,8 @@ class EditCellTool(CellTool):
         before, after = cell["source"], arguments["source"].replace("\r\n", "\n").strip("\n")
         if is_prompt(before) or is_prompt(after) or after.strip() in ("", before.strip()):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
+        if MASK in after and MASK not in before and masked(before, {}) != before:
+            return ToolResult.said(_HAS_SECRET, failed=True)
         is_slow = (self._notebook().seconds(before) or 0) > KEEP_AFTER_SECONDS
         runs = cell["cell_type"] == "code" and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."
@@ -158,6 +163,10 @@ def _find(name: str, cells: Sequence[Cell]) -> Cell:
     if len(found) != 1:
         raise BadArgumentsError(f"there is no one cell {name}. read_cell with no id lists them")
     return found[0]
+
+
+def _masked(cell: Cell) -> Cell:
+    return cell | {key: masked(cell.get(key, ""), {}) for key in ("source", "output", "error")}
 
 
 def in_full(cell: Cell) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..agent.tool import BadArgumentsError, ToolContext, ToolResult
-from ..data.masking import masked_by_form
+from ..data.masking import masked
 from .cells import CellTool, Notebook
 
 
@@ -21,7 +21,8 @@ class WhyTool(CellTool):
 
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
-        cells = self._cells(context)
+        # Masked first, as a line that is cut short may no longer look like a secret.
+        cells = [cell | {"source": masked(cell["source"], {})} for cell in self._cells(context)]
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             text, safe = (explain(cells, arguments["name"], shown) for shown in (True, False))
-        return ToolResult(masked_by_form(text), safe=safe)
+        return ToolResult(text, safe=safe)
