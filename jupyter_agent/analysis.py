@@ -89,10 +89,9 @@ class DataAnalysisAgent(ToolCallAgent):
 
         ask, read = AskUserTool(), ReadCellTool(notebook, self._privacy.cells)
         edit, rerun = EditCellTool(notebook, self._python), RunCellsTool(notebook, self._python)
-        why = WhyTool(notebook)
-        self._more = MoreTools(held.name for held in (ask, read, edit, rerun, why))
+        why, inspect = WhyTool(notebook), InspectTool(variables, lambda: self._privacy.screen)
+        self._more = MoreTools(held.name for held in (inspect, ask, read, edit, rerun, why))
         stepping = [self._python, self._chart, self._loader, edit, rerun]
-        inspect = InspectTool(variables, lambda: self._privacy.screen)
         harmless = [inspect, self._more, ask, read, why]
         for built_in in (*stepping, *harmless):
             self._tools.add(built_in)
@@ -146,7 +145,10 @@ class DataAnalysisAgent(ToolCallAgent):
         # Some providers refuse a history that has calls, unless the request has tools.
         if self.tool_choice == "none" and not called:
             return []
-        return self._more.offered(self._tools, called + ["edit_cell"] * bool(self._scene.named))
+        # A briefing that had to leave something out says that `inspect` has it.
+        is_cut = any("inspect" in message.briefing.text for message in self.memory.messages)
+        wanted = ["inspect"] * is_cut + ["edit_cell"] * bool(self._scene.named)
+        return self._more.offered(self._tools, called + wanted)
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         run = self._replay if self._scene.replay else partial(super()._call, call, index)

@@ -14,7 +14,7 @@ from .agent.events import (
     StepStarted,
 )
 from .agent.messages import Message, known_facts
-from .agent.observations import outputs_as_text
+from .agent.observations import FIGURE_NOTE, outputs_as_text
 from .data.variable_news import descriptions_in
 from .markdown import sanitised
 from .notebook.metadata import Cell, is_prompt
@@ -49,7 +49,9 @@ def check(answer: str, grounds: Grounds) -> CheckedAnswer:
     steps = list(_steps(grounds.events))
     own = list(_tool_results(grounds.events))
     cells = [*_earlier_cells(grounds)]
-    evidence = [*steps[::-1], *own, *cells, *_background(grounds)]
+    # The latest step first, but a printed number is easier to check than a figure's.
+    steps = sorted(steps[::-1], key=lambda step: FIGURE_NOTE in step.text)
+    evidence = [*steps, *own, *cells, *_background(grounds)]
     asked = "\n".join([*_users_words(grounds.messages), *(c["source"] for c in grounds.named)])
     found = trace(safe := sanitised(answer), asked, evidence)
     plain = found if safe == answer else trace(answer, asked, evidence)

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.kernel
 UNASKED = "%config JupyterAgent.approve = 'none'"
 
 
-def calling(name, **arguments):
+def calling(name, /, **arguments):
     return Reply(calls=(call(name, **arguments),))
 
 

@@ -1,6 +1,7 @@
 """What a step can do in a real kernel, and what is left when it fails or is stopped."""
 
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,12 +15,23 @@ pytestmark = pytest.mark.kernel
 FOREVER = "__import__('os').chdir('..')\n"
 
 
-def once_begun(kernel, tmp_path):
+def starts_program(code):
+    return "'sleep" in code or "!sleep" in code
+
+
+def once_begun(kernel, tmp_path, code=""):
     process = psutil.Process(kernel.manager.provisioner.pid)
-    return lambda: tmp_path.parent.samefile(process.cwd()), kernel.manager.interrupt_kernel
+
+    def has_begun():
+        with suppress(psutil.NoSuchProcess):
+            if starts_program(code):
+                return any(child.name() == "sleep" for child in process.children(recursive=True))
+            return tmp_path.parent.samefile(process.cwd())
+
+    return has_begun, kernel.manager.interrupt_kernel
 
 
-def is_rolled_back(kernel, blocking):
+def is_settled(kernel, blocking):
     """A program may have done anything, so a step that started one is kept, as a comment."""
     stays = starts_program(blocking)
     kept = [source for source in kernel.sources("step") if source.startswith("# This step")]
@@ -94,7 +106,7 @@ def test_steps_are_counted_like_cells(kernel, model):
     assert (after.text, after.reply["execution_count"]) == ("'ab'\n", counts[2] + 1)
 
 
-def test_a_failed_step_is_rolled_back_and_leaves_no_cell(kernel, model):
+def test_a_failed_step_is_settled_and_leaves_no_cell(kernel, model):
     kernel.run("kept, deleted = 1, 2")
     model.script(code("kept = 5; new = 6; del deleted; 1 / 0"), code("print(kept)"), "Done.")
     ran = kernel.ask("Go.")

@@ -10,7 +10,8 @@ class MoreTools(Tool):
     def __init__(self, names: Iterable[str]) -> None:
         self._held = list(names)
         self._fetched: set[str] = set()
-        super().__init__(self._fetch, name="more_tools", description=", ".join(self._held))
+        self._offer = f"Get one of: {', '.join(self._held)}."
+        super().__init__(self._fetch, name="more_tools", description=self._offer)
 
     def offered(self, tools: Iterable[Tool], called: Iterable[str]) -> list[ToolSchema]:
         """A tool also counts as fetched once it was `called` by its name alone."""
@@ -28,6 +29,6 @@ class MoreTools(Tool):
     def _fetch(self, name: str) -> ToolResult:
         found = [held for held in self._held if held in name]
         if not found:
-            return ToolResult.said(f"Name one of: {self.description}.", failed=True)
+            return ToolResult.said(self._offer, failed=True)
         self._fetched.update(found)
         return ToolResult.said(f"You can now call {', '.join(found)}.")
