@@ -6,6 +6,11 @@ PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reord
 EXTENSION := $(wildcard labextension/src/*.ts* labextension/src/*/*.ts* labextension/style/* labextension/schema/* labextension/package*.json)
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
+# Laid over it for one heavy test, because it changes how every notebook is opened.
+COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
+	jupyter-docprovider==3.0.4 jupyter-server-fileid==0.10.0 jupyter-server-ydoc==3.0.4 \
+	jupyter-ydoc==4.2.1 pycrdt==0.14.13 pycrdt-store==0.1.5 pycrdt-websocket==0.16.9 \
+	sqlite-anyio==0.2.10
 
 .PHONY: lab demo test test-browser test-oldest test-all lint bench pins
 
@@ -26,7 +31,7 @@ test-browser: .venv/has-dev
 test-oldest: .venv/has-dev .venv/oldest
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
 
-test-all: test test-browser test-oldest .venv/has-heavy
+test-all: test test-browser test-oldest .venv/has-heavy .venv/collaboration
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev
@@ -58,3 +63,7 @@ $(BIN)/uv:
 .venv/oldest: Makefile | $(BIN)/uv
 	rm -rf $@
 	$(INSTALL) --no-deps --target $@ $(OLDEST)
+
+.venv/collaboration: Makefile | $(BIN)/uv
+	rm -rf $@
+	$(INSTALL) --no-deps --target $@ $(COLLABORATION)

@@ -46,11 +46,11 @@ class Grounds:
 def check(answer: str, grounds: Grounds) -> CheckedAnswer:
     if not any(map(str.isdigit, answer)):
         return CheckedAnswer(sanitised(answer), answer, (), ())
-    steps = list(_steps(grounds.events))
+    steps = list(_steps(grounds.events))[::-1]
     own = list(_tool_results(grounds.events))
     cells = [*_earlier_cells(grounds)]
     # The latest step first, but a printed number is easier to check than a figure's.
-    steps = sorted(steps[::-1], key=lambda step: FIGURE_NOTE in step.text)
+    steps = sorted(steps, key=lambda step: FIGURE_NOTE in step.text)
     evidence = [*steps, *own, *cells, *_background(grounds)]
     asked = "\n".join([*_users_words(grounds.messages), *(c["source"] for c in grounds.named)])
     found = trace(safe := sanitised(answer), asked, evidence)

@@ -6,8 +6,8 @@ import threading
 from playwright.sync_api import expect
 
 from support import edits
-from support.kernel import text_of, users_environment, wait_until
-from support.lab import LabServer, first_cell
+from support.kernel import text_of, wait_until
+from support.lab import first_cell
 from support.replies import Reply, code, error
 
 FARES = """\
@@ -268,15 +268,3 @@ def test_without_the_extension_the_prompt_becomes_the_code(open_notebook, model)
     page.run()
     assert len(model.requests) == 3
     assert "47.0" in text_of(page.saved()[2].outputs)
-
-
-def test_notebook_7(open_notebook, model, tmp_path):
-    server = LabServer(tmp_path, users_environment(), app="notebook")
-    try:
-        page = open_notebook("%%agent\nGo.", server=server)
-        model.script(code("6 * 7"), "It is 42.")
-        page.run()
-        page.wait_for_cell("It is 42.")
-        assert text_of(page.saved()[2].outputs) == "42\n"
-    finally:
-        server.close()

@@ -64,6 +64,7 @@ class LabServer:
                     "JUPYTER_RUNTIME_DIR": str(runtime),
                     "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
                 },
+                cwd=folder,  # Some extensions keep a database there.
                 stdout=log,
                 stderr=log,
             )
