@@ -10,6 +10,7 @@ import pytest
 
 from jupyter_agent.guard.places import reading
 
+from support.hub_server import HubServer
 from support.kernel import users_environment, wait_until
 from support.model_server import ModelServer
 from support.replies import Reply, code, error
@@ -26,9 +27,19 @@ def groq():
 
 
 @pytest.fixture(scope="module")
-def _server(tmp_path_factory, groq):
+def hub():
+    stand_in = HubServer()
+    yield stand_in
+    stand_in.shutdown()
+
+
+@pytest.fixture(scope="module")
+def _server(tmp_path_factory, groq, hub):
     moved = {"GROQ_BASE_URL": groq.url, "GROQ_API_KEY": "key-of-the-environment"}
-    server = Server(tmp_path_factory.mktemp("server"), users_environment() | moved, "--debug")
+    moved |= {"HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": ""}
+    folder = tmp_path_factory.mktemp("server")
+    moved["JUPYTER_AGENT_CACHE_DIR"] = str(folder / "cache")
+    server = Server(folder, users_environment() | moved, "--debug")
     yield server
     server.close()
     assert KEY not in server.log.read_text()
@@ -145,6 +156,18 @@ def test_a_trial_makes_one_request_saves_nothing_and_explains_a_refusal(server, 
     assert not server.store.exists()
 
 
+def test_a_trial_of_the_embedded_model_tells_its_size_and_downloads_nothing(server, hub):
+    hub.repos["some/Model-GGUF"] = {"model-Q4_K_M.gguf": b"x" * 3_000_000}
+    choice = {"provider": "embedded", "model": "some/Model-GGUF"}
+    assert "will fetch it (3 MB)" in server.ok("POST", "models/test", choice)["message"]
+    assert not server.ok("POST", "models/test", choice | {"model": "no/such"})["ok"]
+    folder = server.root.parent / "cache/models/some--Model-GGUF"
+    folder.mkdir(parents=True)
+    (folder / "model-Q4_K_M.gguf").write_bytes(b"x" * 2_000_000)
+    assert "(2 MB) is downloaded" in server.ok("POST", "models/test", choice)["message"]
+    assert not hub.starts
+
+
 def test_the_server_answers_while_a_trial_waits(server, servers):
     model, release, results = servers(), threading.Event(), []
     model.script(lambda request: release.wait(30) and Reply("OK"))
@@ -160,6 +183,7 @@ def test_the_server_answers_while_a_trial_waits(server, servers):
     assert results[0]["ok"]
 
 
+@pytest.mark.kernel
 def test_a_busy_kernel_elsewhere_is_handed_the_key_and_shows_it_to_nobody(
     server, servers, tmp_path
 ):

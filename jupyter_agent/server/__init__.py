@@ -10,16 +10,26 @@ from typing import Any
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.utils import url_path_join
 
+from .export_route import ExportHandler
 from .handler import API_PATH, UnknownHandler
+from .run_routes import AnswerHandler, EventsHandler, MessagesHandler, RunsHandler, StopHandler
+from .runs import Runs
 from .setup_routes import HandOverHandler, ModelTestHandler, SettingsHandler
 
 
 def _load_jupyter_server_extension(app: ServerApp) -> None:
     base = re.escape(url_path_join(app.base_url, API_PATH))
+    runs = {"runs": Runs(app.kernel_manager, app.log)}
     routes: list[Any] = [
         (f"{base}/settings", SettingsHandler, {"saving": asyncio.Lock()}),
         (f"{base}/models/test", ModelTestHandler),
         (f"{base}/kernels/([^/]+)/settings", HandOverHandler),
+        (f"{base}/export", ExportHandler, {"writing": set()}),
+        (f"{base}/runs", RunsHandler, runs),
+        (f"{base}/runs/([^/]+)/events", EventsHandler, runs),
+        (f"{base}/runs/([^/]+)/answer", AnswerHandler, runs),
+        (f"{base}/runs/([^/]+)/messages", MessagesHandler, runs),
+        (f"{base}/runs/([^/]+)/stop", StopHandler, runs),
         (f"{base}/.*", UnknownHandler),
     ]
     app.web_app.add_handlers(".*$", routes)

@@ -1,6 +1,7 @@
 """The stored settings as the panel sees and changes them. No key is ever part of a reply."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -35,7 +36,7 @@ def describe(stored: Stored) -> Json:
         "model": stored.spec,
         "base_url": stored.account(stored.provider).base_url,
         "providers": [_describe(name, provider, stored) for name, provider in _CHOICES.items()],
-        **_set_elsewhere(),
+        **_set_elsewhere(stored),
     }
 
 
@@ -103,15 +104,12 @@ def _has_key(name: str, stored: Stored) -> bool:
     return isinstance(model, RemoteModel) and bool(model.endpoint.key)
 
 
-def _set_elsewhere() -> Json:
+def _set_elsewhere(stored: Stored) -> Json:
     """The model that the server's environment and files give, and whether it beats the panel's."""
-    try:
+    configured, overridden = "", False
+    with suppress(AgentError):  # The first prompt reports it.
         settings = load_settings()
-        name = choose_model(settings, stored=Stored()).name
-    except AgentError:
-        return {"configured": "", "overridden": False}  # The first prompt reports it.
-    is_named = bool(settings.model or settings.base_url)
-    return {
-        "configured": name if is_named or name != "embedded" else "",
-        "overridden": is_named and not settings.model_from_files,
-    }
+        configured, overridden = settings.model, not settings.model_from_files
+        name = choose_model(settings, stored=replace(stored, provider="")).name
+        configured = configured if name == "embedded" else name
+    return {"configured": configured, "overridden": overridden}

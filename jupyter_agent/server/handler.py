@@ -72,6 +72,8 @@ class Handler(APIHandler):
         return fields
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
+        # After a refusal with the body unread, Tornado hangs up without saying so.
+        self.set_header("Connection", "close")
         error = kwargs.get("exc_info", (None, None))[1]
         if not isinstance(error, AgentError):
             return super().write_error(status_code, **kwargs)

@@ -4,6 +4,7 @@ import json
 import secrets
 import subprocess
 import sys
+from contextlib import suppress
 
 import requests
 from jupyter_client.blocking import BlockingKernelClient
@@ -14,11 +15,13 @@ from .kernel import PATIENCE, Kernel, wait_until
 class Server:
     """It has a config folder of its own, and so has the stored settings to itself."""
 
-    def __init__(self, folder, environment, *options):
+    def __init__(self, folder, environment, *options, config=""):
         self.root, self.config, self.log = folder / "root", folder / "config", folder / "log"
         self.runtime, self.token = folder / "runtime", secrets.token_hex(16)
         self.store = self.config / "jupyter_agent/credentials.json"
-        self.root.mkdir(exist_ok=True)
+        self.root.mkdir()
+        self.config.mkdir()
+        (self.config / "jupyter_server_config.py").write_text(config)
         self.environment = environment | {
             "JUPYTER_CONFIG_DIR": str(self.config),
             "JUPYTER_RUNTIME_DIR": str(self.runtime),
@@ -34,11 +37,18 @@ class Server:
         ]
         with self.log.open("w") as log:
             command = [sys.executable, "-m", "jupyter_server", *options]
-            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                command, cwd=self.root, env=self.environment, stdout=log, stderr=log
+            )
         self.url = json.loads(wait_until(self._info, "the server"))["url"]
         self.http = requests.Session()
         self.http.trust_env = False
         self.http.headers["Authorization"] = f"token {self.token}"
+        wait_until(self._is_listening, "the server")  # It writes its address first.
+
+    def _is_listening(self):
+        with suppress(requests.ConnectionError):
+            return self.jupyter("GET", "api/status").ok
 
     def _info(self):
         assert self.process.poll() is None, self.log.read_text()

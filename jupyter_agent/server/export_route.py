@@ -1,0 +1,99 @@
+"""Exporting a notebook as it is saved."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from jupyter_core.utils import ensure_async
+from jupyter_server.auth.decorator import authorized
+from tornado import web
+
+from ..errors import AgentError, UsageError
+from .handler import Handler, Json, RefusedError
+from .paths import inside_root, root_of
+from .threads import in_thread
+
+_OPTIONS: dict[str, type] = {"output": str, "prune": bool, "verify": bool, "overwrite": bool}
+
+
+class ExportHandler(Handler):
+    auth_resource = "contents"
+    _has_hung_up = False
+
+    def initialize(self, writing: set[Path]) -> None:
+        self._writing = writing
+
+    def on_connection_close(self) -> None:
+        super().on_connection_close()
+        self._has_hung_up = True
+
+    @web.authenticated
+    @authorized(action="read")
+    @authorized(action="write")
+    async def post(self) -> None:
+        request = self.body({"path": str, "format": str}, _OPTIONS)
+        if request.get("verify") and not await ensure_async(
+            self.authorizer.is_authorized(self, self.current_user, "execute", "kernels")
+        ):
+            raise RefusedError(403, "Verifying runs code, which you may not. Export without it.")
+        source = inside_root(self.contents_manager, request["path"])
+        if not source.is_file():
+            raise RefusedError(404, f"There is no file {request['path']}. Save the notebook first.")
+        name = _output_name(request)
+        output = self._output(name, source, request.get("overwrite", False))
+        self._writing.add(output)
+        try:
+            report = await in_thread(lambda: self._export(source, output, request))
+        except AgentError as error:
+            error.args = (self._from_root(str(error)),)
+            raise
+        finally:
+            self._writing.remove(output)
+        del report["output"]
+        self.finish(report | {"path": name, "text": self._from_root(report["text"])})
+
+    def _output(self, name: str, source: Path, overwrite: bool) -> Path:
+        output = inside_root(self.contents_manager, name)
+        if output.suffix.lower() != PurePosixPath(name).suffix.lower() or output.is_dir():
+            raise UsageError(f"{name} is a folder, or leads to another kind of file. Name another.")
+        if output.suffix.lower() == ".md":  # Its pictures go into this folder.
+            pictures = output.with_name(f"{output.stem}_files")
+            root = root_of(self.contents_manager)
+            inside_root(self.contents_manager, str(pictures.relative_to(root)))
+        if not output.parent.is_dir():
+            raise RefusedError(404, f"There is no folder for {name}. Make it, or name another.")
+        if output.exists() and output.samefile(source):
+            raise UsageError(f"{name} is the input, which an export never changes. Name another.")
+        if output in self._writing:
+            raise RefusedError(409, f"{name} is being written. Wait for that export to end.")
+        if output.exists() and not overwrite:
+            raise RefusedError(409, f"{name} exists. Name another file, or allow overwriting.")
+        return output
+
+    def _export(self, source: Path, output: Path, request: Json) -> Json:
+        from ..export.exporting import export_notebook
+
+        def progress(text: str) -> None:
+            if self._has_hung_up:  # The only way to end a cell that never does.
+                raise AgentError("The export was given up, because its client left.")
+
+        prune, verify = request.get("prune", False), request.get("verify", False)
+        return export_notebook(
+            source, output, folder=source.parent, prune=prune, verify=verify, progress=progress
+        ).to_json()
+
+    def _from_root(self, text: str) -> str:
+        root = root_of(self.contents_manager)
+        return text if root == root.parent else text.replace(f"{root}{os.sep}", "")
+
+
+def _output_name(request: Json) -> str:
+    from ..export.arguments import SUFFIXES
+
+    suffix, path = f".{request['format']}", PurePosixPath(request["path"])
+    if suffix not in SUFFIXES:
+        raise UsageError(f"The format must be one of {', '.join(s[1:] for s in SUFFIXES)}.")
+    stem = f"{path.stem}-export" if path.suffix.lower() == suffix else path.stem
+    name: str = request.get("output") or str(path.with_name(stem + suffix))
+    if PurePosixPath(name).suffix.lower() != suffix:
+        raise UsageError(f"The output's name must end in {suffix}, as that is the format.")
+    return name

@@ -1,0 +1,153 @@
+"""Runs that were started through the API. Each goes on whether or not anyone is listening.
+
+`kernel/api_runs.py` is the other end.
+"""
+
+import asyncio
+import json
+import time
+import uuid
+from logging import Logger
+from typing import Any
+from weakref import WeakValueDictionary
+
+from ..errors import AgentError
+from ..stored import read_store
+from .handler import Json, RefusedError
+from .line import UPGRADE, Line, find_kernel, open_line
+from .record import VERSION, Record
+
+FETCH_SECONDS = 0.05
+MAX_WAITING = 100
+# What is kept of runs that have ended.
+KEPT_SECONDS = 3600
+KEPT_RUNS = 100
+KEPT_BYTES = 200_000_000
+
+_IN_KERNEL = "__import__('jupyter_agent.kernel.api_runs', fromlist=['_'])"
+
+
+class Run:
+    def __init__(self, kernel_id: str) -> None:
+        self.id, self.kernel_id = uuid.uuid4().hex, kernel_id
+        self.record = Record()
+        self.record.add({"type": "queued", "version": VERSION, "run": self.id})
+        self.task: asyncio.Task[None]
+        self._line: Line | None = None  # Set while the kernel knows of this run.
+        self._has_started = False
+
+    async def work(self, kernels: Any, request: Json) -> None:
+        async with open_line(kernels, self.kernel_id) as line:
+            # As an expression, because its failure is then told to us alone.
+            reply = await line.execute(loaded=f"{_IN_KERNEL}.prepare()")
+            _check_loaded(reply.get("user_expressions", {}).get("loaded", reply))
+            await line.hand_over(read_store())
+            await line.control("run_open", run=self.id, **request)
+            self._line = line
+            working = asyncio.ensure_future(line.execute(f"{_IN_KERNEL}.work({self.id!r})"))
+            try:
+                await self._relay(line, working)
+            finally:
+                self._line = None
+                working.cancel()
+                await asyncio.gather(working, return_exceptions=True)
+
+    async def stop(self) -> None:
+        if line := self._line:
+            await line.control("run_stop", run=self.id)
+            await self._fetch(line)
+        if not self._has_started:
+            self.record.add(_stopped_in_queue())
+            self.task.cancel()
+
+    async def tell(self, action: str, **details: object) -> Json:
+        """The kernel's reply, which is empty unless the run is under way."""
+        return await self._line.control(action, run=self.id, **details) if self._line else {}
+
+    async def _relay(self, line: Line, working: "asyncio.Future[Json]") -> None:
+        while not self.record.has_ended:
+            was_done = working.done()
+            if await self._fetch(line):
+                continue
+            if was_done:
+                cause = working.result().get("ename", "it left no result")
+                raise AgentError(f"The run broke off in the kernel ({cause}). Ask again.")
+            await asyncio.sleep(FETCH_SECONDS)
+
+    async def _fetch(self, line: Line) -> bool:
+        events = (await line.control("run_fetch", run=self.id)).get("events", ())
+        for event in events:
+            self._has_started = True
+            # An output may hold NaN, which is not JSON.
+            self.record.add(json.loads(event, parse_constant=lambda name: None))
+        return bool(events)
+
+
+class Runs:
+    def __init__(self, kernels: Any, log: Logger) -> None:
+        self._kernels, self._log = kernels, log
+        self._runs: dict[str, Run] = {}
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+
+    def start(self, kernel_id: str, request: Json) -> Run:
+        find_kernel(self._kernels, kernel_id)
+        if sum(not run.record.has_ended for run in self._runs.values()) >= MAX_WAITING:
+            raise RefusedError(429, f"{MAX_WAITING} runs have not ended yet. Wait, or stop some.")
+        run = Run(kernel_id)
+        self._runs[run.id] = run
+        run.task = asyncio.create_task(self._see_through(run, request))
+        run.task.add_done_callback(lambda task: self._on_end())
+        return run
+
+    def find(self, run_id: str) -> Run:
+        if run_id not in self._runs:
+            raise RefusedError(
+                404, "There is no run with this id, or no longer. A run is kept for up to an hour."
+            )
+        return self._runs[run_id]
+
+    async def _see_through(self, run: Run, request: Json) -> None:
+        try:
+            async with self._turns.setdefault(run.kernel_id, asyncio.Lock()):
+                await run.work(self._kernels, request)
+        except AgentError as error:
+            run.record.add({"type": "error", "message": str(error)})
+        except Exception:
+            self._log.exception("A run of jupyter_agent broke off")
+            run.record.add({"type": "error", "message": "The run broke off. See the server's log."})
+
+    def _on_end(self) -> None:
+        self._forget_old()
+        asyncio.get_running_loop().call_later(KEPT_SECONDS + 1, self._forget_old)
+
+    def _forget_old(self) -> None:
+        """The one that ended last stays for its hour, however large it is."""
+        ended = [(at, run) for run in self._runs.values() if (at := run.record.ended_at)]
+        size = 0
+        for place, (at, run) in enumerate(sorted(ended, key=lambda pair: -pair[0])):
+            size += run.record.size
+            is_crowded_out = place >= KEPT_RUNS or (place > 0 and size > KEPT_BYTES)
+            if is_crowded_out or time.monotonic() - at > KEPT_SECONDS:
+                del self._runs[run.id]
+
+
+def _check_loaded(result: Json) -> None:
+    if result["status"] == "ok" and "data" in result:
+        return
+    cause = f"{result.get('ename')}: {result.get('evalue')}"
+    if cause == "ModuleNotFoundError: No module named 'jupyter_agent'":
+        raise AgentError(
+            "This kernel lacks the package. Install jupyter-data-agent in its environment, "
+            "as you did for the server, and ask again."
+        )
+    if "ename" not in result:
+        raise AgentError("This is no IPython kernel. Choose one that is.")
+    raise AgentError(f"The kernel can't load the agent ({cause}). {UPGRADE}")
+
+
+def _stopped_in_queue() -> Json:
+    from ..agent.events import RunFinished
+    from ..agent.serial import to_json
+
+    ending = to_json(RunFinished(stop_reason="stopped", error="Stopped."))
+    return (ending or {}) | {"cells": [], "warnings": []}
