@@ -84,6 +84,11 @@ def keep_busy(kernel, folder, then=""):
     return freed.touch
 
 
+def wait_until_it_answers(kernel, model):
+    model.otherwise = "Back."
+    wait_until(lambda: Run(kernel).end().get("answer") == "Back.", "the kernel to come back")
+
+
 def test_a_run_works_in_the_live_kernel_returns_its_cells_and_can_be_undone(kernel, model):
     prompt = "--again '''\"\"\") {fares} $fares\n%%bash\n\\ é 🐧\u2028?"
     kernel.execute("fares = [1, 2, 3]  # the last cell")
@@ -279,14 +284,15 @@ def test_a_kernel_that_restarts_or_dies_ends_the_stream(server, model, tmp_path)
     dying = Run(kernel, approve="none")
     assert "died" in dying.end()["message"]
     assert model.requests
+    wait_until_it_answers(kernel, model)
     kernel.close()
 
 
 @pytest.mark.heavy
 def test_a_kernel_behind_a_gateway_gets_the_key_and_its_end_is_noticed(servers, tmp_path):
-    model = servers()
+    model, passed_on = servers(), {"KG_ENV_PROCESS_WHITELIST": "PYTHONPATH,JUPYTER_CONFIG_DIR"}
     with (
-        closing(Gateway(tmp_path, users_environment())) as gateway,
+        closing(Gateway(tmp_path, users_environment() | passed_on)) as gateway,
         closing(Server(tmp_path, users_environment() | gateway.variables)) as server,
     ):
         choice = {"provider": "custom", "model": "scripted", "base_url": model.url, "key": KEY}
@@ -303,3 +309,5 @@ def test_a_kernel_behind_a_gateway_gets_the_key_and_its_end_is_noticed(servers, 
         assert run.end().get("stop_reason", "gone") in ("stopped", "gone")
         model.script(code("import os\nos._exit(1)"))
         assert "died" in Run(kernel, approve="none").end()["message"]
+        assert not model.lines
+        wait_until_it_answers(kernel, model)

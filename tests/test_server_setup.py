@@ -191,6 +191,7 @@ def test_a_busy_kernel_elsewhere_is_handed_the_key_and_shows_it_to_nobody(
     server.add_kernel_spec("elsewhere", JUPYTER_CONFIG_DIR=str(tmp_path))
     kernel = server.start_kernel("elsewhere")
     server.ok("PUT", "settings", custom(model, key=KEY))
+    assert "%load_ext" in server.call("POST", f"kernels/{kernel.id}/settings").json()["message"]
     assert "Model: groq:" in kernel.execute("%load_ext jupyter_agent\n%agent status").text
 
     def hand_over():

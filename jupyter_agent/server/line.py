@@ -5,20 +5,14 @@ iopub, so no page sees what passes here.
 """
 
 import asyncio
-import queue
-import time
-import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
-
-from jupyter_core.utils import ensure_async
-from jupyter_server.gateway.managers import GatewayKernelManager
 
 from ..stored import Stored
 from .handler import Json, RefusedError
+from .wires import Wire, connect
 
-WATCH_SECONDS = 0.5
 UPGRADE = "Install the same version of jupyter-data-agent for the kernel and for the server."
 _GONE = "The kernel died, or was restarted or shut down. Ask again once it is running."
 
@@ -38,13 +32,7 @@ def find_kernel(kernels: Any, kernel_id: str) -> Any:
 
 @asynccontextmanager
 async def open_line(kernels: Any, kernel_id: str) -> AsyncIterator["Line"]:
-    manager = find_kernel(kernels, kernel_id)
-    client = manager.client()
-    # The id is also the sockets' name, and a kernel answers only one socket of each name.
-    client.session.session = uuid.uuid4().hex
-    is_remote = isinstance(manager, GatewayKernelManager)
-    line = (GatewayLine if is_remote else Line)(kernels, kernel_id, client)
-    await ensure_async(client.start_channels(iopub=is_remote, stdin=False, hb=False))
+    line = Line(await connect(find_kernel(kernels, kernel_id)))
     try:
         yield line
     finally:
@@ -54,17 +42,15 @@ async def open_line(kernels: Any, kernel_id: str) -> AsyncIterator["Line"]:
 class Line:
     """Its calls wait for as long as the kernel lives, and raise when it ends or restarts."""
 
-    def __init__(self, kernels: Any, kernel_id: str, client: Any) -> None:
-        self._kernels, self._id, self._client = kernels, kernel_id, client
-        self._manager = kernels.get_kernel(kernel_id)
-        self._life = self._manager.ready  # Each start and shutdown makes a new one.
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
         self._turn = asyncio.Lock()
         self._is_closed = False
 
     async def close(self) -> None:
         async with self._turn:  # Another route may be waiting for a reply.
             self._is_closed = True
-            self._client.stop_channels()
+            self._wire.close()
 
     async def control(self, action: str, **details: object) -> Json:
         """The reply is empty once the line is closed."""
@@ -100,44 +86,7 @@ class Line:
                 return reply
             await asyncio.sleep(0.1)  # A cell ahead of it failed, and took the queue with it.
 
-    async def _request(self, name: str, kind: str, content: Json) -> Json:
-        channel = getattr(self._client, f"{name}_channel")
-        # A gateway has one socket for all channels, and goes by this field.
-        request = self._client.session.msg(kind, content) | {"channel": name}
-        channel.send(request)
-        while True:
-            with suppress(queue.Empty):
-                reply = await self._receive(channel)
-                if reply["parent_header"].get("msg_id") == request["header"]["msg_id"]:
-                    return dict(reply["content"])
-            if not await self._lives():
-                raise RefusedError(409, _GONE)
-
-    async def _receive(self, channel: Any) -> Any:
-        return await channel.get_msg(timeout=WATCH_SECONDS)
-
-    async def _lives(self) -> bool:
-        return (
-            self._id in self._kernels
-            and self._manager.ready is self._life
-            and (not self._life.done() or await ensure_async(self._manager.is_alive()))
-        )
-
-
-class GatewayLine(Line):
-    """Its channels are queues that another thread fills, and only iopub tells of a restart."""
-
-    async def _receive(self, channel: Any) -> Any:
-        deadline = time.monotonic() + WATCH_SECONDS
-        while channel.empty() and time.monotonic() < deadline:
-            await asyncio.sleep(0.01)  # Its own way of waiting keeps a core busy.
-        return channel.get_nowait()
-
-    async def _lives(self) -> bool:
-        news = self._client.iopub_channel
-        while not news.empty():
-            message = news.get_nowait()
-            state = message["content"].get("execution_state")
-            if message["msg_type"] == "shutdown_reply" or state in ("restarting", "dead"):
-                return False
-        return self._id in self._kernels and bool(self._client.response_router.is_alive())
+    async def _request(self, channel: str, kind: str, content: Json) -> Json:
+        if (reply := await self._wire.request(channel, kind, content)) is None:
+            raise RefusedError(409, _GONE)
+        return reply

@@ -56,7 +56,10 @@ class Server:
 
     def close(self):
         self.process.terminate()
-        self.process.wait(PATIENCE)
+        try:
+            self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
 
     def jupyter(self, method, path, body=None, **options):
         return self.http.request(method, self.url + path, json=body, timeout=PATIENCE, **options)
