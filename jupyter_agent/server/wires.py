@@ -94,7 +94,7 @@ class GatewayWire:
         if self._is_gone:
             return None
         request = self._session.msg(kind, content) | {"channel": channel}
-        self._replies[request["msg_id"]] = reply = asyncio.get_running_loop().create_future()
+        self._replies[request["msg_id"]] = reply = asyncio.Future[Json | None]()
         try:
             await self._socket.write_message(json.dumps(request, default=json_default))
             return await reply
