@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         ModelCalled,
         Notice,
         Progress,
+        QuestionAnswered,
+        QuestionAsked,
         RunFinished,
         RunStarted,
         StepFinished,
@@ -50,6 +52,8 @@ __all__ = [
     "ModelCalled",
     "Notice",
     "Progress",
+    "QuestionAnswered",
+    "QuestionAsked",
     "ReActAgent",
     "RunFinished",
     "RunResult",
@@ -97,3 +101,7 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
     from .kernel.magics import register
 
     register(shell)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": "jupyter_agent.server"}]

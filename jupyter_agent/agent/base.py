@@ -10,6 +10,8 @@ from dataclasses import replace
 from enum import StrEnum
 
 from ..errors import AgentError, UsageError
+from ..privacy.gate import without_keys
+from ..privacy.history import visible
 from ..settings import Settings, load_settings
 from .budget import BudgetSpentError
 from .events import (
@@ -24,7 +26,7 @@ from .events import (
     UsageReported,
 )
 from .interrupts import Interrupts
-from .messages import Briefing, Memory, Message, known_facts, unanswered_calls
+from .messages import Briefing, Memory, Message, known_facts, said, unanswered_calls
 from .recaps import without_run
 from .result import RunResult, result_of
 
@@ -73,7 +75,7 @@ class BaseAgent(ABC):
         self._busy = threading.Lock()
         self._recording = threading.RLock()  # Outputs arrive on the kernel's I/O thread too.
         self._ending: RunFinished | None = None
-        self._run_id = self._prompt = ""
+        self._run_id = self._next_run_id = self._prompt = ""
         self._remarks: deque[str] = deque()
 
     @abstractmethod
@@ -110,6 +112,7 @@ class BaseAgent(ABC):
         with self._recording:
             if is_open := self.state is AgentState.RUNNING and self._takes_remarks:
                 self._remarks.append(text)
+                self._emit(Steered(text=text))
         return is_open
 
     def reset(self) -> None:
@@ -126,13 +129,14 @@ class BaseAgent(ABC):
         settings = self._load_settings()
         self._refuse_if(not self._busy.acquire(blocking=False))
         self._settings, self._listener, self._prompt = settings, listener, prompt
-        self._events, self._ending, self._run_id = [], None, uuid.uuid4().hex[:12]
+        self._events, self._ending = [], None
+        self._run_id, self._next_run_id = self._next_run_id or uuid.uuid4().hex[:12], ""
         self._interrupts.stopped = self._interrupts.timed_out = False
         self._remarks.clear()
         self._takes_remarks = True
         self.state, self.current_step = AgentState.RUNNING, 0
         events, seen, began = self._events, 0, time.monotonic()
-        work = self._work(Message("user", prompt, images=tuple(images)))
+        work = self._work(said("user", prompt, images=tuple(images)))
         try:
             while self._advance(work):
                 fresh = events[seen:]
@@ -151,18 +155,19 @@ class BaseAgent(ABC):
         yield RunStarted(prompt=request.content)
         yield from self._prepare()
         yield MessageAdded(message=replace(request, briefing=self._brief(request.content)))
-        limit = self.max_steps or self._settings.max_steps
         while self._goes_on():
             if self._interrupts.stopped:
                 raise KeyboardInterrupt
             while self._remarks:
-                yield Steered(text=(text := self._remarks.popleft()))
-                yield MessageAdded(message=Message("user", text))
-            if self.current_step >= limit:
+                yield MessageAdded(message=said("user", self._remarks.popleft()))
+            if not self._has_steps_left():
                 yield from self._at_step_limit()
             else:
                 self.current_step += 1
                 yield from self.step()
+
+    def _has_steps_left(self) -> bool:
+        return self.current_step < (self.max_steps or self._settings.max_steps)
 
     def _goes_on(self) -> bool:
         """An answer that was written before her last remark is not the last word."""
@@ -204,7 +209,7 @@ class BaseAgent(ABC):
             self.memory.messages = without_run(self.memory.messages, self._run_id)
             return
         for call in unanswered_calls(own):
-            skipped = Message("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
+            skipped = said("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
             self._emit(MessageAdded(message=skipped))
         if self.memory.messages[-1].role != "assistant":
             last = ending.answer or f"(This run ended with no answer: {ending.stop_reason}.)"
@@ -212,9 +217,11 @@ class BaseAgent(ABC):
 
     def _emit(self, event: Event) -> None:
         with self._interrupts.deferred(), self._recording:
+            event = without_keys(event, self._settings)
             event = replace(event, run=self._run_id, number=len(self._events))
             if isinstance(event, MessageAdded):
-                event = replace(event, message=replace(event.message, run=self._run_id))
+                message = replace(event.message, run=self._run_id, privacy=self._settings.privacy)
+                event = replace(event, message=message)
                 self.memory.add(event.message)
             elif isinstance(event, Compacted):
                 self.memory.messages = list(event.messages)
@@ -234,7 +241,7 @@ class BaseAgent(ABC):
 
     def _brief(self, focus: str) -> Briefing:
         """What has changed since the model last heard. Subjects named in `focus` come first."""
-        return self._news(known_facts(self.memory.messages), focus)
+        return self._news(known_facts(visible(self.memory.messages, self._settings.privacy)), focus)
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         return Briefing()

@@ -113,12 +113,25 @@ class Compacted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class StepStarted(Event):
-    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept."""
+    """`details` go into the cell's metadata. It `replaces` that earlier step, if it is kept.
+
+    With `in_place`, it runs in a cell that the notebook already has.
+    """
 
     cell_id: str
     code: str
     details: Mapping[str, Any] = field(default_factory=dict)
     replaces: str = ""
+    in_place: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellEdited(Event):
+    """The user accepted a change to a cell that was there before the run."""
+
+    cell_id: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,6 +175,18 @@ class QuestionAnswered(Event):
     choice: str
 
 
+@dataclass(frozen=True)
+class CheckedAnswer:
+    """An answer whose numbers were looked for in outputs. See docs/tracing.md."""
+
+    #: Sanitised, with a link or a mark on each number.
+    markdown: str
+    #: With the marks alone, for where there are no cells to link to.
+    text: str
+    traced: tuple[Mapping[str, Any], ...]
+    untraced: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunFinished(Event):
     """The last event of every run. `error` says why there is no answer, if there is none."""
@@ -171,6 +196,11 @@ class RunFinished(Event):
     error: str = ""
     usage: Usage = Usage()
     seconds: float = 0.0
+    checked: CheckedAnswer | None = None
+
+    @property
+    def marked_answer(self) -> str:
+        return self.checked.text if self.checked else self.answer
 
     @property
     def answered(self) -> bool:

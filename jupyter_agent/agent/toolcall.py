@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import AgentError, UsageError
+from ..privacy.gate import Gate, what_leaves
 from ..tools.compact import compact
 from ..tools.terminate import terminate
 from .approvals import Approvals, Grant
@@ -15,8 +16,8 @@ from .budget import Budget
 from .events import Compacted, Event, MessageAdded, Notice
 from .images import without_old_images
 from .loops import LoopWatch
-from .messages import Memory, Message, ToolCall, unanswered_calls
-from .model import Replying, Request, ToolChoice, ToolSchema
+from .messages import Memory, Message, ToolCall, said, unanswered_calls
+from .model import Model, Replying, Request, ToolChoice, ToolSchema
 from .observations import observation
 from .questions import Dialogue, Respondent, by_yes_or_no
 from .react import ReActAgent
@@ -49,6 +50,8 @@ class ToolCallAgent(ReActAgent):
     timeout: float | None = None
     max_observe: int | None = None
     duplicate_threshold = 2
+    # An answer that was sent back, which stands if no other comes.
+    _doubted: Message | None = None
     # Built-in tools that ask about each of their steps, and those that only look or talk.
     _stepping: Container[str] = ()
     _harmless: Container[str] = (terminate.name,)
@@ -87,7 +90,16 @@ class ToolCallAgent(ReActAgent):
                 cleanups.callback(held.cleanup)
 
     def think(self) -> Generator[Event, None, bool]:
-        reply = yield from self._ask(self.tool_choice)
+        doubted, self._doubted = self._doubted, None
+        try:
+            reply = yield from self._ask(self.tool_choice)
+        except AgentError as error:
+            if doubted is None:
+                raise
+            yield Notice(text=f"The model could not check its answer. {error}")
+            yield MessageAdded(message=doubted)
+            self.finish(doubted.content.strip())
+            return False
         message = reply.message
         if reply.cut_off:
             yield Notice(text="The model's reply was cut off, so none of it ran.")
@@ -100,6 +112,12 @@ class ToolCallAgent(ReActAgent):
             yield from self._ask_again(message, EMPTY, "were empty")
         elif self.tool_choice == "required":
             yield from self._ask_again(message, CALL_REQUIRED, "called no tool")
+        elif advice := self._bad_references(message.content):
+            yield from self._ask_again(message, advice, "referred to values that aren't there")
+        elif self._has_steps_left() and (advice := self._doubts(message.content)):
+            self._doubted = message
+            yield MessageAdded(message=replace(message, failed=True))
+            yield MessageAdded(message=said("user", advice))
         else:
             yield MessageAdded(message=message)
             self.finish(message.content.strip())
@@ -119,6 +137,7 @@ class ToolCallAgent(ReActAgent):
                     images=result.images if self._settings.max_images else (),
                     tool_call_id=call.id,
                     failed=result.failed,
+                    safe=text if result.safe == result.text else result.safe,
                     briefing=self._brief(call.arguments),
                 )
             )
@@ -130,14 +149,26 @@ class ToolCallAgent(ReActAgent):
         if circling and not self._approvals.dialogue.confirm(f"{circling} Go on?"):
             self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
         elif self._loops.needs_nudge(reply):
-            yield MessageAdded(message=Message("user", NUDGE))
+            yield MessageAdded(message=said("user", NUDGE))
 
-    def _prepare(self) -> Iterator[Event]:
+    def _bad_references(self, answer: str) -> str:
+        """What to tell the model, if its answer can't be filled in."""
+        return ""
+
+    def _doubts(self, answer: str) -> str:
+        """What to tell the model, if it should look at its answer once more."""
+        return ""
+
+    def _choose_model(self) -> Model:
         # The one place where the loop learns which models exist.
         from ..models.choose import choose_model
 
+        return choose_model(self._settings, self.model)
+
+    def _prepare(self) -> Iterator[Event]:
         self._loops = LoopWatch(self.duplicate_threshold)
         self._unusable_replies = 0
+        self._doubted = None
         self._timeout = self.timeout or self._settings.timeout
         respondent = self._respondent or (by_yes_or_no(self.confirm) if self.confirm else None)
         self._approvals = Approvals(
@@ -148,20 +179,21 @@ class ToolCallAgent(ReActAgent):
         )
         for warning in self._settings.warnings:
             yield Notice(text=warning)
-        model = choose_model(self._settings, self.model)
+        model = self._choose_model()
         yield from self._interrupts.relay(model.prepare())
         room = self._rooms.setdefault(model.name, Room())
         room.state(model.context_window)
         self._asker = Asker(
-            model,
+            Gate(model, self._settings),
             self.memory,
             room,
             Budget(self._settings.budget),
             self._interrupts,
             self._timeout,
             brief_anew=lambda: self._news({}, self._prompt),
+            privacy=self._settings.privacy,
         )
-        introduction = f"Using {model.name}. Your requests, code and data {model.destination}."
+        introduction = f"Using {model.name}. {what_leaves(model, self._settings.privacy)}"
         if introduction != self._introduced:
             self._introduced = introduction
             yield Notice(text=introduction)
@@ -183,7 +215,7 @@ class ToolCallAgent(ReActAgent):
         if any(system):
             messages.insert(0, Message("system", "\n\n".join(filter(None, system))))
         if self.next_step_prompt and tool_choice == self.tool_choice:
-            messages.append(Message("user", self.next_step_prompt))
+            messages.append(said("user", self.next_step_prompt))
         return Request(messages, self._offered(), tool_choice)
 
     def _offered(self) -> list[ToolSchema]:
@@ -205,35 +237,43 @@ class ToolCallAgent(ReActAgent):
                 f"The last {MAX_UNUSABLE_REPLIES} replies of {self._asker.model.name} {fault}. "
                 "Ask for less at a time, or try another model."
             )
-        yield MessageAdded(message=Message("assistant", reply.content or "...", failed=True))
-        yield MessageAdded(message=Message("user", advice))
+        yield MessageAdded(
+            message=Message(
+                "assistant", reply.content or "...", failed=True, safe=reply.safe or None
+            )
+        )
+        yield MessageAdded(message=said("user", advice))
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         if index >= MAX_CALLS_PER_REPLY:
             limit = f"Not run: a reply may hold {MAX_CALLS_PER_REPLY} calls at most."
-            return ToolResult(limit, failed=True)
+            return ToolResult.said(limit, failed=True)
         if call.name == compact.name and not self._tools.get(call.name):
             self._asker.wants_room = True
-            return ToolResult("Compacted. Go on with the task.")
+            return ToolResult.said("Compacted. Go on with the task.")
         approvals, arguments = self._approvals, call.arguments
         if approvals.denies(call.name):
-            return ToolResult(f"The user's rules forbid {call.name}. Nothing ran.", failed=True)
+            return ToolResult.said(
+                f"The user's rules forbid {call.name}. Nothing ran.", failed=True
+            )
         if self._tools.get(call.name) and call.name not in self._stepping:
             decision = approvals.of_call(
                 call.name, arguments, is_step=call.name not in self._harmless
             )
             if decision.refusal:
-                return ToolResult(f"{decision.refusal} Nothing ran.", failed=True)
+                return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
             arguments = decision.edited or arguments
-        context = ToolContext(self._emit, self._interrupts, self._timeout, approvals, call.name)
-        result = call_tool(self._tools, call.name, arguments, context)
+        result = call_tool(self._tools, call.name, arguments, self._context(call.name))
         if arguments != call.arguments:
             return replace(result, text=f"The user changed it to:\n{arguments}\n\n{result.text}")
         return result
 
+    def _context(self, tool: str) -> ToolContext:
+        return ToolContext(self._emit, self._interrupts, self._timeout, self._approvals, tool)
+
     def _at_step_limit(self) -> Iterator[Event]:
         yield Notice(text="The step limit was reached, so the answer may be incomplete.")
-        yield MessageAdded(message=Message("user", BEST_ANSWER))
+        yield MessageAdded(message=said("user", BEST_ANSWER))
         reply = yield from self._ask("none")
         if not reply.message.content.strip():
             error = (

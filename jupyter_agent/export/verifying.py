@@ -36,6 +36,10 @@ class Verification:
         return {verdict.cell_id for verdict in self.verdicts if verdict.status != "same"}
 
     @property
+    def completed(self) -> set[str]:
+        return {one.cell_id for one in self.verdicts if one.status in ("same", "different")}
+
+    @property
     def files_read(self) -> set[Path]:
         return {Path(path) for rerun in self.reruns.values() for path in rerun.read}
 
@@ -77,7 +81,8 @@ class Verifier:
                     result.reruns[cell["id"]] = self._run(kernel, cell, f"{count} of {len(code)}")
                 result.versions = kernel.versions(modules)
             mirror = kernel.mirror
-        causes, broken, above = Causes(cells, self.numbers, self.origin), {}, ""
+        causes, above = Causes(cells, self.numbers, self.origin), ""
+        broken: dict[str, str] = {}
         for cell in code:
             verdict = self._judge(cell, result.reruns.get(cell["id"]), above, mirror)
             if verdict.status in ("different", "failed"):
@@ -91,7 +96,7 @@ class Verifier:
     def _run(self, kernel: FreshKernel, cell: Cell, place: str) -> Rerun:
         number = self.numbers[cell["id"]]
         self.progress(f"Running cell {number} ({place})")
-        approved = []
+        approved: list[str] = []
         for effect in self.risks.in_source(cell["source"], kernel.loaded):
             if not self.risks.allow(effect, number):
                 return Rerun(refused=effect)

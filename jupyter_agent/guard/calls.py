@@ -6,13 +6,14 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from ..agent.effects import Effect
 from . import sql
 from .findings import Findings
 from .targets import HOLE, connecting, running
 from .values import Live, Named, PathText, text
 
-_PATH_OPTIONS = ("path", "path_or_buf", "path_or_buffer", "file", "fname", "filename", "file_name")
-_PATH_OPTIONS += ("excel_writer", "buf", "fp", "where", "workbook", "root_path", "base_dir", "dest")
+_PATH_OPTIONS = ["path", "path_or_buf", "path_or_buffer", "file", "fname", "filename", "file_name"]
+_PATH_OPTIONS += ["excel_writer", "buf", "fp", "where", "workbook", "root_path", "base_dir", "dest"]
 _SOURCE_OPTIONS = ("filepath_or_buffer", "source", "url", "io", "uri", *_PATH_OPTIONS)
 _SQL_OPTIONS = ("sql", "query", "statement", "operation")
 
@@ -21,7 +22,9 @@ _WRITER = re.compile(
     r"|file)|(write|sink)_(csv|parquet|ipc|ipc_stream|json|ndjson|excel|avro|delta|html|image)"
     r"|savefig|tofile|save_model"
 )
-_UNAUDITED_WRITER = re.compile(r"to_(hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*")
+_UNAUDITED_WRITER = re.compile(
+    r"to_(parquet|hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*"
+)
 _UNAUDITED_PACKAGES = {"duckdb", "polars", "pyarrow", "pyspark", "h5py", "xarray", "geopandas"}
 #: Where the path is among the arguments.
 _WRITING_FUNCTIONS = {
@@ -38,6 +41,7 @@ _WRITING_FUNCTIONS = {
     },
 }
 _OPENERS = {"io", "gzip", "bz2", "lzma", "codecs", "tarfile", "zipfile", "h5py", "pyarrow"}
+_DELETER = re.compile(r"os\.(remove|unlink|rmdir|removedirs)|shutil\.rmtree|send2trash\.send2trash")
 _PROCESS = re.compile(
     r"subprocess\.(run|call|check_call|check_output|Popen|getoutput|getstatusoutput)"
     r"|os\.(system|popen|startfile)|asyncio\.create_subprocess_shell"
@@ -74,7 +78,7 @@ def check(call: Call, found: Findings) -> sql.Database | None:
     if isinstance(call.owner, PathText):
         _path_method(call, found)
     elif not isinstance(call.owner, str | list | dict):
-        for family in (_files, _tables, _programs, _statements):
+        for family in (_files, _tables, _spark, _programs, _statements):
             family(call, found)
         return _connections(call, found)
     return None
@@ -105,10 +109,7 @@ def _open(path: Any, mode: Any, found: Findings, audited: bool = True) -> None:
 
 def _files(call: Call, found: Findings) -> None:
     package, name, first = call.package, call.name, call.get(0, "src", "name", *_PATH_OPTIONS)
-    if (package == "os" and name in ("remove", "unlink", "rmdir", "removedirs")) or (
-        package,
-        name,
-    ) in (("shutil", "rmtree"), ("send2trash", "send2trash")):
+    if _DELETER.fullmatch(f"{package}.{name}"):
         found.delete(first)
     elif package == "pyarrow" and name in ("delete_file", "delete_dir", "delete_dir_contents"):
         found.delete(first, audited=False)
@@ -134,7 +135,7 @@ def _tables(call: Call, found: Findings) -> None:
     position = _WRITING_FUNCTIONS.get(package, {}).get(name)
     if position is None and _WRITER.fullmatch(name):
         position = 0
-        audited &= not _UNAUDITED_WRITER.fullmatch(name) and "partition_cols" not in call.options
+        audited &= not _UNAUDITED_WRITER.fullmatch(name)
     if position is not None and call.has(position, *_PATH_OPTIONS):
         path = call.get(position, *_PATH_OPTIONS)
         if name in ("to_json", "to_html") and not isinstance(path, str):
@@ -143,8 +144,18 @@ def _tables(call: Call, found: Findings) -> None:
         is_whole = isinstance(path, str) and bool(os.path.splitext(path)[1])
         found.write(path, audited and package not in ("torch", "cv2"), sure=is_whole)
     elif name.startswith(("read_", "scan_")) or (not audited and name in ("dataset", "from_uri")):
-        if name not in _SQL_METHODS:
-            found.read(call.get(0, *_SOURCE_OPTIONS), audited and package == "pandas")
+        source = None if name in _SQL_METHODS else call.get(0, *_SOURCE_OPTIONS)
+        found.read(source, audited and package == "pandas")
+
+
+def _spark(call: Call, found: Findings) -> None:
+    """Its writers have common names, so they are known by the `.write` that they come from."""
+    if not (isinstance(call.owner, Named) and ".write." in f"{call.owner.dotted}."):
+        return
+    if call.name in ("csv", "parquet", "json", "orc", "text", "save"):
+        found.write(call.get(0, "path"), audited=False)
+    elif call.name in ("saveAsTable", "insertInto"):
+        found.add(Effect("sql", f"write to the table {text(call.get(0, 'name'))}"), audited=False)
 
 
 def _programs(call: Call, found: Findings) -> None:

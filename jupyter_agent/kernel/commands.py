@@ -10,20 +10,24 @@ from ..models.choose import choose_model
 from ..notebook.cells import commented
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
-from ..settings import load_settings
+from ..privacy.gate import what_leaves
 from ..widgets.summary import counted, money
+from .context import next_settings, show_context
 from .conversation import Conversation
+from .exporting import export
 from .flags import lone_command, parse_load
 from .origin import Origin
 from .undoing import undo_last_run
 
 
 def status(conversation: Conversation) -> None:
-    model = choose_model(load_settings())
+    cells = conversation.origin().read_cells(conversation.channel)
+    settings = next_settings(conversation, cells or [], {})
+    model = choose_model(settings)
     messages = conversation.agent.memory.messages
     runs = {message.run for message in messages if message.run}
     summarised = " Earlier ones are summarised." if recaps_in(messages) else ""
-    print(f"Model: {model.name}. Your requests, code and data {model.destination}.")
+    print(f"Model: {model.name}. {what_leaves(model, settings.privacy)}")
     print(f"Prompts in the conversation: {len(runs)}.{summarised}")
 
 
@@ -74,21 +78,40 @@ def undo(conversation: Conversation) -> None:
     _once(conversation, "undo", partial(undo_last_run, conversation))
 
 
+def load(conversation: Conversation, arguments: str) -> None:
+    conversation.load(parse_load(arguments))
+
+
+def why(conversation: Conversation, name: str) -> None:
+    from ..dataflow.why import explain
+
+    origin = conversation.origin()
+    print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
+
+
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
     "undo": undo,
+    "fix": Conversation.fix,
     "status": status,
     "cost": cost,
     "reset": reset,
 }
+WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
+    "load": load,
+    "why": why,
+    "export": export,
+    "context": show_context,
+}
 
 
 def run_command(conversation: Conversation, line: str) -> None:
-    if line.split()[:1] == ["load"]:
-        return conversation.load(parse_load(line.strip().removeprefix("load")))
-    command = COMMANDS.get(line.strip() or "status")
-    if command is None:
+    name, *arguments = line.split(maxsplit=1) or ["status"]
+    if name in WITH_ARGUMENTS:
+        return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
+    if name not in COMMANDS or arguments:
+        known = ", ".join([*WITH_ARGUMENTS, *COMMANDS])
         raise UsageError(
-            f"%agent has no command {line.strip()!r}; it has load, {', '.join(COMMANDS)}. "
+            f"%agent has no command {line.strip()!r}; it has {known}. "
             "To ask something, start the cell with %%agent (two percent signs)."
         )
-    command(conversation)
+    COMMANDS[name](conversation)

@@ -10,9 +10,13 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_
 
 from ..errors import UsageError
 from ..settings import Settings, load_settings
+from ..stored import receive
 from . import internals
+from .cell_record import CellRecord
 from .channel import Channel
+from .completing import agent_matcher
 from .displays import displays_of
+from .imports import InstalledOnly
 from .internals import Shell
 
 if TYPE_CHECKING:
@@ -26,7 +30,8 @@ _SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if
 class AgentMagics(Magics):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        self._channel = Channel(shell)
+        self._channel, self._record = Channel(shell), CellRecord(shell)
+        self._channel.services |= {"overview": self._overview, "settings": receive}
         # The cells that we removed, by id and source, each with the one request that was skipped.
         self._removed: dict[tuple[str, str], str | None] = {}
 
@@ -34,7 +39,12 @@ class AgentMagics(Magics):
     def _conversation(self) -> "Conversation":
         from .conversation import Conversation
 
-        return Conversation(self.shell, self._channel, self._note_removal)
+        return Conversation(self.shell, self._channel, self._record, self._note_removal)
+
+    def _overview(self, request: object) -> internals.Json:
+        from .overview import overview
+
+        return overview(self.shell)
 
     def _note_removal(self, cell_id: str, source: str) -> None:
         self._removed.setdefault((cell_id, source))
@@ -46,17 +56,18 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %%agent [--model M] [--data PATH]... [--max-steps N] [--timeout S]
-                    [--approve risky|all|none] [--privacy full|schema|local] [--again]
+            %%agent [FLAGS]
             Which class paid the highest mean fare? Plot it.
 
         --model      provider:name, or embedded
+        --mode       analyze, or chat to run no code
         --data       a data file to load first; may be given more than once
         --max-steps  model replies before it must answer (20)
         --timeout    seconds that one step may run (600)
-        --approve    which steps need your approval (risky)
-        --privacy    schema sends no values, local uses only this machine; it lasts until changed
+        --approve    which steps need your approval: risky, all or none
+        --privacy    full, schema (no data values are sent) or local; it lasts until changed
         --again      ask anew, and replace this prompt's cells
+        --refresh    run this prompt's cells again, and reword the answer
 
         Settings are under `%config JupyterAgent`.
         """
@@ -68,12 +79,19 @@ class AgentMagics(Magics):
     @no_var_expand
     @line_magic("agent")  # type: ignore[arg-type]
     def command(self, line: str) -> None:
-        """Load a file, look at the agent, or start afresh.
+        """Load, undo, fix, export, look at the agent, or start afresh.
 
         %agent load PATH [--into NAME] [--sheet S]
                        inspect a data file, and read it in a plain cell; needs no model
         %agent undo    take back the last run: its variables, its cells and what was said
+        %agent fix     propose a fix for the last cell above that failed
+        %agent why NAME
+                       which cells made a variable, and what depends on it
+        %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]
+                       write a copy that needs no agent, and prove that it runs again
         %agent status  the model, where the data goes, and the conversation's length
+        %agent context [--privacy LEVEL] [--model M] [REQUEST]
+                       what the next request would send, and to where; sends nothing
         %agent cost    tokens and money, for the last run and the notebook
         %agent reset   forget the conversation
         """
@@ -107,8 +125,10 @@ class AgentMagics(Magics):
 def register(shell: Shell) -> None:
     if any(isinstance(configurable, Settings) for configurable in shell.configurables):
         return  # After %reload_ext, the conversation goes on.
+    InstalledOnly.install()
     magics = AgentMagics(shell)
     shell.register_magics(magics)
+    shell.Completer.custom_matchers.append(agent_matcher)
     displays_of(shell)
     shell.input_transformers_cleanup.append(magics._transform)
     settings = Settings()

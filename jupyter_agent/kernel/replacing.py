@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from ..errors import UsageError
 from ..notebook.metadata import Cell, is_edited, own_marker
 from ..undo.bindings import Names
 from ..undo.journal import Undone
@@ -46,7 +47,9 @@ def take_back(
     run, marker = past.find(runs), own_marker(origin.cell)
     replacement = Replacement(run=run)
     is_last = run is not None and run is past.runs[-1]
-    if run:
+    if run and run.edits:
+        replacement.notices.append("The earlier run's changes to your cells were kept.")
+    elif run:
         obstacles = past.obstacles(run)
         if is_last or not (obstacles.changed or obstacles.used):
             replacement.undone = run.journal.undo(namespace, obstacles)
@@ -73,3 +76,17 @@ def take_back(
             "skip-execution tag stay. Delete them by hand."
         )
     return replacement
+
+
+def refreshing(origin: Origin, cells: list[Cell]) -> tuple[list[Cell], Replacement]:
+    """The steps to run again where they stand, and the answer to replace."""
+    run = own_marker(origin.cell).get("run")
+    written = cells_written_by({run}, origin.cell["id"], cells) if run else []
+    steps = [cell for cell in written if cell["cell_type"] == "code"]
+    if not steps or not origin.writes_cells:
+        raise UsageError(
+            "--refresh runs an answered prompt's cells again, and none are within reach. "
+            "Use --again."
+        )
+    answers = [cell for cell in written if cell not in steps and not is_edited(cell)]
+    return steps, Replacement(cells=answers)

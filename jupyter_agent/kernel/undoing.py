@@ -37,6 +37,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
             lines.append("The notebook is out of reach here, so delete the run's code yourself.")
         prompts = [cell for cell in cells if own_marker(cell).get("run") == run.id]
         edits: list[Edit] = [Remove(op="remove", id=c["id"], source=c["source"]) for c in removed]
+        edits += _reverted(run, cells, lines)
         for prompt in (cell for cell in prompts if cell["id"] == run.prompt_id):
             edits += _marked_undone(prompt, lines)
         conversation.edit(origin, edits)
@@ -57,10 +58,26 @@ def _last_run(conversation: Conversation, origin: Origin) -> PastRun:
     return run
 
 
+def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edit]:
+    """Takes back the changes that she accepted, and adds to `lines` how that went."""
+    sources = {cell["id"]: cell["source"] for cell in cells}
+    for edit in reversed(run.edits):
+        if sources.get(edit.cell_id) != edit.after:
+            lines.append("Not restored: a cell that you have edited since the run changed it.")
+            continue
+        sources[edit.cell_id] = edit.before
+        lines.append("Restored your cell as it was before the change, without running it.")
+        change = edit.after, edit.before
+        yield Update(op="update", id=edit.cell_id, source=change, execution_count=None, hers=True)
+        yield Outputs(op="outputs", id=edit.cell_id, outputs=[], replace=True)
+
+
 def _marked_undone(prompt: Cell, lines: list[str]) -> Iterator[Edit]:
     """The request stays for her to reword, and counts as done, so Run All doesn't ask it anew."""
     marker = own_marker(prompt)
-    summary = replace(from_json(Summary, marker.get("summary")), stop_reason="undone", steps=0)
+    summary = replace(
+        from_json(Summary, marker.get("summary")), stop_reason="undone", steps=0, warnings=""
+    )
     marker = marker | {"answered": True, "undone": True, "summary": asdict(summary)}
     yield Update(
         op="update", id=prompt["id"], marker=marker, tags={SKIP_TAG: not is_edited(prompt)}

@@ -8,17 +8,16 @@ from typing import Protocol
 from IPython.display import publish_display_data
 
 from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted, Usage
-from ..markdown import escape_prices, fenced
+from ..markdown import escape_prices, fenced, sanitised
 from ..notebook.cells import CellEdits
-from ..notebook.edits import Edit, Insert, Remove, Update
-from ..notebook.metadata import SKIP_TAG, Cell, is_edited, new_marker, own_marker, source_hash
+from ..notebook.edits import Edit, Insert, Remove, Update, apply_edit
+from ..notebook.metadata import SKIP_TAG, Cell, new_marker, own_marker
 from ..notebook.one_cell import Step, one_cell_source
 from ..notebook.outputs import append_outputs
-from ..widgets.summary import Summary
+from ..notebook.stale import after_asking_again, after_rerun
+from ..widgets.report import RunReport
 from .channel import EditLog
 from .flags import without_again
-
-STALE_LINE = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
 
 
 class Writer(Protocol):
@@ -27,16 +26,22 @@ class Writer(Protocol):
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """The run has something to show, so it takes the earlier one's place."""
 
-    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None: ...
+    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None: ...
 
 
 class CellWriter:
     def __init__(
-        self, log: EditLog, prompt: Cell, after: str | None, on_removed: Callable[[str, str], None]
+        self, log: EditLog, prompt: Cell, cells: list[Cell], on_removed: Callable[[str, str], None]
     ) -> None:
         self._log, self._prompt, self._on_removed = log, prompt, on_removed
         self._cells = CellEdits(after=prompt["id"])
         self._committed = False
+        # The answers that running a cell again may leave without their numbers.
+        others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
+        self._answers = [dict(cell) for cell in others if own_marker(cell).get("traced")]
+        self._outputs: list[Output] | None = None
+        ids = [None, *(cell["id"] for cell in cells)]
+        after = ids[ids.index(prompt["id"]) - 1] if prompt["id"] in ids else ids[-1]
         # For a reloaded page, whose file may not have the prompt yet.
         blank: Cell = {"metadata": {}, "outputs": [], "execution_count": None}
         self._add(Insert(op="insert", cell=prompt | blank, after=after, relayed=True))
@@ -45,26 +50,37 @@ class CellWriter:
     def hear(self, event: Event) -> None:
         for edit in self._cells.edits(event):
             self._add(edit)
+        self._watch_answers(event)
         if isinstance(event, StepStarted | StepFinished):
             self._log.flush()
+
+    def _watch_answers(self, event: Event) -> None:
+        if isinstance(event, StepStarted):
+            self._outputs = [] if event.in_place else None
+        elif isinstance(event, StepOutput) and self._outputs is not None:
+            self._outputs = [*([] if event.replace else self._outputs), *event.outputs]
+        elif isinstance(event, StepFinished) and self._outputs is not None:
+            for edit in list(after_rerun(self._answers, event.cell_id, self._outputs)):
+                apply_edit(self._answers, edit)
+                self._add(edit)
 
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         self._committed = True
         for cell in replaced:
             self._add(Remove(op="remove", id=cell["id"], source=cell["source"]))
-        for cell in stale_answers:
-            if not own_marker(cell).get("stale"):
-                self._add(_marked_stale(cell))
+        for edit in after_asking_again(stale_answers):
+            self._add(edit)
         self._mark(run, self._prompt["source"], answered=False)
 
-    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None:
+    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:
         prompt = self._prompt
         if not self._committed:
             for cell_id, source in self._cells.sources.items():
                 self._add(Remove(op="remove", id=cell_id, source=source))
         else:
             source = without_again(prompt["source"]) if ending.answered else prompt["source"]
-            stored = {"summary": asdict(summary), "spent": asdict(spent)}
+            stored: dict[str, object] = {"summary": asdict(report.summary), "spent": asdict(spent)}
+            stored |= {"remarks": report.steering} if report.steering else {}
             self._mark(ending.run, source, answered=ending.answered, **stored)
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
@@ -85,14 +101,6 @@ class CellWriter:
         if edit["op"] == "remove":
             self._on_removed(edit["id"], edit["source"])
         self._log.add(edit)
-
-
-def _marked_stale(answer: Cell) -> Update:
-    source = STALE_LINE + answer["source"]
-    marker = own_marker(answer) | {"stale": True}
-    if not is_edited(answer):
-        marker["hash"] = source_hash(source)
-    return Update(op="update", id=answer["id"], source=(answer["source"], source), marker=marker)
 
 
 class InlineWriter:
@@ -120,14 +128,14 @@ class InlineWriter:
             for output in step.outputs:
                 _show(output)
         elif isinstance(event, RunFinished) and event.answer:
-            _show_text(event.answer, escape_prices(event.answer))
+            _show_text(event.marked_answer, escape_prices(sanitised(event.marked_answer)))
 
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """There are no other cells within reach."""
 
-    def close(self, ending: RunFinished, summary: Summary, spent: Usage) -> None:
+    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:
         if self._rewrite and ending.answered:
-            self._rewrite(one_cell_source(self._prompt, self._steps, ending.answer))
+            self._rewrite(one_cell_source(self._prompt, self._steps, ending.marked_answer))
 
 
 def _show_text(text: str, markdown: str) -> None:

@@ -1,10 +1,11 @@
 """A run's events as cells: one for each step that was kept, then the answer."""
 
 import re
+import uuid
 from collections.abc import Iterable, Iterator
 
-from ..agent.events import Event, RunFinished, StepFinished, StepOutput, StepStarted
-from ..markdown import escape_prices
+from ..agent.events import CellEdited, Event, RunFinished, StepFinished, StepOutput, StepStarted
+from ..markdown import escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -35,7 +36,16 @@ class CellEdits:
         self._step = StepStarted(cell_id="", code="")
 
     def edits(self, event: Event) -> Iterator[Edit]:
-        if isinstance(event, StepStarted):
+        if isinstance(event, StepStarted) and event.in_place:
+            self._step = event
+            yield Outputs(op="outputs", id=event.cell_id, outputs=[], replace=True)
+        elif isinstance(event, StepFinished) and self._step.in_place:
+            yield Update(op="update", id=event.cell_id, execution_count=event.execution_count)
+        elif isinstance(event, CellEdited):
+            yield Update(
+                op="update", id=event.cell_id, source=(event.before, event.after), hers=True
+            )
+        elif isinstance(event, StepStarted):
             self._step = event
             yield self._insert(
                 id=event.cell_id,
@@ -53,13 +63,15 @@ class CellEdits:
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, RunFinished) and event.answer:
-            cell_id, source = f"{event.run}-answer", escape_prices(event.answer)
-            yield self._insert(
-                id=cell_id,
-                cell_type="markdown",
-                source=source,
-                metadata={KEY: new_marker(event.run, "answer", cell_id, source)},
-            )
+            yield self._answer(event)
+
+    def _answer(self, end: RunFinished) -> Insert:
+        # A refreshed run keeps its id, and its old answer too if the user has edited that.
+        cell_id, checked = uuid.uuid4().hex[:16], end.checked
+        source = escape_prices(checked.markdown if checked else sanitised(end.answer))
+        found = {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
+        marker = new_marker(end.run, "answer", cell_id, source, **found)
+        return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
     def _step_marker(self, run: str, cell_id: str, source: str) -> dict[str, object]:
         prompt = {"prompt": self._after} if self._after else {}

@@ -25,7 +25,7 @@ class AskUserTool(Tool):
         question = QuestionAsked(kind="open", text=text, options=choices)
         answer = context.approvals.dialogue.ask(question) if context.approvals else None
         if answer and answer.choice == "reply" and answer.text.strip():
-            return ToolResult(f"The user answers: {answer.text.strip()}")
-        return ToolResult(
+            return ToolResult.said(f"The user answers: {answer.text.strip()}")
+        return ToolResult.said(
             "No answer came. Make a sensible assumption, and state it in your answer."
         )

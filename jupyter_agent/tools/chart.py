@@ -10,12 +10,16 @@ from ..agent.executor import Executor
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..charts.recipe import ChartError, Recipe
 from ..figures.painter import painter
-from .python import PythonTool
+from .python import PythonTool, StepEndedError
 
 if TYPE_CHECKING:
     from ..charts.plan import Plan
 
 SHOWN_ROWS = 40
+_NOT_DRAWN = (
+    "No chart was drawn. Check that the frame has rows, and that x, y, color and facet name "
+    "columns whose types suit this kind. Or plot it with python."
+)
 
 
 def chart(
@@ -33,11 +37,6 @@ def chart(
 ) -> None:
     """Chart a frame (name or expression). kind: bar|stacked_bar|line|area|scatter|histogram|box|\
 heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year."""
-
-
-class _StepFailedError(Exception):
-    def __init__(self, result: ToolResult) -> None:
-        self.result = result
 
 
 class ChartKernel(Executor, Protocol):
@@ -67,11 +66,14 @@ class ChartTool(Tool):
             self.cleanup()
         try:
             recipe = Recipe(**arguments).checked()
+        except ChartError as error:  # It speaks only of the arguments.
+            return ToolResult.said(f"No chart was drawn. {error}", failed=True)
+        try:
             painter.start()
             return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)
         except ChartError as error:
-            return ToolResult(f"No chart was drawn. {error}", failed=True)
-        except _StepFailedError as failure:
+            return ToolResult(f"No chart was drawn. {error}", failed=True, safe=_NOT_DRAWN)
+        except StepEndedError as failure:
             return failure.result
 
     def _named(self, data: str, context: ToolContext) -> str:
@@ -114,12 +116,13 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
-        return replace(result, text="\n".join([result.text, *_report(plan)]))
+        text = "\n".join([result.text, *_report(plan)])
+        return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
         step, result = self._python.run(code, context, **options)
-        if result.failed:
-            raise _StepFailedError(result)
+        if result.failed or result.was_edited:
+            raise StepEndedError(result)
         self._last_cell, self._steps_then, self._drawn = (
             step.cell_id,
             len(self._kernel.counts),

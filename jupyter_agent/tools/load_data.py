@@ -11,12 +11,14 @@ from ..agent.interrupts import Interrupts
 from ..agent.model import ToolSchema
 from ..agent.tool import Tool, ToolContext, ToolResult
 from ..errors import AgentError
-from .python import PythonTool
+from .python import PythonTool, StepEndedError
 
 if TYPE_CHECKING:
     from ..data.files.plan import Plan
 
 _OVERRULED = "Later rows are unlike the first ones, so the whole file is being inspected."
+_USE_PYTHON = "The user wants it read in another way. Nothing ran."
+_NOT_LOADED = "It could not be loaded. Check the path and the sheet, or read it with python."
 
 
 def load_data(path: str, into: str | None = None, sheet: str | int | None = None) -> None:
@@ -48,9 +50,11 @@ class LoadDataTool(Tool):
         taken = self._variables().keys() - free
         for quick in (True, False):
             plan = _inspect(paths, taken, into, sheet, context, quick=quick)
-            step = self._run(plan, context)
+            step, result = self._run(plan, context)
             if context.interrupts.stopped:
                 raise KeyboardInterrupt
+            if step.status == "refused" or result.was_edited:
+                raise StepEndedError(result)
             if step.error != _OVERRULED:
                 break
         if step.error:
@@ -63,9 +67,9 @@ class LoadDataTool(Tool):
             context.emit(Notice(text=report))
         return plan.code, "\n".join(reports)
 
-    def _run(self, plan: "Plan", context: ToolContext) -> StepFinished:
+    def _run(self, plan: "Plan", context: ToolContext) -> tuple[StepFinished, ToolResult]:
         if not plan.provisional:
-            return PythonTool(self._executor).run(plan.code, context)[0]
+            return PythonTool(self._executor).run(plan.code, context)
 
         def emit(event: Event) -> None:
             # However long it took: its work is wrong, and so not worth keeping.
@@ -74,20 +78,29 @@ class LoadDataTool(Tool):
             context.emit(event)
 
         checked = _CheckedExecutor(self._executor, lambda: plan.holds(self._variables()))
-        return PythonTool(checked).run(plan.code, replace(context, emit=emit))[0]
+        return PythonTool(checked).run(plan.code, replace(context, emit=emit))
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         # To pandas, and so to a model, the first sheet is 0. Ours count from 1, as people do.
         sheet = (
             arguments["sheet"] + 1 if isinstance(arguments["sheet"], int) else arguments["sheet"]
         )
+        if (approvals := context.approvals) and approvals.guard:
+            # The file is inspected before there is a cell to guard.
+            reading = f"open({arguments['path']!r})"
+            effects = approvals.guard.foresee(reading)
+            if not (decision := approvals.of_effects(reading, effects)).agrees:
+                return ToolResult.said(decision.refusal or _USE_PYTHON, failed=True)
+            context = replace(context, approvals=approvals.having_allowed(effects))
         try:
             source, report = self.load(
                 [arguments["path"]], context, into=arguments["into"] or "", sheet=str(sheet or "")
             )
+        except StepEndedError as overridden:
+            return overridden.result
         except AgentError as error:
-            return ToolResult(str(error), failed=True)
-        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}")
+            return ToolResult(str(error), failed=True, safe=_NOT_LOADED)
+        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}", safe="Loaded.")
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,17 @@ class MoreTools(Tool):
         self._fetched.update(called)
         return [t.schema for t in tools if t.name not in self._held or t.name in self._fetched]
 
+    def copy(self) -> "MoreTools":
+        double = MoreTools(self._held)
+        double._fetched = set(self._fetched)
+        return double
+
     def cleanup(self) -> None:
         self._fetched.clear()
 
     def _fetch(self, name: str) -> ToolResult:
         found = [held for held in self._held if held in name]
         if not found:
-            return ToolResult(f"Name one of: {self.description}.", failed=True)
+            return ToolResult.said(f"Name one of: {self.description}.", failed=True)
         self._fetched.update(found)
-        return ToolResult(f"You can now call {', '.join(found)}.")
+        return ToolResult.said(f"You can now call {', '.join(found)}.")

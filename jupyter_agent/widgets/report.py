@@ -21,6 +21,8 @@ class RunReport:
     warnings: list[str] = field(default_factory=list)
     #: The variables that it created or changed.
     variables: str = ""
+    #: What she said while it ran.
+    steering: list[str] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     activity: str = "Starting"
     fraction: float | None = None
@@ -29,6 +31,7 @@ class RunReport:
     #: The step that is running, if one is.
     code: str = ""
     model: str = ""
+    privacy: str = ""
     steps: int = 0
     usage: events.Usage = field(default_factory=events.Usage)
     #: What the notebook had used before this run.
@@ -41,6 +44,8 @@ class RunReport:
         match event:
             case events.Notice() if event.text not in self.notices:
                 self.notices.append(event.text)
+            case events.Steered():
+                self.steering.append(event.text)
             case events.Progress():
                 self.activity, self.fraction = event.text, event.fraction
             case events.ModelCalled():
@@ -89,8 +94,10 @@ class RunReport:
         return Summary(
             stop_reason=self.ending.stop_reason if self.ending else "",
             model=self.model,
+            privacy=self.privacy,
             steps=self.steps,
             failed_steps=sum(attempt.status in ("error", "timeout") for attempt in self.attempts),
             seconds=round(seconds, 1),
             usage=self.usage,
+            warnings="\n".join(self.warnings),
         )

@@ -7,16 +7,16 @@ import {
   NotebookPanel
 } from '@jupyterlab/notebook';
 
-import { Link, type NotebookContext } from './link';
+import { decorateCells } from './decorations';
+import { Link, links } from './link';
 import { isPrompt, quietly } from './marker';
+import { panelPlugin } from './panel/plugin';
 import { HOST_KEY, VIEW_MIME } from './protocol';
 import { earlyAutosave } from './saving';
+import { markStaleAnswers } from './stale';
 import { keepSkipTagsTrue } from './tags';
 import { RunView } from './view';
 import { renderWidgetsIn, widgetsPlugin } from './widgets/plugin';
-
-// One for each document, however many views of it are open.
-const links = new WeakMap<NotebookContext, Link>();
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-data-agent:cells',
@@ -30,13 +30,18 @@ const plugin: JupyterFrontEndPlugin<void> = {
     NotebookActions.executionScheduled.connect((_, { notebook, cell }) =>
       announceHost(notebook, cell)
     );
-    NotebookActions.executed.connect((_, { notebook, cell }) =>
-      restoreCount(notebook, cell)
-    );
+    NotebookActions.executed.connect((_, { notebook, cell }) => {
+      restoreCount(notebook, cell);
+      const { model } = cell;
+      // A cell that Run All gave up on has no count, and has not run.
+      if (notebook.model && isCodeCellModel(model) && model.executionCount) {
+        markStaleAnswers(notebook.model, model);
+      }
+    });
   }
 };
 
-export default [plugin, widgetsPlugin];
+export default [plugin, widgetsPlugin, panelPlugin];
 
 function attach(panel: NotebookPanel, documents: IDocumentManager | null): void {
   const { context } = panel;
@@ -57,6 +62,7 @@ function attach(panel: NotebookPanel, documents: IDocumentManager | null): void 
     -20
   );
   renderWidgetsIn(panel);
+  decorateCells(panel, link);
 }
 
 function linkOf(notebook: Notebook): Link | undefined {
