@@ -5,19 +5,16 @@ iopub, so no page sees what passes here.
 """
 
 import asyncio
-import queue
-import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
-
-from jupyter_core.utils import ensure_async
 
 from ..stored import Stored
 from .handler import Json, RefusedError
+from .wires import Wire, connect
 
-WATCH_SECONDS = 0.5
 UPGRADE = "Install the same version of jupyter-data-agent for the kernel and for the server."
+_GONE = "The kernel died, or was restarted or shut down. Ask again once it is running."
 
 
 def find_kernel(kernels: Any, kernel_id: str) -> Any:
@@ -35,30 +32,33 @@ def find_kernel(kernels: Any, kernel_id: str) -> Any:
 
 @asynccontextmanager
 async def open_line(kernels: Any, kernel_id: str) -> AsyncIterator["Line"]:
-    manager = find_kernel(kernels, kernel_id)
-    client = manager.client()
-    # The id is also the sockets' name, and a kernel answers only one socket of each name.
-    client.session.session = uuid.uuid4().hex
-    await ensure_async(client.start_channels(iopub=False, stdin=False, hb=False))
+    line = Line(await connect(find_kernel(kernels, kernel_id)))
     try:
-        yield Line(kernels, kernel_id, client)
+        yield line
     finally:
-        client.stop_channels()
+        await line.close()
 
 
 class Line:
     """Its calls wait for as long as the kernel lives, and raise when it ends or restarts."""
 
-    def __init__(self, kernels: Any, kernel_id: str, client: Any) -> None:
-        self._kernels, self._id, self._client = kernels, kernel_id, client
-        self._manager = kernels.get_kernel(kernel_id)
-        self._life = self._manager.ready  # Each start and shutdown makes a new one.
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
         self._turn = asyncio.Lock()
+        self._is_closed = False
+
+    async def close(self) -> None:
+        async with self._turn:  # Another route may be waiting for a reply.
+            self._is_closed = True
+            self._wire.close()
 
     async def control(self, action: str, **details: object) -> Json:
+        """The reply is empty once the line is closed."""
         from ..notebook.protocol import CONTROL_NAME
 
         async with self._turn:
+            if self._is_closed:
+                return {}
             reply = await self._request(
                 "control", f"{CONTROL_NAME}_request", {"action": action, **details}
             )
@@ -70,24 +70,23 @@ class Line:
         if not (await self.control("settings", stored=stored.to_json())).get("received"):
             raise RefusedError(502, f"The kernel can't take the panel's settings. {UPGRADE}")
 
-    async def _request(self, name: str, kind: str, content: Json) -> Json:
-        channel = getattr(self._client, f"{name}_channel")
-        # A gateway has one socket for all channels, and goes by this field.
-        request = self._client.session.msg(kind, content) | {"channel": name}
-        channel.send(request)
+    async def execute(self, code: str = "", **expressions: str) -> Json:
+        """In its turn, and with no trace in the kernel's history or in any page."""
+        content = {
+            "code": code,
+            "silent": True,
+            "store_history": False,
+            "user_expressions": expressions,
+            "allow_stdin": False,
+            "stop_on_error": False,
+        }
         while True:
-            with suppress(queue.Empty):
-                reply = await channel.get_msg(timeout=WATCH_SECONDS)
-                if reply["parent_header"].get("msg_id") == request["header"]["msg_id"]:
-                    return dict(reply["content"])
-            await self._check_life()
+            reply = await self._request("shell", "execute_request", content)
+            if reply["status"] != "aborted":
+                return reply
+            await asyncio.sleep(0.1)  # A cell ahead of it failed, and took the queue with it.
 
-    async def _check_life(self) -> None:
-        if not (
-            self._id in self._kernels
-            and self._manager.ready is self._life
-            and (not self._life.done() or await ensure_async(self._manager.is_alive()))
-        ):
-            raise RefusedError(
-                409, "The kernel died, or was restarted or shut down. Ask again once it is running."
-            )
+    async def _request(self, channel: str, kind: str, content: Json) -> Json:
+        if (reply := await self._wire.request(channel, kind, content)) is None:
+            raise RefusedError(409, _GONE)
+        return reply
