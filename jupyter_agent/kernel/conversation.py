@@ -14,6 +14,7 @@ from ..notebook.protocol import runners_flags
 from ..privacy.level import Level
 from ..settings import load_settings
 from ..tools.cells import Notebook, mentioned_in, name_of
+from . import api_runs
 from .cell_record import CellRecord
 from .channel import Channel
 from .course import Course, around
@@ -156,7 +157,8 @@ class Conversation:
 
     def news(self, above: list[Cell] | None, also_seen: set[str]) -> list[Cell]:
         if above is None:
-            inputs = self.executor.inputs()[:-1]
+            # The last is the prompt, unless that came through the server.
+            inputs = self.executor.inputs()[: None if api_runs.active else -1]
             return news_in_history(inputs, self.executor.counts, self.load_counts)
         return news_in_notebook(above, self.seen | also_seen)
 

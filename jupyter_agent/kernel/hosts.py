@@ -15,6 +15,7 @@ from ..notebook.metadata import Cell, own_marker
 from ..widgets.markup import final_bundle
 from ..widgets.report import RunReport
 from ..widgets.summary import Summary, from_json
+from .api_host import ApiView, NoWriter
 from .channel import Channel
 from .origin import Origin
 from .typing_in import Typist
@@ -65,6 +66,9 @@ def open_host(
     on_removed: Callable[[str, str], None],
 ) -> Host:
     typed = Typist(in_terminal=origin.host == "terminal").respond if origin.can_input else None
+    if origin.host == "api":
+        stream = ApiView(report, worker)
+        return Host(report, NoWriter(), stream, stream.respond)
     if origin.host == "batch":
         return Host(report, InlineWriter(), View(report), typed)
     if origin.host == "terminal":

@@ -7,11 +7,11 @@ from typing import Any, Literal
 from ..errors import AgentError
 from ..notebook.metadata import VERSION, Cell, is_prompt, marker_of
 from ..notebook.protocol import HOST_KEY
-from . import internals
+from . import api_runs, internals
 from .channel import Channel
 from .internals import Json, Shell
 
-Host = Literal["extension", "runner", "front end", "batch", "terminal"]
+Host = Literal["extension", "runner", "front end", "batch", "terminal", "api"]
 
 # The page may have been closed after Run All. The run goes on, and its cells wait for a page.
 READ_SECONDS = 10
@@ -60,6 +60,8 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
     host: Host
     if not request:
         host = "terminal"
+    elif api_runs.active:
+        host = "api"
     elif details.get("name") == "button" and channel.is_open:
         host = "extension"  # Its buttons run commands that have no cell.
     elif not metadata.get("cellId") or not is_prompt(source):

@@ -37,6 +37,7 @@ def choose_model(
 
 
 def address_of(provider: Provider, given: str = "") -> str:
+    provider = _provider_at(given) if given and provider is CUSTOM else provider
     return _normal(given or os.environ.get(provider.url_variable) or provider.base_url, provider)
 
 
