@@ -105,7 +105,11 @@ def test_a_run_works_in_the_live_kernel_returns_its_cells_and_can_be_undone(kern
     assert run.reply.headers["location"] == f"/user/ada/jupyter-agent/api/runs/{run.id}/events"
     assert [e["kept"] for e in run.events if e["type"] == "step_finished"] == [False, True]
     validate(new_notebook(cells=from_dict(end["cells"])))
-    assert [cell["source"] for cell in end["cells"]] == ["total = sum(fares)\ntotal", "It is 6."]
+    assert [cell["source"] for cell in end["cells"]] == [
+        "total = sum(fares)\ntotal",
+        f"It is [6](#cell-id={end['cells'][0]['id']}).",
+    ]
+    assert end["untraced"] == []
     assert end["cells"][0]["outputs"][0]["data"] == {"text/plain": "6"}
     assert end["usage"]["requests"] == 3
     assert prompt in model.sent(0)
@@ -153,6 +157,14 @@ def test_an_approval_is_answered_once_and_with_one_of_its_choices(server, kernel
     assert run.post("answer", question=asked["id"], choice="refuse").status_code == 409
     assert run.end()["answer"] == "Gone."
     assert not (server.root / "old.csv").exists()
+
+
+def test_a_flag_reaches_the_run_and_a_number_from_nowhere_is_named(kernel, model):
+    model.otherwise = "About 7315."
+    assert Run(kernel).end()["untraced"] == ["7315"]
+    Run(kernel, mode="chat", model="other").end()
+    assert model.requests[-1]["model"] == "other"
+    assert model.requests[-1].get("tool_choice") == "none" or not model.requests[-1].get("tools")
 
 
 def test_a_message_steers_the_run_until_it_is_over(kernel, model):
@@ -245,6 +257,7 @@ def test_a_failure_is_the_last_event_and_no_event_has_the_key(kernel, model):
         ({"prompt": " "}, 400, "is empty"),
         ({"prompt": "x" * 100_001}, 400, "the limit is"),
         ({"approve": "some"}, 400, "one of risky, all, none"),
+        ({"mode": "any"}, 400, "one of analyze, chat"),
         ({"max_steps": 0}, 400, "1 or more"),
         ({"max_steps": True}, 400, "a whole number"),
         ({"data": ["missing.csv"]}, 404, "no file missing.csv"),

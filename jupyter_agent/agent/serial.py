@@ -36,6 +36,8 @@ def to_json(event: events.Event) -> dict[str, Any] | None:
     sent = {"type": name} | {field: getattr(event, field) for field in fields}
     if isinstance(event, events.UsageReported | events.RunFinished):
         sent["usage"] = {field: getattr(event.usage, field) for field in _USAGE}
+    if isinstance(event, events.RunFinished):
+        sent["untraced"] = event.checked.untraced if event.checked else ()
     elif isinstance(event, events.StepFinished):
         sent["effects"] = [asdict(effect) for effect in event.effects]
     elif isinstance(event, events.QuestionAsked):

@@ -9,7 +9,6 @@ from ..agent.serial import to_json
 from ..notebook.cells import cells_of
 from ..notebook.metadata import Cell
 from ..widgets.report import RunReport
-from ..widgets.summary import Summary
 from . import api_runs
 from .views import View
 
@@ -21,7 +20,7 @@ class NoWriter:
     def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
         """There is no earlier run to replace."""
 
-    def close(self, ending: events.RunFinished, summary: Summary, spent: events.Usage) -> None:
+    def close(self, ending: events.RunFinished, report: RunReport, spent: events.Usage) -> None:
         """There is no prompt to mark."""
 
 

@@ -19,6 +19,7 @@ FRAMES_PER_WRITE = 500
 
 _FLAGS: dict[str, type] = {
     "model": str,
+    "mode": str,
     "max_steps": int,
     "timeout": float,
     "approve": str,
@@ -137,7 +138,11 @@ def _checked(prompt: str) -> str:
 
 def _check_flags(flags: Json) -> None:
     """Now, and not after a long wait in the queue."""
+    from ..kernel.flags import MODES
     from ..settings import Settings, _assign
 
+    if flags.get("mode", MODES[0]) not in MODES:
+        raise UsageError(f"The mode must be one of {', '.join(MODES)}.")
     for name, value in flags.items():
-        _assign(Settings(), name, value, name)
+        if name != "mode":
+            _assign(Settings(), name, value, name)
