@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import os
 import re
 import shlex
 import signal
@@ -36,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         _progress("Stopped.")
+        return 1
+    except BrokenPipeError:  # As after `| head`. Python's last flush would complain once more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
 
 

@@ -11,11 +11,14 @@ export interface IProvider {
   has_key: boolean;
   needs_url: boolean;
   default_model: string;
+  base_url: string;
 }
 
 export interface IStored {
   model: string;
   base_url: string;
+  /** The environment names a model, and that beats what is chosen here. */
+  overridden: boolean;
   providers: IProvider[];
 }
 

@@ -19,7 +19,8 @@ export function Setup(props: {
   const [key, setKey] = useState('');
   const [busy, setBusy] = useState(false);
   const [outcome, setOutcome] = useState({ ok: true, message: '' });
-  const provider = stored.providers.find(known => known.name === name);
+  const providerNamed = (wanted: string) => stored.providers.find(p => p.name === wanted);
+  const provider = providerNamed(name);
 
   const choice = {
     provider: name,
@@ -64,6 +65,13 @@ export function Setup(props: {
       }}
     >
       <h3>{trans.__('Choose a model')}</h3>
+      {stored.overridden && (
+        <p className="jp-agent-note">
+          {trans.__(
+            'JUPYTER_AGENT_MODEL or JUPYTER_AGENT_BASE_URL is set, and beats what you choose here.'
+          )}
+        </p>
+      )}
       <label>
         {trans.__('Provider')}
         <HTMLSelect
@@ -71,7 +79,9 @@ export function Setup(props: {
           options={stored.providers.map(known => ({ value: known.name, label: known.label }))}
           onChange={event => {
             setName(event.target.value);
-            [setModel, setAddress, setKey].forEach(clear => clear(''));
+            setAddress(providerNamed(event.target.value)?.base_url ?? '');
+            setModel('');
+            setKey('');
             setOutcome({ ok: true, message: '' });
           }}
         />
