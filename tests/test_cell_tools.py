@@ -116,3 +116,22 @@ def test_why_answers_the_user_and_the_model(kernel, model, level):
     kernel.ask("Go.", f"--privacy {level}")
     assert "3" in model.results()[0]
     assert ("planted" in model.results()[0]) is (level == "full")
+
+
+def test_under_schema_her_values_are_not_replaced_by_placeholders(kernel, model):
+    kernel.run(f"{UNASKED}\n%config JupyterAgent.privacy = 'schema'")
+    kernel.run("limit = 500\nlimt")
+    model.script(edit_of_named_cell("limit = ...\nlimit"), "Mend the name.")
+    kernel.run("%agent fix")
+    assert kernel.cells[1].source == "limit = 500\nlimt"
+
+
+def test_a_refresh_under_schema_quotes_nothing_from_its_cells(kernel, model):
+    kernel.run("ages = {'planted': 1}")
+    model.script(code("ages['planted']"), "Done.", "Gone.")
+    kernel.ask("Go.")
+    kernel.execute("ages.clear()")
+    kernel.cells[1].source = "%%agent --refresh --privacy schema\nGo."
+    kernel.run(kernel.cells[1])
+    assert "KeyError" in model.sent()
+    assert "planted" not in model.sent()

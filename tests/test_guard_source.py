@@ -103,3 +103,14 @@ ARGUMENTS = st.one_of(
 def test_any_call_can_be_checked(function, arguments):
     effects = foreseen(f"{function}({', '.join(arguments)})", {})
     assert len(set(effects)) == len(effects)
+
+
+@pytest.mark.parametrize(("address", "asks"), [("'shop.duckdb'", True), ("", False)])
+@pytest.mark.parametrize(
+    "write", ["db.append('t', df)", "db.table('t').insert([5])", "db.sql('FROM t').create('u')"]
+)
+def test_duckdbs_writers_without_sql_are_seen(write, address, asks):
+    code = (
+        f"import duckdb\ndb = duckdb.connect({address})\n{write}\ndb.sql('FROM t').df().update(df)"
+    )
+    assert [effect.kind for effect in foreseen(code, {})].count("sql") == asks

@@ -204,7 +204,7 @@ def test_a_loop_asks_the_user_in_the_dark_theme(open_notebook, model):
     page.start()
     page.see("the same call 3 times")
     page.photograph("dark-question")
-    page.press("Go on")
+    page.press("Yes")
     page.finish()
     page.see("I give up.")
     page.see("wants an API key")

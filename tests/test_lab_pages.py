@@ -41,7 +41,7 @@ def test_without_the_extension_she_approves_and_refuses_by_typing(open_notebook,
         page.page.locator(".jp-Stdin").get_by_text(shown).wait_for()
         assert hers.exists()
         page.photograph("typed-approval")
-        page.page.locator(".jp-Stdin-input").fill(typed)
+        page.page.locator(".jp-Stdin-input").last.fill(typed)
         page.page.keyboard.press("Enter")
     page.finish()
     assert not hers.exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.kernel import users_environment
+from support.kernel import users_environment, wait_until
 from support.lab import LabServer, Page, Panel
 from support.replies import Reply, call, code, edit_of_named_cell
 
@@ -138,7 +138,7 @@ def test_the_keyboard_does_it_all(open_notebook, model):
     panel.root.get_by_role("option", name="@fares").first.wait_for()
     keys.press("Tab")
     keys.press("Enter")
-    panel.see("Stop")
+    wait_until(model.waiting.is_set)
     keys.type("Split it by deck.\n")
     panel.root.get_by_role("button", name="Split it by deck.").wait_for()
     hold.set()

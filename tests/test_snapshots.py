@@ -158,6 +158,7 @@ class Scope:
     def undo(self, journal, *later):
         for code in later:
             exec(code, self.names)
+            journal.release(self.variables, set())
         return journal.undo(self.names, journal.obstacles(self.variables, later, set()))
 
 
@@ -231,6 +232,43 @@ def test_what_cannot_be_restored_is_named(setup, code, reason):
     assert reason in Scope(setup, budget=7000).step(code).lost["x"]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "lazy.sort('a').collect(); groups.a.sum().add(1)",
+        "duck.sql('select 1 a').df().set_index('a')",
+        "cursor.execute('select 1').fetchall(); total(records); frame.eval('a + 1')",
+        "print('numeric vars', len(records)); frame['b'] = 2",
+    ],
+)
+def test_ordinary_reading_is_not_taken_for_a_loss(code, monkeypatch):
+    monkeypatch.setattr("jupyter_agent.undo.snapshot.MAX_OBJECTS", 50)
+    scope = Scope(
+        "import duckdb, sqlite3, pandas as pd, polars as pl\n"
+        "lazy, duck = pl.LazyFrame({'a': [1]}), duckdb.connect()\n"
+        "cursor = sqlite3.connect(':memory:').cursor()\n"
+        "frame = pd.DataFrame({'a': range(99), 'tags': [[n] for n in range(99)]})\n"
+        "groups, records = frame.groupby('a'), [{'x': n} for n in range(6000)]\n"
+        "def total(rows): return sum(row['x'] for row in rows)"
+    )
+    assert scope.step(code).lost == {}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for r in records: r['x'] = 0",
+        "[r.clear() for r in records]",
+        "wipe()",
+        "records[0]['x'] = 1",
+    ],
+)
+def test_a_write_to_many_small_objects_is_undone(code):
+    scope = Scope("records = [{'x': n} for n in range(6000)]\ndef wipe(): records[0].clear()")
+    scope.undo(scope.run(code))
+    assert scope.names["records"] == [{"x": n} for n in range(6000)]
+
+
 def test_reading_what_is_past_the_budget_loses_nothing():
     scope = Scope("import numpy; x = numpy.zeros(1000); y = [1]", budget=7000)
     change = scope.step("y.append(x.sum())")
@@ -261,6 +299,22 @@ def test_what_the_user_changed_afterwards_is_left_and_named(step, later, name):
     del hers[0]["other"]
     assert (scope.state(), random.getstate()) == hers
     assert undone.removed == ["other"]
+    assert not {*undone.restored} & {"same_df", "alias", "view"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "later", "alias"),
+    [
+        (["df['a'] *= 100"], "df = df.head(2)", "same_df"),
+        (["df['a'] *= 100"], "del df, same_df", "frames['first']"),
+        (["all = [df]", "for each in all: each['a'] *= 100"], "del all, each", "df"),
+    ],
+)
+def test_an_object_is_restored_under_whatever_name_is_left(steps, later, alias):
+    scope = Scope()
+    undone = scope.undo(scope.run(*steps), later)
+    assert eval(alias, scope.names)["a"].tolist() == [1, 2, 3]
+    assert alias.partition("[")[0] in undone.restored
 
 
 @pytest.mark.parametrize("later", ["n = len(alias)", "n = view.sum()", "n = box.grow"])
@@ -288,7 +342,7 @@ def test_a_variable_that_the_user_deletes_is_freed():
     journal = scope.run("old = old + 1; kept[0] = 1; new = np.ones(2)")
     values += [weakref.ref(scope.names[name]) for name in ("old", "new")]
     exec("del old, kept, new", scope.names)
-    journal.release(scope.names, set())
+    journal.release(scope.variables, set())
     assert [value() for value in values] == [None] * 4
 
 
@@ -301,7 +355,7 @@ def test_the_summary_names_variables_and_harm():
     assert variables_line(journal) == (
         "Created: top · Changed: df, items, same_df, series, table · Deleted: pair"
     )
-    assert sorted(warnings(journal, lambda name, value: True)) == [
+    assert sorted(warnings(journal, scope.variables, lambda name, value: True)) == [
         "This run dropped 1 of the 2 rows of series.",
         "This run dropped 1 of the 2 rows of table.",
         "This run overwrote or deleted your items, pair.",

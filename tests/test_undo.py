@@ -104,6 +104,25 @@ def test_asking_anew_starts_from_the_old_values_and_a_failure_puts_the_run_back(
     assert kernel.value("same.fare[0].item()") == "1.0"
 
 
+@pytest.mark.parametrize("flag", ["--again", "--refresh"])
+def test_a_change_that_may_be_made_twice_is_warned_of(kernel, model, flag):
+    kernel.run(FARES)
+    model.script(code("df['fare'] *= 2\nown = [1]\nown.append(2)"), "Doubled.", "Again.")
+    kernel.ask("Double the fares.")
+    for cell in (kernel.cells[0], kernel.cells[2]):
+        kernel.run(cell)
+    kernel.cells[1].source = f"%%agent {flag}\nDouble the fares."
+    assert "This started from df as the earlier" in kernel.run(kernel.cells[1]).text
+
+
+def test_undo_frees_a_value_that_a_step_showed(kernel, model):
+    model.script(code("import numpy\nbig = numpy.zeros(3)\nbig"), "Done.")
+    kernel.ask("Go.")
+    kernel.execute("import gc, weakref; ref = weakref.ref(big)", counted=False)
+    kernel.run("%agent undo")
+    assert kernel.value("(gc.collect(), ref())[1]") == "None"
+
+
 def test_the_view_warns_of_harm_to_her_variables_only(kernel, model):
     kernel.run(FARES + "\nrate = 2")
     model.script(code("ours = 1"), "A.", code("ours = 2\nrate = 3\ndf = df.dropna()"), "B.")

@@ -148,6 +148,7 @@ class BaseAgent(ABC):
                     work.close()
                     self._close(time.monotonic() - began)
             finally:
+                self._listener = None
                 self._busy.release()
         yield from events[seen:]
 

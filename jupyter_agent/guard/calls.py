@@ -78,7 +78,7 @@ def check(call: Call, found: Findings) -> sql.Database | None:
     if isinstance(call.owner, PathText):
         _path_method(call, found)
     elif not isinstance(call.owner, str | list | dict):
-        for family in (_files, _tables, _spark, _programs, _statements):
+        for family in (_files, _tables, _spark, _programs, _statements, _relations):
             family(call, found)
         return _connections(call, found)
     return None
@@ -191,6 +191,22 @@ def _statements(call: Call, found: Findings) -> None:
         elif call.name == "query" and call.package != "duckdb":
             return  # A frame's query, in which `update > 0` is about a column.
         found.run_sql(text(call.get(0, *_SQL_OPTIONS)), connection)
+
+
+def _relations(call: Call, found: Findings) -> None:
+    """DuckDB's writers that take no SQL. A relation is of the connection that was used last."""
+    owner = _default_duckdb() if call.owner == Named("duckdb") else call.owner
+    is_live = isinstance(owner, Live) and type(owner.value).__name__ == "DuckDBPyConnection"
+    if is_live or isinstance(owner, sql.Database):
+        found.last_connection = owner
+    elif call.package != "duckdb":
+        return
+    if call.name in ("append", "insert", "insert_into", "create", "to_table", "update"):
+        table = HOLE if call.name in ("insert", "update") else text(call.get(0, "table_name"))
+        only_adds = call.name != "update"
+        wording = f"{'write to' if only_adds else 'update'} the table {table}"
+        change = sql.Change(wording, "write", table.lower(), False, only_adds)
+        found.change(change, found.last_connection)
 
 
 def _default_duckdb() -> Live | sql.Database:

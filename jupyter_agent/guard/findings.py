@@ -41,6 +41,9 @@ class Findings:
     made: set[str] = field(default_factory=set)
     #: The first lines of loops, which stand for all the lines inside.
     loops: set[int] = field(default_factory=set)
+    last_connection: Any = None
+    #: The cell has joined a file to some database, which may have been in memory until then.
+    has_attached: bool = False
     line: int = 0
     is_conditional: bool = False
     is_repeated: bool = False
@@ -91,6 +94,9 @@ class Findings:
         if HOLE in path:
             matched = [effect for name in matches(path) for effect in self.places.writing(name)]
             effects += [effect for effect in matched if effect.kind == "overwrite"]
+            if not audited and any(effect.kind == "overwrite" for effect in effects):
+                # Which of them it will write, if any, can't be told.
+                effects = [e for e in effects if e.kind != "overwrite"] + [Effect("overwrite")]
             sure = False
         elif not os.path.lexists(path):
             self.made.add(path)
@@ -126,9 +132,8 @@ class Findings:
                 self.write(destination, audited=False)
             elif tokens[0] == "install" or tokens[:2] == ["force", "install"]:
                 self.add(Effect("install", text), audited=False)
-            elif tokens[0] == "attach" and isinstance(connection, sql.Database):
-                is_harmless = "read_only" in tokens or "':memory:'" in tokens
-                connection.in_memory &= is_harmless
+            elif tokens[0] == "attach":
+                self.has_attached |= not ("read_only" in tokens or "':memory:'" in tokens)
             elif tokens[0].startswith(HOLE):
                 self.unread.append(connection)
             elif change := sql.change_of(text, tokens):
@@ -136,6 +141,7 @@ class Findings:
 
     def change(self, change: sql.Change, connection: Any) -> None:
         database = database_for(connection)
+        database.in_memory &= not self.has_attached
         if database.judge(change, self) == "ask":
             self.add(Effect("sql", change.text), audited=False)
         else:

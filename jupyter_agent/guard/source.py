@@ -23,6 +23,7 @@ MAX_UNROLLED_NODES = 1000
 MAX_FOLLOWED_NODES = 20_000
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_FETCHES = re.compile(r"(to_)?(df|pl|arrow.*)|fetch.*")
 
 
 def foreseen(code: str, namespace: Mapping[str, Any], made: Container[str] = ()) -> list[Effect]:
@@ -243,9 +244,12 @@ class _Reader(ast.NodeVisitor):
             return [list(pair) for pair in owner.items()]
         if isinstance(owner, Database | Live) and name in ("cursor", "connect", "begin", "execute"):
             return owner
+        if call.package == "duckdb" and _FETCHES.fullmatch(name):
+            return None
         if isinstance(function, Named):
             return values.function_result(function, arguments, self._found.folder)
-        return Named("duckdb.()") if call.package == "duckdb" else None
+        is_relation = call.package == "duckdb" or isinstance(owner, Database)
+        return Named("duckdb.()") if is_relation else None
 
     def _magic(self, method: str, words: list[str]) -> None:
         if method in ("system", "getoutput"):

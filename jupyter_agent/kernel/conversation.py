@@ -133,7 +133,10 @@ class Conversation:
         course = Course(self, agent, origin, cells, refreshes=prompt.refresh)
         course.report.privacy = settings.privacy
         course.report.notices += notices
-        course.take(prompt.text)
+        try:
+            course.take(prompt.text)
+        finally:  # These lead to the run's snapshots, which must be free to go.
+            agent._scene, agent._respondent = Scene(), None
 
     def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:

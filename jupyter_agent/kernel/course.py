@@ -21,7 +21,7 @@ from .hosts import open_host
 from .loading import LoadRun
 from .origin import Origin
 from .past import PastRun
-from .replacing import Replacement, refreshing, take_back
+from .replacing import Replacement, changed_by, refreshing, take_back
 from .resume import names_made_in
 from .unmade import UnmadeNames
 
@@ -68,6 +68,7 @@ class Course:
         self._messages = list(agent.memory.messages)
         self._replacement = self._make_way()
         report.notices += self._replacement.notices
+        report.warnings += self._compounding()
         above = None if self._cells is None else self._above
         agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
         self._unmade = UnmadeNames(above, executor.variables())
@@ -118,6 +119,20 @@ class Course:
             self._worker.free = names_made_in(replacement.cells)
         return replacement
 
+    def _compounding(self) -> list[str]:
+        """After Run All, say, the earlier run's changes are in variables that undo can't reach."""
+        executor, replacement = self._conversation.executor, self._replacement
+        ran = {source.strip() for source in executor.inputs()} if replacement.steps else ()
+        steps = [step["source"] for step in replacement.steps if step["source"].strip() in ran]
+        names = changed_by(steps, executor.variables())
+        if undone := replacement.undone:
+            names &= undone.obstacles.changed | undone.lost.keys()
+        warning = (
+            f"This started from {summary.listed(sorted(names))} as the earlier run's code left it, "
+            "so a change may have been made twice. Run all cells to set that right."
+        )
+        return [warning] if names else []
+
     def _hear(self, event: events.Event) -> None:
         is_kept_step = isinstance(event, events.StepFinished) and event.kept
         self._has_asked |= isinstance(event, events.ModelCalled)
@@ -158,14 +173,16 @@ class Course:
         is_users = partial(conversation.owners.is_users, self._above)
         self.report.variables = summary.variables_line(journal)
         if not self._run.edits:  # Running her own cell overwrites her variables, as she meant.
-            self.report.warnings += summary.warnings(journal, is_users)
+            self.report.warnings += summary.warnings(
+                journal, conversation.executor.bindings(), is_users
+            )
         conversation.owners.note(journal)
         conversation.announce()
 
     def _give_up(self) -> None:
         executor = self._conversation.executor
         self._run.journal.undo(executor.namespace, Obstacles())
-        executor.void_counts |= self._run.counts
+        executor.void(self._run.counts)
         if self._replacement.undone:
             self._replacement.undone.redo()
 

@@ -2,7 +2,7 @@
 
 import builtins
 import getpass
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
@@ -61,6 +61,11 @@ class ShellExecutor:
         """A run's record ends with the run, so its outputs can't be updated afterwards."""
         self._displays.clear()
 
+    def void(self, counts: Iterable[int | None]) -> None:
+        for count in counts:
+            self.void_counts.add(count)
+            internals.forget_result(self._shell, count)
+
     @property
     def is_recording(self) -> bool:
         return self._journal is not None
@@ -114,7 +119,7 @@ class ShellExecutor:
 
         def roll_back() -> list[str]:
             self._last_change = None
-            self.void_counts.add(count)
+            self.void([count])
             for name in change.undo(self.namespace):
                 if self._journal:
                     self._journal.lost[name] = REFUSED

@@ -165,6 +165,17 @@ def diverted_displays(shell: Shell, divert: Divert) -> Iterator[None]:
         yield
 
 
+def forget_result(shell: Shell, count: int | None) -> None:
+    """Take a cell's value out of `Out`, `_5` and `_`, where it would stay in memory."""
+    value = shell.user_ns.get("Out", {}).pop(count, None)
+    for name in ("_", "__", "___", f"_{count}") if value is not None else ():
+        for holder in (shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
+            if holder.get(name) is value:
+                holder[name] = ""
+    if value is not None and getattr(shell.last_execution_result, "result", None) is value:
+        shell.last_execution_result.result = None
+
+
 def _flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, ValueError):  # The step may have closed or replaced it.

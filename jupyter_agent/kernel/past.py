@@ -63,7 +63,7 @@ class Past:
     def drop(self, run: PastRun, *, undone: bool) -> None:
         self.runs.remove(run)
         if undone:
-            self._executor.void_counts |= run.counts
+            self._executor.void(run.counts)
 
     def obstacles(self, run: PastRun) -> Obstacles:
         history, void = self._shell.history_manager.input_hist_raw, self._executor.void_counts
@@ -79,6 +79,7 @@ class Past:
         if self._executor.is_recording:
             return
         rebound_later: set[str] = set()
+        variables = self._executor.bindings() if self.runs else {}
         for run in reversed(self.runs):
-            run.journal.release(self._executor.namespace, rebound_later)
+            run.journal.release(variables, rebound_later)
             rebound_later |= run.journal.names.changes.keys()

@@ -1,12 +1,14 @@
 """Taking a prompt's earlier run back, so that asking again starts from the same state."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from ..errors import UsageError
 from ..notebook.metadata import Cell, is_edited, own_marker
 from ..undo.bindings import Names
 from ..undo.journal import Undone
+from ..undo.reading import read
+from .names import read_and_bound
 from .origin import Origin
 from .past import Past, PastRun
 
@@ -18,6 +20,8 @@ class Replacement:
     """What a new run replaces."""
 
     cells: list[Cell] = field(default_factory=list)
+    #: The earlier run's steps, whether they are replaced or not.
+    steps: list[Cell] = field(default_factory=list)
     stale_answers: list[Cell] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     run: PastRun | None = None
@@ -68,6 +72,7 @@ def take_back(
         replacement.notices.append("The earlier run's variables were not taken back.")
     written = cells_written_by(runs, origin.cell["id"], above + below)
     replacement.cells = [cell for cell in written if not is_edited(cell)]
+    replacement.steps = [cell for cell in written if cell["cell_type"] == "code"]
     if len(written) > len(replacement.cells):
         replacement.notices.append(EDITED_CELLS_KEPT)
     if marker and not origin.writes_cells:
@@ -89,4 +94,14 @@ def refreshing(origin: Origin, cells: list[Cell]) -> tuple[list[Cell], Replaceme
             "Use --again."
         )
     answers = [cell for cell in written if cell not in steps and not is_edited(cell)]
-    return steps, Replacement(cells=answers)
+    return steps, Replacement(cells=answers, steps=steps[:])
+
+
+def changed_by(steps: Iterable[str], variables: Names) -> set[str]:
+    """The variables that were there before these steps, and that they seem to change."""
+    changed, made = set[str](), set[str]()
+    for source in steps:
+        needed, bound = read_and_bound(source)
+        changed |= needed & (bound | read(source, variables).written) - made
+        made |= bound - needed
+    return changed & variables.keys()

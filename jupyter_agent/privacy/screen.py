@@ -118,13 +118,16 @@ class Screen:
         self.files()
         lines: list[str] = []
         outputs: list[Output] = []
+        code = ""
         for event in events:
             if isinstance(event, StepStarted):
-                outputs = []
+                # Nothing is quoted from code that the user changed, or that was in the notebook.
+                is_own = event.code.strip() == _code_in(call).strip() and not event.in_place
+                outputs, code = [], _code_in(call) if is_own else ""
             elif isinstance(event, StepOutput):
                 outputs = [*([] if event.replace else outputs), *event.outputs]
             elif isinstance(event, StepFinished):
-                lines += (self._output(one, event, _code_in(call)) for one in outputs)
+                lines += (self._output(one, event, code) for one in outputs)
         return list(dict.fromkeys(lines))
 
     def _survey(self, trusts: Callable[[str, object], bool]) -> None:

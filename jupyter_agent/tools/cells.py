@@ -10,7 +10,7 @@ from ..agent.events import CellEdited, QuestionAsked
 from ..agent.observations import plain, shorten
 from ..agent.questions import CHOICES
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ..data.masking import MASK, masked
+from ..data.masking import masked
 from ..notebook.metadata import Cell, is_prompt
 from .python import KEEP_AFTER_SECONDS, PythonTool
 
@@ -18,7 +18,9 @@ SHORT_ID = 8
 LISTING_CHARACTERS = 8000
 ERROR_CHARACTERS = 2000
 _MENTION = re.compile(r"@cell:([\w-]+)")
-_HAS_SECRET = "That would replace a secret with its mask. Tell the user what to change instead."
+# What stands for a secret, and for the values and labels that privacy withholds.
+_GAPS = (r"\*\*\*", r"[=,(\[<>+*/-] *\.\.\.", r"\._\b")
+_HAS_GAPS = "That would replace her values with placeholders. Tell her what to change instead."
 _OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
 
 
@@ -94,8 +96,8 @@ class EditCellTool(CellTool):
         before, after = cell["source"], arguments["source"].replace("\r\n", "\n").strip("\n")
         if is_prompt(before) or is_prompt(after) or after.strip() in ("", before.strip()):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
-        if MASK in after and MASK not in before and masked(before, {}) != before:
-            return ToolResult.said(_HAS_SECRET, failed=True)
+        if any(len(re.findall(gap, after)) > len(re.findall(gap, before)) for gap in _GAPS):
+            return ToolResult.said(_HAS_GAPS, failed=True)
         is_slow = (self._notebook().seconds(before) or 0) > KEEP_AFTER_SECONDS
         runs = cell["cell_type"] == "code" and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."

@@ -7,12 +7,14 @@ Without it, or when code writes to the arrays beneath, those are saved as arrays
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .keeper import Keeper, identical
 
+#: Whether the lists and dicts in a frame's cells are saved too, or also its arrays.
+Depth = Literal["columns", "cells", "arrays"]
+
 _SAMPLED_CELLS = 200
-_CONTAINERS = (list, dict, set)
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,16 @@ class SavedFrame:
 
 
 class Frame(Keeper):
-    def __init__(self, *, with_arrays: bool) -> None:
-        self._with_arrays = with_arrays
+    def __init__(self, depth: Depth) -> None:
+        self._depth = depth
 
     def parts(self, value: Any) -> Iterator[object]:
         yield from _attributes(value).values()
         for array in _blocks(value):
-            if self._with_arrays or not _copies_on_write():
+            if self._depth == "arrays" or not _copies_on_write():
                 yield array
-            elif array.dtype == object and _holds_containers(cells := array.ravel("K")):
-                yield from cells.tolist()
+            elif self._depth == "cells" and array.dtype == object and _holds_containers(array):
+                yield from array.ravel("K").tolist()
 
     def save(self, value: Any) -> SavedFrame:
         copy = value.copy(deep=False)
@@ -113,9 +115,9 @@ def _attributes(frame: Any) -> dict[str, Any]:
     }
 
 
-def _holds_containers(cells: Any) -> bool:
-    sample = cells[:: max(len(cells) // _SAMPLED_CELLS, 1)].tolist()
-    return any(isinstance(cell, _CONTAINERS) or hasattr(cell, "__setitem__") for cell in sample)
+def _holds_containers(array: Any) -> bool:
+    sample = array[..., :: max(array.shape[-1] // _SAMPLED_CELLS, 1)].ravel().tolist()
+    return any(kind is set or hasattr(kind, "__setitem__") for kind in set(map(type, sample)))
 
 
 def _same_axis(this: Any, that: Any) -> bool:

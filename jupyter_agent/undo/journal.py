@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
 from .arrays import is_view, memory_of
-from .bindings import Names, Rebinding
+from .bindings import Names, Rebinding, users_names
 from .frames import SavedFrame, bytes_apart, is_frame
-from .reach import Walk, read
-from .snapshot import MAX_OBJECTS, WORKING_FOLDER, Saved, Snapshot
+from .reading import read
+from .snapshot import MAX_OBJECTS_READ, WORKING_FOLDER, Saved, Snapshot
 from .step import REFUSED, StepChange
+from .walk import Walk
 
 # For the copies that tell whether the user has changed a result. Past it, her code has to tell.
 WATCH_BYTES = 50_000_000
@@ -63,11 +64,10 @@ class Journal:
             if id(saved.value) not in self._made or is_view(saved.value):
                 self.objects.setdefault((id(saved.value), type(saved.keeper)), saved)
                 self.changed.add(saved.name)
-        touched = {key for key, _ in self.objects}
-        self.changed |= {name for name, value in variables.items() if id(value) in touched}
+        self.changed |= _aliases(self.objects.values(), variables)
         if step.reached is not None:
             walk = Walk({})
-            _visit(walk, (after for _, after in step.names.changes.values()))
+            walk.visit((after for _, after in step.names.changes.values()), MAX_OBJECTS_READ)
             self._made |= walk.seen.keys() - step.reached
 
     def close(self, variables: Names) -> None:
@@ -81,12 +81,27 @@ class Journal:
         self._made.clear()
         self._holders = {name: id(variables[name]) for name in self.changed & variables.keys()}
 
-    def release(self, namespace: Names, rebound_later: set[str]) -> None:
+    def release(self, variables: Names, rebound_later: set[str]) -> None:
         """Let go of variables that the user has rebound or deleted, or she could not free them."""
-        gone = {name for name, held in self._holders.items() if id(namespace.get(name)) != held}
-        if gone := (gone | self.names.rebound_since(namespace)) - rebound_later:
+        gone = {name for name, held in self._holders.items() if id(variables.get(name)) != held}
+        if gone := (gone | self.names.rebound_since(variables)) - rebound_later:
             self._forgone |= gone
+            self._pass_on(gone, variables)
             self._forget(gone)
+
+    def _pass_on(self, gone: set[str], variables: Names) -> None:
+        """A changed object that another variable still leads to is that one's from now on."""
+        orphans = {key: saved for key, saved in self.objects.items() if saved.name in gone}
+        walk = Walk({}, "cells")
+        # Those that hold one themselves come first.
+        for name in sorted(variables.keys() - gone, key=lambda n: n not in self._holders):
+            if not orphans:
+                break
+            walk.visit([variables[name]], MAX_OBJECTS_READ)
+            for key in [key for key in orphans if key[0] in walk.seen]:
+                self.objects[key] = replace(orphans.pop(key), name=name)
+                self.changed.add(name)
+                self._holders[name] = id(variables[name])
 
     def give_up(self) -> None:
         """Let go of all old values. Only the variables that the run made can still be removed."""
@@ -101,7 +116,8 @@ class Journal:
         self._holders = {name: held for name, held in self._holders.items() if name not in names}
         self.objects = {key: s for key, s in self.objects.items() if s.name not in names}
         kept = {key for key, _ in self.objects}
-        self._end.saved = [s for s in self._end.saved if s.name not in names or id(s.value) in kept]
+        ends = (s for s in self._end.saved if s.name not in names or id(s.value) in kept)
+        self._end.saved = list(ends)
         vars(self).pop("size", None)
 
     @property
@@ -131,7 +147,7 @@ class Journal:
         known = dict.fromkeys(ours) | variables
         for code in dict.fromkeys(later):
             reading, walk = read(code, known), Walk(known)
-            _visit(walk, (value for _, value in walk.variables(reading.names)))
+            walk.visit((value for _, value in walk.variables(reading.names)), MAX_OBJECTS_READ)
             reached = {owners.get(memory_of(value), "") for value in walk.seen.values()}
             used = (reached | set(walk.globals)) & ours
             found.used |= used
@@ -153,15 +169,16 @@ class Journal:
             for saved in now:
                 saved.restore()
 
-        back = (names.changes.keys() | self.changed) - obstacles.changed - lost.keys()
-        return Undone(names.created, sorted(back - set(names.created)), obstacles, lost, redo)
+        left = [s for s in self.objects.values() if s.name in obstacles.changed]
+        obstacles.changed |= _aliases(left, namespace)
+        back = {*names.changes, *(saved.name for saved in objects), *_aliases(objects, namespace)}
+        back -= {*obstacles.changed, *lost, *names.created}
+        return Undone(names.created, sorted(back), obstacles, lost, redo)
 
 
-def _visit(walk: Walk, roots: Iterable[object]) -> None:
-    for root in roots:
-        with suppress(Exception):
-            for _ in islice(walk.objects(root), MAX_OBJECTS):
-                pass
+def _aliases(objects: Iterable[Saved], namespace: Names) -> set[str]:
+    ids = {id(saved.value) for saved in objects if saved.name.isidentifier()}
+    return {name for name, value in users_names(namespace, {}).items() if id(value) in ids}
 
 
 def _size(old: object, new: object) -> int:
@@ -169,7 +186,7 @@ def _size(old: object, new: object) -> int:
         return bytes_apart(old, new)
     walk, size = Walk({}), 0
     with suppress(Exception):
-        for value, keeper in islice(walk.objects(old), MAX_OBJECTS):
+        for value, keeper in islice(walk.objects(old), MAX_OBJECTS_READ):
             if is_frame(value):
                 size += bytes_apart(value, None)
             else:

@@ -13,7 +13,7 @@ from typing import Any
 
 from . import plain
 from .arrays import Array, PolarsData
-from .frames import ExtensionData, Frame
+from .frames import Depth, ExtensionData, Frame
 from .keeper import Keeper
 
 # Libraries whose objects are plain data. Those of others may stand for something outside.
@@ -23,6 +23,8 @@ _PLAIN_LIBRARIES = frozenset(
         *("openpyxl", "plotly", "scipy", "seaborn", "sklearn", "statsmodels", "types", "xarray"),
     }
 )
+# Their other objects are queries and groupings, whose methods return new ones.
+_RECIPES = frozenset({"_duckdb", "dask", "duckdb", "pandas", "polars", "pyarrow", "pyspark"})
 _BOUND = plain.Holder(lambda method: [method.__self__, getattr(method, "__func__", None)])
 _BY_BASE: dict[type, Keeper] = {
     list: plain.Items(list),
@@ -62,10 +64,9 @@ def keepers_of_code(value: Any) -> tuple[Keeper, ...]:
     return _FUNCTION if type(value) is types.FunctionType else _CLASS
 
 
-def keepers_of(kind: type, *, with_arrays: bool) -> tuple[Keeper, ...]:
-    """`with_arrays` also saves the arrays beneath a frame."""
+def keepers_of(kind: type, depth: Depth) -> tuple[Keeper, ...]:
     if _is_a(kind, "pandas", "DataFrame", "Series"):
-        return (Frame(with_arrays=with_arrays),)
+        return (Frame(depth),)
     if _is_a(kind, "polars", "DataFrame", "Series"):
         return (PolarsData("_s" if _is_a(kind, "polars", "Series") else "_df"),)
     if _is_a(kind, "numpy.random", "Generator"):
@@ -78,12 +79,19 @@ def keepers_of(kind: type, *, with_arrays: bool) -> tuple[Keeper, ...]:
     found += [Array()] * is_array + [ExtensionData()] * is_extension
     library = str(kind.__module__).partition(".")[0]
     is_plain = library in _PLAIN_LIBRARIES or not is_library(library)
+    if library in _RECIPES and not found and not is_extension and not issubclass(kind, Iterator):
+        return (Keeper(),)
     if kind.__dictoffset__ or "__slots__" in dir(kind):
         if is_plain or is_array or is_extension:
             found.append(plain.Attributes(kind))
         elif not found:
             found.append(plain.Outside(kind))
-    if issubclass(kind, Iterator) and not any(keeper.restores for keeper in found):
+    # A cursor starts anew with each query.
+    if (
+        issubclass(kind, Iterator)
+        and not hasattr(kind, "execute")
+        and not any(keeper.restores for keeper in found)
+    ):
         found.append(plain.Position())
     return tuple(found)
 

@@ -3,15 +3,15 @@
 import os
 import random
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .keeper import Keeper
-from .reach import Walk
+from .walk import Walk
 
-# About a second's work.
-MAX_OBJECTS = 200_000
+# For each variable: about two seconds' work if the code seems to write to it, and else 50 ms.
+MAX_OBJECTS, MAX_OBJECTS_READ = 200_000, 5000
 RANDOM_STATE, WORKING_FOLDER = "the random state", "the working folder"
 
 
@@ -52,9 +52,13 @@ class Snapshot:
         self.incomplete: set[str] = set()
         self.walk, self._room = walk, budget
 
-    def take(self, roots: Iterable[tuple[str, object]]) -> None:
+    def take(
+        self,
+        roots: Iterable[tuple[str, object]],
+        is_written: Callable[[str], bool] = lambda _: False,
+    ) -> None:
         for name, root in roots:
-            limit = len(self.saved) + MAX_OBJECTS
+            limit = len(self.saved) + (MAX_OBJECTS if is_written(name) else MAX_OBJECTS_READ)
             try:
                 for value, keeper in self.walk.objects(root):
                     size = keeper.cost(value)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from .bindings import Names, Rebinding
+from .frames import Depth
 from .kinds import CODE
 from .plain import Position
-from .reach import Walk, read
+from .reading import read
 from .snapshot import Saved, Snapshot, global_generators
+from .walk import Walk
 
 REFUSED = "it could not be changed back"
-_TOO_LARGE = "too large to copy; see the undo_memory setting"
+_TOO_LARGE = "too large to copy in full"
 _USED_UP = "an iterator or open file, which can't be wound back"
 _OPAQUE = "an object whose inner state can't be saved"
 
@@ -37,12 +39,20 @@ class StepWatch:
 
     def __init__(self, code: str, variables: Mapping[str, Any], budget: int) -> None:
         self._before = dict(variables)
-        self._reading = read(code, variables)
-        walk = Walk(self._before, with_arrays=self._reading.writes_beneath_frames)
+        self._reading = reading = read(code, variables)
+        depth: Depth = "cells" if reading.writes_deep else "columns"
+        walk = Walk(self._before, "arrays" if reading.writes_beneath_frames else depth)
         self._snapshot = Snapshot(walk, budget)
         self._snapshot.take_folder()
         self._snapshot.take(global_generators())
-        self._snapshot.take(walk.variables(self._reading.names))
+        self._snapshot.take(walk.variables(reading.names), self._may_be_written)
+
+    def _may_be_written(self, name: str) -> bool:
+        reading = self._reading
+        by_a_function = name not in reading.names and reading.writes_deep
+        return (
+            name in reading.written or by_a_function or bool(reading.written - self._before.keys())
+        )
 
     def change(self, variables: Names) -> StepChange:
         snapshot = self._snapshot
@@ -61,9 +71,9 @@ class StepWatch:
     def _unseen_changes(self) -> Iterator[tuple[str, str]]:
         """Where there is nothing to compare with, the source has to decide."""
         snapshot, before, written = self._snapshot, self._before, self._reading.written
-        through_functions = set(snapshot.walk.globals) - set(self._reading.names)
-        for name in snapshot.incomplete & (written | through_functions):
-            yield name, _TOO_LARGE
+        for name in snapshot.incomplete:
+            if name in written or (name not in self._reading.names and self._reading.writes_deep):
+                yield name, _TOO_LARGE
         for name in written & before.keys():
             kind = type(before[name])
             hashes_by_value = any(vars(base).get("__hash__") for base in kind.__mro__[:-1])

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from types import ModuleType
 from typing import Any
 
-from .bindings import UNBOUND
+from .bindings import UNBOUND, Names
 from .frames import SavedFrame, is_frame, overwritten_columns
 from .journal import Journal, Undone
 
 MAX_NAMES = 12
+MEND = "To match the notebook again, run the cells that make them."
 
 
 def listed(names: Collection[str]) -> str:
@@ -27,7 +28,9 @@ def variables_line(journal: Journal) -> str:
     return " · ".join(f"{verb}: {listed(names)}" for verb, names in groups.items() if names)
 
 
-def warnings(journal: Journal, is_users: Callable[[str, object], bool]) -> Iterator[str]:
+def warnings(
+    journal: Journal, variables: Names, is_users: Callable[[str, object], bool]
+) -> Iterator[str]:
     """`is_users` tells by a variable's name and old value whether she made it, not the agent."""
     overwritten = []
     for name, (before, after) in journal.names.changes.items():
@@ -38,13 +41,15 @@ def warnings(journal: Journal, is_users: Callable[[str, object], bool]) -> Itera
                 overwritten.append(name)
     if overwritten:
         yield f"This run overwrote or deleted your {listed(overwritten)}."
+    older = [name for name in variables if name not in journal.names.changes]
+    holders = {id(variables[name]): name for name in reversed(older)}
     for saved in journal.objects.values():
-        if isinstance(saved.state, SavedFrame) and saved.name not in overwritten:
+        name = holders.get(id(saved.value), saved.name)
+        if isinstance(saved.state, SavedFrame) and name not in overwritten:
             old, new = saved.state.copy, saved.value
-            if loss := _rows_lost(saved.name, old, new):
+            if loss := _rows_lost(name, old, new):
                 yield loss
-            elif (columns := overwritten_columns(old, new)) and is_users(saved.name, new):
-                name = saved.name
+            elif (columns := overwritten_columns(old, new)) and is_users(name, new):
                 yield f"This run overwrote or dropped columns of your {name}: {listed(columns)}."
 
 
@@ -67,7 +72,7 @@ def done_lines(undone: Undone) -> list[str]:
 def left_lines(undone: Undone) -> list[str]:
     lines = [f"Not restored: {name} ({reason})." for name, reason in undone.lost.items()]
     if changed := sorted(undone.obstacles.changed):
-        lines.append(f"Not restored, because of changes made since: {listed(changed)}.")
+        lines.append(f"Not restored, because of changes made since: {listed(changed)}. {MEND}")
     if used := sorted(undone.obstacles.used):
         lines.append(
             f"Code that ran since has used {listed(used)}. Its results were kept, and may "

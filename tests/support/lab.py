@@ -85,7 +85,10 @@ class LabServer:
 
     def close(self):
         self.process.terminate()
-        self.process.wait(PATIENCE)
+        try:
+            self.process.wait(15)
+        except subprocess.TimeoutExpired:  # jupyter-collaboration waits for its open pages.
+            self.process.kill()
 
     def write(self, *sources, minor=5):
         """A new notebook with these code cells. Returns its name."""
