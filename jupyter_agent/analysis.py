@@ -17,6 +17,7 @@ from .kernel.executor import ShellExecutor
 from .kernel.guarding import KernelGuard
 from .notebook.metadata import Cell
 from .privacy.session import Privacy
+from .small.chat import SmallChat
 from .small.editor import SmallEditor
 from .small.model import SmallModel
 from .tools.ask_user import AskUserTool
@@ -133,10 +134,11 @@ class DataAnalysisAgent(ToolCallAgent):
     def _help_small_model(self) -> None:
         model, variables, screen = self._asker.model, self._executor.variables, self._privacy.screen
         self._has_chance = False
+        named, shown = self._privacy.cells(self._scene.named), {} if screen else variables()
         if self.tool_choice == "none":
-            return
-        if self._scene.named and not screen:
-            self._asker.model = SmallEditor(model, self._scene.named[0], self._prompt, variables)
+            self._asker.model = SmallChat(model, self._prompt, named, shown)
+        elif named:
+            self._asker.model = SmallEditor(model, named[0], self._prompt, shown)
         else:
             self._asker.model = SmallModel(model, variables, screen)
 

@@ -77,3 +77,21 @@ def test_a_plot_that_the_chart_tool_refuses_runs_as_written(small, model):
     model.script(block("pets.weight.to_frame().assign(a=1, b=2, c=3, d=4, e=5).plot.line()"))
     assert small.ask("Plot the weight.").ok
     assert small.sources("step")[-1].endswith(".plot.line()")
+
+
+def test_a_fix_is_asked_for_as_one_cell(small, model):
+    small.run("%config JupyterAgent.approve = 'none'")
+    small.run("pets.wieght.max()")
+    model.script("pets.weight.max()\n```")
+    assert small.run("%agent fix").ok
+    assert "no attribute 'wieght'" in model.sent()
+    assert (small.cells[2].source, len(model.requests)) == ("pets.weight.max()", 1)
+
+
+def test_chat_shows_it_the_named_cell_alone(small, model):
+    small.run("heaviest = pets.weight.max()")
+    model.script("It finds the largest weight.")
+    small.ask(f"Explain @cell:{small.cells[1].id}.", "--mode chat")
+    question = model.requests[0]["messages"][-1]["content"]
+    assert question == f"{block('heaviest = pets.weight.max()')}\n\nExplain this code."
+    assert small.sources("answer") == ["It finds the largest weight."]

@@ -39,6 +39,7 @@ class CellEdits:
         if isinstance(event, StepStarted) and event.in_place:
             self._step = event
             yield Outputs(op="outputs", id=event.cell_id, outputs=[], replace=True)
+            yield Update(op="update", id=event.cell_id, running=True)
         elif isinstance(event, StepFinished) and self._step.in_place:
             yield Update(op="update", id=event.cell_id, execution_count=event.execution_count)
         elif isinstance(event, CellEdited):

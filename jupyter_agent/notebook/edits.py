@@ -45,6 +45,8 @@ class Update(TypedDict):
     execution_count: NotRequired[int | None]
     #: The cell is the user's, so the change goes into her editor's undo history.
     hers: NotRequired[bool]
+    #: A page shows the cell as running until it gets its count.
+    running: NotRequired[bool]
 
 
 class Remove(TypedDict):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ..agent.messages import Message, ToolCall, said
@@ -12,6 +12,7 @@ from ..errors import AgentError
 from ..markdown import fenced
 from ..models.reply_text import parse_reply
 from ..notebook.metadata import Cell
+from .chat import without_cell_names
 from .model import OPEN_FENCE, generate
 from .prompt import frames_in, schema
 
@@ -21,9 +22,7 @@ _SYSTEM = "You rewrite a cell of a Python notebook. Reply with the whole new cel
 class SmallEditor(Model):
     """Serves one run."""
 
-    def __init__(
-        self, model: Model, cell: Cell, wish: str, variables: Callable[[], Mapping[str, Any]]
-    ) -> None:
+    def __init__(self, model: Model, cell: Cell, wish: str, variables: Mapping[str, Any]) -> None:
         self._model, self._cell, self._wish, self._variables = model, cell, wish, variables
         self.name, self.destination = model.name, model.destination
 
@@ -36,9 +35,9 @@ class SmallEditor(Model):
             return Reply(Message("assistant", outcome))
         cell = self._cell
         error = plain(cell.get("error", "")).strip().rpartition("\n")[2]
-        task = f"It fails with {error}\nCorrect it." if error else self._wish
+        task = f"It fails with {error}\nCorrect it." if error else without_cell_names(self._wish)
         words = set(re.findall(r"\w+", cell["source"]))
-        frames = frames_in({n: v for n, v in self._variables().items() if n in words}, words)
+        frames = frames_in({n: v for n, v in self._variables.items() if n in words}, words)
         data = schema(frames, cell["source"]) if frames else ""
         question = "\n\n".join(filter(None, [data, fenced(cell["source"], "python"), task]))
         messages = [said("system", _SYSTEM), said("user", question)]

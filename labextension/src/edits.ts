@@ -76,6 +76,9 @@ function update(cell: ICellModel, edit: IUpdate): void {
     }
   });
   setTags(cell, edit.tags ?? {});
+  if (edit.running && isCodeCellModel(cell)) {
+    cell.executionState = 'running';
+  }
   if (edit.execution_count !== undefined && isCodeCellModel(cell)) {
     cell.executionCount = edit.execution_count;
     cell.executionState = 'idle';

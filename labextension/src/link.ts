@@ -5,7 +5,6 @@ import { type Kernel, KernelMessage } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
 import { askKernel } from './control';
-import { markerOf } from './marker';
 import { outline } from './outline';
 import {
   type IBatch,
@@ -155,7 +154,7 @@ export class Link {
 
   private clearRunningMarks(): void {
     for (const cell of this.context.model.cells) {
-      if (isCodeCellModel(cell) && markerOf(cell).role === 'step') {
+      if (isCodeCellModel(cell) && cell.executionState === 'running') {
         cell.executionState = 'idle';
       }
     }

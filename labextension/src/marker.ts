@@ -14,6 +14,7 @@ export interface IMarker {
   undone?: boolean;
   stale?: boolean;
   prompt?: string;
+  chart?: { recipe?: { kind?: string; x?: string; y?: string } };
   remarks?: unknown;
   traced?: unknown;
   outdated?: unknown;

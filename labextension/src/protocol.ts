@@ -33,6 +33,7 @@ export interface IUpdate {
   execution_count?: number | null;
   /** The cell is the user's, so the change goes into her undo history. */
   hers?: boolean;
+  running?: boolean;
 }
 
 export interface IRemove {

@@ -3,6 +3,7 @@ import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import type { INotebookModel } from '@jupyterlab/notebook';
 
 import { isPrompt, ownMarker } from '../marker';
+import { trans } from '../words';
 
 export interface ITurn {
   prompt: ICellModel;
@@ -55,6 +56,10 @@ export function reportOf(prompt: ICellModel): string[] {
 
 /** A step by its first line that does something. */
 export function gistOf(cell: ICellModel): string {
+  const { kind, x, y } = ownMarker(cell).chart?.recipe ?? {};
+  if (kind) {
+    return trans.__('%1 chart: %2', kind, [y, x].filter(Boolean).join(', '));
+  }
   const lines = cell.sharedModel.getSource().split('\n');
   const telling = lines.find(line => !/^\s*(#|$|(import|from)\s)/.test(line));
   return (telling ?? lines[0] ?? '').trim().slice(0, 200);
