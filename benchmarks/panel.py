@@ -27,6 +27,12 @@ const shown = () => [...document.querySelectorAll('.jp-agent-panel .jp-agent-mar
 do await new Promise(requestAnimationFrame); while (!shown()?.offsetParent || !shown().textContent);
 await new Promise(resolve => setTimeout(resolve));
 return performance.now() - began"""
+OPEN_LABS_OWN = """
+const began = performance.now();
+jupyterapp.shell.activateById('jp-property-inspector');
+for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+await new Promise(resolve => setTimeout(resolve));
+return performance.now() - began"""
 WATCH = """
 window.longest = 0;
 const note = list => list.getEntries().forEach(t => (longest = Math.max(longest, t.duration)));
@@ -48,6 +54,12 @@ def answered_run(number):
     return [cell for _, cell in cells]
 
 
+def opening(page, script):
+    page.js("jupyterapp.shell.collapseRight()")
+    page.js("for (const _ of [1, 2, 3]) await new Promise(requestIdleCallback)")
+    return page.js(script)
+
+
 def large_notebook():
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -59,15 +71,22 @@ def large_notebook():
         notebook = nbformat.read(lab.root / name, 4)
         notebook.cells += [cell for number in range(100) for cell in answered_run(number)]
         nbformat.write(notebook, lab.root / name)
-        browser, times = launch_browser(playwright), []
-        for _ in range(3):
-            page = Page(browser.new_page(viewport={"width": 1400, "height": 900}), lab, name)
-            page.run(0)
-            page.wait("panel.content.widgets.every(cell => !cell.isPlaceholder())")
-            times.append(page.js(OPEN))
-            if len(times) < 3:
-                page.page.close()
-        yield "Opening on 500 cells and 100 runs, ms (median of 3)", median(times), 300
+        browser = launch_browser(playwright)
+        page = Page(browser.new_page(viewport={"width": 1400, "height": 900}), lab, name)
+        page.run(0)
+        page.wait("panel.content.widgets.every(cell => !cell.isPlaceholder())")
+        rounds = [[opening(page, script) for script in (OPEN_LABS_OWN, OPEN)] for _ in range(5)]
+        yield (
+            "Opening Lab's property inspector, ms (median of 5)",
+            median(r[0] for r in rounds),
+            None,
+        )
+        yield "Opening the panel the first time, ms", rounds[0][1], 300
+        yield (
+            "Opening it on 500 cells and 100 runs, ms (median of 5)",
+            median(r[1] for r in rounds),
+            300,
+        )
 
         panel, hold, count = Panel(page, opened=True), threading.Event(), 245
         reply = "\n\n".join([PARAGRAPH] * count) + "\n\nThe end."
@@ -86,7 +105,7 @@ def large_notebook():
         yield "A streamed reply, tokens", len(reply) / 4, None
         yield (
             "Its paragraphs that are lost or garbled",
-            count - paragraphs.all_inner_texts().count(wanted),
+            count - paragraphs.all_text_contents().count(wanted),
             0,
         )
         yield "The longest task meanwhile, ms (0 means under 50)", longest, 100

@@ -19,7 +19,15 @@ export function decorateCells(panel: NotebookPanel, link: Link): void {
   const soon = () => void refresh.invoke().catch(() => null);
   panel.context.model.contentChanged.connect(soon, panel);
   panel.content.cellInViewportChanged.connect(soon, panel);
-  link.changed.connect(soon, panel);
+  let known = '';
+  link.changed.connect(() => {
+    // A run reports ten times a second, and little of that bears on the buttons.
+    const now = `${link.liveRun?.id} ${link.state?.undoable}`;
+    if (now !== known) {
+      known = now;
+      soon();
+    }
+  }, panel);
   panel.disposed.connect(() => refresh.dispose());
   void panel.context.ready.then(soon);
 }

@@ -7,7 +7,7 @@ import type { KernelWatch } from './kernel';
 import { Turn } from './turn';
 import type { ITurn } from './turns';
 
-const TURNS_AT_A_TIME = 10;
+const TURNS_AT_A_TIME = 6;
 
 export function Conversation(props: {
   watch: KernelWatch;

@@ -6,6 +6,7 @@ import {
 import React, { memo, useEffect, useRef } from 'react';
 
 const CHUNK_CHARACTERS = 1500;
+const SLICE_MS = 20;
 const LOADS_SOMETHING = 'img, picture, video, audio, source, track, object, embed, iframe, input';
 
 /** Cut between blocks, so that a growing reply renders only its end again. */
@@ -44,6 +45,20 @@ function withoutMedia(sanitizer: IRenderMime.ISanitizer): IRenderMime.ISanitizer
   };
 }
 
+let queue = Promise.resolve();
+let sliceBegan = 0;
+
+/** One after another, with breaks for the browser, however many arrive at once. */
+function inTurn(work: () => Promise<void>): void {
+  queue = queue.then(async () => {
+    if (performance.now() - sliceBegan > SLICE_MS) {
+      await new Promise(resolve => setTimeout(resolve));
+      sliceBegan = performance.now();
+    }
+    await work().catch(console.warn);
+  });
+}
+
 const Chunk = memo(function Chunk(props: {
   source: string;
   rendermime: IRenderMimeRegistry;
@@ -52,24 +67,9 @@ const Chunk = memo(function Chunk(props: {
   const shown = useRef<HTMLDivElement>(null);
   useEffect(() => {
     let isCurrent = true;
-    const host = document.createElement('div');
-    const rendered = renderMarkdown({
-      host,
-      source,
-      trusted: false,
-      sanitizer: withoutMedia(rendermime.sanitizer),
-      markdownParser: rendermime.markdownParser,
-      resolver: null,
-      linkHandler: null,
-      latexTypesetter: null,
-      shouldTypeset: false
-    });
-    void rendered.then(() => {
+    inTurn(async () => {
       if (isCurrent && shown.current) {
-        shown.current.replaceChildren(...Array.from(host.childNodes));
-        if (/\$.+\$|\\[([]/s.test(source.replaceAll('\\$', ''))) {
-          void rendermime.latexTypesetter?.typeset(shown.current);
-        }
+        await render(source, rendermime, shown.current);
       }
     });
     return () => {
@@ -78,6 +78,29 @@ const Chunk = memo(function Chunk(props: {
   }, [source, rendermime]);
   return <div ref={shown} />;
 });
+
+async function render(
+  source: string,
+  rendermime: IRenderMimeRegistry,
+  into: HTMLElement
+): Promise<void> {
+  const host = document.createElement('div');
+  await renderMarkdown({
+    host,
+    source,
+    trusted: false,
+    sanitizer: withoutMedia(rendermime.sanitizer),
+    markdownParser: rendermime.markdownParser,
+    resolver: null,
+    linkHandler: null,
+    latexTypesetter: null,
+    shouldTypeset: false
+  });
+  into.replaceChildren(...Array.from(host.childNodes));
+  if (/\$.+\$|\\[([]/s.test(source.replaceAll('\\$', ''))) {
+    void rendermime.latexTypesetter?.typeset(into);
+  }
+}
 
 export const Markdown = memo(function Markdown(props: {
   source: string;

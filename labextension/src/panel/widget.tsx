@@ -21,7 +21,7 @@ import { DataList, startersFor } from './data';
 import { KernelWatch } from './kernel';
 import { Obstacle } from './obstacle';
 import { Setup } from './setup';
-import { turnsOf } from './turns';
+import { type ITurn, turnsOf } from './turns';
 
 export const EXPORT_COMMAND = 'jupyter-agent:export';
 
@@ -66,15 +66,20 @@ export class AgentPanel extends ReactWidget {
     if (panel !== (this.watch?.panel ?? null)) {
       if (this.watch) {
         Signal.disconnectBetween(this.watch.panel.context.model, this);
+        Signal.disconnectBetween(this.watch.panel.context, this);
         Signal.disconnectBetween(this.watch.link, this);
         this.watch.dispose();
       }
       const link = panel && links.get(panel.context);
       this.watch = link ? new KernelWatch(panel, link) : null;
+      this.turns = null;
       const redraw = () => this.update();
       this.watch?.changed.connect(redraw, this);
       link?.changed.connect(redraw, this);
-      panel?.context.model.contentChanged.connect(redraw, this);
+      panel?.context.model.contentChanged.connect(() => {
+        this.turns = null;
+        redraw();
+      }, this);
       panel?.context.pathChanged.connect(redraw, this);
     }
     if (this.isVisible && !this.stored) {
@@ -157,7 +162,7 @@ export class AgentPanel extends ReactWidget {
 
   private renderNotebook(watch: KernelWatch): React.JSX.Element {
     const { panel, overview } = watch;
-    const turns = turnsOf(panel.context.model);
+    const turns = (this.turns ??= turnsOf(panel.context.model));
     const draft = this.drafts.get(panel.context) ?? '';
     const write = (text: string) => {
       this.setDraft(panel, text);
@@ -202,6 +207,7 @@ export class AgentPanel extends ReactWidget {
   private readonly box = React.createRef<HTMLTextAreaElement>();
   private readonly drafts = new WeakMap<object, string>();
   private watch: KernelWatch | null = null;
+  private turns: ITurn[] | null = null;
   private stored: IStored | null = null;
   private serverFault = '';
   /** Undefined until the user has opened or closed it. */
