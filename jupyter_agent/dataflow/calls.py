@@ -1,13 +1,14 @@
 """Calls of libraries' functions: what they may change, and what they may give."""
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from . import databases, files, libraries, magics, names
 from .arguments import Call
 from .methods import keyword_effects, method, run_functions, unknown
 from .operations import computed, following, iterator, path_of, tuple_of
-from .values import HOLE, NOTHING, Value, among, either, items, new, parts, reach
+from .values import HOLE, NOTHING, Thing, Value, among, either, items, new, parts, reach
 
 if TYPE_CHECKING:
     from .functions import Reader
@@ -34,7 +35,10 @@ def library_function(reader: "Reader", function: Value, call: Call) -> Value:
         if package in names.KNOWN_PACKAGES:
             return Value(path=path)
     if package not in names.KNOWN_PACKAGES:
-        if call.name in ("load_dotenv", "setlocale", "reload", "addsitedir", "mount"):
+        if (
+            call.name in ("load_dotenv", "setlocale", "reload", "addsitedir", "mount")
+            or path == "nltk.download"
+        ):
             libraries.configure(state, "os")
         return unknown(reader, Value(function.things), call)
     if call.name in ("partial", "vectorize", "frompyfunc", "lru_cache", "cache"):
@@ -75,8 +79,10 @@ def _result(reader: "Reader", path: str, call: Call, returned: Value) -> Value:
     if name in ("display", "pprint"):
         state.facts.shows = True
         state.facts.draws |= call.first.is_a("chart", "figure")
-    if package in names.SCALAR_PACKAGES or path.startswith("os.path."):
+    if package in names.SCALAR_PACKAGES or path.startswith(names.SCALAR_FUNCTIONS):
         return NOTHING
+    if path in ("re.findall", "re.split", "os.listdir", "glob.glob"):
+        return new("container")
     if name in ("load", "loads", "safe_load"):
         return new("any")
     if name == "deepcopy":
@@ -96,7 +102,8 @@ def _result(reader: "Reader", path: str, call: Call, returned: Value) -> Value:
     if package in names.MODEL_PACKAGES:
         # Only a class keeps the data that it is given.
         kept = (t for t in reach(call.any) if name[:1].isupper() or t.kind == "model" or t.code)
-        return new("model", among(kept))
+        steady = name in names.STEADY_MODELS or call.has("random_state")
+        return among([Thing("model", set(kept), steady=steady)])
     return new("library", call.any, returned)
 
 
@@ -159,9 +166,7 @@ def _iterator(call: Call, returned: Value) -> Value:
 
 
 def _deep_copy(original: Value) -> Value:
-    things = reach(original)
-    copy = new("table" if original.is_a("table") else "any")
-    for thing in copy.things:
-        thing.code = tuple(code for one in things for code in one.code)
-        thing.used_up = any(one.used_up for one in things)
-    return copy
+    copies = {thing: replace(thing, changed=None, fields={}) for thing in reach(original)}
+    for copy in copies.values():
+        copy.holds = {copies.get(held.current(), held) for held in copy.holds}
+    return among(copies[thing] for thing in original.now())

@@ -45,9 +45,9 @@ def read_cells(cells: Iterable[Mapping[str, Any]]) -> State:
             if is_code(cell):
                 try:
                     _read(Reader(state), cell)
-                except RecursionError:
+                except Exception:  # Too deep, or not foreseen. It must not end a run or an export.
                     state.do_anything()
-                    with suppress(RecursionError):
+                    with suppress(Exception):
                         magics.guess(Reader(state), source_of(cell))
                 if state.inline or has_figure(cell):  # The inline backend closes what it shows.
                     state.figure = None

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 SQL_CALLS = ("sql", "query", "execute", "executemany", "executescript", "sqldf", "from_query")
 
 _READING = ("cursor", "connect", "df", "pl", "arrow", "show", "table", "to_df")
-_QUERY = re.compile(r"\s*\(?(select|with|from|describe|show|summarize|explain)\b", re.IGNORECASE)
+_QUERY = re.compile(
+    r"(\s|\(|--.*\n)*(select|with|from|describe|show|summarize|explain|pragma table_info)\b",
+    re.IGNORECASE,
+)
 _CHANGING_SQL = re.compile(r"\b(insert|update|delete|create|drop|into|nextval)\b", re.IGNORECASE)
 
 

@@ -19,12 +19,13 @@ from .values import (
     Write,
     either,
     items,
+    member_of,
     new,
     parts,
     text_of,
 )
 
-_BUILTINS = {*vars(builtins), "display", "get_ipython", "exit", "quit", "__file__", "__builtins__"}
+BUILTINS = {*vars(builtins), "display", "get_ipython", "exit", "quit", "__file__", "__builtins__"}
 _HISTORY = re.compile(r"_{2,3}|_i{1,3}|_i?\d+|_[oi]h|In|Out")
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -138,7 +139,7 @@ class Expressions:
         if _HISTORY.fullmatch(name):
             state.do_anything()  # Dropping any cell above would change the numbering.
             return Binding(new("any"), None)
-        if name in _BUILTINS:
+        if name in BUILTINS:
             return Binding(Value(path=f"builtins.{name}"), None)
         if state.star_imports:
             source = next(iter(state.star_imports)) if len(state.star_imports) == 1 else "*"
@@ -173,8 +174,8 @@ class Expressions:
                 key = self.value(target.slice) if isinstance(target, ast.Subscript) else NOTHING
                 owner = self.value(target.value)
                 self.change(owner, value, NOTHING if owner.is_a("table") else key)
-                if isinstance(target, ast.Attribute) and value.is_a("function"):
-                    _add_method(owner, target.attr, value)
+                if isinstance(target, ast.Attribute):
+                    _add_member(owner, target.attr, value)
 
     def change(self, owner: Value, *stored: Value) -> None:
         raise NotImplementedError
@@ -186,7 +187,7 @@ class Expressions:
             return NOTHING
         if name == "style" and owner.is_a("table"):
             return new("library", owner)
-        return parts(owner)
+        return member_of(owner, name)
 
     def _subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.value(node.value), self.value(node.slice)
@@ -239,8 +240,11 @@ def _gives_mask(node: ast.Compare | ast.UnaryOp) -> bool:
     return isinstance(node, ast.Compare) or isinstance(node.op, ast.Invert)
 
 
-def _add_method(owner: Value, name: str, function: Value) -> None:
-    for kind in (thing for thing in owner.now() if thing.kind == "class"):
-        known = {(code.name, code.node) for code in kind.code}
-        added = (code for thing in function.now() for code in thing.code)
-        kind.code += tuple(replace(c, name=name) for c in added if (name, c.node) not in known)
+def _add_member(owner: Value, name: str, value: Value) -> None:
+    for thing in owner.now():
+        if thing.kind == "instance" and all(code.name != name for code in thing.code):
+            thing.fields[name] = value.things.union(thing.fields.get(name, ()))
+        elif thing.kind == "class" and value.is_a("function"):
+            known = {(code.name, code.node) for code in thing.code}
+            added = (code for function in value.now() for code in function.code)
+            thing.code += tuple(replace(c, name=name) for c in added if (name, c.node) not in known)

@@ -12,6 +12,7 @@ from .values import NOTHING, Function, Scope, Thing, Value, either, items, new, 
 
 # Past these limits, a cell counts as one that may do anything.
 MAX_DEPTH = 10
+MAX_METHODS = 40
 MAX_CALLS_IN_A_STATEMENT = 400
 
 _MAKERS = ("__init__", "__new__", "__post_init__")
@@ -103,6 +104,9 @@ class Reader(Statements):
         results = []
         for thing in reach(given):
             owner = None if thing.kind == "function" else Value(frozenset([thing]))
+            if len(thing.code) > MAX_METHODS:
+                self.state.do_anything()
+                continue
             for code in thing.code:
                 if thing.kind != "instance" or code.name not in _MAKERS:
                     results.append(self.run(code, Call("", [arguments], spread=True), owner))

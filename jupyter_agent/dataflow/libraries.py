@@ -33,17 +33,16 @@ def module(state: State, path: str) -> Value:
     return Value(frozenset([thing]), path)
 
 
-def imported(state: State, name: str, submodule: bool) -> None:
+def imported(state: State, name: str) -> None:
     package = package_of(name)
     if package:
         state.facts.traits.packages.add(package)
     first = name not in state.packages
     state.packages |= {name, package}
-    # Such an import is made for what it adds to other packages.
-    adds = re.search(r"__future__|experimental|mplot3d|\.pandas$|^(janitor|cufflinks)$", name)
-    if first and (adds or name in ("scienceplots", "japanize_matplotlib", "rioxarray")):
+    adds = re.search(r"__future__|experimental|mplot3d|\.pandas$", name)
+    if first and (adds or name in names.EXTENDING_PACKAGES):
         state.change_hidden(SETTINGS)
-    elif first and submodule and name != package:
+    elif first and name != package:
         state.change_hidden(f"submodule {name}")
 
 
@@ -129,10 +128,15 @@ def method_chance(state: State, owner: Value, call: Call) -> None:
         if not call.has(*_SEED_KEYWORDS):
             draw(state, "numpy")
     elif call.name.startswith(("fit", "partial_fit")) or _MAY_DRAW.search(call.name):
-        if not owner.is_a("generator"):
+        if not owner.is_a("generator") and not _is_steady(owner):
             may_draw(state)
     elif call.name in ("split", "resample") and owner.is_a("model"):
         may_draw(state)
+
+
+def _is_steady(model: Value) -> bool:
+    inner = (thing for thing in reach(model) if thing.kind not in ("table", "container"))
+    return model.is_a("model") and all(thing.steady for thing in inner)
 
 
 def figure(state: State, call: Call, starts: bool = False) -> Value:

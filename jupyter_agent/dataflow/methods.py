@@ -87,12 +87,15 @@ def _of_a_chart(reader: "Reader", owner: Value, call: Call) -> Value:
 def _of_a_model(reader: "Reader", owner: Value, call: Call) -> Value:
     state, name = reader.state, call.name
     reader.run_given(owner, computed(call.any))
-    if name.startswith(names.MODEL_CHANGING_PREFIXES):
+    # These packages' functions also give frames and arrays.
+    if name in names.TABLE_CHANGING_METHODS or name in _CONTAINER_CHANGES:
+        state.store(owner, call.any)
+    if name.startswith(names.MODEL_CHANGING_PREFIXES) and not _reads(call):
         state.change(t for t in reach(owner) if t.kind in ("model", "instance", "any"))
         if not name.startswith(("fit", "partial_fit")):
             state.store(owner, call.any)
         return new("table") if name in ("fit_transform", "fit_predict") else owner
-    if "plot" in name:
+    if "plot" in name or name in names.DRAWING_METHODS:
         return libraries.figure(state, call)
     if name in _PREDICTIONS:
         return new("table")
@@ -163,6 +166,8 @@ def unknown(reader: "Reader", owner: Value, call: Call) -> Value:
     if re.search("save|write|export|download|dump|^to_", call.name):
         for path in files.mentioned(call):
             files.write(state, path)
+        if "download" in call.name:  # What it is given may be an address, not the file's name.
+            files.write(state, None)
     if call.name in databases.SQL_CALLS and call.values and not call.first.things:
         reader.load_words(call.first.text)
     if re.search("plot|draw", call.name):

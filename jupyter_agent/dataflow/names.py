@@ -37,11 +37,18 @@ STATELESS_PACKAGES = KNOWN_PACKAGES | _words(
     "torch torchvision tensorflow keras networkx nltk cv2 ipywidgets dask shapely"
 )
 
+#: Importing one of these adds to other packages, as with a method of every frame.
+EXTENDING_PACKAGES = _words(
+    "janitor cufflinks scienceplots japanize_matplotlib rioxarray swifter sidetable pandas_ta "
+    "pandas_bokeh pandas_profiling ydata_profiling"
+)
+
 CONSTANTS = _words("nan NaN inf pi e newaxis NA NaT")
 SCALAR_BUILTINS = _words(
     "len print display repr str int float bool complex bytes format hash id isinstance issubclass "
     "callable hasattr any all ord chr bin hex oct range dir help input divmod slice"
 )
+SCALAR_FUNCTIONS = ("os.path.", "os.getcwd", "os.getenv", "re.sub", "re.escape", "json.dumps")
 COPYING_BUILTINS = _words("list tuple set frozenset dict sorted bytearray")
 ITERATOR_FUNCTIONS = _words(
     "iter map filter zip enumerate reversed reader DictReader finditer iglob scandir walk "
@@ -73,6 +80,7 @@ TABLE_CHANGING_METHODS = _words(
 MODEL_CHANGING_PREFIXES = (
     *("fit", "partial_fit", "set", "add", "remove", "update", "train", "load", "append", "pop"),
     *("eliminate", "sort", "sum_duplicates", "resize", "initialize", "integrate", "random"),
+    "grid_search",
 )
 CHART_COPYING_PREFIXES = (
     *("mark_", "encode", "properties", "transform_", "configure", "interactive", "facet"),
@@ -116,6 +124,12 @@ DRAW_FROM_NUMPY = _words(
     "StratifiedShuffleSplit RandomForestClassifier RandomForestRegressor ExtraTreesClassifier "
     "ExtraTreesRegressor MLPClassifier MLPRegressor SGDClassifier SGDRegressor make_blobs "
     "make_classification make_regression make_moons make_circles SMOTE"
+)
+#: Fitting these draws nothing. Many that seem as steady do, such as `SVC` and `Lasso`.
+STEADY_MODELS = _words(
+    "LinearRegression KNeighborsClassifier KNeighborsRegressor GaussianNB MultinomialNB "
+    "StandardScaler MinMaxScaler LabelEncoder OneHotEncoder PolynomialFeatures SimpleImputer "
+    "CountVectorizer TfidfVectorizer Pipeline make_pipeline OLS ols Logit logit"
 )
 CLOCKS = _words(
     "now utcnow today time time_ns perf_counter monotonic process_time ctime default_timer"

@@ -7,8 +7,10 @@ from itertools import islice
 
 from ..notebook.metadata import Cell, is_prompt, marker_of, own_marker
 from .cells import has_figure, has_output, is_code, source_of
+from .expressions import BUILTINS
 from .graph import Graph
 
+_HEADING = re.compile(r"(?m)^(#{1,6}) |<h([1-6])\b")
 _LOADS = re.compile(r"(?m)^\s*%(re)?load_ext\s+jupyter_agent\b")
 
 
@@ -32,7 +34,7 @@ def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
             n for n, cell in enumerate(cells) if is_code(cell) and _LOADS.search(source_of(cell))
         )
         kept = graph.closure([*kept, *islice(loading, 1)])
-    kept |= _prose(cells, kept)
+    kept |= _prose(cells, kept) | _remarks(cells, goals)
     return [cell for position, cell in enumerate(cells) if position in kept]
 
 
@@ -41,7 +43,7 @@ def _role(cell: Cell) -> str | None:
 
 
 def _results(cells: Sequence[Cell], graph: Graph, runs: dict[str, list[int]]) -> set[int]:
-    """Answers and charts. Without an answer, the final output and what is saved after it."""
+    """Answers and charts. Without an answer, the final output and what is saved around it."""
     answers = {one for run in runs.values() for one in run if _role(cells[one]) == "answer"}
     code = [position for position, cell in enumerate(cells) if is_code(cell)]
     charts = {
@@ -53,10 +55,22 @@ def _results(cells: Sequence[Cell], graph: Graph, runs: dict[str, list[int]]) ->
     }
     if answers:
         return answers | charts
-    final = [position for position in code if _shows(cells[position], graph, position)][-1:]
-    after = (position for position in code if [position] > final)
-    saving = [position for position in after if graph.facts[position].traits.files_written]
-    return {*charts, *final, *saving} or set(range(len(cells)))
+    return charts | _ending(cells, graph, code) or set(range(len(cells)))
+
+
+def _ending(cells: Sequence[Cell], graph: Graph, code: list[int]) -> set[int]:
+    found: set[int] = set()
+    has_result = False
+    for position in reversed(code):
+        facts = graph.facts[position]
+        if has_result and not facts.traits.files_written:
+            break
+        shows = _shows(cells[position], graph, position)
+        if shows or facts.traits.files_written:
+            found.add(position)
+        # After `print("Done")` or `!ls`, the result is still to be found.
+        has_result |= shows and not BUILTINS.issuperset([*facts.names_read, *facts.names_bound])
+    return found
 
 
 def _has_run(cell: Cell) -> bool:
@@ -71,13 +85,14 @@ def _shows(cell: Cell, graph: Graph, position: int) -> bool:
 
 
 def _grounds(cells: Sequence[Cell], graph: Graph, answer: int, run: list[int]) -> set[int]:
-    """The cells that an answer was read from."""
+    """The cells that an answer was read from, and those of its run that save a file."""
     marker = marker_of(cells[answer])
     traced = marker.get("traced")
     entries = traced if isinstance(traced, list) else []
     named = [str(entry.get("cell")) if isinstance(entry, dict) else "" for entry in entries]
     found = {graph.position(cell_id) for cell_id in named if cell_id in graph}
     steps = [position for position in run if _role(cells[position]) == "step"]
+    found.update(position for position in steps if graph.facts[position].traits.files_written)
     if named and all(cell_id in graph for cell_id in named) and not marker.get("untraced"):
         return found | {position for position in steps if has_figure(cells[position])}
     showing = {position for position in steps if _shows(cells[position], graph, position)}
@@ -102,7 +117,7 @@ def _prose(cells: Sequence[Cell], kept: set[int]) -> set[int]:
             if position in kept:
                 kept_under = dict.fromkeys(kept_under, True)
             continue
-        level = min(map(len, re.findall(r"(?m)^(#{1,6}) ", source)), default=0)
+        level = _heading_level(source)
         if position < first_code or next_is_kept or kept_under.get(level):
             found.add(position)
             kept_under = dict.fromkeys(kept_under, True)
@@ -110,3 +125,22 @@ def _prose(cells: Sequence[Cell], kept: set[int]) -> set[int]:
             next_is_kept = False
             kept_under.update(dict.fromkeys(range(level, 7), False))
     return found
+
+
+def _remarks(cells: Sequence[Cell], results: set[int]) -> set[int]:
+    """Text right below a result is about that result, unless it leads on to something."""
+    below = {n + 1: cells[n + 1] for n in results if n + 1 < len(cells) and is_code(cells[n])}
+    return {
+        position
+        for position, cell in below.items()
+        if cell.get("cell_type") == "markdown"
+        and _role(cell) != "answer"
+        and not _heading_level(source_of(cell))
+        and not source_of(cell).rstrip().endswith(":")
+    }
+
+
+def _heading_level(text: str) -> int:
+    """That of the highest heading, or 0."""
+    headings = _HEADING.findall(re.sub(r"(?s)```.*?```", "", text))
+    return min((len(hashes) or int(digit) for hashes, digit in headings), default=0)

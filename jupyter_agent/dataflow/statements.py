@@ -128,7 +128,7 @@ class Statements(Expressions):
             else:
                 module = "." * node.level + (node.module or "")
                 name, path = alias.asname or alias.name, f"{module}.{alias.name}"
-            libraries.imported(self.state, module, submodule=isinstance(node, ast.Import))
+            libraries.imported(self.state, module)
             files.read_module(self.state, f"{module}.{alias.name}")
             if name == "*":
                 self.state.star_imports.add(module)

@@ -57,6 +57,10 @@ class Thing:
     follows: tuple["Thing", ...] = ()
     #: The hidden state that changes with it, as a file does with its handle.
     writes_to: frozenset[str] = frozenset()
+    #: Which of the objects that an instance holds were assigned to which attribute.
+    fields: dict[str, frozenset["Thing"]] = field(default_factory=dict)
+    #: A model that leaves the global random generators alone when it is fitted.
+    steady: bool = False
     merged_into: "Thing | None" = None
 
     def current(self) -> "Thing":
@@ -155,6 +159,16 @@ def parts(value: Value) -> Value:
     """An attribute, which may be a view of its owner or a method bound to it."""
     things = value.now()
     return Value(frozenset(things.union(*(thing.holds for thing in things))))
+
+
+def member_of(value: Value, name: str) -> Value:
+    things = value.now()
+    if not all(name in thing.fields for thing in things):
+        return parts(value)
+    found: set[Thing] = set()
+    for thing in things:  # What `setattr` or a library put there may have any name.
+        found |= thing.fields[name] | thing.holds.difference(*thing.fields.values())
+    return among(found)
 
 
 def items(value: Value) -> Value:

@@ -1,6 +1,5 @@
 """The names that a cell's code reads and binds."""
 
-
 from ..dataflow.cells import read_cells
 from ..dataflow.state import Facts
 
