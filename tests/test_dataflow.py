@@ -6,6 +6,7 @@ from jupyter_agent.dataflow.graph import Graph
 from jupyter_agent.dataflow.prune import prune
 from jupyter_agent.dataflow.why import explain
 from jupyter_agent.errors import UsageError
+from jupyter_agent.kernel.names import read_and_bound
 from jupyter_agent.notebook.metadata import KEY, new_marker
 
 from support.notebooks import code_cells, final_output, random_notebook
@@ -41,6 +42,12 @@ CASES = [
     "t = df.copy() | duckdb.sql('select * from t')",
     "k = 1 | print k",
     "class C: pass | c = C() | def f(self): return k | C.f = f | k = 1 | c.f()",
+    "df.x.apply(xs.append) | -xs = xs | xs",
+    "import copy | d = copy.deepcopy({'k': xs}) | -xs.append(1) | d['k'].append(2) | d",
+    "class C: pass | c = C() | c.v = [] | setattr(c, 'v', xs) | c.v.append(1) | xs",
+    "import nltk | nltk.download('punkt') | nltk.word_tokenize('a')",
+    "import gdown | gdown.download('https://example.org/1') | pd.read_csv('new.csv')",
+    "import swifter | df.swifter.apply(len)",
 ]
 
 
@@ -79,6 +86,68 @@ def test_an_answer_keeps_its_prompt_and_the_cells_of_its_numbers():
     assert prune(cells) == cells[:3] + cells[4:]
     with pytest.raises(UsageError, match="No cell has the id"):
         prune(cells, keep=["nope"])
+
+
+def agent_run(run, *sources, **answer):
+    """A prompt, its steps and its answer."""
+    cells = code_cells([f"%%agent\n{run}", *sources, f"Answer to {run}"])
+    cells[-1]["cell_type"] = "markdown"
+    roles = ["prompt", *["step"] * len(sources), "answer"]
+    for n, (cell, role) in enumerate(zip(cells, roles, strict=True)):
+        cell["id"] = f"{run}{n}"
+        cell["metadata"][KEY] = new_marker(run, role, cell["id"], cell["source"])
+    cells[-1]["metadata"][KEY].update(answer)
+    return cells
+
+
+def kept_ids(cells, keep=()):
+    return " ".join(cell["id"] for cell in prune(cells, keep))
+
+
+def test_runs_are_pruned_by_what_their_answers_rest_on():
+    own = code_cells([START, "df.dropna(inplace=True)", "df.head()"])
+    traced = [{"text": "3", "cell": "a4"}]
+    first = agent_run(
+        "a", "df.info()", "big = df[df.x > 1]", "big.to_csv('big.csv')", "len(big)", traced=traced
+    )
+    undone = agent_run("u")[:1]
+    undone[0]["metadata"][KEY]["undone"] = True
+    unanswered = agent_run("s", "df.describe()")[:-1]
+    untraced = agent_run("b", "unused = 1", "big.x.max()", "big.x.min()", untraced=["7"])
+    cells = own + first + undone + unanswered + untraced
+    assert kept_ids(cells) == "c0 c1 a0 a2 a3 a4 a5 b0 b2 b3 b4"
+    assert kept_ids(cells, keep=["b2"]) == "c0 c1 a0 a2 b0 b2"
+
+
+def test_a_closing_message_is_not_taken_for_the_result():
+    cells = code_cells(["k = 1", "k + 1", "k + 2", "print('Done')"])
+    assert kept_ids(cells) == "c0 c2 c3"
+
+
+def test_text_stays_with_what_it_is_about():
+    # Text starts with >, and what should be dropped with -.
+    sources = [
+        *("># Title", START, ">## Look", "->First rows:", "-df.head()", ">A chart", "df.plot()"),
+        *(">It rises.", "-df.tail()", "-><h2>Dead end</h2>", "-k = 1", ">## Result"),
+        *("->```\n# A comment\n```", "-k", "df.hist()", "->Its size:", "-len(df)"),
+        *(">The sum:", "df.x.sum()", ">## Conclusion"),
+    ]
+    cells = code_cells(source.removeprefix("-") for source in sources)
+    for cell in cells:
+        if cell["source"].startswith(">"):
+            cell.update(cell_type="markdown", source=cell["source"][1:])
+    wanted = [f"c{n}" for n, source in enumerate(sources) if not source.startswith("-")]
+    assert kept_ids(cells).split() == wanted
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["", "\0", "x = (", "%%", "!", "x" + ".y" * 3000, "[" * 150 + "]" * 150, "'\ud800'", "%run"],
+    ids=range(9),
+)
+def test_names_are_read_from_any_text(source):
+    read, bound = read_and_bound(source)
+    assert read | bound <= {"x", "get_ipython"}
 
 
 def test_what_may_not_repeat_is_inherited():

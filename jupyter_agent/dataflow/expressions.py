@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from . import libraries
+from . import libraries, names
 from .operations import combined, computed, iterator, tuple_of
 from .state import State, any_binding
 from .values import (
@@ -187,7 +187,8 @@ class Expressions:
             return NOTHING
         if name == "style" and owner.is_a("table"):
             return new("library", owner)
-        return member_of(owner, name)
+        fills = name in names.STORING_METHODS or name in names.MERGING_METHODS
+        return member_of(owner, name)._replace(changes_when_called=fills)
 
     def _subscript(self, node: ast.Subscript) -> Value:
         owner, key = self.value(node.value), self.value(node.slice)

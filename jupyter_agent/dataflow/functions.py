@@ -13,7 +13,8 @@ from .values import NOTHING, Function, Scope, Thing, Value, either, items, new, 
 # Past these limits, a cell counts as one that may do anything.
 MAX_DEPTH = 10
 MAX_METHODS = 40
-MAX_CALLS_IN_A_STATEMENT = 400
+MAX_CALLS_IN_A_STATEMENT = 400  # Halved each time that it is passed, or such cells would add up.
+MIN_CALLS = 12
 
 _MAKERS = ("__init__", "__new__", "__post_init__")
 
@@ -124,7 +125,8 @@ class Reader(Statements):
     def run(self, code: Function, call: Call, owner: Value | None = None) -> Value:
         here = (self.state.position, self.state.line)
         self._calls, self._calls_at = (self._calls + 1 if here == self._calls_at else 1), here
-        if self._calls > MAX_CALLS_IN_A_STATEMENT:
+        if self._calls > max(MAX_CALLS_IN_A_STATEMENT >> self.state.times_given_up, MIN_CALLS):
+            self.state.times_given_up += 1
             raise RecursionError
         if code in self._running:
             # The arguments may have changed places, so each may get what any other does.

@@ -196,6 +196,8 @@ def keyword_effects(reader: "Reader", owner: Value, call: Call) -> None:
 def run_functions(reader: "Reader", owner: Value, call: Call) -> Value:
     """Runs functions that are arguments, as in `df.apply(f)`, unless they are only stored."""
     given = call.any
+    for bound in (value for value in call.values if value.changes_when_called):
+        reader.state.store(bound, items(either(owner, given)))
     if call.name in names.STORING_METHODS or not any(thing.code for thing in reach(given)):
         return NOTHING
     data = among(thing for thing in either(owner, given).now() if thing.kind != "function")

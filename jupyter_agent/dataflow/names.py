@@ -78,7 +78,7 @@ TABLE_CHANGING_METHODS = _words(
     "insert_column replace_column drop_in_place __setitem__ __delitem__ __iadd__ __imul__"
 )
 MODEL_CHANGING_PREFIXES = (
-    *("fit", "partial_fit", "set", "add", "remove", "update", "train", "load", "append", "pop"),
+    *("fit", "partial_fit", "set", "add_", "remove", "update", "train", "load", "append", "pop"),
     *("eliminate", "sort", "sum_duplicates", "resize", "initialize", "integrate", "random"),
     "grid_search",
 )

@@ -48,6 +48,7 @@ class State:
         self.names_unknown = False  # Code has run that may have bound any name.
         self.figure: Value | None = None  # pyplot's current one.
         self.inline = False
+        self.times_given_up = 0
         self.last_result = Binding(NOTHING, None)
         self._all_above: Write | None = None
         self._journals: list[list[tuple[Scope, str, Binding | None]]] = []

@@ -39,6 +39,8 @@ class Statements(Expressions):
     def _statement(self, node: ast.stmt) -> None:
         state = self.state
         match node:
+            case ast.Assign([ast.Name(new)], ast.Name(old)) if new == old and not self.scope.parent:
+                self.load(old)
             case ast.Assign():
                 value = self.value(node.value)
                 for target in node.targets:

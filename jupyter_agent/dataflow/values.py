@@ -80,6 +80,7 @@ class Value(NamedTuple):
     text: str | None = None
     elements: tuple["Value", ...] = ()  # A tuple's, where they are known.
     is_mask: bool = False  # An array of booleans, so that indexing with it copies.
+    changes_when_called: bool = False  # A bound method, as in `column.apply(counts.update)`.
 
     def now(self) -> set[Thing]:
         return {thing.current() for thing in self.things}
