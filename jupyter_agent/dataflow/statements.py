@@ -39,6 +39,8 @@ class Statements(Expressions):
     def _statement(self, node: ast.stmt) -> None:
         state = self.state
         match node:
+            case ast.Assign([ast.Name(new)], ast.Name(old)) if new == old and not self.scope.parent:
+                self.load(old)
             case ast.Assign():
                 value = self.value(node.value)
                 for target in node.targets:
@@ -128,7 +130,7 @@ class Statements(Expressions):
             else:
                 module = "." * node.level + (node.module or "")
                 name, path = alias.asname or alias.name, f"{module}.{alias.name}"
-            libraries.imported(self.state, module, submodule=isinstance(node, ast.Import))
+            libraries.imported(self.state, module)
             files.read_module(self.state, f"{module}.{alias.name}")
             if name == "*":
                 self.state.star_imports.add(module)
