@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from .agent.events import CheckedAnswer, Event, MessageAdded, Notice, StopReason
+from .agent.events import CheckedAnswer, Event, MessageAdded, Notice, Steered, StopReason
 from .agent.messages import Briefing, Message, ToolCall
 from .agent.model import Request, ToolChoice, ToolSchema
 from .agent.tool import ToolContext, ToolResult
@@ -140,7 +140,10 @@ class DataAnalysisAgent(ToolCallAgent):
         elif named:
             self._asker.model = SmallEditor(model, named[0], self._prompt, shown)
         else:
-            self._asker.model = SmallModel(model, variables, screen)
+            self._asker.model = SmallModel(model, variables, screen, self._said_meanwhile)
+
+    def _said_meanwhile(self) -> list[str]:
+        return [event.text for event in self._events if isinstance(event, Steered)]
 
     def _offered(self) -> list[ToolSchema]:
         called = [call.name for message in self.memory.messages for call in message.tool_calls]

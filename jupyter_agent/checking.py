@@ -1,6 +1,5 @@
 """Checking an answer's numbers against what the run has seen."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ from .agent.events import (
     StepOutput,
     StepStarted,
 )
-from .agent.messages import Message, known_facts
+from .agent.messages import Message, code_in, known_facts
 from .agent.observations import FIGURE_NOTE, outputs_as_text
 from .data.variable_news import descriptions_in
 from .markdown import sanitised
@@ -68,8 +67,7 @@ def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
         if isinstance(event, StepStarted):
             starts[event.cell_id], outputs[event.cell_id] = event, []
         elif isinstance(event, StepOutput):
-            earlier = [] if event.replace else outputs[event.cell_id]
-            outputs[event.cell_id] = [*earlier, *event.outputs]
+            outputs[event.cell_id] = event._after(outputs[event.cell_id])
         elif isinstance(event, StepFinished):
             starts.pop(starts[event.cell_id].replaces if event.kept else event.cell_id, None)
     for cell_id, start in starts.items():
@@ -107,14 +105,7 @@ def _background(grounds: Grounds) -> Iterator[Evidence]:
     calls = {call.id: call for message in earlier for call in message.tool_calls}
     results = [m for m in earlier if m.tool_call_id in calls and not m.failed]
     for result in results[-EARLIER_RESULTS:]:
-        yield Evidence("", _code_in(calls[result.tool_call_id].arguments), result.content)
-
-
-def _code_in(arguments: str) -> str:
-    try:
-        return str(json.loads(arguments, strict=False)["code"])
-    except (ValueError, LookupError, TypeError):
-        return ""
+        yield Evidence("", code_in(calls[result.tool_call_id]), result.content)
 
 
 def _users_words(messages: Sequence[Message]) -> list[str]:

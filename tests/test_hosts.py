@@ -114,3 +114,9 @@ def test_the_python_api_in_a_kernel(kernel, model):
         "result = DataAnalysisAgent().run('Go.')\nresult.answer, result.cells[0].outputs[0].text, y"
     )
     assert ran.text == "('Two.', '2\\n', 2)\n"
+
+
+def test_a_client_that_is_not_ours_gets_no_message_that_it_does_not_know(fresh_kernel, model):
+    model.script(code("x = 1"), "Done.")
+    ran = [fresh_kernel.execute(s) for s in ("%load_ext jupyter_agent", "%%agent\nGo.")]
+    assert not [m for one in ran for m in one.messages if "agent" in m["msg_type"]]

@@ -95,3 +95,12 @@ def test_chat_shows_it_the_named_cell_alone(small, model):
     question = model.requests[0]["messages"][-1]["content"]
     assert question == f"{block('heaviest = pets.weight.max()')}\n\nExplain this code."
     assert small.sources("answer") == ["It finds the largest weight."]
+
+
+def test_a_remark_in_mid_run_is_added_to_the_question(small, model):
+    steer = "get_ipython().magics_manager.registry['AgentMagics']._conversation.agent._steer"
+    model.script(block(f"{steer}('In pounds.')\nprint(pets.weight.max())"))
+    model.script(block("print(pets.weight.max() * 2.2)"))
+    small.ask("The largest weight?")
+    assert "The largest weight?\nIn pounds." in model.sent()
+    assert "44.0" in small.sources("answer")[0]

@@ -142,6 +142,9 @@ class StepOutput(Event):
     outputs: tuple[Output, ...]
     replace: bool = False
 
+    def _after(self, earlier: Iterable[Output]) -> list[Output]:
+        return [*(() if self.replace else earlier), *self.outputs]
+
 
 @dataclass(frozen=True, kw_only=True)
 class StepFinished(Event):

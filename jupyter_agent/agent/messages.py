@@ -1,5 +1,6 @@
 """The messages that the model sees, and the conversation that holds them."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -96,6 +97,15 @@ class Memory:
 
     def clear(self) -> None:
         self.messages.clear()
+
+
+def code_in(call: ToolCall) -> str:
+    """A call's `code` argument, or ""."""
+    try:
+        code = json.loads(call.arguments, strict=False)["code"]
+    except (ValueError, LookupError, TypeError):
+        return ""
+    return code.strip("\r\n") if isinstance(code, str) else ""
 
 
 def unanswered_calls(messages: list[Message]) -> list[ToolCall]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from ..notebook.protocol import CONTROL_NAME, IOPUB_TYPE
+from ..notebook.protocol import CONTROL_NAME, HOST_KEY, IOPUB_TYPE
 from . import internals
 from .internals import Json, Shell
 
@@ -104,14 +104,14 @@ class Channel:
         self._logs: dict[str, EditLog] = {}
         self._questions: dict[str, Future[Any]] = {}
         self._state: Json = {}
+        self._has_page = False
         #: Further requests that the kernel answers, by action. They run on the control thread.
         self.services: dict[str, Callable[[Json], Json]] = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
             shell, CONTROL_NAME, self._answer
         )
         if self.is_open:
-            internals.on_new_connection(shell, self._announce)
-            self._announce()
+            internals.on_new_connection(shell, self.announce)
 
     def sender(self) -> Callable[[Json], None]:
         """Sends on behalf of the current request, from any thread."""
@@ -128,7 +128,10 @@ class Channel:
     def set_state(self, state: Json) -> None:
         """What every page on this kernel should know, now and whenever one connects."""
         self._state = state
-        if self.is_open:
+        # Other clients, such as nbconvert, would log a message that they don't know as an error.
+        host = (internals.current_request(self._shell).get("metadata") or {}).get(HOST_KEY) or {}
+        self._has_page |= host.get("name") in ("extension", "button")
+        if self.is_open and self._has_page:
             self.sender()({"kind": "state", **state})
 
     def withdraw(self, question: str) -> None:
@@ -146,7 +149,7 @@ class Channel:
         finally:
             del self._questions[question]
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         """A run may have ended while no page was open."""
         self.set_state(self._state)
         for log in list(self._logs.values()):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ..agent import events
 from ..agent.base import BaseAgent
 from ..agent.recaps import without_run
+from ..data.values import listed
 from ..errors import AgentError
 from ..notebook.metadata import Cell, own_marker
 from ..undo import summary
@@ -128,7 +129,7 @@ class Course:
         if undone := replacement.undone:
             names &= undone.obstacles.changed | undone.lost.keys()
         warning = (
-            f"This started from {summary.listed(sorted(names))} as the earlier run's code left it, "
+            f"This started from {listed(sorted(names))} as the earlier run's code left it, "
             "so a change may have been made twice. Run all cells to set that right."
         )
         return [warning] if names else []

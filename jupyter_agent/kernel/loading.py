@@ -20,6 +20,9 @@ class LoadRun(BaseAgent):
         #: The names that this command made when it last ran, and may have again.
         self.free: Collection[str] = ()
 
+    def _steer(self, text: str) -> bool:
+        return False
+
     def step(self) -> Iterator[Event]:
         load = self._load
         context = ToolContext(self._emit, self._interrupts, self._settings.timeout)

@@ -123,7 +123,8 @@ class AgentMagics(Magics):
 
 
 def register(shell: Shell) -> None:
-    if any(isinstance(configurable, Settings) for configurable in shell.configurables):
+    if known := shell.magics_manager.registry.get(AgentMagics.__name__):
+        known._channel.announce()
         return  # After %reload_ext, the conversation goes on.
     InstalledOnly.install()
     magics = AgentMagics(shell)
@@ -136,3 +137,4 @@ def register(shell: Shell) -> None:
         settings = load_settings()
     settings.api_key = ""  # `%config JupyterAgent` would print it into the notebook.
     shell.configurables.append(settings)
+    magics._channel.announce()

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 
 from ..agent.effects import Effect
 from ..agent.events import CellEdited, Event, StepFinished
+from ..data.values import listed
 from ..notebook.metadata import is_prompt
 from ..undo.journal import Journal, Obstacles, Undone
-from ..undo.summary import left_lines, listed
+from ..undo.summary import left_lines
 from .executor import ShellExecutor
 from .internals import Shell
 from .names import globals_made_by
 
 MAX_RUNS = 20
+DEEDS_CHARACTERS = 2000
 
 
 @dataclass
@@ -38,7 +40,7 @@ class PastRun:
 
     def left_lines(self, undone: Undone) -> list[str]:
         """All that taking it back has left as it was."""
-        deeds = listed(dict.fromkeys(map(str, self.effects)))
+        deeds = listed([*dict.fromkeys(map(str, self.effects))], DEEDS_CHARACTERS)
         outside = f"Not taken back, as it is outside the kernel: code ran to {deeds}."
         return left_lines(undone) + [outside] * bool(deeds)
 

@@ -58,7 +58,7 @@ class CellWriter:
         if isinstance(event, StepStarted):
             self._outputs = [] if event.in_place else None
         elif isinstance(event, StepOutput) and self._outputs is not None:
-            self._outputs = [*([] if event.replace else self._outputs), *event.outputs]
+            self._outputs = event._after(self._outputs)
         elif isinstance(event, StepFinished) and self._outputs is not None:
             for edit in list(after_rerun(self._answers, event.cell_id, self._outputs)):
                 apply_edit(self._answers, edit)

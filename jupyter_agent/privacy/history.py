@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..agent.messages import Briefing, Message, Opaque, Recap, ToolCall
+from ..agent.messages import Briefing, Message, Opaque, Recap, ToolCall, code_in
 from ..agent.recaps import is_summary, summary_messages
 from .code import without_literals
 
@@ -51,9 +51,5 @@ def _without_values(message: Message) -> Message:
 
 
 def _blank_call(call: ToolCall) -> ToolCall:
-    try:
-        code = json.loads(call.arguments, strict=False)["code"]
-    except (ValueError, LookupError, TypeError):
-        code = None
-    arguments = {"code": without_literals(code)} if isinstance(code, str) else {}
+    arguments = {"code": without_literals(code)} if (code := code_in(call)) else {}
     return replace(call, arguments=json.dumps(arguments, ensure_ascii=False))

@@ -1,15 +1,13 @@
 """What the data-analysis agent says under `schema`, in place of descriptions and outputs."""
 
 import copy
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from ..agent.events import Event, Output, StepFinished, StepOutput, StepStarted
-from ..agent.messages import Message, ToolCall
+from ..agent.messages import Message, ToolCall, code_in
 from ..agent.observations import is_figure, plain
 from ..data.databases.catalogue import Wanted
 from ..data.databases.connections import is_connection
@@ -122,10 +120,10 @@ class Screen:
         for event in events:
             if isinstance(event, StepStarted):
                 # Nothing is quoted from code that the user changed, or that was in the notebook.
-                is_own = event.code.strip() == _code_in(call).strip() and not event.in_place
-                outputs, code = [], _code_in(call) if is_own else ""
+                is_own = event.code.strip() == code_in(call).strip() and not event.in_place
+                outputs, code = [], code_in(call) if is_own else ""
             elif isinstance(event, StepOutput):
-                outputs = [*([] if event.replace else outputs), *event.outputs]
+                outputs = event._after(outputs)
             elif isinstance(event, StepFinished):
                 lines += (self._output(one, event, code) for one in outputs)
         return list(dict.fromkeys(lines))
@@ -170,13 +168,6 @@ class Screen:
 
 def _is_new(name: str, value: object, before: Mapping[str, Any]) -> bool:
     return name not in before or before[name] is not value
-
-
-def _code_in(call: ToolCall) -> str:
-    """The code that the model wrote, which is not that of a chart's or a loader's cell."""
-    with suppress(ValueError, LookupError, TypeError):
-        return str(json.loads(call.arguments, strict=False)["code"]).strip("\r\n")
-    return ""
 
 
 def _error(output: Output, code: str) -> str:

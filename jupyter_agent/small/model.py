@@ -40,10 +40,16 @@ class SmallModel(Model):
     )
 
     def __init__(
-        self, model: Model, variables: Callable[[], Mapping[str, Any]], screen: Screen | None = None
+        self,
+        model: Model,
+        variables: Callable[[], Mapping[str, Any]],
+        screen: Screen | None = None,
+        remarks: Callable[[], list[str]] = list,
     ) -> None:
-        """With a `screen`, the prompt has no data value."""
+        """With a `screen`, the prompt has no data value. `remarks` are the user's, in mid-run."""
         self._model, self._variables, self._screen = model, variables, screen
+        self._remarks = remarks
+        self._heard: list[str] = []
         self.name, self.destination = model.name, model.destination
         self._attempts, self._code = iter(range(TRIES)), ""
         #: The plot that is due once the code before it has run, and where the results begin.
@@ -54,17 +60,21 @@ class SmallModel(Model):
         turns = [list(turn) for run, turn in groupby(request.messages, lambda m: m.run) if run]
         turn = turns[-1]
         results = [message for message in turn if message.role == "tool"]
+        if self._remarks() != self._heard:  # She has said more, so it starts afresh.
+            self._heard, self._attempts = self._remarks(), iter(range(TRIES))
+            self._plot, self._code, self._first_result = None, "", len(results)
+        question = "\n".join([turn[0].content, *self._heard])
         own, self._results = results[self._first_result :], len(results)
         if own and request.tool_choice != "none" and (call := self._plotting(own)):
             return Reply(Message("assistant", tool_calls=(call,)))
         if own and not own[-1].failed:
             return Reply(Message("assistant", _answer([r.content for r in own if not r.failed])))
         if request.tool_choice != "none":
-            if results and (code := without_failed_print(self._code, results[-1].content)):
+            if own and (code := without_failed_print(self._code, results[-1].content)):
                 yield Notice(text="A line that failed was left out of the model's code.")
                 return self._run(code)
             for attempt in self._attempts:
-                if reply := (yield from self._try(turn[0].content, turns[:-1], attempt)):
+                if reply := (yield from self._try(question, turns[:-1], attempt)):
                     return reply
         raise AgentError(
             f"{self.name} could not write code that works for this. Ask in simpler words and "

@@ -1,21 +1,15 @@
 """A run's changes to variables, and an undo's, in words."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
+from ..data.values import listed
 from .bindings import UNBOUND, Names
 from .frames import SavedFrame, is_frame, overwritten_columns
 from .journal import Journal, Undone
 
-MAX_NAMES = 12
 MEND = "To match the notebook again, run the cells that make them."
-
-
-def listed(names: Collection[str]) -> str:
-    shown = list(names)[:MAX_NAMES]
-    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
-    return ", ".join(shown) + more
 
 
 def variables_line(journal: Journal) -> str:

@@ -34,7 +34,7 @@ async function runQuietly(
 }
 
 export function loadMagics(panel: NotebookPanel): Promise<Reply | null> {
-  return runQuietly(panel, LOAD_QUIETLY);
+  return runQuietly(panel, LOAD_QUIETLY, { [HOST_KEY]: { name: 'button' } });
 }
 
 async function runCell(panel: NotebookPanel, id: string): Promise<void> {

@@ -52,7 +52,6 @@ function textOf(cell: ICodeCellModel): string | null {
     );
     return 'application/vnd.plotly.v1+json' in data ? [null] : [joined(output.text), alt, ...texts];
   });
-  // eslint-disable-next-line no-control-regex
   return parts.includes(null) ? null : parts.join('\n').replace(/\x1b\[[0-9;]*m/g, '');
 }
 
