@@ -207,6 +207,7 @@ def test_the_guards_snippets_through_the_whole_agent(kernel, model, tmp_path, so
         model.script(code(source), "Done.")
         ran = ask(kernel, "n")
         kernel.execute(world.teardown)
-        assert len(questions(ran)) == is_risky
+        # A step's own thread can't use input(), so there it is refused unasked.
+        assert len(questions(ran)) + ("No answer came" in model.sent()) == is_risky
         assert not is_risky or world.state() == before
         assert SECRET not in ran.text + model.sent()

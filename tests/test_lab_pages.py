@@ -23,12 +23,17 @@ def test_a_second_tab_follows_the_run_and_can_answer(open_notebook, model, lab):
     second = Page(open_notebook.context.new_page(), lab, first.name)
     for page in (first, second):  # Or each tab's save would ask about the other's.
         page.js("panel.context.save = async () => {}")
-    model.script(code("x = 1", REMOVE), "Gone.")
+    in_thread = (
+        f"import threading\nt = threading.Thread(target=exec, args=[{REMOVE!r}, {{}}])\n"
+        "t.start()\nt.join()"
+    )
+    model.script(code("x = 1", in_thread), "Gone.")
     Panel(first).ask("Go.")
     Panel(second).press("Allow once")
     for page in (first, second):
         Panel(page, opened=True).see("Gone.")
-        assert page.sources()[1:5] == ["%%agent\nGo.", "x = 1", REMOVE, "Gone."]
+        assert page.sources()[1:5] == ["%%agent\nGo.", "x = 1", in_thread, "Gone."]
+    assert not (lab.root / "hers.txt").exists()
 
 
 def test_without_the_extension_she_approves_and_refuses_by_typing(open_notebook, model, lab):
