@@ -59,6 +59,7 @@ def test_the_last_cell_needs_just_what_it_rests_on(case):
     assert Graph(cells).needs([cells[-1]["id"]]) - {"c0"} == wanted
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_random_notebooks_give_the_same_when_pruned():
     for seed in range(60):
         cells = random_notebook(seed)

@@ -10,6 +10,10 @@ from jupyter_agent.notebook.outputs import stream
 from support.exports import shown
 
 TIMED = "start = time.time()\nfit()\nprint(time.time() - start)"
+LABELLED = (
+    "start = time.time()\nprint(f'Late: {late} min')\nprint('On time:', n)\n"
+    "spent = time.time() - start\nprint(f'took {spent:.1f}s')"
+)
 
 
 def differs(saved, fresh, source=""):
@@ -48,6 +52,14 @@ def differs(saved, fresh, source=""):
         ("Delivery took 12 min", "Delivery took 15 min", "print(waits)", True),
         ("/home/a.csv", "/tmp/mirror/home/a.csv", "", False),
         ("{'a', 'b'}", "{'b', 'a'}", "", False),
+        ("{('a', 1), (\"it's\", 2)}", "{(\"it's\", 2), ('a', 1)}", "", False),
+        ("{'a': 1, 'b': 2}", "{'b': 2, 'a': 1}", "", True),
+        ("Late: 12 min\nOn time: 12", "Late: 47 min\nOn time: 12", LABELLED, True),
+        ("On time: 12\ntook 0.1s", "On time: 47\ntook 0.1s", LABELLED, True),
+        ("On time: 12\ntook 0.1s", "On time: 12\ntook 0.9s", LABELLED, False),
+        ("Cost per loop: 12", "Cost per loop: 47", "", True),
+        ("p = 1e-15", "p = 1e-50", "", True),
+        ("Writing a.py", "Overwriting a.py", "%%writefile a.py\nx = 1", False),
         ("a\nb", "a", "", True),
         ("a", "a\nb", "", True),
     ],

@@ -11,6 +11,9 @@ from .noise import measures_time
 from .record import Origin, files_named, name_of
 
 _MAX_NAMED_FILES = 3
+_SEES_MIRROR = re.compile(
+    r"(?m)\.resolve\(|realpath|symlink|islink|lstat|tarfile|\b(ls +-\w*l|du|find) |^\s*!.*>"
+)
 
 
 class Causes:
@@ -38,6 +41,8 @@ class Causes:
         read |= files_named(self._graph, needed, self._origin.folder)
         files = {path: self._origin.has_changed(path) for path in sorted(read)}
         sure = [*self._changed_files(files), *self._in_the_code(needed)]
+        if not sure and _SEES_MIRROR.search(cell["source"]):
+            return ["verifying itself: the kernel sees your files as links, in a read-only mirror"]
         return sure or [*self._guesses(files, needed)]
 
     def _of_error(self, kind: str, message: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -116,10 +117,15 @@ class Export:
             raise UsageError(
                 f"This notebook is in {language}. Pruning, verifying and .py are for Python alone."
             )
+        if language == "python" and self._output.exists():
+            self._check_output_is_no_input()
         cells = self._pruned(keep) if prune or keep else plain.cells
         if verify and suffix == ".py":  # A refusal should come before the long part.
             render(from_dict({"cells": cells, "metadata": {}}), plain.numbers, self._output, folder)
+        began = time.time()
         choice = self._verified(cells) if verify else _Choice(cells)
+        if choice.verification:
+            self._note_files_changed(choice.verification, began)
         notebook, verification = self._assemble(choice), choice.verification
         if verification and suffix == ".html":
             for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
@@ -133,13 +139,28 @@ class Export:
             )
         return rendering, ExportReport(
             output=str(self._output),
-            ok=not (verification and verification.unequal),
+            ok=not verification or verification.is_proof,
             verified=verify,
             dropped=[c["id"] for c in plain.cells if "outputs" in c and c["id"] not in kept],
             fell_back=choice.fell_back,
             warnings=[*dict.fromkeys(warnings + rendering.warnings)],
             verdicts=verification.verdicts if verification else [],
         )
+
+    def _check_output_is_no_input(self) -> None:
+        graph, folder = Graph(self._plain.cells), self._origin.folder
+        used = records.files_named(graph, graph.ids, folder)
+        used |= {folder / f"{module}.py" for module in _modules(graph)}
+        if self._output.resolve() in {path.resolve() for path in used}:
+            raise UsageError(f"The notebook reads or imports {self._output}. Name another file.")
+
+    def _note_files_changed(self, verification: "Verification", began: float) -> None:
+        """Their checksums, which are taken afterwards, would not be those of what was read."""
+        for path in sorted(verification.files_read):
+            if path.exists() and began < path.stat().st_mtime <= time.time():
+                verification.was_disturbed = True
+                name = records.name_of(path, self._origin.folder)
+                self._warnings.append(f"{name} changed while the cells ran. Verify again.")
 
     def _pruned(self, keep: Sequence[str]) -> list[Cell]:
         """Decided on the plain code, with the prompts that tell one run from the next."""
@@ -199,7 +220,7 @@ class Export:
         origin, verification = self._origin, choice.verification
         is_python = language_of(self._notebook) == "python"
         graph = Graph(choice.cells if is_python else [])
-        proven = bool(verification and not verification.unequal)
+        proven = bool(verification and verification.is_proof)
         paths = verification.files_read if verification else set()
         watched = verification.completed if verification else set()
         paths |= records.files_named(graph, set(graph.ids) - watched, origin.folder)

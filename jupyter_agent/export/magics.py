@@ -32,7 +32,10 @@ HELPERS = {
 
     sys.stdout.flush()
     done = subprocess.run(command, shell=True, text=True, stdout=-1 if capture else None)
-    return done.stdout.splitlines() if capture else None''',
+    if capture:
+        lines = done.stdout.splitlines()
+        forms = {"l": lines, "n": "\\n".join(lines), "s": " ".join(lines)}
+        return type("Lines", (list,), forms)(lines)''',
     "run_with_await": '''def run_with_await(code, loops=[]):
     """Run a cell that has `await` outside any function. All such cells share one event loop."""
     import ast

@@ -1,8 +1,12 @@
 """Telling a text that changed from one that differs only in addresses, timings or float noise."""
 
+import ast
 import math
 import re
+from contextlib import suppress
 from typing import Any
+
+from ..source import parse_cell
 
 #: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.
 RELATIVE_NOISE = 1e-11
@@ -17,7 +21,8 @@ _ALWAYS = [
         (r"(?<= at )0x[0-9a-fA-F]{4,}|\b0x(?:0000)?[0-9a-fA-F]{12}\b", "0x…"),
         (r"<matplotlib\.figure\.Figure .*>|<Figure size .*>", "<Figure>"),
         (r"ipykernel_\d+[/\\]\d+\.py|<ipython-input-[\w-]+>|Cell In\[\d+\]", "<cell>"),
-        (r"^(CPU times|Wall time): .*|^.* per loop\b.*|^The slowest run took .*", ""),
+        (rf"^CPU times: (user|total).*|^Wall time: (\d+[dh] )*{_DURATION}.*", ""),
+        (rf"^.*{_DURATION} per loop\b.*|^The slowest run took .*", ""),
         (r"\[[\d:]+(<[\d:?]+)?, +[\d.?]+ ?(\w*/s|s/\w+)", "[<time>"),  # tqdm
         (rf"({_DURATION} )?{_DURATION}/(step|epoch|sample)", "<time>"),  # Keras
         (
@@ -28,7 +33,7 @@ _ALWAYS = [
     )
 ]
 # Its order differs from one process to the next.
-_SET = re.compile(r"\{('[^'\n]*'(?:, '[^'\n]*')+)\}")
+_SET = re.compile(r"\{[^{}\n]{1,5000}\}")
 _TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now)(?:_ns)?\(\)"
 _READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
 _PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
@@ -45,12 +50,51 @@ def measures_time(source: str, sources_above: str) -> bool:
 def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
     for pattern, mask in _ALWAYS:
         text = pattern.sub(mask, text)
-    text = _SET.sub(lambda found: "{" + ", ".join(sorted(found[1].split(", "))) + "}", text)
+    text = _SET.sub(_in_order, text)
+    if source.lstrip().startswith("%%writefile"):
+        text = re.sub(r"\AOverwriting ", "Writing ", text)
     lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
     if not timed:
         return lines
-    is_bare = bool(_PRINTS_BARE.search(source))
-    return [_without_timings(line, is_bare) for line in lines]
+    is_bare, (of_data, of_timings) = bool(_PRINTS_BARE.search(source)), _labels(source)
+    return [
+        line
+        if any(label in line for label in of_data) and not any(t in line for t in of_timings)
+        else _without_timings(line, is_bare)
+        for line in lines
+    ]
+
+
+def _in_order(found: re.Match[str]) -> str:
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        if isinstance(items := ast.literal_eval(found[0]), set):
+            return "{" + ", ".join(sorted(map(repr, items))) + "}"
+    return found[0]
+
+
+def _labels(source: str) -> tuple[list[str], list[str]]:
+    """The first words that each `print` writes: of those that show no timing, and of the rest."""
+    tree = parse_cell(source)
+    nodes = list(ast.walk(tree)) if tree else []
+    timings = set[str]()
+
+    def is_timing(value: ast.AST) -> bool:
+        return bool(re.search(_TIMER, ast.unparse(value))) or any(
+            isinstance(part, ast.Sub) or (isinstance(part, ast.Name) and part.id in timings)
+            for part in ast.walk(value)
+        )
+
+    for node in sorted(nodes, key=lambda node: getattr(node, "lineno", 0)):
+        if isinstance(node, ast.Assign | ast.AugAssign) and is_timing(node.value):
+            names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+            timings |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    labels: tuple[list[str], list[str]] = [], []
+    for node in nodes:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "print":
+            texts = (str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant))
+            words = re.search(r"[^\W\d_][^\d{%\n]{2,}", "\n".join(texts))
+            labels[is_timing(node)].extend([" ".join(words[0].split())] if words else [])
+    return labels
 
 
 def _without_timings(line: str, is_bare: bool) -> str:
@@ -90,4 +134,7 @@ def first_difference(one: Any, other: Any, place: str = "") -> str | None:
 def _is_close(one: float, other: float) -> bool:
     if math.isnan(one) and math.isnan(other):
         return True
+    small, large = sorted((abs(one), abs(other)))
+    if small and large / small > 1000:  # As two p-values may be. Rounding gives zero, or its like.
+        return False
     return math.isclose(one, other, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)

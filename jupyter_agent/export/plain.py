@@ -8,7 +8,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from ..markdown import escape_prices, fenced
+from ..markdown import escape_prices, fenced, sanitised
 from ..notebook.metadata import (
     KEY,
     SKIP_TAG,
@@ -26,6 +26,7 @@ from .widgets import static_outputs
 RECORD_TAG = "export-record"
 _PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
 _LOAD = re.compile(r"(?m)^\s*%agent\s+load\s")
+_FIX = re.compile(r"(?m)^\s*%agent\s+fix\s*$")
 _MARKUP = re.compile(
     r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
 )
@@ -54,10 +55,20 @@ def make_plain(notebook: NotebookNode) -> Plain:
         for marker in map(own_marker, notebook.cells)
         if isinstance(summary := marker.get("summary"), dict)
     }
+    unknown = "" if KEY in notebook.metadata else "an unrecorded model"  # An export has a record.
+    # What a fix said is the notebook's history, and no finding.
+    fixes = {own_marker(cell).get("run") for cell in notebook.cells if _FIX.search(cell.source)}
+    sources = {cell.id: cell.source for cell in notebook.cells}
     for number, stored in enumerate(notebook.cells, 1):
         cell, marker = deepcopy(stored), own_marker(stored)
-        if RECORD_TAG in cell.metadata.get("tags", ()):
+        if RECORD_TAG in cell.metadata.get("tags", ()) or marker.get("undone"):
             continue
+        if marker.get("role") == "answer" and marker["run"] in fixes and not is_edited(stored):
+            continue
+        changed = marker["changed"] if isinstance(marker.get("changed"), dict) else {}
+        for other in changed.keys() & sources.keys():
+            is_hers = changed[other] != source_hash(sources[other])
+            plain.authors[other] = models.get(marker["run"]) or unknown, is_hers
         cells, warnings = [cell], plain.warnings.setdefault(cell.id, [])
         if cell.cell_type == "code" and (prompt := _PROMPT.match(cell.source)):
             written = list(_cells_under(cell))
@@ -75,7 +86,7 @@ def make_plain(notebook: NotebookNode) -> Plain:
                 warnings.append(f"Cell {number}'s `%agent load` has no cell that reads the file.")
         if marker.get("role") in ("step", "answer"):
             # A command's steps have a summary that names no model.
-            if model := models.get(marker["run"], "an unrecorded model"):
+            if model := models.get(marker["run"], unknown):
                 plain.authors[cell.id] = model, is_edited(stored)
             if marker.get("stale"):
                 warnings.append(f"The answer in cell {number} is stale.")
@@ -158,7 +169,7 @@ def _cells_under(prompt: Cell) -> Iterator[Cell]:
             marker = new_marker(prompt["id"], "step", cell_id, text)
             code: Cell = {"cell_type": "code", "execution_count": 0, "outputs": []}
             cells.append({"id": cell_id, "source": text, "metadata": {KEY: marker}, **code})
-        elif markdown and markdown == escape_prices(text):
+        elif markdown and markdown == escape_prices(sanitised(text)):
             marker = new_marker(prompt["id"], "answer", cell_id, markdown)
             answer = {"cell_type": "markdown", "source": markdown, "metadata": {KEY: marker}}
             cells.append({"id": cell_id, **answer})

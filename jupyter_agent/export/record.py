@@ -132,7 +132,7 @@ def closing_cell(record: Record, cells: list[Cell], verdicts: list[Verdict] | No
 
 
 def _facts(record: Record, cells: list[Cell], verdicts: list[Verdict] | None) -> Iterator[str]:
-    if verdicts is None:
+    if not verdicts:
         yield "- It was not run again for this export."
     else:
         outcome = (

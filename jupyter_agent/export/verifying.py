@@ -30,6 +30,12 @@ class Verification:
     reruns: dict[str, Rerun] = field(default_factory=dict)
     #: Python's and the packages'. Empty if the kernel died.
     versions: dict[str, Any] = field(default_factory=dict)
+    #: A file that it read was changed meanwhile.
+    was_disturbed: bool = False
+
+    @property
+    def is_proof(self) -> bool:
+        return not self.unequal and not self.was_disturbed
 
     @property
     def unequal(self) -> set[str]:

@@ -7,11 +7,20 @@ from typing import Protocol
 
 from IPython.display import publish_display_data
 
-from ..agent.events import Event, Output, RunFinished, StepFinished, StepOutput, StepStarted, Usage
+from ..agent.events import (
+    CellEdited,
+    Event,
+    Output,
+    RunFinished,
+    StepFinished,
+    StepOutput,
+    StepStarted,
+    Usage,
+)
 from ..markdown import escape_prices, fenced, sanitised
 from ..notebook.cells import CellEdits
 from ..notebook.edits import Edit, Insert, Remove, Update, apply_edit
-from ..notebook.metadata import SKIP_TAG, Cell, new_marker, own_marker
+from ..notebook.metadata import SKIP_TAG, Cell, new_marker, own_marker, source_hash
 from ..notebook.one_cell import Step, one_cell_source
 from ..notebook.outputs import append_outputs
 from ..notebook.stale import after_asking_again, after_rerun
@@ -36,6 +45,7 @@ class CellWriter:
         self._log, self._prompt, self._on_removed = log, prompt, on_removed
         self._cells = CellEdits(after=prompt["id"])
         self._committed = False
+        self._changed: dict[str, str] = {}
         # The answers that running a cell again may leave without their numbers.
         others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
         self._answers = [dict(cell) for cell in others if own_marker(cell).get("traced")]
@@ -51,6 +61,8 @@ class CellWriter:
         for edit in self._cells.edits(event):
             self._add(edit)
         self._watch_answers(event)
+        if isinstance(event, CellEdited):
+            self._changed[event.cell_id] = source_hash(event.after)
         if isinstance(event, StepStarted | StepFinished):
             self._log.flush()
 
@@ -81,6 +93,7 @@ class CellWriter:
             source = without_again(prompt["source"]) if ending.answered else prompt["source"]
             stored: dict[str, object] = {"summary": asdict(report.summary), "spent": asdict(spent)}
             stored |= {"remarks": report.steering} if report.steering else {}
+            stored |= {"changed": self._changed} if self._changed else {}
             self._mark(ending.run, source, answered=ending.answered, **stored)
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))

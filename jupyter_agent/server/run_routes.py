@@ -101,6 +101,8 @@ class AnswerHandler(_RunHandler):
     @authorized(action="execute")
     async def post(self, run_id: str) -> None:
         answer = {"text": ""} | self.body({"question": str, "choice": str}, {"text": str})
+        if answer["choice"] in ("edit", "reply") and not answer["text"].strip():
+            raise UsageError(f"The choice {answer['choice']} needs a text.")
         reply = await self.runs.find(run_id).tell("run_answer", **answer)
         if choices := reply.get("choices"):
             raise UsageError(f"This question's choices are {', '.join(choices)}.")
