@@ -1,8 +1,10 @@
 """The stored settings as the panel sees and changes them. No key is ever part of a reply."""
 
+import json
 import os
 from contextlib import suppress
 from dataclasses import replace
+from importlib import metadata
 from urllib.parse import urlsplit
 
 from ..errors import AgentError, UsageError
@@ -36,8 +38,20 @@ def describe(stored: Stored) -> Json:
         "model": stored.spec,
         "base_url": stored.account(stored.provider).base_url,
         "providers": [_describe(name, provider, stored) for name, provider in _CHOICES.items()],
+        "requirement": _requirement(),
         **_set_elsewhere(stored),
     }
+
+
+def _requirement() -> str:
+    """What pip needs to install this package from where the server's own copy came."""
+    name = "jupyter-data-agent"
+    try:
+        origin = json.loads(metadata.distribution(name).read_text("direct_url.json") or "")
+    except (metadata.PackageNotFoundError, ValueError):
+        return name
+    system = origin.get("vcs_info", {}).get("vcs")
+    return f"{name} @ {f'{system}+' if system else ''}{origin['url']}"
 
 
 def with_choice(

@@ -19,6 +19,7 @@ export interface IStored {
   base_url: string;
   /** The environment names a model, and that beats what is chosen here. */
   overridden: boolean;
+  requirement: string;
   providers: IProvider[];
 }
 

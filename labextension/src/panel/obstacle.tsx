@@ -7,9 +7,10 @@ import type { KernelWatch } from './kernel';
 
 export function Obstacle(props: {
   watch: KernelWatch;
+  requirement?: string;
   execute: (command: string) => void;
 }): React.JSX.Element | null {
-  const { watch, execute } = props;
+  const { watch, execute, requirement = 'PATH_OR_GIT_URL' } = props;
   const choose = (
     <Action
       label={trans.__('Choose a kernel')}
@@ -31,9 +32,9 @@ export function Obstacle(props: {
       return note(trans.__('The kernel has died. The conversation is safe in the notebook.'), choose);
     case 'missing':
       return note(
-        trans.__("This kernel can't load the agent (%1). Run this in a cell, with the folder or git URL that you installed from:", watch.failure),
+        trans.__("This kernel can't load the agent (%1). Run this in a cell:", watch.failure),
         <>
-          <pre className="jp-agent-code">%pip install PATH_OR_URL</pre>
+          <pre className="jp-agent-code">{`%pip install "${requirement}"`}</pre>
           <Action label={trans.__('Try again')} onClick={() => watch.look()} />
         </>
       );

@@ -191,7 +191,11 @@ export class AgentPanel extends ReactWidget {
             </div>
           )}
         </Conversation>
-        <Obstacle watch={watch} execute={command => void this.commands.execute(command)} />
+        <Obstacle
+          watch={watch}
+          requirement={this.stored?.requirement}
+          execute={command => void this.commands.execute(command)}
+        />
         <Asking
           watch={watch}
           stored={this.stored}
