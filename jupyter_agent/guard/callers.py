@@ -31,6 +31,8 @@ _OWN_BUSINESS = {
     ("matplotlib.animation", "matplotlib.backends.backend_pgf", "PIL.EpsImagePlugin"): {"process"},
     ("requests.utils", "httpx._auth", "jupyter_client."): {"credentials"},
 }
+#: A library's methods that draw an object, which they may leave to a program such as Graphviz.
+_DRAWS = ("_repr_", "show_graph")
 #: Frames beyond these only carry the user's work.
 _RUNS_WORK = {"dask._task_spec", "dask.core"}
 _PACKAGE = __name__.partition(".")[0]
@@ -64,6 +66,9 @@ def caller_of(kind: str) -> Caller:
                 caller.shell_command = str(frame.f_locals.get("cmd", ""))
         elif module.partition(".")[0] not in sys.stdlib_module_names:
             caller.is_library = True
+            if kind == "process" and frame.f_code.co_name.startswith(_DRAWS):
+                caller.is_own_business = True
+                break
         frame = frame.f_back
     return caller
 

@@ -280,7 +280,7 @@ ORDINARY = {
     "wide = np.random.default_rng(0).random((20_000, 10))\n"
     "cross_val_score(Ridge(), wide, wide[:, 0], cv=2, n_jobs=2)",
     "joblib.dump": "import joblib\njoblib.dump(df, 'new.joblib')",
-    "dask": "import dask.dataframe as dd\ndd.read_csv('data.csv').a.sum().compute()",
+    "a lazy frame's picture": _POLARS + "frame.lazy()._repr_html_()",
     "polars": _POLARS
     + "frame.write_parquet('new.parquet')\npl.scan_parquet('new.parquet').collect()",
     "polars by group": _POLARS + "for key in df.g.unique():\n    frame.write_csv(f'new_{key}.csv')",
