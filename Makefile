@@ -29,7 +29,7 @@ test-browser: .venv/has-dev
 	$(PYTEST) -m 'browser and not heavy'
 
 test-oldest: .venv/has-dev .venv/oldest
-	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m kernel
+	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy'
 
 test-all: test test-browser test-oldest .venv/has-heavy .venv/collaboration
 	$(BIN)/pytest -q -m heavy
