@@ -105,7 +105,7 @@ def large_notebook():
         yield "A streamed reply, tokens", len(reply) / 4, None
         yield (
             "Its paragraphs that are lost or garbled",
-            count - paragraphs.all_text_contents().count(wanted),
+            count - [*map(str.strip, paragraphs.all_text_contents())].count(wanted),
             0,
         )
         yield "The longest task meanwhile, ms (0 means under 50)", longest, 100
