@@ -81,6 +81,7 @@ df.eval("z = a + 1", inplace=True)
 df.loc[0, "tags"].append("r")
 df["n"].values[0] = 5
 df["a"].array[0] = 5
+df["a"].array[0] = 5; df["a"] = df["a"].copy()
 same_df.loc[0, "n"] = 8
 frames["first"]["a"] = 0
 series.name = "new"

@@ -54,6 +54,10 @@ class Frame(Keeper):
             map(_same_column, _columns(value), _columns(state.copy))
         )
 
+    def has_moved(self, value: Any, state: SavedFrame) -> bool:
+        # Without copy-on-write, `df["a"] *= 2` changes the saved array and then takes a copy.
+        return not identical(_blocks(value), state.blocks)
+
     def restore(self, value: Any, state: SavedFrame) -> None:
         value._update_inplace(self.save(state.copy).copy)
         for key in _attributes(value):

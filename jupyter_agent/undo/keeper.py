@@ -27,6 +27,10 @@ class Keeper:
     def is_same(self, value: Any, state: Any) -> bool:
         return True
 
+    def has_moved(self, value: Any, state: Any) -> bool:
+        """Whether it now has equal parts, but other ones, which restoring the old won't reach."""
+        return False
+
     def restore(self, value: Any, state: Any) -> None:
         """Leaves `state` fit to be restored again."""
 

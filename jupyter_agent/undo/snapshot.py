@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .arrays import Array
 from .keeper import Keeper
 from .walk import Walk
 
@@ -75,7 +76,15 @@ class Snapshot:
         self.saved.append(Saved(WORKING_FOLDER, os, keeper, keeper.save(os), 0))
 
     def changed(self) -> list[Saved]:
-        return [saved for saved in self.saved if not saved.is_same()]
+        differing = {id(saved) for saved in self.saved if not saved.is_same()}
+        arrays = (s for s in self.saved if id(s) in differing and type(s.keeper) is Array)
+        rewritten = {saved.name for saved in arrays}
+        return [
+            saved
+            for saved in self.saved
+            if id(saved) in differing
+            or (saved.name in rewritten and saved.keeper.has_moved(saved.value, saved.state))
+        ]
 
 
 def global_generators() -> Iterator[tuple[str, object]]:
