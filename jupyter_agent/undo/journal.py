@@ -98,7 +98,9 @@ class Journal:
             if not orphans:
                 break
             walk.visit([variables[name]], MAX_OBJECTS_READ)
-            for key in [key for key in orphans if key[0] in walk.seen]:
+            # With the rest of that variable, such as the old arrays that a saved frame shares.
+            reached = {saved.name for key, saved in orphans.items() if key[0] in walk.seen}
+            for key in [key for key, saved in orphans.items() if saved.name in reached]:
                 self.objects[key] = replace(orphans.pop(key), name=name)
                 self.changed.add(name)
                 self._holders[name] = id(variables[name])
