@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .analysis import DataAnalysisAgent
     from .data.notes import add_data, add_software
     from .errors import AgentError
+    from .general import GeneralAgent
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "Compacted",
     "DataAnalysisAgent",
     "Event",
+    "GeneralAgent",
     "Memory",
     "Message",
     "MessageAdded",
@@ -82,6 +84,7 @@ _HOMES = (
     "agent.react",
     "agent.toolcall",
     "analysis",
+    "general",
 )
 
 

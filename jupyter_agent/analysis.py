@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from .agent.events import CheckedAnswer, Event, MessageAdded, Notice, Steered, StopReason
-from .agent.messages import Briefing, Message, ToolCall
+from .agent.messages import Briefing, Message, ToolCall, joined
 from .agent.model import Request, ToolChoice, ToolSchema
-from .agent.tool import ToolContext, ToolResult
+from .agent.tool import ToolContext, ToolResult, as_tool
 from .agent.toolcall import ToolCallAgent
 from .data.briefing import Briefer
 from .data.masking import masked, without_secrets
@@ -27,7 +27,6 @@ from .tools.inspect import InspectTool
 from .tools.load_data import LoadDataTool, as_news
 from .tools.more_tools import MoreTools
 from .tools.python import PythonTool
-from .tools.terminate import terminate
 from .tools.why import WhyTool
 
 # In a smaller window than this, less is said of the variables and the cells.
@@ -91,13 +90,10 @@ class DataAnalysisAgent(ToolCallAgent):
         ask, read = AskUserTool(), ReadCellTool(notebook, self._privacy.cells)
         edit, rerun = EditCellTool(notebook, self._python), RunCellsTool(notebook, self._python)
         why, inspect = WhyTool(notebook), InspectTool(variables, lambda: self._privacy.screen)
-        self._more = MoreTools(held.name for held in (inspect, ask, read, edit, rerun, why))
-        stepping = [self._python, self._chart, self._loader, edit, rerun]
-        harmless = [inspect, self._more, ask, read, why]
-        for built_in in (*stepping, *harmless):
+        self._more = MoreTools(())
+        self._rare = [inspect, ask, read, edit, rerun, why]
+        for built_in in (self._python, self._chart, self._loader, self._more, *self._rare):
             self._tools.add(built_in)
-        self._stepping = {held.name for held in stepping}
-        self._harmless = {terminate.name, *(held.name for held in harmless)}
 
     def reset(self) -> None:
         super().reset()
@@ -120,6 +116,8 @@ class DataAnalysisAgent(ToolCallAgent):
         known_model, scene = self._introduced, self._scene
         yield from super()._prepare()
         self._approvals.guard = KernelGuard(self._executor.bindings)
+        own = {held.name for held in map(as_tool, self.tools) if held not in self._rare}
+        self._more.hold(t.name for t in self._tools if not t._is_everyday and t.name not in own)
         self._privacy.begin(self._settings.privacy, self.memory, scene.news, self._prompt)
         if self._asker.model.small:
             if self._introduced != known_model:
@@ -186,7 +184,9 @@ class DataAnalysisAgent(ToolCallAgent):
 
         answer, scene = self._privacy.filled_in(answer), self._scene
         filled = [value.text for value in self._privacy.filled]
-        grounds = Grounds(self._events, self.memory.messages, scene.above, scene.named, filled)
+        wordy = {held.name for held in self._tools if not held._is_evidence}
+        messages = self.memory.messages
+        grounds = Grounds(self._events, messages, scene.above, scene.named, filled, wordy)
         return answer, check(answer, grounds)
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
@@ -203,4 +203,5 @@ class DataAnalysisAgent(ToolCallAgent):
         briefing = self._briefer.brief(known, variables, scene.news, about, share, lost, screen)
         more = [masked(in_full(cell), variables) for cell in named]
         more += [NO_CODE] * (self.tool_choice == "none")
-        return replace(briefing, text="\n\n".join(filter(None, [briefing.text, *more])))
+        asked = Briefing("\n\n".join(more), is_safe=True)
+        return joined([briefing, super()._news(known, focus), asked])

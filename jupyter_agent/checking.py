@@ -1,6 +1,6 @@
 """Checking an answer's numbers against what the run has seen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from .agent.events import (
@@ -22,8 +22,6 @@ from .tracing import Evidence, no_longer_shown, trace
 # Each further output makes it likelier that an invented number is found by chance.
 EARLIER_CELLS = 5
 EARLIER_RESULTS = 5
-# Their results hold words of the user's, or cell sources, or only what their steps showed.
-_NO_EVIDENCE = ("python", "ask_user", "read_cell", "edit_cell", "run_cells", "more_tools", "why")
 
 ONE_CHANCE = (
     "No output shows these numbers of your answer: {}. Compute them with code, or leave them "
@@ -40,13 +38,15 @@ class Grounds:
     above: Sequence[Cell]
     named: Sequence[Cell]
     filled: Sequence[str]
+    #: The tools whose results prove nothing: they hold words, sources, or a step's outputs again.
+    no_evidence: Container[str]
 
 
 def check(answer: str, grounds: Grounds) -> CheckedAnswer:
     if not any(map(str.isdigit, answer)):
         return CheckedAnswer(sanitised(answer), answer, (), ())
     steps = list(_steps(grounds.events))[::-1]
-    own = list(_tool_results(grounds.events))
+    own = list(_tool_results(grounds.events, grounds.no_evidence))
     cells = [*_earlier_cells(grounds)]
     # The latest step first, but a printed number is easier to check than a figure's.
     steps = sorted(steps, key=lambda step: FIGURE_NOTE in step.text)
@@ -74,7 +74,7 @@ def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
         yield Evidence(cell_id, start.code, outputs_as_text(outputs[cell_id]))
 
 
-def _tool_results(events: Sequence[Event]) -> Iterator[Evidence]:
+def _tool_results(events: Sequence[Event], no_evidence: Container[str]) -> Iterator[Evidence]:
     """What a tool said beyond its steps' outputs goes to its last cell, if that is still there."""
     names: dict[str, str] = {}
     standing, cell = {step.cell: step.source for step in _steps(events)}, ""
@@ -85,7 +85,7 @@ def _tool_results(events: Sequence[Event]) -> Iterator[Evidence]:
             message = event.message
             names |= {call.id: call.name for call in message.tool_calls}
             if message.role == "tool" and not message.failed:
-                if names.get(message.tool_call_id) not in _NO_EVIDENCE:
+                if names.get(message.tool_call_id) not in no_evidence:
                     yield Evidence(cell, standing.get(cell, ""), message.content)
                 cell = ""
 

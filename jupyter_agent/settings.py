@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from traitlets import Enum, Float, Int, TraitError, Unicode
+from traitlets import Bool, Enum, Float, Int, TraitError, Unicode
 from traitlets.config import Application, Config, Configurable
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
@@ -61,6 +61,22 @@ class JupyterAgent(Configurable):
     engine_idle = Float(
         600, min=1, help="Seconds without a request after which the embedded engine exits."
     ).tag(config=True)
+
+    trust_project = Bool(
+        False, help="Read any project's skills, sub-agents and MCP servers without %agent trust."
+    ).tag(config=True)
+    retrieval = Enum(
+        ["lexical", "model"], "lexical", help="Who picks among many tools, skills and notes."
+    ).tag(config=True)
+    critic_rounds = Int(2, min=1, help="Times that the critic may send work back.").tag(config=True)
+    mcp = Bool(True, help="Whether MCP servers are used.").tag(config=True)
+    shell = Bool(True, help="Whether the general agent has a shell.").tag(config=True)
+    editor = Bool(True, help="Whether the general agent can edit files.").tag(config=True)
+    r = Bool(True, help="Whether the general agent can run R.").tag(config=True)
+    browser = Bool(True, help="Whether the general agent has a browser.").tag(config=True)
+    web = Bool(True, help="Whether the general agent can fetch pages and search.").tag(config=True)
+    chromium = Unicode(help="The browser's program, if it is not on PATH.").tag(config=True)
+    searxng_url = Unicode(help="The SearXNG server that web_search asks.").tag(config=True)
 
     #: Remarks about names that are set but mean nothing.
     warnings: tuple[str, ...] = ()
@@ -120,6 +136,8 @@ def _assign(settings: Settings, name: str, value: object, label: str) -> None:
 
 
 def _expected(trait: Any) -> str:
+    if isinstance(trait, Bool):
+        return "true or false"
     if isinstance(trait, Int):
         return f"a whole number, {trait.min} or more"
     if isinstance(trait, Float):

@@ -31,6 +31,15 @@ class Briefing:
     is_safe: bool = False
 
 
+def joined(parts: Iterable[Briefing]) -> Briefing:
+    news = [part for part in parts if part.text or part.facts]
+    return Briefing(
+        "\n\n".join(part.text for part in news if part.text),
+        {subject: fact for part in news for subject, fact in part.facts.items()},
+        is_safe=all(part.is_safe for part in news),
+    )
+
+
 @dataclass(frozen=True)
 class Opaque:
     """Parts of a reply, such as signed reasoning, that only their `origin` may get back."""
@@ -71,6 +80,8 @@ class Message:
     #: What may be sent in place of `content` where no data value may. With None, nothing is.
     #: On a reply it vouches for the calls and the reasoning too.
     safe: str | None = field(default=None, kw_only=True, repr=False)
+    #: What takes the place of `content` once that is out of date.
+    afterwards: str | None = field(default=None, kw_only=True, repr=False)
     #: The privacy level at which it was made.
     privacy: str = field(default="", kw_only=True, repr=False)
 

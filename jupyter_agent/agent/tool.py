@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
 from ..errors import UsageError
 from .approvals import Approvals
@@ -32,6 +32,8 @@ class ToolResult:
     safe: str | None = None
     #: What ran was the user's version of the code.
     was_edited: bool = False
+    #: What takes the place of `text` once that is out of date. See `fleeting.py`.
+    afterwards: str | None = None
 
     @classmethod
     def said(cls, text: str, *, failed: bool = False) -> "ToolResult":
@@ -58,6 +60,13 @@ class Tool:
     The name, description and schema come from the function's name, docstring and signature.
     `cleanup` is called when an agent that holds the tool is reset.
     """
+
+    # For approvals: it "acts" as a whole, asks about each of its own "steps", or only "looks".
+    _kind: Literal["acts", "steps", "looks"] = "acts"
+    # Whether numbers in its results were computed, and aren't in its steps' outputs already.
+    _is_evidence = True
+    # Whether every request carries its schema. Others are sent once the task calls for them.
+    _is_everyday = False
 
     def __init__(
         self,
@@ -162,6 +171,10 @@ def tool(function: Callable[..., Any]) -> Tool:
     return Tool(function)
 
 
+def as_tool(item: Tool | Callable[..., Any]) -> Tool:
+    return item if isinstance(item, Tool) else Tool(item)
+
+
 class ToolCollection:
     """An agent's tools, by name. Adding one with a name in use replaces the earlier one."""
 
@@ -171,7 +184,7 @@ class ToolCollection:
             self.add(item)
 
     def add(self, item: Tool | Callable[..., Any]) -> None:
-        added = item if isinstance(item, Tool) else Tool(item)
+        added = as_tool(item)
         self._tools[added.name] = added
 
     def get(self, name: str) -> Tool | None:

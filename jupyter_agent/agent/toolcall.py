@@ -1,7 +1,7 @@
 """The agent that thinks by asking a model, and acts by running the tools that it calls."""
 
 import uuid
-from collections.abc import Callable, Container, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -14,16 +14,18 @@ from .approvals import Approvals, Grant
 from .asking import Asker
 from .budget import Budget
 from .events import Compacted, Event, MessageAdded, Notice
+from .fleeting import without_old_state
 from .images import without_old_images
+from .kit import Kit, Options, Run
 from .loops import LoopWatch
-from .messages import Memory, Message, ToolCall, said, unanswered_calls
+from .messages import Briefing, Memory, Message, ToolCall, joined, said, unanswered_calls
 from .model import Model, Replying, Request, ToolChoice, ToolSchema
 from .observations import observation
 from .questions import Dialogue, Respondent, by_yes_or_no
 from .react import ReActAgent
 from .room import Room
 from .rules import parse_rules
-from .tool import Tool, ToolCollection, ToolContext, ToolResult, call_tool
+from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool, call_tool
 
 MAX_CALLS_PER_REPLY = 10
 MAX_UNUSABLE_REPLIES = 3
@@ -52,9 +54,6 @@ class ToolCallAgent(ReActAgent):
     duplicate_threshold = 2
     # An answer that was sent back, which stands if no other comes.
     _doubted: Message | None = None
-    # Built-in tools that ask about each of their steps, and those that only look or talk.
-    _stepping: Container[str] = ()
-    _harmless: Container[str] = (terminate.name,)
 
     def __init__(
         self,
@@ -76,6 +75,8 @@ class ToolCallAgent(ReActAgent):
             raise UsageError(f"tool_choice is {self.tool_choice!r}. Use none, auto or required.")
         ending = [terminate] if self.tool_choice == "required" else []
         self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
+        self._kits: list[Kit] = []
+        self._options = Options()
         self._introduced = ""
         self._rooms: dict[str, Room] = {}  # By model.
         self._respondent: Respondent | None = None
@@ -86,10 +87,17 @@ class ToolCallAgent(ReActAgent):
         super().reset()
         self._rooms.clear()
         with ExitStack() as cleanups:
-            for held in self._tools:
+            for held in dict.fromkeys([*self._tools, *map(as_tool, self.tools)]):
                 cleanups.callback(held.cleanup)
+            for kit in self._kits:
+                cleanups.callback(kit.close)
 
     def think(self) -> Generator[Event, None, bool]:
+        if call := next(filter(None, (kit.next_call() for kit in self._kits)), None):
+            self.current_step -= 1
+            calls = self._with_unique_ids([call])
+            yield MessageAdded(message=Message("assistant", tool_calls=calls))
+            return True
         doubted, self._doubted = self._doubted, None
         try:
             reply = yield from self._ask(self.tool_choice)
@@ -138,6 +146,7 @@ class ToolCallAgent(ReActAgent):
                     tool_call_id=call.id,
                     failed=result.failed,
                     safe=text if result.safe == result.text else result.safe,
+                    afterwards=result.afterwards,
                     briefing=self._brief(call.arguments),
                 )
             )
@@ -173,12 +182,13 @@ class ToolCallAgent(ReActAgent):
         respondent = self._respondent or (by_yes_or_no(self.confirm) if self.confirm else None)
         self._approvals = Approvals(
             self._settings.approve,
-            parse_rules(self._settings.rules, [held.name for held in self._tools]),
+            [],
             Dialogue(respondent, self._emit, self._interrupts),
             self._grants,
         )
         for warning in self._settings.warnings:
             yield Notice(text=warning)
+        parse_rules(self._settings.rules, ())  # One that can't be read needs no model.
         model = self._choose_model()
         yield from self._interrupts.relay(model.prepare())
         room = self._rooms.setdefault(model.name, Room())
@@ -197,10 +207,29 @@ class ToolCallAgent(ReActAgent):
         if introduction != self._introduced:
             self._introduced = introduction
             yield Notice(text=introduction)
+        self._gather_tools()
+
+    def _gather_tools(self) -> None:
+        own = self.tools if isinstance(self.tools, ToolCollection) else ToolCollection(self.tools)
+        context, is_small = self._context(""), self._asker.model.small
+        run = Run(self._prompt, self._options, self._settings, self.memory, context, is_small)
+        self._tools = ToolCollection([*(t for kit in self._kits for t in kit.begin(run)), *own])
+        self._approvals.rules = parse_rules(self._settings.rules, [t.name for t in self._tools])
+
+    def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
+        return joined(kit.news(known, focus) for kit in self._kits)
+
+    def _close(self, seconds: float) -> None:
+        with ExitStack() as endings:
+            endings.callback(super()._close, seconds)
+            for kit in self._kits:
+                endings.callback(kit.end, stopped=self._interrupts.stopped)
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:
         if fewer := without_old_images(self.memory.messages, self._settings.max_images):
             yield Compacted(messages=tuple(fewer))
+        if fresher := without_old_state(self.memory.messages, self._run_id):
+            yield Compacted(messages=tuple(fresher))
         reply = yield from self._asker.ask(lambda: self._request(tool_choice))
         calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
         return replace(reply, message=replace(reply.message, tool_calls=calls))
@@ -256,10 +285,8 @@ class ToolCallAgent(ReActAgent):
             return ToolResult.said(
                 f"The user's rules forbid {call.name}. Nothing ran.", failed=True
             )
-        if self._tools.get(call.name) and call.name not in self._stepping:
-            decision = approvals.of_call(
-                call.name, arguments, is_step=call.name not in self._harmless
-            )
+        if (called := self._tools.get(call.name)) and called._kind != "steps":
+            decision = approvals.of_call(call.name, arguments, is_step=called._kind == "acts")
             if decision.refusal:
                 return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
             arguments = decision.edited or arguments

@@ -11,6 +11,7 @@ from ..notebook.cells import commented
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
 from ..privacy.gate import what_leaves
+from ..project import project_root, set_trust
 from ..widgets.summary import counted, money
 from .context import next_settings, show_context
 from .conversation import Conversation
@@ -78,6 +79,21 @@ def undo(conversation: Conversation) -> None:
     _once(conversation, "undo", partial(undo_last_run, conversation))
 
 
+def trust(conversation: Conversation, arguments: str) -> None:
+    if arguments not in ("", "--revoke"):
+        raise UsageError(
+            "Usage: %agent trust [--revoke]. It applies to the working folder's project."
+        )
+
+    def note(origin: Origin) -> list[str]:
+        set_trust(root := project_root(), trusted=not arguments)
+        if arguments:
+            return [f"{root} is no longer trusted."]
+        return [f"{root} is trusted: its skills, sub-agents and MCP servers will be used."]
+
+    _once(conversation, "trust", note)
+
+
 def load(conversation: Conversation, arguments: str) -> None:
     conversation.load(parse_load(arguments))
 
@@ -99,6 +115,7 @@ COMMANDS: dict[str, Callable[[Conversation], None]] = {
 WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
     "load": load,
     "why": why,
+    "trust": trust,
     "export": export,
     "context": show_context,
 }

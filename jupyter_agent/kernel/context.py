@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Event
+from ..agent.kit import Options
 from ..agent.messages import Memory
 from ..agent.model import Model, Replying, Request
 from ..analysis import Scene
@@ -85,6 +86,7 @@ def show_context(conversation: "Conversation", line: str) -> None:
     news = conversation.news(None if cells is None else above, {m.run for m in resumed})
     double._scene = Scene(news=news, named=mentioned_in(request, cells or ()))
     double._more, double.tool_choice = agent._more.copy(), "auto"
+    double._options = Options()
     if resumed:
         double._names_before_restart = names_made_in(above)
     double._load_settings = lambda: settings

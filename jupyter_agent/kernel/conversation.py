@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ..agent.base import AgentState, check_prompt
 from ..agent.messages import Message
-from ..analysis import DataAnalysisAgent, Scene
+from ..analysis import Scene
 from ..data.files.sources import find_sources
 from ..errors import AgentError
+from ..general import GeneralAgent
 from ..notebook.edits import Edit
 from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
 from ..notebook.protocol import runners_flags
@@ -38,7 +39,7 @@ class Conversation:
         record: CellRecord,
         on_removed: Callable[[str, str], None],
     ) -> None:
-        self.agent = DataAnalysisAgent()
+        self.agent = GeneralAgent()
         self.channel, self.on_removed = channel, on_removed
         self.executor = self.agent._executor
         self.spending, self.privacy = Spending(), Level()
@@ -118,7 +119,8 @@ class Conversation:
         self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
         settings, notices = self.privacy.settings(flags)
         agent._load_settings = lambda: settings
-        agent.tool_choice = "none" if prompt.mode == "chat" else "auto"
+        agent.tool_choice = "none" if prompt.options.mode == "chat" else "auto"
+        agent._options = prompt.options
 
         def read() -> Sequence[Cell]:
             # The runner's outline is from before the run, so it lacks this run's edits.

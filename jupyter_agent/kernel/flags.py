@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
+from ..agent.kit import Options
 from ..errors import UsageError
 
-MODES = ("analyze", "chat")
+MODES = ("analyze", "chat", "plan", "general")
 USAGE = (
     f"%%agent [--model M] [--mode {'|'.join(MODES)}] [--data PATH]... [--max-steps N] "
-    "[--timeout S] [--approve risky|all|none] [--privacy full|schema|local] [--again] [--refresh]"
+    "[--timeout S] [--approve risky|all|none] [--privacy full|schema|local] [--critic] "
+    "[--skill NAME] [--into NAME] [--returns CLASS] [--again] [--refresh]"
 )
 EXPORT_USAGE = "%agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]"
 LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
@@ -24,7 +26,7 @@ class Prompt:
     data: list[str] = field(default_factory=list)
     again: bool = False
     refresh: bool = False
-    mode: str = MODES[0]
+    options: Options = field(default_factory=Options)
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -64,13 +66,16 @@ def parse_prompt(line: str, body: str) -> Prompt:
     parser = _Parser(USAGE)
     parser.add_argument("--data", action="append", default=[])
     parser.add_argument("--mode", choices=MODES, default=MODES[0])
-    for flag in ("--again", "--refresh"):
+    for flag in ("--again", "--refresh", "--critic"):
         parser.add_argument(flag, action="store_true")
+    for flag in ("--skill", "--into", "--returns"):
+        parser.add_argument(flag, default="")
     for flag in ("--model", "--max-steps", "--timeout", "--approve", "--privacy"):
         parser.add_argument(flag)
     advice = "Quote a path that has spaces, and write the request on the lines below"
     values = parser.values(_words(line), advice)
-    own = {name: values.pop(name) for name in ("data", "again", "refresh", "mode")}
+    own = {name: values.pop(name) for name in ("data", "again", "refresh")}
+    own["options"] = Options(**{name: values.pop(name) for name in vars(Options())})
     return Prompt(body.strip(), **own, settings={k: v for k, v in values.items() if v is not None})
 
 

@@ -14,6 +14,8 @@ def ask_user(question: str, choices: list[str] | None = None) -> None:
 
 
 class AskUserTool(Tool):
+    _kind, _is_evidence = "looks", False
+
     def __init__(self) -> None:
         super().__init__(ask_user)
 

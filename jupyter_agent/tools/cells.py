@@ -67,6 +67,8 @@ class CellTool(Tool):
 
 
 class ReadCellTool(CellTool):
+    _kind, _is_evidence = "looks", False
+
     def __init__(
         self, notebook: Callable[[], Notebook], screened: Callable[[Sequence[Cell]], Sequence[Cell]]
     ) -> None:
@@ -85,6 +87,8 @@ class ReadCellTool(CellTool):
 
 
 class EditCellTool(CellTool):
+    _kind, _is_evidence = "steps", False
+
     def __init__(self, notebook: Callable[[], Notebook], python: PythonTool) -> None:
         super().__init__(edit_cell, notebook)
         self._python = python
@@ -113,6 +117,8 @@ class EditCellTool(CellTool):
 
 
 class RunCellsTool(CellTool):
+    _kind, _is_evidence = "steps", False
+
     def __init__(self, notebook: Callable[[], Notebook], python: PythonTool) -> None:
         super().__init__(run_cells, notebook)
         self._python = python

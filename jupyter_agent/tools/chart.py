@@ -49,6 +49,8 @@ class ChartKernel(Executor, Protocol):
 
 
 class ChartTool(Tool):
+    _kind, _is_everyday = "steps", True
+
     def __init__(self, kernel: ChartKernel) -> None:
         super().__init__(chart)
         self._kernel, self._python = kernel, PythonTool(kernel)

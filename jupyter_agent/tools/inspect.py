@@ -34,6 +34,8 @@ def inspect(name: str) -> None:
 
 
 class InspectTool(Tool):
+    _kind = "looks"
+
     def __init__(
         self,
         variables: Callable[[], Mapping[str, Any]],

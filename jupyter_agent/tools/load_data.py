@@ -26,6 +26,8 @@ def load_data(path: str, into: str | None = None, sheet: str | int | None = None
 
 
 class LoadDataTool(Tool):
+    _kind, _is_everyday = "steps", True
+
     def __init__(self, executor: Executor, variables: Callable[[], Mapping[str, Any]]) -> None:
         super().__init__(load_data)
         self._executor, self._variables = executor, variables

@@ -7,11 +7,18 @@ from ..agent.tool import Tool, ToolResult
 
 
 class MoreTools(Tool):
+    _kind, _is_evidence, _is_everyday = "looks", False, True
+
     def __init__(self, names: Iterable[str]) -> None:
         self._held = list(names)
         self._fetched: set[str] = set()
         self._offer = f"Get one of: {', '.join(self._held)}."
         super().__init__(self._fetch, name="more_tools", description=self._offer)
+
+    def hold(self, names: Iterable[str]) -> None:
+        self._held = list(names)
+        self.description = self._offer = f"Get one of: {', '.join(self._held)}."
+        self.__dict__.pop("schema", None)
 
     def offered(self, tools: Iterable[Tool], called: Iterable[str]) -> list[ToolSchema]:
         """A tool also counts as fetched once it was `called` by its name alone."""

@@ -41,6 +41,8 @@ class _Attempt:
 
 
 class PythonTool(Tool):
+    _kind, _is_evidence, _is_everyday = "steps", False, True
+
     def __init__(self, executor: Executor) -> None:
         super().__init__(python)
         self._executor = executor

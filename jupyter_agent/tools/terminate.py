@@ -7,3 +7,6 @@ from ..agent.tool import ToolResult, tool
 def terminate(answer: str) -> ToolResult:
     """End the work and give the user your answer."""
     return ToolResult(answer, ends_run=True)
+
+
+terminate._kind = "looks"

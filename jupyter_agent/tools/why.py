@@ -13,6 +13,8 @@ def why(name: str) -> None:
 
 
 class WhyTool(CellTool):
+    _kind, _is_evidence = "looks", False
+
     def __init__(self, notebook: Callable[[], Notebook]) -> None:
         super().__init__(why, notebook)
 

@@ -1,0 +1,40 @@
+"""The general agent: the analyst, with a shell, a file editor, R and the web as well."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from .agent.events import Event
+from .agent.kit import Kit, Options
+from .analysis import DataAnalysisAgent
+
+
+class GeneralAgent(DataAnalysisAgent):
+    """Has each of its further tools that the settings leave on.
+
+    The arguments are those of `ToolCallAgent`.
+    """
+
+    name = "general"
+    description = "Works with Python, a shell, files, R and the web, in the live kernel."
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._options = Options(mode="general")
+        self._usual_kits = list(self._kits)
+        self._further_kits: list[Kit] = []
+
+    def reset(self) -> None:
+        self._kits = self._usual_kits + self._further_kits
+        super().reset()
+
+    def _prepare(self) -> Iterator[Event]:
+        # A kernel has one agent for all modes, as they share the conversation.
+        is_general = self._options.mode == "general"
+        if is_general and not self._further_kits:
+            self._further_kits = self._general_kits()
+        self._kits = self._usual_kits + self._further_kits * is_general
+        yield from super()._prepare()
+
+    def _general_kits(self) -> list[Kit]:
+        """Imported only now, so that the other modes don't pay for them."""
+        return []

@@ -1,0 +1,98 @@
+"""The user's own folder, the project's, and whether she trusts the project.
+
+A project may have been downloaded. So what can choose a model or start a program (sub-agents,
+skills, MCP servers) is read from it only once she has said that she trusts it.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from .errors import AgentError
+from .settings import Settings
+
+VERSION = 1
+FOLDER = ".agents"
+INSTRUCTIONS = "AGENTS.md"
+SERVERS = ".mcp.json"
+HOW_TO_TRUST = "If you trust this project, run %agent trust."
+
+
+def user_folder() -> Path:
+    from jupyter_core.paths import jupyter_config_dir
+
+    return Path(jupyter_config_dir(), "jupyter_agent")
+
+
+def project_root() -> Path:
+    """The nearest folder with a sign of a project, below her home. Else the working folder."""
+    here, home = Path.cwd(), Path.home()
+    for folder in (here, *here.parents):
+        if home.is_relative_to(folder):
+            break
+        if any((folder / sign).exists() for sign in (FOLDER, INSTRUCTIONS, SERVERS, ".git")):
+            return folder
+    return here
+
+
+def is_trusted(settings: Settings) -> bool:
+    return settings.trust_project or str(project_root()) in _trusted()
+
+
+def trusts_servers(settings: Settings) -> bool:
+    """Servers are programs, so a change to their file needs her word anew."""
+    root = project_root()
+    return settings.trust_project or _trusted().get(str(root)) == _fingerprint(root)
+
+
+def folders(name: str, settings: Settings) -> list[Path]:
+    """Where "skills" or "agents" are kept, if anywhere. A later one wins."""
+    own, projects = user_folder() / name, project_root() / FOLDER / name
+    return [own] * own.is_dir() + [projects] * (projects.is_dir() and is_trusted(settings))
+
+
+def passed_over(name: str, settings: Settings) -> str:
+    """What to tell her, if the project has such a folder and is not trusted."""
+    folder = project_root() / FOLDER / name
+    is_ignored = folder.is_dir() and not is_trusted(settings)
+    return f"{folder} was not read. {HOW_TO_TRUST}" if is_ignored else ""
+
+
+def set_trust(root: Path, *, trusted: bool) -> None:
+    projects = {path: entry for path, entry in _trusted().items() if path != str(root)}
+    projects |= {str(root): _fingerprint(root)} if trusted else {}
+    path = _trust_file()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = path.with_suffix(".tmp")
+        draft.write_text(json.dumps({"version": VERSION, "projects": projects}, indent=1))
+        draft.replace(path)
+    except OSError as error:
+        raise AgentError(
+            f"{path} can't be written: {error.strerror}. "
+            "Set JUPYTER_CONFIG_DIR to a folder of your own."
+        ) from None
+
+
+def _trust_file() -> Path:
+    return user_folder() / "trusted.json"
+
+
+def _trusted() -> dict[str, Any]:
+    try:
+        stored = json.loads(_trust_file().read_bytes())
+        if stored["version"] > VERSION:
+            raise ValueError("a newer jupyter-data-agent wrote it")
+        return dict(stored["projects"])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise AgentError(f"{_trust_file()} can't be read: {error}. Mend or remove it.") from None
+
+
+def _fingerprint(root: Path) -> dict[str, str]:
+    servers = root / SERVERS
+    return {
+        "servers": hashlib.sha256(servers.read_bytes() if servers.is_file() else b"").hexdigest()
+    }

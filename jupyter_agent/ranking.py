@@ -1,0 +1,76 @@
+"""The one lexical ranker: BM25 over word stems. It serves tools, notes, skills, routing, memory."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from math import log
+
+MAX_QUERY_CHARACTERS = 4000
+
+_SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
+# Scripts without spaces have no words to split at, so each pair of characters counts as one.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_FILLERS = frozenset(
+    """a about all also an and any are as at be been by can could did do does each for from get
+    give had has have how i if in into is it its just let me my of on one or our out please s
+    should show so some t tell than that the their them then there these they this those to up
+    us use was we were what when where which who will with would you your""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Hit:
+    key: str
+    score: float
+    #: The query's terms that the text has.
+    terms: frozenset[str]
+
+
+def terms(text: str) -> list[str]:
+    """The stems of its words, with `snake_case` and `camelCase` names taken apart."""
+    found = []
+    for word in _WORD.findall(_HUMP.sub(" ", text).casefold()):
+        if re.match(f"[{_UNSPACED}]", word):
+            found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
+        elif word not in _FILLERS:
+            found.append(_stem(word))
+    return found
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    import snowballstemmer
+
+    # A stemmer has state, so threads can't share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+class Index:
+    """Texts by key. To give a part of a text more weight, repeat it."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        counts = {key: Counter(terms(text)) for key, text in texts.items()}
+        usual = sum(count.total() for count in counts.values()) / max(len(counts), 1) or 1
+        self._size = len(counts)
+        self._weights: dict[str, dict[str, float]] = defaultdict(dict)
+        for key, count in counts.items():
+            damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * count.total() / usual)
+            for term, times in count.items():
+                self._weights[term][key] = times * (_SATURATION + 1) / (times + damping)
+
+    def search(self, query: str) -> list[Hit]:
+        """The texts that share a term with it, best first."""
+        scores: dict[str, float] = defaultdict(float)
+        shared: dict[str, set[str]] = defaultdict(set)
+        for term in dict.fromkeys(terms(query[:MAX_QUERY_CHARACTERS])) if self._size else ():
+            weights = self._weights.get(term, {})
+            rarity = log(1 + (self._size - len(weights) + 0.5) / (len(weights) + 0.5))
+            for key, weight in weights.items():
+                scores[key] += rarity * weight
+                shared[key].add(term)
+        hits = (Hit(key, score, frozenset(shared[key])) for key, score in scores.items())
+        return sorted(hits, key=lambda hit: -hit.score)
