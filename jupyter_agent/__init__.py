@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from .data.notes import add_data, add_software
     from .errors import AgentError
     from .general import GeneralAgent
+    from .user_tools.registry import add_tool
 
 __version__ = "0.1.0"
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "UsageReported",
     "add_data",
     "add_software",
+    "add_tool",
     "tool",
 ]
 
@@ -80,6 +82,7 @@ _HOMES = (
     "agent.messages",
     "agent.events",
     "agent.tool",
+    "user_tools.registry",
     "agent.base",
     "agent.react",
     "agent.toolcall",

@@ -33,7 +33,8 @@ ONE_CHANCE = (
 class Grounds:
     """`named` are the cells that the request names, and `filled` the values put in locally."""
 
-    events: Sequence[Event]
+    #: The run's events, and then those of each of its sub-agents.
+    records: Sequence[Sequence[Event]]
     messages: Sequence[Message]
     above: Sequence[Cell]
     named: Sequence[Cell]
@@ -45,8 +46,8 @@ class Grounds:
 def check(answer: str, grounds: Grounds) -> CheckedAnswer:
     if not any(map(str.isdigit, answer)):
         return CheckedAnswer(sanitised(answer), answer, (), ())
-    steps = list(_steps(grounds.events))[::-1]
-    own = list(_tool_results(grounds.events, grounds.no_evidence))
+    steps = list(_steps(grounds.records[0]))[::-1]
+    own = [e for record in grounds.records for e in _tool_results(record, grounds.no_evidence)]
     cells = [*_earlier_cells(grounds)]
     # The latest step first, but a printed number is easier to check than a figure's.
     steps = sorted(steps, key=lambda step: FIGURE_NOTE in step.text)
@@ -100,7 +101,7 @@ def _background(grounds: Grounds) -> Iterator[Evidence]:
     """Computed, and in no cell: descriptions of variables, and results that outlines cut short."""
     yield Evidence("", "", "\n".join(grounds.filled))
     yield Evidence("", "", "\n".join(descriptions_in(known_facts(grounds.messages))))
-    run = grounds.events[0].run
+    run = grounds.records[0][0].run
     earlier = [message for message in grounds.messages if message.run != run]
     calls = {call.id: call for message in earlier for call in message.tool_calls}
     results = [m for m in earlier if m.tool_call_id in calls and not m.failed]
@@ -109,7 +110,6 @@ def _background(grounds: Grounds) -> Iterator[Evidence]:
 
 
 def _users_words(messages: Sequence[Message]) -> list[str]:
-    ours = ONE_CHANCE.partition("{")[0]
-    said = (m.content for m in messages if m.role == "user" and m.recaps is None)
-    replies = (m.content for m in messages if m.content.startswith("The user answers:"))
-    return [*(text for text in said if not text.startswith(ours)), *replies]
+    asked = (m for m in messages if m.role == "user" and m.recaps is None and not m.is_advice)
+    replies = (m for m in messages if m.content.startswith("The user answers:"))
+    return [message.content for message in (*asked, *replies)]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from . import __version__
+from .agent.options import MODES
 from .errors import AgentError, UsageError
 from .export.arguments import add_export_arguments
 
@@ -60,6 +61,11 @@ def _parser() -> argparse.ArgumentParser:
         help="a data file, or a quoted pattern",
     )
     ask.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="save the notebook")
+    ask.add_argument(
+        "--mode", choices=MODES, help="chat runs no code; general has a shell and more"
+    )
+    ask.add_argument("--skill", metavar="NAME", help="follow this skill")
+    ask.add_argument("--critic", action="store_true", help="have the work reviewed")
     ask.set_defaults(command=_ask)
 
     run = commands.add_parser("run", help="run every cell, answering open prompts")
@@ -105,7 +111,9 @@ def _ask(arguments: argparse.Namespace) -> int:
     moves = output and output.resolve().parent != Path.cwd().resolve()
     paths = [_absolute(path) if moves else path for path in arguments.data]
     words = [("data", path) for path in paths] + list(flags.items())
+    words += [("mode", arguments.mode), ("skill", arguments.skill)]
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
+    line += " --critic" * arguments.critic
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
     kernelspec = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
     notebook = new_notebook(

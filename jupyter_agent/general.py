@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .agent.events import Event
-from .agent.kit import Kit, Options
+from .agent.kit import Kit
+from .agent.options import Options
 from .analysis import DataAnalysisAgent
 
 

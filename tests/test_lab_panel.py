@@ -8,7 +8,7 @@ import pytest
 
 from support.kernel import users_environment, wait_until
 from support.lab import LabServer, Page, Panel
-from support.replies import Reply, call, code, edit_of_named_cell
+from support.replies import Reply, call, calls, code, edit_of_named_cell, finished, plan, python
 
 FARES = (
     "import pandas as pd\n"
@@ -268,3 +268,39 @@ def test_export_from_the_panel(open_notebook, lab):
     page.photograph("exported")
     (script,) = lab.root.glob(f"{page.name[:8]}*.py")
     assert "print(6 * 7)" in script.read_text()
+
+
+def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
+    page = open_notebook(FARES)
+    page.run()
+    panel = Panel(page)
+    model.script(
+        calls(plan("Total the fares", "Compare the decks", "Write it up"), python("total = 60.5")),
+        calls(finished(1, "The fares are totalled.")),
+        Reply("Next I compare", hold=threading.Event()),
+    )
+    panel.root.get_by_label("Mode").select_option("plan")
+    panel.ask("Why do fares differ?")
+    panel.see("Follow this plan?")
+    page.photograph("plan-question")
+    panel.press("Edit")
+    draft = panel.root.get_by_label("The plan")
+    draft.fill(draft.input_value().replace("the decks", "<b>decks</b> A_1 and B"))
+    panel.press("Run my version")
+    progress = panel.root.get_by_role("list", name="Plan").last
+    progress.locator("[data-status=running]").get_by_text("<b>decks</b> A_1").wait_for()
+    page.see("The fares are totalled.")
+    page.photograph("plan-running")
+    assert serious_findings(page) == []
+
+    panel.press("Stop")
+    model.script(calls(python("by_deck = 2"), finished(2)), "Deck B costs as much.")
+    panel.root.get_by_role("button", name="Continue", exact=True).wait_for()
+    page.photograph("plan-stopped")
+    panel.press("Continue")
+    panel.see("Deck B costs as much.")
+    panel.see("plan: 3 of 3 done")
+    assert progress.locator("[data-status=done]").count() == 3
+    page.page.locator(".jp-Notebook h3").get_by_text("Write it up").wait_for()
+    assert "%%agent --mode plan\nContinue" in page.sources()
+    panel.root.locator(".jp-agent-action", has_text="Continue").wait_for(state="detached")

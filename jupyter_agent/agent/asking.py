@@ -3,18 +3,20 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..errors import AgentError
 from ..privacy.history import visible
 from ..tools.compact import compact
 from .budget import Budget
 from .compaction import compacted
-from .events import Compacted, Event, ModelCalled, Notice, UsageReported
+from .events import Compacted, Event, ModelCalled, Notice, TextDelta, UsageReported
 from .interrupts import Interrupts
-from .messages import Briefing, Memory
+from .messages import Briefing, Memory, said
 from .model import ContextOverflowError, Model, Reply, Replying, Request
-from .room import Room
-from .tokens import message_tokens, request_tokens
+from .observations import shorten
+from .room import CROWDED, Room
+from .tokens import BYTES_PER_TOKEN, message_tokens, request_tokens
 
 MAX_OVERFLOWS = 4
 COMPACTED = "Earlier outputs and turns were shortened for the model. The notebook has them whole."
@@ -36,6 +38,9 @@ class Asker:
     #: The model has called the `compact` tool.
     wants_room: bool = False
 
+    def __post_init__(self) -> None:
+        self._unwrapped = self.model  # A small one gets a wrapper that knows only the main task.
+
     def ask(self, write: Callable[[], Request]) -> Replying:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
@@ -46,7 +51,7 @@ class Asker:
         while True:
             request = self._offering_compaction(write())
             try:
-                return (yield from self._send(request))
+                return (yield from self._send(request, self.model))
             except ContextOverflowError:
                 overflows += 1
                 self.room.state(self.model.context_window)
@@ -55,6 +60,21 @@ class Asker:
                     self.room.refused(size)
                 elif overflows > 1:  # Once is tried anyway: a shared server may be full for now.
                     raise
+
+    def consult(
+        self, brief: str, text: str, options: dict[str, Any] | None = None
+    ) -> Generator[Event, None, str]:
+        """A question on the side, with no history. The reply is shown as reasoning."""
+        self.budget.check()
+        text = shorten(text, int(self.room.window * CROWDED) * BYTES_PER_TOKEN)
+        request = Request([said("system", brief), said("user", text)], options=options)
+        with closing(self._send(request, self._unwrapped)) as events:
+            while True:
+                try:
+                    event = next(events)
+                except StopIteration as done:
+                    return str(done.value.message.content).strip()
+                yield replace(event, reasoning=True) if isinstance(event, TextDelta) else event
 
     def _tokens(self, request: Request) -> int:
         return request_tokens(replace(request, messages=visible(request.messages, self.privacy)))
@@ -82,9 +102,9 @@ class Asker:
         yield Notice(text=COMPACTED)
         return True
 
-    def _send(self, request: Request) -> Replying:
+    def _send(self, request: Request, model: Model) -> Replying:
         yield ModelCalled(model=self.model.name)
-        with closing(self.interrupts.relay(self.model.reply(request), self.timeout)) as events:
+        with closing(self.interrupts.relay(model.reply(request), self.timeout)) as events:
             while True:
                 try:
                     event = next(events)

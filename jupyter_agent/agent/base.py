@@ -131,7 +131,7 @@ class BaseAgent(ABC):
         self._settings, self._listener, self._prompt = settings, listener, prompt
         self._events, self._ending = [], None
         self._run_id, self._next_run_id = self._next_run_id or uuid.uuid4().hex[:12], ""
-        self._interrupts.stopped = self._interrupts.timed_out = False
+        self._forget_interrupts()
         self._remarks.clear()
         self._takes_remarks = True
         self.state, self.current_step = AgentState.RUNNING, 0
@@ -151,6 +151,9 @@ class BaseAgent(ABC):
                 self._listener = None
                 self._busy.release()
         yield from events[seen:]
+
+    def _forget_interrupts(self) -> None:
+        self._interrupts.stopped = self._interrupts.timed_out = False
 
     def _work(self, request: Message) -> Generator[Event, None, None]:
         yield RunStarted(prompt=request.content)

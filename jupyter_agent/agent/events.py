@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from .effects import Effect
 from .messages import Message
+from .plan import Plan
 
 Output = dict[str, Any]  # A cell output, as nbformat stores it.
 StopReason = Literal["answered", "step_limit", "stopped", "stuck", "budget", "error"]
@@ -57,9 +58,10 @@ class RunStarted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Notice(Event):
-    """A line that the user should read."""
+    """A line that the user should read. A warning is kept with the prompt."""
 
     text: str
+    is_warning: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,10 +162,33 @@ class StepFinished(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PlanChanged(Event):
+    plan: Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadingAdded(Event):
+    """The plan's `step` has begun, and the cells that follow are its work."""
+
+    cell_id: str
+    step: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubAgentChanged(Event):
+    """`id` tells apart two that have the same name."""
+
+    id: str
+    name: str
+    status: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class QuestionAsked(Event):
     """The run waits for the user. `options` are suggested replies to an open question."""
 
-    kind: Literal["approval", "diff", "confirm", "open"]
+    kind: Literal["approval", "diff", "confirm", "open", "plan"]
     text: str
     code: str = ""
     options: tuple[str, ...] = ()

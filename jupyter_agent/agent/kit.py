@@ -1,33 +1,39 @@
 """A kit adds a feature to the loop: its tools, its news, and what must be closed after it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 from ..settings import Settings
+from .events import Event
 from .messages import Briefing, Memory, ToolCall
+from .options import Options
 from .tool import Tool, ToolContext
 
+Reviewing = Generator[Event, None, str]
 
-@dataclass(frozen=True)
-class Options:
-    """What a prompt's flags ask of one run."""
 
-    mode: str = "analyze"
-    critic: bool = False
-    skill: str = ""
-    into: str = ""
-    returns: str = ""
+class Consult(Protocol):
+    def __call__(
+        self, brief: str, text: str, options: dict[str, Any] | None = None
+    ) -> Generator[Event, None, str]:
+        """Ask the run's model in a fresh context. `text` must suit the privacy level."""
 
 
 @dataclass(frozen=True)
 class Run:
     """What a kit is told of the run that begins."""
 
+    id: str
     prompt: str
     options: Options
     settings: Settings
     memory: Memory
+    #: The record, which goes on growing.
+    events: Sequence[Event]
     context: ToolContext
+    consult: Consult
+    has_steps_left: Callable[[], bool]
     #: The model takes only short prompts, and calls no tool of its own accord.
     is_small: bool
 
@@ -39,6 +45,14 @@ class Kit:
         """The tools for this run. It is called for every prompt, so it must be quick."""
         return ()
 
+    def known_tools(self) -> Iterable[Tool]:
+        """For `%agent tools`, between runs."""
+        return ()
+
+    def wanted(self) -> Iterable[str]:
+        """The tools whose schemas the next request should carry."""
+        return ()
+
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         """What the model should hear with the request or a result, and has not `known`."""
         return Briefing()
@@ -47,8 +61,29 @@ class Kit:
         """A call to make in place of asking the model. It counts as no step."""
         return None
 
+    def hold(self) -> str:
+        """Why, for now, only tools that look may be called."""
+        return ""
+
+    def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
+        """What to tell the model, if its answer doesn't stand yet and it `may_go_on`."""
+        yield from ()
+        return ""
+
+    def conclude(self, answer: str) -> str:
+        """The answer stands. Returns it as the user is to get it."""
+        return answer
+
     def end(self, *, stopped: bool) -> None:
         """The run is over. After Stop, nothing that it started may go on."""
 
     def close(self) -> None:
         """The agent is reset. The kit may be used again afterwards."""
+
+    def for_sub_agent(self) -> "Kit | None":
+        """A sub-agent gets this kit's tools anyway. With a kit of its own, it gets news too."""
+        return None
+
+    def for_rehearsal(self) -> "Kit":
+        """For `%agent context`, whose run must leave no trace."""
+        return self

@@ -1,8 +1,9 @@
 """The messages that the model sees, and the conversation that holds them."""
 
 import json
+import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -80,6 +81,8 @@ class Message:
     #: What may be sent in place of `content` where no data value may. With None, nothing is.
     #: On a reply it vouches for the calls and the reasoning too.
     safe: str | None = field(default=None, kw_only=True, repr=False)
+    #: It has the user's role, but a check or the critic wrote it.
+    is_advice: bool = field(default=False, kw_only=True, repr=False)
     #: What takes the place of `content` once that is out of date.
     afterwards: str | None = field(default=None, kw_only=True, repr=False)
     #: The privacy level at which it was made.
@@ -117,6 +120,16 @@ def code_in(call: ToolCall) -> str:
     except (ValueError, LookupError, TypeError):
         return ""
     return code.strip("\r\n") if isinstance(code, str) else ""
+
+
+def with_unique_ids(calls: Iterable[ToolCall], earlier: Iterable[Message]) -> tuple[ToolCall, ...]:
+    """Results are paired with calls by id, which some servers omit or use again."""
+    used = {"", *(message.tool_call_id for message in earlier)}
+    unique = []
+    for call in calls:
+        unique.append(replace(call, id=uuid.uuid4().hex[:9]) if call.id in used else call)
+        used.add(call.id)
+    return tuple(unique)
 
 
 def unanswered_calls(messages: list[Message]) -> list[ToolCall]:

@@ -24,7 +24,7 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] = ()
     tool_choice: ToolChoice = "auto"
-    # Sampling options, which only the embedded engine is trusted to accept.
+    # Sampling options. But for a temperature, only the embedded engine is trusted to accept them.
     options: dict[str, Any] | None = None
 
 

@@ -27,6 +27,7 @@ CHOICES = {
     "approval": ("once", "kernel", "edit", "refuse"),
     "diff": ("accept", "reject"),
     "confirm": ("yes", "no"),
+    "plan": ("accept", "edit", "reject"),
     "open": ("reply", "skip"),
 }
 

@@ -21,6 +21,8 @@ _FORMS: dict[type[events.Event], tuple[str, ...]] = {
     events.StepStarted: ("step_started", "cell_id", "code"),
     events.StepOutput: ("step_output", "cell_id", "outputs", "replace"),
     events.StepFinished: ("step_finished", "cell_id", "status", "kept", "error", "effects"),
+    events.PlanChanged: ("plan_changed", "plan"),
+    events.SubAgentChanged: ("sub_agent_changed", "id", "name", "status"),
     events.QuestionAsked: ("question_asked", "id", "kind", "text", "code", "options"),
     events.QuestionAnswered: ("question_answered", "id", "choice"),
     events.RunFinished: ("run_finished", "stop_reason", "answer", "error", "usage", "seconds"),
@@ -40,6 +42,8 @@ def to_json(event: events.Event) -> dict[str, Any] | None:
         sent["untraced"] = event.checked.untraced if event.checked else ()
     elif isinstance(event, events.StepFinished):
         sent["effects"] = [asdict(effect) for effect in event.effects]
+    elif isinstance(event, events.PlanChanged):
+        sent["plan"] = event.plan.to_json()
     elif isinstance(event, events.QuestionAsked):
         sent["choices"] = CHOICES[event.kind]
     return sent

@@ -17,6 +17,8 @@ from .model import ToolSchema
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+Kind = Literal["acts", "steps", "looks"]
+
 
 class BadArgumentsError(Exception):
     """A mistake in a call, which the model can correct."""
@@ -62,11 +64,13 @@ class Tool:
     """
 
     # For approvals: it "acts" as a whole, asks about each of its own "steps", or only "looks".
-    _kind: Literal["acts", "steps", "looks"] = "acts"
+    _kind: Kind = "acts"
     # Whether numbers in its results were computed, and aren't in its steps' outputs already.
     _is_evidence = True
     # Whether every request carries its schema. Others are sent once the task calls for them.
     _is_everyday = False
+    # Whether the model is to hear nothing of its steps but its result.
+    _hides_steps = False
 
     def __init__(
         self,
@@ -96,6 +100,10 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    @property
+    def _is_ours(self) -> bool:
+        return str(getattr(self.function, "__module__", "")).startswith("jupyter_agent.")
 
     def cleanup(self) -> None:
         if self._cleanup:
@@ -139,13 +147,7 @@ class Tool:
     def _parse(self, arguments: str) -> dict[str, Any]:
         from pydantic import ValidationError
 
-        try:
-            # Not strict: models put raw line breaks inside strings.
-            given = json.loads(arguments or "{}", strict=False)
-        except ValueError as error:
-            raise BadArgumentsError(f"they are not valid JSON ({error})") from None
-        if not isinstance(given, dict):
-            raise BadArgumentsError("they must be a JSON object")
+        given = parse_object(arguments)
         try:
             parsed = self._arguments.model_validate(given)
         except ValidationError as error:
@@ -156,6 +158,17 @@ class Tool:
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             return _as_result(self.function(**arguments))
+
+
+def parse_object(arguments: str) -> dict[str, Any]:
+    try:
+        # Not strict: models put raw line breaks inside strings.
+        given = json.loads(arguments or "{}", strict=False)
+    except ValueError as error:
+        raise BadArgumentsError(f"they are not valid JSON ({error})") from None
+    if not isinstance(given, dict):
+        raise BadArgumentsError("they must be a JSON object")
+    return given
 
 
 def _as_result(value: object) -> ToolResult:
@@ -169,6 +182,14 @@ def _as_result(value: object) -> ToolResult:
 def tool(function: Callable[..., Any]) -> Tool:
     """Make a function a tool. It can still be called as before."""
     return Tool(function)
+
+
+def built_in(
+    method: Callable[..., ToolResult], name: str, kind: Kind, *, is_evidence: bool
+) -> Tool:
+    made = Tool(method, name=name)
+    made._kind, made._is_evidence = kind, is_evidence
+    return made
 
 
 def as_tool(item: Tool | Callable[..., Any]) -> Tool:
@@ -195,24 +216,3 @@ class ToolCollection:
 
     def __len__(self) -> int:
         return len(self._tools)
-
-
-def call_tool(tools: ToolCollection, name: str, arguments: str, context: ToolContext) -> ToolResult:
-    """Run one call. Whatever goes wrong comes back as a result that the model can act on."""
-    chosen = tools.get(name)
-    if chosen is None:
-        names = ", ".join(known.name for known in tools)
-        return ToolResult.said(f"There is no tool {name!r}. The tools are: {names}.", failed=True)
-    try:
-        return chosen._invoke(chosen._parse(arguments), context)
-    except BadArgumentsError as error:
-        return ToolResult.said(f"Bad arguments for {name}: {error}. Nothing ran.", failed=True)
-    except KeyboardInterrupt:
-        if context.interrupts.timed_out:
-            return ToolResult.said(f"{name} timed out after {context.timeout:g} s.", failed=True)
-        context.interrupts.stopped = True
-        return ToolResult.said("The user stopped this call.", failed=True)
-    except (Exception, SystemExit) as error:
-        return ToolResult(
-            f"{type(error).__name__}: {error}", failed=True, safe=type(error).__name__
-        )

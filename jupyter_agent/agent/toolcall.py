@@ -1,6 +1,5 @@
 """The agent that thinks by asking a model, and acts by running the tools that it calls."""
 
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,19 +12,30 @@ from ..tools.terminate import terminate
 from .approvals import Approvals, Grant
 from .asking import Asker
 from .budget import Budget
-from .events import Compacted, Event, MessageAdded, Notice
+from .dispatch import dispatch
+from .events import Compacted, Event, MessageAdded, Notice, StopReason
 from .fleeting import without_old_state
 from .images import without_old_images
-from .kit import Kit, Options, Run
+from .kit import Kit, Reviewing, Run
 from .loops import LoopWatch
-from .messages import Briefing, Memory, Message, ToolCall, joined, said, unanswered_calls
+from .messages import (
+    Briefing,
+    Memory,
+    Message,
+    ToolCall,
+    joined,
+    said,
+    unanswered_calls,
+    with_unique_ids,
+)
 from .model import Model, Replying, Request, ToolChoice, ToolSchema
 from .observations import observation
+from .options import Options
 from .questions import Dialogue, Respondent, by_yes_or_no
 from .react import ReActAgent
 from .room import Room
 from .rules import parse_rules
-from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool, call_tool
+from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool
 
 MAX_CALLS_PER_REPLY = 10
 MAX_UNUSABLE_REPLIES = 3
@@ -76,7 +86,9 @@ class ToolCallAgent(ReActAgent):
         ending = [terminate] if self.tool_choice == "required" else []
         self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
         self._kits: list[Kit] = []
+        self._begun: list[Kit] = []
         self._options = Options()
+        self._switched_off: set[str] = set()
         self._introduced = ""
         self._rooms: dict[str, Room] = {}  # By model.
         self._respondent: Respondent | None = None
@@ -93,9 +105,9 @@ class ToolCallAgent(ReActAgent):
                 cleanups.callback(kit.close)
 
     def think(self) -> Generator[Event, None, bool]:
-        if call := next(filter(None, (kit.next_call() for kit in self._kits)), None):
+        if not self._hold() and (call := self._next_call()):
             self.current_step -= 1
-            calls = self._with_unique_ids([call])
+            calls = with_unique_ids([call], self.memory.messages)
             yield MessageAdded(message=Message("assistant", tool_calls=calls))
             return True
         doubted, self._doubted = self._doubted, None
@@ -105,8 +117,7 @@ class ToolCallAgent(ReActAgent):
             if doubted is None:
                 raise
             yield Notice(text=f"The model could not check its answer. {error}")
-            yield MessageAdded(message=doubted)
-            self.finish(doubted.content.strip())
+            yield from self._accept(doubted, "answered")
             return False
         message = reply.message
         if reply.cut_off:
@@ -122,13 +133,13 @@ class ToolCallAgent(ReActAgent):
             yield from self._ask_again(message, CALL_REQUIRED, "called no tool")
         elif advice := self._bad_references(message.content):
             yield from self._ask_again(message, advice, "referred to values that aren't there")
-        elif self._has_steps_left() and (advice := self._doubts(message.content)):
+        elif advice := (yield from self._review(message.content, self._has_steps_left())):
             self._doubted = message
             yield MessageAdded(message=replace(message, failed=True))
-            yield MessageAdded(message=said("user", advice))
+            safe = advice if self._settings.privacy == "schema" else None
+            yield MessageAdded(message=Message("user", advice, safe=safe, is_advice=True))
         else:
-            yield MessageAdded(message=message)
-            self.finish(message.content.strip())
+            yield from self._accept(message, "answered")
         return False
 
     def act(self) -> Iterator[Event]:
@@ -164,9 +175,25 @@ class ToolCallAgent(ReActAgent):
         """What to tell the model, if its answer can't be filled in."""
         return ""
 
-    def _doubts(self, answer: str) -> str:
+    def _review(self, answer: str, may_go_on: bool) -> Reviewing:
         """What to tell the model, if it should look at its answer once more."""
+        for kit in self._begun:
+            if advice := (yield from kit.review(answer, may_go_on=may_go_on)):
+                return advice
         return ""
+
+    def _accept(self, reply: Message, reason: StopReason) -> Iterator[Event]:
+        yield MessageAdded(message=reply)
+        answer = reply.content.strip()
+        for kit in self._begun:
+            answer = kit.conclude(answer)
+        self._end(reason, answer=answer)
+
+    def _next_call(self) -> ToolCall | None:
+        return next(filter(None, (kit.next_call() for kit in self._begun)), None)
+
+    def _hold(self) -> str:
+        return next(filter(None, (kit.hold() for kit in self._begun)), "")
 
     def _choose_model(self) -> Model:
         # The one place where the loop learns which models exist.
@@ -175,6 +202,10 @@ class ToolCallAgent(ReActAgent):
         return choose_model(self._settings, self.model)
 
     def _prepare(self) -> Iterator[Event]:
+        yield from self._connect()
+        self._equip()
+
+    def _connect(self) -> Iterator[Event]:
         self._loops = LoopWatch(self.duplicate_threshold)
         self._unusable_replies = 0
         self._doubted = None
@@ -207,23 +238,45 @@ class ToolCallAgent(ReActAgent):
         if introduction != self._introduced:
             self._introduced = introduction
             yield Notice(text=introduction)
-        self._gather_tools()
 
-    def _gather_tools(self) -> None:
-        own = self.tools if isinstance(self.tools, ToolCollection) else ToolCollection(self.tools)
-        context, is_small = self._context(""), self._asker.model.small
-        run = Run(self._prompt, self._options, self._settings, self.memory, context, is_small)
-        self._tools = ToolCollection([*(t for kit in self._kits for t in kit.begin(run)), *own])
-        self._approvals.rules = parse_rules(self._settings.rules, [t.name for t in self._tools])
+    def _equip(self) -> None:
+        self._run = Run(
+            id=self._run_id,
+            prompt=self._prompt,
+            options=self._options,
+            settings=self._settings,
+            memory=self.memory,
+            events=self._events,
+            context=self._context(""),
+            consult=self._asker.consult,
+            has_steps_left=self._has_steps_left,
+            is_small=self._asker.model.small,
+        )
+        tools = self._tools_for_run()
+        self._approvals.rules = parse_rules(self._settings.rules, [held.name for held in tools])
+        self._tools = ToolCollection(t for t in tools if t.name not in self._switched_off)
+
+    def _tools_for_run(self) -> list[Tool]:
+        tools = {held.name: held for held in map(as_tool, self.tools)}
+        brought: list[Tool] = []
+        for kit in self._kits:
+            self._begun.append(kit)
+            brought += kit.begin(self._run)
+        for held in sorted(brought, key=lambda held: not held._is_ours):
+            if tools.setdefault(held.name, held).function is not held.function:
+                text = f"The name {held.name} is taken by another tool, so yours is left out."
+                self._emit(Notice(text=f"{text} Give it another name."))
+        return list(tools.values())
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
-        return joined(kit.news(known, focus) for kit in self._kits)
+        return joined(kit.news(known, focus) for kit in self._begun)
 
     def _close(self, seconds: float) -> None:
         with ExitStack() as endings:
             endings.callback(super()._close, seconds)
-            for kit in self._kits:
+            for kit in self._begun:
                 endings.callback(kit.end, stopped=self._interrupts.stopped)
+            self._begun = []
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:
         if fewer := without_old_images(self.memory.messages, self._settings.max_images):
@@ -231,7 +284,11 @@ class ToolCallAgent(ReActAgent):
         if fresher := without_old_state(self.memory.messages, self._run_id):
             yield Compacted(messages=tuple(fresher))
         reply = yield from self._asker.ask(lambda: self._request(tool_choice))
-        calls = () if tool_choice == "none" else self._with_unique_ids(reply.message.tool_calls)
+        calls = (
+            ()
+            if tool_choice == "none"
+            else with_unique_ids(reply.message.tool_calls, self.memory.messages)
+        )
         return replace(reply, message=replace(reply.message, tool_calls=calls))
 
     def _request(self, tool_choice: ToolChoice) -> Request:
@@ -249,15 +306,6 @@ class ToolCallAgent(ReActAgent):
 
     def _offered(self) -> list[ToolSchema]:
         return [held.schema for held in self._tools]
-
-    def _with_unique_ids(self, calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
-        """Results are paired with calls by id, which some servers omit or use again."""
-        used = {"", *(message.tool_call_id for message in self.memory.messages)}
-        unique = []
-        for call in calls:
-            unique.append(replace(call, id=uuid.uuid4().hex[:9]) if call.id in used else call)
-            used.add(call.id)
-        return tuple(unique)
 
     def _ask_again(self, reply: Message, advice: str, fault: str) -> Iterator[Event]:
         self._unusable_replies += 1
@@ -280,20 +328,7 @@ class ToolCallAgent(ReActAgent):
         if call.name == compact.name and not self._tools.get(call.name):
             self._asker.wants_room = True
             return ToolResult.said("Compacted. Go on with the task.")
-        approvals, arguments = self._approvals, call.arguments
-        if approvals.denies(call.name):
-            return ToolResult.said(
-                f"The user's rules forbid {call.name}. Nothing ran.", failed=True
-            )
-        if (called := self._tools.get(call.name)) and called._kind != "steps":
-            decision = approvals.of_call(call.name, arguments, is_step=called._kind == "acts")
-            if decision.refusal:
-                return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
-            arguments = decision.edited or arguments
-        result = call_tool(self._tools, call.name, arguments, self._context(call.name))
-        if arguments != call.arguments:
-            return replace(result, text=f"The user changed it to:\n{arguments}\n\n{result.text}")
-        return result
+        return dispatch(self._tools, call, self._context(call.name), self._hold())
 
     def _context(self, tool: str) -> ToolContext:
         return ToolContext(self._emit, self._interrupts, self._timeout, self._approvals, tool)
@@ -308,5 +343,5 @@ class ToolCallAgent(ReActAgent):
                 "Raise the limit with --max-steps, or ask for less at a time."
             )
             return self._end("step_limit", error=error)
-        yield MessageAdded(message=reply.message)
-        self._end("step_limit", answer=reply.message.content.strip())
+        yield from self._review(reply.message.content, False)
+        yield from self._accept(reply.message, "step_limit")

@@ -12,7 +12,8 @@ from .describe import describe
 from .focus import Focus
 from .lookups import Lookups
 from .masking import masked, without_secrets
-from .surroundings import data_files, file_news, library_news, note_news
+from .note_news import note_news
+from .surroundings import data_files, file_news, library_news
 from .values import listed
 from .variable_news import VariableNews
 
@@ -37,10 +38,12 @@ class Briefer:
     def __init__(self) -> None:
         self._lookups = Lookups()
         self._is_new_request = True
+        #: The notes that the model has picked for this request.
+        self.chosen_notes: Sequence[str] = ()
 
     def begin_request(self) -> None:
         """Since the last one, the user or anybody else may have changed anything."""
-        self._is_new_request = True
+        self._is_new_request, self.chosen_notes = True, ()
 
     def brief(
         self,
@@ -67,7 +70,7 @@ class Briefer:
         parts = [
             library_news(known, about),
             file_news(known, screen.files() if screen else data_files(), about, share),
-            note_news(known, about, share),
+            note_news(known, about, share, self.chosen_notes),
             _cells(known, screen.cells(cells) if screen else cells, share, mask),
             news.of(screen.variables() if screen else variables),
             _restart(known, [name for name in before_restart if name not in variables]),

@@ -10,6 +10,8 @@ from ..errors import UsageError
 from .values import listed
 
 MAX_NOTE_CHARACTERS = 2000
+#: What the notes may take of a request.
+BUDGET = 3000
 
 #: Descriptions, by path and by name.
 DATA: dict[str, str] = {}
@@ -61,6 +63,14 @@ def add_software(
     A description of None removes the note. With no arguments, returns the notes by name.
     """
     return _change(SOFTWARE, "add_software", "name", name, description)
+
+
+def are_many(share: float = 1) -> bool:
+    """Whether they are more than this `share` of the budget holds."""
+    sizes = (
+        len(f"- software {name}: {text}\n") for name, text in [*DATA.items(), *SOFTWARE.items()]
+    )
+    return sum(sizes) >= BUDGET * share
 
 
 def _change(

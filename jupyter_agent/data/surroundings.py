@@ -1,4 +1,4 @@
-"""What there is beside the variables: data files, libraries, and the user's notes on both."""
+"""What there is beside the variables: data files and libraries."""
 
 import os
 import re
@@ -9,13 +9,11 @@ from importlib.util import find_spec
 from itertools import islice
 
 from ..agent.messages import Briefing
-from . import notes
 from .focus import Focus
-from .masking import is_secret_name, masked_by_form
+from .masking import is_secret_name
 from .values import listed
 
 FILES_BUDGET = 500
-NOTES_BUDGET = 3000
 # Enough for most environments, and little enough to go with every conversation.
 LIBRARIES_BUDGET = 100
 MAX_ENTRIES_SCANNED = 2000
@@ -33,7 +31,7 @@ _DATA_FILE = re.compile(
 _NOT_DATA = re.compile(r"(?i)[.~].*|(package(-lock)?|tsconfig|token|.*config)\.json")
 # Other folders are left alone: the working folder is often the user's home.
 _DATA_FOLDER = re.compile(r"(?i)data|datasets?|inputs?|raw|processed")
-_FILE, _LIBRARY, _NOTE = "file ", "library ", "note "
+_FILE, _LIBRARY = "file ", "library "
 _ONLY_COUNTED = ""
 
 
@@ -67,7 +65,7 @@ def _size(count: float) -> str:
 def file_news(
     known: Mapping[str, str], files: Mapping[str, str], focus: Focus, share: float
 ) -> Briefing:
-    told = _told(known, _FILE)
+    told = told_under(known, _FILE)
     mentioned = focus.mentioned(name.partition(".")[0].rpartition("/")[2] for name in files)
     rank = {stem: position for position, stem in enumerate(mentioned)}
 
@@ -105,7 +103,7 @@ def _is_installed(name: str) -> bool:
 
 
 def library_news(known: Mapping[str, str], focus: Focus) -> Briefing:
-    told, installed = _told(known, _LIBRARY), installed_libraries()
+    told, installed = told_under(known, _LIBRARY), installed_libraries()
     new = [n for n in installed if n not in told or (not told[n] and focus.names(n))]
     shown = [] if told else [_pandas()]
     for name in sorted(new, key=lambda name: not focus.names(name)):
@@ -125,39 +123,5 @@ def _pandas() -> str:
     return f"pandas {'.'.join(number.split('.')[:2])}"
 
 
-def _all_notes() -> dict[str, str]:
-    return {
-        **{f"data {path}": text for path, text in notes.DATA.items()},
-        **{f"software {name}": text for name, text in notes.SOFTWARE.items()},
-    }
-
-
-def note_news(known: Mapping[str, str], focus: Focus, share: float) -> Briefing:
-    told, current = _told(known, _NOTE), _all_notes()
-    mentioned = [s for s in current if focus.mentioned([s.partition(" ")[2].partition(".")[0]])]
-    facts: dict[str, str | None] = {}
-    lines, left_out, room = [], [], NOTES_BUDGET * share
-    for subject in dict.fromkeys([*mentioned, *current]):
-        text = current[subject]
-        if told.get(subject) == text or (
-            told.get(subject) == _ONLY_COUNTED and subject not in mentioned
-        ):
-            continue
-        fits = len(line := f"- {subject}: {masked_by_form(text)}") < room
-        facts[_NOTE + subject] = text if fits else _ONLY_COUNTED
-        if fits:
-            lines.append(line)
-            room -= len(line) + 1
-        else:
-            left_out.append(subject.partition(" ")[2])
-    if left_out:
-        lines.append(f"- inspect gives those on: {listed(left_out)}")
-    if lines:
-        lines.insert(0, "The user's notes:")
-    if gone := [subject for subject in told if subject not in current]:
-        lines.append(f"Notes that she took back: {listed(gone)}")
-    return Briefing("\n".join(lines), facts | {_NOTE + subject: None for subject in gone})
-
-
-def _told(known: Mapping[str, str], prefix: str) -> dict[str, str]:
+def told_under(known: Mapping[str, str], prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): fact for key, fact in known.items() if key.startswith(prefix)}

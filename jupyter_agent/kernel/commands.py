@@ -6,6 +6,7 @@ from functools import partial
 
 from ..agent.recaps import recaps_in
 from ..errors import UsageError
+from ..kits.memory_files import add_fact
 from ..models.choose import choose_model
 from ..notebook.cells import commented
 from ..notebook.edits import Update
@@ -18,6 +19,7 @@ from .conversation import Conversation
 from .exporting import export
 from .flags import lone_command, parse_load
 from .origin import Origin
+from .tools_command import tools_command
 from .undoing import undo_last_run
 
 
@@ -94,6 +96,13 @@ def trust(conversation: Conversation, arguments: str) -> None:
     _once(conversation, "trust", note)
 
 
+def remember(conversation: Conversation, fact: str) -> None:
+    def keep(origin: Origin) -> list[str]:
+        return [f"Remembered in {add_fact(' '.join(fact.split()))}, which you can edit."]
+
+    _once(conversation, "remember it", keep)
+
+
 def load(conversation: Conversation, arguments: str) -> None:
     conversation.load(parse_load(arguments))
 
@@ -115,6 +124,8 @@ COMMANDS: dict[str, Callable[[Conversation], None]] = {
 WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
     "load": load,
     "why": why,
+    "tools": tools_command,
+    "remember": remember,
     "trust": trust,
     "export": export,
     "context": show_context,

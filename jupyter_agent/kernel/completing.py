@@ -9,7 +9,21 @@ from IPython.core.completer import (
     context_matcher,
 )
 
-COMMANDS = ("load", "undo", "fix", "why", "export", "context", "cost", "status", "reset", "help")
+COMMANDS = (
+    "load",
+    "undo",
+    "fix",
+    "why",
+    "export",
+    "context",
+    "cost",
+    "status",
+    "reset",
+    "tools",
+    "remember",
+    "trust",
+    "help",
+)
 
 
 @context_matcher()  # type: ignore[untyped-decorator]

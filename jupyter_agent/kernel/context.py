@@ -5,13 +5,13 @@ import json
 import re
 from collections.abc import Generator, Iterator
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..agent.events import Event
-from ..agent.kit import Options
-from ..agent.messages import Memory
+from ..agent.messages import Memory, ToolCall
 from ..agent.model import Model, Replying, Request
-from ..analysis import Scene
+from ..agent.options import Options
+from ..analyst import Scene
 from ..errors import AgentError, UsageError
 from ..models.choose import choose_model
 from ..notebook.metadata import Cell
@@ -61,6 +61,10 @@ class _Rehearsal(Model):
         raise AgentError("Only rehearsed.")
 
 
+def _refuse_call(call: ToolCall, index: int) -> NoReturn:
+    raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
+
+
 def next_settings(
     conversation: "Conversation", cells: list[Cell], flags: dict[str, str]
 ) -> Settings:
@@ -85,8 +89,11 @@ def show_context(conversation: "Conversation", line: str) -> None:
     double._rooms, double._privacy = copy.deepcopy(agent._rooms), agent._privacy.copy()
     news = conversation.news(None if cells is None else above, {m.run for m in resumed})
     double._scene = Scene(news=news, named=mentioned_in(request, cells or ()))
-    double._more, double.tool_choice = agent._more.copy(), "auto"
-    double._options = Options()
+    double._more, double.tool_choice = copy.copy(agent._more), "auto"
+    double.tools = [double._more if held is agent._more else held for held in agent.tools]
+    double._usual_kits = [kit.for_rehearsal() for kit in agent._usual_kits]
+    double._options, double._begun = Options(), []
+    double._call = _refuse_call  # type: ignore[method-assign]
     if resumed:
         double._names_before_restart = names_made_in(above)
     double._load_settings = lambda: settings

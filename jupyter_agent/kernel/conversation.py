@@ -1,16 +1,16 @@
 """The kernel's one conversation: what it remembers, and the cells that start a run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..agent.base import AgentState, check_prompt
 from ..agent.messages import Message
-from ..analysis import Scene
+from ..analyst import Scene
 from ..data.files.sources import find_sources
 from ..errors import AgentError
 from ..general import GeneralAgent
-from ..notebook.edits import Edit
-from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
+from ..notebook.edits import Edit, Update
+from ..notebook.metadata import SKIP_TAG, Cell, is_answered, is_edited, is_prompt, own_marker
 from ..notebook.protocol import runners_flags
 from ..privacy.level import Level
 from ..settings import load_settings
@@ -139,6 +139,8 @@ class Conversation:
             course.take(prompt.text)
         finally:  # These lead to the run's snapshots, which must be free to go.
             agent._scene, agent._respondent = Scene(), None
+            resumed, agent._planning.resumed = agent._planning.resumed, ""
+            self.edit(origin, list(_marked_continued(resumed, cells or ())))
 
     def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:
@@ -190,3 +192,12 @@ class Conversation:
 
     def announce(self) -> None:
         self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})
+
+
+def _marked_continued(run: str, cells: Iterable[Cell]) -> Iterator[Edit]:
+    """A prompt whose plan was taken up counts as answered, or Run All would start it anew."""
+    for cell in cells:
+        marker = own_marker(cell)
+        if marker.get("role") == "prompt" and marker["run"] == run and not is_edited(cell):
+            marker = marker | {"answered": True, "continued": True}
+            yield Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
-from ..agent.kit import Options
+from ..agent.options import MODES, Options
 from ..errors import UsageError
 
-MODES = ("analyze", "chat", "plan", "general")
 USAGE = (
     f"%%agent [--model M] [--mode {'|'.join(MODES)}] [--data PATH]... [--max-steps N] "
     "[--timeout S] [--approve risky|all|none] [--privacy full|schema|local] [--critic] "

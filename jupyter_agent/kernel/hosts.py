@@ -10,8 +10,10 @@ from IPython.display import display
 
 from ..agent.base import BaseAgent
 from ..agent.events import Event, RunFinished, Usage
+from ..agent.plan import plan_from_json
 from ..agent.questions import Respondent
 from ..notebook.metadata import Cell, own_marker
+from ..widgets.checklist import checklist
 from ..widgets.markup import final_bundle
 from ..widgets.report import RunReport
 from ..widgets.summary import Summary, from_json
@@ -101,4 +103,5 @@ def open_host(
 
 def show_again(prompt: Cell, hint: str = "To ask anew, edit the request or add --again.") -> None:
     summary = from_json(Summary, own_marker(prompt).get("summary"))
-    display(final_bundle(summary, [hint]), raw=True)
+    items = checklist(plan_from_json(own_marker(prompt).get("plan")), ())
+    display(final_bundle(summary, [hint], items=items), raw=True)

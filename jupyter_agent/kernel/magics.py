@@ -60,12 +60,17 @@ class AgentMagics(Magics):
             Which class paid the highest mean fare? Plot it.
 
         --model      provider:name, or embedded
-        --mode       analyze, or chat to run no code
+        --mode       analyze; chat runs no code; plan shows a plan for approval first;
+                     general adds a shell, a file editor, R and the web
         --data       a data file to load first; may be given more than once
         --max-steps  model replies before it must answer (20)
         --timeout    seconds that one step may run (600)
         --approve    which steps need your approval: risky, all or none
         --privacy    full, schema (no data values are sent) or local; it lasts until changed
+        --critic     have the work reviewed before it is answered
+        --skill      follow this skill
+        --into       bind the result to this variable
+        --returns    as a checked instance of this pydantic model, dataclass or enum
         --again      ask anew, and replace this prompt's cells
         --refresh    run this prompt's cells again, and reword the answer
 
@@ -93,6 +98,12 @@ class AgentMagics(Magics):
         %agent context [--privacy LEVEL] [--model M] [REQUEST]
                        what the next request would send, and to where; sends nothing
         %agent cost    tokens and money, for the last run and the notebook
+        %agent tools [on|off] [PATTERN]...
+                       list the tools, or switch some on or off
+        %agent remember FACT
+                       keep a fact for every later request in this project
+        %agent trust [--revoke]
+                       use this project's skills, sub-agents and MCP servers
         %agent reset   forget the conversation
         """
         from .commands import run_command

@@ -7,12 +7,12 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+from ..agent.options import MODES
 from ..data.surroundings import data_files
 from ..errors import AgentError
 from ..models.choose import choose_model
 from ..settings import load_settings
 from ..undo.bindings import users_names
-from .flags import MODES
 from .internals import Json, Shell
 
 MAX_LISTED = 200

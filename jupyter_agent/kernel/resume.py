@@ -48,7 +48,7 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
     yield said("user", prompts[0])
     remarks = own_marker(by_role["prompt"][0]).get("remarks")
     yield from (said("user", str(text)) for text in (remarks if isinstance(remarks, list) else ()))
-    for step in by_role["step"]:
+    for step in (cell for cell in by_role["step"] if cell["cell_type"] == "code"):
         call_id = hashlib.sha256(step["id"].encode()).hexdigest()[:9]
         arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)
         yield Message("assistant", tool_calls=(ToolCall(call_id, "python", arguments),))

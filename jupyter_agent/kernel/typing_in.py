@@ -9,7 +9,10 @@ from ..agent.events import QuestionAsked
 from ..agent.observations import plain
 from ..agent.questions import CHOICES, Answer
 
-_APPROVAL_KEYS = "[y] once, [k] for this kernel, [e] edit, [n] or a reason to refuse:"
+_KEYS = {
+    "approval": "[y] once, [k] for this kernel, [e] edit, [n] or a reason to refuse:",
+    "plan": "[y] yes, [e] edit, [n] no, or what to change:",
+}
 
 
 class Typist:
@@ -32,19 +35,19 @@ class Typist:
             listed = [f"[{number}] {text}" for number, text in options.items()]
             typed = self._line("\n".join([question.text, *listed, "Your answer:"]))
             return Answer("reply", options.get(typed, typed)) if typed else Answer("skip")
-        keys = _APPROVAL_KEYS if question.kind == "approval" else "[y/N]"
+        keys = _KEYS.get(question.kind, "[y/N]")
         typed = self._line("\n\n".join(filter(None, [question.code, f"{question.text} {keys}"])))
         word, choices = typed.lower(), CHOICES[question.kind]
         if word in ("y", "yes", "once"):
             return Answer(choices[0])
         if question.kind == "approval" and word in ("k", "kernel"):
             return Answer("kernel")
-        if question.kind == "approval" and word in ("e", "edit"):
-            return Answer("edit", self._code())
+        if "edit" in choices and word in ("e", "edit"):
+            return Answer("edit", self._lines("plan" if question.kind == "plan" else "code"))
         return Answer(choices[-1], "" if word in ("n", "no") else typed)
 
-    def _code(self) -> str:
-        lines, prompt = [], "The code to run instead, a line at a time. An empty line ends it:"
+    def _lines(self, what: str) -> str:
+        lines, prompt = [], f"The {what} to run instead, a line at a time. An empty line ends it:"
         while line := self._read(prompt).rstrip():
             lines.append(line)
             prompt = "..."

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import asdict
 
 from IPython.display import display, update_display
 
@@ -36,7 +37,7 @@ class View:
 
     def _final(self) -> dict[str, object]:
         report = self._report
-        return final_bundle(report.summary, report.remarks, report.attempts)
+        return final_bundle(report.summary, report.remarks, report.attempts, report.checklist)
 
 
 class LineView(View):
@@ -45,13 +46,18 @@ class LineView(View):
     def __init__(self, report: RunReport, write: Callable[[str], None], *, with_code: bool) -> None:
         super().__init__(report)
         self._write, self._with_code = write, with_code
-        self._progress = ""
+        self._progress, self._checklist = "", list[str]()
         for notice in report.notices:
             write(notice)
 
     def hear(self, event: events.Event) -> None:
         match event:
-            case events.Notice():
+            case events.PlanChanged() | events.SubAgentChanged():
+                lines = [str(item) for item in self._report.checklist]
+                for line in (line for line in lines if line not in self._checklist):
+                    self._write(line)
+                self._checklist = lines
+            case events.Notice(is_warning=False):
                 self._write(event.text)
             case events.Progress():
                 tenths = "" if event.fraction is None else f" {int(event.fraction * 10) * 10}%"
@@ -129,6 +135,7 @@ class WidgetView(View):
         report, shown = self._report, self._log.status or {}
         status: dict[str, object] = {"prompt": self._prompt_id, "activity": report.activity}
         status |= {"fraction": report.fraction, "remarks": list(report.steering)}
+        status["checklist"] = [asdict(item) for item in report.checklist]
         is_news = any(shown.get(key) != value for key, value in status.items())
         summary = report.summary
         self._log.status = status | {"figures": summary.figures, "seconds": summary.seconds}

@@ -10,7 +10,9 @@ from IPython.display import publish_display_data
 from ..agent.events import (
     CellEdited,
     Event,
+    HeadingAdded,
     Output,
+    PlanChanged,
     RunFinished,
     StepFinished,
     StepOutput,
@@ -18,7 +20,7 @@ from ..agent.events import (
     Usage,
 )
 from ..markdown import escape_prices, fenced, sanitised
-from ..notebook.cells import CellEdits
+from ..notebook.cells import CellEdits, heading_of
 from ..notebook.edits import Edit, Insert, Remove, Update, apply_edit
 from ..notebook.metadata import SKIP_TAG, Cell, new_marker, own_marker, source_hash
 from ..notebook.one_cell import Step, one_cell_source
@@ -46,6 +48,7 @@ class CellWriter:
         self._cells = CellEdits(after=prompt["id"])
         self._committed = False
         self._changed: dict[str, str] = {}
+        self._plan: dict[str, object] = {}
         # The answers that running a cell again may leave without their numbers.
         others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
         self._answers = [dict(cell) for cell in others if own_marker(cell).get("traced")]
@@ -63,6 +66,10 @@ class CellWriter:
         self._watch_answers(event)
         if isinstance(event, CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
+        if isinstance(event, PlanChanged):
+            self._plan = {"plan": event.plan.to_json()}
+            if self._committed:  # At once, so that it outlives a kernel that dies.
+                self._mark(event.run, self._prompt["source"], answered=False)
         if isinstance(event, StepStarted | StepFinished):
             self._log.flush()
 
@@ -99,7 +106,7 @@ class CellWriter:
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
     def _mark(self, run: str, source: str, *, answered: bool, **more: object) -> None:
-        cell_id = self._prompt["id"]
+        cell_id, more = self._prompt["id"], more | self._plan
         self._add(
             Update(
                 op="update",
@@ -122,6 +129,7 @@ class InlineWriter:
     def __init__(self, prompt: str = "", rewrite: Callable[[str], None] | None = None) -> None:
         self._prompt, self._rewrite = prompt, rewrite
         self._steps: list[Step] = []
+        self._headings: list[str] = []
         self._started = StepStarted(cell_id="", code="")
         self._outputs: dict[str, list[Output]] = {}
 
@@ -134,12 +142,17 @@ class InlineWriter:
                 outputs.clear()
             append_outputs(outputs, event.outputs)
         elif isinstance(event, StepFinished) and event.kept:
-            step = Step(self._started.code, self._outputs.get(event.cell_id, []), event)
+            outputs = self._outputs.get(event.cell_id, [])
+            step = Step(self._started.code, outputs, event, "\n".join(self._headings))
+            self._headings = []
             self._steps = [s for s in self._steps if s.end.cell_id != self._started.replaces]
             self._steps.append(step)
             _show_text(step.code, fenced(step.code, "python"))
             for output in step.outputs:
                 _show(output)
+        elif isinstance(event, HeadingAdded):
+            self._headings.append(event.text)
+            _show_text(event.text, heading_of(event))
         elif isinstance(event, RunFinished) and event.answer:
             _show_text(event.marked_answer, escape_prices(sanitised(event.marked_answer)))
 

@@ -16,7 +16,7 @@ _WINDOW = re.compile(
     r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
     r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
 )
-_OPTIONAL_FIELDS = ("stream_options", "include", "tool_choice")
+_OPTIONAL_FIELDS = ("stream_options", "include", "tool_choice", "temperature")
 
 
 @dataclass

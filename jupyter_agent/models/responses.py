@@ -33,7 +33,7 @@ def responses_body(request: Request, target: Target) -> Json:
         body["tools"] = [{"type": "function", **vars(t), "strict": False} for t in request.tools]
         if request.tool_choice != "auto":
             body["tool_choice"] = request.tool_choice
-    return body
+    return body | (request.options or {})
 
 
 def _items(message: Message, target: Target) -> list[Json]:

@@ -4,8 +4,16 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 
-from ..agent.events import CellEdited, Event, RunFinished, StepFinished, StepOutput, StepStarted
-from ..markdown import escape_prices, sanitised
+from ..agent.events import (
+    CellEdited,
+    Event,
+    HeadingAdded,
+    RunFinished,
+    StepFinished,
+    StepOutput,
+    StepStarted,
+)
+from ..markdown import as_text, escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -24,6 +32,10 @@ def kept_source(code: str, step: StepFinished) -> str:
     """Code that was stopped or refused must not start again on Run All."""
     why = _WHY_INERT.get(step.status)
     return commented(f"{why}\n{code}") if why else code
+
+
+def heading_of(event: HeadingAdded) -> str:
+    return f"### {sanitised(as_text(event.text))}"
 
 
 class CellEdits:
@@ -63,8 +75,18 @@ class CellEdits:
             yield self._finish(event)
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
+        elif isinstance(event, HeadingAdded):
+            yield self._heading(event)
         elif isinstance(event, RunFinished) and event.answer:
             yield self._answer(event)
+
+    def _heading(self, event: HeadingAdded) -> Insert:
+        source, prompt = heading_of(event), {"prompt": self._after} if self._after else {}
+        marker = new_marker(event.run, "step", event.cell_id, source, **prompt, heading=event.step)
+        metadata = {KEY: marker}
+        return self._insert(
+            id=event.cell_id, cell_type="markdown", source=source, metadata=metadata
+        )
 
     def _answer(self, end: RunFinished) -> Insert:
         # A refreshed run keeps its id, and its old answer too if the user has edited that.

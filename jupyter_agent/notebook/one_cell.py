@@ -12,11 +12,16 @@ class Step:
     code: str
     outputs: list[Output]
     end: StepFinished
+    heading: str = ""
 
 
 def one_cell_source(prompt: str, steps: list[Step], answer: str) -> str:
     """The answer is kept as a comment, because running the cell clears its outputs."""
-    code = [_joinable(step, last=step is steps[-1]) for step in steps]
+    code = [
+        f"{commented(step.heading)}\n" * bool(step.heading)
+        + _joinable(step, last=step is steps[-1])
+        for step in steps
+    ]
     ending = [commented(f"Answer: {answer}")] if answer else []
     return "\n\n".join([commented(prompt), *code, *ending])
 

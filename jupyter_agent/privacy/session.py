@@ -33,6 +33,12 @@ class Privacy:
         double._screen = self._screen.copy()
         return double
 
+    def serving(self, memory: Memory) -> "Privacy":
+        """For a sub-agent, in the same run and behind the same screen."""
+        twin = copy.copy(self)
+        twin._memory = memory
+        return twin
+
     def begin(self, level: str, memory: Memory, cells: Sequence[Cell], prompt: str) -> None:
         self._memory, self.filled = memory, []
         self.screen = self._screen if level == "schema" else None

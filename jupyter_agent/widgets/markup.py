@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from html import escape
 
+from .checklist import Item
 from .report import Attempt, RunReport
 from .summary import Summary
 
 SHOWN_TEXT_CHARACTERS = 4000
 
+_MARKS = {"pending": "○", "running": "▸", "done": "✓", "failed": "✗", "blocked": "⊘"}
+_MARKS |= {"skipped": "–", "stopped": "–"}
 _FONT = "font-size:var(--jp-ui-font-size1,13px);line-height:1.5;overflow-wrap:anywhere"
 _QUIET = "color:var(--jp-ui-font-color2,gray)"
 _WARNING = "padding-left:8px;border-left:3px solid var(--jp-warn-color1,orange)"
@@ -28,6 +31,7 @@ def live_parts(report: RunReport, *, with_code: bool) -> list[str]:
     tone = "" if report.text.strip() else f"{_QUIET};font-style:italic"
     return [
         _status(f"{report.activity}…", report.summary.figures, bar),
+        _checklist(report.checklist),
         _notices(report.remarks),
         _attempts(report.attempts),
         _block(escape(text), f"white-space:pre-wrap;{tone}"),
@@ -39,11 +43,13 @@ def final_bundle(
     summary: Summary,
     notices: Sequence[str] = (),
     attempts: Sequence[Attempt] = (),
+    items: Sequence[Item] = (),
 ) -> dict[str, object]:
     warnings = summary.warnings.splitlines()
-    html = _status(summary.heading, summary.figures) + _notices(notices) + _attempts(attempts)
+    html = _status(summary.heading, summary.figures) + _checklist(items)
+    html += _notices(notices) + _attempts(attempts)
     html += "".join(_block(escape(warning), _WARNING) for warning in warnings)
-    lines = [f"{summary.heading} · {summary.figures}", *notices, *warnings]
+    lines = [f"{summary.heading} · {summary.figures}", *map(str, items), *notices, *warnings]
     return {"text/html": html, "text/plain": "\n".join(lines)}
 
 
@@ -57,6 +63,18 @@ def _block(html: str, style: str = "") -> str:
 def _status(heading: str, figures: str, bar: str = "") -> str:
     return _block(
         f'<b>{escape(heading)}</b>{bar} <span style="{_QUIET}">· {escape(figures)}</span>'
+    )
+
+
+def _checklist(items: Sequence[Item]) -> str:
+    return "".join(
+        _block(
+            f'<span role="img" aria-label="{escape(item.status)}" title="{escape(item.status)}" '
+            f'style="display:inline-block;width:1.4em">{_MARKS.get(item.status, "")}</span>'
+            + (f"<b>{escape(item.text)}</b>" if item.status == "running" else escape(item.text))
+            + f' <span style="{_QUIET}">· {escape(item.detail)}</span>' * bool(item.detail)
+        )
+        for item in items
     )
 
 

@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 
 from ..agent import events
+from ..agent.plan import Plan
+from .checklist import Item, checklist
 from .summary import Summary, money, tokens
 
 
@@ -24,6 +26,8 @@ class RunReport:
     #: What she said while it ran.
     steering: list[str] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
+    plan: Plan = field(default_factory=Plan)
+    agents: dict[str, events.SubAgentChanged] = field(default_factory=dict)
     activity: str = "Starting"
     fraction: float | None = None
     text: str = ""
@@ -42,6 +46,12 @@ class RunReport:
 
     def hear(self, event: events.Event) -> None:
         match event:
+            case events.Notice(is_warning=True):
+                self.warnings.append(event.text)
+            case events.PlanChanged():
+                self.plan = event.plan
+            case events.SubAgentChanged():
+                self.agents = self.agents | {event.id: event}
             case events.Notice() if event.text not in self.notices:
                 self.notices.append(event.text)
             case events.Steered():
@@ -81,6 +91,10 @@ class RunReport:
                 self.ending = event
 
     @property
+    def checklist(self) -> list[Item]:
+        return checklist(self.plan, self.agents.values())
+
+    @property
     def remarks(self) -> list[str]:
         """The notices, the variables and, unless this run is all there is, the notebook's total."""
         total = self.spent_before + self.usage
@@ -96,6 +110,7 @@ class RunReport:
             model=self.model,
             privacy=self.privacy,
             steps=self.steps,
+            plan=self.plan.progress if self.plan.steps else "",
             failed_steps=sum(attempt.status in ("error", "timeout") for attempt in self.attempts),
             seconds=round(seconds, 1),
             usage=self.usage,

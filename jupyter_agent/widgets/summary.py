@@ -26,6 +26,8 @@ class Summary:
     privacy: str = ""
     steps: int = 0
     failed_steps: int = 0
+    #: How far its plan got, in words.
+    plan: str = ""
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
     #: What the run did to the user's own data, a line for each thing.
@@ -40,9 +42,10 @@ class Summary:
     @property
     def figures(self) -> str:
         parts = [
+            self.plan and f"plan: {self.plan}",
             self.steps and counted(self.steps, "step"),
             self.failed_steps and counted(self.failed_steps, "failed attempt"),
-            _duration(self.seconds),
+            duration(self.seconds),
             self.usage.requests and tokens(self.usage),
             self.usage.cost != 0 and money(self.usage),
             self.model,
@@ -86,6 +89,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"

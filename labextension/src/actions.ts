@@ -96,6 +96,18 @@ export function rerun(
   return runCell(panel, prompt.id);
 }
 
+/** Below the run's last cell, and with its flags, but for those that have done their work. */
+export function continuePlan(panel: NotebookPanel, prompt: ICellModel): Promise<void> {
+  const { run } = markerOf(prompt);
+  const cells = Array.from(panel.context.model.cells);
+  const line = /^\s*%%agent[ \t]+(-[^\n]*)/.exec(prompt.sharedModel.getSource())?.[1] ?? '';
+  const done = /(^|\s)--(again|refresh|(data|skill)[= ]\s*("[^"]*"|'[^']*'|\S+))/g;
+  const flags = [line.replace(done, '').trim()].filter(Boolean);
+  // Not translated, as the kernel knows it by this word.
+  const source = promptSource('Continue', flags);
+  return ask(panel, source, cells.filter(cell => markerOf(cell).run === run).at(-1));
+}
+
 export async function undo(panel: NotebookPanel, run: string): Promise<void> {
   const notebook = links.get(panel.context)?.notebookId ?? '';
   const reply = await runQuietly(panel, '%agent undo', {

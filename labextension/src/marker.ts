@@ -15,6 +15,10 @@ export interface IMarker {
   stale?: boolean;
   prompt?: string;
   chart?: { recipe?: { kind?: string; x?: string; y?: string } };
+  heading?: string;
+  agent?: string;
+  plan?: { status?: string; steps?: unknown };
+  continued?: boolean;
   remarks?: unknown;
   traced?: unknown;
   outdated?: unknown;

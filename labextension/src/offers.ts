@@ -2,7 +2,7 @@
 import type { ICellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-import { fix, promptOf, rerun, undo } from './actions';
+import { continuePlan, fix, promptOf, rerun, undo } from './actions';
 import { links } from './link';
 import { isPrompt, ownMarker } from './marker';
 import { errorOf } from './outline';
@@ -20,13 +20,20 @@ export function isPython(panel: NotebookPanel): boolean {
 
 export function offersOf(panel: NotebookPanel, cell: ICellModel): IOffer[] {
   const link = links.get(panel.context);
-  const { role, run = '', stale } = ownMarker(cell);
+  const { role, run = '', stale, plan, continued, undone } = ownMarker(cell);
   const error = errorOf(cell);
   const offers: IOffer[] = [];
   if (link?.liveRun || !(role || error)) {
     return offers;
   }
   const source = cell.sharedModel.getSource();
+  if (plan?.status && plan.status !== 'done' && !continued && !undone) {
+    offers.push({
+      label: trans.__('Continue'),
+      title: trans.__('Go on with the unfinished plan'),
+      take: () => continuePlan(panel, cell)
+    });
+  }
   if (role === 'prompt' && link?.state?.undoable === run) {
     offers.push({
       label: trans.__('Undo'),

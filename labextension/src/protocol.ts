@@ -55,7 +55,7 @@ export interface IText {
 
 export interface IQuestion {
   id: string;
-  kind: 'approval' | 'diff' | 'confirm' | 'open';
+  kind: 'approval' | 'diff' | 'confirm' | 'open' | 'plan';
   text: string;
   code: string;
   options: string[];
@@ -66,6 +66,13 @@ export interface IAnswer {
   text: string;
 }
 
+/** A step of the plan, or a sub-agent. */
+export interface IItem {
+  status: string;
+  text: string;
+  detail: string;
+}
+
 /** A run in progress, for the panel. */
 export interface IStatus {
   prompt: string;
@@ -74,6 +81,7 @@ export interface IStatus {
   figures: string;
   seconds: number;
   remarks: string[];
+  checklist?: IItem[];
 }
 
 /** The entries of a log from number `first` on, and the state of its view. */

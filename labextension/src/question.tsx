@@ -65,16 +65,17 @@ export function Question(props: {
     </form>
   );
   const reason = trans.__('Reason (optional)');
+  const edit = (
+    <Action key="edit" label={trans.__('Edit')} onClick={() => setEdited(question.code)} />
+  );
+  const isPlan = question.kind === 'plan';
   const choices = {
     approval: [
       offer(trans.__('Allow once'), 'once', '', true),
       offer(trans.__('Allow for this kernel'), 'kernel'),
-      <Action
-        key="edit"
-        label={trans.__('Edit')}
-        onClick={() => setEdited(question.code)}
-      />
+      edit
     ],
+    plan: [offer(trans.__('Approve'), 'accept', '', true), edit],
     diff: [offer(trans.__('Accept'), 'accept', '', true)],
     confirm: [offer(trans.__('Yes'), 'yes', '', true), offer(trans.__('No'), 'no')],
     open: question.options.map(option => offer(option, 'reply', option))
@@ -82,6 +83,7 @@ export function Question(props: {
   const lastWord = {
     approval: reply(reason, trans.__('Refuse'), 'refuse'),
     diff: reply(reason, trans.__('Reject'), 'reject'),
+    plan: reply(trans.__('What to change (optional)'), trans.__('Reject'), 'reject'),
     confirm: null,
     open: reply(trans.__('Your answer'), trans.__('Reply'), 'reply')
   }[question.kind];
@@ -100,7 +102,7 @@ export function Question(props: {
         <>
           <textarea
             className="jp-agent-field jp-agent-code"
-            aria-label={trans.__('The code to run instead')}
+            aria-label={isPlan ? trans.__('The plan') : trans.__('The code to run instead')}
             rows={Math.min(edited.split('\n').length + 1, 16)}
             spellCheck={false}
             autoFocus

@@ -55,6 +55,11 @@ class ModelServer(ThreadingHTTPServer):
         texts = [m["content"] for m in self.requests[index]["messages"] if m["role"] == "tool"]
         return [re.sub(r"<untrusted_data>\n|\n</untrusted_data>", "", text) for text in texts]
 
+    def offered(self, index=-1):
+        """A request's tools, by name."""
+        tools = self.requests[index].get("tools", ())
+        return {tool["function"]["name"]: tool["function"] for tool in tools}
+
     def close(self):
         self.shutdown()
         self.server_close()

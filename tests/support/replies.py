@@ -62,3 +62,26 @@ def error(status, message, code=None, **headers):
 
 def pieces(text, size=7):
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def calls(*pairs, **more):
+    return Reply(calls=pairs, **more)
+
+
+def plan(*steps, **more):
+    """A step is its fields, or a description, which comes after the step before it."""
+    fields = [
+        {"id": str(n), "description": step, "depends_on": [str(n - 1)] * (n > 1)}
+        if isinstance(step, str)
+        else step
+        for n, step in enumerate(steps, 1)
+    ]
+    return call("plan", steps=fields, **more)
+
+
+def finished(step, result="", status="done"):
+    return call("plan", steps=[{"id": str(step), "status": status, "result": result}])
+
+
+def python(source):
+    return call("python", code=source)

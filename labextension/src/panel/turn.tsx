@@ -7,9 +7,11 @@ import { reveal } from '../actions';
 import { ownMarker } from '../marker';
 import { offersOf } from '../offers';
 import { errorOf } from '../outline';
+import type { IItem } from '../protocol';
 import { Action, Question } from '../question';
 import type { Run } from '../run';
 import { trans } from '../words';
+import { Checklist, storedItems } from './checklist';
 import { Markdown } from './markdown';
 import { gistOf, type ITurn, reportOf } from './turns';
 
@@ -40,6 +42,7 @@ export function Turn(props: IProps & { run?: Run }): React.JSX.Element {
           {String(text).slice(0, 2000)}
         </button>
       ))}
+      <Checklist items={run ? (run.status?.checklist ?? []) : planOf(turn)} />
       <ol className="jp-agent-steps" aria-label={trans.__('Steps')}>
         {turn.steps.map(step => (
           <li key={step.id}>
@@ -47,8 +50,14 @@ export function Turn(props: IProps & { run?: Run }): React.JSX.Element {
               title={trans.__('Show in the notebook')}
               onClick={() => reveal(panel, step.id)}
             >
-              <codeIcon.react tag="span" width="14px" aria-hidden />
-              <code>{gistOf(step)}</code>
+              {step.type === 'code' ? (
+                <>
+                  <codeIcon.react tag="span" width="14px" aria-hidden />
+                  <code>{gistOf(step)}</code>
+                </>
+              ) : (
+                <b>{step.sharedModel.getSource().replace(/^#+\s*|\\(?=\W|_)/g, '')}</b>
+              )}
             </button>
           </li>
         ))}
@@ -56,6 +65,11 @@ export function Turn(props: IProps & { run?: Run }): React.JSX.Element {
       {run ? <Live {...props} run={run} /> : <Ended {...props} />}
     </article>
   );
+}
+
+function planOf({ prompt }: ITurn): IItem[] {
+  const marker = ownMarker(prompt);
+  return marker.undone ? [] : storedItems(marker);
 }
 
 function Live({ panel, run }: IProps & { run: Run }): React.JSX.Element {
@@ -88,7 +102,10 @@ function Ended({ panel, turn }: IProps): React.JSX.Element {
   const { summary, undone } = ownMarker(prompt);
   const isQueued = isCodeCellModel(prompt) && prompt.executionState === 'running';
   const warnings = String(summary?.warnings ?? '').split('\n').filter(Boolean);
-  const [ending, ...lines] = reportOf(prompt).filter(line => !warnings.includes(line));
+  const shownAbove = planOf(turn).map(({ status, text }) => `[${status}] ${text}`);
+  const [ending, ...lines] = reportOf(prompt).filter(
+    line => !warnings.includes(line) && !shownAbove.some(start => line.startsWith(start))
+  );
   const offers = [prompt, answer].flatMap(cell => (cell ? offersOf(panel, cell) : []));
   const error = errorOf(prompt);
   if (isQueued) {

@@ -56,6 +56,11 @@ export function reportOf(prompt: ICellModel): string[] {
 
 /** A step by its first line that does something. */
 export function gistOf(cell: ICellModel): string {
+  const { agent } = ownMarker(cell);
+  return (agent ? `${agent}: ` : '') + workOf(cell);
+}
+
+function workOf(cell: ICellModel): string {
   const { kind, x, y } = ownMarker(cell).chart?.recipe ?? {};
   if (kind) {
     return trans.__('%1 chart: %2', kind, [y, x].filter(Boolean).join(', '));

@@ -1,0 +1,117 @@
+"""A plan: steps that rest on one another. It is a value, so that events can carry it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, Literal, get_args
+
+MAX_STEPS = 40
+MAX_CHARACTERS = 500
+
+Status = Literal["pending", "running", "done", "failed", "blocked", "skipped"]
+SETTLED = ("done", "skipped")
+
+
+class PlanError(Exception):
+    """Says what is wrong, to the model or to the user who edited the plan."""
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    description: str = ""
+    depends_on: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    expected: str = ""
+    status: Status = "pending"
+    result: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: tuple[Step, ...] = ()
+    #: The level at which it was written, because its words may hold data values.
+    privacy: str = ""
+
+    @property
+    def settled(self) -> int:
+        return sum(step.status in SETTLED for step in self.steps)
+
+    @property
+    def status(self) -> Literal["running", "done", "failed", "unfinished"]:
+        if self.settled == len(self.steps):
+            return "done"
+        if self.having("running"):
+            return "running"
+        return "unfinished" if self.having("pending") else "failed"
+
+    @property
+    def progress(self) -> str:
+        failed = len(self.having("failed"))
+        return f"{self.settled} of {len(self.steps)} done" + f", {failed} failed" * bool(failed)
+
+    def having(self, *statuses: Status) -> list[Step]:
+        return [step for step in self.steps if step.status in statuses]
+
+    def waits_for(self, step: Step) -> list[str]:
+        return [s.id for s in self.steps if s.id in step.depends_on and s.status not in SETTLED]
+
+    def with_steps(self, changed: Iterable[Step]) -> "Plan":
+        """Adds or replaces these, and works out anew which steps are blocked."""
+        steps = {step.id: step for step in (*self.steps, *changed)}
+        for step_id in _in_order(steps):
+            step = steps[step_id]
+            if step.status in ("pending", "running", "blocked"):
+                if any(steps[other].status in ("failed", "blocked") for other in step.depends_on):
+                    steps[step_id] = replace(step, status="blocked")
+                elif step.status == "blocked":
+                    steps[step_id] = replace(step, status="pending")
+        return replace(self, steps=tuple(steps.values()))
+
+    def paused(self) -> "Plan":
+        return self.with_steps(replace(step, status="pending") for step in self.having("running"))
+
+    def to_json(self) -> dict[str, Any]:
+        steps = [
+            asdict(s) | {"depends_on": [*s.depends_on], "tools": [*s.tools]} for s in self.steps
+        ]
+        return {"status": self.status, "privacy": self.privacy, "steps": steps}
+
+
+def plan_from_json(stored: Any) -> Plan:
+    """Anyone may have edited a notebook, so what is not a plan gives an empty one."""
+    try:
+        steps = [
+            Step(
+                id=str(one["id"]),
+                description=str(one["description"]),
+                depends_on=tuple(map(str, one["depends_on"])),
+                tools=tuple(map(str, one["tools"])),
+                expected=str(one["expected"]),
+                status=one["status"] if one["status"] in get_args(Status) else "pending",
+                result=str(one["result"]),
+                seconds=float(one["seconds"]),
+            )
+            for one in stored["steps"]
+        ]
+        return Plan(privacy=str(stored["privacy"])).with_steps(steps)
+    except (TypeError, KeyError, ValueError, PlanError):
+        return Plan()
+
+
+def _in_order(steps: dict[str, Step]) -> list[str]:
+    if len(steps) > MAX_STEPS:
+        raise PlanError(f"A plan may have {MAX_STEPS} steps at most.")
+    for step in steps.values():
+        if not step.description:
+            raise PlanError(f"Step {step.id} needs a description.")
+        if max(map(len, (step.id, step.description, step.expected))) > MAX_CHARACTERS:
+            raise PlanError(f"Describe each step in up to {MAX_CHARACTERS} characters.")
+        if unknown := [other for other in step.depends_on if other not in steps]:
+            raise PlanError(f"Step {step.id} comes after {unknown[0]}, which is not in the plan.")
+    try:
+        return list(TopologicalSorter({s.id: s.depends_on for s in steps.values()}).static_order())
+    except CycleError as error:
+        circle = " → ".join(error.args[1])
+        raise PlanError(f"These steps wait for each other in a circle: {circle}.") from None

@@ -1,0 +1,145 @@
+"""`--into` and `--returns`: the run's result in a variable, bound by a plain cell."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ..agent.events import Notice, StepFinished, StepStarted
+from ..agent.kit import Kit, Reviewing, Run
+from ..agent.messages import Briefing
+from ..agent.tool import Tool
+from ..errors import AgentError, UsageError
+from ..kernel.names import globals_made_by
+from ..spelling import Speller, is_name
+from ..tools.python import PythonTool
+
+if TYPE_CHECKING:
+    from .returns import Returns
+
+DEFAULT_NAME = "result"
+RETRIES = 2
+
+_FILL_IN = "Copy the result from the output into JSON. Invent nothing."
+
+
+class Results(Kit):
+    def __init__(
+        self,
+        python: PythonTool,
+        namespace: Callable[[], Mapping[str, Any]],
+        checked: Callable[[str], tuple[str, Sequence[str]]],
+    ) -> None:
+        """`checked` fills in a text's references, and finds its numbers that no output shows."""
+        self._python, self._namespace, self._checked = python, namespace, checked
+        self._name = ""
+        self._returns: Returns | None = None
+
+    def begin(self, run: Run) -> Iterable[Tool]:
+        self._run, self._retries, self._filled = run, RETRIES, ""
+        self._name = run.options.into or DEFAULT_NAME * bool(run.options.returns)
+        self._returns = None
+        if self._name and not is_name(self._name):
+            raise UsageError(f"--into needs a variable's name, and {self._name!r} is none.")
+        if run.options.returns:
+            from .returns import Returns
+
+            self._returns = Returns(run.options.returns, self._namespace())
+        return ()
+
+    def news(self, known: Mapping[str, str], focus: str) -> Briefing:
+        if not self._name or known.get("result") == self._run.id:
+            return Briefing()
+        return Briefing(self._how(), {"result": self._run.id}, is_safe=True)
+
+    def _how(self) -> str:
+        if not self._returns:
+            return f"Leave the result in the variable {self._name}. If it is words, just reply."
+        schema = json.dumps(self._returns.schema, ensure_ascii=False)
+        if self._run.settings.privacy == "schema":
+            kind = self._returns.written
+            return f"Leave the result in the variable {self._name}, as a {kind}: {schema}"
+        return f"End your answer with the result in a ```json block that fits: {schema}"
+
+    def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
+        if not self._returns:
+            return ""
+        from .returns import InvalidResultError
+
+        if self._run.is_small:  # Its answer is its code's output, and it takes no advice.
+            form = {"type": "json_schema", "json_schema": {"schema": self._returns.schema}}
+            options = {"response_format": form, "temperature": 0, "max_tokens": 300}
+            asked = f"{self._run.prompt}\n\n{answer}"
+            self._filled = yield from self._run.consult(_FILL_IN, asked, options)
+            return ""
+        try:
+            self._result(self._returns, answer)
+        except InvalidResultError as error:
+            if may_go_on and self._retries:
+                self._retries -= 1
+                yield Notice(text=f"The result is no valid {self._returns.written} ({error}).")
+                is_screened = self._run.settings.privacy == "schema"
+                faults = error.without_values if is_screened else error
+                return f"The result is not valid: {faults}. {self._how()}"
+        return ""
+
+    def conclude(self, answer: str) -> str:
+        if self._returns:
+            return self._bind_instance(self._returns, answer)
+        if self._name and not self._was_made():
+            self._bind(f"{self._name} = {Speller({}).value(self._checked(answer)[0])}")
+        return answer
+
+    def _bind_instance(self, returns: "Returns", answer: str) -> str:
+        from .returns import InvalidResultError
+
+        try:
+            prose, text = self._result(returns, answer)
+        except InvalidResultError as error:
+            raise AgentError(
+                f"The model gave no valid {returns.written} ({error}), so {self._name} was not "
+                "set. Describe the class's fields, or try a stronger model."
+            ) from None
+        if text:
+            if untraced := self._checked(" ".join(_values(json.loads(text))))[1]:
+                warning = f"No output shows these numbers in {self._name}: {', '.join(untraced)}."
+                self._run.context.emit(Notice(text=warning, is_warning=True))
+            self._bind(returns.code(self._name, text))
+        return prose or f"The result is in `{self._name}`."
+
+    def _result(self, returns: "Returns", answer: str) -> tuple[str, str]:
+        """The prose, and the JSON to bind. That is "" if a step has left a valid instance."""
+        from .returns import InvalidResultError
+
+        prose, text = (answer, self._filled) if self._filled else returns.split(answer)
+        if text:
+            returns.read(text)
+            return prose, text
+        if not self._was_made():
+            raise InvalidResultError("there is none")
+        value = self._namespace()[self._name]
+        valid = returns.read(text := returns.dumped(value))
+        return prose, "" if type(valid) is type(value) and valid == value else text
+
+    def _was_made(self) -> bool:
+        events = self._run.events
+        kept = {event.cell_id for event in events if isinstance(event, StepFinished) and event.kept}
+        steps = (e for e in events if isinstance(e, StepStarted) and "binds" not in e.details)
+        made = any(s.cell_id in kept and self._name in globals_made_by(s.code) for s in steps)
+        return made and self._name in self._namespace()
+
+    def _bind(self, code: str) -> None:
+        # She asked for this cell, so it needs no approval.
+        context = replace(self._run.context, approvals=None)
+        step, _ = self._python.run(code, context, details={"binds": self._name})
+        if context.interrupts.stopped:
+            raise KeyboardInterrupt
+        if step.error:
+            raise AgentError(f"{self._name} could not be set: {step.error}")
+
+
+def _values(data: Any) -> list[str]:
+    if isinstance(data, dict | list):
+        items = data.values() if isinstance(data, dict) else data
+        return [text for item in items for text in _values(item)]
+    return [f"{data};"]

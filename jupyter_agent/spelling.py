@@ -1,0 +1,116 @@
+"""Values and functions as the code that gives them, for cells that must run without us."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import keyword
+import math
+import pathlib
+import sys
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+LINE_CHARACTERS = 88
+
+
+class UnspellableError(Exception):
+    """No cell could name it."""
+
+
+def is_name(text: str) -> bool:
+    return text.isidentifier() and not keyword.iskeyword(text)
+
+
+def call_code(start: str, arguments: Sequence[str]) -> str:
+    """`start` is all that comes before the bracket."""
+    if len(line := f"{start}({', '.join(arguments)})") <= LINE_CHARACTERS:
+        return line
+    return "\n".join([f"{start}(", *(f"    {argument}," for argument in arguments), ")"])
+
+
+class Speller:
+    """Serves one cell, and gathers the imports that it needs."""
+
+    def __init__(self, namespace: Mapping[str, Any]) -> None:
+        self._namespace = namespace
+        self._imports: list[str] = []
+
+    def cell(self, *lines: str) -> str:
+        imports = "\n".join(dict.fromkeys(self._imports))
+        return "\n\n".join(filter(None, [imports, "\n".join(lines)]))
+
+    def name(self, thing: Any) -> str:
+        """Of a function, a method or a class: by a variable that holds it, or by an import."""
+        module, path = getattr(thing, "__module__", ""), getattr(thing, "__qualname__", "")
+        first, *rest = path.split(".")
+        if first in self._namespace and _reach(self._namespace[first], rest) is thing:
+            return str(path)
+        owner = getattr(thing, "__self__", None)
+        for name, value in self._namespace.items():
+            if value is thing and not name.startswith("_"):
+                return name
+            if value is owner is not None and not name.startswith("_"):
+                return f"{name}.{thing.__name__}"
+        if module == "__main__" or _reach(sys.modules.get(module), [first, *rest]) is None:
+            raise UnspellableError
+        found = _reach(sys.modules[module], [first, *rest])
+        if thing is not found and thing is not getattr(found, "function", None):
+            raise UnspellableError
+        if module == "builtins":
+            return str(path)
+        is_taken = first in self._namespace
+        self._imports.append(f"import {module}" if is_taken else f"from {module} import {first}")
+        return f"{module}.{path}" if is_taken else str(path)
+
+    def value(self, value: Any) -> str:
+        kind = type(value)
+        if isinstance(value, enum.Enum):
+            member = f".{value.name}" if is_name(value.name) else f"[{value.name!r}]"
+            return self.name(kind) + member
+        if kind is float and not math.isfinite(value):
+            return f'float("{value}")'
+        if value is None or kind in (bool, int, float, bytes):
+            return repr(value)
+        if kind is str:
+            has_quotes = "'" in value or '"' in value
+            return repr(value) if has_quotes else f'"{repr(value)[1:-1]}"'
+        if kind is dict:
+            return f"{{{', '.join(f'{self.value(k)}: {self.value(v)}' for k, v in value.items())}}}"
+        if kind in (list, tuple, set, frozenset):
+            return self._collection(value)
+        if kind in (datetime.date, datetime.datetime, datetime.time):
+            return f"{self.name(kind)}.fromisoformat({self.value(value.isoformat())})"
+        if isinstance(value, decimal.Decimal | uuid.UUID | pathlib.Path):
+            maker = pathlib.Path if isinstance(value, pathlib.Path) else kind
+            return f"{self.name(maker)}({self.value(str(value))})"
+        return f"{self.name(kind)}({', '.join(self.fields(value))})"
+
+    def fields(self, value: Any) -> list[str]:
+        """The arguments that build a record."""
+        if isinstance(value, datetime.timedelta):
+            given = {"seconds": value.total_seconds()}
+        elif dataclasses.is_dataclass(value):
+            given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        elif isinstance(known := getattr(type(value), "model_fields", None), dict):
+            given = {field.alias or name: getattr(value, name) for name, field in known.items()}
+        else:
+            raise UnspellableError
+        return [self.argument(name, item) for name, item in given.items()]
+
+    def argument(self, name: str, value: Any) -> str:
+        return f"{name}={self.value(value)}" if is_name(name) else f"**{self.value({name: value})}"
+
+    def _collection(self, value: Any) -> str:
+        items = [self.value(item) for item in value]
+        if isinstance(value, tuple):
+            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+        if isinstance(value, list):
+            return f"[{', '.join(items)}]"
+        return f"{type(value).__name__}([{', '.join(sorted(items))}])"
+
+
+def _reach(start: object, path: Sequence[str]) -> Any:
+    return reduce(lambda holder, name: getattr(holder, name, None), path, start)

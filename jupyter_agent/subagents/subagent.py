@@ -1,0 +1,104 @@
+"""One sub-agent at one task: the same loop, with a memory of its own and its parent's limits."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from ..agent.events import Event, StopReason
+from ..agent.interrupts import Interrupts
+from ..agent.messages import Memory
+from ..agent.model import Model
+from ..agent.tool import Tool, as_tool
+from ..agent.toolcall import ToolCallAgent
+from ..analyst import Analyst, Scene
+from ..models.choose import choose_model
+from .declared import Declared
+from .overlap import Overlapping
+
+# These act for the whole run, or beyond it.
+PARENTS_ONLY = ("delegate", "plan", "remember", "skill")
+REPORT = (
+    "Only your last reply is passed on: give your findings, their numbers, and the variables "
+    "that hold your results."
+)
+NOT_ALONE = "Others work in this kernel meanwhile, so start your variables' names with {}_."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadyToAct(Event):
+    """It has thought, and goes on once the others have too."""
+
+
+class SubAgent(Analyst):
+    def __init__(
+        self, parent: Analyst, declared: Declared, woken: threading.Event, prefix: str = ""
+    ) -> None:
+        """`prefix` is for its variables, if others run beside it."""
+        limit, memory = parent.max_steps or parent._settings.max_steps, Memory()
+        super().__init__(
+            parent._executor,
+            parent._privacy.serving(memory),
+            memory=memory,
+            max_steps=min(declared.max_steps or limit, limit),
+            timeout=parent.timeout,
+        )
+        self._parent, self._declared, self._woken = parent, declared, woken
+        self.name, self.max_observe = declared.name, parent.max_observe
+        lines = [
+            parent.system_prompt,
+            declared.instructions,
+            REPORT,
+            prefix and NOT_ALONE.format(prefix),
+        ]
+        self.system_prompt = "\n\n".join(filter(None, lines))
+        self._load_settings = lambda: parent._settings
+        self._interrupts, self._next_run_id = parent._interrupts, parent._run_id
+        self._introduced = parent._introduced
+        scene = parent._scene
+        self._scene = Scene(above=scene.above, news=scene.news, notebook=scene.notebook)
+        self._kits += [shared for kit in parent._kits if (shared := kit.for_sub_agent())]
+
+    def act(self) -> Iterator[Event]:
+        yield ReadyToAct()
+        yield from super().act()
+
+    def _forget_interrupts(self) -> None:
+        """They are the parent's, and Stop may have come already."""
+
+    def _choose_model(self) -> Model:
+        model = choose_model(self._settings, self._declared.model or self._parent.model)
+        return Overlapping(model, self._declared.temperature, self._woken)
+
+    def _connect(self) -> Iterator[Event]:
+        yield from super()._connect()
+        self._approvals = replace(self._parent._approvals)
+        # Each has a clock of its own for its replies, as they overlap.
+        budget, clock = self._parent._asker.budget, Interrupts()
+        self._asker = replace(self._asker, budget=budget, interrupts=clock)
+
+    def _take_up_kernel(self) -> None:
+        """The parent has."""
+
+    def _tools_for_run(self) -> list[Tool]:
+        super()._tools_for_run()  # Its kits begin.
+        own = {held.name: held for held in map(as_tool, self.tools)}
+        allowed = self._declared.tools
+        return [
+            # Built-in ones remember their last steps, so those can't be shared.
+            own.get(held.name, held) if held._is_ours else held
+            for held in self._parent._tools
+            if held.name not in PARENTS_ONLY
+            and (
+                allowed is None
+                or held.name == self._more.name
+                or any(fnmatchcase(held.name, pattern) for pattern in allowed)
+            )
+        ]
+
+    def _wanted(self) -> list[str]:
+        return [*super()._wanted(), *(self._declared.tools or ())]
+
+    def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
+        """References stay as they are: the parent's model must not see their values."""
+        ToolCallAgent._end(self, reason, answer=answer, error=error)

@@ -1,0 +1,1 @@
+"""The user's own functions as tools, whose calls are plain cells."""
