@@ -10,6 +10,8 @@ from math import log
 MAX_QUERY_CHARACTERS = 4000
 
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
+# A stemmer keeps "deliver" and "delivery" apart. Their first letters don't.
+_START_LETTERS, _START_WEIGHT = 5, 0.4
 # Scripts without spaces have no words to split at, so each pair of characters counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
@@ -53,24 +55,38 @@ class Index:
     """Texts by key. To give a part of a text more weight, repeat it."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
-        counts = {key: Counter(terms(text)) for key, text in texts.items()}
-        usual = sum(count.total() for count in counts.values()) / max(len(counts), 1) or 1
-        self._size = len(counts)
-        self._weights: dict[str, dict[str, float]] = defaultdict(dict)
-        for key, count in counts.items():
-            damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * count.total() / usual)
-            for term, times in count.items():
-                self._weights[term][key] = times * (_SATURATION + 1) / (times + damping)
+        found = {key: terms(text) for key, text in texts.items()}
+        self._stems = _weights(found)
+        self._starts = _weights({key: _starts_of(stems) for key, stems in found.items()})
 
-    def search(self, query: str) -> list[Hit]:
-        """The texts that share a term with it, best first."""
+    def search(self, query: str, *, loosely: bool = False) -> list[Hit]:
+        """The texts that share a term with it, or `loosely` a term's start, best first."""
         scores: dict[str, float] = defaultdict(float)
         shared: dict[str, set[str]] = defaultdict(set)
-        for term in dict.fromkeys(terms(query[:MAX_QUERY_CHARACTERS])) if self._size else ():
-            weights = self._weights.get(term, {})
-            rarity = log(1 + (self._size - len(weights) + 0.5) / (len(weights) + 0.5))
-            for key, weight in weights.items():
-                scores[key] += rarity * weight
+        asked = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARACTERS]))) if self._stems else []
+        for term in asked:
+            for key, weight in self._stems.get(term, {}).items():
+                scores[key] += weight
                 shared[key].add(term)
+        for start in dict.fromkeys(_starts_of(asked)) if loosely else ():
+            for key, weight in self._starts.get(start, {}).items():
+                scores[key] += _START_WEIGHT * weight
         hits = (Hit(key, score, frozenset(shared[key])) for key, score in scores.items())
         return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _starts_of(stems: list[str]) -> list[str]:
+    return [stem[:_START_LETTERS] for stem in stems]
+
+
+def _weights(texts: Mapping[str, list[str]]) -> dict[str, dict[str, float]]:
+    """What each term adds to the score of each text that has it."""
+    usual = sum(map(len, texts.values())) / max(len(texts), 1) or 1
+    holders = Counter(term for found in texts.values() for term in set(found))
+    weights: dict[str, dict[str, float]] = defaultdict(dict)
+    for key, found in texts.items():
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(found) / usual)
+        for term, times in Counter(found).items():
+            rarity = log(1 + (len(texts) - holders[term] + 0.5) / (holders[term] + 0.5))
+            weights[term][key] = rarity * times * (_SATURATION + 1) / (times + damping)
+    return weights

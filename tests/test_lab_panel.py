@@ -279,7 +279,7 @@ def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
         calls(finished(1, "The fares are totalled.")),
         Reply("Next I compare", hold=threading.Event()),
     )
-    panel.root.get_by_label("Mode").select_option("plan")
+    panel.root.get_by_label("Mode", exact=True).select_option("plan")
     panel.ask("Why do fares differ?")
     panel.see("Follow this plan?")
     page.photograph("plan-question")

@@ -157,7 +157,7 @@ def test_a_stopped_plan_is_continued(kernel, model, restarts):
     kernel.ask("Continue.")
     assert "result: Got a." in model.sent()
     assert statuses(kernel) == ["done"] * 3
-    assert outline(kernel)[-3:] == ["### Compare", "b = 2", "### Write up"]
+    assert outline(kernel)[2:] == ["### Compare", "b = 2", "### Write up"]
     assert "### Load" not in str(model.requests[-1]["messages"])
     asked = len(model.requests)
     assert kernel.run(kernel.cells[0]).ok

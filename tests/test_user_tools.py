@@ -63,7 +63,7 @@ def test_a_result_goes_to_the_next_tool_by_name_and_the_export_runs_without_us(
     assert kernel.sources("step")[1] == (
         "total_result = total(frame=orders_result, factor=twice)\ntotal_result"
     )
-    assert "8000" not in model.sent()
+    assert "8123" not in model.sent()
     assert "#cell-id" in kernel.sources("answer")[0]
     assert kernel.run("%agent export out.py").ok
     script = (tmp_path / "out.py").read_text() + "\nprint(total_result)"

@@ -72,7 +72,9 @@ def _line(subject: str, text: str) -> str:
 
 
 def _ranked(current: Mapping[str, str], words: str) -> list[str]:
-    return [hit.key for hit in _index(tuple(current.items())).search(words)[:MAX_RELEVANT]]
+    return [
+        hit.key for hit in _index(tuple(current.items())).search(words, loosely=True)[:MAX_RELEVANT]
+    ]
 
 
 @lru_cache(maxsize=1)

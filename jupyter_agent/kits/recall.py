@@ -121,7 +121,7 @@ class Recall(Kit):
         texts = [f"{s.title}: {passage}" for s in read_sources() for passage in s.passages]
         for messages in (self._archive | {run.id: self._own_messages(run)[1:]}).values():
             texts += _passages(visible(messages, level))
-        hits = Index({text: text for text in texts}).search(query)[:MAX_FOUND]
+        hits = Index({text: text for text in texts}).search(query, loosely=True)[:MAX_FOUND]
         text = "\n\n".join(hit.key for hit in hits) or "Nothing was found. Try other words."
         return ToolResult(text, safe=text if level == "schema" else None)
 

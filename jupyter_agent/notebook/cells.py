@@ -45,7 +45,7 @@ class CellEdits:
         self._after = after
         #: The source of each cell that has been written and not removed, by id.
         self.sources: dict[str, str] = {}
-        self._step = StepStarted(cell_id="", code="")
+        self._step, self._last_heading = StepStarted(cell_id="", code=""), ""
 
     def edits(self, event: Event) -> Iterator[Edit]:
         if isinstance(event, StepStarted) and event.in_place:
@@ -76,9 +76,14 @@ class CellEdits:
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, HeadingAdded):
+            self._last_heading = event.cell_id
             yield self._heading(event)
         elif isinstance(event, RunFinished) and event.answer:
             yield self._answer(event)
+        elif isinstance(event, RunFinished) and [*self.sources][-1:] == [self._last_heading]:
+            # Nothing came of its step, and it is written anew if the plan is taken up.
+            source = self.sources.pop(self._last_heading)
+            yield Remove(op="remove", id=self._last_heading, source=source)
 
     def _heading(self, event: HeadingAdded) -> Insert:
         source, prompt = heading_of(event), {"prompt": self._after} if self._after else {}

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from ..agent.model import ToolSchema
 from ..agent.observations import shorten
@@ -11,9 +12,10 @@ from ..agent.tool import Tool, ToolResult
 from ..ranking import Index
 
 #: What the schemas of other people's tools may take of a request.
-BUDGET = 2600
+BUDGET = 2300
 MAX_PICKED = 8
-NAMES_BUDGET = 200
+#: For the names of the next best, which cost a tenth of their schemas.
+NAMES_BUDGET = 600
 
 
 class MoreTools(Tool):
@@ -32,27 +34,39 @@ class MoreTools(Tool):
         self.many: dict[str, Tool] = {}
         self._fetched: set[str] = set()
         self._picked: set[str] = set()
+        self._next_best: list[str] = []
 
     def stock(self, tools: Iterable[Tool]) -> None:
         rare = [held for held in tools if not held._is_everyday]
         others = [held for held in rare if not held._is_ours]
         self._named = [held.name for held in rare if held._is_ours]
         self.many = {} if len(_fitting(others)) == len(others) else {t.name: t for t in others}
-        names = self._named + [*self.many] * (len(", ".join(self.many)) <= NAMES_BUDGET)
+        self._describe()
+
+    def _describe(self) -> None:
+        others = [name for name in self._next_best if name in self.many]
         search = f" Or search {len(self.many):,} by keywords." * bool(self.many)
-        self.description = f"Get one of: {', '.join(names)}.{search}"
+        self.description = f"Get one of: {', '.join(self._named + others)}.{search}"
         self.__dict__.pop("schema", None)
 
     def ranked(self, words: str) -> list[str]:
         index = _index(tuple((name, _words_of(held)) for name, held in self.many.items()))
         spelled = [word for word in re.findall(r"[\w-]+", words) if re.search(r"[_-]", word)]
-        names = [*spelled, *(hit.key for hit in index.search(words))]
+        names = [*spelled, *(hit.key for hit in index.search(words, loosely=True))]
         return [name for name in dict.fromkeys(names) if name in self.many]
 
     def pick(self, names: Sequence[str]) -> None:
         """The last request's are dropped only for new ones, which change the request anyway."""
         picked = {held.name for held in self._best(names)}
-        self._picked = self._picked if picked <= self._picked else picked
+        if not picked <= self._picked or not self._next_best:
+            is_short = len(", ".join(self.many)) <= NAMES_BUDGET
+            rest = [name for name in (self.many if is_short else names) if name not in picked]
+            sizes = accumulate(len(name) + 2 for name in rest)
+            self._next_best = [
+                n for n, size in zip(rest, sizes, strict=True) if size <= NAMES_BUDGET
+            ]
+            self._picked = picked
+            self._describe()
 
     def offered(self, tools: Iterable[Tool], called: Iterable[str]) -> list[ToolSchema]:
         """A tool also counts as fetched once it was `called` by its name alone."""
@@ -62,7 +76,7 @@ class MoreTools(Tool):
         return [t.schema for t in tools if t.name not in held_back and (is_needed or t is not self)]
 
     def cleanup(self) -> None:
-        self._fetched, self._picked = set(), set()
+        self._fetched, self._picked, self._next_best = set(), set(), []
 
     def _best(self, names: Sequence[str]) -> Sequence[Tool]:
         tools = [self.many[name] for name in names if name in self.many][:MAX_PICKED]

@@ -4,14 +4,23 @@ import re
 from pathlib import Path
 
 _TYPED = r": str\g<0>"
-_text = (Path(__file__).parents[1] / "fixtures/tool_requests.txt").read_text("utf-8")
-_tools, _requests = (
-    [line.split(": ", 1) for line in part.splitlines() if line and not line.startswith("#")]
-    for part in _text.split("## requests")
-)
+_FIXTURES = Path(__file__).parents[1] / "fixtures"
 
-#: Pairs of a tool's name and a request.
-REQUESTS = _requests
+
+def _pairs(text):
+    return [line.split(": ", 1) for line in text.splitlines() if line and line[0] != "#"]
+
+
+_tools, _paraphrased = map(
+    _pairs, (_FIXTURES / "tool_requests.txt").read_text("utf-8").split("## requests")
+)
+#: Pairs of a tool's name and a request, by how they are worded.
+REQUESTS = {
+    "in the team's own terms": _pairs(
+        (_FIXTURES / "tool_requests_in_house.txt").read_text("utf-8")
+    ),
+    "in other words": _paraphrased,
+}
 #: Adds them all, and leaves no variable.
 TOOLS_SOURCE = "\n".join(
     [

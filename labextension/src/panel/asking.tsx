@@ -85,7 +85,7 @@ export function Asking(props: {
         onChange={onDraft}
         onSend={() => void send()}
       />
-      <div className="jp-agent-row jp-agent-pickers">
+      <div className="jp-agent-row jp-agent-pickers" data-running={Boolean(run)}>
         <HTMLSelect
           aria-label={trans.__('Mode')}
           value={mode}

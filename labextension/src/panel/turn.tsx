@@ -13,7 +13,7 @@ import type { Run } from '../run';
 import { trans } from '../words';
 import { Checklist, storedItems } from './checklist';
 import { Markdown } from './markdown';
-import { gistOf, type ITurn, reportOf } from './turns';
+import { gistOf, headingOf, type ITurn, reportOf } from './turns';
 
 interface IProps {
   panel: NotebookPanel;
@@ -56,7 +56,7 @@ export function Turn(props: IProps & { run?: Run }): React.JSX.Element {
                   <code>{gistOf(step)}</code>
                 </>
               ) : (
-                <b>{step.sharedModel.getSource().replace(/^#+\s*|\\(?=\W|_)/g, '')}</b>
+                <b>{headingOf(step)}</b>
               )}
             </button>
           </li>

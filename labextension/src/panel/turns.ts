@@ -69,3 +69,9 @@ function workOf(cell: ICellModel): string {
   const telling = lines.find(line => !/^\s*(#|$|(import|from)\s)/.test(line));
   return (telling ?? lines[0] ?? '').trim().slice(0, 200);
 }
+
+/** Without the escapes that keep a model's words plain in Markdown. */
+export function headingOf(cell: ICellModel): string {
+  const source = cell.sharedModel.getSource();
+  return source.replace(/^#+\s*|<\/?span>|\\(?=[\W_])/g, '').replaceAll('&lt;', '<');
+}
