@@ -2,7 +2,7 @@
 
 Asking again takes the earlier run back first, so that the model starts from the same state.
 The earlier run is given up only once the new one has something to show. Until then, a
-failure or Stop puts the variables and the conversation back, and leaves the cells alone.
+failure or Stop puts the variables, the files and the conversation back, and leaves the cells alone.
 """
 
 from functools import partial
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..agent import events
 from ..agent.base import BaseAgent
+from ..agent.deeds import TakenBack
 from ..agent.recaps import without_run
 from ..data.values import listed
 from ..errors import AgentError
@@ -184,6 +185,8 @@ class Course:
         executor = self._conversation.executor
         self._run.journal.undo(executor.namespace, Obstacles())
         executor.void(self._run.counts)
+        TakenBack(self._run.deeds)
+        self._replacement.deeds.redo()
         if self._replacement.undone:
             self._replacement.undone.redo()
 

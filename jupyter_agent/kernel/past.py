@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from ..agent.deeds import Acted, Deed
 from ..agent.effects import Effect
 from ..agent.events import CellEdited, Event, StepFinished
 from ..data.values import listed
@@ -14,7 +15,7 @@ from .internals import Shell
 from .names import globals_made_by
 
 MAX_RUNS = 20
-DEEDS_CHARACTERS = 2000
+EFFECTS_CHARACTERS = 2000
 
 
 @dataclass
@@ -25,6 +26,7 @@ class PastRun:
     journal: Journal = field(default_factory=Journal)
     effects: list[Effect] = field(default_factory=list)
     edits: list[CellEdited] = field(default_factory=list)
+    deeds: list[Deed] = field(default_factory=list)
     #: The execution counts of its steps.
     counts: set[int | None] = field(default_factory=set)
     #: Where in the shell's history the code that ran after it begins.
@@ -37,12 +39,15 @@ class PastRun:
             self.counts.add(event.execution_count)
         elif isinstance(event, CellEdited):
             self.edits.append(event)
+        elif isinstance(event, Acted):
+            self.effects += event.effects
+            self.deeds += filter(None, [event.deed])
 
     def left_lines(self, undone: Undone) -> list[str]:
         """All that taking it back has left as it was."""
-        deeds = listed([*dict.fromkeys(map(str, self.effects))], DEEDS_CHARACTERS)
-        outside = f"Not taken back, as it is outside the kernel: code ran to {deeds}."
-        return left_lines(undone) + [outside] * bool(deeds)
+        effects = listed([*dict.fromkeys(map(str, self.effects))], EFFECTS_CHARACTERS)
+        outside = f"Not taken back, as it is outside the kernel: code ran to {effects}."
+        return left_lines(undone) + [outside] * bool(effects)
 
 
 class Past:

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from ..agent.deeds import TakenBack
 from ..errors import UsageError
 from ..notebook.metadata import Cell, is_edited, own_marker
 from ..undo.bindings import Names
@@ -26,6 +27,7 @@ class Replacement:
     notices: list[str] = field(default_factory=list)
     run: PastRun | None = None
     undone: Undone | None = None
+    deeds: TakenBack = field(default_factory=lambda: TakenBack(()))
 
 
 def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Cell]) -> list[Cell]:
@@ -57,7 +59,8 @@ def take_back(
         obstacles = past.obstacles(run)
         if is_last or not (obstacles.changed or obstacles.used):
             replacement.undone = run.journal.undo(namespace, obstacles)
-            replacement.notices += run.left_lines(replacement.undone)
+            replacement.deeds = TakenBack(run.deeds)
+            replacement.notices += replacement.deeds.left_lines + run.left_lines(replacement.undone)
     if marker and not is_last and not marker.get("undone"):
         replacement.stale_answers = [
             cell
@@ -69,7 +72,8 @@ def take_back(
             "Later prompts may build on the earlier run, so the answers below are marked as stale."
         )
     if not replacement.undone and (run or replacement.stale_answers):
-        replacement.notices.append("The earlier run's variables were not taken back.")
+        what = "variables and other changes" if run and run.deeds else "variables"
+        replacement.notices.append(f"The earlier run's {what} were not taken back.")
     written = cells_written_by(runs, origin.cell["id"], above + below)
     replacement.cells = [cell for cell in written if not is_edited(cell)]
     replacement.steps = [cell for cell in written if cell["cell_type"] == "code"]

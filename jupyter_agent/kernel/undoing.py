@@ -1,8 +1,9 @@
-"""`%agent undo`: the last run's variables, cells and part of the conversation."""
+"""`%agent undo`: the last run's variables, files, cells and part of the conversation."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from ..agent.deeds import TakenBack
 from ..agent.recaps import without_run
 from ..errors import AgentError
 from ..notebook.edits import Edit, Outputs, Remove, Update
@@ -24,11 +25,12 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
     cells = conversation.read_cells(origin) or []
     with conversation.agent._interrupts.listening():  # Half an undo would be worse than none.
         undone = run.journal.undo(conversation.executor.namespace, past.obstacles(run))
+        deeds = TakenBack(run.deeds)
         past.drop(run, undone=True)
         memory.messages = without_run(memory.messages, run.id)
         written = cells_written_by({run.id}, run.prompt_id, cells)
         removed = [cell for cell in written if not is_edited(cell)]
-        lines = done_lines(undone) + run.left_lines(undone)
+        lines = done_lines(undone) + deeds.done_lines + deeds.left_lines + run.left_lines(undone)
         if removed:
             lines.insert(0, f"Removed {counted(len(removed), 'cell')}.")
         if len(written) > len(removed):

@@ -1,0 +1,52 @@
+"""What a tool did outside the kernel's variables, and knows how to take back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .effects import Effect
+from .events import Event
+
+
+class Deed:
+    #: Of several deeds with one subject, such as a file, undo reports the earliest.
+    subject = ""
+
+    def take_back(self) -> bool:
+        """Whether that could be done. It raises nothing."""
+        raise NotImplementedError
+
+    def redo(self) -> None:
+        """For a deed that was taken back."""
+
+    def outcome(self) -> str:
+        """How `take_back` went, for the user. Empty if it is not worth a line."""
+        return ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acted(Event):
+    """A tool did something that no step records. Its `effects` can't be taken back."""
+
+    deed: Deed | None = field(default=None, repr=False)
+    effects: tuple[Effect, ...] = ()
+
+
+class TakenBack:
+    """Takes these deeds back, the last one first."""
+
+    def __init__(self, deeds: Sequence[Deed]) -> None:
+        self._undone: list[Deed] = []
+        outcomes: dict[str, tuple[bool, str]] = {}
+        for deed in reversed(deeds):
+            # Once one has to stay, so have those that it rests on.
+            if outcomes.get(deed.subject, (True, ""))[0]:
+                is_undone = deed.take_back()
+                outcomes[deed.subject] = is_undone, deed.outcome()
+                self._undone += [deed] * is_undone
+        said = [*reversed(outcomes.values())]
+        self.done_lines = [line for is_undone, line in said if line and is_undone]
+        self.left_lines = [line for is_undone, line in said if line and not is_undone]
+
+    def redo(self) -> None:
+        for deed in reversed(self._undone):
+            deed.redo()

@@ -1,0 +1,183 @@
+"""The file editor. An edit leaves a cell with its diff, which also reloads an imported module."""
+
+import os
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ..agent.approvals import Decision
+from ..agent.deeds import Acted
+from ..agent.events import Notice
+from ..agent.observations import shorten
+from ..agent.rules import Rule
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..editor import disk
+from ..editor.asking import Asking
+from ..editor.change import Change
+from ..editor.modules import Kernel, out_of_date, reloading_code
+from ..editor.text import EditError, Text
+from ..editor.viewing import view_file, view_folder
+from ..notebook.cells import commented
+from ..privacy.code import without_literals
+from .python import NO_WAY_ROUND, PythonTool
+from .written import WrittenStep
+
+MAX_CHANGES = 100
+MAX_DIFF_LINES = 60
+MAX_OUTLINED_BYTES = 100_000
+#: For a view's last line, and so that it isn't cut in the middle afterwards.
+SPARE_CHARACTERS = 1200
+
+Action = Literal["view", "create", "replace", "insert", "undo"]
+
+
+def editor(
+    action: Action, path: str, text: str = "", old: str = "", line: int = 0, end: int = 0
+) -> None:
+    """view a folder, or a file from `line` to `end`; create a file with `text`; replace the \
+exact, unique `old` with `text`; insert `text` after `line`; undo a file's last edit. \
+Imported modules are reloaded."""
+
+
+class RefusedError(EditError):
+    def __init__(self, decision: Decision) -> None:
+        wish = f"The user wants this instead:\n{decision.edited}\n"
+        super().__init__(f"{decision.refusal} {NO_WAY_ROUND}" if decision.refusal else wish)
+        self.quotes_the_file = not decision.refusal
+
+
+class EditorTool(Tool):
+    _kind, _is_evidence, _is_everyday = "steps", False, True
+
+    def __init__(self, python: PythonTool, kernel: Kernel) -> None:
+        super().__init__(editor)
+        self._python, self._kernel = python, kernel
+        self.asking, self.room = Asking(), 0
+        self.changes: deque[Change] = deque(maxlen=MAX_CHANGES)
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        if "\0" in arguments["path"] + arguments["text"]:
+            raise BadArgumentsError("a path or a text can't hold a NUL character")
+        given = os.path.expanduser(arguments["path"] or ".")
+        path = Path(os.path.realpath(given))
+        try:
+            if arguments["action"] == "view":
+                return self._view(given, path, arguments["line"], arguments["end"], context)
+            return self._edit(given, path, arguments, context)
+        except (EditError, OSError) as error:
+            told = f"{arguments['path']}: {getattr(error, 'strerror', None) or error}"
+            told += " Nothing was changed." * (arguments["action"] != "view")
+            if isinstance(error, RefusedError) and error.quotes_the_file:
+                return ToolResult(told, failed=True, safe="The user wants another change.")
+            if isinstance(error, RefusedError):
+                context.emit(Notice(text=told.replace(f" {NO_WAY_ROUND}", "")))
+            return ToolResult.said(told, failed=True)
+
+    def _view(
+        self, given: str, path: Path, first: int, last: int, context: ToolContext
+    ) -> ToolResult:
+        first, last = max(first, 1), max(last, 0)
+        if last and last < first:
+            raise BadArgumentsError("end comes before line")
+        if approvals := context.approvals:
+            _obey(approvals.of_call(context.tool, f"view {given}", is_step=False))
+            _obey(self.asking.to_read(given, path, approvals))
+        with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+            if path.is_dir():
+                return ToolResult(view_folder(path))
+            text = view_file(path, first, last, self.room - SPARE_CHARACTERS)
+            return ToolResult(text, safe=_outline(path, self.room))
+
+    def _edit(
+        self, given: str, path: Path, arguments: dict[str, Any], context: ToolContext
+    ) -> ToolResult:
+        if path.suffix == ".ipynb":
+            raise EditError("A notebook that is open would overwrite the edit. Use edit_cell.")
+        try:
+            change = self._planned(path, arguments)
+        except EditError:
+            # Even that `old` is not there says something of the file.
+            if context.approvals and path.exists():
+                _obey(self.asking.to_read(given, path, context.approvals))
+            raise
+        if change.after == change.before:
+            return ToolResult.said("That changes nothing.")
+        if approvals := context.approvals:
+            is_own = any(c.path == path and c.stands and c.before is None for c in self.changes)
+            is_routine = is_own or arguments["action"] != "create"
+            _obey(
+                self.asking.to_write(given, change, approvals, context.tool, is_routine=is_routine)
+            )
+        change.make()
+        self.changes.append(change)
+        context.emit(Acted(deed=change))
+        return self._record(change, context)
+
+    def _planned(self, path: Path, arguments: dict[str, Any]) -> Change:
+        action, text, before = arguments["action"], arguments["text"], disk.read(path)
+        if action == "undo":
+            edits = (c for c in reversed(self.changes) if c.stands and not c.reverts)
+            if (last := next((c for c in edits if c.path == path), None)) is None:
+                raise EditError("It has no edit to undo.")
+            if before != last.after:
+                raise EditError("It has changed since its last edit, so that can't be undone.")
+            return Change(path, before, last.before, self._kernel, reverts=last)
+        if before is None and action != "create":
+            raise EditError("There is no such file.")
+        content = Text.of(before or b"", path.name)
+        if action == "replace":
+            after = content.replaced(arguments["old"], text)
+        elif action == "insert":
+            after = content.inserted(arguments["line"], text)
+        else:
+            after = content.rewritten(text)
+        if len(after) > disk.MAX_EDITED_BYTES:
+            raise EditError("It would become too large to edit and undo.")
+        return Change(path, before, after, self._kernel)
+
+    def _record(self, change: Change, context: ToolContext) -> ToolResult:
+        """The cell doesn't make the edit again, or Run All would overwrite her later ones."""
+        verb = (
+            "Created" if change.before is None else "Removed" if change.after is None else "Edited"
+        )
+        lines = change.diff()
+        if len(lines) > MAX_DIFF_LINES:
+            lines[MAX_DIFF_LINES:] = ["..."]
+        note = "\n".join([f"{verb} the file {change.name}:", *lines])
+        safe = f"{verb} the file."
+        told = note if verb == "Edited" else safe
+        modules = out_of_date(change.path) if change.after is not None else []
+        if not modules:
+            WrittenStep(commented(note), context).finish()
+            return ToolResult(told, safe=safe)
+        if approvals := context.approvals:  # She has been asked about this call already.
+            rules = [*approvals.rules, Rule("allow", context.tool, "")]
+            context = replace(context, approvals=replace(approvals, rules=rules))
+        code = f"{commented(note)}\n{reloading_code(modules, self._kernel)}"
+        step, result = self._python.run(code, context)
+        if not step.kept:
+            WrittenStep(commented(note), context).finish()
+        names = ", ".join(modules)
+        if result.failed:
+            fault = f"The edit stands, but {names} could not be reloaded."
+            return ToolResult(
+                f"{told}\n{fault}\n{result.text}", failed=True, safe=f"{safe} {fault}"
+            )
+        later = "Cells above that use it may give other results when they run again."
+        context.emit(Notice(text=f"Reloaded {names}. {later}"))
+        remark = f"Reloaded {names}. What was computed with the old code is not updated."
+        return ToolResult(f"{told}\n{remark}", safe=f"{safe} {remark}")
+
+
+def _obey(decision: Decision) -> None:
+    if not decision.agrees:
+        raise RefusedError(decision)
+
+
+def _outline(path: Path, room: int) -> str | None:
+    """Where no value may be sent, a module is shown as her cells are."""
+    if path.suffix != ".py" or path.stat().st_size > MAX_OUTLINED_BYTES:
+        return None
+    code = without_literals(path.read_text("utf-8-sig", "replace"))
+    return f"The file without its comments and literals, and laid out anew:\n{shorten(code, room)}"

@@ -1,0 +1,141 @@
+"""The shell tool: commands in the foreground, and jobs in the background."""
+
+import os
+import shutil
+from dataclasses import replace
+from typing import Any, Literal
+
+from ..agent.approvals import Decision
+from ..agent.deeds import Acted
+from ..agent.effects import Effect
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..shell.cell import shown_folder
+from ..shell.foreground import Foreground
+from ..shell.jobs import announce, heard_from
+from ..shell.reading import effects_of, possible_effects, without_ampersand
+from ..shell.session import MAX_JOBS, Job, Session
+from .python import EDITED, NO_WAY_ROUND
+from .written import WrittenStep
+
+#: How long a call waits for a job to print, unless it says otherwise.
+WAIT_SECONDS = {"start": 1.0, "read": 10.0}
+OTHER_WAIT_SECONDS = 3.0
+
+Action = Literal["run", "start", "read", "send", "close", "interrupt", "kill"]
+
+
+def shell(command: str = "", action: Action = "run", job: int = 0, timeout: float = 0) -> None:
+    """Run a {} command; the folder and variables last. start: in the background, as a job. \
+A job you can read, send `command` as a line of input, close its input, interrupt or kill."""
+
+
+class ShellTool(Tool):
+    _kind, _is_everyday = "steps", True
+
+    def __init__(self, session: Session) -> None:
+        description = (shell.__doc__ or "").format(session.dialect.name)
+        super().__init__(shell, name=session.dialect.tool, description=description)
+        self._session = session
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        action, command = arguments["action"], arguments["command"].replace("\r\n", "\n")
+        timeout = min(arguments["timeout"], context.timeout) if arguments["timeout"] > 0 else 0
+        if "\0" in command:
+            raise BadArgumentsError("a command can't hold a NUL character")
+        if action == "run" and arguments["job"]:
+            action = "send" if command else "read"
+        if action not in ("run", "start"):
+            return self._tend(self._job(arguments["job"]), action, command, timeout, context)
+        if not without_ampersand(command := command.strip()):
+            raise BadArgumentsError("command is empty")
+        if obstacle := self._obstacle():
+            return ToolResult.said(f"{obstacle} Nothing ran.", failed=True)
+        decision = self._approve(command, context)
+        if decision.refusal:
+            step = WrittenStep(f"{self._session.dialect.magic}\n{command}", context)
+            step.finish("refused", decision.refusal, kept=False)
+            return _refused(decision.refusal)
+        result = self._run(decision.edited or command, action, timeout, context)
+        return _edited(result, decision.edited)
+
+    def _obstacle(self) -> str:
+        session, dialect = self._session, self._session.dialect
+        if not shutil.which(dialect.program):
+            return f"There is no {dialect.program} on the kernel's PATH. Use python instead."
+        if session.state.folder and not os.path.isdir(session.folder):
+            # The command was meant for another folder, and might do harm in this one.
+            session.state = replace(session.state, folder="")
+            return "The shell's folder is gone, so it is back in the working folder."
+        return ""
+
+    def _run(self, command: str, action: str, timeout: float, context: ToolContext) -> ToolResult:
+        session, effects = self._session, self._effects(command)
+        if action == "run" and without_ampersand(command) == command:
+            return Foreground(session, command, effects, context).run(timeout or context.timeout)
+        if len(session.running()) >= MAX_JOBS:
+            return ToolResult.said(f"{MAX_JOBS} jobs are running. Kill one first.", failed=True)
+        job = session.start(without_ampersand(command), in_background=True)
+        announce(job, session, context, effects)
+        return self._listen(job, "start", timeout, context)
+
+    def _job(self, number: int) -> Job:
+        """Without a number, the latest."""
+        jobs = self._session.jobs
+        if (number := number or max(jobs, default=0)) not in jobs:
+            running = ", ".join(str(job.number) for job in self._session.running()) or "none"
+            raise BadArgumentsError(f"there is no such job (running: {running})")
+        return jobs[number]
+
+    def _tend(
+        self, job: Job, action: str, line: str, timeout: float, context: ToolContext
+    ) -> ToolResult:
+        process, decision = job.process, Decision()
+        if action == "send":
+            if process.is_over() or not process.takes_input:
+                return ToolResult.said(f"Job {job.number} takes no more input.", failed=True)
+            decision = self._approve(line, context, job)
+            if decision.refusal:
+                return _refused(decision.refusal)
+            process.send((decision.edited or line).removesuffix("\n") + "\n")
+            context.emit(Acted(effects=tuple(e for e in self._effects(job.command) if e.lasts)))
+        elif action != "read" and not process.is_over():
+            ways = {"close": process.close_input, "interrupt": process.interrupt}
+            ways.get(action, process.end)()
+        return _edited(self._listen(job, action, timeout, context), decision.edited)
+
+    def _listen(self, job: Job, action: str, timeout: float, context: ToolContext) -> ToolResult:
+        seconds = timeout or min(WAIT_SECONDS.get(action, OTHER_WAIT_SECONDS), context.timeout)
+        # The timeout that comes with a server's start is no wish to wait that long.
+        until_quiet = not timeout or action in ("start", "send")
+        return heard_from(job, self._session, context, seconds, until_quiet=until_quiet)
+
+    def _effects(self, command: str) -> list[Effect]:
+        return effects_of(command, self._session.dialect.name, self._session.folder)
+
+    def _approve(self, text: str, context: ToolContext, job: Job | None = None) -> Decision:
+        """Input for a job is asked about as the job was, since that may be a shell itself."""
+        approvals, folder = context.approvals, self._session.state.folder
+        if approvals is None:
+            return Decision()
+        if denial := approvals.denial(possible_effects(text)):
+            return denial
+        heading = f"# In {shown_folder(folder)}\n" * bool(folder)
+        heading = f"# Input for job {job.number}\n" if job else heading
+        effects = self._effects(job.command if job else text)
+        decision = approvals.of_step(context.tool, heading + text, effects, risky=False)
+        if not decision.edited:
+            return decision
+        edited = decision.edited.removeprefix(heading.rstrip()).strip()
+        denial = approvals.denial([*self._effects(edited), *possible_effects(edited)])
+        return denial or Decision("" if edited else "The user removed the command.", edited)
+
+
+def _refused(refusal: str) -> ToolResult:
+    return ToolResult.said(f"{refusal} {NO_WAY_ROUND} Nothing ran.", failed=True)
+
+
+def _edited(result: ToolResult, edited: str) -> ToolResult:
+    if not edited:
+        return result
+    text = f"{EDITED} to:\n{edited}\n\n{result.text}"
+    return replace(result, text=text, safe=f"{EDITED}.\n{result.safe}", was_edited=True)
