@@ -38,7 +38,8 @@ def helpers(kernel, tmp_path):
 def test_an_edit_reloads_and_undo_takes_both_back(kernel, model, helpers):
     kernel.run("import helpers, shop\nfrom helpers import price as cost, RATE\nold = cost")
     model.script(rate(2, 3), rate(3, 4), code("print(cost(5), RATE, shop.DOUBLE)"), "Twenty.")
-    assert "Reloaded helpers, shop." in kernel.ask("Raise it.", GENERAL).text
+    text = kernel.ask("Raise it.", GENERAL).text
+    assert ("Reloaded helpers, shop." in text, "overwrote" in text) == (True, False)
     assert model.results()[-1] == "20 4 8"
     assert kernel.sources("step")[0].startswith(
         "# Edited the file helpers.py:\n# @@ line 1\n# -RATE = 2\n# +RATE = 3\n"
@@ -82,7 +83,7 @@ def test_undo_leaves_a_file_that_she_has_changed(kernel, model, helpers):
 def test_asking_again_starts_from_the_old_file_and_a_failure_puts_the_edit_back(
     kernel, model, helpers
 ):
-    kernel.run("from helpers import price")
+    kernel.run("import helpers\nfrom helpers import price")
     model.script(rate(2, 3), "Three.", rate(2, 5), "Five.", error(400, "No."))
     kernel.ask("Raise it.", GENERAL)
     for request, is_answered in (("More.", True), ("Yet more.", False)):
@@ -102,6 +103,29 @@ def test_a_broken_edit_is_reported_and_the_model_can_undo_it(kernel, model, help
     assert "SyntaxError" in model.results()[1]
     assert (model.results()[3], helpers.read_text()) == ("3", HELPERS)
     assert "no edit to undo" in model.results()[5]
+
+
+def test_a_call_that_cannot_be_done_says_why(kernel, model, helpers, tmp_path):
+    faults = {
+        "no such file": editor("replace", "nothing.py", old="a"),
+        "names a folder": editor("create", "out/"),
+        "Use edit_cell": editor("create", "a.ipynb", text="{}"),
+        "from 0 to 5": editor("insert", "helpers.py", line=9),
+        "ends before line 9": editor("view", "helpers.py", line=9),
+        "Nothing was changed": editor("create", "helpers.py/a"),
+    }
+    model.script(*faults.values(), "Done.")
+    kernel.ask("Go.", GENERAL)
+    for words, result in zip(faults, model.results(), strict=True):
+        assert words in result
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["helpers.py", "shop.py"]
+
+
+def test_editing_what_a_cell_writes_is_warned_of(kernel, model, helpers):
+    model.script(rate(2, 3), rate(3, 4), code("print('a', file=open('made.txt', 'w'))"))
+    model.script(editor("insert", "made.txt", text="b"), "Done.")
+    assert "made.txt: It was written during this run." in kernel.ask("Go.", GENERAL).text
+    assert ["lose the edit" in text for text in model.results()] == [False, False, False, True]
 
 
 def test_leaving_the_working_folder_is_asked_about(kernel, model, tmp_path, tmp_path_factory):

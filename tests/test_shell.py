@@ -119,9 +119,9 @@ def test_input_for_a_job_is_asked_about_too(kernel, model, tmp_path):
 
 
 def test_a_timeout_ends_every_process_and_keeps_the_state(kernel, model, tmp_path):
-    model.script(shell("export A=kept"), shell(FAMILY, timeout=1), shell("printenv A"), "Done.")
+    model.script(shell("export A=kept"), shell(FAMILY, timeout=2), shell("printenv A"), "Done.")
     kernel.ask("Go.", FREELY)
-    assert model.results()[1:] == ["Timed out after 1 s, and was ended.", "kept"]
+    assert model.results()[1:] == ["Timed out after 2 s, and was ended.", "kept"]
     assert alive(tmp_path) == []
     assert kernel.sources("step")[0].startswith("# This step timed out")
 

@@ -10,6 +10,8 @@ from .events import Event
 class Deed:
     #: Of several deeds with one subject, such as a file, undo reports the earliest.
     subject = ""
+    #: The variables that a step binds anew as part of it, which is no cause for a warning.
+    rebinds: frozenset[str] = frozenset()
 
     def take_back(self) -> bool:
         """Whether that could be done. It raises nothing."""

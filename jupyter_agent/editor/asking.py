@@ -42,14 +42,18 @@ class Asking:
         effect = Effect("delete" if change.after is None else "overwrite", target)
         effects = [Effect("create", target) if change.before is None else effect]
         effects += [Effect("outside", target)] * (not is_inside) + reading(given) * path.exists()
-        # Hidden files hold settings and hooks, which other programs obey.
-        if is_inside and any(part.startswith(".") for part in path.relative_to(self.working).parts):
+        if is_inside and any(map(_is_special, path.relative_to(self.working).parts)):
             approvals = _with_default(approvals, Rule("ask", "create", ""))
         elif is_inside and is_routine:
             approvals = _with_default(approvals, Rule("allow", effect.kind, glob.escape(target)))
         return approvals.of_step(
             tool, "\n".join([change.name, *change.diff()]), effects, risky=False
         )
+
+
+def _is_special(name: str) -> bool:
+    """Hidden files hold settings and hooks, which other programs obey."""
+    return name.startswith(".") or name in ("site-packages", "dist-packages")
 
 
 def _with_default(approvals: Approvals, rule: Rule) -> Approvals:

@@ -1,5 +1,6 @@
 """Gives the general agent its file editor."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ class EditorKit(Kit):
     def begin(self, run: Run) -> Iterable[Tool]:
         with suppress(FileNotFoundError):  # Then every path is outside.
             self._tool.asking.working = Path.cwd()
-        self._tool.room = run.settings.max_observe
+        self._tool.room, self._tool.began = run.settings.max_observe, time.time()
         return [self._tool] if run.settings.editor and not run.is_small else []
 
     def close(self) -> None:

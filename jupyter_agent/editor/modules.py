@@ -103,10 +103,9 @@ def taken_from(modules: list[str], kernel: Kernel) -> list[Taken]:
     return [taken for taken in found.values() if type(taken.value()) is not ModuleType]
 
 
-def reloading_code(modules: list[str], kernel: Kernel) -> str:
+def reloading_code(modules: list[str], taken: list[Taken]) -> str:
     lines = ["import importlib", ""]
     lines += [f"importlib.reload(importlib.import_module({name!r}))" for name in modules]
-    taken = taken_from(modules, kernel)
     for module in modules:
         names = [
             one.name + f" as {one.alias}" * (one.alias != one.name)

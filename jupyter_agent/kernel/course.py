@@ -5,7 +5,6 @@ The earlier run is given up only once the new one has something to show. Until t
 failure or Stop puts the variables, the files and the conversation back, and leaves the cells alone.
 """
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ..agent import events
@@ -172,7 +171,11 @@ class Course:
         if earlier.run:
             conversation.past.drop(earlier.run, undone=earlier.undone is not None)
         conversation.past.add(self._run)
-        is_users = partial(conversation.owners.is_users, self._above)
+        meant = {name for deed in self._run.deeds for name in deed.rebinds}
+
+        def is_users(name: str, value: object) -> bool:
+            return name not in meant and conversation.owners.is_users(self._above, name, value)
+
         self.report.variables = summary.variables_line(journal)
         if not self._run.edits:  # Running her own cell overwrites her variables, as she meant.
             self.report.warnings += summary.warnings(
@@ -183,12 +186,12 @@ class Course:
 
     def _give_up(self) -> None:
         executor = self._conversation.executor
+        TakenBack(self._run.deeds)
         self._run.journal.undo(executor.namespace, Obstacles())
         executor.void(self._run.counts)
-        TakenBack(self._run.deeds)
-        self._replacement.deeds.redo()
         if self._replacement.undone:
             self._replacement.undone.redo()
+        self._replacement.deeds.redo()
 
 
 def around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:

@@ -58,8 +58,8 @@ def take_back(
     elif run:
         obstacles = past.obstacles(run)
         if is_last or not (obstacles.changed or obstacles.used):
-            replacement.undone = run.journal.undo(namespace, obstacles)
             replacement.deeds = TakenBack(run.deeds)
+            replacement.undone = run.journal.undo(namespace, obstacles)
             replacement.notices += replacement.deeds.left_lines + run.left_lines(replacement.undone)
     if marker and not is_last and not marker.get("undone"):
         replacement.stale_answers = [

@@ -24,8 +24,9 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
     run = _last_run(conversation, origin)
     cells = conversation.read_cells(origin) or []
     with conversation.agent._interrupts.listening():  # Half an undo would be worse than none.
-        undone = run.journal.undo(conversation.executor.namespace, past.obstacles(run))
+        obstacles = past.obstacles(run)
         deeds = TakenBack(run.deeds)
+        undone = run.journal.undo(conversation.executor.namespace, obstacles)
         past.drop(run, undone=True)
         memory.messages = without_run(memory.messages, run.id)
         written = cells_written_by({run.id}, run.prompt_id, cells)

@@ -42,7 +42,7 @@ class Bash(Dialect):
     name, tool, magic, suffix, encoding = "bash", "shell", "%%bash", ".sh", "utf-8"
     volatile = re.compile(
         r"__agent_.*|BASH(_[A-Z0-9_]+|OPTS|PID)|EPOCH(REALTIME|SECONDS)|S?RANDOM|SECONDS|LINENO|_"
-        r"|PIPESTATUS|FUNCNAME|DIRSTACK|SHELLOPTS|HISTCMD|PWD|IFS|OPT(IND|ARG)|COLUMNS|LINES"
+        r"|PIPESTATUS|FUNCNAME|DIRSTACK|SHELLOPTS|HISTCMD|PWD|IFS|PS1|OPT(IND|ARG)|COLUMNS|LINES"
     )
 
     def _arguments(self, folder: Path) -> list[str]:

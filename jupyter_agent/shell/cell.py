@@ -9,6 +9,7 @@ from .reading import only_sets
 from .secrets import is_secret
 from .state import State, Variable
 
+LONG_VALUE_CHARACTERS = 1000
 NEEDED = "is a secret, so it is not in this cell. Set it before you start Jupyter."
 
 
@@ -16,10 +17,14 @@ def cell_source(command: str, state: State, dialect: Dialect) -> str:
     here, early, late = os.getcwd(), list[str](), list[str]()
     for name, variable in _relied_on(command, state).items():
         origin = variable.origin
-        if not (origin.reads_credentials or is_secret(name, variable)):
-            early.append(_plain(name, variable, dialect))
-        elif origin.folder in (here, state.folder) and _can_be_repeated(variable, state):
+        is_hidden = _is_hidden(name, variable)
+        can_repeat = origin.folder in (here, state.folder) and _can_be_repeated(variable, state)
+        if name == "OLDPWD":  # `cd` sets it.
+            late.append(variable.definition)
+        elif can_repeat and (is_hidden or len(variable.value or "") > LONG_VALUE_CHARACTERS):
             (early if origin.folder == here else late).append(origin.command)
+        elif not is_hidden:
+            early.append(_plain(name, variable, dialect))
         elif _names(command, name) and not name.endswith("()"):
             late.append(dialect.requirement(name, NEEDED))
         else:
@@ -47,13 +52,17 @@ def _relied_on(command: str, state: State) -> Mapping[str, Variable]:
         for name in found:
             variable = everything[name]
             text += f" {variable.definition}" * name.endswith("()")
-            text += f" {variable.origin.command}" * is_secret(name, variable)
+            text += f" {variable.origin.command}" * _is_hidden(name, variable)
         if not (more := {name for name in everything if _names(text, name)} - found):
             break
         found |= more
     # A command that is repeated for a secret may need the others.
-    ordered = sorted(found, key=lambda name: (is_secret(name, everything[name]), name))
+    ordered = sorted(found, key=lambda name: (_is_hidden(name, everything[name]), name))
     return {name: everything[name] for name in ordered}
+
+
+def _is_hidden(name: str, variable: Variable) -> bool:
+    return variable.origin.reads_credentials or is_secret(name, variable)
 
 
 def _names(text: str, name: str) -> bool:
@@ -61,7 +70,7 @@ def _names(text: str, name: str) -> bool:
 
 
 def _can_be_repeated(variable: Variable, state: State) -> bool:
-    """Whether the command fetched the secret, spells none out, and does nothing else."""
+    """Whether the command fetched the value, spells no secret out, and does nothing else."""
     command = variable.origin.command
     secrets = [one.value for name, one in state.variables.items() if is_secret(name, one)]
     return only_sets(command) and not any(one in command for one in secrets if one)

@@ -52,16 +52,20 @@ class Keeper:
         self._tell_watchman()
         return process
 
-    def is_idle(self) -> bool:
+    def forget_the_ended(self) -> None:
+        """Their numbers will be given to other processes."""
         self._processes = [process for process in self._processes if not process.is_over()]
         self._tell_watchman()
+
+    def is_idle(self) -> bool:
+        self.forget_the_ended()
         return not self._processes
 
     def close(self) -> None:
         atexit.unregister(self.close)
         if not self.is_idle():
             reaping.end(self._mark, [process.pid for process in self._processes])
-            self.is_idle()
+            self.forget_the_ended()
         self._watchman.kill()
         self._watchman.communicate()
         shutil.rmtree(self._folder, ignore_errors=True)

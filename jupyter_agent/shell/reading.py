@@ -10,11 +10,13 @@ from ..guard.targets import running
 
 # No substitution, here-document, comment or group.
 _PLAIN_PIECE = re.compile(
-    r"""(?: '[^']*' | "(?:\\.|\$(?!\()|[^"\\`$])*+" | \\. | \$\{\w+\} | [<>]& | &> | \{\}
+    r"""(?: (?<!\$)'[^']*' | "(?:\\.|\$(?!\()|[^"\\`$])*+" | \\. | \$\{\w+\} | [<>]& | &> | \{\}
           | (?<=[^\s;&|])\# | <(?!<) | [^'"\\`;&|\n(){}<\#] )++""",
     re.VERBOSE | re.DOTALL,
 )
-_KEYWORD = re.compile(r"\s*(?:(if|then|elif|else|fi|for|while|until|do|done|case|time|!)(\s+|$))+")
+_KEYWORD = re.compile(
+    r"\A\s*(?:(if|then|elif|else|fi|for|while|until|do|done|case|time|!)(\s+|$))+"
+)
 _ASSIGNMENT = re.compile(r"\w+\+?=|\$[\w:]+\s*=")
 _HERE_DOCUMENT = re.compile(r"""(?s)[^\n]*<<-?\s*['"]?(\w+)[^\n]*\n(?:(?!\t*\1\n)[^\n]*\n)*\t*\1""")
 _HARMLESS_REDIRECTION = re.compile(r"[\d&]?>\s*(/dev/null|&\d|\$null)(?!\S)")
@@ -54,7 +56,7 @@ def effects_of(command: str, shell: str, folder: str) -> list[Effect]:
 def possible_effects(command: str) -> list[Effect]:
     """For rules that deny. These may be no more than words in a string."""
     pieces = re.split(r"[;&|\n(){}`]", command)
-    return [running(bare) for piece in pieces if (bare := _KEYWORD.sub("", piece, 1).strip())]
+    return [running(bare) for piece in pieces if (bare := _KEYWORD.sub("", piece).strip())]
 
 
 def credentials_in(command: str, folder: str) -> list[Effect]:

@@ -32,8 +32,7 @@ def members(mark: str, leaders: Collection[int]) -> list["psutil.Process"]:
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            session = os.getsid(pid) if sys.platform != "win32" else 0
-            is_ours = session in leaders or process.environ().get(MARK, "").startswith(mark)
+            is_ours = _session(pid) in leaders or process.environ().get(MARK, "").startswith(mark)
             if is_ours and pid not in found:
                 found[pid] = process
                 found |= {child.pid: child for child in process.children(recursive=True)}
@@ -57,6 +56,12 @@ def end(mark: str, leaders: Collection[int]) -> None:
             send(left, getattr(signal, "SIGKILL", signal.SIGTERM))
         time.sleep(0.01)
         left = [*{*filter(_is_alive, left), *members(mark, leaders)}]
+
+
+def _session(pid: int) -> int | None:
+    if sys.platform == "win32":
+        return None
+    return os.getsid(pid)
 
 
 def _is_alive(process: "psutil.Process") -> bool:

@@ -62,6 +62,8 @@ class Session:
             later = replace(later, folder="" if is_home else later.folder)
             self.state = self.state.then(later, Origin(job.command, self.folder, reads))
         shutil.rmtree(job.files, ignore_errors=True)
+        if self._keeper:
+            self._keeper.forget_the_ended()
 
     def rest(self) -> None:
         """With no job running, the shell needs no process."""

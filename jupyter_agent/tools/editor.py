@@ -15,7 +15,7 @@ from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..editor import disk
 from ..editor.asking import Asking
 from ..editor.change import Change
-from ..editor.modules import Kernel, out_of_date, reloading_code
+from ..editor.modules import Kernel, out_of_date, reloading_code, taken_from
 from ..editor.text import EditError, Text
 from ..editor.viewing import view_file, view_folder
 from ..notebook.cells import commented
@@ -28,6 +28,8 @@ MAX_DIFF_LINES = 60
 MAX_OUTLINED_BYTES = 100_000
 #: For a view's last line, and so that it isn't cut in the middle afterwards.
 SPARE_CHARACTERS = 1200
+
+GENERATED = "It was written during this run. A cell that writes it again will lose the edit."
 
 Action = Literal["view", "create", "replace", "insert", "undo"]
 
@@ -53,7 +55,9 @@ class EditorTool(Tool):
     def __init__(self, python: PythonTool, kernel: Kernel) -> None:
         super().__init__(editor)
         self._python, self._kernel = python, kernel
-        self.asking, self.room = Asking(), 0
+        self.asking = Asking()
+        #: The characters that the model sees of a result, and when the run began.
+        self.room, self.began = 0, 0.0
         self.changes: deque[Change] = deque(maxlen=MAX_CHANGES)
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
@@ -66,7 +70,8 @@ class EditorTool(Tool):
                 return self._view(given, path, arguments["line"], arguments["end"], context)
             return self._edit(given, path, arguments, context)
         except (EditError, OSError) as error:
-            told = f"{arguments['path']}: {getattr(error, 'strerror', None) or error}"
+            why = f"{error.strerror}." if isinstance(error, OSError) else error
+            told = f"{arguments['path']}: {why}"
             told += " Nothing was changed." * (arguments["action"] != "view")
             if isinstance(error, RefusedError) and error.quotes_the_file:
                 return ToolResult(told, failed=True, safe="The user wants another change.")
@@ -92,6 +97,8 @@ class EditorTool(Tool):
     def _edit(
         self, given: str, path: Path, arguments: dict[str, Any], context: ToolContext
     ) -> ToolResult:
+        if given.endswith(("/", os.sep)):
+            raise EditError("That names a folder. Creating a file makes the folders above it.")
         if path.suffix == ".ipynb":
             raise EditError("A notebook that is open would overwrite the edit. Use edit_cell.")
         try:
@@ -109,10 +116,21 @@ class EditorTool(Tool):
             _obey(
                 self.asking.to_write(given, change, approvals, context.tool, is_routine=is_routine)
             )
+        is_generated = self._was_written_by_a_step(change)
         change.make()
         self.changes.append(change)
         context.emit(Acted(deed=change))
-        return self._record(change, context)
+        result = self._record(change, context)
+        if not is_generated:
+            return result
+        context.emit(Notice(text=f"{change.name}: {GENERATED}"))
+        advice = f"\n{GENERATED} If later cells need the edit, make it with code."
+        return replace(result, text=result.text + advice, safe=f"{result.safe}{advice}")
+
+    def _was_written_by_a_step(self, change: Change) -> bool:
+        is_ours = any(c.path == change.path and c.after == change.before for c in self.changes)
+        exists = change.before is not None and change.path.exists()
+        return exists and not is_ours and change.path.stat().st_mtime > self.began
 
     def _planned(self, path: Path, arguments: dict[str, Any]) -> Change:
         action, text, before = arguments["action"], arguments["text"], disk.read(path)
@@ -154,7 +172,9 @@ class EditorTool(Tool):
         if approvals := context.approvals:  # She has been asked about this call already.
             rules = [*approvals.rules, Rule("allow", context.tool, "")]
             context = replace(context, approvals=replace(approvals, rules=rules))
-        code = f"{commented(note)}\n{reloading_code(modules, self._kernel)}"
+        taken = taken_from(modules, self._kernel)
+        change.rebinds = frozenset(one.alias for one in taken)
+        code = f"{commented(note)}\n{reloading_code(modules, taken)}"
         step, result = self._python.run(code, context)
         if not step.kept:
             WrittenStep(commented(note), context).finish()
