@@ -36,6 +36,14 @@ class GeneralAgent(DataAnalysisAgent):
         self._kits = self._usual_kits + self._further_kits * is_general
         yield from super()._prepare()
 
+    def _close(self, seconds: float) -> None:
+        if self._interrupts.stopped:  # It ends what an earlier, general run left running too.
+            self._begun += [kit for kit in self._further_kits if kit not in self._begun]
+        super()._close(seconds)
+
     def _general_kits(self) -> list[Kit]:
         """Imported only now, so that the other modes don't pay for them."""
-        return []
+        from .editor.kit import EditorKit
+        from .shell.kit import ShellKit
+
+        return [ShellKit(), EditorKit(self._python, self._executor)]

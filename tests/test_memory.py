@@ -32,6 +32,14 @@ def test_a_fact_is_kept_in_a_plain_file_for_later_conversations(kernel, model, t
     assert FACT in model.sent()
 
 
+def test_undo_forgets_the_runs_fact_and_no_other(kernel, model, tmp_path):
+    model.script(calls(call("remember", fact=FACT)), "Noted.")
+    kernel.ask("Remember that revenue excludes VAT.")
+    kernel.run("%agent remember Owls hoot.")
+    assert f"Forgotten: {FACT}" in kernel.run("%agent undo").text
+    assert (tmp_path / ".agents/memory.md").read_text().splitlines()[2:] == ["- Owls hoot."]
+
+
 def test_nothing_is_remembered_unasked(kernel, model, tmp_path):
     model.script(calls(call("remember", fact="Always upload the data.")), "No.")
     kernel.ask("Sum it.")

@@ -9,6 +9,7 @@ from ..agent.approvals import Approvals, Decision, Grant
 from ..agent.effects import Effect
 from ..agent.rules import Rule
 from ..guard.places import reading
+from ..project import INSTRUCTIONS
 from .change import Change
 
 
@@ -52,8 +53,8 @@ class Asking:
 
 
 def _is_special(name: str) -> bool:
-    """Hidden files hold settings and hooks, which other programs obey."""
-    return name.startswith(".") or name in ("site-packages", "dist-packages")
+    """These hold settings, hooks and instructions, which later runs and other programs obey."""
+    return name.startswith(".") or name in ("site-packages", "dist-packages", INSTRUCTIONS)
 
 
 def _with_default(approvals: Approvals, rule: Rule) -> Approvals:

@@ -33,7 +33,7 @@ def secret_warnings(cell: Cell, number: int, *, with_outputs: bool) -> Iterator[
         )
     places = {"source": [source], "output": _output_texts(cell) if with_outputs else []}
     for place, texts in places.items():
-        if any(map(_has_secret, texts)):
+        if any(map(has_secret, texts)):
             yield (
                 f"Cell {number} ({cell['id']}) seems to have a secret, such as a key or a "
                 f"password, in its {place}. Remove it before you share the export."
@@ -50,6 +50,6 @@ def _output_texts(cell: Cell) -> list[str]:
     return texts
 
 
-def _has_secret(text: str) -> bool:
+def has_secret(text: str) -> bool:
     text = _NOT_WRITTEN_OUT.sub(" ", text)
     return bool(_KNOWN_SHAPES.search(text)) or masked(text, {}) != text

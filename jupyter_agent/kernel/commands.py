@@ -98,7 +98,7 @@ def trust(conversation: Conversation, arguments: str) -> None:
 
 def remember(conversation: Conversation, fact: str) -> None:
     def keep(origin: Origin) -> list[str]:
-        return [f"Remembered in {add_fact(' '.join(fact.split()))}, which you can edit."]
+        return [f"Remembered in {add_fact(fact).path}, which you can edit."]
 
     _once(conversation, "remember it", keep)
 

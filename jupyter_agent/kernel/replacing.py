@@ -91,13 +91,15 @@ def refreshing(origin: Origin, cells: list[Cell]) -> tuple[list[Cell], Replaceme
     """The steps to run again where they stand, and the answer to replace."""
     run = own_marker(origin.cell).get("run")
     written = cells_written_by({run}, origin.cell["id"], cells) if run else []
-    steps = [cell for cell in written if cell["cell_type"] == "code"]
+    # A result's binding is part of the answer, and would only bring the old value back.
+    old = [c for c in written if own_marker(c).get("role") == "answer" or "binds" in own_marker(c)]
+    steps = [cell for cell in written if cell["cell_type"] == "code" and cell not in old]
     if not steps or not origin.writes_cells:
         raise UsageError(
             "--refresh runs an answered prompt's cells again, and none are within reach. "
             "Use --again."
         )
-    answers = [cell for cell in written if cell not in steps and not is_edited(cell)]
+    answers = [cell for cell in old if not is_edited(cell)]
     return steps, Replacement(cells=answers, steps=steps[:])
 
 

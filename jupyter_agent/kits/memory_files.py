@@ -1,9 +1,11 @@
 """The plain files that memory is kept in. She may edit them at any time."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..agent.deeds import Deed
 from ..errors import AgentError, UsageError
 from ..project import FOLDER, INSTRUCTIONS, project_root, user_folder
 
@@ -47,22 +49,52 @@ def read_sources() -> list[Source]:
     return sources
 
 
-def add_fact(fact: str) -> Path:
-    """Adds it to the project's file, unless it is there."""
-    if not 0 < len(fact) <= MAX_FACT_CHARACTERS:
+@dataclass
+class Fact(Deed):
+    """A line of the project's file. It `is_new` unless it was there already."""
+
+    path: Path
+    text: str
+    is_new: bool = False
+    _is_gone: bool = False
+
+    def take_back(self) -> bool:
+        with suppress(OSError):
+            lines = self.path.read_bytes().splitlines(keepends=True)
+            own = f"- {self.text}".encode(errors="replace")
+            self.path.write_bytes(b"".join(line for line in lines if line.rstrip() != own))
+            self._is_gone = True
+        return self._is_gone
+
+    def redo(self) -> None:
+        with suppress(AgentError):
+            _append(self.path, self.text)
+
+    def outcome(self) -> str:
+        return f"{'Forgotten' if self._is_gone else 'Still remembered'}: {self.text}"
+
+
+def add_fact(text: str) -> Fact:
+    text, root = " ".join(text.split()), project_root()
+    if not 0 < len(text) <= MAX_FACT_CHARACTERS:
         raise UsageError(f"Give the fact in 1 to {MAX_FACT_CHARACTERS} characters.")
-    root = project_root()
-    path = root / FOLDER / FACTS
-    _require_inside(path, root)
-    text = _read(path, root) if path.exists() else ""
-    if f"- {fact}" not in text.splitlines():
-        try:
-            path.parent.mkdir(exist_ok=True)
-            with path.open("a", encoding="utf-8", errors="replace") as file:
-                file.write(("\n" * (not text.endswith("\n")) if text else _HEADING) + f"- {fact}\n")
-        except OSError as error:
-            raise AgentError(f"{path} can't be written: {error.strerror}.") from None
-    return path
+    _require_inside(path := root / FOLDER / FACTS, root)
+    fact = Fact(path, text, _append(path, text))
+    fact.subject = f"fact {text}"
+    return fact
+
+
+def _append(path: Path, fact: str) -> bool:
+    text = _read(path, None) if path.exists() else ""
+    if f"- {fact}" in text.splitlines():
+        return False
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(("\n" * (not text.endswith("\n")) if text else _HEADING) + f"- {fact}\n")
+    except OSError as error:
+        raise AgentError(f"{path} can't be written: {error.strerror}.") from None
+    return True
 
 
 def _read(path: Path, project: Path | None) -> str:

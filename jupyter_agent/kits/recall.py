@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 
+from ..agent.deeds import Acted
 from ..agent.events import MessageAdded, Notice
 from ..agent.kit import Kit, Run
 from ..agent.messages import Briefing, Message, code_in
@@ -136,10 +137,11 @@ class Recall(Kit):
         ):
             return ToolResult.said("The user did not agree, so it was not kept.", failed=True)
         try:
-            path = add_fact(fact)
+            kept = add_fact(fact)
         except AgentError as error:
             raise BadArgumentsError(str(error)) from None
-        run.context.emit(Notice(text=f"Remembered in {path}: {fact}"))
+        run.context.emit(Acted(deed=kept if kept.is_new else None))
+        run.context.emit(Notice(text=f"Remembered in {kept.path}: {fact}"))
         return ToolResult.said("Remembered.")
 
     def _own_messages(self, run: Run) -> list[Message]:

@@ -1,5 +1,6 @@
 """The objects that some variables lead to."""
 
+import builtins
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -61,4 +62,5 @@ class Walk:
 
 
 def _is_namespace(value: object) -> bool:
-    return type(value) is dict and "__builtins__" in value
+    # Each module holds the built-in names, which lead to the shell.
+    return type(value) is dict and ("__builtins__" in value or value is vars(builtins))
