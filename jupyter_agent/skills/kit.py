@@ -1,0 +1,172 @@
+"""Skills in the loop: a match goes out as news, and fixed steps as calls that need no model."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ..agent.events import MessageAdded, Notice
+from ..agent.kit import Kit, Run
+from ..agent.messages import Briefing, ToolCall, joined, said
+from ..agent.tool import Tool, ToolResult
+from ..errors import AgentError, UsageError
+from ..settings import Settings
+from ..tools.skill import SkillTool
+from .finding import Finder
+from .inputs import InputError
+from .library import Library, Shelf
+from .sequence import Sequence
+from .skill import Skill
+from .telling import bundled_file, introduction, listing
+
+_FAULT, _SKILL = "skill fault ", "skill "
+ENDED_EARLY = "That step of the skill {} did not succeed, so its later steps were not run."
+
+
+class SkillKit(Kit):
+    def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
+        self.library, self._variables = Library(), variables
+        self._now: _InRun | None = None
+
+    def catalogue(self, settings: Settings) -> dict[str, str]:
+        """The description of each skill that may be chosen, by name."""
+        offered = self.library.shelf(settings).offered
+        return {name: skill.description for name, skill in offered.items()}
+
+    def choose(self, names: Iterable[str]) -> None:
+        """Count these as matched in the run that has begun. Other names are passed over."""
+        if self._now and not self._now.run.is_small:
+            for name in filter(self._now.shelf.offered.__contains__, names):
+                self._now.use(self._now.shelf.skills[name])
+
+    def begin(self, run: Run) -> Iterable[Tool]:
+        self._now = now = _InRun(run, self.library.shelf(run.settings), self._variables)
+        if run.options.skill:
+            now.use(now.shelf.named(run.options.skill))
+        elif not run.is_small and (matched := now.shelf.matcher.best(run.prompt)):
+            now.use(matched)
+        return [now.tool]
+
+    def news(self, known: Mapping[str, str], focus: str) -> Briefing:
+        return self._now.news(known) if self._now else Briefing()
+
+    def next_call(self) -> ToolCall | None:
+        return self._now.next_call() if self._now else None
+
+    def end(self, *, stopped: bool) -> None:
+        self._now = None
+
+
+class _InRun:
+    def __init__(self, run: Run, shelf: Shelf, variables: Callable[[], Mapping[str, Any]]) -> None:
+        self.run, self.shelf, self._variables = run, shelf, variables
+        self.tool = SkillTool(self._answer)
+        self._in_use: dict[str, Skill] = {}
+        self._told: set[str] = set()
+        self._sequences: deque[tuple[Skill, Sequence]] = deque()
+        # In plan mode nothing runs before she has seen the plan.
+        self._starts_itself = bool(run.options.skill) and run.options.mode not in ("chat", "plan")
+
+    def use(self, skill: Skill) -> None:
+        if skill.name in self._in_use:
+            return
+        self._in_use[skill.name] = skill
+        self.tool._is_everyday |= bool(skill.steps or skill.resources())
+        limit = " This model is too small for its instructions." * self.run.is_small
+        self._say(f"Using the skill {skill.name}.{limit}")
+
+    def news(self, known: Mapping[str, str]) -> Briefing:
+        # Kept as facts, so that she hears of each once in a conversation.
+        faults = {_FAULT + fault: "" for fault in self.shelf.faults if _FAULT + fault not in known}
+        for fault in faults:
+            self._say(fault.removeprefix(_FAULT))
+        parts = [Briefing("", faults, is_safe=True)]
+        for name, skill in () if self.run.is_small else self._in_use.items():
+            if name in self._told and _SKILL + name in known:
+                continue
+            self._told.add(name)
+            how = "The user asks for" if name == self.run.options.skill else "If it fits, follow"
+            text = introduction(skill, self.run)
+            is_known = known.get(_SKILL + name) == text
+            told = f"{how} the skill {name}" + (", given above." if is_known else f":\n{text}")
+            parts.append(Briefing(told, {_SKILL + name: text}, is_safe=True))
+        return joined(parts)
+
+    def next_call(self) -> ToolCall | None:
+        if self._starts_itself:
+            self._starts_itself = False
+            self._start_named(self._in_use[self.run.options.skill])
+        while self._sequences:
+            skill, sequence = self._sequences[0]
+            result = sequence.last_result(reversed(self.run.memory.messages))
+            if result and result.failed:
+                self._say(
+                    f"The skill {skill.name} ended at step {sequence.made} of {sequence.size}."
+                )
+                self._tell(ENDED_EARLY.format(skill.name))
+            else:
+                # A later call may be shown to the model, so it holds no more than that may see.
+                is_screened = self.run.settings.privacy == "schema"
+                previous = result and (result.safe if is_screened else result.content)
+                if call := sequence.next_call(previous or ""):
+                    return call
+            self._sequences.popleft()
+        return None
+
+    def _start_named(self, skill: Skill) -> None:
+        messages = self.run.memory.messages
+        calls = (call for m in messages if m.run == messages[-1].run for call in m.tool_calls)
+        # With --refresh, its cells have just run again.
+        if not skill.steps or any(call.name == "python" for call in calls):
+            return
+        try:
+            with self.run.context.interrupts.allowed():
+                self._start(skill, {})
+        except InputError as error:
+            if self.run.is_small:  # Any other model can work them out, and call the tool.
+                raise UsageError(
+                    f"The skill {skill.name} can't start: {str(error).rstrip('.')}. "
+                    "Name the frame and just those columns in the request."
+                ) from None
+
+    def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:
+        assert skill.steps
+        if missing := skill.steps.missing_packages():
+            raise AgentError(
+                f"The skill {skill.name} needs {' and '.join(missing)}. "
+                f"Run %pip install {' '.join(missing)} in a cell, and ask again."
+            )
+        variables = self._variables()
+        inputs = Finder(self.run.prompt, variables, self.shelf.scratch).complete(
+            skill.steps.inputs, given
+        )
+        sequence = Sequence(skill.steps, inputs, variables)
+        if not sequence.size:
+            raise InputError("none of its steps is for such inputs.")
+        self._sequences.append((skill, sequence))
+        chosen = ", ".join(f"{n}={v!r}" for n, v in inputs.items() if v not in (None, []))
+        self._say(f"Running the steps of {skill.name}{' with ' * bool(chosen)}{chosen}.")
+
+    def _answer(self, name: str, inputs: dict[str, Any] | None, file: str, part: int) -> ToolResult:
+        skill = self._in_use.get(name) or self.shelf.offered.get(name)
+        if skill is None:
+            return ToolResult.said(listing(self.shelf.offered, name, self.run), failed=bool(name))
+        is_new = name not in self._in_use
+        self.use(skill)
+        if file:
+            return bundled_file(skill, file, part, self.run)
+        if not skill.steps or (is_new and inputs is None):
+            return ToolResult.said(f"The skill {name} is in use. Follow its instructions.")
+        try:
+            self._start(skill, inputs or {})
+        except InputError as error:
+            return ToolResult.said(f"Nothing ran: {error}", failed=True)
+        except AgentError as error:
+            self._say(str(error))
+            return ToolResult.said(f"Nothing ran. The user was told: {error}", failed=True)
+        return ToolResult.said("Its steps run now.")
+
+    def _say(self, text: str) -> None:
+        self.run.context.emit(Notice(text=text))
+
+    def _tell(self, text: str) -> None:
+        self.run.context.emit(MessageAdded(message=said("user", text)))

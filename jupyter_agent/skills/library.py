@@ -1,0 +1,116 @@
+"""Every skill there is. A file is read again only once it has changed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+from .. import project
+from ..declarations import BrokenFileError
+from ..errors import UsageError
+from ..settings import Settings
+from .matching import Matcher
+from .skill import FILES, Skill, is_passed_over, read_skill
+from .steps import FILE as STEPS_FILE
+
+SHIPPED = Path(__file__).with_name("shipped")
+# Collections keep their skills in folders by topic.
+MAX_DEPTH = 3
+
+_Stamp = tuple[tuple[int, int, int], ...]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    skills: Mapping[str, Skill]
+    #: What she should know of the files that were not loaded.
+    faults: tuple[str, ...]
+    #: The fault of each folder that would have won its name.
+    broken: Mapping[str, str]
+
+    @cached_property
+    def offered(self) -> dict[str, Skill]:
+        """Those that the ranker or the model may pick."""
+        return {name: skill for name, skill in self.skills.items() if not skill.is_manual}
+
+    @cached_property
+    def scratch(self) -> set[str]:
+        return {name for s in self.skills.values() if s.steps for name in s.steps.scratch}
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.offered)
+
+    def named(self, name: str) -> Skill:
+        if name in self.broken:
+            raise UsageError(self.broken[name])
+        if name in self.skills:
+            return self.skills[name]
+        near = get_close_matches(name, self.skills, n=1, cutoff=0.5)
+        advice = f"Did you mean {near[0]}? " if near else ""
+        lines = [f"There is no skill {name!r}. {advice}%agent skills lists them.", *self.faults]
+        raise UsageError("\n".join(lines))
+
+
+class Library:
+    def __init__(self) -> None:
+        self._read: dict[Path, tuple[_Stamp, Skill | str]] = {}
+        self._shelf = Shelf({}, (), {})
+
+    def shelf(self, settings: Settings) -> Shelf:
+        """Of two with one name, the project's wins over hers, and hers over ours."""
+        folders = (SHIPPED, *project.folders("skills", settings))
+        stamps = dict(found for folder in folders for found in _skills_in(str(folder), MAX_DEPTH))
+        self._read = {Path(path): self._load(Path(path), stamp) for path, stamp in stamps.items()}
+        skills: dict[str, Skill] = {}
+        broken, faults = {}, []
+        for path, (_, found) in self._read.items():
+            if isinstance(found, str):
+                faults.append(f"A skill was not loaded: {found}")
+                broken[path.parent.name] = faults[-1]
+                skills.pop(path.parent.name, None)  # Ours must not run in place of hers.
+            else:
+                skills[found.name] = found
+                broken.pop(found.name, None)
+        faults += filter(None, [project.passed_over("skills", settings)])
+        if (shelf := Shelf(skills, tuple(faults), broken)) != self._shelf:
+            self._shelf = shelf  # The old one has its index built.
+        return self._shelf
+
+    def _load(self, path: Path, stamp: _Stamp) -> tuple[_Stamp, Skill | str]:
+        if path in self._read and self._read[path][0] == stamp:
+            return self._read[path]
+        try:
+            return stamp, read_skill(path)
+        except BrokenFileError as error:
+            return stamp, str(error)
+
+
+def _skills_in(folder: str, depth: int) -> Iterator[tuple[str, _Stamp]]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except OSError:
+        yield os.path.join(folder, FILES[0]), ()  # Reading it will say what is wrong.
+        return
+    own = [entries[name] for name in FILES if name in entries][:1]
+    if own:
+        steps = [entries[STEPS_FILE]] if STEPS_FILE in entries else []
+        yield own[0].path, tuple(_stamp(entry.path) for entry in own + steps)
+    elif STEPS_FILE in entries:
+        yield os.path.join(folder, FILES[0]), ()
+    # A stray file at the top must not hide the folders beside it.
+    if depth == MAX_DEPTH or (depth and not own):
+        for name in sorted(entries):
+            if not is_passed_over(name) and os.path.isdir(entries[name].path):
+                yield from _skills_in(entries[name].path, depth - 1)
+
+
+def _stamp(path: str) -> tuple[int, int, int]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return 0, 0, 0
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size

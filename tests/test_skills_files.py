@@ -1,0 +1,277 @@
+"""Reading, matching, filling in and saving skills, with no kernel."""
+
+import ast
+import json
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jupyter_agent.agent.kit import Options
+from jupyter_agent.errors import UsageError
+from jupyter_agent.settings import load_settings
+from jupyter_agent.skills.finding import Finder
+from jupyter_agent.skills.inputs import InputError
+from jupyter_agent.skills.kit import SkillKit
+from jupyter_agent.skills.library import Library
+from jupyter_agent.skills.saving import save, template
+from jupyter_agent.skills.skill import read_skill
+from jupyter_agent.skills.steps import Step
+from jupyter_agent.skills.telling import bundled_file, introduction
+
+from support.skills import run_steps, shipped, write_skill
+
+REQUESTS = json.loads((Path(__file__).parent / "fixtures/skill_requests.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path / "config"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "config/jupyter_agent/skills"
+
+
+def shelf(**settings):
+    return Library().shelf(load_settings(settings))
+
+
+def a_run(prompt="Go.", **settings):
+    context = SimpleNamespace(emit=lambda event: None)
+    more = {"options": Options(), "context": context, "is_small": False}
+    return SimpleNamespace(prompt=prompt, settings=load_settings(settings), **more)
+
+
+@pytest.mark.parametrize(
+    ("text", "description"),
+    [
+        ("---\nname: x\ndescription: Use when: asked\n  twice\n---\nGo.", "Use when: asked twice"),
+        (
+            "---\ndescription: >-\n  Folded\n  text\nallowed-tools: Bash(git:*)\n---\n",
+            "Folded text",
+        ),
+        ("---\ndescription: Fine\nargument-hint: [a] [b]\nversion: 1.0\n---\nGo.", "Fine"),
+        ("\ufeff---\r\nname: x\r\ndescription: 2024\r\nmetadata:\r\n---\r\nGo.", "2024"),
+        ("---\n---\n# Title\n\nFirst words.\n\nMore.", "First words."),
+        ("# Title\n\nFirst words.", "First words."),
+    ],
+)
+@pytest.mark.parametrize("place", ["x/SKILL.md", "topic/x/skill.md"])
+def test_what_other_tools_accept_loads(home, place, text, description):
+    (home / place).parent.mkdir(parents=True)
+    (home / place).write_bytes(text.encode())
+    assert (shelf().faults, shelf().skills["x"].description) == ((), description)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        (b"---\nname: x\n", "line 1: it must start with its fields"),
+        (b"---\nname: x\nlicense: a\n b: c\n---\n", "line 4: the YAML can't be read"),
+        (b"---\nname: x\ndescription: [a]\n---\n", "line 3: description must be text"),
+        (b"---\nname: x\x01\n---\n", "line 2: the YAML can't be read"),
+        (b"---\nname: x\n---\n\xff", "line 4: it is not UTF-8"),
+        (b"", "line 1: it has no description"),
+    ],
+)
+def test_a_broken_skill_is_named_by_file_and_line_and_the_others_load(home, text, fault):
+    write_skill(home, "sound")
+    (path := write_skill(home, "x") / "SKILL.md").write_bytes(text)
+    found = shelf()
+    assert [f"{path}, {fault}" in told for told in found.faults] == [True]
+    assert {"sound", "profile-data"} <= found.skills.keys()
+
+
+INPUTS = "---\ninputs: {data: frame, word: text}\n---\n"
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault"),
+    [
+        ("Nothing here.", "line 1: it has no step"),
+        ("\n.\n```python\na = 1\nb = (\n```", "line 4: this is no valid Python"),
+        ("```python\nprint($other)\n```", "line 2: .*List each \\$name"),
+        ("```python\n1\n```\n```python\n2", "line 4: this block is never closed"),
+        ("```\n1\n```", "line 1: a block must name its tool"),
+        ("```skill\nname: x\n```", "line 1: a block must name its tool"),
+        ("```chart\n- a\n```", "line 2: write each of the tool's arguments"),
+        ("---\ninput: 1\n---", "line 2: input is no field"),
+        ("---\nneeds: []\ninputs: {a: table}\n---", "line 3: the input a needs a kind"),
+        ("---\ninputs: {a: column}\n---", "line 2: the input a must come after the frame"),
+        (INPUTS + "```python if word is big\n1\n```", "line 4: write a condition"),
+        (INPUTS + "```python\n$word\n$data.query('a == $word')\n```", "line 6: .*in a string"),
+        (INPUTS + "```python\nf'{$word}'\n```", "line 5: .*in a string"),
+        (INPUTS + "```python\n!echo $word\n```", "line 5: .*in a string"),
+        (INPUTS + "```shell\ncommand: echo $word\n```", "line 4: .*whole value"),
+    ],
+)
+def test_broken_steps_are_named_by_line_and_ours_do_not_stand_in(home, steps, fault):
+    write_skill(home, "clean-data", steps=steps)
+    with pytest.raises(UsageError, match=f"notebook-steps.md, {fault}"):
+        shelf().named("clean-data")
+
+
+def test_the_projects_skill_wins_only_if_it_is_trusted(home, tmp_path):
+    write_skill(home, "clean-data", "Hers.")
+    write_skill(tmp_path / ".agents/skills", "clean-data", "Theirs.")
+    assert shelf().skills["clean-data"].instructions == "Hers."
+    assert shelf(trust_project=True).skills["clean-data"].instructions == "Theirs."
+
+
+def test_files_are_read_again_only_when_they_change(home):
+    write_skill(home, "x", "One.")
+    library, settings = Library(), load_settings()
+    first = library.shelf(settings)
+    assert library.shelf(settings) is first
+    write_skill(home, "x", "Another.")
+    second = library.shelf(settings)
+    assert second.skills["x"].instructions == "Another."
+    assert second.skills["clean-data"] is first.skills["clean-data"]
+
+
+def test_chosen_skills_count_as_matched_but_not_those_kept_for_the_user(home):
+    write_skill(home, "deploy", fields="description: Ship.\ndisable-model-invocation: true")
+    kit, run = SkillKit(dict), a_run("Use the deploy skill.")
+    assert kit.catalogue(run.settings).keys() == shelf().skills.keys() - {"deploy"}
+    kit.begin(run)
+    assert kit.news({}, "").text == ""
+    kit.choose(["time-series", "deploy", "unknown"])
+    news = kit.news({}, "")
+    assert re.findall(r"follow the skill (\S+):", news.text) == ["time-series"]
+    assert kit.news(news.facts, "").text == ""
+    assert kit.news({}, "").text == news.text  # As after compaction.
+
+
+def test_long_files_come_in_parts_and_none_from_outside_the_folder(home):
+    folder = write_skill(home, "x", "word " * 300 + "END")
+    (folder / "logo.png").write_bytes(b"\x89PNG\0")
+    (folder / ".env").write_text("hidden")
+    (home / "outside.md").write_text("outside")
+    (folder / "link.md").symlink_to(home / "outside.md")
+    skill, run = shelf().skills["x"], a_run(max_observe=1000)
+    assert "only its start" in introduction(skill, run)
+    assert bundled_file(skill, "SKILL.md", 2, run).text.endswith("END\n\n[Part 2 of 2.]")
+    assert "Code can open it" in bundled_file(skill, "logo.png", 1, run).text
+    for name in ("../outside.md", str(home / "outside.md"), "link.md", ".env", "a\0", "."):
+        assert "no such file" in bundled_file(skill, name, 1, run).text
+
+
+@pytest.mark.parametrize(("name", "requests"), REQUESTS["tuned"].items())
+def test_requests_match_their_skill_and_ordinary_ones_none(home, name, requests):
+    matcher = shelf().matcher
+    assert [r for r in requests if getattr(matcher.best(r), "name", "") != name] == []
+
+
+@pytest.mark.parametrize(
+    ("request_", "name"),
+    [
+        ("Extract the tables from this PDF", "pdf"),
+        ("Plot the tables' sizes", None),
+        ("Work out retention for each signup cohort", "cohorts"),
+        ("How many customers are in each month?", None),
+        ("Use the pdf skill", "pdf"),
+        ("Run compare-groups on pets", "compare-groups"),
+    ],
+)
+def test_a_skill_with_no_keywords_is_matched_by_its_name_and_description(home, request_, name):
+    write_skill(home, "pdf", fields="description: Extract text and tables from PDF files.")
+    about = "Build a retention table of customers by the month of their signup."
+    write_skill(home, "cohorts", fields=f"description: {about}")
+    assert getattr(shelf().matcher.best(request_), "name", None) == name
+
+
+@given(st.text() | st.sampled_from(["$data", "'\"", "\\", "');import os#"]) | st.integers())
+def test_a_value_stays_a_value_in_code(value):
+    call = Step("python", {"code": "$data[$value]"}, ()).call({"data": "df"}, {"value": value})
+    (statement,) = ast.parse(json.loads(call)["code"]).body
+    assert ast.literal_eval(statement.value.slice) == value
+
+
+TRIAL = pd.DataFrame(
+    {
+        "variant": ["a", "b"] * 4,
+        "converted": [0, 1, 1, 0] * 2,
+        "price": range(8),
+        "total price": range(8),
+        "body_mass_g": range(8),
+    }
+)
+
+
+def found(prompt, variables=None, **given):
+    skill = shipped("compare-groups")
+    finder = Finder(prompt, variables or {"df": TRIAL}, skill.steps.scratch)
+    return tuple(finder.complete(skill.steps.inputs, given).values())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "outcome"),
+    [
+        ("converted by variant", "converted"),
+        ("Does the variant change the price?", "price"),
+        ("total price between the two variants", "total price"),
+        ("Across variants, is body mass the same?", "body_mass_g"),
+    ],
+)
+def test_inputs_are_found_in_the_request(prompt, outcome):
+    assert found(prompt) == ("df", outcome, "variant")
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Compare them.", "variant and converted", "price by variant, if converted"]
+)
+def test_inputs_that_could_be_read_in_two_ways_are_not_guessed(prompt):
+    with pytest.raises(InputError, match="not clear"):
+        found(prompt)
+
+
+def test_the_frame_is_the_one_named_or_the_one_with_those_columns():
+    frames = {"df": TRIAL, "other": TRIAL[["price"]], "used_rows_2": TRIAL}
+    assert found("price by variant", frames)[0] == "df"
+    assert found("price by variant in copy", frames | {"copy": TRIAL})[0] == "copy"
+    with pytest.raises(InputError, match="must be given"):
+        found("price by variant", frames | {"copy": TRIAL})
+
+
+@pytest.mark.parametrize(
+    ("given", "fault"),
+    [
+        ({"data": "df.head()"}, "must name a pandas DataFrame"),
+        ({"outcome": "cost"}, "no single column 'cost'"),
+        ({"group": "price"}, "must hold exactly two"),
+        ({"colour": "red"}, "colour is no input"),
+    ],
+)
+def test_wrong_inputs_are_refused(given, fault):
+    with pytest.raises(InputError, match=fault):
+        found("price by variant", **given)
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("é = 'df'; top = df.df\ntop", "é = 'df'; $top = $df.df\n$top"),
+        ("df = df.dropna()", "$df = $df.dropna()"),
+        ("top = df.pipe(lambda df: df.a)", "$top = df.pipe(lambda df: df.a)"),
+        ("top = 1\ndf.query('a > @top')", "top = 1\n$df.query('a > @top')"),
+        ("top = sql('select * from df', df)", "$top = sql('select * from df', df)"),
+        ("%time top = df.a", "%time top = df.a"),
+        ("import top\ntop.f(df, limit)", "import top\ntop.f($df, limit)"),
+    ],
+)
+def test_only_plain_variables_become_places(source, wanted):
+    assert template([source], ["df", "top", "limit"], ["df"]).steps == [wanted]
+
+
+def test_a_saved_skill_loads_whatever_its_request_and_code_hold(home):
+    request = "Größe: 'a' --- #b\n---\n{x} " + "long " * 300
+    source = 'text = """\n```python\n---\n"""\nprint(text.count("`"), len(df), limit)'
+    made = template([source], ["df", "text", "limit"], ["df"])
+    assert (made.frames, made.makes, made.fixed) == (["df"], ["text"], ["limit"])
+    save(home / "odd", request, made)
+    skill = read_skill(home / "odd/SKILL.md")
+    assert skill.description.startswith("Größe: 'a' - #b - {x} long")
+    assert run_steps(skill, {"other": TRIAL, "limit": 5}) == "3 8 5\n"
