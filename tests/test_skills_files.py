@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_agent.agent.kit import Options
-from jupyter_agent.errors import UsageError
+from jupyter_agent.errors import AgentError, UsageError
 from jupyter_agent.settings import load_settings
 from jupyter_agent.skills.finding import Finder
 from jupyter_agent.skills.inputs import InputError
@@ -121,6 +121,14 @@ def test_the_projects_skill_wins_only_if_it_is_trusted(home, tmp_path):
     assert shelf(trust_project=True).skills["clean-data"].instructions == "Theirs."
 
 
+def test_skills_load_when_the_working_folder_is_gone(home, tmp_path, monkeypatch):
+    write_skill(home, "x")
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert "x" in shelf().skills
+
+
 def test_files_are_read_again_only_when_they_change(home):
     write_skill(home, "x", "One.")
     library, settings = Library(), load_settings()
@@ -204,7 +212,7 @@ TRIAL = pd.DataFrame(
 def found(prompt, variables=None, **given):
     skill = shipped("compare-groups")
     finder = Finder(prompt, variables or {"df": TRIAL}, skill.steps.scratch)
-    return tuple(finder.complete(skill.steps.inputs, given).values())
+    return tuple(finder.complete(skill.steps, given).values())
 
 
 @pytest.mark.parametrize(
@@ -242,6 +250,7 @@ def test_the_frame_is_the_one_named_or_the_one_with_those_columns():
         ({"data": "df.head()"}, "must name a pandas DataFrame"),
         ({"outcome": "cost"}, "no single column 'cost'"),
         ({"group": "price"}, "must hold exactly two"),
+        ({"outcome": "variant", "group": "variant"}, "must be different columns"),
         ({"colour": "red"}, "colour is no input"),
     ],
 )
@@ -275,3 +284,24 @@ def test_a_saved_skill_loads_whatever_its_request_and_code_hold(home):
     skill = read_skill(home / "odd/SKILL.md")
     assert skill.description.startswith("Größe: 'a' - #b - {x} long")
     assert run_steps(skill, {"other": TRIAL, "limit": 5}) == "3 8 5\n"
+
+
+def test_a_saved_skill_does_not_take_its_own_result_for_its_input(home):
+    made = template(["dear = df[df.price > 5]\nprint(len(df))"], ["df", "dear"], ["df", "dear"])
+    save(home / "x", "Count.", made)
+    variables = {"df": TRIAL, "dear": TRIAL.head(2)}
+    assert run_steps(read_skill(home / "x/SKILL.md"), variables, "The dear ones.") == "8\n"
+
+
+def test_a_run_that_would_not_load_is_not_saved(home):
+    with pytest.raises(AgentError, match="Nothing was saved"):
+        save(home / "x", "Count.", template(["half = ("], [], []))
+    assert list(home.iterdir()) == []
+
+
+def test_the_manuals_skill_runs(home):
+    page = (Path(__file__).parents[1] / "docs/skills.md").read_text("utf-8")
+    (_, instructions), (_, steps) = re.findall(r"(?ms)^(`+)markdown\n(.*?)^\1$", page)
+    (write_skill(home, "big-orders", steps=steps) / "SKILL.md").write_text(instructions)
+    skill = shelf().matcher.best("Review the large orders")
+    assert run_steps(skill, {"sales": pd.DataFrame({"net": [5, 150, 700]})}) == "2\n"

@@ -58,6 +58,10 @@ def awkward():
     return frame.sample(frac=1, random_state=0).set_axis([n // 2 for n in frame.index])
 
 
+def real(file):
+    return load(SHARED / "tables" / file, TABLES[file].get("sheet", "")).frame
+
+
 def uses(frame):
     """For each skill with steps, inputs from the table's own columns, or two that are added."""
     frame = frame.copy()
@@ -117,17 +121,15 @@ def test_the_steps_run_and_leave_her_variables_alone(table):
 @needs_tables
 @pytest.mark.parametrize("file", TABLES)
 def test_the_steps_run_on_real_tables(file):
-    table = load(SHARED / "tables" / file, TABLES[file].get("sheet", "")).frame
-    shown = dict(run_all(table))
+    shown = dict(run_all(real(file)))
     assert f"{TABLES[file]['rows']:,} rows and" in shown["profile-data"]
     assert "nan" not in shown["baseline-model"].partition("dummy")[2].lower()
 
 
 @pytest.mark.heavy
-@needs_tables
-@pytest.mark.parametrize("file", TABLES)
-def test_the_steps_run_on_real_tables_in_a_kernel(file, kernel, model, tmp_path):
-    frame, calls = uses(load(SHARED / "tables" / file, TABLES[file].get("sheet", "")).frame)
+@pytest.mark.parametrize("file", ["", *TABLES])
+def test_the_steps_run_in_a_kernel(file, kernel, model, tmp_path):
+    frame, calls = uses(real(file) if file else awkward().drop(columns='it\'s "net"\n'))
     frame.to_pickle(tmp_path / "table.pickle")
     kernel.run("import pandas as pd\ndf = pd.read_pickle('table.pickle')")
     for name, given in calls:
@@ -261,3 +263,9 @@ def test_a_baseline_of_dated_rows_never_learns_from_the_future():
     days = made["used_rows"]["day"]
     for earlier, later in made["folds"].split(days):
         assert days.iloc[earlier].max() < days.iloc[later].min()
+
+
+def test_a_baseline_leaves_out_classes_too_rare_to_score():
+    frame = orders().drop(columns="day")
+    frame.loc[:1, "région"] = "moon"
+    assert "2 rows left out" in after("baseline-model", frame, "predict région")[1]

@@ -10,6 +10,7 @@ from ..data.describe import is_frame
 from ..data.focus import Focus
 from .columns import labels_of, sorts_of
 from .inputs import Input, InputError
+from .steps import Steps
 
 # How far after a word such as "by" the column's name may stand.
 CUE_WORDS = 4
@@ -23,16 +24,17 @@ class Finder:
     #: The names of what skills leave behind, which is taken only if the request names it.
     scratch: Container[str] = ()
 
-    def complete(self, inputs: Mapping[str, Input], given: Mapping[str, Any]) -> dict[str, Any]:
+    def complete(self, steps: Steps, given: Mapping[str, Any]) -> dict[str, Any]:
         """Every input, checked. With none `given`, each column that the request names is used."""
+        inputs = steps.inputs
         if unknown := [name for name in given if name not in inputs]:
             raise InputError(f"{unknown[0]} is no input. They are: {', '.join(inputs) or 'none'}.")
         # An empty value turns an optional input off.
-        values = {n: None if v == "" else v for n, v in given.items()}
+        values: dict[str, Any] = {n: None if v == "" else v for n, v in given.items()}
         values = {n: v for n, v in values.items() if v is not None or inputs[n].optional}
         for one in inputs.values():
             if one.name not in values and one.kind != "column":
-                values[one.name] = self._find(one, list(inputs.values()), values)
+                values[one.name] = self._find(one, steps, values)
             frame = self.variables[values[one.frame]] if one.kind.startswith("column") else None
             if one.name in values:
                 values[one.name] = one.checked(values[one.name], frame, self.variables)
@@ -40,20 +42,29 @@ class Finder:
             columns = [one for one in inputs.values() if (one.kind, one.frame) == ("column", name)]
             if any(one.name not in values for one in columns):
                 values |= self._columns(columns, self.variables[values[name]], values, not given)
+            chosen = [values[one.name] for one in columns if values[one.name] is not None]
+            if len(set(chosen)) < len(chosen):
+                raise InputError(
+                    f"{' and '.join(c.name for c in columns)} must be different columns."
+                )
         return {name: values[name] for name in inputs}
 
-    def _find(self, one: Input, inputs: Sequence[Input], values: Mapping[str, Any]) -> Any:
+    def _find(self, one: Input, steps: Steps, values: Mapping[str, Any]) -> Any:
         focus = Focus(self.prompt)
         if one.kind != "frame":
             named = [c for c, more in one.choices.items() if any(map(focus.names, (c, *more)))]
             return named[0] if len(named) == 1 else one.default
-        others = [o for o in inputs if o.kind == "frame" and o is not one]
+        others = [o for o in steps.inputs.values() if o.kind == "frame" and o is not one]
         taken = [values.get(other.name, other.default) for other in others]
         frames = {n: v for n, v in self.variables.items() if is_frame(v) and n not in taken}
         if not frames:
             raise InputError(f"{one.name} must be a pandas DataFrame, and there is none. Load one.")
         named = [name for name in frames if focus.names(name)]
-        hers = [name for name in frames if re.sub(r"_\d+$", "", name) not in self.scratch]
+        if one.default in list(
+            frames
+        ):  # A saved run's results are named after its request's words.
+            named = [name for name in named if _unnumbered(name) not in steps.makes]
+        hers = [name for name in frames if _unnumbered(name) not in self.scratch]
         if one.default in (likely := named or hers or list(frames)):
             return one.default
         spoken_of = {name: len(self._mentioned(frames[name])) for name in likely}
@@ -117,6 +128,10 @@ class Finder:
                     if near := [*filter(fits, self._mentioned(frame, " ".join(following[:count])))]:
                         return near
         return []
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"_\d+$", "", name)
 
 
 def _as_word(name: str) -> str:

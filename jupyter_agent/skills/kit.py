@@ -135,11 +135,10 @@ class _InRun:
                 f"The skill {skill.name} needs {' and '.join(missing)}. "
                 f"Run %pip install {' '.join(missing)} in a cell, and ask again."
             )
-        variables = self._variables()
-        inputs = Finder(self.run.prompt, variables, self.shelf.scratch).complete(
-            skill.steps.inputs, given
+        inputs = Finder(self.run.prompt, self._variables(), self.shelf.scratch).complete(
+            skill.steps, given
         )
-        sequence = Sequence(skill.steps, inputs, variables)
+        sequence = Sequence(skill.steps, inputs, self._variables)
         if not sequence.size:
             raise InputError("none of its steps is for such inputs.")
         self._sequences.append((skill, sequence))
@@ -163,7 +162,7 @@ class _InRun:
         except AgentError as error:
             self._say(str(error))
             return ToolResult.said(f"Nothing ran. The user was told: {error}", failed=True)
-        return ToolResult.said("Its steps run now.")
+        return ToolResult.said("Its steps run next.")
 
     def _say(self, text: str) -> None:
         self.run.context.emit(Notice(text=text))

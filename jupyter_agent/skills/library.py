@@ -61,7 +61,11 @@ class Library:
 
     def shelf(self, settings: Settings) -> Shelf:
         """Of two with one name, the project's wins over hers, and hers over ours."""
-        folders = (SHIPPED, *project.folders("skills", settings))
+        try:
+            folders = [SHIPPED, *project.folders("skills", settings)]
+            untrusted = project.passed_over("skills", settings)
+        except FileNotFoundError:  # The working folder was deleted, so there is no project.
+            folders, untrusted = [SHIPPED, project.user_folder() / "skills"], ""
         stamps = dict(found for folder in folders for found in _skills_in(str(folder), MAX_DEPTH))
         self._read = {Path(path): self._load(Path(path), stamp) for path, stamp in stamps.items()}
         skills: dict[str, Skill] = {}
@@ -74,7 +78,7 @@ class Library:
             else:
                 skills[found.name] = found
                 broken.pop(found.name, None)
-        faults += filter(None, [project.passed_over("skills", settings)])
+        faults += filter(None, [untrusted])
         if (shelf := Shelf(skills, tuple(faults), broken)) != self._shelf:
             self._shelf = shelf  # The old one has its index built.
         return self._shelf
@@ -92,6 +96,8 @@ def _skills_in(folder: str, depth: int) -> Iterator[tuple[str, _Stamp]]:
     try:
         with os.scandir(folder) as listing:
             entries = {entry.name: entry for entry in listing}
+    except FileNotFoundError:
+        return
     except OSError:
         yield os.path.join(folder, FILES[0]), ()  # Reading it will say what is wrong.
         return

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..declarations import BrokenFileError
 from ..errors import AgentError, UsageError
 from ..markdown import fenced
 from ..source import parse_cell
-from .skill import FILES, MAX_DESCRIPTION
+from .skill import FILES, MAX_DESCRIPTION, read_skill
 from .steps import FILE as STEPS_FILE
 from .steps import filled
 
@@ -82,10 +83,14 @@ def save(folder: Path, request: str, made: Template) -> None:
         draft.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             (draft / name).write_text(text, "utf-8", "replace")
+        read_skill(draft / FILES[0])
         draft.rename(folder)
     except OSError as error:
-        shutil.rmtree(draft, ignore_errors=True)
         raise AgentError(f"{folder} can't be written: {error.strerror}.") from None
+    except BrokenFileError as error:
+        raise AgentError(f"Nothing was saved, as it would not load: {error}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _with_fields(fields: dict[str, Any], body: str) -> str:

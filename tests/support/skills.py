@@ -35,8 +35,8 @@ def shipped(name):
 
 def run_steps(skill, variables, prompt="", **given):
     """Runs them in `variables`, and returns what they show. A warning counts as a failure."""
-    inputs = Finder(prompt, variables).complete(skill.steps.inputs, given)
-    sequence = Sequence(skill.steps, inputs, variables)
+    inputs = Finder(prompt, variables).complete(skill.steps, given)
+    sequence = Sequence(skill.steps, inputs, lambda: variables)
     with contextlib.redirect_stdout(io.StringIO()) as shown:
         while call := sequence.next_call():
             arguments = json.loads(call.arguments)
