@@ -189,7 +189,7 @@ def test_under_schema_no_value_goes_by_way_of_a_skill(kernel, model, home):
     steps += "```python\npets['Rex']\n```"
     folder = write_skill(home, "look", "Look closely.", steps=steps)
     (folder / "owners.csv").write_text("Amara")
-    model.script(skill("look", file="owners.csv"), "Done.")
+    model.script(*(skill("look", file=file) for file in ("owners.csv", "notebook-steps.md")), "Ok.")
     assert kernel.ask("Go.", "--skill look --privacy schema").ok
     sent = json.dumps(model.requests)
     assert all(text in sent for text in ("Look closely.", "KeyError"))

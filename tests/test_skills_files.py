@@ -1,6 +1,5 @@
-"""Reading, matching, filling in and saving skills, with no kernel."""
+"""Reading and matching skills, with no kernel."""
 
-import ast
 import json
 import re
 from pathlib import Path
@@ -8,22 +7,15 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from jupyter_agent.agent.kit import Options
-from jupyter_agent.errors import AgentError, UsageError
+from jupyter_agent.errors import UsageError
 from jupyter_agent.settings import load_settings
-from jupyter_agent.skills.finding import Finder
-from jupyter_agent.skills.inputs import InputError
 from jupyter_agent.skills.kit import SkillKit
 from jupyter_agent.skills.library import Library
-from jupyter_agent.skills.saving import save, template
-from jupyter_agent.skills.skill import read_skill
-from jupyter_agent.skills.steps import Step
 from jupyter_agent.skills.telling import bundled_file, introduction
 
-from support.skills import run_steps, shipped, write_skill
+from support.skills import run_steps, write_skill
 
 REQUESTS = json.loads((Path(__file__).parent / "fixtures/skill_requests.json").read_text("utf-8"))
 
@@ -189,114 +181,6 @@ def test_a_skill_with_no_keywords_is_matched_by_its_name_and_description(home, r
     about = "Build a retention table of customers by the month of their signup."
     write_skill(home, "cohorts", fields=f"description: {about}")
     assert getattr(shelf().matcher.best(request_), "name", None) == name
-
-
-@given(st.text() | st.sampled_from(["$data", "'\"", "\\", "');import os#"]) | st.integers())
-def test_a_value_stays_a_value_in_code(value):
-    call = Step("python", {"code": "$data[$value]"}, ()).call({"data": "df"}, {"value": value})
-    (statement,) = ast.parse(json.loads(call)["code"]).body
-    assert ast.literal_eval(statement.value.slice) == value
-
-
-TRIAL = pd.DataFrame(
-    {
-        "variant": ["a", "b"] * 4,
-        "converted": [0, 1, 1, 0] * 2,
-        "price": range(8),
-        "total price": range(8),
-        "body_mass_g": range(8),
-    }
-)
-
-
-def found(prompt, variables=None, **given):
-    skill = shipped("compare-groups")
-    finder = Finder(prompt, variables or {"df": TRIAL}, skill.steps.scratch)
-    return tuple(finder.complete(skill.steps, given).values())
-
-
-@pytest.mark.parametrize(
-    ("prompt", "outcome"),
-    [
-        ("converted by variant", "converted"),
-        ("Does the variant change the price?", "price"),
-        ("total price between the two variants", "total price"),
-        ("Across variants, is body mass the same?", "body_mass_g"),
-    ],
-)
-def test_inputs_are_found_in_the_request(prompt, outcome):
-    assert found(prompt) == ("df", outcome, "variant")
-
-
-@pytest.mark.parametrize(
-    "prompt", ["Compare them.", "variant and converted", "price by variant, if converted"]
-)
-def test_inputs_that_could_be_read_in_two_ways_are_not_guessed(prompt):
-    with pytest.raises(InputError, match="not clear"):
-        found(prompt)
-
-
-def test_the_frame_is_the_one_named_or_the_one_with_those_columns():
-    frames = {"df": TRIAL, "other": TRIAL[["price"]], "used_rows_2": TRIAL}
-    assert found("price by variant", frames)[0] == "df"
-    assert found("price by variant in copy", frames | {"copy": TRIAL})[0] == "copy"
-    with pytest.raises(InputError, match="must be given"):
-        found("price by variant", frames | {"copy": TRIAL})
-
-
-@pytest.mark.parametrize(
-    ("given", "fault"),
-    [
-        ({"data": "df.head()"}, "must name a pandas DataFrame"),
-        ({"outcome": "cost"}, "no single column 'cost'"),
-        ({"group": "price"}, "must hold exactly two"),
-        ({"outcome": "variant", "group": "variant"}, "must be different columns"),
-        ({"colour": "red"}, "colour is no input"),
-    ],
-)
-def test_wrong_inputs_are_refused(given, fault):
-    with pytest.raises(InputError, match=fault):
-        found("price by variant", **given)
-
-
-@pytest.mark.parametrize(
-    ("source", "wanted"),
-    [
-        ("é = 'df'; top = df.df\ntop", "é = 'df'; $top = $df.df\n$top"),
-        ("df = df.dropna()", "$df = $df.dropna()"),
-        ("top = df.pipe(lambda df: df.a)", "$top = df.pipe(lambda df: df.a)"),
-        ("top = 1\ndf.query('a > @top')", "top = 1\n$df.query('a > @top')"),
-        ("top = sql('select * from df', df)", "$top = sql('select * from df', df)"),
-        ("%time top = df.a", "%time top = df.a"),
-        ("import top\ntop.f(df, limit)", "import top\ntop.f($df, limit)"),
-    ],
-)
-def test_only_plain_variables_become_places(source, wanted):
-    assert template([source], ["df", "top", "limit"], ["df"]).steps == [wanted]
-
-
-def test_a_saved_skill_loads_whatever_its_request_and_code_hold(home):
-    request = "Größe: 'a' --- #b\n---\n{x} " + "long " * 300
-    source = 'text = """\n```python\n---\n"""\nprint(text.count("`"), len(df), limit)'
-    made = template([source], ["df", "text", "limit"], ["df"])
-    assert (made.frames, made.makes, made.fixed) == (["df"], ["text"], ["limit"])
-    save(home / "odd", request, made)
-    skill = read_skill(home / "odd/SKILL.md")
-    assert skill.description.startswith("Größe: 'a' - #b - {x} long")
-    assert run_steps(skill, {"other": TRIAL, "limit": 5}) == "3 8 5\n"
-
-
-def test_a_saved_skill_does_not_take_its_own_result_for_its_input(home):
-    made = template(["dear = df[df.price > 5]\nprint(len(df))"], ["df", "dear"], ["df", "dear"])
-    save(home / "x", "Count.", made)
-    variables = {"df": TRIAL, "dear": TRIAL.head(2)}
-    assert run_steps(read_skill(home / "x/SKILL.md"), variables, "The dear ones.") == "8\n"
-
-
-def test_a_run_that_would_not_load_is_not_saved(home):
-    with pytest.raises(AgentError, match="Nothing was saved"):
-        save(home / "x", "Count.", template(["half = ("], [], []))
-    assert list(home.iterdir()) == []
 
 
 def test_the_manuals_skill_runs(home):

@@ -8,6 +8,7 @@ from ..agent.kit import Run
 from ..agent.tool import ToolResult
 from ..ranking import Index
 from .skill import Skill, is_passed_over
+from .steps import FILE as STEPS_FILE
 
 MAX_LISTED = 20
 LISTED_CHARACTERS = 200
@@ -65,8 +66,9 @@ def bundled_file(skill: Skill, name: str, part: int, run: Run) -> ToolResult:
     if not 1 <= part <= parts:
         return ToolResult.said(f"part must be from 1 to {parts}.", failed=True)
     text = text[(part - 1) * size : part * size] + f"\n[Part {part} of {parts}.]" * (parts > 1)
-    # Markdown is more of its instructions. Any other file may hold data.
-    return ToolResult.said(text) if path.suffix == ".md" else ToolResult(text)
+    # Markdown is more of its instructions. Any other file may hold data, as may the steps' code.
+    is_prose = path.suffix == ".md" and path.name.casefold() != STEPS_FILE
+    return ToolResult.said(text) if is_prose else ToolResult(text)
 
 
 def _inside(folder: Path, name: str) -> Path | None:
