@@ -12,10 +12,13 @@ from .kits.planning import Planning
 from .kits.recall import Recall
 from .kits.results import Results
 from .privacy.session import Privacy
+from .ranking import Index
+from .skills.kit import SkillKit
 from .subagents.delegation import Delegation
 from .user_tools.calls import UsersTools
 
 FACTS_FOR_A_SMALL_MODEL = 2
+SKILLS_FOUND = 3
 
 
 class DataAnalysisAgent(Analyst):
@@ -32,13 +35,14 @@ class DataAnalysisAgent(Analyst):
         executor = ShellExecutor()
         super().__init__(executor, Privacy(executor), **options)
         self._planning, self._recall = Planning(lambda: self._scene.above), Recall()
-        self._users_tools = UsersTools(self._python, executor.bindings)
+        self._skills = SkillKit(executor.variables)
         # An answer is reviewed in this order, so the critic sees only what is complete.
         self._kits += [
             self._planning,
             self._recall,
+            self._skills,
             Delegation(self),
-            self._users_tools,
+            UsersTools(self._python, executor.bindings),
             Results(self._python, executor.bindings, self._untraced),
             Critic(self._data_in_words),
         ]
@@ -48,12 +52,19 @@ class DataAnalysisAgent(Analyst):
         if self._settings.retrieval == "model" and is_many and not self._run.is_small:
             from .retrieval import chosen_by_model
 
-            tools = {name: held.description for name, held in self._more.many.items()}
-            names = yield from chosen_by_model(self._run, notes.DATA | notes.SOFTWARE | tools)
-            if names is not None:
+            catalogue = self._skills.catalogue(self._settings) | notes.DATA | notes.SOFTWARE
+            catalogue |= {name: held.description for name, held in self._more.many.items()}
+            if (names := (yield from chosen_by_model(self._run, catalogue))) is not None:
                 self._briefer.chosen_notes = names
+                self._skills.choose(names)
                 return self._more.pick(names)
         yield from super()._pick_tools()
+
+    def _search_elsewhere(self, words: str) -> list[str]:
+        skills = self._skills.catalogue(self._settings)
+        hits = Index({name: f"{name} {text}" for name, text in skills.items()}).search(words)
+        lines = (f"- the skill {hit.key}: {skills[hit.key]}" for hit in hits[:SKILLS_FOUND])
+        return [*super()._search_elsewhere(words), *lines]
 
     def _told_to_small_model(self) -> list[str]:
         facts = self._recall.relevant_facts(FACTS_FOR_A_SMALL_MODEL)

@@ -97,6 +97,7 @@ class Analyst(ToolCallAgent):
     def _known_tools(self) -> list[Tool]:
         """Those that the next run is likely to have, without starting anything."""
         found = [*map(as_tool, self.tools), *(t for kit in self._kits for t in kit.known_tools())]
+        found += [held for held in self._tools if held._is_ours]
         return list({held.name: held for held in reversed(found)}.values())[::-1]
 
     def _next_call(self) -> ToolCall | None:

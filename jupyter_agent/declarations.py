@@ -1,5 +1,6 @@
 """Markdown files that start with YAML between `---` lines, as skills and sub-agents are."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from typing import Any
 MAX_BYTES = 200_000
 
 _PARTS = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?(.*)", re.DOTALL | re.MULTILINE)
+_PROSE = re.compile(
+    r"""(?m)^((?:description|argument-hint|compatibility|when_to_use): +)([^\s"'|>].*(?:\n .*)*)"""
+)
 
 
 class BrokenFileError(Exception):
@@ -43,14 +47,33 @@ class Declaration:
         return [word for item in items if (word := str(item).strip())]
 
 
-def read_declaration(path: Path) -> Declaration:
-    import yaml
-
-    found = _PARTS.match(_text_of(path))
+def read_declaration(path: Path, *, lenient: bool = False) -> Declaration:
+    """`lenient` takes what other tools take: no fields, and prose that lacks its quotes."""
+    text = _text_of(path)
+    if lenient and not text.lstrip().startswith("---"):
+        return Declaration(path, {}, text.rstrip(), {}, 1)
+    found = _PARTS.match(text)
     if not found:
         raise BrokenFileError(path, 1, "it must start with its fields, between two --- lines.")
-    loader = yaml.SafeLoader(found[1])
     try:
+        return _declared(path, found[1], found[2])
+    except BrokenFileError:
+        if not lenient:
+            raise
+    quoted = _PROSE.sub(
+        lambda m: (
+            m[1] + json.dumps(" ".join(m[2].split()), ensure_ascii=False) + "\n" * m[2].count("\n")
+        ),
+        found[1],
+    )
+    return _declared(path, quoted if quoted.strip() else "{}" + quoted, found[2])
+
+
+def _declared(path: Path, head: str, body: str) -> Declaration:
+    import yaml
+
+    try:
+        loader = yaml.SafeLoader(head)
         node = loader.get_single_node()
         fields = node and loader.construct_document(node)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -60,7 +83,7 @@ def read_declaration(path: Path) -> Declaration:
     if node is None or not isinstance(fields, dict):
         raise BrokenFileError(path, 2, "write each field as `name: value`.")
     lines = {str(key.value): key.start_mark.line + 2 for key, _ in node.value}
-    return Declaration(path, fields, found[2].rstrip(), lines, found[1].count("\n") + 3)
+    return Declaration(path, fields, body.rstrip(), lines, head.count("\n") + 3)
 
 
 def _text_of(path: Path) -> str:

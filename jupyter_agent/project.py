@@ -6,6 +6,7 @@ skills, MCP servers) is read from it only once she has said that she trusts it.
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,10 @@ def user_folder() -> Path:
 
 def project_root() -> Path:
     """The nearest folder with a sign of a project, below her home. Else the working folder."""
-    here, home = Path.cwd(), Path.home()
+    try:
+        here, home = Path.cwd(), Path.home()
+    except (FileNotFoundError, RuntimeError):  # The folder was deleted, or there is no home.
+        return Path(os.devnull)
     for folder in (here, *here.parents):
         if home.is_relative_to(folder):
             break

@@ -92,3 +92,10 @@ def test_an_undone_turn_is_not_found(kernel, model):
     kernel.run("%agent undo")
     kernel.ask("What did you say?")
     assert "Nothing was found" in model.results()[0]
+
+
+def test_a_working_folder_that_is_gone_has_no_project(kernel, model):
+    kernel.execute("import os; os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')")
+    model.script("Hello.")
+    assert kernel.ask("Hello.").ok
+    assert "can't be written" in kernel.run("%agent remember this").text

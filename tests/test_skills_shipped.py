@@ -120,6 +120,7 @@ def test_the_steps_run_and_leave_her_variables_alone(table):
 
 @needs_tables
 @pytest.mark.parametrize("file", TABLES)
+@pytest.mark.heavy
 def test_the_steps_run_on_real_tables(file):
     shown = dict(run_all(real(file)))
     assert f"{TABLES[file]['rows']:,} rows and" in shown["profile-data"]

@@ -190,10 +190,11 @@ def test_of_many_tools_the_relevant_are_sent_and_the_rest_can_be_found(crowded, 
 
 def test_the_model_may_choose_instead(crowded, model):
     crowded.execute("%config JupyterAgent.retrieval = 'model'")
-    model.script("1. `penguin_census`", "Many.")
+    model.script("1. `penguin_census`\n2. write-report", "Many.")
     crowded.ask("Tally the Adélies.")
     assert "penguin_census: Count nesting birds" in model.sent(0)
     assert list(model.offered())[4:] == ["penguin_census"]
+    assert "follow the skill write-report" in model.sent()
 
 
 def test_of_many_notes_the_relevant_are_sent_and_the_rest_can_be_found(kernel, model):
@@ -203,9 +204,10 @@ def test_of_many_notes_the_relevant_are_sent_and_the_rest_can_be_found(kernel, m
         "add_software('geo', 'Turns postcodes into coordinates.')\n"
         "add_software('fx', 'Has the exchange rates of each currency.')"
     )
-    model.script(calls(call("more_tools", name="currency")), "Done.")
+    model.script(calls(call("more_tools", name="currency forecast")), "Done.")
     kernel.ask("Map the postcode column.")
     kernel.execute("for name in add_software(): add_software(name, None)")
     assert "Turns postcodes" in model.sent(0)
     assert "slides" not in model.sent(0)
     assert "exchange rates" in model.results()[0]
+    assert "the skill time-series" in model.results()[0]

@@ -114,6 +114,12 @@ def why(conversation: Conversation, name: str) -> None:
     print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
 
 
+def skills(conversation: Conversation, arguments: str) -> None:
+    from .skill_command import skills_command
+
+    skills_command(conversation, arguments, partial(_once, conversation, "save"))
+
+
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
     "undo": undo,
     "fix": Conversation.fix,
@@ -125,6 +131,7 @@ WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
     "load": load,
     "why": why,
     "tools": tools_command,
+    "skills": skills,
     "remember": remember,
     "trust": trust,
     "export": export,

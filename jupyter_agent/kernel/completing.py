@@ -10,19 +10,8 @@ from IPython.core.completer import (
 )
 
 COMMANDS = (
-    "load",
-    "undo",
-    "fix",
-    "why",
-    "export",
-    "context",
-    "cost",
-    "status",
-    "reset",
-    "tools",
-    "remember",
-    "trust",
-    "help",
+    *("load", "undo", "fix", "why", "export", "context", "cost", "status", "reset"),
+    *("tools", "skills", "mcp", "remember", "trust", "help"),
 )
 
 

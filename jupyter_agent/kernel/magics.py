@@ -68,7 +68,7 @@ class AgentMagics(Magics):
         --approve    which steps need your approval: risky, all or none
         --privacy    full, schema (no data values are sent) or local; it lasts until changed
         --critic     have the work reviewed before it is answered
-        --skill      follow this skill
+        --skill      follow this skill; %agent skills lists them
         --into       bind the result to this variable
         --returns    as a checked instance of this pydantic model, dataclass or enum
         --again      ask anew, and replace this prompt's cells
@@ -100,6 +100,8 @@ class AgentMagics(Magics):
         %agent cost    tokens and money, for the last run and the notebook
         %agent tools [on|off] [PATTERN]...
                        list the tools, or switch some on or off
+        %agent skills [save NAME [--project]]
+                       list the skills, or keep the last run as one
         %agent remember FACT
                        keep a fact for every later request in this project
         %agent trust [--revoke]

@@ -80,7 +80,10 @@ class Privacy:
         self.screen.hear(visible(self._memory.messages[-1:], "schema"))
         first, before = len(events), self._kernel.variables()
         result = run()
-        lines = self.screen.after_call(call, events[first:], before)
+        # A skill's step was not written by a model that saw no value, so it can't be quoted.
+        is_models = any(call in m.tool_calls and m.safe is not None for m in self._memory.messages)
+        quotable = call if is_models else replace(call, arguments="{}")
+        lines = self.screen.after_call(quotable, events[first:], before)
         if result.safe is None and not lines:
             return result
         return replace(result, safe="\n".join(filter(None, [*lines, result.safe])) or "(no output)")

@@ -26,6 +26,7 @@ class SkillKit(Kit):
     def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
         self.library, self._variables = Library(), variables
         self._now: _InRun | None = None
+        self._tool = SkillTool(self._answer)
 
     def catalogue(self, settings: Settings) -> dict[str, str]:
         """The description of each skill that may be chosen, by name."""
@@ -44,7 +45,13 @@ class SkillKit(Kit):
             now.use(now.shelf.named(run.options.skill))
         elif not run.is_small and (matched := now.shelf.matcher.best(run.prompt)):
             now.use(matched)
-        return [now.tool]
+        return self.known_tools()
+
+    def known_tools(self) -> Iterable[Tool]:
+        return [self._tool]
+
+    def wanted(self) -> Iterable[str]:
+        return [self._tool.name] if self._now and self._now.needs_tool else []
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         return self._now.news(known) if self._now else Briefing()
@@ -55,11 +62,15 @@ class SkillKit(Kit):
     def end(self, *, stopped: bool) -> None:
         self._now = None
 
+    def _answer(self, name: str, inputs: dict[str, Any] | None, file: str, part: int) -> ToolResult:
+        assert self._now
+        return self._now.answer(name, inputs, file, part)
+
 
 class _InRun:
     def __init__(self, run: Run, shelf: Shelf, variables: Callable[[], Mapping[str, Any]]) -> None:
         self.run, self.shelf, self._variables = run, shelf, variables
-        self.tool = SkillTool(self._answer)
+        self.needs_tool = False
         self._in_use: dict[str, Skill] = {}
         self._told: set[str] = set()
         self._sequences: deque[tuple[Skill, Sequence]] = deque()
@@ -70,7 +81,7 @@ class _InRun:
         if skill.name in self._in_use:
             return
         self._in_use[skill.name] = skill
-        self.tool._is_everyday |= bool(skill.steps or skill.resources())
+        self.needs_tool |= bool(skill.steps or skill.resources())
         limit = " This model is too small for its instructions." * self.run.is_small
         self._say(f"Using the skill {skill.name}.{limit}")
 
@@ -145,7 +156,7 @@ class _InRun:
         chosen = ", ".join(f"{n}={v!r}" for n, v in inputs.items() if v not in (None, []))
         self._say(f"Running the steps of {skill.name}{' with ' * bool(chosen)}{chosen}.")
 
-    def _answer(self, name: str, inputs: dict[str, Any] | None, file: str, part: int) -> ToolResult:
+    def answer(self, name: str, inputs: dict[str, Any] | None, file: str, part: int) -> ToolResult:
         skill = self._in_use.get(name) or self.shelf.offered.get(name)
         if skill is None:
             return ToolResult.said(listing(self.shelf.offered, name, self.run), failed=bool(name))
