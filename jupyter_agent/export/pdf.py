@@ -4,17 +4,17 @@ Not by that exporter itself: its page loads scripts from a CDN and runs those of
 it can't use a Chromium that the system has.
 """
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 from ..errors import AgentError
+from ..settings import load_settings
+from ..web.chromium import programs
 
 _MEND = (
     'Run `pip install "nbconvert[webpdf]"` and `playwright install chromium`, or export to .html '
     "and print that."
 )
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 def check_printer() -> None:
@@ -25,14 +25,14 @@ def check_printer() -> None:
 def to_pdf(html: str) -> bytes:
     # Playwright refuses a thread whose event loop is running, as a kernel's is.
     with ThreadPoolExecutor(1) as pool:
-        return pool.submit(_print, html).result()
+        return pool.submit(_print, html, programs(load_settings().chromium)).result()
 
 
-def _print(html: str) -> bytes:
+def _print(html: str, candidates: list[str | None]) -> bytes:
     from playwright.sync_api import Error, sync_playwright
 
     with sync_playwright() as playwright:
-        for program in (None, *filter(None, map(shutil.which, _BROWSERS))):
+        for program in candidates:
             try:
                 browser = playwright.chromium.launch(executable_path=program)
                 break

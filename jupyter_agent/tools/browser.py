@@ -1,0 +1,173 @@
+"""The browser, for pages that need scripts, forms or clicks."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from ..agent.approvals import Decision
+from ..agent.effects import Effect
+from ..agent.events import Notice
+from ..agent.tool import Tool, ToolContext, ToolResult
+from ..errors import UsageError
+from ..figures.pictures import for_the_model
+from ..guard.places import reading
+from ..settings import Settings
+from ..web import saving
+from ..web.addresses import Place, WebError, place_of, said
+from ..web.permits import Permits, RefusedError, Route, require
+from ..web.session import Note, Session
+from .fetch_page import WITHHELD, text_size
+from .load_data import LoadDataTool
+
+# Chromium gives a connection up after 30 s.
+LATE_SECONDS = 25
+MAX_BLOCKED_NAMED = 5
+
+Action = Literal[
+    "goto",
+    "back",
+    "forward",
+    "wait",
+    "scroll",
+    "fill",
+    "select",
+    "click",
+    "double_click",
+    "hover",
+    "press",
+    "focus",
+    "clear",
+    "drag",
+    "upload",
+    "read",
+    "screenshot",
+    "table",
+    "download",
+    "close",
+]
+# Models give seconds and years as numbers, and null for what they leave out.
+Text = Annotated[str, BeforeValidator(lambda given: "" if given is None else str(given))]
+
+
+def browser(action: Action, target: Text = "", value: Text = "") -> None:
+    """Browse a website in Chromium, for a web page with JavaScript, a form, a login or buttons \
+to click. target: an element's reference, such as e3. value: the URL (goto), text (fill), option \
+(select), key (press), seconds or text (wait), down|up|top|bottom (scroll), reference to drop on \
+(drag), character to start at (read) or file path (upload, table, download). table and download \
+save and load the data."""
+
+
+class BrowserTool(Tool):
+    _is_evidence = False
+
+    def __init__(
+        self, session: Session, permits: Permits, loader: LoadDataTool, settings: Settings
+    ) -> None:
+        super().__init__(browser)
+        self._session, self._permits, self._loader = session, permits, loader
+        self._settings = settings
+        #: Why each place that the page wanted during this call was not reached.
+        self._blocked: dict[Place, WebError] = {}
+        self._refusals_before = 0
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        action, target, value = arguments["action"], arguments["target"], arguments["value"]
+        if action == "close":
+            self._session.close()
+            return ToolResult("The browser is closed.", afterwards="The browser was closed.")
+        interrupts = context.interrupts
+        self._blocked, self._refusals_before = {}, self._permits.refusals
+        try:
+            with interrupts.limited(context.timeout), interrupts.allowed():
+                reply = self._perform(action, target.strip(), value, context)
+                if "file" in reply:
+                    path = saving.destination(value, reply["name"], reply["url"], context)
+                    with open(reply["file"], "rb") as file:
+                        saving.write(iter(partial(file.read, 1 << 20), b""), path)
+        except UsageError as error:
+            return ToolResult.said(str(error), failed=True)
+        except WebError as error:
+            return self._with_blocked(ToolResult(str(error), failed=True, safe=error.safe))
+        except KeyboardInterrupt:
+            self._session.close()  # What the page is in the middle of must not go on.
+            raise
+        if "file" in reply:
+            return saving.load(path, reply["url"], self._loader, context)
+        if "picture" in reply:
+            pictures = for_the_model([{"data": {"image/png": reply["picture"]}}])
+            safe = "The screenshot is withheld."
+            return ToolResult(f"A screenshot of {reply['url']}", images=pictures, safe=safe)
+        return self._with_blocked(_state(reply))
+
+    def _perform(self, action: str, target: str, value: str, context: ToolContext) -> Note:
+        if action == "goto":
+            value = (value or target).strip()
+            self._permits.route(place_of(value), value)
+            self._session.open(self._settings.chromium)
+        elif not self._session.is_open:
+            raise said("No page is open. Begin with goto.")
+        if action == "upload":
+            value = self._file_to_upload(target, value, context)
+        waited = context.interrupts.waited
+        reply = self._call(action, target, value)
+        if context.interrupts.waited - waited > LATE_SECONDS:
+            reply["remarks"].append("The user's answer took long. Load the page again if need be.")
+        if reply["warning"]:
+            context.emit(Notice(text=reply["warning"]))
+        return reply
+
+    def _call(self, action: str, target: str, value: str) -> Note:
+        size = text_size(self._settings)
+        request = {"action": action, "target": target, "value": value, "size": size}
+        return self._session.call(request, self._route)
+
+    def _route(self, place: Place, url: str) -> Route | None:
+        # One no is enough: a page that wants a hundred ports must not ask a hundred times.
+        may_ask = self._permits.refusals == self._refusals_before
+        try:
+            return self._permits.route(place, url, may_ask=may_ask)
+        except WebError as error:
+            self._blocked[place] = error
+            return None
+
+    def _file_to_upload(self, target: str, path: str, context: ToolContext) -> str:
+        real = os.path.realpath(path := os.path.expanduser(path))
+        if not os.path.isfile(real):
+            raise said("There is no such file to upload. Give its path as the value.")
+        place = place_of(self._call("locate", target, "")["url"])
+        if approvals := context.approvals:
+            wanted = f"# Upload to {place}\n{real}"
+            if saving.is_outside(real):
+                require(approvals.denial([Effect("outside", real)]) or Decision())
+                question = f"Upload {real}, from outside the working folder, to {place}?"
+                if approvals.level != "none" and not approvals.dialogue.confirm(question):
+                    why = "It takes the user's approval to upload from outside the working folder."
+                    raise RefusedError(Decision(why))
+            require(approvals.of_effects(wanted, reading(path)))
+        # A public site may be read unasked, but is not given her files unasked.
+        self._permits.ask(place, real, "Upload this file.")
+        return real
+
+    def _with_blocked(self, result: ToolResult) -> ToolResult:
+        blocked = list(self._blocked.items())[:MAX_BLOCKED_NAMED]
+        if not blocked:
+            return result
+        lines = [f"Not connected to {place}. {why}" for place, why in blocked]
+        safe = dict.fromkeys(f"A connection was not made. {why.safe}" for _, why in blocked)
+        return replace(
+            result,
+            text="\n".join([*lines, result.text]),
+            safe="\n".join([*safe, result.safe or ""]).strip(),
+        )
+
+
+def _state(reply: Note) -> ToolResult:
+    heading = [*reply["remarks"], f"{reply['title']} ({reply['url']})".strip()]
+    return ToolResult(
+        "\n".join([*heading, reply["text"]]),
+        safe=f"{WITHHELD} {reply['structure']}".strip(),
+        afterwards="\n".join([*heading, "[The page's text was dropped. read shows it again.]"]),
+    )

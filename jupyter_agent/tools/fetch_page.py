@@ -1,0 +1,98 @@
+"""Reading a page without a browser, or saving its table or a file."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..data.files.wording import size
+from ..settings import Settings
+from ..web import saving
+from ..web.addresses import WebError, said
+from ..web.markup import Page, excerpt, read_html
+from ..web.permits import Permits
+from ..web.tables import as_csv
+from .load_data import LoadDataTool
+
+if TYPE_CHECKING:
+    from ..web.fetching import Fetched
+
+MAX_PAGE_BYTES = 5_000_000
+TEXT_CHARACTERS = 8000
+WITHHELD = "The page's text is withheld."
+
+_TABLES = re.compile(r"(?m)^\[table \d+: [\d,]+ rows, \d+ columns\]")
+
+
+def fetch_page(url: str, start: int = 0, table: int = 0, save: str = "") -> None:
+    """Read a web page as text. Or load its table number `table`, or the file, saved as `save`."""
+
+
+def text_size(settings: Settings) -> int:
+    """With room for our own lines, so that the result isn't cut in its middle."""
+    return min(TEXT_CHARACTERS, settings.max_observe * 3 // 4)
+
+
+class FetchPageTool(Tool):
+    _is_evidence, _is_everyday = False, True
+
+    def __init__(self, permits: Permits, loader: LoadDataTool, settings: Settings) -> None:
+        super().__init__(fetch_page)
+        self._permits, self._loader, self._size = permits, loader, text_size(settings)
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        from ..web.fetching import fetch
+
+        start, table, save = arguments["start"], arguments["table"], arguments["save"]
+        if min(start, table) < 0:
+            raise BadArgumentsError("start and table can't be negative")
+        try:
+            with (
+                context.interrupts.limited(context.timeout),
+                context.interrupts.allowed(),
+                fetch(arguments["url"].strip(), self._permits.route) as fetched,
+            ):
+                if not 200 <= fetched.status < 300:
+                    status = f"The site answered with status {fetched.status}."
+                    raise WebError(f"{status}\n{_read(fetched)[0].text[:500]}".strip(), status)
+                if not table and not save:
+                    return self._text(fetched, start)
+                blocks = [_table(fetched, table)] if table else fetched.blocks
+                path = saving.destination(save, "table.csv", fetched.url, context)
+                saving.write(blocks, path)
+        except WebError as error:
+            return ToolResult(str(error), failed=True, safe=error.safe)
+        return saving.load(path, fetched.url, self._loader, context)
+
+    def _text(self, fetched: "Fetched", start: int) -> ToolResult:
+        page, is_cut = _read(fetched)
+        shown, following = excerpt(page.text, start, self._size)
+        notes = [f"Only the first {size(MAX_PAGE_BYTES)} were fetched."] * is_cut
+        if following:
+            notes.append(f"It has {len(page.text)} characters. For more, use start={following}.")
+        if page.tables and (following or start):
+            notes.append(f"Tables in all: {len(page.tables)}.")
+        empty = "(nothing from there on)" if start else "(no text: it may need a browser)"
+        text = "\n".join(filter(None, [fetched.url[:500], shown or empty, " ".join(notes)]))
+        return ToolResult(text, safe=" ".join([WITHHELD, *_TABLES.findall(page.text)[:50]]))
+
+
+def _read(fetched: "Fetched") -> tuple[Page, bool]:
+    body, is_cut = fetched.read(MAX_PAGE_BYTES)
+    if (text := fetched.decode(body)) is None:
+        raise said("It is a file, and not text. Give `save` a path, to download and load it.")
+    is_html = "html" in fetched.headers.get_content_type()
+    if is_html or re.match(r"(?i)\s*<(!doctype html|html)", text):
+        return read_html(text, fetched.url), is_cut
+    return Page(text, {}), is_cut
+
+
+def _table(fetched: "Fetched", number: int) -> bytes:
+    page, is_cut = _read(fetched)
+    if is_cut and number >= len(page.tables):
+        raise said(f"The page is over {size(MAX_PAGE_BYTES)}, so the table may be incomplete.")
+    if str(number) not in page.tables:
+        raise said(
+            f"There is no table {number}: the page has {len(page.tables)}. "
+            "One that a script draws needs the browser."
+        )
+    return as_csv(page.tables[str(number)]).encode(errors="replace")

@@ -1,0 +1,1 @@
+"""The web: fetching pages, searching, and a browser in a process of its own."""

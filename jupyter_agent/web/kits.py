@@ -1,0 +1,41 @@
+"""The kits that give the general agent the web."""
+
+from collections.abc import Iterable
+
+from ..agent.kit import Kit, Run
+from ..agent.tool import Tool
+from ..tools.browser import BrowserTool
+from ..tools.fetch_page import FetchPageTool
+from ..tools.load_data import LoadDataTool
+from ..tools.web_search import WebSearchTool
+from .permits import Permits
+from .session import Session
+
+
+class WebKit(Kit):
+    """One kit for the three tools, so that an answer about an address holds for them all."""
+
+    def __init__(self, loader: LoadDataTool) -> None:
+        self._loader, self._session = loader, Session()
+
+    def begin(self, run: Run) -> Iterable[Tool]:
+        settings, approvals = run.settings, run.context.approvals
+        if run.is_small or approvals is None:
+            return
+        permits = Permits(approvals, settings.privacy)
+        if settings.web:
+            yield FetchPageTool(permits, self._loader, settings)
+            # Under `schema` the model would see none of the results.
+            if settings.searxng_url and settings.privacy != "schema":
+                yield WebSearchTool(permits, settings)
+        if settings.browser:
+            yield BrowserTool(self._session, permits, self._loader, settings)
+
+    def end(self, *, stopped: bool) -> None:
+        if stopped:
+            self._session.close()
+        else:
+            self._session.disconnect()
+
+    def close(self) -> None:
+        self._session.close()

@@ -1,0 +1,130 @@
+"""The SOCKS proxy on loopback through which the browser makes every connection.
+
+Playwright's own interception misses redirects, and doesn't know which address a name will have.
+"""
+
+import asyncio
+import base64
+import ipaddress
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from .addresses import Place, WebError, place_of
+
+MAX_PLACES = 1000
+CONNECT_SECONDS = 10
+# A page's connection may come a little before Playwright's news of its request.
+_NEWS_SECONDS = 5
+_GRANTED, _REFUSED = (b"\x05%c\x00\x01\0\0\0\0\0\0" % code for code in (0, 2))
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Tunnel:
+    def __init__(self, ask: Callable[[Place, str], Awaitable[Any]]) -> None:
+        """`ask` gives a route, as a dict, or None."""
+        self._ask, self._is_connected = ask, False
+        self._wanted: dict[Place, str] = {}
+        self._routes: dict[Place, asyncio.Future[Any]] = {}
+        self._clients: set[asyncio.Task[Any]] = set()
+
+    @property
+    def is_asking(self) -> bool:
+        return not all(route.done() for route in self._routes.values())
+
+    async def start(self) -> int:
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        return int(self._server.sockets[0].getsockname()[1])
+
+    def want(self, url: str) -> None:
+        """Only what a page asks for is let through, and none of Chromium's own business."""
+        with suppress(WebError):
+            place = place_of("http" + url[2:] if url.startswith("ws") else url)
+            self._wanted.pop(place, None)
+            self._wanted[place] = url[:500]
+            if len(self._wanted) > MAX_PLACES:
+                del self._wanted[next(iter(self._wanted))]
+
+    def connect(self) -> None:
+        """A call begins. What was refused is put to the kernel again, which tells the model."""
+        self._is_connected = True
+        self._routes = {p: r for p, r in self._routes.items() if not r.done() or r.result()}
+
+    def disconnect(self) -> None:
+        self._is_connected = False
+        for work in [*self._clients, *self._routes.values()]:
+            work.cancel()
+        self._routes.clear()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._clients.add(task)
+        task.add_done_callback(self._clients.discard)
+        faults = (OSError, EOFError, ValueError, WebError, asyncio.CancelledError)
+        with closing(writer), suppress(*faults):
+            place = await _handshake(reader, writer)
+            route = await self._route(place)
+            far = route and await _open(place, **route)
+            writer.write(_GRANTED if far else _REFUSED)
+            if far:
+                with closing(far[1]):
+                    await asyncio.gather(_pour(reader, far[1]), _pour(far[0], writer))
+
+    async def _route(self, place: Place) -> Any:
+        for _ in range(_NEWS_SECONDS * 100):
+            if place in self._wanted:
+                break
+            await asyncio.sleep(0.01)
+        if not self._is_connected or place not in self._wanted:
+            return None
+        if place not in self._routes:
+            if len(self._routes) >= MAX_PLACES:
+                return None
+            self._routes[place] = asyncio.ensure_future(self._ask(place, self._wanted[place]))
+        return await asyncio.shield(self._routes[place])
+
+
+async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Place:
+    _, methods = await reader.readexactly(2)
+    await reader.readexactly(methods)
+    writer.write(b"\x05\x00")
+    *_, kind = await reader.readexactly(4)
+    if kind == 3:
+        host = (await reader.readexactly((await reader.readexactly(1))[0])).decode("ascii")
+    else:
+        host = str(ipaddress.ip_address(await reader.readexactly(4 if kind == 1 else 16)))
+    return Place(host.lower().rstrip(".").strip("[]"), int.from_bytes(await reader.readexactly(2)))
+
+
+async def _open(place: Place, addresses: list[str], proxy: str) -> Streams | None:
+    for address in [""] if proxy else addresses:
+        with suppress(OSError):
+            async with asyncio.timeout(CONNECT_SECONDS):
+                if proxy:
+                    return await _through(proxy, place)
+                return await asyncio.open_connection(address, place.port)
+    return None
+
+
+async def _through(proxy: str, place: Place) -> Streams | None:
+    parts, via = urlsplit(proxy), place_of(proxy)
+    reader, writer = await asyncio.open_connection(via.host, via.port, ssl=parts.scheme == "https")
+    lines = [f"CONNECT {place} HTTP/1.1", f"Host: {place}"]
+    if parts.username:
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
+    writer.write("\r\n".join([*lines, "", ""]).encode())
+    if (await reader.readuntil(b"\r\n\r\n")).split()[1:2] == [b"200"]:
+        return reader, writer
+    writer.close()
+    return None
+
+
+async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    with closing(sink), suppress(OSError):
+        while block := await source.read(65_536):
+            sink.write(block)
+            await sink.drain()
