@@ -4,13 +4,15 @@ import io
 import os
 import re
 import threading
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 from PIL import Image
 
-from jupyter_agent.web import permits, session
+from jupyter_agent.agent.questions import Answer
+from jupyter_agent.web import permits, session, tabs
 
 from support.kernel import wait_until
 from support.web import SALES, Site, Web, alive, attachment, endless, redirect, ref, silent
@@ -22,7 +24,7 @@ FORM = """<title>Form</title><p hidden>unseen</p><p id=log></p>
 <form onsubmit="say(city.value + year.value + ok.checked); return false">
 <label>City <input id=city onfocus="say('focus')"></label>
 <label>Year <select id=year><option>2023<option>2024</select></label>
-<label><input type=checkbox id=ok> Agree</label><button>Send</button></form>
+<label><input type=checkbox id=ok> Agree</label><button><div>Send</div></button></form>
 <input type=password placeholder=Word value=swordfish>
 <div ondblclick="say('twice')" onmouseover="say('over')">Tile</div>
 <button onclick="say(confirm('Sure?'))">Remove</button>
@@ -61,9 +63,12 @@ def web(_shared, site, tmp_path, monkeypatch):
 
 
 def test_a_form_is_read_and_worked(web, site):
+    # Under `local`, any connection of Chromium's own would be a question.
+    web.begin(privacy="local", rules=f"allow network:{site.place}")
     text = web.browse("goto", value=site.serve(FORM)).text
     assert "select: Year = 2023 (of: 2023, 2024)" in text
     assert ("shaded" in text, "unseen" in text, "swordfish" in text) == (True, False, False)
+    assert "button: Send ]" in text
     city = ref(text, "City")
     for action, target, value, expected in [
         ("focus", city, "", "heard focus"),
@@ -108,7 +113,8 @@ def test_moving_between_pages_and_tabs(web, site):
 
 def test_a_long_page_is_read_in_parts_and_from_where_it_is_scrolled(web, site):
     page = "".join(f"<p>Line {number}</p>" for number in range(1200))
-    first = web.browse("goto", value=site.serve(page)).text
+    first = web.browse("goto", value=site.serve(page + SALES)).text
+    assert re.search(r"elsewhere on the page: \[e\d+ table: 3 rows", first)
     rest = web.browse("read", value=re.search(r"the value (\d+)", first)[1]).text
     assert re.findall(r"Line (\d+)", first + rest) == list(map(str, range(1200)))
     assert 15 < int(re.search(r"Line (\d+)", web.browse("scroll").text)[1]) < 25
@@ -122,13 +128,16 @@ def test_redirects_and_a_pages_own_requests_need_approval(web, site, other):
         redirect(inner),
         f"<img src={inner}><iframe src={inner}></iframe><script>fetch('{inner}')</script>",
         f"<img src={site.serve(redirect(inner))}>",
-        f"<script>new WebSocket('ws://{other.place}')</script>",
         f"<script>open('{inner}')</script>",
     ]:
         result = web.begin(**allowed).browse("goto", value=site.serve(page))
         assert f"Not connected to {other.place}. The user refused" in result.text, page
         assert (len(web.questions), other.connections) == (1, 0)
         assert other.place not in result.safe
+    socket = f"<script>new WebSocket('ws://{other.place}').onerror = e => document.title = 'No'"
+    web.begin(**allowed).browse("goto", value=site.serve(f"{socket}</script>"))
+    wait_until(lambda: "No (http" in web.browse("read").text)
+    assert (len(web.questions), other.connections) == (1, 0)
     moved = site.serve(redirect(inner))
     assert "Inner" in web.begin("once", **allowed).browse("goto", value=moved).text
     assert web.begin(**allowed).browse("goto", value=moved).failed
@@ -150,6 +159,7 @@ def test_a_page_loses_its_connections_when_the_run_ends(web, site):
     assert "Kept" in web.browse("read").text
 
 
+@pytest.mark.heavy
 def test_the_environments_proxy_is_used(web, site, monkeypatch):
     def relay(handler):
         handler.begin()
@@ -196,11 +206,12 @@ def test_under_schema_only_a_pages_structure_may_be_sent(web, site):
 def test_an_endless_page_is_bounded(web, site):
     page = endless(b"<table><tr><td>On and on.</table><!--" + b"." * 50_000 + b"-->")
     text = web.browse("goto", value=site.serve(page)).text
-    assert "Only the page's first 10" in text
+    assert "Only the page's first 5" in text
     assert len(text) < 9000
     assert "incomplete" in web.browse("table", ref(text, "table")).text
 
 
+@pytest.mark.heavy
 def test_a_timeout_ends_a_page_that_spins(web, site):
     web.browse("goto", value=site.serve("<button onclick='while (true);'>Spin</button>"))
     started = psutil.Process(web.kit._session._worker.pid).children(recursive=True)
@@ -208,6 +219,27 @@ def test_a_timeout_ends_a_page_that_spins(web, site):
     assert started
     assert not alive(started)
     assert "Begin with goto" in web.browse("read").text
+
+
+@pytest.mark.heavy
+def test_the_model_hears_of_an_approval_that_came_too_late_for_the_page(web, site, other):
+    web.context.approvals.dialogue.respondent = lambda question: time.sleep(33) or Answer("once")
+    moved = site.serve(redirect(other.serve("Inner")))
+    assert "allowed now, but the page gave up" in web.browse("goto", value=moved).text
+    assert "Inner" in web.browse("goto", value=moved).text
+
+
+@pytest.mark.heavy
+def test_a_slow_page_is_waited_for(web, site):
+    def slowly(handler):
+        time.sleep(tabs.READY_SECONDS + 1)
+        handler.begin()
+        handler.wfile.write(b"<p>Begun")
+        time.sleep(tabs.READY_SECONDS + 1)
+        handler.wfile.write(b"<p>Whole")
+
+    web.browse("goto", value=site.serve(f"<a href={site.serve(slowly)}>On</a>"))
+    assert web.browse("click", "On").text.endswith("Begun\nWhole")
 
 
 @pytest.mark.heavy
@@ -229,6 +261,7 @@ def test_an_endless_download_is_ended(web, site, monkeypatch):
     assert os.listdir() == []
 
 
+@pytest.mark.heavy
 def test_what_is_missing_is_named(site, tmp_path, monkeypatch):
     def text(**settings):
         return Web().begin(approve="none", **settings).browse("goto", value=site.url).text

@@ -77,7 +77,8 @@ def test_what_needs_approval(monkeypatch, host, settings, asks, passes, is_looke
 
 def test_a_page_becomes_text():
     html = """<title>T</title><style>p {}</style><script>if (a<b) go("</p>")</script><![odd]>
-        <h2>Fish &amp; chips</h2><div hidden><div>no</div>no</div><p>One <b>t</b>wo<br>three
+        <h2><div>Fish &amp; chips</div></h2><div hidden><div>no</div>no</div>
+        <p>One <b>t</b>wo<br>three
         <ul><li><a href="../x?a=1">far</a><li><a href="javascript:go()">near</a></ul>
         <img alt="a cod"><pre>if a:\n  b</pre>"""
     assert read_html(html, "http://a.test/b/c").text.split("\n") == [
@@ -96,9 +97,9 @@ def test_spans_are_spread_and_headings_joined():
         <thead><tr><th colspan=3>All shops<tr><th rowspan=2>Shop<th colspan=2>2024
         <tr><td>Q1<td>Q2</thead>
         <tr><th rowspan=2><a href=/a>A, "the"</a><td>1<span style="display: none">9</span><td>2
-        <tr><td>3<br>or so</table></table>"""
+        <tr><td>3<sup>1</sup><br>or so</table></table>"""
     assert rows_of(html) == [
-        [["Shop", "2024 Q1", "2024 Q2"], ['A, "the"', "1", "2"], ['A, "the"', "3 or so", ""]]
+        [["Shop", "2024 Q1", "2024 Q2"], ['A, "the"', "1", "2"], ['A, "the"', "3^1 or so", ""]]
     ]
     assert "Layout\n[table 1: 5 rows, 3 columns] Sales\n" in read_html(html, "http://a.test").text
 

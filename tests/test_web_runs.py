@@ -93,7 +93,8 @@ def test_stop_leaves_no_process(kernel, model, site):
     assert not alive(started)
 
 
-@pytest.mark.parametrize("how", [pytest.param("shutdown", marks=pytest.mark.heavy), "kill"])
+@pytest.mark.heavy
+@pytest.mark.parametrize("how", ["shutdown", "kill"])
 def test_the_kernels_end_leaves_no_process_or_file(fresh_kernel, model, site, how):
     model.script(goto(site.serve(SALES)), "Seen.")
     fresh_kernel.run("%load_ext jupyter_agent")

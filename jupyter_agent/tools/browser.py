@@ -1,6 +1,7 @@
 """The browser, for pages that need scripts, forms or clicks."""
 
 import os
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -23,7 +24,7 @@ from .fetch_page import WITHHELD, text_size
 from .load_data import LoadDataTool
 
 # Chromium gives a connection up after 30 s.
-LATE_SECONDS = 25
+LATE_SECONDS = 29
 MAX_BLOCKED_NAMED = 5
 
 Action = Literal[
@@ -111,10 +112,7 @@ class BrowserTool(Tool):
             raise said("No page is open. Begin with goto.")
         if action == "upload":
             value = self._file_to_upload(target, value, context)
-        waited = context.interrupts.waited
         reply = self._call(action, target, value)
-        if context.interrupts.waited - waited > LATE_SECONDS:
-            reply["remarks"].append("The user's answer took long. Load the page again if need be.")
         if reply["warning"]:
             context.emit(Notice(text=reply["warning"]))
         return reply
@@ -127,11 +125,15 @@ class BrowserTool(Tool):
     def _route(self, place: Place, url: str) -> Route | None:
         # One no is enough: a page that wants a hundred ports must not ask a hundred times.
         may_ask = self._permits.refusals == self._refusals_before
+        began = time.monotonic()
         try:
-            return self._permits.route(place, url, may_ask=may_ask)
+            route = self._permits.route(place, url, may_ask=may_ask)
         except WebError as error:
             self._blocked[place] = error
             return None
+        if time.monotonic() - began > LATE_SECONDS:
+            self._blocked[place] = said("It is allowed now, but the page gave up. Load it again.")
+        return route
 
     def _file_to_upload(self, target: str, path: str, context: ToolContext) -> str:
         real = os.path.realpath(path := os.path.expanduser(path))

@@ -8,7 +8,7 @@ from ..data.files.wording import size
 from ..settings import Settings
 from ..web import saving
 from ..web.addresses import WebError, said
-from ..web.markup import Page, excerpt, read_html
+from ..web.markup import Page, excerpt, other_tables, read_html, table_marks
 from ..web.permits import Permits
 from ..web.tables import as_csv
 from .load_data import LoadDataTool
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 MAX_PAGE_BYTES = 5_000_000
 TEXT_CHARACTERS = 8000
 WITHHELD = "The page's text is withheld."
-
-_TABLES = re.compile(r"(?m)^\[table \d+: [\d,]+ rows, \d+ columns\]")
 
 
 def fetch_page(url: str, start: int = 0, table: int = 0, save: str = "") -> None:
@@ -69,11 +67,10 @@ class FetchPageTool(Tool):
         notes = [f"Only the first {size(MAX_PAGE_BYTES)} were fetched."] * is_cut
         if following:
             notes.append(f"It has {len(page.text)} characters. For more, use start={following}.")
-        if page.tables and (following or start):
-            notes.append(f"Tables in all: {len(page.tables)}.")
+        notes += other_tables(page.text, shown)
         empty = "(nothing from there on)" if start else "(no text: it may need a browser)"
         text = "\n".join(filter(None, [fetched.url[:500], shown or empty, " ".join(notes)]))
-        return ToolResult(text, safe=" ".join([WITHHELD, *_TABLES.findall(page.text)[:50]]))
+        return ToolResult(text, safe=" ".join([WITHHELD, *table_marks(shown), *notes]))
 
 
 def _read(fetched: "Fetched") -> tuple[Page, bool]:

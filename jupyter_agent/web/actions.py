@@ -203,7 +203,7 @@ class Actions:
                 await self._tabs.give_up()
             response = going.result()
         except Error as error:
-            if "Download is starting" in error.message:
+            if re.search("Download is starting|interrupted by another navigation", error.message):
                 return
             if not (fault := re.search(r"net::(ERR_\w+)", error.message)):
                 raise

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from .tables import MAX_CELLS, MAX_COLUMNS, Cell, Table
 
-ROWS_SHOWN = 30
+ROWS_SHOWN, MAX_TABLES_NAMED = 30, 20
 #: Stands where the browser's window begins. See visible.js.
 HERE = "\ufdd0"
 
@@ -21,6 +21,10 @@ _BLOCKS = re.compile(
     r"p|div|br|hr|h[1-6]|[uod]l|li|d[td]|pre|section|article|aside|nav|main|header|footer|form"
     r"|title|blockquote|figure|figcaption|caption|fieldset|details|summary|table|tr|td|th"
 )
+_TABLE_MARK = re.compile(r"\[(?:e\d+ table|table \d+): [\d,]+ rows, \d+ columns\]")
+_EMPTY_LINK = re.compile(r"\[\s{0,200}\]\(http\S{1,500}?\)")
+# That of a heading or an item whose text is in a block of its own.
+_LONE_MARK = re.compile(r"(?m)^(?:(#{1,6}|-)\n)+")
 _HIDDEN = re.compile(r"(?i)display\s*:\s*none")
 
 
@@ -50,9 +54,9 @@ def read_html(html: str, url: str = "", *, rows_shown: int = ROWS_SHOWN) -> Page
     reader.close()
     while reader.open:
         reader.close_table()
-    lines = "".join(text for text, _ in reader.pieces).split("\n")
+    lines = _EMPTY_LINK.sub("", "".join(text for text, _ in reader.pieces)).split("\n")
     tidy = (" ".join(line.split()).replace("\0", " ") for line in lines)
-    return Page("\n".join(line for line in tidy if line not in ("", "-")), reader.tables)
+    return Page(_LONE_MARK.sub(r"\1 ", "\n".join(filter(None, tidy))), reader.tables)
 
 
 def excerpt(text: str, start: int, size: int) -> tuple[str, int | None]:
@@ -62,6 +66,17 @@ def excerpt(text: str, start: int, size: int) -> tuple[str, int | None]:
         return text[start:], None
     end = text.rfind("\n", start + size // 2, end) + 1 or end
     return text[start:end].rstrip("\n"), end
+
+
+def table_marks(text: str) -> list[str]:
+    """Our own words, which say nothing of what a table holds."""
+    return _TABLE_MARK.findall(text)
+
+
+def other_tables(text: str, shown: str) -> list[str]:
+    """A note, if it can spare the model from reading on in search of them."""
+    marks = [mark for mark in table_marks(text) if mark not in shown][:MAX_TABLES_NAMED]
+    return [f"Tables elsewhere on the page: {' '.join(marks)}."] * bool(marks)
 
 
 class _Reader(HTMLParser):
@@ -99,6 +114,8 @@ class _Reader(HTMLParser):
             self._open_part(self.open[-1], tag, given)
         if _BLOCKS.fullmatch(tag):
             self.pieces.append(("\n", True))
+        elif tag == "sup":  # Or a footnote's number would become a digit of the value before it.
+            self.pieces.append(("^", True))
         self._in_pre |= tag == "pre"
         self._mark(self._opening(tag, given))
 

@@ -8,7 +8,7 @@ from typing import Any
 from playwright.async_api import ElementHandle, Error, Frame
 
 from .addresses import WebError, said
-from .markup import HERE, ROWS_SHOWN, excerpt, read_html
+from .markup import HERE, ROWS_SHOWN, excerpt, other_tables, read_html
 from .tables import as_csv
 from .tabs import FrozenError, Tabs
 
@@ -58,6 +58,7 @@ class Reader:
         notes = ["The page is still loading."] * (
             seen["state"] == "loading" or self._tabs.is_loading
         )
+        notes += other_tables(text, shown)
         if start or following:
             notes.append(f"This is from character {start} of {len(text)}.")
         if following:

@@ -17,10 +17,12 @@ from .tunnel import Tunnel
 T = TypeVar("T")
 
 MAX_TABS, MAX_REMARKS = 5, 5
-MAX_PAGE_BYTES = 10_000_000
+MAX_PAGE_BYTES = 5_000_000
 ANSWER_SECONDS, SITE_SECONDS = 30, 60
 # A page counts as ready once it has been quiet for the first, or has had the second.
 QUIET_SECONDS, READY_SECONDS = 0.15, 4
+# It has this much more for its document itself.
+PARSING_SECONDS = 10
 
 _FLAGS = [
     "--disable-background-networking",
@@ -50,10 +52,11 @@ class Tabs:
         self.accepts_dialogs = self.is_broken = False
         #: Those whose loading was ended at MAX_PAGE_BYTES.
         self.cut: WeakSet[Page] = WeakSet()
+        self._parsing: WeakSet[Page] = WeakSet()
         self._loading: set[Request] = set()
         #: The request for the next page, until its response begins.
         self._awaited: Request | None = None
-        self._stirred = 0.0
+        self._stirred, self._expects_tab = 0.0, False
 
     @property
     def page(self) -> Page:
@@ -79,7 +82,7 @@ class Tabs:
         context.on("requestfailed", self._ended)
 
     async def open(self) -> None:
-        await self._limit(await self._context.new_page())
+        await self._follow(await self._context.new_page())
 
     def remark(self, text: str) -> None:
         self.remarks = [*self.remarks, text[:300]][-MAX_REMARKS:]
@@ -104,9 +107,13 @@ class Tabs:
     async def settle(self) -> None:
         self._stirred = time.monotonic()
         await self.until(self._is_quiet, READY_SECONDS)
+        self._expects_tab = False
         if self._awaited:  # A page can't be read while the next is awaited.
             if not await self.until(lambda: self._awaited is None, SITE_SECONDS):
                 await self.give_up()
+            await self.until(self._is_quiet, READY_SECONDS)
+        if self._is_parsing():
+            await self.until(lambda: not self._is_parsing(), PARSING_SECONDS)
             await self.until(self._is_quiet, READY_SECONDS)
 
     async def give_up(self) -> NoReturn:
@@ -124,10 +131,15 @@ class Tabs:
 
     @property
     def is_loading(self) -> bool:
-        return bool(self._loading)
+        """Whether content is on its way, which fonts and pictures are not."""
+        kinds = {request.resource_type for request in self._loading}
+        return bool(kinds & {"script", "xhr", "fetch"})
+
+    def _is_parsing(self) -> bool:
+        return self.page in self._parsing
 
     def _is_quiet(self) -> bool:
-        is_busy = self._loading or self._tunnel.is_asking
+        is_busy = self._loading or self._expects_tab or self._tunnel.is_asking
         return not is_busy and time.monotonic() - self._stirred > QUIET_SECONDS
 
     async def _launch(self, playwright: Playwright, programs: list[str | None]) -> Browser:
@@ -148,7 +160,6 @@ class Tabs:
 
     async def _adopt(self, page: Page) -> None:
         self.pages.append(page)
-        self._stirred = time.monotonic()
         page.on("close", self._forget)
         page.on("crash", self._break)
         page.on("download", self._hold)
@@ -156,12 +167,13 @@ class Tabs:
         with suppress(Error):
             if await page.opener():
                 self.remark("A new tab opened. At its first page, back closes it.")
-                await self._limit(page)
+                await self._follow(page)
             if len(self.pages) > MAX_TABS:
                 await self.pages[0].close()
+        self._stirred, self._expects_tab = time.monotonic(), False
 
-    async def _limit(self, page: Page) -> None:
-        """End the loading of a document that goes on and on."""
+    async def _follow(self, page: Page) -> None:
+        """Note how far its document has come, and end one that goes on and on."""
         line, received = await self._context.new_cdp_session(page), dict[str, int]()
 
         def begin(event: dict[str, Any]) -> None:
@@ -174,6 +186,7 @@ class Tabs:
                 if received[name] > MAX_PAGE_BYTES:
                     del received[name]
                     self.cut.add(page)
+                    self._parsing.discard(page)
                     self.remark(f"Only the page's first {size(MAX_PAGE_BYTES)} were loaded.")
                     with suppress(Error):
                         await line.send("Page.stopLoading")
@@ -181,10 +194,19 @@ class Tabs:
         def move(event: dict[str, Any]) -> None:
             if "parentId" not in event["frame"]:
                 self.cut.discard(page)
+                self._parsing.add(page)
+                self._stirred = time.monotonic()
+                if "unreachableUrl" in event["frame"]:
+                    self._awaited = None
+
+        def expect_tab(event: dict[str, Any]) -> None:
+            self._expects_tab = True
 
         line.on("Network.responseReceived", begin)
         line.on("Network.dataReceived", add)
         line.on("Page.frameNavigated", move)
+        line.on("Page.windowOpen", expect_tab)
+        line.on("Page.domContentEventFired", lambda event: self._parsing.discard(page))
         await line.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
         await line.send("Page.enable")
 
@@ -203,7 +225,8 @@ class Tabs:
             self._awaited = None
 
     def _ended(self, request: Request) -> None:
-        self._answered(request)
+        if request.failure in (None, "net::ERR_ABORTED"):  # Or an error page is yet to come.
+            self._answered(request)
         self._loading.discard(request)
         self._stirred = time.monotonic()
 

@@ -6,7 +6,7 @@
   const TAGS = { a: "link", button: "button", summary: "button", select: "select", textarea: "textbox" };
   const INPUTS = { checkbox: "checkbox", radio: "radio", file: "file", range: "slider" };
   const AS_TAG = { table: "table", grid: "table", row: "tr", cell: "td", gridcell: "td", columnheader: "th" };
-  const KEPT = /^(h[1-6]|li|pre|table|caption|thead|tbody|tfoot|tr|td|th)$/;
+  const KEPT = /^(h[1-6]|li|pre|sup|table|caption|thead|tbody|tfoot|tr|td|th)$/;
   const out = [];
   const names = {};
   const deadline = performance.now() + 15000;
@@ -75,7 +75,7 @@
     return element.childNodes;
   }
 
-  function walk(element, cursor, depth) {
+  function walk(element, cursor, depth, isInControl) {
     const tag = element.localName;
     const style = getComputedStyle(element);
     // Sites hide the field for a file behind a button of their own.
@@ -85,37 +85,43 @@
     const isField = /^(input|select|textarea)$/.test(tag);
     const role = isSeen ? roleOf(element, style, cursor) : "";
     const isBlock = tag === "br" || !/^(inline|contents|ruby)/.test(style.display);
-    const as = AS_TAG[element.getAttribute("role")] ?? (KEPT.test(tag) ? tag : isBlock ? "div" : "");
+    const kept = AS_TAG[element.getAttribute("role")] ?? (KEPT.test(tag) ? tag : isBlock ? "div" : "");
+    // A control stays on one line.
+    const as = isInControl && /^(div|li|h\d)$/.test(kept) ? "" : kept;
+    if (kept && !as) add(" ");
     if (as === "table") add(`<table data-ref="${refer(element, "")}">`);
     else if (element.colSpan > 1 || (element.rowSpan ?? 1) !== 1) {
       add(`<${as} colspan="${element.colSpan}" rowspan="${element.rowSpan}">`);
     } else if (as) add(`<${as}>`);
     const isControl = role && as !== "table" && as !== "tr";
+    // A whole region that takes clicks is only marked at its start.
+    const wraps = isControl && (isField || element.textContent.replace(/\s+/g, " ").length < 300);
     if (isControl) {
       const text = isField ? "" : short(element.textContent);
       const label = text ? "" : labelOf(element);
       const words = [`${refer(element, text || label)} ${role}:`, label, ...stateOf(element, role)];
       add(`<agent-control label="${escaped(words.join(" "))}">`);
+      if (!wraps) add("</agent-control>");
     }
     if (tag === "img" && isSeen) add(`<img alt="${escaped(short(element.alt))}">`);
     for (const node of isField ? [] : childrenOf(element)) {
       if ((isCut ||= size > budget || performance.now() > deadline)) break;
-      if (node.nodeType === Node.ELEMENT_NODE) walk(node, style.cursor, depth + 1);
+      if (node.nodeType === Node.ELEMENT_NODE) walk(node, style.cursor, depth + 1, isInControl || wraps);
       else if (node.nodeType === Node.TEXT_NODE && isSeen) {
         isCut = node.length > budget;
         add(escaped(node.substringData(0, budget)));
       }
     }
-    if (isControl) add("</agent-control>");
+    if (wraps) add("</agent-control>");
     if (scrollY > 0 && isBlock && as !== "tr") {
       const box = element.getBoundingClientRect();
       if (box.bottom < 0 && box.bottom + scrollY > 0) here = out.length;
     }
-    if (as) add(`</${as}>`);
+    if (kept) add(as ? `</${as}>` : " ");
   }
 
   const top = root ?? document.body ?? document.documentElement;
-  if (top) walk(top, "", 0);
+  if (top) walk(top, "", 0, false);
   if (here && !root) out.splice(here, 0, "<agent-here>");
   return { html: out.join(""), names, next, isCut, title: short(document.title), state: document.readyState };
 }
