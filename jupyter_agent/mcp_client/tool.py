@@ -1,0 +1,127 @@
+"""One of a server's tools, as a tool of the agent."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from ..agent.approvals import Decision
+from ..agent.events import Notice, Progress
+from ..agent.model import ToolSchema
+from ..agent.rules import Rule
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..data.masking import without_secrets
+from .results import parts_of
+from .saving import Saver
+from .schemas import MAX_DESCRIPTION, bounded, parameters_of, tool_name
+from .servers import Server, ServerError
+
+MAX_SHOWN_ARGUMENTS = 500
+_WITHHELD = "The rest of the result is withheld, as it may hold data values."
+
+
+class ServerTool(Tool):
+    _kind = "steps"  # It puts its own question, which depends on the server's hints.
+
+    def __init__(
+        self,
+        server: Server,
+        listed: dict[str, Any],
+        saver: Saver,
+        privacy: str,
+        on_call: Callable[[Server], None],
+    ) -> None:
+        self._server, self._listed, self._saver = server, listed, saver
+        self._privacy, self._on_call = privacy, on_call
+        own_name = listed["name"]
+        words = listed.get("description") or listed.get("title") or own_name.replace("_", " ")
+        words = without_secrets(words, {}) if server.entry.secrets else words
+        description = bounded(f"({server.entry.name}) {words}", MAX_DESCRIPTION)
+        name = tool_name(server.entry.name, own_name)
+        super().__init__(lambda: None, name=name, description=description)
+
+    @cached_property
+    def _simplified(self) -> tuple[dict[str, Any], dict[str, str]]:
+        return parameters_of(self._listed.get("inputSchema") or {})
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        return ToolSchema(self.name, self.description, self._simplified[0])
+
+    def _parse(self, arguments: str) -> dict[str, Any]:
+        """The rest of the checking is the server's."""
+        try:
+            # `int` refuses NaN and Infinity, as JSON does.
+            given = json.loads(arguments or "{}", strict=False, parse_constant=int)
+        except ValueError as error:
+            raise BadArgumentsError(f"they are not valid JSON ({error})") from None
+        if not isinstance(given, dict):
+            raise BadArgumentsError("they must be a JSON object")
+        if missing := [n for n in self.schema.parameters.get("required", ()) if n not in given]:
+            raise BadArgumentsError(f"{', '.join(missing)} must be given")
+        return given
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        decision = self._approval(arguments, context)
+        if decision.refusal:
+            return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
+        if not decision.edited:
+            return self._call(arguments, context)
+        result = self._call(self._parse(decision.edited), context)
+        text = f"The user changed it to:\n{decision.edited}\n\n{result.text}"
+        return replace(result, text=text, was_edited=True)
+
+    def _approval(self, arguments: dict[str, Any], context: ToolContext) -> Decision:
+        if not (approvals := context.approvals):
+            return Decision()
+        if approvals.level == "risky" and not self._is_harmless():
+            approvals = replace(approvals, level="all")
+        written = json.dumps(arguments, ensure_ascii=False, indent=1)
+        return approvals.of_call(self.name, written, is_step=True)
+
+    def _is_harmless(self) -> bool:
+        """By the word of a server that she chose. That guards against the model, not the server."""
+        hints = self._listed.get("annotations") or {}
+        # Arguments can carry her data out, so under `local` it must say that they stay.
+        reaches_out = hints.get("openWorldHint")
+        stays = reaches_out is False if self._privacy == "local" else not reaches_out
+        return bool(hints.get("readOnlyHint")) and not hints.get("destructiveHint") and stays
+
+    def _call(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        server, own_name, interrupts = self._server, self._listed["name"], context.interrupts
+        what = f"{bounded(own_name, 100)} on the MCP server {server.entry.name}"
+        arguments = {self._simplified[1].get(key, key): value for key, value in arguments.items()}
+        shown = without_secrets(json.dumps(arguments, ensure_ascii=False), {})
+        given = f" with {bounded(shown, MAX_SHOWN_ARGUMENTS)}" if arguments else ""
+        # A call leaves no cell, so this is its trace in the notebook.
+        context.emit(Notice(text=f"Called {what}{given}."))
+        context.emit(Progress(text=f"Waiting for {server.entry.name}"))
+        self._on_call(server)
+        try:
+            with interrupts.limited(context.timeout):
+                result = server.call(own_name, arguments, interrupts.is_due)
+        except ServerError as error:
+            safe = f"The MCP server {server.entry.name} failed. The next call connects again."
+            context.emit(Notice(text=f"{safe} {error}"))
+            return ToolResult(f"{safe} {error}", failed=True, safe=safe)
+        return self._kept(result, context)
+
+    def _kept(self, result: dict[str, Any], context: ToolContext) -> ToolResult:
+        entry, failed = self._server.entry, bool(result.get("isError"))
+        parts = parts_of(result, entry.secrets)
+        if parts.was_masked:
+            context.emit(Notice(text=f"A key of {entry.name} was in the table, and is now ***."))
+        if approvals := context.approvals:  # Her yes to the call covers its cells.
+            rules = [*approvals.rules, Rule("allow", context.tool, "")]
+            context = replace(context, approvals=replace(approvals, rules=rules))
+        label = f"{entry.name}_{self._listed['name']}"
+        saved = [self._saver.save(file, label, context) for file in parts.files]
+        text = "\n".join([*(one.text for one in saved), *parts.texts]).strip()
+        safe = [one.safe for one in saved if one.safe] + [_WITHHELD] * bool(saved and parts.texts)
+        return ToolResult(
+            without_secrets(text, {}) or "(no output)",
+            failed=failed,
+            images=tuple(image for one in saved for image in one.images),
+            safe="\n".join(safe) or ("The server reported an error." if failed else None),
+        )
