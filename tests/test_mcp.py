@@ -12,6 +12,7 @@ import pytest
 
 from jupyter_agent import DataAnalysisAgent, Tool
 from jupyter_agent.agent.events import Notice, StepStarted
+from jupyter_agent.agent.questions import Answer
 from jupyter_agent.mcp_client import kit
 from jupyter_agent.mcp_client.schemas import tool_name
 
@@ -170,6 +171,14 @@ def test_which_calls_are_asked_about(settings, asked, ask, agent, address, monke
     agent.confirm = lambda question: not questions.append(question)
     assert "Dropped" in ask(shop("orders"), shop("drop", table="old"))[1]
     assert [q.splitlines()[-1] for q in questions] == [f"Call mcp__shop__{n}?" for n in asked]
+
+
+def test_she_can_edit_a_call(ask, agent, address):
+    declare(shop={"url": f"{address}/mcp"})
+    agent._respondent = lambda question: Answer("edit", '{"table": "scratch"}')
+    (heard,) = ask(shop("drop", table="ledger"))
+    assert "'scratch'" in heard
+    assert "ledger" not in heard
 
 
 def test_a_refused_call_never_reaches_the_server(ask, agent, address):

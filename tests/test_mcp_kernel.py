@@ -24,12 +24,22 @@ def home(tmp_path_factory):
     user_file().unlink(missing_ok=True)
 
 
-def test_without_servers_nothing_is_imported_or_sent(kernel, model):
+def test_without_servers_nothing_is_imported_or_sent(fresh_kernel, model):
+    kernel = fresh_kernel
+    kernel.execute("%load_ext jupyter_agent")
+    assert kernel.value("[m for m in __import__('sys').modules if 'mcp' in m]") == "[]"
     model.script("Hello.", "Hello.")
     kernel.ask("Hello?")
     assert "There are no MCP servers" in kernel.run("%agent mcp").text
     assert kernel.value("'mcp' in __import__('sys').modules") == "False"
-    assert "mcp" not in str(model.requests[0]).lower().replace("test_mcp", "")
+    kernel.execute("%config JupyterAgent.mcp = False")
+    kernel.run("%agent reset")
+    kernel.cells.clear()
+    kernel.ask("Hello?")
+    first, without = model.requests
+    assert first["tools"] == without["tools"]
+    assert first["messages"][0] == without["messages"][0]
+    assert "mcp__" not in str(first)
 
 
 def test_from_trust_to_stop(kernel, model, home, tmp_path):
@@ -67,13 +77,14 @@ def test_from_trust_to_stop(kernel, model, home, tmp_path):
         ("connect 'shop", "No closing quotation"),
         ("disconnect nobody", "No MCP server is called 'nobody'"),
         ("connect new ftp://host", "must be an address"),
-        ("connect new no-such-program", "failed. Connection closed. It last wrote: no-such"),
+        ("connect new no-such-program", "failed. Its program ended. It last wrote: no-such"),
     ],
 )
 def test_mistakes_in_the_command(kernel, line, told):
     assert told in kernel.run(f"%agent mcp {line}").text
 
 
+@pytest.mark.heavy
 def test_a_killed_kernel_leaves_no_busy_server(fresh_kernel, home):
     kernel = fresh_kernel
     declare(

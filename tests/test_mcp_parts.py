@@ -66,6 +66,7 @@ def test_variables(monkeypatch):
     [
         ([], 'either a "command" or a "url"'),
         ({"command": "x", "url": "http://h"}, "either"),
+        ({"command": "npx server --key hunter2"}, 'belong in "args"'),
         ({"command": ["x"]}, '"command" must be text'),
         ({"command": "x", "env": {"A": None}}, 'each value in "env"'),
         ({"command": "x", "env": ["hunter2"]}, '"env" must be an object'),
@@ -188,7 +189,11 @@ def test_a_vast_schema_is_cut_and_keeps_what_is_required():
 KEYWORDS = ["type", "properties", "items", "$ref", "anyOf", "allOf", "enum", "required", "default"]
 LEAVES = st.sampled_from([None, True, 1.5, "#", "#/properties", "array", "object", "type"])
 ODD = st.recursive(
-    LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(KEYWORDS), inner)
+    LEAVES,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYWORDS), inner, max_size=3)
+    ),
+    max_leaves=8,
 )
 
 
@@ -256,6 +261,7 @@ def words(*texts):
             ["Two."],
             [".json"],
         ),
+        ({"content": words("Hi."), "structuredContent": {"content": "Hi."}}, ["Hi."], []),
         ({"content": words('{"n":1}'), "structuredContent": {"n": 1}}, ['{"n": 1}'], []),
         ({"content": words("a,b\n1,2\n3,4"), "structuredContent": {"r": ROWS}}, [], [".json"]),
         ({"content": words("a,b\n1,2\n3,4"), "isError": True}, ["a,b\n1,2\n3,4"], []),

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from shutil import which
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -106,7 +107,7 @@ def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
         raise BadEntryError('it needs either a "command" or a "url".')
     reader, transport = _Fields(fields), _transport(fields)
     if transport == "stdio":
-        label = str(fields["command"]).partition(" ")[0]
+        label = os.path.basename(str(fields["command"]).partition(" -")[0])
     else:
         label = re.split("[/?#]", str(fields["url"]).split("://")[-1])[0].rpartition("@")[2]
     if fields.get("disabled") is True:  # Its variables need not be set.
@@ -115,6 +116,8 @@ def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
         command = (os.path.expanduser(reader.text("command")), *reader.texts("args"))
         env = reader.mapping("env")
         folder /= os.path.expanduser(reader.text("cwd")) if fields.get("cwd") else ""
+        if " " in command[0] and not (os.path.exists(folder / command[0]) or which(command[0])):
+            raise BadEntryError('"command" names no program. Its arguments belong in "args".')
         secrets = note_secrets(reader.variables, env, command)
         return Entry(
             name, source, transport, label, False, str(folder), command, env, secrets=secrets

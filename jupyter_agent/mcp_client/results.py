@@ -49,9 +49,10 @@ def parts_of(result: dict[str, Any], secrets: Collection[str]) -> Parts:
     for block in result.get("content", ()):
         _add_block(parts, block, secrets)
     # Servers wrap a plain value, and send a copy as text for older clients.
-    if isinstance(structured, dict) and list(structured) == ["result"]:
-        parts.texts = _beyond(structured, parts.texts)
-        structured = structured["result"]
+    if isinstance(structured, dict) and len(structured) == 1:
+        ((key, value),) = structured.items()
+        if key == "result" or value in parts.texts:
+            parts.texts, structured = _beyond(structured, parts.texts), value
     if structured is not None:
         written = structured if isinstance(structured, str) else _json(structured)
         others = _beyond(structured, parts.texts)

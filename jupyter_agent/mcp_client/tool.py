@@ -41,6 +41,10 @@ class ServerTool(Tool):
         name = tool_name(server.entry.name, own_name)
         super().__init__(lambda: None, name=name, description=description)
 
+    @property
+    def _is_ours(self) -> bool:
+        return False
+
     @cached_property
     def _simplified(self) -> tuple[dict[str, Any], dict[str, str]]:
         return parameters_of(self._listed.get("inputSchema") or {})

@@ -14,6 +14,7 @@ from mcp import StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
 
 from ..agent.observations import plain, shorten
 from ..data.masking import without_secrets
@@ -65,6 +66,10 @@ class Transport:
             return f"It answered with HTTP {self._status}. {_MENDS.get(self._status, '')}".strip()
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             told = f"{self._entry.label} can't be reached ({str(error) or 'no answer'})."
+        elif isinstance(error, ConnectionClosedError) and self._entry.command:
+            told = "Its program ended."
+        elif isinstance(error, OSError) and error.filename:
+            told = f"{error.filename}: {error.strerror}."
         else:
             told = f"{' '.join(str(error).split()).rstrip('.') or type(error).__name__}."
         if written := " ".join(plain(b"".join(self._last_lines).decode(errors="replace")).split()):
