@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from ..agent.deeds import TakenBack
 from ..errors import UsageError
 from ..notebook.metadata import Cell, is_edited, own_marker
 from ..undo.bindings import Names
@@ -26,6 +27,7 @@ class Replacement:
     notices: list[str] = field(default_factory=list)
     run: PastRun | None = None
     undone: Undone | None = None
+    deeds: TakenBack = field(default_factory=lambda: TakenBack(()))
 
 
 def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Cell]) -> list[Cell]:
@@ -56,8 +58,9 @@ def take_back(
     elif run:
         obstacles = past.obstacles(run)
         if is_last or not (obstacles.changed or obstacles.used):
+            replacement.deeds = TakenBack(run.deeds)
             replacement.undone = run.journal.undo(namespace, obstacles)
-            replacement.notices += run.left_lines(replacement.undone)
+            replacement.notices += replacement.deeds.left_lines + run.left_lines(replacement.undone)
     if marker and not is_last and not marker.get("undone"):
         replacement.stale_answers = [
             cell
@@ -69,7 +72,8 @@ def take_back(
             "Later prompts may build on the earlier run, so the answers below are marked as stale."
         )
     if not replacement.undone and (run or replacement.stale_answers):
-        replacement.notices.append("The earlier run's variables were not taken back.")
+        what = "variables and other changes" if run and run.deeds else "variables"
+        replacement.notices.append(f"The earlier run's {what} were not taken back.")
     written = cells_written_by(runs, origin.cell["id"], above + below)
     replacement.cells = [cell for cell in written if not is_edited(cell)]
     replacement.steps = [cell for cell in written if cell["cell_type"] == "code"]
@@ -87,13 +91,15 @@ def refreshing(origin: Origin, cells: list[Cell]) -> tuple[list[Cell], Replaceme
     """The steps to run again where they stand, and the answer to replace."""
     run = own_marker(origin.cell).get("run")
     written = cells_written_by({run}, origin.cell["id"], cells) if run else []
-    steps = [cell for cell in written if cell["cell_type"] == "code"]
+    # A result's binding is part of the answer, and would only bring the old value back.
+    old = [c for c in written if own_marker(c).get("role") == "answer" or "binds" in own_marker(c)]
+    steps = [cell for cell in written if cell["cell_type"] == "code" and cell not in old]
     if not steps or not origin.writes_cells:
         raise UsageError(
             "--refresh runs an answered prompt's cells again, and none are within reach. "
             "Use --again."
         )
-    answers = [cell for cell in written if cell not in steps and not is_edited(cell)]
+    answers = [cell for cell in old if not is_edited(cell)]
     return steps, Replacement(cells=answers, steps=steps[:])
 
 

@@ -4,8 +4,16 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 
-from ..agent.events import CellEdited, Event, RunFinished, StepFinished, StepOutput, StepStarted
-from ..markdown import escape_prices, sanitised
+from ..agent.events import (
+    CellEdited,
+    Event,
+    HeadingAdded,
+    RunFinished,
+    StepFinished,
+    StepOutput,
+    StepStarted,
+)
+from ..markdown import as_text, escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -26,6 +34,10 @@ def kept_source(code: str, step: StepFinished) -> str:
     return commented(f"{why}\n{code}") if why else code
 
 
+def heading_of(event: HeadingAdded) -> str:
+    return f"### {sanitised(as_text(event.text))}"
+
+
 class CellEdits:
     """Turns one run's events into edits that write its cells below the cell `after`."""
 
@@ -33,7 +45,7 @@ class CellEdits:
         self._after = after
         #: The source of each cell that has been written and not removed, by id.
         self.sources: dict[str, str] = {}
-        self._step = StepStarted(cell_id="", code="")
+        self._step, self._last_heading = StepStarted(cell_id="", code=""), ""
 
     def edits(self, event: Event) -> Iterator[Edit]:
         if isinstance(event, StepStarted) and event.in_place:
@@ -63,8 +75,23 @@ class CellEdits:
             yield self._finish(event)
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
+        elif isinstance(event, HeadingAdded):
+            self._last_heading = event.cell_id
+            yield self._heading(event)
         elif isinstance(event, RunFinished) and event.answer:
             yield self._answer(event)
+        elif isinstance(event, RunFinished) and [*self.sources][-1:] == [self._last_heading]:
+            # Nothing came of its step, and it is written anew if the plan is taken up.
+            source = self.sources.pop(self._last_heading)
+            yield Remove(op="remove", id=self._last_heading, source=source)
+
+    def _heading(self, event: HeadingAdded) -> Insert:
+        source, prompt = heading_of(event), {"prompt": self._after} if self._after else {}
+        marker = new_marker(event.run, "step", event.cell_id, source, **prompt, heading=event.step)
+        metadata = {KEY: marker}
+        return self._insert(
+            id=event.cell_id, cell_type="markdown", source=source, metadata=metadata
+        )
 
     def _answer(self, end: RunFinished) -> Insert:
         # A refreshed run keeps its id, and its old answer too if the user has edited that.

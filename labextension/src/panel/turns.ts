@@ -56,6 +56,11 @@ export function reportOf(prompt: ICellModel): string[] {
 
 /** A step by its first line that does something. */
 export function gistOf(cell: ICellModel): string {
+  const { agent } = ownMarker(cell);
+  return (agent ? `${agent}: ` : '') + workOf(cell);
+}
+
+function workOf(cell: ICellModel): string {
   const { kind, x, y } = ownMarker(cell).chart?.recipe ?? {};
   if (kind) {
     return trans.__('%1 chart: %2', kind, [y, x].filter(Boolean).join(', '));
@@ -63,4 +68,10 @@ export function gistOf(cell: ICellModel): string {
   const lines = cell.sharedModel.getSource().split('\n');
   const telling = lines.find(line => !/^\s*(#|$|(import|from)\s)/.test(line));
   return (telling ?? lines[0] ?? '').trim().slice(0, 200);
+}
+
+/** Without the escapes that keep a model's words plain in Markdown. */
+export function headingOf(cell: ICellModel): string {
+  const source = cell.sharedModel.getSource();
+  return source.replace(/^#+\s*|<\/?span>|\\(?=[\W_])/g, '').replaceAll('&lt;', '<');
 }
