@@ -84,6 +84,7 @@ def test_words_tables_pictures_and_errors(transport, ask, agent, model, address,
     wait_until(lambda: not running(home))
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("transport", ["mcp", "sse"])
 def test_a_result_may_be_longer_than_the_sdks_limit_for_an_event(transport, ask, model, address):
     declare(shop={"url": f"{address}/{transport}"})
@@ -146,7 +147,7 @@ def test_the_text_protocol(agent, model, address, monkeypatch):
 
 def test_bad_arguments_can_be_mended(ask, address):
     declare(shop={"url": f"{address}/mcp"})
-    broken = Reply(calls=(("mcp__shop__add", '{"a": NaN, "b": 1}'),))
+    broken = Reply(calls=(("mcp__shop__add", '{"a": 1, "b"'),))
     missing, wrong, not_json = ask(shop("add", a=1), shop("add", a=1, b="two"), broken)
     assert "b must be given" in missing
     assert "valid integer" in wrong

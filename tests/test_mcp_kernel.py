@@ -52,6 +52,8 @@ def test_from_trust_to_stop(kernel, model, home, tmp_path):
     assert not running(home)
 
     assert "connected, 9 tools" in kernel.run("%agent mcp connect").text
+    assert "mcp__shop__orders" in kernel.run("%agent context The latest orders").text
+    assert "mcp__shop__orders" in kernel.run("%agent tools").text
     assert "  mcp__shop__orders\n" in kernel.run("%agent mcp tools shop").text
     model.script(shop("orders"), code("shop_orders.id[1], float(shop_orders.amount.sum())"), "4.5")
     kernel.ask("What do the orders come to?")

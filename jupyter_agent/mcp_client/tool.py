@@ -10,7 +10,7 @@ from ..agent.approvals import Decision
 from ..agent.events import Notice, Progress
 from ..agent.model import ToolSchema
 from ..agent.rules import Rule
-from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..data.masking import without_secrets
 from .results import parts_of
 from .saving import Saver
@@ -55,13 +55,7 @@ class ServerTool(Tool):
 
     def _parse(self, arguments: str) -> dict[str, Any]:
         """The rest of the checking is the server's."""
-        try:
-            # `int` refuses NaN and Infinity, as JSON does.
-            given = json.loads(arguments or "{}", strict=False, parse_constant=int)
-        except ValueError as error:
-            raise BadArgumentsError(f"they are not valid JSON ({error})") from None
-        if not isinstance(given, dict):
-            raise BadArgumentsError("they must be a JSON object")
+        given = parse_object(arguments)
         if missing := [n for n in self.schema.parameters.get("required", ()) if n not in given]:
             raise BadArgumentsError(f"{', '.join(missing)} must be given")
         return given
