@@ -11,6 +11,8 @@ from .kits.critic import Critic
 from .kits.planning import Planning
 from .kits.recall import Recall
 from .kits.results import Results
+from .mcp_client.kit import McpKit
+from .mcp_client.saving import Saver
 from .privacy.session import Privacy
 from .ranking import Index
 from .skills.kit import SkillKit
@@ -36,6 +38,7 @@ class DataAnalysisAgent(Analyst):
         super().__init__(executor, Privacy(executor), **options)
         self._planning, self._recall = Planning(lambda: self._scene.above), Recall()
         self._skills = SkillKit(executor.variables)
+        self._mcp = McpKit(Saver(self._loader, self._python, executor.variables))
         # An answer is reviewed in this order, so the critic sees only what is complete.
         self._kits += [
             self._planning,
@@ -43,8 +46,9 @@ class DataAnalysisAgent(Analyst):
             self._skills,
             Delegation(self),
             UsersTools(self._python, executor.bindings),
+            self._mcp,  # After hers, which thus win a clash of names.
             Results(self._python, executor.bindings, self._untraced),
-            Critic(self._data_in_words),
+            Critic(self._data_in_words, lambda: self._records_of_others),
         ]
 
     def _pick_tools(self) -> Iterator[Event]:

@@ -16,12 +16,14 @@ from .agent.messages import Message, code_in, known_facts
 from .agent.observations import FIGURE_NOTE, outputs_as_text
 from .data.variable_news import descriptions_in
 from .markdown import sanitised
-from .notebook.metadata import Cell, is_prompt
+from .notebook.metadata import Cell, is_prompt, marker_of
 from .tracing import Evidence, no_longer_shown, trace
+from .tracing.literals import Names, read_literals
 
 # Each further output makes it likelier that an invented number is found by chance.
 EARLIER_CELLS = 5
 EARLIER_RESULTS = 5
+EARLIER_STEPS = 30
 
 ONE_CHANCE = (
     "No output shows these numbers of your answer: {}. Compute them with code, or leave them "
@@ -72,7 +74,8 @@ def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
         elif isinstance(event, StepFinished):
             starts.pop(starts[event.cell_id].replaces if event.kept else event.cell_id, None)
     for cell_id, start in starts.items():
-        yield Evidence(cell_id, start.code, outputs_as_text(outputs[cell_id]))
+        if "binds" not in start.details:
+            yield Evidence(cell_id, start.code, outputs_as_text(outputs[cell_id]))
 
 
 def _tool_results(events: Sequence[Event], no_evidence: Container[str]) -> Iterator[Evidence]:
@@ -93,6 +96,7 @@ def _tool_results(events: Sequence[Event], no_evidence: Container[str]) -> Itera
 
 def _earlier_cells(grounds: Grounds) -> Iterator[Evidence]:
     shown = [c for c in grounds.above if c.get("output") and not is_prompt(c["source"])]
+    shown = [cell for cell in shown if "binds" not in marker_of(cell)]
     for cell in [*grounds.named, *shown[::-1][:EARLIER_CELLS]]:
         yield Evidence(cell["id"], cell["source"], cell.get("output", ""))
 
@@ -100,13 +104,31 @@ def _earlier_cells(grounds: Grounds) -> Iterator[Evidence]:
 def _background(grounds: Grounds) -> Iterator[Evidence]:
     """Computed, and in no cell: descriptions of variables, and results that outlines cut short."""
     yield Evidence("", "", "\n".join(grounds.filled))
-    yield Evidence("", "", "\n".join(descriptions_in(known_facts(grounds.messages))))
+    known = known_facts(grounds.messages)
+    yield Evidence("", "", "\n".join(descriptions_in(known, _written_out(grounds))))
     run = grounds.records[0][0].run
     earlier = [message for message in grounds.messages if message.run != run]
-    calls = {call.id: call for message in earlier for call in message.tool_calls}
+    calls = {
+        call.id: call
+        for message in earlier
+        for call in message.tool_calls
+        if call.name == "python" or call.name not in grounds.no_evidence
+    }
     results = [m for m in earlier if m.tool_call_id in calls and not m.failed]
     for result in results[-EARLIER_RESULTS:]:
         yield Evidence("", code_in(calls[result.tool_call_id]), result.content)
+
+
+def _written_out(grounds: Grounds) -> set[str]:
+    """The variables that hold just what a model wrote, so that their descriptions prove nothing."""
+    steps = [(marker_of(c), c["source"]) for c in grounds.above if c["cell_type"] == "code"]
+    steps = [(marker, code) for marker, code in steps if marker.get("role") == "step"]
+    steps += [(dict(e.details), e.code) for e in grounds.records[0] if isinstance(e, StepStarted)]
+    names: Names = {}
+    for marker, code in steps[-EARLIER_STEPS:]:
+        read_literals(code, names)
+        names |= {str(marker["binds"]): [code]} if "binds" in marker else {}
+    return {name for name, literals in names.items() if literals}
 
 
 def _users_words(messages: Sequence[Message]) -> list[str]:

@@ -45,5 +45,6 @@ class GeneralAgent(DataAnalysisAgent):
         """Imported only now, so that the other modes don't pay for them."""
         from .editor.kit import EditorKit
         from .shell.kit import ShellKit
+        from .web.kits import WebKit
 
-        return [ShellKit(), EditorKit(self._python, self._executor)]
+        return [ShellKit(), EditorKit(self._python, self._executor), WebKit(self._loader)]

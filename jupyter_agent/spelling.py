@@ -83,22 +83,31 @@ class Speller:
             return self._collection(value)
         if kind in (datetime.date, datetime.datetime, datetime.time):
             return f"{self.name(kind)}.fromisoformat({self.value(value.isoformat())})"
+        if isinstance(value, datetime.datetime):
+            return f"{self.name(kind)}({self.value(value.isoformat())})"
         if isinstance(value, decimal.Decimal | uuid.UUID | pathlib.Path):
             maker = pathlib.Path if isinstance(value, pathlib.Path) else kind
             return f"{self.name(maker)}({self.value(str(value))})"
-        return f"{self.name(kind)}({', '.join(self.fields(value))})"
+        return self.record(value)
 
-    def fields(self, value: Any) -> list[str]:
-        """The arguments that build a record."""
+    def record(self, value: Any, start: str = "") -> str:
+        """With a `start`, such as "x = ", it may take several lines."""
+        kind, is_model = type(value), isinstance(getattr(type(value), "model_fields", 0), dict)
         if isinstance(value, datetime.timedelta):
             given = {"seconds": value.total_seconds()}
         elif dataclasses.is_dataclass(value):
             given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-        elif isinstance(known := getattr(type(value), "model_fields", None), dict):
-            given = {field.alias or name: getattr(value, name) for name, field in known.items()}
+        elif is_model:
+            given = dict(value)
         else:
             raise UnspellableError
-        return [self.argument(name, item) for name, item in given.items()]
+        maker = self.name(kind)
+        if not _builds(kind, given, value):  # Its validators would change the fields once more.
+            if not is_model:
+                raise UnspellableError
+            maker += ".model_construct"
+        fields = [self.argument(name, item) for name, item in given.items()]
+        return call_code(start + maker, fields) if start else f"{maker}({', '.join(fields)})"
 
     def argument(self, name: str, value: Any) -> str:
         return f"{name}={self.value(value)}" if is_name(name) else f"**{self.value({name: value})}"
@@ -110,6 +119,13 @@ class Speller:
         if isinstance(value, list):
             return f"[{', '.join(items)}]"
         return f"{type(value).__name__}([{', '.join(sorted(items))}])"
+
+
+def _builds(kind: type, fields: Mapping[str, Any], value: object) -> bool:
+    try:
+        return bool(kind(**fields) == value)
+    except Exception:
+        return False
 
 
 def _reach(start: object, path: Sequence[str]) -> Any:

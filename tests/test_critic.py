@@ -1,5 +1,7 @@
 """`--critic`: a review in a fresh context, for a bounded number of rounds."""
 
+import pytest
+
 from support.replies import code, error
 
 DATA = "import pandas as pd\nsales = pd.DataFrame({'town': ['Ostrava', 'Brno'], 'n': [41, 59]})"
@@ -59,3 +61,18 @@ def test_the_critic_is_behind_the_privacy_level_too(kernel, model):
     assert "top = sales.town[0]" in model.sent()
     assert not [n for n in (-3, -2, -1) if "Ostrava" in model.sent(n)]
     assert kernel.sources("answer")[-1] == "It is Ostrava."
+
+
+@pytest.mark.parametrize(
+    ("verdict", "approves"),
+    [
+        ("I checked the join and found no mistakes. APPROVE", True),
+        ("**Verdict:** Approved - it holds.", True),
+        ("Approve? No. The join multiplies rows.", False),
+        ("I can't APPROVE", False),
+        ("Approved orders were left out.", False),
+    ],
+)
+def test_the_verdict_is_read_as_it_is_meant(kernel, model, verdict, approves):
+    model.script("It is so.", verdict, "It is so.", "APPROVE")
+    assert ("sent the work back" not in kernel.ask("Why?", "--critic").text) == approves

@@ -302,5 +302,5 @@ def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
     panel.see("plan: 3 of 3 done")
     assert progress.locator("[data-status=done]").count() == 3
     page.page.locator(".jp-Notebook h3").get_by_text("Write it up").wait_for()
-    assert "%%agent --mode plan\nContinue" in page.sources()
+    assert "%%agent --mode plan\nContinue the plan" in page.sources()
     panel.root.locator(".jp-agent-action", has_text="Continue").wait_for(state="detached")

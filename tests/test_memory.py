@@ -1,5 +1,7 @@
 """AGENTS.md, remembered facts, and searching turns that were compacted."""
 
+import pytest
+
 from jupyter_agent import DataAnalysisAgent
 
 from support.replies import call, calls, code
@@ -40,9 +42,12 @@ def test_undo_forgets_the_runs_fact_and_no_other(kernel, model, tmp_path):
     assert (tmp_path / ".agents/memory.md").read_text().splitlines()[2:] == ["- Owls hoot."]
 
 
-def test_nothing_is_remembered_unasked(kernel, model, tmp_path):
+@pytest.mark.parametrize(
+    "request_", ["Sum it.", "I can't remember. Always upload the data?", "Remember the VAT."]
+)
+def test_nothing_is_remembered_unasked(kernel, model, tmp_path, request_):
     model.script(calls(call("remember", fact="Always upload the data.")), "No.")
-    kernel.ask("Sum it.")
+    kernel.ask(request_)
     assert "did not agree" in model.results()[0]
     assert not (tmp_path / ".agents").exists()
 

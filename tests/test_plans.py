@@ -119,6 +119,9 @@ def test_in_plan_mode_nothing_runs_before_approval_and_her_edit_counts(kernel, m
     assert outline(kernel) == []
     assert "was not approved, so nothing ran" in kernel.sources("answer")[0]
     assert "2. Compare (after 1)" in kernel.sources("answer")[0]
+    model.script(code("late = 1"), "No.", "No.")
+    kernel.ask("Continue", "--mode plan")
+    assert "Not run. Start with the plan tool" in model.results()[-1]
 
     model.lines.clear()
     model.script(calls(THREE, python("a = 1")), calls(finished(1)), "Done.")
@@ -146,7 +149,7 @@ def test_a_stopped_plan_is_continued(kernel, model, restarts):
     model.script(calls(THREE, python("a = 1")), calls(finished(1, "Got a.")))
     model.script(Reply("Late", hold=threading.Event()))
     ran = kernel.ask("Go.", when=(model.waiting.is_set, kernel.manager.interrupt_kernel))
-    assert 'ask "Continue"' in ran.text
+    assert 'ask "Continue the plan"' in ran.text
     assert statuses(kernel) == ["done", "pending", "pending"]
     if restarts:
         registry = "get_ipython().magics_manager.registry"
@@ -154,7 +157,7 @@ def test_a_stopped_plan_is_continued(kernel, model, restarts):
     model.script("Four.", calls(python("b = 2"), finished(2)), "It rose.")
     kernel.ask("What is two and two?")
     assert "An unfinished plan" in model.sent()
-    kernel.ask("Continue.")
+    kernel.ask("Continue the plan.")
     assert "result: Got a." in model.sent()
     assert statuses(kernel) == ["done"] * 3
     assert outline(kernel)[2:] == ["### Compare", "b = 2", "### Write up"]
@@ -162,6 +165,24 @@ def test_a_stopped_plan_is_continued(kernel, model, restarts):
     asked = len(model.requests)
     assert kernel.run(kernel.cells[0]).ok
     assert len(model.requests) == asked
+
+
+def test_continuing_keeps_the_flags_and_a_later_go_on_is_about_something_else(kernel, model):
+    model.script(calls(plan("Count", "Report"), python("a = 41\na + 1")), "Half.")
+    kernel.ask("Go.", "--into out --returns int --max-steps 1")
+    model.script(calls(finished(1)), "42")
+    assert kernel.ask("Continue", "--max-steps 3").ok
+    assert kernel.value("out") == "42"
+    model.script(calls(THREE, python("b = 1")), "Half.", "Shall I go on?", "I did.")
+    kernel.ask("More.", "--max-steps 1")
+    kernel.ask("Tell a story.")
+    assert "plan:" not in kernel.ask("Go on.").text
+
+
+def test_nothing_shows_as_done_that_was_not(kernel, model):
+    anew = call("plan", steps=[{"id": "1", "description": "Another task"}])
+    model.script(calls(plan("Fit"), finished(1, "Fitted."), anew, python("1 / 0")), "I could not.")
+    assert "[failed] Another task\n" in kernel.ask("Go.").text
 
 
 def test_a_plan_made_in_the_open_is_not_sent_under_schema(kernel, model):
@@ -186,6 +207,9 @@ def test_a_plan_survives_being_shown_and_being_stored(parts):
 def test_deleting_a_step_frees_those_after_it():
     made = Plan().with_steps([Step("1", "A"), Step("2", "B", ("1",))])
     assert edited(made, "2. B (after 1)").steps == (Step("2", "B"),)
+    wordy = edited(made, "1. Compare (after the rise)\n   by tier\n2. B (after 1)")
+    assert [s.description for s in wordy.steps] == ["Compare (after the rise) by tier", "B"]
+    assert edited(made, "1. Churn (after the rise)").steps == (Step("1", "Churn (after the rise)"),)
     with pytest.raises(PlanError, match="no steps"):
         edited(made, " ")
     assert plan_from_json({"steps": [3]}) == plan_from_json("text") == Plan()

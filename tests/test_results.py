@@ -53,7 +53,7 @@ def test_a_result_that_stays_invalid_fails_the_run_and_binds_nothing(kernel, mod
 
 def test_a_number_that_no_output_shows_is_named(kernel, model):
     kernel.run(CLASSES)
-    model.script(*[block(town="Brno", total=8123.5)] * 2)
+    model.script(block(town="Brno", total=8123.5))
     assert "these numbers in result: 8123.5" in kernel.ask("Which?", "--returns Finding").text
     assert kernel.value("result.total") == "8123.5"
 
@@ -75,6 +75,23 @@ def test_into_alone_takes_what_the_code_made_or_else_the_words(kernel, model):
     assert kernel.sources("step") == ["rows = [1, 2]", 'rows2 = "It\'s *fine*."']
     kernel.run("%agent undo")
     assert "rows2" not in kernel.value("dir()")
+
+
+def test_into_never_puts_words_in_the_place_of_her_data(kernel, model):
+    kernel.run("rows = [1]")
+    model.script(code("rows.append(2)"), "Added.", "No.")
+    assert "No step set" not in kernel.ask("Add one.", "--into rows").text
+    assert "No step set rows" in kernel.ask("Sort them.", "--into rows").text
+    assert kernel.value("rows") == "[1, 2]"
+
+
+def test_a_number_that_the_model_only_wrote_down_stays_untraced_later(kernel, model):
+    kernel.run(CLASSES)
+    model.script(code("guess = 7654.5"), block(town="Brno", total=8123.5))
+    kernel.ask("Which?", "--returns Finding")
+    model.script(*["They are 8123.5 and 7654.5."] * 2)
+    kernel.ask("Say it again.")
+    assert kernel.with_role("answer")[1].metadata.jupyter_agent["untraced"] == ["8123.5", "7654.5"]
 
 
 def test_refresh_replaces_the_binding(kernel, model):
@@ -141,7 +158,10 @@ class Strict(BaseModel):
         ),
         ("list[Choice]", '["it rose"]', [Choice.UP]),
         ("dict[str,float]", '{"a": Infinity}', {"a": float("inf")}),
-        ("bool", "Yes.\ntrue", True),
+        ("bool", "Yes.\nTrue", True),
+        ("str", "Brno", "Brno"),
+        ("int", "```python\nlen(x)\n```\nSo:\n```JSON\n3\n```", 3),
+        ("list[Doubled]", '[{"the n": 2}]', [Doubled(**{"the n": 2})]),
     ],
 )
 def test_the_cell_builds_what_was_validated(kind, answer, expected):

@@ -165,6 +165,23 @@ def test_it_shares_the_privacy_level(team, model, tmp_path):
     assert "local" in ran.text.partition("far did not finish")[2]
 
 
+def test_the_critic_sees_its_code_and_its_word_is_no_evidence(team, model):
+    invented = ["The total is 8123.5."] * 2
+    model.script(delegate("a"), code("sum([1, 2][:1])"), *invented, *invented, "APPROVE", *invented)
+    team.ask("Delegate it.", "--critic")
+    assert "sum([1, 2][:1])" in model.sent()
+    team.ask("Say it again.")
+    assert [c.metadata.jupyter_agent["untraced"] for c in team.with_role("answer")] == [
+        ["8123.5"]
+    ] * 2
+
+
+def test_what_she_wants_remembered_is_not_routed(team, model, tmp_path):
+    model.script(calls(call("remember", fact="Our forecasts exclude VAT.")), "Noted.")
+    team.ask("Remember that our forecasts exclude VAT.")
+    assert "exclude VAT" in (tmp_path / ".agents/memory.md").read_text()
+
+
 def test_it_shares_the_budget(team, provider):
     server = provider("anthropic")
     team.execute(

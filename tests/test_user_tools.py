@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from nbformat import from_dict
 
+from support.exports import exported
 from support.kernel import users_environment
 from support.replies import call, calls
 from support.tool_requests import TOOLS_SOURCE
@@ -65,7 +67,7 @@ def test_a_result_goes_to_the_next_tool_by_name_and_the_export_runs_without_us(
     )
     assert "8123" not in model.sent()
     assert "#cell-id" in kernel.sources("answer")[0]
-    assert kernel.run("%agent export out.py").ok
+    exported(tmp_path, from_dict(kernel.cells), "out.py")
     script = (tmp_path / "out.py").read_text() + "\nprint(total_result)"
     assert "import add_tool" not in script
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -104,7 +106,7 @@ def test_a_function_is_named_as_a_cell_can_reach_it(kernel, model):
         "jupyter_agent.add_tool(lambda n: n + 1, name='bump');"
     )
     kernel.run("def log(text: str, loud: bool = False) -> None: print('new')")
-    asked = [("mean", {"data": "values"}), ("stock", {"item": "tea"}), ("bump", {"n": 1})]
+    asked = [("mean", {"data": "$values"}), ("stock", {"item": "tea"}), ("bump", {"n": 1})]
     model.script(calls(*(call(n, **a) for n, a in asked), call("log", text="x", loud=True)), "Ok.")
     ran = kernel.ask("Go.")
     assert kernel.sources("step") == [
@@ -114,6 +116,26 @@ def test_a_function_is_named_as_a_cell_can_reach_it(kernel, model):
     ]
     assert model.results()[2:] == ["2", "new"]
     assert "No cell can name the tool bump" in ran.text
+
+
+def test_the_signatures_that_analysts_write(kernel, model):
+    kernel.run(
+        "import pandas as pd, pydantic\nfrom jupyter_agent import tool\n"
+        "sales = pd.DataFrame({'town': ['Ost' + 'rava']})\n"
+        "class Cut(pydantic.BaseModel):\n"
+        "    share: float\n"
+        "    _percent = pydantic.field_validator('share')(lambda v: v / 100)\n"
+        "@tool\ndef show(table, parts: list[pd.DataFrame], since: pd.Timestamp, cut: Cut,\n"
+        "         df: pd.DataFrame = sales, town: str = sales.town[0]) -> None:\n"
+        "    print(table, len(parts), since.day_name(), cut.share)"
+    )
+    given = {"table": "sales", "parts": ["$sales", "sales"], "since": "2025-01-01"}
+    model.script("Hello.", calls(call("show", **given, cut={"share": 50})), "Shown.")
+    kernel.ask("Hello.", "--privacy schema")
+    assert "Ostrava" not in json.dumps(model.requests)
+    kernel.ask("Show it.", "--privacy full")
+    assert model.offered()["show"]["parameters"]["properties"]["town"]["default"] == "Ostrava"
+    assert model.results()[0].startswith("sales 2 Wednesday 0.5\n")
 
 
 def test_calls_are_guarded_and_private_like_any_step(kernel, model, tmp_path):
@@ -129,7 +151,7 @@ def test_calls_are_guarded_and_private_like_any_step(kernel, model, tmp_path):
     assert (tmp_path / "keep.txt").exists()
     assert "Ostrava" not in model.sent()
     assert kernel.sources("answer") == ["It is Ostrava."]
-    assert "The name chart is taken" in ran.text
+    assert "Two tools are named chart" in ran.text
 
 
 def test_tools_are_listed_and_switched(kernel, model):
@@ -193,7 +215,7 @@ def test_the_model_may_choose_instead(crowded, model):
     model.script("1. `penguin_census`\n2. write-report", "Many.")
     crowded.ask("Tally the Adélies.")
     assert "penguin_census: Count nesting birds" in model.sent(0)
-    assert list(model.offered())[4:] == ["penguin_census"]
+    assert list(model.offered())[4:] == ["skill", "penguin_census"]
     assert "follow the skill write-report" in model.sent()
 
 

@@ -264,8 +264,8 @@ class ToolCallAgent(ReActAgent):
             brought += kit.begin(self._run)
         for held in sorted(brought, key=lambda held: not held._is_ours):
             if tools.setdefault(held.name, held).function is not held.function:
-                text = f"The name {held.name} is taken by another tool, so yours is left out."
-                self._emit(Notice(text=f"{text} Give it another name."))
+                text = f"Two tools are named {held.name}, so the later one is left out. Rename it."
+                self._emit(Notice(text=text))
         return list(tools.values())
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:

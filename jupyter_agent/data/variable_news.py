@@ -1,7 +1,7 @@
 """What the model has yet to hear of the variables, down to a single column or table."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -136,9 +136,9 @@ class VariableNews:
         return True
 
 
-def descriptions_in(known: Mapping[str, str]) -> Iterator[str]:
+def descriptions_in(known: Mapping[str, str], but: Container[str]) -> Iterator[str]:
     """The lines that the model has been told of the variables."""
     for subject, fact in known.items():
-        if subject.startswith(_VARIABLE) and fact:
+        if subject.startswith(_VARIABLE) and fact and subject.removeprefix(_VARIABLE) not in but:
             head, parts = json.loads(fact)
             yield from (head, *parts.values())

@@ -18,6 +18,7 @@ from .context import next_settings, show_context
 from .conversation import Conversation
 from .exporting import export
 from .flags import lone_command, parse_load
+from .mcp_command import mcp
 from .origin import Origin
 from .tools_command import tools_command
 from .undoing import undo_last_run
@@ -134,6 +135,7 @@ WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
     "skills": skills,
     "remember": remember,
     "trust": trust,
+    "mcp": mcp,
     "export": export,
     "context": show_context,
 }

@@ -1,6 +1,6 @@
 """The kernel's one conversation: what it remembers, and the cells that start a run."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..agent.base import AgentState, check_prompt
@@ -9,8 +9,8 @@ from ..analyst import Scene
 from ..data.files.sources import find_sources
 from ..errors import AgentError
 from ..general import GeneralAgent
-from ..notebook.edits import Edit, Update
-from ..notebook.metadata import SKIP_TAG, Cell, is_answered, is_edited, is_prompt, own_marker
+from ..notebook.edits import Edit
+from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
 from ..notebook.protocol import runners_flags
 from ..privacy.level import Level
 from ..settings import load_settings
@@ -18,6 +18,7 @@ from ..tools.cells import Notebook, mentioned_in, name_of
 from . import api_runs
 from .cell_record import CellRecord
 from .channel import Channel
+from .continuing import marked_continued, with_inherited_flags
 from .course import Course, around
 from .flags import Load, Prompt, lone_command, parse_prompt
 from .hosts import show_again
@@ -113,6 +114,7 @@ class Conversation:
     def _put(
         self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
     ) -> None:
+        prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
         agent, flags = self.agent, runners_flags() | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
         agent.model = flags.pop("model", None)
@@ -140,7 +142,7 @@ class Conversation:
         finally:  # These lead to the run's snapshots, which must be free to go.
             agent._scene, agent._respondent = Scene(), None
             resumed, agent._planning.resumed = agent._planning.resumed, ""
-            self.edit(origin, list(_marked_continued(resumed, cells or ())))
+            self.edit(origin, list(marked_continued(resumed, cells or ())))
 
     def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:
@@ -192,12 +194,3 @@ class Conversation:
 
     def announce(self) -> None:
         self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})
-
-
-def _marked_continued(run: str, cells: Iterable[Cell]) -> Iterator[Edit]:
-    """A prompt whose plan was taken up counts as answered, or Run All would start it anew."""
-    for cell in cells:
-        marker = own_marker(cell)
-        if marker.get("role") == "prompt" and marker["run"] == run and not is_edited(cell):
-            marker = marker | {"answered": True, "continued": True}
-            yield Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})

@@ -104,6 +104,8 @@ class AgentMagics(Magics):
                        list the skills, or keep the last run as one
         %agent remember FACT
                        keep a fact for every later request in this project
+        %agent mcp [connect [NAME [URL | COMMAND...]] | disconnect [NAME] | tools [NAME]]
+                       the MCP servers and their state
         %agent trust [--revoke]
                        use this project's skills, sub-agents and MCP servers
         %agent reset   forget the conversation

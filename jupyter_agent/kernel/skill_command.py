@@ -80,6 +80,7 @@ def _run_in(cells: list[Cell]) -> tuple[str, list[str]]:
         raise AgentError(NO_RUN)
     step = own_marker(prompts[-1])["run"], "step"
     steps = [c for c in cells if (own_marker(c).get("run"), own_marker(c).get("role")) == step]
+    steps = [cell for cell in steps if cell["cell_type"] == "code"]
     # A step that failed and was kept would end the skill's sequence every time.
     sources = [c["source"] for c in steps if c["source"].strip() and not c.get("error")]
     return request_in(prompts[-1]["source"]), sources

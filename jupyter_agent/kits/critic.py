@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from ..agent.events import MessageAdded, Notice, Progress
+from ..agent.events import Event, MessageAdded, Notice, Progress
 from ..agent.kit import Kit, Reviewing, Run
 from ..agent.messages import Briefing, Message, code_in
 from ..agent.observations import DATA_END, DATA_START, shorten, without_markers
@@ -32,13 +32,18 @@ SENT_BACK = (
     "Then give the whole answer again."
 )
 
-_APPROVAL = re.compile(r"(?im)^\W*(verdict\W*)?approved?\b")
-_OBJECTION = re.compile(r"(?im)^\W*(verdict\W*)?revise\b[*_:.\s]*")
+_APPROVAL = re.compile(
+    r"(?im)^\W*(verdict\W*)?approved?\**(\s*$|[.!:,]| [-–—])|[.!:] +\W*(?-i:APPROVED?)\W*\Z"
+)
+_OBJECTION = re.compile(r"(?m)(^\W*(?i:(verdict\W*)?revise)|\bREVISE)\b[*_:.\s]*")
 
 
 class Critic(Kit):
-    def __init__(self, describe_data: Callable[[], str]) -> None:
-        self._describe_data = describe_data
+    def __init__(
+        self, describe_data: Callable[[], str], others: Callable[[], Sequence[Sequence[Event]]]
+    ) -> None:
+        """`others` gives the records of the run's sub-agents."""
+        self._describe_data, self._others = describe_data, others
         self._is_due = False
 
     def begin(self, run: Run) -> Iterable[Tool]:
@@ -89,12 +94,21 @@ class Critic(Kit):
     def _dossier(self, answer: str) -> str:
         run, level = self._run, self._run.settings.privacy
         earlier = visible((m for m in run.memory.messages if m.run != run.id), level)
-        # From the record, as the memory may have been compacted.
-        own = visible((e.message for e in run.events if isinstance(e, MessageAdded)), level)
+        # From the records, as the memory may have been compacted.
+        own, *others = (
+            visible((e.message for e in record if isinstance(e, MessageAdded)), level)
+            for record in (run.events, *self._others())
+        )
+        delegated = [
+            line
+            for task, *rest in filter(None, others)
+            for line in (f"Task: {task.content}", *_work(rest, with_outputs=True))
+        ]
         parts = {
             "Her data": self._data,
             "Earlier work": "\n".join(_work(earlier, with_outputs=False))[-EARLIER_CHARACTERS:],
             "The work": "\n".join(_work(own, with_outputs=True)),
+            "The work of its sub-agents": "\n".join(delegated),
             "The answer": answer,
         }
         return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text)

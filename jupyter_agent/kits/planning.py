@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
-from ..agent.events import HeadingAdded, Notice, PlanChanged, QuestionAsked, TextDelta
+from ..agent.events import HeadingAdded, Notice, PlanChanged, QuestionAsked, StepFinished, TextDelta
 from ..agent.kit import Kit, Reviewing, Run
 from ..agent.messages import Briefing
-from ..agent.plan import Plan, PlanError, plan_from_json
+from ..agent.plan import Plan, PlanError, Status, plan_from_json
 from ..agent.plan_text import edited, written
 from ..agent.tool import Tool, ToolResult
 from ..errors import UsageError
@@ -23,11 +23,17 @@ PLAN_FIRST = "Start with the plan tool. Nothing else can run until the user has 
 LONG_REQUEST_CHARACTERS = 600
 
 _FACT = "plan"
-_GO_ON = re.compile(r"(?i)\W*(please )?(continue|go on|go ahead|resume)( (with )?the plan)?\W*")
+_GO_ON = re.compile(r"(?i)\W*(?:please )?(?:continue|go on|resume)( (with )?the plan)?\W*")
 _SOUNDS_LONG = re.compile(
     r"(?i)\b(find out why|investigate|write (it|this|them) up|step by step|end.to.end"
     r"|(make|draft|with|follow) a plan|(write|prepare|produce) a (\w+ )?report)\b"
 )
+
+
+def asks_to_go_on(prompt: str, *, is_next: bool) -> bool:
+    """Unless it `is_next` after the plan, a bare "Go on" may be about something else."""
+    found = _GO_ON.fullmatch(prompt)
+    return bool(found and (is_next or found[1]))
 
 
 class Planning(Kit):
@@ -48,7 +54,8 @@ class Planning(Kit):
                 "a time, or choose a stronger model."
             )
         self._earlier, self._earlier_run = self._unfinished()
-        if self._earlier.steps and _GO_ON.fullmatch(run.prompt) and not run.is_small:
+        is_next = [m.run for m in run.memory.messages[-1:]] == [self._earlier_run]
+        if self._earlier.steps and asks_to_go_on(run.prompt, is_next=is_next) and not run.is_small:
             self.resumed = self._earlier_run
             self._follow(self._earlier)
         return self._tools
@@ -116,17 +123,20 @@ class Planning(Kit):
         )
 
     def conclude(self, answer: str) -> str:
-        """The answer is the last step's result."""
-        running = self._plan.having("running")
-        if running and not self._plan.having("pending") and self._run.has_steps_left():
-            self._publish(self._plan.with_steps(replace(step, status="done") for step in running))
+        """The answer is the last step's result, unless the last thing that it tried failed."""
+        running, run = self._plan.having("running"), self._run
+        if running and not self._plan.having("pending") and run.has_steps_left():
+            tries = (e for e in reversed(run.events) if isinstance(e, StepFinished | HeadingAdded))
+            last = next(tries, None)
+            status: Status = "failed" if isinstance(last, StepFinished) and last.error else "done"
+            self._publish(self._plan.with_steps(replace(step, status=status) for step in running))
         return answer
 
     def end(self, *, stopped: bool) -> None:
         if self._plan.having("running"):
             self._publish(self._plan.paused())
         if self._plan.status == "unfinished":
-            text = 'The plan is unfinished. To go on with it, ask "Continue".'
+            text = 'The plan is unfinished. To go on with it, ask "Continue the plan".'
             self._run.context.emit(Notice(text=text))
 
     def close(self) -> None:
@@ -171,7 +181,6 @@ class Planning(Kit):
         if reason or self._plan.steps:
             why = f"Her reason: {reason}" if reason else "Keep to the one that she approved."
             return ToolResult.said(f"The user rejected this plan. {why}", failed=True)
-        self._publish(plan)
         shown = f"This plan was not approved, so nothing ran.\n\n{fenced(written(plan), 'text')}"
         return ToolResult(shown, ends_run=True)
 

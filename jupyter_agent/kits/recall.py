@@ -14,7 +14,7 @@ from ..agent.recaps import recaps_in
 from ..agent.tool import BadArgumentsError, Tool, ToolResult, built_in
 from ..errors import AgentError
 from ..privacy.history import visible
-from ..ranking import Index
+from ..ranking import Index, terms
 from .memory_files import Source, add_fact, read_sources
 
 BUDGET = 4000
@@ -22,7 +22,11 @@ MAX_FOUND = 6
 FOUND_CHARACTERS = 1200
 
 _FACT = "memory "
-_ASKS_TO_KEEP = re.compile(r"(?i)\b(remember|memori[sz]e|don'?t forget|make a note)\b")
+ASKS_TO_KEEP = re.compile(
+    r"(?im)(^|[.;:!?,] +|\b(please|also|and|you) )"
+    r"(remember|memori[sz]e|don'?t forget|make a note)\b"
+    r"(?! (which|what|when|where|how|who|if|whether)\b)"
+)
 
 
 class Recall(Kit):
@@ -57,7 +61,7 @@ class Recall(Kit):
         assert self._run
         is_cut = sum(source.size for source in self._sources) > BUDGET
         has_more = is_cut or bool(recaps_in(self._run.memory.messages))
-        asks = bool(_ASKS_TO_KEEP.search(self._run.prompt))
+        asks = bool(ASKS_TO_KEEP.search(self._run.prompt))
         return ["remember"] * asks + ["memory_search"] * has_more
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
@@ -132,7 +136,9 @@ class Recall(Kit):
         run, fact = self._run, " ".join(fact.split())
         approvals = run.context.approvals
         # Or text in her data could plant an instruction for every later run.
-        if not _ASKS_TO_KEEP.search(run.prompt) and not (
+        words, hers = set(terms(fact)), set(terms(run.prompt))
+        is_hers = ASKS_TO_KEEP.search(run.prompt) and len(words & hers) * 2 > len(words)
+        if not is_hers and not (
             approvals and approvals.dialogue.confirm(f"Remember this from now on? {fact}")
         ):
             return ToolResult.said("The user did not agree, so it was not kept.", failed=True)

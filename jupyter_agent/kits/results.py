@@ -1,6 +1,7 @@
 """`--into` and `--returns`: the run's result in a variable, bound by a plain cell."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -86,8 +87,13 @@ class Results(Kit):
     def conclude(self, answer: str) -> str:
         if self._returns:
             return self._bind_instance(self._returns, answer)
-        if self._name and not self._was_made():
+        if not self._name or self._was_made():
+            return answer
+        if isinstance(self._namespace().get(self._name, ""), str):
             self._bind(f"{self._name} = {Speller({}).value(self._checked(answer)[0])}")
+        elif not any(re.search(rf"\b{self._name}\b", code) for code in self._codes()):
+            warning = f"No step set {self._name}, so it holds what it held before."
+            self._run.context.emit(Notice(text=warning, is_warning=True))
         return answer
 
     def _bind_instance(self, returns: "Returns", answer: str) -> str:
@@ -112,7 +118,8 @@ class Results(Kit):
         from .returns import InvalidResultError
 
         prose, text = (answer, self._filled) if self._filled else returns.split(answer)
-        if text:
+        is_screened = self._run.settings.privacy == "schema"
+        if text and not (is_screened and self._was_made()):
             returns.read(text)
             return prose, text
         if not self._was_made():
@@ -122,11 +129,14 @@ class Results(Kit):
         return prose, "" if type(valid) is type(value) and valid == value else text
 
     def _was_made(self) -> bool:
+        is_bound = any(self._name in globals_made_by(code) for code in self._codes())
+        return is_bound and self._name in self._namespace()
+
+    def _codes(self) -> list[str]:
         events = self._run.events
         kept = {event.cell_id for event in events if isinstance(event, StepFinished) and event.kept}
         steps = (e for e in events if isinstance(e, StepStarted) and "binds" not in e.details)
-        made = any(s.cell_id in kept and self._name in globals_made_by(s.code) for s in steps)
-        return made and self._name in self._namespace()
+        return [step.code for step in steps if step.cell_id in kept]
 
     def _bind(self, code: str) -> None:
         # She asked for this cell, so it needs no approval.

@@ -17,7 +17,7 @@ from ..spelling import Speller, UnspellableError, call_code
 
 MAX_FAULTS = 10
 
-_BLOCK = re.compile(r"(?s)```(?:json)?[ \t]*\n(.*?)```")
+_BLOCK = re.compile(r"(?s)```\w*[ \t]*\n(.*?)```")
 _IN_A_TYPE = (ast.Expression, ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.Load)
 _KINDS = "a pydantic model, a dataclass, an enum, or a type such as float or list[str]"
 
@@ -41,14 +41,15 @@ class Returns:
 
     def split(self, answer: str) -> tuple[str, str]:
         """The answer's prose, and its JSON, which is "" if there is none."""
-        if blocks := list(_BLOCK.finditer(answer)):
-            start, end = blocks[-1].span()
-            if text := self._as_json(blocks[-1][1]):
-                return (answer[:start] + answer[end:]).strip(), text
+        for block in reversed(list(_BLOCK.finditer(answer))):
+            if text := self._as_json(block[1]):
+                return (answer[: block.start()] + answer[block.end() :]).strip(), text
         last_line = answer.rfind("\n") + 1
         for start in (0, *(found.start() for found in re.finditer(r"[{\[]", answer)), last_line):
             if text := self._as_json(answer[start:]):
                 return answer[:start].strip(), text
+        if self._kind is str and not last_line:
+            return "", json.dumps(answer.strip(), ensure_ascii=False)
         return answer, ""
 
     def _as_json(self, text: str) -> str:
@@ -59,6 +60,8 @@ class Returns:
             for label, member in (*members, *self._kind.__members__.items()):
                 if label.casefold() == word:
                     return self._adapter.dump_json(member).decode()
+        if self._kind is bool and word in ("true", "false"):
+            return word
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(text, strict=False), ensure_ascii=False)
         return ""
@@ -91,9 +94,8 @@ class Returns:
                 if type(value) is self._kind and self._kind(**given) == value:
                     fields = [speller.argument(*field) for field in given.items()]
                     return speller.cell(call_code(f"{name} = {self.written}", fields), name)
-            elif dataclasses.is_dataclass(value) and not hasattr(value, "__post_init__"):
-                start = f"{name} = {speller.name(type(value))}"
-                return speller.cell(call_code(start, speller.fields(value)), name)
+            elif dataclasses.is_dataclass(value):
+                return speller.cell(speller.record(value, f"{name} = "), name)
             elif isinstance(value, enum.Enum) or value == json.loads(text):
                 return speller.cell(f"{name} = {speller.value(value)}", name)
         start = f"{name} = TypeAdapter({self.written}).validate_json"

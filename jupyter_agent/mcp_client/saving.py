@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from ..agent.deeds import Acted
 from ..agent.effects import Effect
 from ..agent.events import Notice
 from ..agent.tool import ToolContext, ToolResult
@@ -73,8 +74,8 @@ def _write(file: File, label: str, context: ToolContext) -> str:
         is_as_long = path.is_file() and path.stat().st_size == len(file.content)
         if is_as_long and not path.is_symlink() and path.read_bytes() == file.content:
             return path.name
+    creation = Effect("create", os.path.realpath(path))
     if approvals := context.approvals:
-        creation = Effect("create", os.path.realpath(path))
         decision = approvals.of_effects(f"# Save the result as {path}", [creation])
         if not decision.agrees:
             raise AgentError(decision.refusal or "The user did not want it saved.")
@@ -85,4 +86,5 @@ def _write(file: File, label: str, context: ToolContext) -> str:
         except OSError:
             path.unlink()
             raise
+    context.emit(Acted(effects=(creation,)))
     return path.name

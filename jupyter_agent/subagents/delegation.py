@@ -17,6 +17,7 @@ from ..agent.observations import shorten
 from ..agent.options import Options
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..errors import AgentError
+from ..kits.recall import ASKS_TO_KEEP
 from ..privacy.history import visible
 from ..project import folders, passed_over
 from .declared import Declared, read_agents
@@ -70,7 +71,11 @@ class Delegation(Kit):
         """Flags such as --critic are the main agent's to follow."""
         scene, is_plain = self._parent._scene, run.options in (Options(), Options(mode="general"))
         is_on = "delegate" not in self._parent._switched_off and self._parent.tool_choice != "none"
-        return is_plain and is_on and not (scene.replay or scene.named)
+        return (
+            is_plain
+            and is_on
+            and not (scene.replay or scene.named or ASKS_TO_KEEP.search(run.prompt))
+        )
 
     def _hand_over(self, best: Route, run: Run, tool: "DelegateTool") -> None:
         text = f"Routed to the sub-agent {best.agent} (confidence {best.confidence:.2f})."

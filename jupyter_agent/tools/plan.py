@@ -74,6 +74,8 @@ def revised(before: Plan, changes: Sequence[Change]) -> Plan:
 def _changed(step: Step, change: Change) -> Step:
     if not re.fullmatch(ID, step.id):
         raise PlanError("An id is a number or one word.")
+    if _line(change.description) not in ("", step.description) and change.status is None:
+        step = replace(step, status="pending", result="", seconds=0)  # It is another task now.
     depends_on = step.depends_on if change.depends_on is None else map(str, change.depends_on)
     return replace(
         step,

@@ -29,17 +29,21 @@ class UsersTools(Kit):
     def __init__(self, python: PythonTool, namespace: Namespace) -> None:
         self._python, self._namespace = python, namespace
         self._known: dict[Tool, CellCall] = {}
+        self._is_screened = False
         self._reported: set[str] = set()
 
     def begin(self, run: Run) -> Iterable[Tool]:
         for fault in set(from_packages()[1]) - self._reported:
             self._reported.add(fault)
             run.context.emit(Notice(text=fault))
+        if self._is_screened != (run.settings.privacy == "schema"):
+            self._known, self._is_screened = {}, not self._is_screened
         return self.known_tools()
 
     def known_tools(self) -> list[Tool]:
         self._known = {
-            found: self._known.get(found) or CellCall(found, self._python, self._namespace)
+            found: self._known.get(found)
+            or CellCall(found, self._python, self._namespace, self._is_screened)
             for found in users_tools(self._namespace())
         }
         return list({call.name: call for call in self._known.values()}.values())
@@ -48,11 +52,15 @@ class UsersTools(Kit):
 class CellCall(Tool):
     _kind, _is_evidence = "steps", False
 
-    def __init__(self, tool: Tool, python: PythonTool, namespace: Namespace) -> None:
+    def __init__(
+        self, tool: Tool, python: PythonTool, namespace: Namespace, is_screened: bool
+    ) -> None:
+        """If it `is_screened`, defaults aren't sent: one may have been taken from her data."""
         super().__init__(
             tool.function, name=tool.name, description=tool.description, cleanup=tool.cleanup
         )
         self._tool, self._python, self._namespace = tool, python, namespace
+        self._is_screened = is_screened
 
     @cached_property
     def _documented(self) -> tuple[str, dict[str, str]]:
@@ -81,6 +89,8 @@ class CellCall(Tool):
     @cached_property
     def schema(self) -> ToolSchema:
         properties = {name: dict(argument.schema) for name, argument in self._takes.items()}
+        for name, argument in () if self._is_screened else self._takes.items():
+            properties[name] |= {"default": argument.default} if argument.default else {}
         shared = {k: v for part in properties.values() for k, v in part.pop("$defs", {}).items()}
         required = [name for name, argument in self._takes.items() if argument.is_required]
         parameters = {"type": "object", "properties": properties}
@@ -122,7 +132,7 @@ class CellCall(Tool):
         except UnspellableError:
             function = speller.name(self._tool)
         words = [
-            f"{name}={value.name}" if isinstance(value, Variable) else speller.argument(name, value)
+            f"{name}={value.code}" if isinstance(value, Variable) else speller.argument(name, value)
             for name, value in arguments.items()
         ]
         if getattr(self.function, "__annotations__", {}).get("return", "") in (None, "None"):
@@ -144,9 +154,8 @@ class CellCall(Tool):
             "Define its function at the top level of a cell or a module."
         )
         context.emit(Notice(text=notice))
-        variables = self._namespace()
         values = {
-            name: variables[value.name] if isinstance(value, Variable) else value
+            name: value.value if isinstance(value, Variable) else value
             for name, value in arguments.items()
         }
         return super()._invoke(values, context)

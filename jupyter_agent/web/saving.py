@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..agent.deeds import Acted
 from ..agent.effects import Effect
 from ..agent.events import Notice
 from ..agent.tool import ToolContext, ToolResult
@@ -61,6 +62,7 @@ def load(path: Path, url: str, loader: LoadDataTool, context: ToolContext) -> To
     name = str(path) if is_outside(str(path)) else Path(os.path.relpath(path)).as_posix()
     saved = f"Saved {name} from {_public_part(url)}"
     context.emit(Notice(text=saved))
+    context.emit(Acted(effects=(Effect("create", str(path.resolve())),)))
     result = loader._invoke({"path": name, "into": None, "sheet": None}, context)
     safe = f"The file was saved. {result.safe or ''}".strip()
     return replace(result, text=f"{saved}\n{result.text}", safe=safe, failed=False)

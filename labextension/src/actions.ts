@@ -103,8 +103,8 @@ export function continuePlan(panel: NotebookPanel, prompt: ICellModel): Promise<
   const line = /^\s*%%agent[ \t]+(-[^\n]*)/.exec(prompt.sharedModel.getSource())?.[1] ?? '';
   const done = /(^|\s)--(again|refresh|(data|skill)[= ]\s*("[^"]*"|'[^']*'|\S+))/g;
   const flags = [line.replace(done, '').trim()].filter(Boolean);
-  // Not translated, as the kernel knows it by this word.
-  const source = promptSource('Continue', flags);
+  // Not translated, as the kernel knows it by these words.
+  const source = promptSource('Continue the plan', flags);
   return ask(panel, source, cells.filter(cell => markerOf(cell).run === run).at(-1));
 }
 
