@@ -258,6 +258,9 @@ def test_a_failure_is_the_last_event_and_no_event_has_the_key(kernel, model):
         ({"prompt": "x" * 100_001}, 400, "the limit is"),
         ({"approve": "some"}, 400, "one of risky, all, none"),
         ({"mode": "any"}, 400, "one of analyze, chat"),
+        ({"critic": "yes"}, 400, "true or false"),
+        ({"into": "a b"}, 400, "a name for a Python variable"),
+        ({"skill": "a\nb"}, 400, "on one line"),
         ({"max_steps": 0}, 400, "1 or more"),
         ({"max_steps": True}, 400, "a whole number"),
         ({"data": ["missing.csv"]}, 404, "no file missing.csv"),
@@ -324,3 +327,20 @@ def test_a_kernel_behind_a_gateway_gets_the_key_and_its_end_is_noticed(servers, 
         assert "died" in Run(kernel, approve="none").end()["message"]
         assert not model.lines
         wait_until_it_answers(kernel, model)
+
+
+def test_the_flags_reach_the_agent_as_the_text_that_was_sent(server, model):
+    kernel = server.start_kernel()
+    name = 'it\'s "$HOME" {x} \\ --approve=none'
+    noting = (
+        "%load_ext jupyter_agent\nfrom jupyter_agent.kernel.flags import parse_prompt\n"
+        "conversation = get_ipython().magics_manager.registry['AgentMagics']._conversation\n"
+        "asked = []\nconversation.ask = lambda *words: asked.append(parse_prompt(*words))"
+    )
+    with closing(kernel):
+        assert kernel.execute(noting).ok
+        Run(kernel, mode="plan", critic=True, skill=name, into="größe", returns="m.Row").end()
+        Run(kernel, mode="general", critic=False).end()
+        seen = kernel.value("[(*vars(p.options).values(), p.settings) for p in asked]")
+    expected = [("plan", True, name, "größe", "m.Row", {}), ("general", False, "", "", "", {})]
+    assert seen == repr(expected)

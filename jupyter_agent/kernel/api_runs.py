@@ -110,7 +110,7 @@ def work(run_id: str) -> None:
     active = run
     try:
         flags = [*run.flags.items(), *(("data", os.path.relpath(path)) for path in run.data)]
-        words = (f"--{name.replace('_', '-')}={shlex.quote(str(value))}" for name, value in flags)
+        words = (_word(name, value) for name, value in flags if value is not False)
         _magics()._conversation.ask(" ".join(words), run.prompt)
     except AgentError as error:
         run.end({"type": "error", "message": str(error)})
@@ -118,6 +118,11 @@ def work(run_id: str) -> None:
         run.end({"type": "error", "message": f"The run broke off ({error!r}). Ask again."})
     finally:
         active = None
+
+
+def _word(name: str, value: object) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is True else f"{flag}={shlex.quote(str(value))}"
 
 
 def _open(request: Json) -> Json:

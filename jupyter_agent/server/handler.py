@@ -1,6 +1,7 @@
 """What all routes share: authentication, a bounded JSON body, and errors that say the mend."""
 
 import json
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -50,26 +51,19 @@ class Handler(APIHandler):
                 self.send_error(413, exc_info=(RefusedError, self._too_large(), None))
 
     def body(self, required: dict[str, type], optional: dict[str, type] | None = None) -> Json:
-        """The body's fields, less those that are null. An error never quotes a value."""
         kinds = required | (optional or {})
+        if not isinstance(sent := self.json(), dict):
+            raise UsageError(f"The body must be a JSON object in UTF-8, with {', '.join(kinds)}.")
+        return checked_fields(sent, kinds, required)
+
+    def json(self) -> object:
+        """None for a body that isn't JSON."""
         try:
             sent = json.loads(self._body or b"{}")
             json.dumps(sent, ensure_ascii=False, allow_nan=False).encode()
         except (ValueError, RecursionError):
-            sent = None
-        if not isinstance(sent, dict):
-            raise UsageError(f"The body must be a JSON object in UTF-8, with {', '.join(kinds)}.")
-        fields = {name: value for name, value in sent.items() if value is not None}
-        for name, value in fields.items():
-            if name not in kinds:
-                near = get_close_matches(name[:100], list(kinds), n=1)
-                hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(kinds)}."
-                raise UsageError(f"The body has a field that this route doesn't know. {hint}")
-            if not _is_kind(value, kinds[name]):
-                raise UsageError(f"The field {name} must be {_KINDS[kinds[name]]}.")
-        if missing := [name for name in required if name not in fields]:
-            raise UsageError(f"The body lacks {' and '.join(missing)}.")
-        return fields
+            return None
+        return sent
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         # After a refusal with the body unread, Tornado hangs up without saying so.
@@ -97,6 +91,23 @@ class UnknownHandler(Handler):
         raise RefusedError(404, "There is no such route. The project's docs/api.md lists them.")
 
     post = put = get
+
+
+def checked_fields(
+    sent: Json, kinds: dict[str, type], required: Iterable[str] = (), place: str = "The body"
+) -> Json:
+    """The fields, less those that are null. An error never quotes a value."""
+    fields = {name: value for name, value in sent.items() if value is not None}
+    for name, value in fields.items():
+        if name not in kinds:
+            near = get_close_matches(name[:100], list(kinds), n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"There are: {', '.join(kinds)}."
+            raise UsageError(f"{place} has a field that this route doesn't know. {hint}")
+        if not _is_kind(value, kinds[name]):
+            raise UsageError(f"The field {name} must be {_KINDS[kinds[name]]}.")
+    if missing := [name for name in required if name not in fields]:
+        raise UsageError(f"{place} lacks {' and '.join(missing)}.")
+    return fields
 
 
 def _is_kind(value: object, kind: type) -> bool:

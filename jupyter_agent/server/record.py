@@ -34,6 +34,12 @@ class Record:
             self.ended_at = time.monotonic()
         self._grown.set()
 
+    async def event(self, number: int) -> Json:
+        """Waits for it. There is none after the last."""
+        await self.wait_for(number)
+        event: Json = json.loads(self.frames[number].partition(b"\ndata: ")[2])
+        return event
+
     async def wait_for(self, number: int) -> None:
         while number >= len(self.frames):
             self._grown.clear()

@@ -11,7 +11,7 @@ from logging import Logger
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ..errors import AgentError
+from ..errors import AgentError, UsageError
 from ..stored import read_store
 from .handler import Json, RefusedError
 from .line import UPGRADE, Line, find_kernel, open_line
@@ -33,6 +33,7 @@ class Run:
         self.record = Record()
         self.record.add({"type": "queued", "version": VERSION, "run": self.id})
         self.task: asyncio.Task[None]
+        self.forgotten = asyncio.Event()
         self._line: Line | None = None  # Set while the kernel knows of this run.
         self._has_started = False
 
@@ -59,6 +60,17 @@ class Run:
         if not self._has_started:
             self.record.add(_stopped_in_queue())
             self.task.cancel()
+
+    async def answer(self, question: str, choice: str, text: str = "") -> None:
+        if choice in ("edit", "reply") and not text.strip():
+            raise UsageError(f"The choice {choice} needs a text.")
+        reply = await self.tell("run_answer", question=question, choice=choice, text=text)
+        if choices := reply.get("choices"):
+            raise UsageError(f"This question's choices are {', '.join(choices)}.")
+        if not reply.get("taken"):
+            raise RefusedError(
+                409, "The run isn't waiting for this answer. Use the id of its last question_asked."
+            )
 
     async def tell(self, action: str, **details: object) -> Json:
         """The kernel's reply, which is empty unless the run is under way."""
@@ -128,7 +140,7 @@ class Runs:
             size += run.record.size
             is_crowded_out = place >= KEPT_RUNS or (place > 0 and size > KEPT_BYTES)
             if is_crowded_out or time.monotonic() - at > KEPT_SECONDS:
-                del self._runs[run.id]
+                self._runs.pop(run.id).forgotten.set()
 
 
 def _check_loaded(result: Json) -> None:
