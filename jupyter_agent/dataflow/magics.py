@@ -75,6 +75,10 @@ def _magic(reader: "Reader", name: str, line: str, body: str) -> Value:
     state = reader.state
     if name in _TIMERS:
         return _timed(reader, name, f"{_TIMER_OPTIONS.sub('', line + ' ').strip()}\n{body}")
+    if name in ("R", "Rpush", "Rpull", "Rget"):
+        from . import r
+
+        return r.run_magic(reader, name, line, body)
     if name == "capture":
         run_text(reader, body)
         for word in re.findall(r"(?<!\S)\w+", line):

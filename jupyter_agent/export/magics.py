@@ -5,6 +5,7 @@ import re
 import shlex
 
 from ..notebook.cells import commented
+from ..r.magic import read_magic
 from ..source import as_python
 
 #: By name. A script starts with those that it uses.
@@ -36,6 +37,20 @@ HELPERS = {
         lines = done.stdout.splitlines()
         forms = {"l": lines, "n": "\\n".join(lines), "s": " ".join(lines)}
         return type("Lines", (list,), forms)(lines)''',
+    "run_r": '''def run_r(code, inputs={}, outputs=()):
+    """Run R code, as `%%R` does. Its plots go to Rplots.pdf."""
+    from rpy2 import rinterface, robjects
+    from rpy2.robjects import numpy2ri, pandas2ri
+
+    converter = robjects.default_converter + numpy2ri.converter + pandas2ri.converter
+    with converter.context():
+        for name, value in inputs.items():
+            robjects.globalenv[name] = value
+    value, visible = rinterface.evalr_expr_with_visible(rinterface.parse(code))
+    if visible[0]:
+        robjects.r.show(value)
+    with converter.context():
+        globals().update({name: robjects.globalenv.find(name) for name in outputs})''',
     "run_with_await": '''def run_with_await(code, loops=[]):
     """Run a cell that has `await` outside any function. All such cells share one event loop."""
     import ast
@@ -138,6 +153,11 @@ def _cell_magic(name: str, line: str, body: str) -> str:
         return (setup + translate(as_python(body))).strip("\n")
     if name in _SHOWN_TEXT:
         return commented(body.rstrip())
+    if name == "R" and not (magic := read_magic(name, line, body)).helpers:
+        inputs = ", ".join(f"{own!r}: {python}" for own, python in magic.inputs.items())
+        is_plain = "'''" not in magic.code and not magic.code.endswith(("\\", "'"))
+        text = f"r'''\n{magic.code}'''" if is_plain else repr(magic.code)
+        return f"run_r({text}, inputs={{{inputs}}}, outputs={magic.outputs!r});"
     if name in ("bash", "sh") and not line:
         return (
             f"import subprocess\nsubprocess.run([{name!r}], input={body!r}, text=True, check=True);"

@@ -27,6 +27,11 @@ def check(
     """Notes the magic's own effects. Returns the Python that it would run, if any."""
     if name in _RUN_PYTHON:
         return body or _OPTIONS.sub("", line)
+    if name == "R":
+        from . import r
+
+        r.check(line, body, found, look_up)
+        return None
 
     def expand(field: re.Match[str]) -> str:
         value = look_up(field[1] or field[2])

@@ -233,6 +233,8 @@ class _Reader(ast.NodeVisitor):
         self._follow(function, arguments, options)
         if isinstance(function, Named) and function.dotted in ("exec", "eval") and arguments:
             return self._run(values.text(arguments[0]))
+        if isinstance(function, Named) and function.dotted == "rpy2.robjects.r" and arguments:
+            return self._magic("run_cell_magic", ["R", "", values.text(arguments[0])])
         if isinstance(function, Named) and not name:
             owner, name = Named(function.package), function.name
         call = calls.Call(values.package_of(owner), name, owner, arguments, options)

@@ -76,7 +76,17 @@ def lineage_of(sources: Iterable[str]) -> Lineage:
 def _statements(source: str) -> tuple[_Statement, ...]:
     # `%time wide = df.T` runs its line.
     tree = parsed(re.sub(r"(?m)^([ \t]*)%%?(time|prun|capture.*)\b ?", r"\1", source))
-    return tuple(map(_statement, tree.body if tree else ()))
+    statements = tuple(map(_statement, tree.body if tree else ()))
+    return _with_r(source, statements) if "%R" in source else statements
+
+
+def _with_r(source: str, statements: tuple[_Statement, ...]) -> tuple[_Statement, ...]:
+    """R code isn't followed, so whatever comes from it may have values for labels."""
+    from ..r.magic import is_r_cell, names_from_r
+
+    names, none = frozenset(names_from_r(source)), frozenset[str]()
+    from_r = _Statement(none, names, none, True, False, none, False)
+    return (from_r,) if is_r_cell(source) else (from_r, *statements, from_r)
 
 
 def _statement(statement: ast.stmt) -> _Statement:

@@ -11,7 +11,7 @@ from .arrays import is_view, memory_of
 from .bindings import Names, Rebinding, users_names
 from .frames import SavedFrame, bytes_apart, is_frame
 from .reading import read
-from .snapshot import MAX_OBJECTS_READ, WORKING_FOLDER, Saved, Snapshot
+from .snapshot import MAX_OBJECTS_READ, R_STATE, WORKING_FOLDER, Saved, Snapshot
 from .step import REFUSED, StepChange
 from .walk import Walk
 
@@ -75,6 +75,8 @@ class Journal:
         self._end = end = Snapshot(Walk({}), WATCH_BYTES)
         if WORKING_FOLDER in self.changed:
             end.take_folder()
+        if R_STATE in self.changed:
+            end.take_r()
         end.take((saved.name, saved.value) for saved in self.objects.values())
         end.take((name, after) for name, (_, after) in self.names.changes.items())
         end.walk.seen.clear()

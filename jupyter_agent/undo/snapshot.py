@@ -4,6 +4,7 @@ import os
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from .walk import Walk
 # For each variable: about two seconds' work if the code seems to write to it, and else 50 ms.
 MAX_OBJECTS, MAX_OBJECTS_READ = 200_000, 5000
 RANDOM_STATE, WORKING_FOLDER = "the random state", "the working folder"
+R_STATE = "R's variables"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +76,12 @@ class Snapshot:
     def take_folder(self) -> None:
         keeper = _Folder()
         self.saved.append(Saved(WORKING_FOLDER, os, keeper, keeper.save(os), 0))
+
+    def take_r(self) -> None:
+        from .r import RState
+
+        with suppress(Exception):  # Nor may R's state fail the step.
+            self.saved.append(Saved(R_STATE, RState, RState(), RState().save(None), 0))
 
     def changed(self) -> list[Saved]:
         differing = {id(saved) for saved in self.saved if not saved.is_same()}

@@ -1,5 +1,6 @@
 """What one step did to the kernel's memory."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,8 @@ class StepWatch:
         walk = Walk(self._before, "arrays" if reading.writes_beneath_frames else depth)
         self._snapshot = Snapshot(walk, budget)
         self._snapshot.take_folder()
+        if "rpy2" in sys.modules or "rpy2" in code:
+            self._snapshot.take_r()
         self._snapshot.take(global_generators())
         self._snapshot.take(walk.variables(reading.names), self._may_be_written)
 

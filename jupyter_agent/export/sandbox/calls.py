@@ -26,6 +26,11 @@ _WRITER = re.compile(
 _READER = re.compile(r"(?i)read(?!line)|scan|load|^from_|parquetfile|^open_")
 _SQL = re.compile(r"^(sql|execute|executescript|query)$")
 _WRITING_SQL = re.compile(r"(?i)\b(to|attach|database|into|exists)\s*$")
+_R_TEXT = re.compile(r"""#.*|(["'])((?:(?!\1)[^\\]|\\.)*)\1""")
+_R_WRITER = re.compile(
+    r"(?i)write|save|sink|dump|dput|unlink|\bfile\w*\s*[(=]|\bfile\.(?!path|exists)|download"
+    r"|\b(png|jpeg|bmp|tiff|pdf|svg)\("
+)
 _NO_PATH = ("sep", "delimiter", "separator", "na_rep", "mode")
 
 
@@ -51,12 +56,21 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
         writes = _WRITING_SQL.search(found.string[max(found.start() - 30, 0) : found.start()])
         return f"'{place(found[1], 'open' if writes else 'read')}'"
 
+    def in_r(found: re.Match[str]) -> str:
+        """R's calls can't be rewritten, so a cell that writes may write to any path in it."""
+        if not found[2] or "\\" in found[2]:
+            return found[0]
+        use = "open" if _R_WRITER.search(found.string) else "read"
+        return f"{found[1]}{place(found[2], use)}{found[1]}"
+
     def check(value: Any, use: str) -> Any:
         if isinstance(value, list) and len(value) < 1000 and use in ("read", "command"):
             moved = [one if isinstance(one, list) else check(one, use) for one in value]
             return value if all(moved[at] is one for at, one in enumerate(value)) else moved
         if isinstance(value, str) and use == "sql":
             return re.sub(r"'([^'\n]*(?:/|\.[A-Za-z])[^'\n]*)'", in_sql, value)
+        if isinstance(value, str) and use == "R":
+            return _R_TEXT.sub(in_r, value)
         if isinstance(value, str) and use == "command":
             for word in re.findall(r"[^\s<>|;&'\"=]+", value):
                 if not os.path.isabs(word) and os.path.isfile(word):
@@ -83,7 +97,9 @@ class _CheckedPaths(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
         use = _use(node)
-        if use:
+        if use == "R":
+            node.args[-1] = self._checked(node.args[-1], use)
+        elif use:
             node.args[:2] = [self._checked(value, use) for value in node.args[:2]]
             for keyword in node.keywords:
                 if keyword.arg and keyword.arg not in _NO_PATH:
@@ -111,6 +127,8 @@ def _use(call: ast.Call) -> str:
     )
     if isinstance(call.func, ast.Name) and name == "open":
         return ""
+    if name in ("run_cell_magic", "run_line_magic") and constants[:1] == ["R"]:
+        return "R"
     if _SQL.match(name):
         return "sql"
     if re.match(r"(?i)(system|getoutput|run|call|check_call|check_output|popen)$", name):

@@ -19,7 +19,7 @@ _CHANGES = ("os.remove", "os.rmdir", "os.rename", "os.truncate", "os.mkdir")
 #: They start programs to learn about the machine, or to have more processes of Python.
 _HARMLESS_STARTERS = re.compile(
     r"(platform|ctypes|uuid|multiprocessing|concurrent\.futures\.process|joblib|loky|threadpoolctl"
-    r"|matplotlib|numpy\.testing|cpuinfo)\b"
+    r"|matplotlib|numpy\.testing|cpuinfo|rpy2\.situation|rpy2\.rinterface)\b"
 )
 _ONLY_LOOKS = re.compile(r"\s*(ls|cat|head|tail|wc|pwd|echo|du|grep|cut|uname|nproc)\b[^;&>`$(\n]*")
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib", "/System", "/Library")

@@ -1,0 +1,66 @@
+"""The effects of R code. The audit hook sees none of them, so all must come from the source."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..agent.effects import Effect
+from ..r.effects import Deed, deeds_of
+from ..r.magic import read_magic
+from ..r.source import read_code
+from .findings import Findings
+from .targets import HOLE, running
+
+MAX_DEPTH = 4
+MAX_SCRIPT_CHARACTERS = 200_000
+
+
+def check(line: str, body: str, found: Findings, look_up: Callable[[str], Any]) -> None:
+    magic = read_magic("R", line, body)
+    given = {own: look_up(python) for own, python in magic.inputs.items()}
+    texts = {own: value for own, value in given.items() if isinstance(value, str)}
+    _check(magic.code, texts, found, 0)
+
+
+def _check(code: str, texts: dict[str, str], found: Findings, depth: int) -> None:
+    for deed in deeds_of(read_code(code, texts)):
+        _note(deed, found)
+        if depth < MAX_DEPTH and (more := _code_run_by(deed, found)):
+            _check(more, texts, found, depth + 1)
+
+
+def _note(deed: Deed, found: Findings) -> None:
+    target = deed.target
+    match deed.kind:
+        case "read":
+            found.read(target, audited=False)
+        case "write":
+            path = found.path(target)
+            if path and target and not os.path.basename(target).strip(HOLE):
+                target = None  # Any file in that folder.
+            elif path and target and "%" in target:  # A device numbers its pages.
+                target = f"{target.partition('%')[0]}{HOLE}"
+            found.write(target, audited=False)
+        case "delete":
+            has_wildcard = target and deed.function == "unlink" and set(target) & set("*?[")
+            found.delete(None if has_wildcard else target, audited=False)
+        case "run":
+            found.add(running(target or ""), audited=False)
+        case "install":
+            found.add(Effect("install", f"{deed.function}({target or HOLE})"), audited=False)
+        case "connect" if not found.fetch(target):
+            found.add(Effect("network"), audited=False)
+        case "sql":
+            found.add(Effect("sql", f"{deed.function}({target or HOLE})"), audited=False)
+        case "enter":
+            found.folder = found.path(target) or found.folder
+
+
+def _code_run_by(deed: Deed, found: Findings) -> str | None:
+    if deed.function.endswith("source") and (path := found.path(deed.target)):
+        with suppress(OSError):
+            if os.path.isfile(path):
+                with open(path, encoding="utf-8", errors="replace") as script:
+                    return script.read(MAX_SCRIPT_CHARACTERS)
+    return deed.target if deed.kind == "evaluate" else None
