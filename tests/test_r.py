@@ -61,7 +61,7 @@ def test_a_model_is_fitted_drawn_pruned_and_verified(fresh_kernel, model, tmp_pa
     )
     kernel.ask("Fit it in R.", f"{GENERAL} --approve none")
     assert kernel.sources("step")[:2] == [
-        "%load_ext rpy2.ipython",
+        "%reload_ext rpy2.ipython",
         "%%R -i cars\nfit <- lm(mpg ~ wt, cars)",
     ]
     assert "4 obs. of  2 variables" in model.results()[1]
@@ -106,10 +106,11 @@ def test_a_failed_step_is_rolled_back_and_a_run_is_undone(kernel, model):
     ask(kernel, model, r("x <- c(1, 2)"), r(failing), r("x <- ("))
     assert model.results()[1].count("Too few rows") == 1
     assert model.results()[1].endswith("The step was rolled back.")
-    assert "Pars" in model.results()[2]
+    assert "2:0: unexpected end of input" in model.results()[2]
     assert in_r(kernel, state) == "['x', '1', '2', '7', 'FALSE']"
 
     ask(kernel, model, r("library(splines); x <- 5; z <- data.frame(x)", outputs=["z"]))
+    assert kernel.sources("step")[-1].startswith("%%R -o z\nsuppressMessages(library(splines)); x")
     assert "Restored: R's variables" in kernel.run("%agent undo").text
     assert in_r(kernel, state) == "['x', '1', '2', '7', 'FALSE']"
     assert kernel.value("'z' in globals()") == "False"
@@ -142,6 +143,20 @@ def test_an_interrupt_stops_r_code_and_the_run(kernel, model, tmp_path, busy):
     ran = ask(kernel, model, r(f"x <- 1\n{STARTED}{busy}"), flags="--approve none", when=when)
     assert ("Stopped" in ran.text, len(model.requests)) == (True, 1)
     assert in_r(kernel, "sum(1:1e5 + 0)") == "[5000050000.0]"
+
+
+@pytest.mark.parametrize("busy", ["repeat {}", "Sys.sleep(600)", "repeat system2('sleep', 600)"])
+def test_stop_ends_r_code_and_its_programs(kernel, model, busy):
+    kernel.execute(
+        "import os, threading, time\n"
+        "def stop(magics=get_ipython().magics_manager.registry['AgentMagics']):\n"
+        "    while not os.path.exists('started'): time.sleep(0.01)\n"
+        "    magics._conversation.agent.stop()\n"
+        "threading.Thread(target=stop).start()"
+    )
+    ran = ask(kernel, model, r(STARTED + busy), flags="--approve none")
+    assert ("Stopped" in ran.text, len(model.requests)) == (True, 1)
+    assert kernel.value("__import__('psutil').Process().children()") == "[]"
 
 
 def test_starting_r_leaves_the_kernels_signals_alone(fresh_kernel, model):

@@ -49,6 +49,9 @@ _ENTER_STEP = """function(is_due) {
     interrupted
   }
 }"""
+_SYNTAX_ERROR = """function(code) {
+  tryCatch({ parse(text = code, keep.source = FALSE); "" }, error = conditionMessage)
+}"""
 
 
 def is_started() -> bool:
@@ -87,6 +90,11 @@ def start(interrupts: Interrupts) -> None:
         )
     with _keeping_sigint():
         import_module("rpy2.robjects")
+
+
+def syntax_error(code: str) -> str:
+    """rpy2's own message wouldn't say where it is."""
+    return str(r_function(_SYNTAX_ERROR)(code)[0])
 
 
 @contextmanager

@@ -58,11 +58,15 @@ class RTool(Tool):
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         code, inputs, outputs = self._checked(arguments)
         try:
+            with context.interrupts.limited(context.timeout):
+                embedded.start(context.interrupts)
+            if fault := embedded.syntax_error(code):
+                return ToolResult.said(f"R can't read this. Nothing ran.\n{fault}", failed=True)
             self._load(context)
             fitting, inputs = frames.on_the_way_in(inputs, self._kernel.variables())
             self._run_beside(fitting, context)
             options = [f" -{f} {','.join(n)}" for f, n in (("i", inputs), ("o", outputs)) if n]
-            cell = f"%%R{''.join(options)}\n{code}"
+            cell = f"%%R{''.join(options)}\n{_attaching_quietly(code)}"
             _, result = self._python.run(cell, context, risky=arguments["risky"])
             if not result.failed and not result.was_edited:
                 self._run_beside(frames.on_the_way_out(outputs, self._kernel.variables()), context)
@@ -96,18 +100,23 @@ class RTool(Tool):
 
     def _load(self, context: ToolContext) -> None:
         """A cell must load the magics, even if one that was since undone has done so."""
-        was_loaded, void = EXTENSION in sys.modules, self._kernel.void_counts
+        void = self._kernel.void_counts
         cells = (cell for count, cell in enumerate(self._kernel.inputs()) if count not in void)
-        if was_loaded and any(map(_LOADS.search, cells)):
-            return
-        with context.interrupts.limited(context.timeout):
-            embedded.start(context.interrupts)
-        # `%load_ext` would print that it is loaded, and a fresh kernel would not.
-        self._run_beside(f"%{'re' * was_loaded}load_ext {EXTENSION}", context)
+        if not (EXTENSION in sys.modules and any(map(_LOADS.search, cells))):
+            # `%load_ext` prints a remark when it is run again, and then the cell doesn't verify.
+            self._run_beside(f"%reload_ext {EXTENSION}", context)
 
     def _run_beside(self, code: str, context: ToolContext) -> None:
         if code and (result := self._python.run(code, context)[1]).failed:
             raise StepEndedError(result)
+
+
+def _attaching_quietly(code: str) -> str:
+    """A package greets only the first time, or at random, and then the cell doesn't verify."""
+    head = re.match(r"(?:[ \t]*(?:library\([\w.\"']+\)|#.*|)[ \t]*(?:[\n;]|\Z))*", code)
+    end = head.end() if head else 0
+    quiet = re.sub(r"(?m)(^[ \t]*|; *)(library\(.*?\))", r"\1suppressMessages(\2)", code[:end])
+    return quiet + code[end:]
 
 
 def _without_repeats(text: str) -> str:
@@ -116,5 +125,5 @@ def _without_repeats(text: str) -> str:
         r"(?s)\n(-{20,}\n|Traceback \(most recent call last\)).*RInterpreterError: .*?"
         r"(?=\n(The step was|What the step|Timed out|Stopped by))",
         "",
-        text,
+        text.replace("R callback write-console: ", ""),
     )
