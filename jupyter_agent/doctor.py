@@ -25,6 +25,7 @@ T = TypeVar("T")
 Finding = tuple[Literal["ok", "note", "FAIL"], str]
 
 DISTRIBUTION = "jupyter-data-agent"
+EXTRAS = {"a2a": "a2a-sdk", "browser": "playwright", "mcp": "mcp", "r": "rpy2"}
 SHOWN_MODELS = 30
 PATIENCE_SECONDS = 60
 
@@ -66,6 +67,11 @@ def _packages() -> Iterator[Finding]:
         yield "FAIL", f"Packages are missing. Run: pip install {' '.join(missing)}"
     else:
         yield "ok", ", ".join(f"{name} {version}" for name, version in versions.items())
+    if absent := [extra for extra, package in EXTRAS.items() if not _version(package)]:
+        yield (
+            "note",
+            f"Optional, and not installed. In the clone, run: pip install '.[{','.join(absent)}]'",
+        )
 
 
 def _front_end() -> Iterator[Finding]:

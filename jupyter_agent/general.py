@@ -1,5 +1,6 @@
 """The general agent: the analyst, with a shell, a file editor, R and the web as well."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,9 @@ from .agent.events import Event
 from .agent.kit import Kit
 from .agent.options import Options
 from .analysis import DataAnalysisAgent
+
+# Words in a request that call for a tool, which saves the model a step to fetch it.
+_CUES = {"r": r"\bR\b|ggplot", "browser": r"(?i)\b(browse|click|log ?in)"}
 
 
 class GeneralAgent(DataAnalysisAgent):
@@ -36,6 +40,10 @@ class GeneralAgent(DataAnalysisAgent):
         self._kits = self._usual_kits + self._further_kits * is_general
         yield from super()._prepare()
 
+    def _wanted(self) -> list[str]:
+        cued = [name for name, cue in _CUES.items() if re.search(cue, self._prompt)]
+        return super()._wanted() + cued * (self._options.mode == "general")
+
     def _close(self, seconds: float) -> None:
         if self._interrupts.stopped:  # It ends what an earlier, general run left running too.
             self._begun += [kit for kit in self._further_kits if kit not in self._begun]
@@ -45,6 +53,8 @@ class GeneralAgent(DataAnalysisAgent):
         """Imported only now, so that the other modes don't pay for them."""
         from .editor.kit import EditorKit
         from .shell.kit import ShellKit
+        from .tools.r import RKit
         from .web.kits import WebKit
 
-        return [ShellKit(), EditorKit(self._python, self._executor), WebKit(self._loader)]
+        editor = EditorKit(self._python, self._executor)
+        return [ShellKit(), editor, RKit(self._executor), WebKit(self._loader)]

@@ -77,6 +77,7 @@ class JupyterAgent(Configurable):
     web = Bool(True, help="Whether the general agent can fetch pages and search.").tag(config=True)
     chromium = Unicode(help="The browser's program, if it is not on PATH.").tag(config=True)
     searxng_url = Unicode(help="The SearXNG server that web_search asks.").tag(config=True)
+    a2a = Bool(False, help="Whether Jupyter Server takes tasks from other agents.").tag(config=True)
 
     #: Remarks about names that are set but mean nothing.
     warnings: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import builtins
 import getpass
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
@@ -104,6 +105,10 @@ class ShellExecutor:
             stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
             stack.enter_context(displays_of(shell).in_step())
             stack.enter_context(capture.active(shell))
+            if "rpy2" in sys.modules or "rpy2" in code:
+                from ..r.embedded import in_step
+
+                stack.enter_context(in_step(interrupts))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
                 with interrupts.limited(timeout), interrupts.allowed():

@@ -45,7 +45,7 @@ class RKit(Kit):
         self._tool = RTool(kernel)
 
     def begin(self, run: Run) -> Iterable[Tool]:
-        return [self._tool] if run.settings.r else []
+        return [self._tool] if run.settings.r and not run.is_small else []
 
 
 class RTool(Tool):
