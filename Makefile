@@ -12,7 +12,7 @@ COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 	jupyter-ydoc==4.2.1 pycrdt==0.14.13 pycrdt-store==0.1.5 pycrdt-websocket==0.16.9 \
 	sqlite-anyio==0.2.10
 
-.PHONY: lab demo test test-browser test-oldest test-all lint bench pins
+.PHONY: lab demo test test-general test-browser test-oldest test-all lint bench pins
 
 lab: .venv/has-lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) examples/quickstart.ipynb
@@ -22,7 +22,10 @@ demo: .venv/has-lab
 	$(BIN)/jupyter agent run examples/quickstart.ipynb -o build/demo.ipynb
 
 test: .venv/has-dev
-	$(PYTEST) -m 'not heavy and not browser'
+	$(PYTEST) -m 'not heavy and not browser and not general'
+
+test-general: .venv/has-dev
+	$(PYTEST) -m 'general and not heavy and not browser'
 
 test-browser: .venv/has-dev
 	sh tests/support/get_browser.sh $(BIN)/playwright
@@ -31,7 +34,7 @@ test-browser: .venv/has-dev
 test-oldest: .venv/has-dev .venv/oldest
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy'
 
-test-all: test test-browser test-oldest .venv/has-heavy .venv/collaboration
+test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev

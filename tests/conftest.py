@@ -19,6 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_GENERAL = re.compile(r"test_(shell|editor|r|web|mcp|a2a|examples)[_.]")
 _USERS_OWN = re.compile(r"JUPYTER_AGENT_|OPENAI_|.*_(API_KEY|API_TOKEN|BASE_URL|OPENAI_ENDPOINT)$")
 
 
@@ -27,6 +28,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("browser")
+        if _GENERAL.match(item.path.name):
+            item.add_marker("general")
     # The slowest files start first, so that the workers end together.
     items.sort(key=lambda item: not item.path.name.startswith(("test_lab", "test_engine")))
 

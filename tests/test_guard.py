@@ -62,6 +62,8 @@ def shell():
     shell.enable_gui = lambda gui=None: None
     shell.InteractiveTB.set_mode("Minimal")
     yield shell
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.uninstall_repl_displayhook()  # It would stay tied to this shell.
     InteractiveShell.clear_instance()
     InteractiveShell._instance, sys.modules["__main__"] = had_shell, main
 

@@ -13,6 +13,8 @@ from jupyter_agent.agent.plan_text import edited, written
 
 from support.replies import Reply, call, calls, code, finished, plan, python
 
+pytestmark = pytest.mark.kernel
+
 THREE = plan("Load", "Compare", "Write up")
 
 

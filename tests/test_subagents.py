@@ -11,6 +11,8 @@ from jupyter_agent.subagents.router import CONFIDENT, route
 from support.kernel import PATIENCE
 from support.replies import Reply, call, calls, code, error
 
+pytestmark = pytest.mark.kernel
+
 FORECASTER = """\
 ---
 description: Forecasts a time series with intervals.

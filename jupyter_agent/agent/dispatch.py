@@ -8,7 +8,9 @@ from .tool import BadArgumentsError, Tool, ToolCollection, ToolContext, ToolResu
 MAX_NAMES_LISTED = 30
 
 
-def dispatch(tools: ToolCollection, call: ToolCall, context: ToolContext, hold: str) -> ToolResult:
+def dispatch(
+    tools: ToolCollection, call: ToolCall, context: ToolContext, hold: str = ""
+) -> ToolResult:
     """Whatever goes wrong comes back as a result that the model can act on.
 
     With a `hold`, which says why, only tools that look are called.

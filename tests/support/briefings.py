@@ -2,9 +2,10 @@
 
 import json
 
+from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
-from jupyter_agent.agent.messages import Message, known_facts
-from jupyter_agent.agent.tool import ToolCollection, ToolContext, call_tool
+from jupyter_agent.agent.messages import Message, ToolCall, known_facts
+from jupyter_agent.agent.tool import ToolCollection, ToolContext
 from jupyter_agent.data.briefing import Briefer
 from jupyter_agent.tools.inspect import InspectTool
 
@@ -27,7 +28,7 @@ class Listener:
     def inspect(self, name):
         tools = ToolCollection([InspectTool(lambda: self.variables)])
         context = ToolContext(lambda event: None, Interrupts(), 60)
-        return call_tool(tools, "inspect", json.dumps({"name": name}), context).text
+        return dispatch(tools, ToolCall("", "inspect", json.dumps({"name": name})), context).text
 
     def _hear(self, focus):
         known = known_facts(self._messages)

@@ -8,12 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import psutil
 
 from jupyter_agent.agent.approvals import Approvals
+from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
 from jupyter_agent.agent.kit import Options, Run
-from jupyter_agent.agent.messages import Memory
+from jupyter_agent.agent.messages import Memory, ToolCall
 from jupyter_agent.agent.questions import Answer, Dialogue
 from jupyter_agent.agent.rules import parse_rules
-from jupyter_agent.agent.tool import ToolCollection, ToolContext, call_tool
+from jupyter_agent.agent.tool import ToolCollection, ToolContext
 from jupyter_agent.kernel.executor import ShellExecutor
 from jupyter_agent.settings import Settings
 from jupyter_agent.tools.load_data import LoadDataTool
@@ -139,7 +140,7 @@ class Web:
 
     def call(self, name, **arguments):
         with self.context.interrupts.listening():
-            return call_tool(self.tools, name, json.dumps(arguments), self.context)
+            return dispatch(self.tools, ToolCall("", name, json.dumps(arguments)), self.context)
 
     def fetch(self, url, **arguments):
         return self.call("fetch_page", url=url, **arguments)
