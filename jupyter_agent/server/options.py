@@ -42,6 +42,7 @@ def _data_file(contents: Any, path: str) -> str:
 
 
 def _check_flags(flags: Json) -> None:
+    from ..agent.options import MODES
     from ..settings import Settings, _assign
 
     if flags.get("mode", MODES[0]) not in MODES:
