@@ -11,8 +11,10 @@ import tracemalloc
 from pathlib import Path
 from statistics import median
 
+from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
-from jupyter_agent.agent.tool import ToolCollection, ToolContext, call_tool
+from jupyter_agent.agent.messages import ToolCall
+from jupyter_agent.agent.tool import ToolCollection, ToolContext
 from jupyter_agent.editor.viewing import view_file
 from jupyter_agent.shell.bash import Bash
 from jupyter_agent.shell.session import Session
@@ -42,7 +44,7 @@ def main():
     context = ToolContext(lambda event: None, Interrupts(), 600)
 
     def run(command):
-        return call_tool(tools, "shell", f'{{"command": "{command}"}}', context)
+        return dispatch(tools, ToolCall("", "shell", f'{{"command": "{command}"}}'), context)
 
     assert run("echo 1").text == "1"
     cost = median(seconds_of(lambda: run("echo 1")) for _ in range(30)) * 1000

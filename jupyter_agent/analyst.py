@@ -98,7 +98,8 @@ class Analyst(ToolCallAgent):
         """Those that the next run is likely to have, without starting anything."""
         found = [*map(as_tool, self.tools), *(t for kit in self._kits for t in kit.known_tools())]
         found += [held for held in self._tools if held._is_ours]
-        return list({held.name: held for held in reversed(found)}.values())[::-1]
+        first = {held.name: held for held in reversed(found)}
+        return [held for held in dict.fromkeys(found) if first[held.name] is held]
 
     def _next_call(self) -> ToolCall | None:
         if not self._scene.replay:
@@ -164,7 +165,7 @@ class Analyst(ToolCallAgent):
         # A briefing that had to leave something out says that `inspect` has it.
         is_cut = any("inspect" in message.briefing.text for message in self.memory.messages)
         wanted = ["inspect"] * is_cut + ["edit_cell"] * bool(self._scene.named)
-        return wanted + [name for kit in self._begun for name in kit.wanted()]
+        return wanted + self._begun.wanted()
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         run = self._replay if self._scene.replay else partial(super()._call, call, index)

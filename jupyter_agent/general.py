@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .agent.events import Event
+from .agent.events import Event, Notice
 from .agent.kit import Kit
 from .agent.options import Options
 from .analysis import DataAnalysisAgent
@@ -39,6 +39,10 @@ class GeneralAgent(DataAnalysisAgent):
             self._further_kits = self._general_kits()
         self._kits = self._usual_kits + self._further_kits * is_general
         yield from super()._prepare()
+        if is_general and self._run.is_small:
+            yield Notice(
+                text="This model is too small for the general tools, so it has only Python."
+            )
 
     def _wanted(self) -> list[str]:
         cued = [name for name, cue in _CUES.items() if re.search(cue, self._prompt)]
@@ -46,7 +50,8 @@ class GeneralAgent(DataAnalysisAgent):
 
     def _close(self, seconds: float) -> None:
         if self._interrupts.stopped:  # It ends what an earlier, general run left running too.
-            self._begun += [kit for kit in self._further_kits if kit not in self._begun]
+            begun = self._begun.kits
+            begun += [kit for kit in self._further_kits if kit not in begun]
         super()._close(seconds)
 
     def _general_kits(self) -> list[Kit]:

@@ -137,6 +137,17 @@ def test_in_plan_mode_nothing_runs_before_approval_and_her_edit_counts(kernel, m
     assert "<b>it" not in str([o["data"].get("text/markdown") for o in ran.outputs if "data" in o])
 
 
+def test_refreshing_a_planned_prompt_asks_for_no_plan_and_keeps_its_headings(kernel, model):
+    model.script(calls(plan("Count"), python("n = 2")), "Counted.", "Counted anew.")
+    kernel.ask("Count.", "--mode plan --approve none")
+    kernel.cells[0].source = kernel.cells[0].source.replace("--approve none", "--refresh")
+    assert kernel.run(kernel.cells[0]).ok
+    assert (outline(kernel), kernel.sources("answer")) == (
+        ["### Count", "n = 2"],
+        ["Counted anew."],
+    )
+
+
 def test_a_rejected_plan_goes_back_with_her_reason_and_a_revision_is_asked_about(kernel, model):
     more = call("plan", steps=[{"id": "9", "description": "Delete it all"}])
     model.script(calls(THREE), calls(plan("Only look")), calls(more), "Done.")

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from jupyter_agent.agent.kit import Options
+from jupyter_agent.agent.options import Options
 from jupyter_agent.errors import UsageError
 from jupyter_agent.settings import load_settings
 from jupyter_agent.skills.kit import SkillKit

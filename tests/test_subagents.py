@@ -234,3 +234,9 @@ def test_the_router_is_confident_only_of_a_keyword_that_one_agent_has(tmp_path):
     assert route("What of next quarter?", agents).confidence < CONFIDENT
     assert route("A time series with intervals", agents).confidence < CONFIDENT
     assert route("The next row of the last quarter", agents) is None
+
+
+def test_context_leaves_no_trace_and_says_when_a_request_would_be_routed(team, model):
+    assert "would go to delegate first" in team.run("%agent context Forecast it.").text
+    assert "delegate" in team.run("%agent context Hello.").text
+    assert model.requests == []

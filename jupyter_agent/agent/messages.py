@@ -122,6 +122,13 @@ def code_in(call: ToolCall) -> str:
     return code.strip("\r\n") if isinstance(code, str) else ""
 
 
+def with_one_system_message(prompt: str, messages: list[Message]) -> list[Message]:
+    """Some servers take one only, and only at the top."""
+    texts = [prompt, *(message.content for message in messages if message.role == "system")]
+    system = Message("system", "\n\n".join(filter(None, texts)))
+    return [system] * any(texts) + [message for message in messages if message.role != "system"]
+
+
 def with_unique_ids(calls: Iterable[ToolCall], earlier: Iterable[Message]) -> tuple[ToolCall, ...]:
     """Results are paired with calls by id, which some servers omit or use again."""
     used = {"", *(message.tool_call_id for message in earlier)}

@@ -11,6 +11,7 @@ from ..tools.compact import compact
 from ..tools.terminate import terminate
 from .approvals import Approvals, Grant
 from .asking import Asker
+from .begun import Begun
 from .budget import Budget
 from .dispatch import dispatch
 from .events import Compacted, Event, MessageAdded, Notice, StopReason
@@ -23,9 +24,9 @@ from .messages import (
     Memory,
     Message,
     ToolCall,
-    joined,
     said,
     unanswered_calls,
+    with_one_system_message,
     with_unique_ids,
 )
 from .model import Model, Replying, Request, ToolChoice, ToolSchema
@@ -86,7 +87,7 @@ class ToolCallAgent(ReActAgent):
         ending = [terminate] if self.tool_choice == "required" else []
         self.tools = self._tools = ToolCollection([*self.tools, *tools, *ending])
         self._kits: list[Kit] = []
-        self._begun: list[Kit] = []
+        self._begun = Begun()
         self._options = Options()
         self._switched_off: set[str] = set()
         self._introduced = ""
@@ -105,7 +106,7 @@ class ToolCallAgent(ReActAgent):
                 cleanups.callback(kit.close)
 
     def think(self) -> Generator[Event, None, bool]:
-        if not self._hold() and (call := self._next_call()):
+        if call := self._next_call():
             self.current_step -= 1
             calls = with_unique_ids([call], self.memory.messages)
             yield MessageAdded(message=Message("assistant", tool_calls=calls))
@@ -177,23 +178,14 @@ class ToolCallAgent(ReActAgent):
 
     def _review(self, answer: str, may_go_on: bool) -> Reviewing:
         """What to tell the model, if it should look at its answer once more."""
-        for kit in self._begun:
-            if advice := (yield from kit.review(answer, may_go_on=may_go_on)):
-                return advice
-        return ""
+        return self._begun.review(answer, may_go_on)
 
     def _accept(self, reply: Message, reason: StopReason) -> Iterator[Event]:
         yield MessageAdded(message=reply)
-        answer = reply.content.strip()
-        for kit in self._begun:
-            answer = kit.conclude(answer)
-        self._end(reason, answer=answer)
+        self._end(reason, answer=self._begun.conclude(reply.content.strip()))
 
     def _next_call(self) -> ToolCall | None:
-        return next(filter(None, (kit.next_call() for kit in self._begun)), None)
-
-    def _hold(self) -> str:
-        return next(filter(None, (kit.hold() for kit in self._begun)), "")
+        return self._begun.next_call()
 
     def _choose_model(self) -> Model:
         # The one place where the loop learns which models exist.
@@ -257,26 +249,16 @@ class ToolCallAgent(ReActAgent):
         self._tools = ToolCollection(t for t in tools if t.name not in self._switched_off)
 
     def _tools_for_run(self) -> list[Tool]:
-        tools = {held.name: held for held in map(as_tool, self.tools)}
-        brought: list[Tool] = []
-        for kit in self._kits:
-            self._begun.append(kit)
-            brought += kit.begin(self._run)
-        for held in sorted(brought, key=lambda held: not held._is_ours):
-            if tools.setdefault(held.name, held).function is not held.function:
-                text = f"Two tools are named {held.name}, so the later one is left out. Rename it."
-                self._emit(Notice(text=text))
-        return list(tools.values())
+        return self._begun.begin(self._kits, self._run, map(as_tool, self.tools))
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
-        return joined(kit.news(known, focus) for kit in self._begun)
+        return self._begun.news(known, focus)
 
     def _close(self, seconds: float) -> None:
-        with ExitStack() as endings:
-            endings.callback(super()._close, seconds)
-            for kit in self._begun:
-                endings.callback(kit.end, stopped=self._interrupts.stopped)
-            self._begun = []
+        try:
+            self._begun.end(stopped=self._interrupts.stopped)
+        finally:
+            super()._close(seconds)
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:
         if fewer := without_old_images(self.memory.messages, self._settings.max_images):
@@ -284,22 +266,12 @@ class ToolCallAgent(ReActAgent):
         if fresher := without_old_state(self.memory.messages, self._run_id):
             yield Compacted(messages=tuple(fresher))
         reply = yield from self._asker.ask(lambda: self._request(tool_choice))
-        calls = (
-            ()
-            if tool_choice == "none"
-            else with_unique_ids(reply.message.tool_calls, self.memory.messages)
-        )
+        calls = () if tool_choice == "none" else reply.message.tool_calls
+        calls = with_unique_ids(calls, self.memory.messages)
         return replace(reply, message=replace(reply.message, tool_calls=calls))
 
     def _request(self, tool_choice: ToolChoice) -> Request:
-        # Some servers take one system message only, and only at the top.
-        system = [
-            self.system_prompt,
-            *(m.content for m in self.memory.messages if m.role == "system"),
-        ]
-        messages = [message for message in self.memory.messages if message.role != "system"]
-        if any(system):
-            messages.insert(0, Message("system", "\n\n".join(filter(None, system))))
+        messages = with_one_system_message(self.system_prompt, self.memory.messages)
         if self.next_step_prompt and tool_choice == self.tool_choice:
             messages.append(said("user", self.next_step_prompt))
         return Request(messages, self._offered(), tool_choice)
@@ -328,7 +300,7 @@ class ToolCallAgent(ReActAgent):
         if call.name == compact.name and not self._tools.get(call.name):
             self._asker.wants_room = True
             return ToolResult.said("Compacted. Go on with the task.")
-        return dispatch(self._tools, call, self._context(call.name), self._hold())
+        return dispatch(self._tools, call, self._context(call.name), self._begun.hold())
 
     def _context(self, tool: str) -> ToolContext:
         return ToolContext(self._emit, self._interrupts, self._timeout, self._approvals, tool)

@@ -24,3 +24,6 @@ class EditorKit(Kit):
 
     def close(self) -> None:
         self._tool.changes.clear()
+
+    def known_tools(self) -> Iterable[Tool]:
+        return [self._tool]

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ..agent.begun import Begun
 from ..agent.events import Event
 from ..agent.messages import Memory, ToolCall
 from ..agent.model import Model, Replying, Request
@@ -92,7 +93,7 @@ def show_context(conversation: "Conversation", line: str) -> None:
     double._more, double.tool_choice = copy.copy(agent._more), "auto"
     double.tools = [double._more if held is agent._more else held for held in agent.tools]
     double._usual_kits = [kit.for_rehearsal() for kit in agent._usual_kits]
-    double._options, double._begun = Options(), []
+    double._options, double._begun = Options(), Begun()
     double._call = _refuse_call  # type: ignore[method-assign]
     if resumed:
         double._names_before_restart = names_made_in(above)

@@ -122,7 +122,9 @@ class Conversation:
         settings, notices = self.privacy.settings(flags)
         agent._load_settings = lambda: settings
         agent.tool_choice = "none" if prompt.options.mode == "chat" else "auto"
-        agent._options = prompt.options
+        # Refreshing runs cells that she has already, so there is no plan to approve.
+        is_settled = prompt.refresh and prompt.options.mode == "plan"
+        agent._options = replace(prompt.options, mode="analyze") if is_settled else prompt.options
 
         def read() -> Sequence[Cell]:
             # The runner's outline is from before the run, so it lacks this run's edits.

@@ -38,3 +38,10 @@ class ShellKit(Kit):
         self._session.end_processes()
         self._session = Session(self._session.dialect)
         self._tool = ShellTool(self._session)
+
+    def known_tools(self) -> Iterable[Tool]:
+        return [self._tool]
+
+    def for_sub_agent(self) -> Kit:
+        """Or one's `cd` would move the others."""
+        return ShellKit(self._session.dialect)

@@ -83,6 +83,7 @@ class MoreTools(Tool):
         return _fitting(tools) or tools[:1]
 
     def _fetch(self, name: str) -> ToolResult:
+        """Get a tool by its name, or search the tools, notes and skills."""
         words = re.findall(r"[\w-]+", name)
         found = [word for word in words if word in self._named or word in self.many]
         lines: list[str] = []

@@ -39,3 +39,7 @@ class WebKit(Kit):
 
     def close(self) -> None:
         self._session.close()
+
+    def for_sub_agent(self) -> Kit:
+        """Or one would click on another's page."""
+        return WebKit(self._loader)
