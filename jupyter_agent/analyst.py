@@ -97,7 +97,6 @@ class Analyst(ToolCallAgent):
     def _known_tools(self) -> list[Tool]:
         """Those that the next run is likely to have, without starting anything."""
         found = [*map(as_tool, self.tools), *(t for kit in self._kits for t in kit.known_tools())]
-        found += [held for held in self._tools if held._is_ours]
         first = {held.name: held for held in reversed(found)}
         return [held for held in dict.fromkeys(found) if first[held.name] is held]
 
@@ -175,7 +174,10 @@ class Analyst(ToolCallAgent):
 
     def _replay(self) -> ToolResult:
         cell = self._scene.replay.pop(0)
-        _, result = self._python.run(cell["source"], self._context("python"), in_cell=cell["id"])
+        step, result = self._python.run(cell["source"], self._context("python"), in_cell=cell["id"])
+        if step.status not in ("ok", "stopped"):
+            text = f"A cell did not run again, so the answer may be out of date. {step.error}"
+            self._emit(Notice(text=text, is_warning=True))
         return result
 
     def _request(self, tool_choice: ToolChoice) -> Request:

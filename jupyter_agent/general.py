@@ -7,6 +7,7 @@ from typing import Any
 from .agent.events import Event, Notice
 from .agent.kit import Kit
 from .agent.options import Options
+from .agent.tool import Tool
 from .analysis import DataAnalysisAgent
 
 # Words in a request that call for a tool, which saves the model a step to fetch it.
@@ -43,6 +44,11 @@ class GeneralAgent(DataAnalysisAgent):
             yield Notice(
                 text="This model is too small for the general tools, so it has only Python."
             )
+
+    def _known_tools(self) -> list[Tool]:
+        self._further_kits = self._further_kits or self._general_kits()
+        self._kits = self._usual_kits + self._further_kits
+        return super()._known_tools()
 
     def _wanted(self) -> list[str]:
         cued = [name for name, cue in _CUES.items() if re.search(cue, self._prompt)]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from jupyter_agent import AgentError
+from jupyter_agent.agent.rules import parse_rules, verdict_on
 from jupyter_agent.models.reply_text import parse_reply
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.settings import load_settings
@@ -97,3 +98,9 @@ def test_sound_code_is_left_as_it_was_written():
 def test_invented_data_never_runs(name):
     with pytest.raises(InventedDataError):
         repair(f"{name} = pd.DataFrame({{'Weight': [1, 2]}})", ["pets"], "Mean?", {"pets": pets()})
+
+
+def test_rules_on_tools_take_patterns_and_outlast_a_server():
+    rules = parse_rules("deny mcp__stage__drop, allow *, deny crm_*", ["mcp__shop__drop"])
+    subjects = ["mcp__stage__drop", "crm_find", "delete"]
+    assert [verdict_on(rules, name, "", "ask") for name in subjects] == ["allow", "deny", "ask"]

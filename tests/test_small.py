@@ -104,3 +104,17 @@ def test_a_remark_in_mid_run_is_added_to_the_question(small, model):
     small.ask("The largest weight?")
     assert "The largest weight?\nIn pounds." in model.sent()
     assert "44.0" in small.sources("answer")[0]
+
+
+def test_a_result_is_copied_from_the_output_under_a_grammar_and_a_fact_is_passed_on(small, model):
+    small.run("%agent remember The weight is in kilograms.")
+    small.run("%agent remember Owls hoot.")
+    model.script(block("print(pets.weight.max())"), "20")
+    ran = small.ask("The largest weight?", "--into top --returns float --critic --mode general")
+    assert "in kilograms" in model.sent(0)
+    assert "Owls" not in model.sent(0)
+    assert model.requests[1]["response_format"]["json_schema"]["schema"] == {"type": "number"}
+    assert small.value("top") == "20.0"
+    assert "too small to be a critic" in ran.text
+    assert "too small for the general tools" in ran.text
+    assert "too small to plan" in small.ask("Why?", "--mode plan").text

@@ -2,14 +2,17 @@
 
 import json
 import threading
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from jupyter_agent.subagents.declared import read_agents
 from jupyter_agent.subagents.router import CONFIDENT, route
 
-from support.kernel import PATIENCE
+from support.kernel import PATIENCE, wait_until
 from support.replies import Reply, call, calls, code, error
+from support.web import alive
 
 pytestmark = pytest.mark.kernel
 
@@ -240,3 +243,17 @@ def test_context_leaves_no_trace_and_says_when_a_request_would_be_routed(team, m
     assert "would go to delegate first" in team.run("%agent context Forecast it.").text
     assert "delegate" in team.run("%agent context Hello.").text
     assert model.requests == []
+
+
+def test_each_has_a_shell_of_its_own_that_ends_with_it(team, model, tmp_path):
+    def script(name):
+        commands = [f"mkdir {name} && cd {name}", "sleep 600 & echo $! > out.txt"]
+        return [*(calls(call("shell", command=command)) for command in commands), "Done."]
+
+    model.script(delegate("a", "b", parallel=True), *by_task(a=script("a"), b=script("b")), "Done.")
+    assert "shell" in team.run("%agent context --mode general").text
+    assert team.ask("Delegate it.", "--mode general --approve none").ok
+    for name in "ab":
+        with suppress(psutil.NoSuchProcess):
+            job = psutil.Process(int((tmp_path / name / "out.txt").read_text()))
+            wait_until(lambda job=job: not alive([job]))

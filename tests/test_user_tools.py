@@ -157,10 +157,12 @@ def test_calls_are_guarded_and_private_like_any_step(kernel, model, tmp_path):
 def test_tools_are_listed_and_switched(kernel, model):
     kernel.run(TOOLS)
     assert "Did you mean total?" in kernel.run("%agent tools off totl").text
-    kernel.run("%agent tools off total char*")
+    kernel.run("%agent tools off total char* shell later")
+    kernel.run("@tool\ndef later(): pass")
     listing = kernel.run("%agent tools").text.splitlines()
     assert ["off", "total", "The"] in [line.split()[:3] for line in listing]
-    assert ["on", "plan"] in [line.split()[:2] for line in listing]
+    states = {line.split()[1]: line.split()[0] for line in listing}
+    assert (states["plan"], states["browser"], states["shell"]) == ("on", "on", "off")
     model.script(calls(call("total", frame="x")), "No.", "Yes.")
     kernel.ask("Total.")
     assert list(model.offered()) == ["python", "load_data", "more_tools", "orders"]
@@ -233,3 +235,23 @@ def test_of_many_notes_the_relevant_are_sent_and_the_rest_can_be_found(kernel, m
     assert "slides" not in model.sent(0)
     assert "exchange rates" in model.results()[0]
     assert "the skill time-series" in model.results()[0]
+
+
+def test_a_rule_on_any_built_in_tool_holds_in_the_default_mode(kernel, model):
+    names = [line.split()[1] for line in kernel.run("%agent tools").text.splitlines()]
+    rules = ", ".join(f"ask {name}" for name in [*names, "delegate", "powershell"])
+    kernel.execute(f"%config JupyterAgent.rules = {rules!r}")
+    model.script("Hello.")
+    ran = kernel.ask("Hello.")
+    assert ran.ok, ran.text
+
+
+def test_in_the_text_protocol_code_that_calls_a_tool_stays_code(kernel, model):
+    kernel.run(TOOLS + "sales = orders(None)\n%config JupyterAgent.protocol = 'text'")
+    by_name = '<tool_call>{"name": "total", "arguments": {"frame": "sales"}}</tool_call>'
+    model.script("```python\ntotal(sales[:1])\n```", by_name, "<solution>Done.</solution>")
+    kernel.ask("Total.")
+    assert kernel.sources("step") == [
+        "total(sales[:1])",
+        "total_result = total(frame=sales)\ntotal_result",
+    ]

@@ -81,7 +81,7 @@ class Kit:
         """The agent is reset. The kit may be used again afterwards."""
 
     def for_sub_agent(self) -> "Kit | None":
-        """A sub-agent gets this kit's tools anyway. With a kit of its own, it gets news too."""
+        """One of its own, which is closed after it. Without one, it shares this kit's tools."""
         return None
 
     def for_rehearsal(self) -> "Kit":

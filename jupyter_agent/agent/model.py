@@ -19,6 +19,10 @@ class ToolSchema:
     parameters: dict[str, Any]
 
 
+class FunctionSchema(ToolSchema):
+    """Of a tool that is a function in the kernel too, so that code may call it as that."""
+
+
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[Message]

@@ -14,22 +14,26 @@ from .effects import EffectKind
 Verdict = Literal["allow", "ask", "deny"]
 
 _EFFECTS = get_args(EffectKind)
+_IN_SOME_RUNS = ("delegate",)  # Or it would be taken for a misspelt "delete".
 _ON_PATHS = ("create", "overwrite", "delete", "outside", "credentials")
-_RULE = re.compile(r"(allow|ask|deny)\s+([\w-]+)(?::\s*(.+))?")
+_RULE = re.compile(r"(allow|ask|deny)\s+([\w*-]+)(?::\s*(.+))?")
 
 
 @dataclass(frozen=True)
 class Rule:
     verdict: Verdict
-    #: A tool's name, or a kind of effect.
+    #: A tool's name or a pattern of those, or a kind of effect.
     subject: str
     pattern: str
 
     def covers(self, subject: str, target: str) -> bool:
-        return subject == self.subject and fnmatchcase(target, self.pattern or "*")
+        is_tool = subject not in _EFFECTS
+        fits = fnmatchcase(subject, self.subject) if is_tool else subject == self.subject
+        return fits and fnmatchcase(target, self.pattern or "*")
 
 
-def parse_rules(text: str, tools: Collection[str]) -> list[Rule]:
+def parse_rules(text: str, tools: Collection[str] | None) -> list[Rule]:
+    """Without `tools`, names are not checked."""
     rules = []
     for written in filter(None, map(str.strip, re.split(r"[,\n]", text))):
         found = _RULE.fullmatch(written)
@@ -38,9 +42,16 @@ def parse_rules(text: str, tools: Collection[str]) -> list[Rule]:
                 f"The rule {written!r} can't be read. Write allow, ask or deny, and then a "
                 "tool, an effect or effect:pattern, as in 'allow network:localhost*'."
             )
-        subject, pattern, known = found[2], found[3] or "", [*_EFFECTS, *tools]
+        subject, pattern, known = (
+            found[2],
+            found[3] or "",
+            [*_EFFECTS, *_IN_SOME_RUNS, *(tools or ())],
+        )
+        # A server's tools come and go with it, and their names are much alike.
+        is_checked = tools is not None and not re.search(r"^mcp__|\*", subject)
         # An unknown name may be another agent's tool, but a misspelt denial must not pass.
-        if subject not in known and (near := get_close_matches(subject, known, n=1, cutoff=0.75)):
+        near = is_checked and subject not in known and get_close_matches(subject, known, 1, 0.75)
+        if near:
             raise UsageError(f"The rule {written!r} names nothing. Did you mean {near[0]}?")
         if subject in _ON_PATHS and pattern and not pattern.startswith("*"):
             pattern = os.path.realpath(os.path.expanduser(pattern))

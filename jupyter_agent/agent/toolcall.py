@@ -36,6 +36,7 @@ from .questions import Dialogue, Respondent, by_yes_or_no
 from .react import ReActAgent
 from .room import Room
 from .rules import parse_rules
+from .switches import Switches
 from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool
 
 MAX_CALLS_PER_REPLY = 10
@@ -89,7 +90,7 @@ class ToolCallAgent(ReActAgent):
         self._kits: list[Kit] = []
         self._begun = Begun()
         self._options = Options()
-        self._switched_off: set[str] = set()
+        self._switches = Switches()
         self._introduced = ""
         self._rooms: dict[str, Room] = {}  # By model.
         self._respondent: Respondent | None = None
@@ -211,7 +212,7 @@ class ToolCallAgent(ReActAgent):
         )
         for warning in self._settings.warnings:
             yield Notice(text=warning)
-        parse_rules(self._settings.rules, ())  # One that can't be read needs no model.
+        parse_rules(self._settings.rules, None)  # One that can't be read needs no model.
         model = self._choose_model()
         yield from self._interrupts.relay(model.prepare())
         room = self._rooms.setdefault(model.name, Room())
@@ -246,7 +247,7 @@ class ToolCallAgent(ReActAgent):
         )
         tools = self._tools_for_run()
         self._approvals.rules = parse_rules(self._settings.rules, [held.name for held in tools])
-        self._tools = ToolCollection(t for t in tools if t.name not in self._switched_off)
+        self._tools = ToolCollection(t for t in tools if self._switches.is_on(t.name))
 
     def _tools_for_run(self) -> list[Tool]:
         return self._begun.begin(self._kits, self._run, map(as_tool, self.tools))

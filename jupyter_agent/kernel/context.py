@@ -11,7 +11,7 @@ from ..agent.begun import Begun
 from ..agent.events import Event
 from ..agent.messages import Memory, ToolCall
 from ..agent.model import Model, Replying, Request
-from ..agent.options import Options
+from ..agent.options import MODES, Options
 from ..analyst import Scene
 from ..errors import AgentError, UsageError
 from ..models.choose import choose_model
@@ -25,11 +25,11 @@ from .resume import names_made_in
 if TYPE_CHECKING:
     from .conversation import Conversation
 
-USAGE = "%agent context [--privacy LEVEL] [--model M] [REQUEST]"
+USAGE = "%agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]"
 PLACEHOLDER = "(your request)"
 
 _HINT = "What a request names is described first. To see that, add the request to this line."
-_FLAG = re.compile(r"--(privacy|model)[= ]\s*(\S+)\s*")
+_FLAG = re.compile(r"--(privacy|model|mode)[= ]\s*(\S+)\s*")
 _PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 
 
@@ -77,6 +77,8 @@ def next_settings(
 
 def show_context(conversation: "Conversation", line: str) -> None:
     flags, request = parse_context(line)
+    if (mode := flags.pop("mode", MODES[0])) not in MODES:
+        raise UsageError(f"--mode can't be {mode!r}. It must be one of {', '.join(MODES)}.")
     agent, origin = conversation.agent, conversation.origin()
     conversation.refuse_if_running()
     cells = conversation.read_cells(origin, settings=True)
@@ -90,10 +92,10 @@ def show_context(conversation: "Conversation", line: str) -> None:
     double._rooms, double._privacy = copy.deepcopy(agent._rooms), agent._privacy.copy()
     news = conversation.news(None if cells is None else above, {m.run for m in resumed})
     double._scene = Scene(news=news, named=mentioned_in(request, cells or ()))
-    double._more, double.tool_choice = copy.copy(agent._more), "auto"
+    double._more, double.tool_choice = copy.copy(agent._more), "none" if mode == "chat" else "auto"
     double.tools = [double._more if held is agent._more else held for held in agent.tools]
     double._usual_kits = [kit.for_rehearsal() for kit in agent._usual_kits]
-    double._options, double._begun = Options(), Begun()
+    double._options, double._begun = Options(mode), Begun()
     double._call = _refuse_call  # type: ignore[method-assign]
     if resumed:
         double._names_before_restart = names_made_in(above)

@@ -95,7 +95,7 @@ class AgentMagics(Magics):
         %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]
                        write a copy that needs no agent, and prove that it runs again
         %agent status  the model, where the data goes, and the conversation's length
-        %agent context [--privacy LEVEL] [--model M] [REQUEST]
+        %agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]
                        what the next request would send, and to where; sends nothing
         %agent cost    tokens and money, for the last run and the notebook
         %agent tools [on|off] [PATTERN]...

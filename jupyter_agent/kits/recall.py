@@ -114,7 +114,9 @@ class Recall(Kit):
         self._archive, self._held = {}, set()
 
     def for_sub_agent(self) -> Kit:
-        return Recall()
+        briefing_only = Recall()
+        briefing_only._tools = []  # The parent's search knows the earlier turns.
+        return briefing_only
 
     def for_rehearsal(self) -> Kit:
         return copy(self)

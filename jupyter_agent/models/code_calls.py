@@ -5,13 +5,14 @@ import json
 from collections.abc import Sequence
 
 from ..agent.messages import ToolCall
-from ..agent.model import ToolSchema
+from ..agent.model import FunctionSchema, ToolSchema
 from .reply_text import CODE_TOOL, code_call
 
 
 def with_calls_in_code(call: ToolCall, tools: Sequence[ToolSchema]) -> list[ToolCall]:
     """A block of code as the calls that it stands for, in order."""
-    schemas = {tool.name: tool for tool in tools if tool.name != CODE_TOOL}
+    schemas = {tool.name: tool for tool in tools if not isinstance(tool, FunctionSchema)}
+    schemas.pop(CODE_TOOL, None)
     try:
         code = json.loads(call.arguments)["code"] if call.name == CODE_TOOL else ""
         statements = ast.parse(code).body

@@ -70,7 +70,7 @@ class Delegation(Kit):
     def _may_route(self, run: Run) -> bool:
         """Flags such as --critic are the main agent's to follow."""
         scene, is_plain = self._parent._scene, run.options in (Options(), Options(mode="general"))
-        is_on = "delegate" not in self._parent._switched_off and self._parent.tool_choice != "none"
+        is_on = self._parent._switches.is_on("delegate") and self._parent.tool_choice != "none"
         return (
             is_plain
             and is_on

@@ -9,7 +9,7 @@ from ..agent.events import Event, StopReason
 from ..agent.interrupts import Interrupts
 from ..agent.messages import Memory
 from ..agent.model import Model
-from ..agent.tool import Tool, as_tool
+from ..agent.tool import Tool
 from ..agent.toolcall import ToolCallAgent
 from ..analyst import Analyst, Scene
 from ..models.choose import choose_model
@@ -81,11 +81,10 @@ class SubAgent(Analyst):
         """The parent has."""
 
     def _tools_for_run(self) -> list[Tool]:
-        super()._tools_for_run()  # Its kits begin.
-        own = {held.name: held for held in map(as_tool, self.tools)}
+        own = {held.name: held for held in super()._tools_for_run()}
         allowed = self._declared.tools
         return [
-            # Built-in ones remember their last steps, so those can't be shared.
+            # Those with a state, such as the last chart or the open page, can't be shared.
             own.get(held.name, held) if held._is_ours else held
             for held in self._parent._tools
             if held.name not in PARENTS_ONLY
@@ -98,6 +97,11 @@ class SubAgent(Analyst):
 
     def _wanted(self) -> list[str]:
         return [*super()._wanted(), *(self._declared.tools or ())]
+
+    def _close(self, seconds: float) -> None:
+        super()._close(seconds)
+        for kit in self._kits:
+            kit.close()
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
         """References stay as they are: the parent's model must not see their values."""

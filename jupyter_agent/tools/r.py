@@ -47,6 +47,9 @@ class RKit(Kit):
     def begin(self, run: Run) -> Iterable[Tool]:
         return [self._tool] if run.settings.r and not run.is_small else []
 
+    def known_tools(self) -> Iterable[Tool]:
+        return [self._tool]
+
 
 class RTool(Tool):
     _kind, _is_evidence = "steps", False

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Notice
 from ..agent.kit import Kit, Run
-from ..agent.model import ToolSchema
+from ..agent.model import FunctionSchema, ToolSchema
 from ..agent.observations import shorten
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..spelling import Speller, UnspellableError, call_code
@@ -95,7 +95,7 @@ class CellCall(Tool):
         required = [name for name, argument in self._takes.items() if argument.is_required]
         parameters = {"type": "object", "properties": properties}
         parameters |= {k: v for k, v in (("required", required), ("$defs", shared)) if v}
-        return ToolSchema(self.name, self._documented[0], parameters)
+        return FunctionSchema(self.name, self._documented[0], parameters)
 
     def _parse(self, arguments: str) -> dict[str, Any]:
         given, takes = parse_object(arguments), self._takes

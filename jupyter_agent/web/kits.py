@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from ..agent.kit import Kit, Run
 from ..agent.tool import Tool
-from ..tools.browser import BrowserTool
-from ..tools.fetch_page import FetchPageTool
+from ..tools.browser import BrowserTool, browser
+from ..tools.fetch_page import FetchPageTool, fetch_page
 from ..tools.load_data import LoadDataTool
-from ..tools.web_search import WebSearchTool
+from ..tools.web_search import WebSearchTool, web_search
 from .permits import Permits
 from .session import Session
 
@@ -30,6 +30,9 @@ class WebKit(Kit):
                 yield WebSearchTool(permits, settings)
         if settings.browser:
             yield BrowserTool(self._session, permits, self._loader, settings)
+
+    def known_tools(self) -> Iterable[Tool]:
+        return [Tool(fetch_page), Tool(web_search), Tool(browser)]
 
     def end(self, *, stopped: bool) -> None:
         if stopped:
