@@ -42,11 +42,8 @@ def parse_rules(text: str, tools: Collection[str] | None) -> list[Rule]:
                 f"The rule {written!r} can't be read. Write allow, ask or deny, and then a "
                 "tool, an effect or effect:pattern, as in 'allow network:localhost*'."
             )
-        subject, pattern, known = (
-            found[2],
-            found[3] or "",
-            [*_EFFECTS, *_IN_SOME_RUNS, *(tools or ())],
-        )
+        subject, pattern = found[2], found[3] or ""
+        known = [*_EFFECTS, *_IN_SOME_RUNS, *(tools or ())]
         # A server's tools come and go with it, and their names are much alike.
         is_checked = tools is not None and not re.search(r"^mcp__|\*", subject)
         # An unknown name may be another agent's tool, but a misspelt denial must not pass.
