@@ -11,8 +11,12 @@ COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 	jupyter-docprovider==3.0.4 jupyter-server-fileid==0.10.0 jupyter-server-ydoc==3.0.4 \
 	jupyter-ydoc==4.2.1 pycrdt==0.14.13 pycrdt-store==0.1.5 pycrdt-websocket==0.16.9 \
 	sqlite-anyio==0.2.10
+# See docs/accuracy.md. A run with the same label is resumed.
+ACCURACY := $(BIN)/python -m benchmarks.accuracy
+LABEL ?= $(shell git describe --always 2>/dev/null || echo latest)
+PEERS_ON ?= --split tuning held_out --sample 5
 
-.PHONY: lab demo test test-browser test-oldest test-all lint bench pins
+.PHONY: lab demo test test-browser test-oldest test-all lint bench bench-speed bench-accuracy bench-peers pins
 
 lab: .venv/has-lab
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) examples/quickstart.ipynb
@@ -41,8 +45,22 @@ lint: .venv/has-dev
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix labextension run lint
 
+# In turn and never together, or each would time the others. The peers go on in the background.
 bench: .venv/has-dev
-	status=0; for file in benchmarks/*.py; do PYTHONPATH=tests $(BIN)/python $$file || status=1; done; exit $$status
+	status=0; for part in speed accuracy peers; do $(MAKE) bench-$$part || status=1; done; exit $$status
+
+bench-speed: .venv/has-dev
+	status=0; for file in benchmarks/*.py; do PYTHONPATH=.:tests $(BIN)/python $$file || status=1; done; exit $$status
+
+bench-accuracy: .venv/has-dev
+	$(ACCURACY) first --label $(LABEL)
+	$(ACCURACY) run --label $(LABEL) --split tuning held_out $(if $(DABENCH),dabench official --dabench "$(DABENCH)")
+
+bench-peers: .venv/has-dev
+	mkdir -p build
+	nohup sh -c 'for peer in smolagents pandasai; do \
+		$(ACCURACY) run --peer $$peer --label $(LABEL)-$$peer $(PEERS_ON) || exit; done' \
+		>> build/peers.log 2>&1 & echo "The peers are at work, and write to build/peers.log."
 
 pins: $(BIN)/uv
 	$(BIN)/python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'], sep='\n')" \
