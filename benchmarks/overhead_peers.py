@@ -180,7 +180,7 @@ def _measure(session, size):
 
 
 def main(rounds=3):
-    print(f"{platform.platform()}, {os.cpu_count()} cores; medians of {rounds} kernels")
+    print(f"{platform.platform()}, {os.cpu_count()} cores; each the median of {rounds}")
     missed = False
     for label, size in SIZES.items():
         figures = defaultdict(lambda: defaultdict(list))

@@ -126,6 +126,8 @@ def _run(arguments: argparse.Namespace) -> None:
         limits = {name: getattr(arguments, name) for name in ("seconds", "steps", "reply_tokens")}
     system = {"system": arguments.peer} if arguments.peer else {}
     run = _begin(arguments, connect().name, **system, **limits)
+    if arguments.peer:
+        _say([f"To stop it: kill {os.getpid()}"])
     for questions in splits:
         for number, question in enumerate(questions, 1):
             if not run.outcome(question):

@@ -68,7 +68,7 @@ def _costs(outcomes: Sequence[Outcome]) -> dict[str, str]:
     unknown = sum(outcome.calls_without_usage for outcome in outcomes)
     tokens = f"{average('input_tokens'):,.0f} in, {average('output_tokens'):,.0f} out"
     return {
-        "Tokens a question": tokens + f", without {unknown} calls that told none" * bool(unknown),
+        "Tokens a question": tokens + f"; calls with no count: {unknown}" * bool(unknown),
         "Model calls a question": f"{average('calls'):.2f}",
         "Seconds a question": f"{average('seconds'):.1f}, median {middle:.1f}",
         "Of those, in the model": f"{average('model_seconds') / (average('seconds') or 1):.0%}",
