@@ -1,4 +1,4 @@
-"""A chart and a table of ten million rows, beside bare pandas. Run by `make bench`."""
+"""A chart and a table of ten million rows, beside bare pandas. Run by `make bench-speed`."""
 
 import json
 import sys

@@ -1,6 +1,6 @@
 """The time and the size of what the model is told of a crowded kernel.
 
-Run by `make bench`; it needs about 4 GB of memory. The status is 1 if a target is missed.
+Run by `make bench-speed`; it needs about 4 GB of memory. The status is 1 if a target is missed.
 """
 
 import json

@@ -1,6 +1,6 @@
 """The guard's cost to a step, and to the user's own cells once its hook is installed.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Our own share of the time, in a real kernel with a scripted model that replies at once.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import json

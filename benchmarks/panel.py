@@ -1,4 +1,4 @@
-"""The side panel on a large notebook, in a real browser. Run by `make bench`."""
+"""The side panel on a large notebook, in a real browser. Run by `make bench-speed`."""
 
 import os
 import sys

@@ -1,6 +1,6 @@
 """The time that pruning takes, and how many more cells it keeps than are needed.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """With 500 tools: the size of the first request, and how often it offers the right tool.
 
 The requests are model-written and model-labelled. Only every second one was looked at while
-the ranker was tuned. Run by `make bench`. The status is 1 if a target is missed.
+the ranker was tuned. Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import json

@@ -1,6 +1,6 @@
 """A shell command's overhead, and the memory for endless output and for a file of 5 GB.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import os

@@ -1,6 +1,6 @@
 """How often a request is matched with the right skill, and what skills add to a prompt's time.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Three sub-agents against a slow model, in series and in parallel, in a real kernel.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import os

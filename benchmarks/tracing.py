@@ -1,6 +1,6 @@
 """How well invented numbers are told from real ones, and how fast.
 
-Run by `make bench`. The status is 1 if a target is missed. In the model-labelled pairs, a real
+Run by `make bench-speed`. The status is 1 if a target is missed. In the model-labelled pairs, a real
 number is written {84.15} and an invented one {!42.7}; any other number is not a claim.
 """
 

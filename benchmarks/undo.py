@@ -1,4 +1,4 @@
-"""What snapshots cost with a 2 GB frame in a real kernel. Run by `make bench`."""
+"""What snapshots cost with a 2 GB frame in a real kernel. Run by `make bench-speed`."""
 
 import sys
 import time

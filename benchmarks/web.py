@@ -1,6 +1,6 @@
 """The browser's start, how soon Stop ends it, and what an endless page costs.
 
-Run by `make bench`. The status is 1 if a target is missed.
+Run by `make bench-speed`. The status is 1 if a target is missed.
 """
 
 import sys
