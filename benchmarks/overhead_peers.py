@@ -1,7 +1,7 @@
 """Our overhead beside that of smolagents' ToolCallingAgent and Jupyter AI's %%ai.
 
 Each runs in a real kernel of its own environment, with a scripted model that replies at once.
-Run by `make bench-speed`; an argument is the number of rounds. The status is 1 if a target is missed.
+Run by `make bench-speed`; an argument is the number of rounds. The status is 1 on a missed target.
 """
 
 import json

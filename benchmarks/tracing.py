@@ -1,7 +1,7 @@
 """How well invented numbers are told from real ones, and how fast.
 
-Run by `make bench-speed`. The status is 1 if a target is missed. In the model-labelled pairs, a real
-number is written {84.15} and an invented one {!42.7}; any other number is not a claim.
+Run by `make bench-speed`. The status is 1 if a target is missed. In the model-labelled pairs, a
+real number is written {84.15} and an invented one {!42.7}; any other number is not a claim.
 """
 
 import json

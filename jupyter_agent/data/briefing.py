@@ -13,7 +13,7 @@ from .focus import Focus
 from .lookups import Lookups
 from .masking import masked, without_secrets
 from .note_news import note_news
-from .surroundings import data_files, file_news, library_news
+from .surroundings import data_files, file_news, installed_libraries, library_news
 from .values import listed
 from .variable_news import VariableNews
 
@@ -25,6 +25,7 @@ SOURCE_BUDGET = 600
 OUTPUT_BUDGET = 200
 
 _CELL, _RESTART = "cell ", "restart"
+_INSTALLS = re.compile(r"install|\b(pip|uv|conda|mamba)\b|sys\.path")
 _CHANGES_TABLES = re.compile(
     r"(?i)\b(create|alter|drop)\s+(\w+\s+){0,3}(table|view|schema|database)\b|\b(at|de)tach\s"
     r"|\b(commit|rollback|executescript|create_all|drop_all|create_view|write_database)\b"
@@ -37,6 +38,7 @@ class Briefer:
 
     def __init__(self) -> None:
         self._lookups = Lookups()
+        self._installed: list[str] = []
         self._is_new_request = True
         #: The notes that the model has picked for this request.
         self.chosen_notes: Sequence[str] = ()
@@ -63,12 +65,14 @@ class Briefer:
         self._lookups.begin_round(variables.values())
         if thorough or _CHANGES_TABLES.search(about.text):
             self._lookups.expire()
+        if thorough or _INSTALLS.search(about.text):
+            self._installed = installed_libraries()
         mask = partial(masked, variables=variables)
         news = VariableNews(
             known, about, share, self._lookups, thorough, screen.describe if screen else describe
         )
         parts = [
-            library_news(known, about),
+            library_news(known, self._installed, about),
             file_news(known, screen.files() if screen else data_files(), about, share),
             note_news(known, about, share, self.chosen_notes),
             _cells(known, screen.cells(cells) if screen else cells, share, mask),

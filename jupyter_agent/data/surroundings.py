@@ -102,8 +102,8 @@ def _is_installed(name: str) -> bool:
     return spec is not None and spec.origin is not None  # Any folder is a package without one.
 
 
-def library_news(known: Mapping[str, str], focus: Focus) -> Briefing:
-    told, installed = told_under(known, _LIBRARY), installed_libraries()
+def library_news(known: Mapping[str, str], installed: list[str], focus: Focus) -> Briefing:
+    told = told_under(known, _LIBRARY)
     new = [n for n in installed if n not in told or (not told[n] and focus.names(n))]
     shown = [] if told else [_pandas()]
     for name in sorted(new, key=lambda name: not focus.names(name)):
