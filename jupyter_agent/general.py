@@ -61,5 +61,5 @@ class GeneralAgent(DataAnalysisAgent):
         from .tools.r import RKit
         from .web.kits import WebKit
 
-        editor = EditorKit(self._python, self._executor)
-        return [ShellKit(), editor, RKit(self._executor), WebKit(self._loader)]
+        shell, editor = ShellKit(python=self._python), EditorKit(self._python, self._executor)
+        return [shell, editor, RKit(self._executor), WebKit(self._loader)]

@@ -1,5 +1,8 @@
 """The general agent's file editor, and undoing its edits, in a real kernel."""
 
+import subprocess
+import sys
+
 import nbformat
 import pytest
 
@@ -185,3 +188,17 @@ def test_schema_shows_code_without_literals_and_no_data(kernel, model, helpers, 
     assert "def city():\n    return ..." in model.results()[0]
     assert "ValueError" in model.results()[3]
     assert "Bergen" not in model.sent()
+
+
+@pytest.mark.heavy
+def test_a_scripts_imported_names_are_reloaded(model, tmp_path):
+    (tmp_path / "h.py").write_text("A = 1\n")
+    lines = [
+        "from h import A",
+        "from jupyter_agent import GeneralAgent",
+        "GeneralAgent().run('Go.')",
+    ]
+    (tmp_path / "s.py").write_text("\n".join([*lines, "print('A is', A)"]))
+    edit = call("editor", action="replace", path="h.py", old="1", text="22")
+    model.script(Reply(calls=(edit,)), "Done.")
+    assert b"A is 22" in subprocess.check_output([sys.executable, "s.py"], cwd=tmp_path)

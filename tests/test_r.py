@@ -232,3 +232,24 @@ def test_a_missing_or_broken_r_says_how_to_mend_it(model, tmp_path, setup, mend)
     assert mend in model.results()[0]
     assert mend in ran.text
     assert model.results()[1] == "42"
+
+
+def test_a_saved_skill_fits_the_frame_that_is_named_and_keeps_hers(fresh_kernel, model):
+    kernel = fresh_kernel
+    kernel.run("%load_ext jupyter_agent")
+    kernel.run(CARS)
+    fit = "fit <- lm(mpg ~ wt, cars)\nterms <- as.data.frame(coef(summary(fit)))\nclass(fit$terms)"
+    ask(kernel, model, r(fit, inputs=["cars"], outputs=["terms"]))
+    kernel.run("%agent skills save fit --project")
+    kernel.run("%agent trust")
+    kernel.run("trucks = cars.assign(mpg=[9, 7, 4, 1]); terms = 'hers'")
+    model.script("Done.")
+    kernel.ask("On trucks.", "--skill fit")
+    assert kernel.value("terms, round(float(terms_2.Estimate.wt), 3)") == ("hers", -2.7)
+
+
+def test_the_model_hears_that_r_keeps_an_edited_files_old_code(kernel, model, tmp_path):
+    (tmp_path / "f.R").write_text("twice <- function(x) x * 3\n")
+    edit = Reply(calls=(call("editor", action="replace", path="f.R", old="3", text="2"),))
+    ask(kernel, model, r("source('f.R')"), edit)
+    assert "source() it again" in model.results()[-1]

@@ -9,7 +9,7 @@ import pytest
 
 from jupyter_agent.shell.bash import Bash
 from jupyter_agent.shell.cell import cell_source
-from jupyter_agent.shell.kit import dialect_for
+from jupyter_agent.shell.dialects import dialect_for
 from jupyter_agent.shell.powershell import PowerShell
 from jupyter_agent.shell.reading import effects_of, only_looks
 from jupyter_agent.shell.session import Session

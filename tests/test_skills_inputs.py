@@ -13,7 +13,7 @@ from jupyter_agent.skills.finding import Finder
 from jupyter_agent.skills.inputs import InputError
 from jupyter_agent.skills.saving import save, template
 from jupyter_agent.skills.skill import read_skill
-from jupyter_agent.skills.steps import Step
+from jupyter_agent.skills.steps import Step, filled
 
 from support.skills import run_steps, shipped
 
@@ -124,3 +124,21 @@ def test_a_run_that_would_not_load_is_not_saved(tmp_path):
     with pytest.raises(AgentError, match="Nothing was saved"):
         save(tmp_path / "x", "Count.", template(["half = ("], [], []))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_r_step_takes_and_makes_frames_by_pythons_names():
+    sources = ["%%R -i cars,k -o terms -w 5\nterms <- f(cars)$terms", "%%R -i t=terms\nt$cars"]
+    made = template(sources, ["cars", "terms", "k"], ["cars", "terms"])
+    assert (made.frames, made.makes, made.fixed) == (["cars"], ["terms"], ["k"])
+    assert [filled(step, {"cars": "trucks", "terms": "terms_2"}) for step in made.steps] == [
+        "%%R -i cars=trucks,k -w 5\nterms <- f(cars)$terms",
+        "%%R -o terms_2\nterms_2 <- terms",
+        "%%R -i t=terms_2\nt$cars",
+    ]
+
+
+@pytest.mark.parametrize("source", ["%%R\nnrow(cars)", "%R -i cars nrow(cars)", "%%time\ncars.a"])
+def test_a_frame_that_only_a_magic_names_is_reported(source):
+    made = template([source, "%R -o terms"], ["cars", "terms"], ["cars", "terms"])
+    assert (made.frames, made.fixed) == ([], ["cars"])
+    assert made.overwrites == ["terms"]

@@ -175,3 +175,47 @@ def test_the_first_cell_that_shows_a_number_gets_the_link():
     result = trace("84.15, 7.5 and 2.0", "", steps)
     assert result.markdown() == "[84.15](#cell-id=a), 7.5 and [2.0](#cell-id=b)"
     assert [entry["text"] for entry in result.stored()] == ["84.15", "2.0"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "%%bash\necho 8155",
+        '%%bash\ncd a || exit\n{\nls\necho "total: 8155" | tee t\n} </dev/null',
+        "%%bash\nn=8155\nprintf 'total %d\\n' \"$n\"",
+        "%%bash\nif true; then echo 8155; fi # it's so",
+        "%%bash\npython -c 'print(8155)'",
+        "%%bash\npython3 - <<'E'\nx = 8155\nprint(f'total {x}')\nE",
+        "%%bash\ncat <<E\ntotal: 8155\nE",
+        "%%bash\nawk 'END { print 8155 }' a.csv",
+        "%%bash\nRscript -e 'cat(8155)'",
+        "!echo 8155",
+        "%R print(8155)",
+        "%%R\n8155",
+        "%%R -i cars\nfit <- lm(mpg ~ wt, cars)\nthe.total <- 8155L\nprint(the.total)",
+        '%%R\nif (TRUE) {\n  cat(sprintf("total: %d\\n",\n 8155))\n}',
+        "%%R\ndata.frame(total = c(8155))",
+    ],
+)
+def test_a_literal_is_no_evidence_in_the_shell_or_in_r(source):
+    assert found("It is 8155.", "[1] total: 8155", source) == [("8155", None)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "%%bash\nawk '$2 > 30 { n += $3 } END { print n }' a.csv",
+        '%%bash\necho "total: $(head -n 30 a.csv | wc -c)"',
+        "%%bash\necho '8125 + 30' | bc",
+        "%%bash\necho $((8125 + 30))",
+        "%%bash\npython -c 'print(8125 + 30)'",
+        "%%R\nx <- 8155\nx <- cars %>% filter(age > 30) %>% nrow()\nx",
+        "%%R\ncat('total:', sum(cars$age > 30))",
+    ],
+)
+def test_what_the_shell_or_r_computes_is_evidence(source):
+    assert found("It is 8155 for ages over 30.", "total: 8155", source) == [("8155", "a")]
+
+
+def test_the_numbers_of_rs_lines_are_no_evidence():
+    assert found("It is 13.", " [1] 5 6\n[13] 7", "%%R\nx") == [("13", None)]

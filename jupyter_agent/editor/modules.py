@@ -3,12 +3,13 @@
 import ast
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Protocol
 
 from ..source import parse_cell
@@ -91,8 +92,8 @@ def _from_imports(
 def taken_from(modules: list[str], kernel: Kernel) -> list[Taken]:
     """The variables that still hold what `from ... import` gave them."""
     found: dict[str, Taken] = {}
-    sources = (code for code in kernel.inputs() if any(name in code for name in modules))
-    for module, alias in _from_imports(sources):
+    sources = (code for code in _sources(kernel) if any(name in code for name in modules))
+    for module, alias in [*_from_imports(sources), *_defined_in(modules, kernel)]:
         if module in modules:
             public = [name for name in vars(sys.modules[module]) if not name.startswith("_")]
             for name in public if alias.name == "*" else [alias.name]:
@@ -101,6 +102,36 @@ def taken_from(modules: list[str], kernel: Kernel) -> list[Taken]:
                 if taken.alias in kernel.namespace and value is taken.value():
                     found[taken.alias] = taken
     return [taken for taken in found.values() if type(taken.value()) is not ModuleType]
+
+
+def _sources(kernel: Kernel) -> list[str]:
+    """A plain script has no cells."""
+    with suppress(OSError, KeyError, TypeError):
+        return [
+            *kernel.inputs(),
+            Path(kernel.namespace["__file__"]).read_text("utf-8-sig", "replace"),
+        ]
+    return kernel.inputs()
+
+
+def _defined_in(modules: list[str], kernel: Kernel) -> Iterator[tuple[str, ast.alias]]:
+    """Functions and classes say where they are from, also after an import that `%run` made."""
+    for name, value in list(kernel.namespace.items()):
+        is_definition = issubclass(type(value), type | FunctionType) and not name.startswith("_")
+        if is_definition and value.__module__ in modules:
+            yield value.__module__, ast.alias(value.__name__, name)
+
+
+def still_old(path: Path, kernel: Kernel) -> str:
+    """What to say of a file that is no module. Running it again might do more than define."""
+    if path.suffix.lower() == ".r" and "rpy2" in sys.modules:
+        return "If R has read this file, it keeps the old code until you source() it again."
+    if path.suffix in (".sh", ".bash"):
+        return "If the shell has sourced this file, it keeps the old code until you do so again."
+    runs = re.compile(rf"(%run|exec\(|run_path\().*\b{re.escape(path.stem)}\b")
+    if path.suffix == ".py" and any(map(runs.search, _sources(kernel))):
+        return "The kernel has run this file, and keeps the old code until you run it again."
+    return ""
 
 
 def reloading_code(modules: list[str], taken: list[Taken]) -> str:

@@ -8,9 +8,10 @@ from .. import project
 from ..data.describe import is_frame
 from ..data.masking import masked
 from ..errors import AgentError, UsageError
-from ..notebook.metadata import Cell, is_answered, own_marker
+from ..notebook.cells import cells_of
+from ..notebook.metadata import RAISES_TAG, Cell, is_answered, own_marker
 from ..skills.library import SHIPPED
-from ..skills.saving import check_name, save, template
+from ..skills.saving import check_name, save, template, without_edits
 from ..widgets.summary import counted
 from .context import next_settings
 from .conversation import Conversation
@@ -52,20 +53,28 @@ def _save(conversation: Conversation, name: str, in_project: bool, origin: Origi
     cells = conversation.read_cells(origin)
     above = around(origin.cell["id"], cells or [])[0]
     request, sources = _run_in(above) if cells else _run_in_kernel(conversation)
+    sources, edited = without_edits(sources)
     if not sources:
-        raise AgentError("The last run left no code, so there are no steps to save.")
+        why = "only edited files, which a skill doesn't repeat" if edited else "left no code"
+        raise AgentError(f"The last run {why}, so there are no steps to save.")
     variables = conversation.executor.variables()
     made = template(sources, variables, [n for n, value in variables.items() if is_frame(value)])
     home = project.project_root() / project.FOLDER if in_project else project.user_folder()
     save(folder := home / "skills" / name, request, made)
     lines = [
-        f"Saved the request and {counted(len(sources), 'step')} in {folder}.",
+        f"Saved the request and {counted(len(made.steps), 'step')} in {folder}.",
         f"Use it with %%agent --skill {name}. The model that you use then is sent its text.",
     ]
     if made.frames:
         lines.append(f"To run it on another frame than {', '.join(made.frames)}, name that one.")
     if made.fixed:
         lines.append(f"Its steps need these variables: {', '.join(made.fixed)}.")
+    if made.overwrites:
+        lines.append(f"Its steps overwrite these frames: {', '.join(made.overwrites)}.")
+    if edited:
+        lines.append(
+            f"The edits of {', '.join(edited)} are not saved. The steps will use whatever is there."
+        )
     if any(masked(text, variables) != text for text in (request, *sources)):
         lines.append("It seems to hold a password or a key. Take that out before you share it.")
     if in_project:
@@ -91,5 +100,10 @@ def _run_in_kernel(conversation: Conversation) -> tuple[str, list[str]]:
     messages = [m for m in conversation.agent.memory.messages if run and m.run == run.id]
     if not run or not messages or messages[-1].failed:
         raise AgentError(NO_RUN)
+    # The shell's and the editor's steps are in the record, and not in the kernel's history.
+    if cells := cells_of(event for event in conversation.agent._events if event.run == run.id):
+        steps = (cell for cell in cells if cell["cell_type"] == "code")
+        working = (c for c in steps if RAISES_TAG not in c["metadata"].get("tags", ()))
+        return messages[0].content, [cell["source"] for cell in working]
     inputs = conversation.executor.inputs()
     return messages[0].content, [inputs[count] for count in sorted(filter(None, run.counts))]

@@ -8,7 +8,6 @@ from ..agent.effects import Effect
 from ..agent.events import Notice, Output, Progress
 from ..agent.observations import shorten
 from ..agent.tool import ToolContext, ToolResult
-from .secrets import masker
 from .session import Job, JobStart, Session
 from .spool import FLOOD_CHARACTERS
 
@@ -27,7 +26,7 @@ def announce(job: Job, session: Session, context: ToolContext, effects: Sequence
     session.keep(job)
     lasting = tuple(effect for effect in effects if effect.lasts)
     context.emit(Acted(deed=JobStart(session, job), effects=lasting))
-    command = shorten(masker(session.state, session.api_key)(job.command), NOTICE_CHARACTERS)
+    command = shorten(session.masker()(job.command), NOTICE_CHARACTERS)
     context.emit(Notice(text=f"Background job {job.number}, which no cell repeats: {command}"))
 
 
@@ -54,15 +53,13 @@ def heard_from(
 
 
 def masked(outputs: list[Output], session: Session) -> list[Output]:
-    mask = masker(session.state, session.api_key)
+    mask = session.masker()
     return [output | {"text": mask(output["text"])} for output in outputs]
 
 
-def result_of(
-    outputs: list[Output], remarks: Sequence[str], *, failed: bool, place: str = ""
-) -> ToolResult:
+def result_of(outputs: list[Output], remarks: Sequence[str], *, failed: bool) -> ToolResult:
     printed = "".join(output["text"] for output in outputs).rstrip("\n")
     told = " ".join(filter(None, remarks))
     text = "\n".join(filter(None, [printed, told])) or "(no output)"
     safe = "\n".join(filter(None, [_WITHHELD * bool(printed), told])) or "(no output)"
-    return ToolResult(f"{text}\n{place}".rstrip(), failed=failed, safe=safe)
+    return ToolResult(text.rstrip(), failed=failed, safe=safe)

@@ -8,6 +8,8 @@ from ..agent.effects import Effect
 from ..guard.places import reading
 from ..guard.targets import running
 
+MAX_FOLDERS = 8
+
 # No substitution, here-document, comment or group.
 _PLAIN_PIECE = re.compile(
     r"""(?: (?<!\$)'[^']*' | "(?:\\.|\$(?!\()|[^"\\`$])*+" | \\. | \$\{\w+\} | [<>]& | &> | \{\}
@@ -33,6 +35,7 @@ _LOOK = re.compile(
       | export | unset | dir | get-(childitem|content|item|location|command) | set-location
     ) (\s.*)?"""
 )
+_CHANGE_OF_FOLDER = re.compile(r"""\bcd +(?:['"]([^'"\n]+)['"]|([^\s;&|()]+))""")
 _SETS = re.compile(r"""(?s)(export|source|\.|set|unset|eval)\s.*""")
 
 
@@ -55,14 +58,30 @@ def effects_of(command: str, shell: str, folder: str) -> list[Effect]:
 
 def possible_effects(command: str) -> list[Effect]:
     """For rules that deny. These may be no more than words in a string."""
-    pieces = re.split(r"[;&|\n(){}`]", command)
+    pieces = re.split(r"[;&|\n(){}`]", command.removeprefix("bash: "))
     return [running(bare) for piece in pieces if (bare := _KEYWORD.sub("", piece).strip())]
 
 
 def credentials_in(command: str, folder: str) -> list[Effect]:
+    return [effect for path in files_in(command, folder) for effect in reading(path)]
+
+
+def files_in(command: str, folder: str) -> list[str]:
+    """Those that it names, from `folder` or from one that it changes to."""
+    folders = [folder]
+    for quoted, bare in _CHANGE_OF_FOLDER.findall(command)[:MAX_FOLDERS]:
+        folders.append(os.path.join(folders[-1], os.path.expanduser(quoted or bare)))
     words = dict.fromkeys(re.findall(r"""[^\s'"`;&|<>()=@]{1,1000}""", command))
-    paths = (os.path.join(folder, os.path.expanduser(os.path.expandvars(w))) for w in words)
-    return [effect for path in paths if os.path.isfile(path) for effect in reading(path)]
+    names = [os.path.expanduser(os.path.expandvars(word)) for word in words]
+    paths = dict.fromkeys(os.path.join(one, name) for one in folders for name in names)
+    return [*filter(os.path.isfile, paths)]
+
+
+def may_fetch_secrets(command: str) -> bool:
+    """Whether it gives a variable a value that its text doesn't show."""
+    return bool(
+        re.search(r"""(^|[\s;&|(])(source|eval)\s|(?m:^|[;&|(])\s*\.\s|="?(\$\(|`)""", command)
+    )
 
 
 def only_looks(command: str) -> bool:

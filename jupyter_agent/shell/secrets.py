@@ -2,20 +2,23 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 
 from .. import stored
 from ..data.masking import (
     MIN_KEY_CHARACTERS,
     MIN_SURE_KEY_CHARACTERS,
     is_secret_name,
-    secret_masker,
 )
 from ..export.secrets import has_secret
 from ..models.providers import PROVIDERS
 from ..settings import ENV_PREFIX
 from .state import State, Variable
 
+MAX_FILE_CHARACTERS = 100_000
+
+_SETTING = re.compile(r"""(?m)^[ \t]*(?:export +)?(\w+)=(?:(["'])(.+?)\2|([^\s"']+))""")
 _SECRET_ENDING = re.compile(r"(?i)(^|[_:])(pass|pat|auth)$|passphrase")
 # With a short value, this is likelier to be a column to sort by.
 _KEY_ENDING = re.compile(r"(?i)(^|[_:])key(_id)?$")
@@ -41,11 +44,16 @@ def is_secret(name: str, variable: Variable) -> bool:
     return bool(is_named_so and not name.endswith("()")) or has_secret(variable.definition)
 
 
-def masker(state: State, api_key: str) -> Callable[[str], str]:
-    return secret_masker(keys=[api_key, *_values(state)])
-
-
-def _values(state: State) -> Iterator[str]:
+def secrets_of(state: State) -> Iterator[str]:
     for name, variable in state.variables.items():
         if variable.value and is_secret(name, variable):
             yield variable.value
+
+
+def secrets_in(path: str) -> Iterator[str]:
+    """Those that a file such as `.env` sets."""
+    with suppress(OSError), open(path, errors="replace") as file:
+        for line in _SETTING.finditer(file.read(MAX_FILE_CHARACTERS)):
+            value = line[3] or line[4]
+            if is_secret(line[1], Variable(line[0], value)):
+                yield value

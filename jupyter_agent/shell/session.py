@@ -2,15 +2,18 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agent.deeds import Deed
+from ..data.masking import secret_masker
+from ..guard.places import reading
 from .dialect import Dialect
 from .keeper import Keeper
 from .process import Process
-from .reading import credentials_in
-from .secrets import environment
+from .reading import credentials_in, files_in
+from .secrets import environment, secrets_in, secrets_of
 from .state import Origin, State
 
 MAX_JOBS = 16
@@ -31,6 +34,7 @@ class Session:
         self.dialect, self.state, self.api_key = dialect, State(), ""
         self.jobs: dict[int, Job] = {}
         self._keeper: Keeper | None = None
+        self._secrets: set[str] = set()
 
     @property
     def folder(self) -> str:
@@ -43,6 +47,8 @@ class Session:
         variables["PWD"] = self.folder
         if in_background:  # Into a pipe, Python would print only at its end.
             variables.setdefault("PYTHONUNBUFFERED", "1")
+        for path in filter(reading, files_in(command, self.folder)):
+            self._secrets.update(secrets_in(path))  # A job, or `exec`, leaves no state to tell.
         process = keeper.start(arguments, self.folder, variables, takes_input=in_background)
         return Job(command, process, files)
 
@@ -53,6 +59,13 @@ class Session:
 
     def running(self) -> list[Job]:
         return [job for job in self.jobs.values() if not job.process.is_over()]
+
+    def masker(self) -> Callable[[str], str]:
+        return secret_masker(keys=[self.api_key, *self._secrets, *secrets_of(self.state)])
+
+    def learn_secrets(self, job: Job) -> None:
+        """Also from a command that was ended, whose state is not adopted."""
+        self._secrets.update(secrets_of(self.dialect.state_in(job.files) or State()))
 
     def adopt_state(self, job: Job) -> None:
         """Go on from where this command left the folder and the variables."""

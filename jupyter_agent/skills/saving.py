@@ -11,12 +11,16 @@ from typing import Any
 from ..declarations import BrokenFileError
 from ..errors import AgentError, UsageError
 from ..markdown import fenced
+from ..r.magic import is_r_cell, names_from_r
 from ..source import parse_cell
+from . import r_cells
 from .skill import FILES, MAX_DESCRIPTION, read_skill
 from .steps import FILE as STEPS_FILE
-from .steps import filled
+from .steps import filled, is_shell_cell
 
 MAX_NAME = 64
+_EDIT = re.compile(r"\A# (?:Created|Edited|Removed) the file (.+):(?:\n#.*)*\n*")
+_ONLY_COMMENTS = re.compile(r"(?:\s*+#.*+)*+\s*")
 INSTRUCTIONS = """\
 Do again what this request asked for:
 
@@ -34,6 +38,8 @@ class Template:
     makes: list[str]
     #: What it reads, doesn't make, and can't be given as an input.
     fixed: list[str]
+    #: What it makes, and can't make under another name.
+    overwrites: list[str]
 
 
 def check_name(name: str) -> None:
@@ -50,17 +56,31 @@ def template(
 ) -> Template:
     """`variables` are all that the kernel has, and `frames` those of them that are tables."""
     found: dict[str, bool] = {}  # Whether the run read it before it bound it.
-    for tree in filter(None, map(parse_cell, sources)):
-        for name, is_read in _uses(tree):
+    unseen = set[str]()  # Frames that a magic names, where no other name can be put.
+    code = [source for source in sources if not is_shell_cell(source)]
+    for source in code:
+        for name, is_read in r_cells.uses(source) if is_r_cell(source) else _uses_in(source):
             found.setdefault(name, is_read)
+        unseen |= {name for name in _words_of_magics(source) if name in frames} - found.keys()
+        found |= {name: True for name in sorted(unseen) if name not in found}
     wanted = (name for name, is_read in found.items() if name in (frames if is_read else variables))
-    places = [name for name in wanted if _can_be_renamed(sources, name)]
+    places = [name for name in wanted if name not in unseen and _can_be_renamed(code, name)]
+    rest = [name for name in found if name in variables and name not in places]
     return Template(
-        [_with_places(source, places) for source in sources],
+        [step for source in sources for step in _as_steps(source, places)],
         frames=[name for name in places if found[name]],
         makes=[name for name in places if not found[name]],
-        fixed=[n for n, is_read in found.items() if is_read and n in variables and n not in places],
+        fixed=[name for name in rest if found[name]],
+        overwrites=[name for name in rest if not found[name] and name in frames],
     )
+
+
+def without_edits(sources: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The cells that do something, and the files whose edits the others only tell of."""
+    edits = [_EDIT.match(source) for source in sources]
+    rests = (_EDIT.sub("", source) for source in sources)
+    steps = [rest for rest in rests if not _ONLY_COMMENTS.fullmatch(rest)]
+    return steps, [*dict.fromkeys(edit[1] for edit in edits if edit)]
 
 
 def save(folder: Path, request: str, made: Template) -> None:
@@ -99,6 +119,25 @@ def _with_fields(fields: dict[str, Any], body: str) -> str:
     return f"---\n{yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)}---\n\n{body}\n"
 
 
+def _uses_in(source: str) -> Iterator[tuple[str, bool]]:
+    if tree := parse_cell(source):
+        yield from _uses(tree)
+        yield from ((name, False) for name in sorted(names_from_r(source)))
+
+
+def _words_of_magics(source: str) -> set[str]:
+    if is_r_cell(source):
+        return r_cells.words_read(source)
+    magics = [source] if source.lstrip().startswith("%%") else re.findall(r"(?m)^\s*%.*", source)
+    return set(re.findall(r"\w+", " ".join(magics)))
+
+
+def _as_steps(source: str, places: Collection[str]) -> list[str]:
+    if is_r_cell(source):
+        return r_cells.with_places(source, places)
+    return [_with_places(source, places)]
+
+
 def _uses(node: ast.AST) -> Iterator[tuple[str, bool]]:
     """Each name, and whether it is read, in about the order of running."""
     if isinstance(node, ast.Name):
@@ -118,6 +157,8 @@ def _can_be_renamed(sources: Sequence[str], name: str) -> bool:
     """It can if every use is a plain variable: no argument, import, or word in a query."""
     in_text = re.compile(rf"(?i)(?:[@$]|\b(?:from|join)\s+){re.escape(name)}\b")
     for source in (source for source in sources if re.search(rf"\b{re.escape(name)}\b", source)):
+        if is_r_cell(source):
+            continue
         tree = parse_cell(source)
         renamed = parse_cell(filled(_with_places(source, [name]), {name: f"{name}__"}))
         if tree is None or renamed is None or in_text.search(source):

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..declarations import BrokenFileError, Declaration, read_declaration
+from ..r.magic import is_r_cell
 from ..source import as_python, parse_cell
 from .columns import SORTS, sorts_of
 from .inputs import Input, read_inputs
@@ -24,6 +25,8 @@ PREVIOUS = "previous"
 _FIELDS = ("needs", "inputs", "makes", "scratch")
 _FENCE = re.compile(r"(?ms)^(`{3,})([^`\n]*)\n(?:(.*?)^\1[ \t]*$)?")
 _PLACE = re.compile(r"\$(\w+)")
+_PLACE_IN_R = re.compile(r"(?<![\w.)\]`])\$(\w+)")
+_NO_PLACE = re.compile(r"(?!)()")
 _CONDITION = re.compile(r"(\w+) is (not )?(\w+)")
 _MARK = "__place__"
 
@@ -82,7 +85,16 @@ class Steps:
 
 
 def filled(text: str, places: Mapping[str, str]) -> str:
-    return _PLACE.sub(lambda found: places.get(found[1], found[0]), text)
+    return _place_in(text).sub(lambda found: places.get(found[1], found[0]), text)
+
+
+def is_shell_cell(code: str) -> bool:
+    return re.match(r"\s*%%(bash|sh|script)(?!\S)", code) is not None
+
+
+def _place_in(code: str) -> re.Pattern[str]:
+    """The shell's `$name` and R's `frame$name` are their own."""
+    return _NO_PLACE if is_shell_cell(code) else _PLACE_IN_R if is_r_cell(code) else _PLACE
 
 
 def read_steps(path: Path) -> Steps:
@@ -144,9 +156,10 @@ def _conditions(text: str, inputs: Mapping[str, Input]) -> tuple[tuple[str, str,
 def _code(code: str, names: Collection[str], values: Collection[str]) -> dict[str, str]:
     if not code.strip():
         raise _StepError("this step is empty.")
-    places = [found for found in _PLACE.finditer(code) if found[1] in values]
+    pattern = _place_in(code)
+    places = [found for found in pattern.finditer(code) if found[1] in values]
     numbers = iter(range(len(places)))
-    marked = _PLACE.sub(lambda p: f"{_MARK}{next(numbers)}" if p[1] in values else p[0], code)
+    marked = pattern.sub(lambda p: f"{_MARK}{next(numbers)}" if p[1] in values else p[0], code)
     marked = filled(marked, {name: name for name in names})
     tree = parse_cell(marked)
     if tree is None:

@@ -15,7 +15,7 @@ from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..editor import disk
 from ..editor.asking import Asking
 from ..editor.change import Change
-from ..editor.modules import Kernel, out_of_date, reloading_code, taken_from
+from ..editor.modules import Kernel, out_of_date, reloading_code, still_old, taken_from
 from ..editor.text import EditError, Text
 from ..editor.viewing import view_file, view_folder
 from ..notebook.cells import commented
@@ -29,6 +29,7 @@ MAX_OUTLINED_BYTES = 100_000
 #: For a view's last line, and so that it isn't cut in the middle afterwards.
 SPARE_CHARACTERS = 1200
 
+BASE = "Paths start at the working folder, wherever the shell is."
 GENERATED = "It was written during this run. A cell that writes it again will lose the edit."
 
 Action = Literal["view", "create", "replace", "insert", "undo"]
@@ -39,7 +40,7 @@ def editor(
 ) -> None:
     """view a folder, or a file from `line` to `end`; create a file with `text`; replace the \
 exact, unique `old` with `text`; insert `text` after `line`; undo a file's last edit. \
-Imported modules are reloaded."""
+Paths start at the working folder, not the shell's. Imported Python modules are reloaded."""
 
 
 class RefusedError(EditError):
@@ -72,6 +73,7 @@ class EditorTool(Tool):
         except (EditError, OSError) as error:
             why = f"{error.strerror}." if isinstance(error, OSError) else error
             told = f"{arguments['path']}: {why}"
+            told += f" {BASE}" * (not os.path.isabs(given) and not os.path.lexists(path))
             told += " Nothing was changed." * (arguments["action"] != "view")
             if isinstance(error, RefusedError) and error.quotes_the_file:
                 return ToolResult(told, failed=True, safe="The user wants another change.")
@@ -165,10 +167,13 @@ class EditorTool(Tool):
         note = "\n".join([f"{verb} the file {change.name}:", *lines])
         safe = f"{verb} the file."
         told = note if verb == "Edited" else safe
+        if verb == "Created" and not os.path.isabs(change.name):
+            told = f"Created the file {change.name} in the working folder."
         modules = out_of_date(change.path) if change.after is not None else []
         if not modules:
             WrittenStep(commented(note), context).finish()
-            return ToolResult(told, safe=safe)
+            hint = still_old(change.path, self._kernel) if verb == "Edited" else ""
+            return ToolResult(f"{told}\n{hint}".rstrip("\n"), safe=f"{safe} {hint}".rstrip())
         if approvals := context.approvals:  # She has been asked about this call already.
             rules = [*approvals.rules, Rule("allow", context.tool, "")]
             context = replace(context, approvals=replace(approvals, rules=rules))

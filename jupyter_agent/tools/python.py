@@ -4,9 +4,9 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..agent.approvals import Approvals, Decision
+from ..agent.approvals import Approvals, Decision, Guard
 from ..agent.effects import Effect
 from ..agent.events import Output, StepFinished, StepOutput, StepStarted, StepStatus
 from ..agent.executor import Execution, Executor
@@ -14,6 +14,10 @@ from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
 from ..privacy.code import spelled_in
+from .shell_cells import ShellCells
+
+if TYPE_CHECKING:
+    from ..shell.rerun import Rerunner
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
@@ -43,9 +47,9 @@ class _Attempt:
 class PythonTool(Tool):
     _kind, _is_evidence, _is_everyday = "steps", False, True
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: Executor, shell_cells: ShellCells | None = None) -> None:
         super().__init__(python)
-        self._executor = executor
+        self._executor, self.shell_cells = executor, shell_cells
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
@@ -67,14 +71,16 @@ class PythonTool(Tool):
         start = StepStarted(cell_id=in_cell, code=code, details=details or {}, replaces=replaces)
         approvals, decision, effects = context.approvals, Decision(), []
         if approvals and approvals.guard:
-            effects = approvals.guard.foresee(code)
-            decision = approvals.of_step(context.tool, code, effects, risky=risky)
+            effects = self._foresee(code, approvals.guard)
+            decision = _denial(effects, approvals) or approvals.of_step(
+                context.tool, code, effects, risky=risky
+            )
         while True:
             if decision.edited and approvals and approvals.guard:
                 # What her own code plainly does needs no second question.
                 start = StepStarted(cell_id="", code=decision.edited, replaces=replaces)
-                effects = approvals.guard.foresee(start.code)
-                decision = approvals.denial(effects) or Decision()
+                effects = self._foresee(start.code, approvals.guard)
+                decision = _denial(effects, approvals) or Decision()
             step, result, decision = self._step(start, decision, effects, context)
             if not decision.edited:
                 break
@@ -83,12 +89,25 @@ class PythonTool(Tool):
             result = replace(result, text=told, safe=f"{EDITED}.\n{result.safe}", was_edited=True)
         return step, result
 
+    def prepare_for_shell(self, command: str, context: ToolContext) -> None:
+        """The cell is always the same, and is part of a command that she has approved."""
+        if self.shell_cells and (setup := self.shell_cells.setup_for(command)):
+            self.run(setup, replace(context, approvals=None))
+
+    def _shell_for(self, code: str) -> "Rerunner | None":
+        return self.shell_cells.runner_of(code) if self.shell_cells else None
+
+    def _foresee(self, code: str, guard: Guard) -> list[Effect]:
+        return (self._shell_for(code) or guard).foresee(code)
+
     def _step(
         self, start: StepStarted, decision: Decision, effects: list[Effect], context: ToolContext
     ) -> tuple[StepFinished, ToolResult, Decision]:
         in_place = bool(start.cell_id) and decision.agrees  # Or her cell would lose its outputs.
         cell_id = start.cell_id if in_place else uuid.uuid4().hex[:16]
-        interrupts = context.interrupts
+        interrupts, shell = context.interrupts, self._shell_for(start.code)
+        if shell and decision.agrees and not in_place:
+            self.prepare_for_shell(start.code.lstrip().partition("\n")[2], context)
 
         def show(outputs: Sequence[Output], *, replace: bool) -> None:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
@@ -99,12 +118,24 @@ class PythonTool(Tool):
         context.emit(replace(start, cell_id=cell_id, in_place=in_place))
         began = time.monotonic() - interrupts.waited
         attempt = _Attempt(decision)
-        if decision.agrees:
+        if decision.agrees and shell:
+            attempt = _Attempt(decision, shell.execute(start.code, show, context), effects)
+        elif decision.agrees:
             attempt = _guarded(execute, start.code, effects, context.approvals)
         was_slow = time.monotonic() - interrupts.waited - began > KEEP_AFTER_SECONDS
         step, result = _outcome(start.code, attempt, was_slow, context)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
+
+
+def _denial(effects: Sequence[Effect], approvals: Approvals) -> Decision | None:
+    """A rule against `rm *` holds for `!ls; rm a` too."""
+    commands = [effect.target for effect in effects if effect.kind in ("process", "install")]
+    if commands and approvals.rules:
+        from ..shell.reading import possible_effects
+
+        effects = [*effects, *(one for text in commands for one in possible_effects(text))]
+    return approvals.denial(effects)
 
 
 def _guarded(

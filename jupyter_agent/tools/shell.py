@@ -1,6 +1,7 @@
 """The shell tool: commands in the foreground, and jobs in the background."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 from typing import Any, Literal
@@ -14,7 +15,8 @@ from ..shell.foreground import Foreground
 from ..shell.jobs import announce, heard_from
 from ..shell.reading import effects_of, possible_effects, without_ampersand
 from ..shell.session import MAX_JOBS, Job, Session
-from .python import EDITED, NO_WAY_ROUND
+from .python import EDITED, NO_WAY_ROUND, PythonTool
+from .shell_cells import is_the_kernels
 from .written import WrittenStep
 
 #: How long a call waits for a job to print, unless it says otherwise.
@@ -30,12 +32,13 @@ A job you can read, send `command` as a line of input, close its input, interrup
 
 
 class ShellTool(Tool):
-    _kind, _is_everyday = "steps", True
+    # Only what a cell shows is evidence: not a look, nor a job.
+    _kind, _is_evidence, _is_everyday = "steps", False, True
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, python: PythonTool | None = None) -> None:
         description = (shell.__doc__ or "").format(session.dialect.name)
         super().__init__(shell, name=session.dialect.tool, description=description)
-        self._session = session
+        self._session, self._python = session, python
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         action, command = arguments["action"], arguments["command"].replace("\r\n", "\n")
@@ -55,7 +58,14 @@ class ShellTool(Tool):
             step = WrittenStep(f"{self._session.dialect.magic}\n{command}", context)
             step.finish("refused", decision.refusal, kept=False)
             return _refused(decision.refusal)
-        result = self._run(decision.edited or command, action, timeout, context)
+        command = decision.edited or command
+        if self._python:
+            self._python.prepare_for_shell(command, context)
+        if context.interrupts.stopped:
+            return ToolResult.said("Stopped by the user. Nothing ran.", failed=True)
+        result = self._run(command, action, timeout, context)
+        if caution := _of_other_pythons(command):
+            result = replace(result, text=result.text + caution, safe=f"{result.safe}{caution}")
         return _edited(result, decision.edited)
 
     def _obstacle(self) -> str:
@@ -128,6 +138,13 @@ class ShellTool(Tool):
         edited = decision.edited.removeprefix(heading.rstrip()).strip()
         denial = approvals.denial([*self._effects(edited), *possible_effects(edited)])
         return denial or Decision("" if edited else "The user removed the command.", edited)
+
+
+def _of_other_pythons(command: str) -> str:
+    """The kernel's environment may lack one of these names, as uv's lack `pip`."""
+    names = dict.fromkeys(re.findall(r"(?m)(?:^|[;&|(])\s*(pip3?|python3?)(?!\S)", command))
+    others = [name for name in names if shutil.which(name) and not is_the_kernels(name)]
+    return f"\nThis {' and '.join(others)} may not be the kernel's." * bool(others)
 
 
 def _refused(refusal: str) -> ToolResult:

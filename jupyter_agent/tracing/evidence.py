@@ -13,6 +13,7 @@ _WARNING = re.compile(r"(?m)^\S.{0,300}:\d+: \w*Warning: .*(?:\n  \S.*)?")
 _TRACEBACK = re.compile(r"(?m)^(?:-*> \d+ | *(?:Cell In ?\[|File [\"~/<]).*(?:\n[ >-]+\d+\b.*)*).*")
 _NOISE = re.compile(
     r"0x[0-9a-f]+|<U\d+|\[\.\.\. [\d,]+ characters cut|<Figure size.*"
+    r"|(?m:^ *\[\d+\](?= +\S))"  # R numbers the lines of a vector.
     r"|(?:25|50|75)%(?:(?<=\n...)(?=   )|(?= +(?:50%|75%|max)))"
     r"|-(?<=[A-Za-z]-)(?<![\d.][eE]-)\d+(?![.\d])"
     r"|-(?<=\d{4}-)[01]\d(?:-\d\d(?:[ T]\d\d:[\d:.+]+)?)?(?!\d)"

@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
+from .scripts import from_r, from_shell
 from .staleness import numbers_in
 
 Literal = str | float
@@ -17,8 +18,11 @@ _WRAPS |= {"get", "items", "values", "zip", "enumerate"}
 _CUTS = {"head", "tail", "nlargest", "nsmallest", "most_common", "limit", "top_k"}
 _LAYOUT = {"axis", "figsize", "decimals", "ndigits", "random_state", "seed", "ddof", "indent"}
 _MAGIC = re.compile(r"(?m)^([ \t]*)(?:%%?time(?:it)? +(?=\w)|[%!][%A-Za-z].*)")
+_SCRIPT_CELL = re.compile(r"\s*%%(R|bash|sh|script (?:bash|sh|pwsh|powershell))(?!\S)(.*)")
+_SCRIPT_LINE = re.compile(r"(?m)^[ \t]*(?:!|%(R) )(.*)")
 # Names that are built from each other could double at each line.
 _MOST = 500
+_UNREADABLE = (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError)
 
 
 @dataclass
@@ -33,14 +37,36 @@ def read_literals(source: str, names: Names) -> Literals:
     """`names` has the variables that hold nothing but literals, and is updated."""
     reader = _Reader(names)
     try:
+        if cell := _SCRIPT_CELL.match(source):
+            own = _read_script(cell[1], source[cell.end() :], reader.found)
+            for listed in re.findall(r"-o +(\S+)", cell[2]):
+                names |= {name: own.get(name, []) for name in listed.split(",")}
+            return reader.found
         with warnings.catch_warnings(action="ignore"):
             body = _parse(source).body
         for statement in body:
             reader.visit(statement, shown=statement is body[-1])
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
-        # SQL or a shell script: all that can be told is that these numbers were put in.
+        for language, line in _SCRIPT_LINE.findall(source):
+            _read_script(language, line, reader.found)
+    except _UNREADABLE:
+        # Such as SQL: all that can be told is that these numbers were put in.
         return Literals(parameters=set(numbers_in(source)))
     return reader.found
+
+
+def _read_script(language: str, code: str, found: Literals) -> Names:
+    """Returns its variables, which are not Python's."""
+    reader = _Reader({})
+    reader.found = found
+    for statement in from_r(code) if language == "R" else from_shell(code):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                for node in ast.parse(statement).body:
+                    reader.visit(node, shown=True)
+        except _UNREADABLE:
+            found.parameters.update(numbers_in(statement))
+            reader.names.pop(statement.partition("=")[0].strip(), None)
+    return reader.names
 
 
 def _parse(source: str) -> ast.Module:
