@@ -245,7 +245,7 @@ def test_a_saved_skill_fits_the_frame_that_is_named_and_keeps_hers(fresh_kernel,
     kernel.run("trucks = cars.assign(mpg=[9, 7, 4, 1]); terms = 'hers'")
     model.script("Done.")
     kernel.ask("On trucks.", "--skill fit")
-    assert kernel.value("terms, round(float(terms_2.Estimate.wt), 3)") == ("hers", -2.7)
+    assert kernel.value("(terms, round(float(terms_2.Estimate.wt), 3))") == "('hers', -2.7)"
 
 
 def test_the_model_hears_that_r_keeps_an_edited_files_old_code(kernel, model, tmp_path):
