@@ -29,6 +29,7 @@ from .tools.inspect import InspectTool
 from .tools.load_data import LoadDataTool, as_news
 from .tools.more_tools import MoreTools
 from .tools.python import PythonTool
+from .tools.shell_cells import ShellCells
 from .tools.why import WhyTool
 
 # In a smaller window than this, less is said of the variables and the cells.
@@ -76,7 +77,9 @@ class Analyst(ToolCallAgent):
 
     def _add_built_in_tools(self) -> None:
         variables = self._executor.variables
-        self._python, self._chart = PythonTool(self._executor), ChartTool(self._executor)
+        self._kits.append(shell_cells := ShellCells(self._executor))
+        self._python = PythonTool(self._executor, shell_cells)
+        self._chart = ChartTool(self._executor)
         self._loader = LoadDataTool(self._executor, variables)
 
         def notebook() -> Notebook:
@@ -205,6 +208,8 @@ class Analyst(ToolCallAgent):
         filled = [value.text for value in self._privacy.filled]
         wordy = {held.name for held in self._tools if not held._is_evidence}
         records, messages = [self._events, *self._records_of_others], self.memory.messages
+        # Such as the shell of an earlier run in another mode.
+        wordy |= {c.name for m in messages for c in m.tool_calls if not self._tools.get(c.name)}
         grounds = Grounds(records, messages, scene.above, scene.named, filled, wordy)
         return answer, check(answer, grounds)
 

@@ -55,6 +55,7 @@ class SubAgent(Analyst):
         self._load_settings = lambda: parent._settings
         self._interrupts, self._next_run_id = parent._interrupts, parent._run_id
         self._introduced = parent._introduced
+        self._python.shell_cells = parent._python.shell_cells  # Or reset would miss its programs.
         scene = parent._scene
         self._scene = Scene(above=scene.above, news=scene.news, notebook=scene.notebook)
         self._kits += [shared for kit in parent._kits if (shared := kit.for_sub_agent())]
