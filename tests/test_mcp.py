@@ -11,6 +11,7 @@ from importlib import metadata
 import pytest
 
 from jupyter_agent import DataAnalysisAgent, Tool
+from jupyter_agent.agent.deeds import Acted, TakenBack
 from jupyter_agent.agent.events import Notice, StepStarted
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.mcp_client import kit
@@ -172,6 +173,30 @@ def test_which_calls_are_asked_about(settings, asked, ask, agent, address, monke
     agent.confirm = lambda question: not questions.append(question)
     assert "Dropped" in ask(shop("orders"), shop("drop", table="old"))[1]
     assert [q.splitlines()[-1] for q in questions] == [f"Call mcp__shop__{n}?" for n in asked]
+
+
+def test_a_call_that_may_change_something_is_named_by_undo(agent, model, address):
+    declare(shop={"url": f"{address}/mcp"})
+    agent.confirm = lambda question: "spared" not in question
+    model.script(shop("add", a=1, b=2), shop("drop", table="spared"), shop("drop", table="x"), "Ok")
+    (line,) = TakenBack([e.deed for e in agent.stream("Go.") if isinstance(e, Acted)]).left_lines
+    assert 'drop on the MCP server shop with {"table": "x"}' in line
+
+
+def test_only_numbers_that_a_cell_shows_are_traced(agent, model, address):
+    declare(shop={"url": f"{address}/mcp"})
+    answer = "It is 4217. There are 738 orders, and one is of 3.5."
+    model.script(shop("add", a=4000, b=217), shop("orders", count=738), answer, answer)
+    assert list(agent.stream("Go."))[-1].checked.untraced == ("4217",)
+
+
+def test_under_schema_a_results_keys_are_not_sent_as_names(ask, model, address, monkeypatch):
+    declare(shop={"url": f"{address}/mcp"})
+    monkeypatch.setenv("JUPYTER_AGENT_PRIVACY", "schema")
+    # Escaped, so that the model's own call doesn't hold the name.
+    (heard,) = ask(shop("echo", text='{"\\u004covelace": [1, 2], "Hopper": [3, 4]}'))
+    assert "Loaded" in heard
+    assert "Lovelace" not in model.sent()
 
 
 def test_she_can_edit_a_call(ask, agent, address):

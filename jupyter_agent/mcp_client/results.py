@@ -8,7 +8,8 @@ from typing import Any
 
 from ..agent.observations import shorten
 from .secrets import without
-from .tables import Table, table_in, table_in_text
+from .tables import Table, table_in
+from .texts import table_in_text
 
 MAX_FILES = 4
 # Of a table that is loaded, the model reads this much. It computes with the rest.
@@ -30,6 +31,8 @@ class File:
     #: What the model reads of it once it is loaded, and what it reads if it can't be.
     preview: str = ""
     whole: str = ""
+    #: What is in doubt about it, in our own words.
+    note: str = ""
 
     @property
     def is_picture(self) -> bool:
@@ -44,7 +47,8 @@ class Parts:
     was_masked: bool = False
 
 
-def parts_of(result: dict[str, Any], secrets: Collection[str]) -> Parts:
+def parts_of(result: dict[str, Any], secrets: Collection[str], *, may_guess: bool = True) -> Parts:
+    """Unless it `may_guess`, nothing that could well be a value becomes a column's name."""
     parts, structured = Parts(), result.get("structuredContent")
     for block in result.get("content", ()):
         _add_block(parts, block, secrets)
@@ -56,13 +60,13 @@ def parts_of(result: dict[str, Any], secrets: Collection[str]) -> Parts:
     if structured is not None:
         written = structured if isinstance(structured, str) else _json(structured)
         others = _beyond(structured, parts.texts)
-        if table_in(structured):  # It may have come as CSV too.
-            others = [text for text in others if not table_in_text(text)]
+        if table_in(structured):  # It may have come as CSV or Markdown too.
+            others = [*filter(None, map(_without_table, others))]
         parts.texts = [*others, written]
     elif parts.texts[1:] and table_in(records := list(map(_parsed, parts.texts))):
         parts.texts = [_json(records)]  # It sent a block for each row.
     if not result.get("isError"):
-        _take_tables(parts, secrets)
+        _take_tables(parts, secrets, may_guess)
     if (more := len(parts.files) - MAX_FILES) > 0:
         parts.texts += [file.whole for file in parts.files[MAX_FILES:] if file.whole]
         parts.texts.append(f"[{more} more tables or pictures were not saved]")
@@ -89,21 +93,31 @@ def _add_block(parts: Parts, block: dict[str, Any], secrets: Collection[str]) ->
         parts.texts.append(f"[{kind or block['type']} content, which can't be used here]")
 
 
-def _take_tables(parts: Parts, secrets: Collection[str]) -> None:
+def _without_table(text: str) -> str:
+    table = table_in_text(text)
+    return table.around if table else text
+
+
+def _take_tables(parts: Parts, secrets: Collection[str], may_guess: bool) -> None:
     texts, parts.texts = parts.texts, []
     for text in texts:
-        if (table := table_in_text(text)) is None:
-            parts.texts.append(text)
-        else:
+        left = text
+        for _ in range(MAX_FILES):
+            if (table := table_in_text(left, may_guess=may_guess)) is None:
+                break
             _add_table(parts, table, secrets)
+            left = table.around
+        parts.texts += [left] * bool(left)
 
 
 def _add_table(parts: Parts, table: Table, secrets: Collection[str]) -> None:
     text = without(secrets, table.text)
     parts.was_masked |= text != table.text
     parts.texts += [table.rest] * bool(table.rest)
-    preview = shorten(text, PREVIEW_CHARACTERS)
-    parts.files.append(File(table.suffix, text.encode(errors="replace"), preview, text))
+    whole = without(secrets, table.original) or text
+    preview = shorten(whole, PREVIEW_CHARACTERS)
+    content = text.encode(errors="replace")
+    parts.files.append(File(table.suffix, content, preview, whole, table.note))
 
 
 def _beyond(structured: Any, texts: list[str]) -> list[str]:

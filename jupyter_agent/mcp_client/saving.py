@@ -53,8 +53,10 @@ class Saver:
 
         variable = name_after(name, self.variables())
         _, report = self.loader.load([name], context, into=variable)
-        safe = f"Loaded {name} as {variable}."
-        return ToolResult(f"{report}\n{file.preview}".strip(), safe=safe)
+        if file.note:
+            context.emit(Notice(text=file.note))
+        text = "\n".join(filter(None, [report, file.note, file.preview]))
+        return ToolResult(text, safe=f"Loaded {name} as {variable}. {file.note}".strip())
 
     def _show(self, name: str, pictures: tuple[bytes, ...], context: ToolContext) -> ToolResult:
         # Not by the name `Image`, which may be Pillow's in her notebook.

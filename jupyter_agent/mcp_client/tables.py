@@ -1,118 +1,111 @@
-"""Finding the table in a result, if it has one."""
+"""Finding the table in parsed JSON, if it has one."""
 
-import ast
-import csv
-import io
 import json
-import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from ..data.files.first_row import complete
 
 # One row is an answer rather than a data set.
 MIN_ROWS = 2
 MAX_DEPTH = 3
-# Python's parser takes a hundred times a text's size in memory.
-MAX_LITERAL_CHARACTERS = 2_000_000
-MAX_HEADER_WORDS = 6
+
+NUMBERED = "No header is marked, so the columns are numbered. The first row may hold their names."
+ZIPPED = "Lists of equal length were taken for a table's columns. Check that they belong together."
+BY_KEY = "Each row has a key of the result and its list, as the keys may be data values."
 
 
 @dataclass(frozen=True)
 class Table:
     suffix: str
     text: str
-    #: What came with it, such as a total or the next page's cursor.
+    #: What came with it in the same JSON, such as a total or the next page's cursor.
     rest: str = ""
+    #: The text before and after it.
+    around: str = ""
+    #: What is in doubt, in our own words, and the result as it came if the file is unlike it.
+    note: str = ""
+    original: str = ""
 
 
-def table_in_text(text: str) -> Table | None:
-    if not text.lstrip().startswith(("[", "{")):
-        return _delimited(text)
-    for document in (text, "[" + ",".join(filter(str.strip, text.split("\n"))) + "]"):
-        try:
-            return table_in(json.loads(document))
-        except (ValueError, RecursionError):
-            continue  # It may be JSON Lines.
-    try:  # Servers in Python often send `str(rows)`.
-        is_short = len(text) <= MAX_LITERAL_CHARACTERS
-        return table_in(ast.literal_eval(text.strip())) if is_short else None
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return None
+class _Found(NamedTuple):
+    records: list[dict[str, Any]]
+    #: The value without them.
+    rest: Any
+    note: str = ""
+    original: Any = None
 
 
-def table_in(value: Any) -> Table | None:
-    """The longest one in parsed JSON."""
-    records, rest = _split(value, MAX_DEPTH)
+def table_in(value: Any, *, may_guess: bool = True) -> Table | None:
+    """The longest one. Unless it `may_guess`, only a record's keys become names."""
+    records, rest, note, original = _split(value, MAX_DEPTH, may_guess)
     if len(records) < MIN_ROWS:
         return None
-    lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
-    return Table(".json", f"[\n{lines}\n]\n", json.dumps(rest, ensure_ascii=False) if rest else "")
+    try:
+        lines = ",\n".join(map(_json, records))
+        return Table(".json", f"[\n{lines}\n]\n", _json(rest), note=note, original=_json(original))
+    except TypeError:  # A key of Python's that JSON can't have.
+        return None
 
 
-def _split(value: Any, depth: int) -> tuple[list[dict[str, Any]], Any]:
-    """Its records, and itself without them."""
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _split(value: Any, depth: int, may_guess: bool) -> _Found:
     if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         shared = set.intersection(*map(set, value)) if value else set()
-        return (value, None) if shared else ([], value)
-    if not isinstance(value, dict) or not value or not depth:
-        return [], value
+        return _Found(value, None) if shared else _Found([], value)
+    if not isinstance(value, dict):
+        return _unnamed(value)
+    if not value or not depth:
+        return _Found([], value)
     names = _column_names(value.get("columns"))
     for key in ("rows", "data", "values") if names else ():
         rows = value.get(key)
         if isinstance(rows, list) and all(_is_list(row, len(names)) for row in rows):
             rest = {other: item for other, item in value.items() if other not in (key, "columns")}
-            return [dict(zip(names, row, strict=True)) for row in rows], rest
+            return _Found([dict(zip(names, row, strict=True)) for row in rows], rest)
     if _is_by_column(value):
+        if not may_guess:
+            return _Found([{"key": k, "values": items} for k, items in value.items()], None, BY_KEY)
         rows = zip(*value.values(), strict=True)
-        return [dict(zip(value, row, strict=True)) for row in rows], None
+        return _Found([dict(zip(value, row, strict=True)) for row in rows], None, ZIPPED, value)
     # Beside rows, "columns" describes the table and is not one.
     is_described = any(isinstance(value.get(key), list) for key in ("rows", "data", "values"))
     keys = [key for key in value if not (is_described and key in ("columns", "fields", "schema"))]
-    parts = {key: _split(value[key], depth - 1) for key in keys}
-    longest = max(parts, key=lambda key: len(parts[key][0]))
-    records, inner = parts[longest]
+    parts = {key: _split(value[key], depth - 1, may_guess) for key in keys}
+    longest = max(parts, key=lambda key: len(parts[key].records))
+    found = parts[longest]
     rest = {key: item for key, item in value.items() if key != longest}
-    return records, rest | ({longest: inner} if inner else {})
+    return found._replace(rest=rest | ({longest: found.rest} if found.rest else {}))
+
+
+def _unnamed(value: Any) -> _Found:
+    """The tuples that a database's cursor gives."""
+    is_rows = isinstance(value, list) and all(isinstance(row, tuple) for row in value)
+    if not is_rows or len(set(map(len, value))) != 1 or not value[0]:
+        return _Found([], value)
+    names = complete([""] * len(value[0]))
+    return _Found([dict(zip(names, row, strict=True)) for row in value], None, NUMBERED)
 
 
 def _column_names(columns: Any) -> list[str]:
-    from ..data.files.header import unique
-
     given = columns if isinstance(columns, list) else []
     names = [column.get("name") if isinstance(column, dict) else column for column in given]
-    return unique([str(name) for name in names]) if None not in names else []
+    return complete([str(name) for name in names]) if None not in names else []
 
 
 def _is_list(value: Any, length: int) -> bool:
-    return isinstance(value, list) and len(value) == length
+    return isinstance(value, list | tuple) and len(value) == length
 
 
 def _is_by_column(value: dict[str, Any]) -> bool:
+    """Lists of words alone, such as of tables and of views, are as long only by chance."""
     first, *others = value.values()
-    return (
-        isinstance(first, list)
-        and bool(others)
-        and all(_is_list(column, len(first)) for column in others)
-        and not any(isinstance(item, dict | list) for column in value.values() for item in column)
-    )
-
-
-def _delimited(text: str) -> Table | None:
-    """Strict, because prose, logs and code have commas too."""
-    text = text.strip("\r\n") + "\n"
-    for separator in ",\t;":
-        rows = filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator))
-        try:
-            header = next(rows, [])
-            if len(header) < 2 or not all(map(_is_label, header[1:] if not header[0] else header)):
-                continue
-            widths = [len(row) for row in rows]
-        except csv.Error:
-            continue
-        if len(widths) >= MIN_ROWS and set(widths) == {len(header)}:
-            return Table(".tsv" if separator == "\t" else ".csv", text)
-    return None
-
-
-def _is_label(cell: str) -> bool:
-    is_sentence = len(cell.split()) > MAX_HEADER_WORDS or cell.startswith(" ")
-    return bool(cell) and not is_sentence and not re.search(r"[=!{]|: |\d:\d\d", cell)
+    if not (isinstance(first, list) and others and len(first) >= MIN_ROWS):
+        return False
+    if not all(_is_list(column, len(first)) for column in others):
+        return False
+    kinds = {type(item) for column in value.values() for item in column}
+    return bool(kinds & {int, float}) and not kinds & {dict, list, tuple}

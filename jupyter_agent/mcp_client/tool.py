@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from ..agent.approvals import Decision
+from ..agent.deeds import Acted
 from ..agent.events import Notice, Progress
+from ..agent.lasting import Lasting
 from ..agent.model import ToolSchema
 from ..agent.rules import Rule
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
@@ -23,6 +25,7 @@ _WITHHELD = "The rest of the result is withheld, as it may hold data values."
 
 class ServerTool(Tool):
     _kind = "steps"  # It puts its own question, which depends on the server's hints.
+    _is_evidence = False  # No cell shows a result, but for a table's own.
 
     def __init__(
         self,
@@ -84,7 +87,11 @@ class ServerTool(Tool):
         # Arguments can carry her data out, so under `local` it must say that they stay.
         reaches_out = hints.get("openWorldHint")
         stays = reaches_out is False if self._privacy == "local" else not reaches_out
-        return bool(hints.get("readOnlyHint")) and not hints.get("destructiveHint") and stays
+        return self._only_reads() and stays
+
+    def _only_reads(self) -> bool:
+        hints = self._listed.get("annotations") or {}
+        return bool(hints.get("readOnlyHint")) and not hints.get("destructiveHint")
 
     def _call(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         server, own_name, interrupts = self._server, self._listed["name"], context.interrupts
@@ -93,7 +100,10 @@ class ServerTool(Tool):
         shown = without_secrets(json.dumps(arguments, ensure_ascii=False), {})
         given = f" with {bounded(shown, MAX_SHOWN_ARGUMENTS)}" if arguments else ""
         # A call leaves no cell, so this is its trace in the notebook.
-        context.emit(Notice(text=f"Called {what}{given}."))
+        lasts = " It is not marked read-only, and can't be undone." * (not self._only_reads())
+        context.emit(Notice(text=f"Called {what}{given}.{lasts}"))
+        if lasts:  # Before the call, which may have its effect and then fail or be stopped.
+            context.emit(Acted(deed=Lasting(f"whatever the call of {what}{given} changed")))
         context.emit(Progress(text=f"Waiting for {server.entry.name}"))
         self._on_call(server)
         try:
@@ -107,7 +117,7 @@ class ServerTool(Tool):
 
     def _kept(self, result: dict[str, Any], context: ToolContext) -> ToolResult:
         entry, failed = self._server.entry, bool(result.get("isError"))
-        parts = parts_of(result, entry.secrets)
+        parts = parts_of(result, entry.secrets, may_guess=self._privacy != "schema")
         if parts.was_masked:
             context.emit(Notice(text=f"A key of {entry.name} was in the table, and is now ***."))
         if approvals := context.approvals:  # Her yes to the call covers its cells.
