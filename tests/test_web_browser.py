@@ -11,6 +11,8 @@ import psutil
 import pytest
 from PIL import Image
 
+from jupyter_agent.agent.deeds import Acted, TakenBack
+from jupyter_agent.agent.events import Notice
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.web import permits, session, tabs
 
@@ -174,12 +176,60 @@ def test_the_environments_proxy_is_used(web, site, monkeypatch):
     assert "Relayed" in web.begin("once").browse("goto", value="http://shop.test/").text
 
 
+def left_by_undo(web):
+    return TakenBack([e.deed for e in web.events if isinstance(e, Acted) and e.deed]).left_lines
+
+
+def test_what_is_sent_to_a_site_is_named(web, site, other):
+    site.serve(
+        f"""<form action=/get><input name=key value=k><button>Get</button></form>
+        <form method=post action=/post><button>Post</button></form><a href=/get>Link</a>
+        <button onclick="fetch('/api', {{method: 'POST'}});
+          fetch('{other.url}/refused', {{method: 'POST'}})">Script</button>""",
+        "/get",
+    )
+    site.serve("Sent", "/post")
+    web.browse("goto", value=f"{site.url}/get")
+    web.browse("click", "Link")
+    assert not left_by_undo(web)
+    for name in ("Script", "Get", "Get", "Post"):
+        web.browse("click", name)
+    sent = [
+        f"a POST request to {site.url}/api",
+        *(f"a form to {site.url}/{p}" for p in ("get", "post")),
+    ]
+    assert left_by_undo(web) == [f"Not taken back: the browser sent {what}." for what in sent]
+    notices = [e.text for e in web.events if isinstance(e, Notice) and "sent" in e.text]
+    assert notices == [f"The browser sent {what}. That can't be undone." for what in sent]
+
+
+def test_a_table_is_taken_as_it_is_seen(web, site):
+    page = """<div role=grid aria-rowcount=50><div role=row><b role=columnheader>Land</b>
+    <b role=columnheader>Price</b><b role=columnheader>Sold</b></div>
+    <div role=row><b role=rowheader>Peru</b><b role=cell aria-colspan=2><input value=3></b></div>
+    <div role=row><b role=rowheader>Mali</b><b role=cell><i style="text-decoration: line-through"
+    ><b>20</b></i>15</b><b role=cell><input type=checkbox checked></b></div>
+    <div role=row><b role=rowheader>Laos</b><b role=cell><select><option>1<option selected>2
+    </select></b><div role=cell><table><tr><td>a<td>b<tr><td>1<td><i>2</i>3</table></div></div>"""
+    table = ref(web.browse("goto", value=site.serve(page)).text, "table")
+    assert "ends in .csv" in web.browse("table", table, "t.json").text
+    told = web.browse("table", table, "t.csv").text
+    assert Path("t.csv").read_text().splitlines() == [
+        "Land,Price,Sold",
+        "Peru,3,3",
+        "Mali,15,checked",
+        "Laos,2,a | b; 1 | 23",
+    ]
+    assert all(words in told for words in ("4 rows of 50", "Struck-out", "Digits"))
+
+
 def test_uploads_stay_in_the_working_folder_unless_approved(web, site, tmp_path):
     for path in ("mine.txt", "../outer.txt", ".env"):
         Path(path).write_text(f"Read {path}")
     os.symlink(tmp_path / "outer.txt", "link.txt")
     web.browse("goto", value=site.serve(UPLOAD))
     assert "Read mine.txt" in web.browse("upload", "Choose", "mine.txt").text
+    assert f"mine.txt to a page of {site.place}" in left_by_undo(web)[0]
     assert "no such file" in web.browse("upload", "File", "none.txt").text
     assert not web.questions
     assert all(web.browse("upload", "File", p).failed for p in ("../outer.txt", "link.txt", ".env"))

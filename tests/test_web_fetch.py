@@ -7,10 +7,12 @@ import re
 import ssl
 import subprocess
 import tracemalloc
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from jupyter_agent.agent.deeds import Acted
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.tools import fetch_page
 from jupyter_agent.web import permits, saving
@@ -148,10 +150,51 @@ def test_saving_neither_overwrites_nor_leaves_the_folder_unasked(web, site, tmp_
     assert sorted(os.listdir()) == ["link", "mine.csv"]
 
 
+def test_saving_the_same_content_again_is_no_overwrite(web, site):
+    rows = "a,b\n" + "1,2\n" * 9000
+    for page, table in [(SALES, 1), (rows, 0)]:
+        arguments = {"url": site.serve(page), "table": table, "save": f"{table}.csv"}
+        assert ["Loaded" in web.fetch(**arguments).text for _ in range(2)] == [True, True]
+    assert not web.questions
+    assert len([event for event in web.events if isinstance(event, Acted)]) == 2
+    for other in (rows + "3,4\n", rows[:-4], rows[:20_000] + "5,6\n" * 9000):
+        assert web.begin("once").fetch(site.serve(other), save="0.csv").failed
+        web.begin("once", "once").fetch(site.serve(other), save="0.csv")
+        assert Path("0.csv").read_text() == other
+
+
+def test_an_address_that_is_a_file_is_its_own_table(web, site):
+    records = site.serve(Raw(200, '[{"a":1},{"a":2}]', {"content-type": "application/json"}))
+    rows = site.serve(Raw(200, "a,b\n1,2\n3,4\n", {"content-type": "text/csv"}), "/s.csv")
+    for url in (records, rows, site.serve("a,b\n1,2\n3,4\n")):
+        assert "2 rows" in web.fetch(url, table=1).text
+    assert "Use table=1" in web.fetch(rows, table=2).text
+    assert "ends in .json" in web.fetch(records, table=1, save="x.csv").text
+    assert "ends in .csv" in web.fetch(site.serve(SALES), table=1, save="x.json").text
+    assert os.listdir() == ["downloads"]
+    assert sorted(os.listdir("downloads")) == ["page0.json", "page2", "s.csv"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "<tr><th>Name<td>Ada<tr><th>Illness<td>Gout<tr><th>Town<td>Leeds",
+        "<tr><td>Ada<td>Gout<td>unknown<tr><td>Alan<td>Flu<td>41<tr><td>Bob<td>Cold<td>7",
+        "<tr><th>Name<th>Name<th><tr><td>Ada<td>Gout<td>x<tr><td>Al<td>Flu<td>1<tr><td>B<td>C<td>2",
+    ],
+)
+def test_under_schema_no_value_becomes_a_columns_name(web, site, rows):
+    result = web.begin(approve="none", privacy="schema").fetch(
+        site.serve(f"<table>{rows}"), table=1
+    )
+    name = re.search(r" as (\w+):", result.text)[1]
+    assert "Ada" not in f"{list(web.variables()[name].columns)} {result.safe}"
+
+
 def test_a_sites_name_for_a_file_stays_in_downloads(web):
     names = ["../../pandas.py", ".env", "a b.csv", "a b.csv", ""]
     for name in names:
-        saving.write([b"1"], saving.destination("", name, "http://a.test", web.context))
+        saving.save([b"1"], "", name, "http://a.test", web.context)
     assert sorted(os.listdir("downloads")) == [
         "a_b.csv",
         "a_b_2.csv",

@@ -12,7 +12,7 @@ from jupyter_agent.web import permits
 from jupyter_agent.web.addresses import Place, WebError, is_private, is_this_machine, place_of
 from jupyter_agent.web.chromium import programs
 from jupyter_agent.web.markup import excerpt, read_html
-from jupyter_agent.web.tables import as_csv
+from jupyter_agent.web.sheets import sheet_of
 
 from support.web import Web
 
@@ -89,7 +89,7 @@ def test_a_page_becomes_text():
 
 def rows_of(html):
     tables = read_html(html, "http://a.test").tables.values()
-    return [list(csv.reader(io.StringIO(as_csv(grid)))) for grid in tables]
+    return [list(csv.reader(io.StringIO(sheet_of(grid, may_guess=True).csv))) for grid in tables]
 
 
 def test_spans_are_spread_and_headings_joined():
@@ -109,6 +109,7 @@ def test_spans_cannot_ask_for_endless_cells():
 
 
 TAGS = ["table", "tr", "td", "th", "thead", "caption", "a", "pre", "li", "svg", "base", "div"]
+TAGS += ["tfoot", "del", "select", "option", "input"]
 PIECES = [f"<{end}{tag}>" for tag in TAGS for end in ("", "/")]
 PIECES += [
     "x",

@@ -5,12 +5,15 @@ import time
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
+from urllib.parse import urljoin
 
 from pydantic import BeforeValidator
 
 from ..agent.approvals import Decision
+from ..agent.deeds import Acted
 from ..agent.effects import Effect
 from ..agent.events import Notice
+from ..agent.lasting import Lasting
 from ..agent.tool import Tool, ToolContext, ToolResult
 from ..errors import UsageError
 from ..figures.pictures import for_the_model
@@ -26,6 +29,8 @@ from .load_data import LoadDataTool
 # Chromium gives a connection up after 30 s.
 LATE_SECONDS = 29
 MAX_BLOCKED_NAMED = 5
+# Scripts report on their visitors without end. After this many, only their sites are named.
+MAX_SENT_NAMED = 10
 
 Action = Literal[
     "goto",
@@ -73,6 +78,7 @@ class BrowserTool(Tool):
         #: Why each place that the page wanted during this call was not reached.
         self._blocked: dict[Place, WebError] = {}
         self._refusals_before = 0
+        self._named: set[str] = set()
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         action, target, value = arguments["action"], arguments["target"], arguments["value"]
@@ -85,9 +91,9 @@ class BrowserTool(Tool):
             with interrupts.limited(context.timeout), interrupts.allowed():
                 reply = self._perform(action, target.strip(), value, context)
                 if "file" in reply:
-                    path = saving.destination(value, reply["name"], reply["url"], context)
                     with open(reply["file"], "rb") as file:
-                        saving.write(iter(partial(file.read, 1 << 20), b""), path)
+                        blocks = saving.blocks_of(file)
+                        path = saving.save(blocks, value, reply["name"], reply["url"], context)
         except UsageError as error:
             return ToolResult.said(str(error), failed=True)
         except WebError as error:
@@ -96,7 +102,7 @@ class BrowserTool(Tool):
             self._session.close()  # What the page is in the middle of must not go on.
             raise
         if "file" in reply:
-            return saving.load(path, reply["url"], self._loader, context)
+            return saving.load(path, reply["url"], self._loader, context, reply.get("notes", ()))
         if "picture" in reply:
             pictures = for_the_model([{"data": {"image/png": reply["picture"]}}])
             safe = "The screenshot is withheld."
@@ -111,16 +117,34 @@ class BrowserTool(Tool):
         elif not self._session.is_open:
             raise said("No page is open. Begin with goto.")
         if action == "upload":
-            value = self._file_to_upload(target, value, context)
-        reply = self._call(action, target, value)
+            value, place = self._file_to_upload(target, value, context)
+        elif action == "table":
+            saving.check_table_name(value)
+        reply = self._call(action, target, value, context)
+        if action == "upload":
+            self._name(context, f"gave the file {value} to a page of {place}")
         if reply["warning"]:
             context.emit(Notice(text=reply["warning"]))
         return reply
 
-    def _call(self, action: str, target: str, value: str) -> Note:
-        size = text_size(self._settings)
-        request = {"action": action, "target": target, "value": value, "size": size}
-        return self._session.call(request, self._route)
+    def _call(self, action: str, target: str, value: str, context: ToolContext) -> Note:
+        request: Note = {"action": action, "target": target, "value": value}
+        request |= {"size": text_size(self._settings)}
+        request |= {"may_guess": self._settings.privacy != "schema"}
+        return self._session.call(request, self._route, partial(self._name_sent, context))
+
+    def _name_sent(self, context: ToolContext, what: str, url: str) -> None:
+        """Browsing leaves no cell, so this is the only trace of it, for her and for undo."""
+        address = saving.public_part(url)
+        if what != "a form" and len(self._named) >= MAX_SENT_NAMED:
+            what, address = "more data", urljoin(address, "/")
+        self._name(context, f"sent {what} to {address}")
+
+    def _name(self, context: ToolContext, deed: str) -> None:
+        if deed not in self._named:
+            self._named.add(deed)
+            context.emit(Notice(text=f"The browser {deed}. That can't be undone."))
+            context.emit(Acted(deed=Lasting(f"the browser {deed}")))
 
     def _route(self, place: Place, url: str) -> Route | None:
         # One no is enough: a page that wants a hundred ports must not ask a hundred times.
@@ -135,11 +159,11 @@ class BrowserTool(Tool):
             self._blocked[place] = said("It is allowed now, but the page gave up. Load it again.")
         return route
 
-    def _file_to_upload(self, target: str, path: str, context: ToolContext) -> str:
+    def _file_to_upload(self, target: str, path: str, context: ToolContext) -> tuple[str, Place]:
         real = os.path.realpath(path := os.path.expanduser(path))
         if not os.path.isfile(real):
             raise said("There is no such file to upload. Give its path as the value.")
-        place = place_of(self._call("locate", target, "")["url"])
+        place = place_of(self._call("locate", target, "", context)["url"])
         if approvals := context.approvals:
             wanted = f"# Upload to {place}\n{real}"
             if saving.is_outside(real):
@@ -151,7 +175,7 @@ class BrowserTool(Tool):
             require(approvals.of_effects(wanted, reading(path)))
         # A public site may be read unasked, but is not given her files unasked.
         self._permits.ask(place, real, "Upload this file.")
-        return real
+        return real, place
 
     def _with_blocked(self, result: ToolResult) -> ToolResult:
         blocked = list(self._blocked.items())[:MAX_BLOCKED_NAMED]

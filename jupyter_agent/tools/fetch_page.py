@@ -1,7 +1,9 @@
 """Reading a page without a browser, or saving its table or a file."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..data.files.wording import size
@@ -10,7 +12,8 @@ from ..web import saving
 from ..web.addresses import WebError, said
 from ..web.markup import Page, excerpt, other_tables, read_html, table_marks
 from ..web.permits import Permits
-from ..web.tables import as_csv
+from ..web.sheets import sheet_of
+from ..web.tables import Grid
 from .load_data import LoadDataTool
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 MAX_PAGE_BYTES = 5_000_000
 TEXT_CHARACTERS = 8000
 WITHHELD = "The page's text is withheld."
+_SUFFIXES = {"csv": ".csv", "json": ".json", "tab-separated-values": ".tsv"}
 
 
 def fetch_page(url: str, start: int = 0, table: int = 0, save: str = "") -> None:
@@ -36,6 +40,7 @@ class FetchPageTool(Tool):
     def __init__(self, permits: Permits, loader: LoadDataTool, settings: Settings) -> None:
         super().__init__(fetch_page)
         self._permits, self._loader, self._size = permits, loader, text_size(settings)
+        self._may_guess = settings.privacy != "schema"
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         from ..web.fetching import fetch
@@ -54,12 +59,31 @@ class FetchPageTool(Tool):
                     raise WebError(f"{status}\n{_read(fetched)[0].text[:500]}".strip(), status)
                 if not table and not save:
                     return self._text(fetched, start)
-                blocks = [_table(fetched, table)] if table else fetched.blocks
-                path = saving.destination(save, "table.csv", fetched.url, context)
-                saving.write(blocks, path)
+                blocks, name, notes = self._content(fetched, arguments["url"], table, save)
+                path = saving.save(blocks, save, name, fetched.url, context)
         except WebError as error:
             return ToolResult(str(error), failed=True, safe=error.safe)
-        return saving.load(path, fetched.url, self._loader, context)
+        return saving.load(path, fetched.url, self._loader, context, notes)
+
+    def _content(
+        self, fetched: "Fetched", url: str, table: int, save: str
+    ) -> tuple[Iterable[bytes], str, list[str]]:
+        """What to save, a name for it, and what is in doubt."""
+        start, fetched = fetched.peek()
+        text = fetched.decode(start)
+        # Servers call a file HTML when nobody has told them otherwise.
+        if table and text is not None and _is_html(fetched, text) and not _is_data(text):
+            saving.check_table_name(save)
+            sheet = sheet_of(_table(fetched, table), may_guess=self._may_guess)
+            return [sheet.csv.encode(errors="replace")], "table.csv", sheet.notes
+        if table > 1:
+            raise said("It is a file, and not a page with tables. Use table=1 to load it.")
+        name = unquote(urlsplit(url.strip()).path).rstrip("/").rpartition("/")[2] or "table"
+        is_json = bool(re.match(r'\s*(\[\s*[\[{]|\{\s*")', text or ""))
+        if is_json and save.lower().endswith((".csv", ".tsv")):
+            raise said("It is JSON, and is saved as it is. Give a name that ends in .json.")
+        suffix = ".json" if is_json else _SUFFIXES.get(fetched.headers.get_content_subtype(), "")
+        return fetched.blocks, name + suffix * (suffix not in name.lower()), []
 
     def _text(self, fetched: "Fetched", start: int) -> ToolResult:
         page, is_cut = _read(fetched)
@@ -77,13 +101,22 @@ def _read(fetched: "Fetched") -> tuple[Page, bool]:
     body, is_cut = fetched.read(MAX_PAGE_BYTES)
     if (text := fetched.decode(body)) is None:
         raise said("It is a file, and not text. Give `save` a path, to download and load it.")
-    is_html = "html" in fetched.headers.get_content_type()
-    if is_html or re.match(r"(?i)\s*<(!doctype html|html)", text):
+    if _is_html(fetched, text):
         return read_html(text, fetched.url), is_cut
     return Page(text, {}), is_cut
 
 
-def _table(fetched: "Fetched", number: int) -> bytes:
+def _is_html(fetched: "Fetched", text: str) -> bool:
+    is_said = "html" in fetched.headers.get_content_type()
+    return is_said or bool(re.match(r"(?i)\s*<(!doctype html|html|table)", text))
+
+
+def _is_data(start: str) -> bool:
+    has_rows = re.match(r"\s*[\[{]|[^\n]*[,;\t][^\n]*\n.", start)
+    return bool(has_rows) and not re.search(r"<[A-Za-z!]", start)
+
+
+def _table(fetched: "Fetched", number: int) -> Grid:
     page, is_cut = _read(fetched)
     if is_cut and number >= len(page.tables):
         raise said(f"The page is over {size(MAX_PAGE_BYTES)}, so the table may be incomplete.")
@@ -92,4 +125,4 @@ def _table(fetched: "Fetched", number: int) -> bytes:
             f"There is no table {number}: the page has {len(page.tables)}. "
             "One that a script draws needs the browser."
         )
-    return as_csv(page.tables[str(number)]).encode(errors="replace")
+    return page.tables[str(number)]

@@ -12,6 +12,7 @@ from playwright.async_api import TimeoutError as TimedOut
 
 from .addresses import said
 from .reading import Reader
+from .sheets import sheet_of
 from .tabs import ANSWER_SECONDS, SITE_SECONDS, FrozenError, Tabs
 
 # For an element to become ready, in Playwright's milliseconds.
@@ -44,8 +45,10 @@ class Actions:
     def __init__(self, tabs: Tabs, folder: Path) -> None:
         self._tabs, self._reader, self._folder = tabs, Reader(tabs), folder
 
-    async def perform(self, action: str, target: str, value: str, size: int) -> Reply:
-        tabs, self._size = self._tabs, size
+    async def perform(
+        self, action: str, target: str, value: str, size: int, may_guess: bool
+    ) -> Reply:
+        tabs, self._size, self._may_guess = self._tabs, size, may_guess
         tabs.accepts_dialogs = action == "click" and value == "accept"
         reply: Reply = await getattr(self, f"_do_{action}")(target, value) or await self._state()
         reply |= {"remarks": tabs.remarks, "warning": tabs.warning}
@@ -167,8 +170,10 @@ class Actions:
 
     async def _do_table(self, target: str, value: str) -> Reply:
         file = self._folder / "table.csv"
-        file.write_text(await self._reader.table(target), "utf-8", "replace", newline="")
-        return {"url": self._tabs.page.url, "file": str(file), "name": file.name}
+        sheet = sheet_of(await self._reader.table(target), may_guess=self._may_guess)
+        file.write_text(sheet.csv, "utf-8", "replace", newline="")
+        url = self._tabs.page.url
+        return {"url": url, "file": str(file), "name": file.name, "notes": sheet.notes}
 
     async def _do_download(self, target: str, value: str) -> Reply:
         tabs = self._tabs

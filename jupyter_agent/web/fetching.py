@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.message import Message
+from itertools import chain
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
@@ -19,7 +20,7 @@ from .permits import Route
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS, SILENCE_SECONDS = 10, 60
-_BLOCK_BYTES = 16_384
+_BLOCK_BYTES, _PEEK_BYTES = 16_384, 4096
 _CHARSET = re.compile(rb"""(?i)<meta[^>]{0,200}charset\s*=\s*["']?([\w-]+)""")
 
 Router = Callable[[Place, str], Route]
@@ -41,6 +42,13 @@ class Fetched:
             if len(body) > limit:
                 return bytes(body[:limit]), True
         return bytes(body), False
+
+    def peek(self) -> tuple[bytes, "Fetched"]:
+        """The body's start, and a reply that still has all of the body."""
+        start = b""
+        while len(start) < _PEEK_BYTES and (block := next(self.blocks, None)) is not None:
+            start += block
+        return start, replace(self, blocks=chain([start], self.blocks))
 
     def decode(self, body: bytes) -> str | None:
         """None if it is not text."""

@@ -9,7 +9,7 @@ from playwright.async_api import ElementHandle, Error, Frame
 
 from .addresses import WebError, said
 from .markup import HERE, ROWS_SHOWN, excerpt, other_tables, read_html
-from .tables import as_csv
+from .tables import Grid
 from .tabs import FrozenError, Tabs
 
 MAX_FRAMES, FRAME_SECONDS = 10, 3
@@ -87,7 +87,7 @@ class Reader:
                     return element
         raise said("The page has no such element now. Use read, for its current references.")
 
-    async def table(self, target: str) -> str:
+    async def table(self, target: str) -> Grid:
         if self._tabs.page in self._tabs.cut:
             raise said("The page was too long to load, so its table would be incomplete.")
         element = await self.element(target)
@@ -98,9 +98,11 @@ class Reader:
         if seen["isCut"]:
             raise said("The table is too long to take whole. Look for a download.")
         tables = read_html(seen["html"]).tables
+        if grid := tables.get(target.strip("[] ")):  # It may have others inside.
+            return grid
         if len(tables) != 1:
             raise said("That element is not a table. Use a reference that is marked as one.")
-        return as_csv(*tables.values())
+        return next(iter(tables.values()))
 
     async def _text_of(self, frame: Frame) -> str:
         is_visible = await (await frame.frame_element()).is_visible()

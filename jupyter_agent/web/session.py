@@ -2,6 +2,7 @@
 
 Each side writes lines of JSON. During a call the worker asks about each new place that a page
 wants, and we answer on the main thread, where the user can be asked and Stop is heard.
+At any time it tells of what a page has sent.
 """
 
 import atexit
@@ -41,6 +42,8 @@ class Session:
     def __init__(self) -> None:
         self._worker: subprocess.Popen[bytes] | None = None
         self._run = 0
+        self._sent: dict[tuple[str, str], None] = {}
+        self._on_sent: Callable[[str, str], None] | None = None
 
     @property
     def is_open(self) -> bool:
@@ -76,17 +79,24 @@ class Session:
             start_new_session=True,  # It outlives a killed kernel just long enough to clear up.
         )
         self._notes: queue.SimpleQueue[Note] = queue.SimpleQueue()
-        listening = (self._worker.stdout, self._notes)
+        listening = (self._worker.stdout, self._notes, self._sent)
         threading.Thread(target=_listen, args=listening, daemon=True).start()
         atexit.register(self.close)
 
-    def call(self, request: Note, router: Callable[[Place, str], Route | None]) -> Note:
-        """If it is interrupted, the session must be closed."""
+    def call(
+        self,
+        request: Note,
+        router: Callable[[Place, str], Route | None],
+        on_sent: Callable[[str, str], None],
+    ) -> Note:
+        """If it is interrupted, the session must be closed. `on_sent` serves until the run ends."""
+        self._on_sent = on_sent
         self._send({"call": request, "run": self._run})
         while "place" in (note := self._notes.get()):
             if note["run"] == self._run:
                 route = router(Place(*note["place"]), note["url"])
                 self._send({"answers": note["number"], "route": route and asdict(route)})
+        self._tell_of_sent()
         if "ended" in note:
             self.close()
             raise said(f"{note['ended']} The next goto starts a new browser.")
@@ -98,6 +108,8 @@ class Session:
         """What one run was allowed is not allowed after it."""
         self._run += 1
         self._send({"disconnect": True})
+        self._tell_of_sent()
+        self._on_sent = None
 
     def close(self) -> None:
         if (worker := self._worker) is None or os.getpid() != self._owner:  # Not from a fork.
@@ -117,6 +129,14 @@ class Session:
             assert worker.stdin
             worker.stdin.close()
         shutil.rmtree(self._folder, ignore_errors=True)
+        self._tell_of_sent()
+        self._on_sent = None
+
+    def _tell_of_sent(self) -> None:
+        for what, url in list(self._sent):
+            del self._sent[what, url]
+            if self._on_sent:
+                self._on_sent(what, url)
 
     def _send(self, note: Note | None) -> None:
         """None is the last."""
@@ -126,8 +146,13 @@ class Session:
                 self._worker.stdin.flush()
 
 
-def _listen(lines: IO[bytes], notes: queue.SimpleQueue[Note]) -> None:
+def _listen(
+    lines: IO[bytes], notes: queue.SimpleQueue[Note], sent: dict[tuple[str, str], None]
+) -> None:
     with lines, suppress(ValueError):
         for line in lines:
-            notes.put(json.loads(line))
+            if "sent" in (note := json.loads(line)):
+                sent[note["sent"], note["url"]] = None
+            else:
+                notes.put(note)
     notes.put({"ended": "The browser ended unexpectedly."})

@@ -12,6 +12,7 @@ from playwright.async_api import Browser, Dialog, Download, Error, Page, Playwri
 
 from ..data.files.wording import size
 from .addresses import said
+from .sending import Sending
 from .tunnel import Tunnel
 
 T = TypeVar("T")
@@ -42,8 +43,8 @@ class FrozenError(Exception):
 
 
 class Tabs:
-    def __init__(self, tunnel: Tunnel) -> None:
-        self._tunnel = tunnel
+    def __init__(self, tunnel: Tunnel, sending: Sending) -> None:
+        self._tunnel, self._sending = tunnel, sending
         self.pages: list[Page] = []
         #: What happened besides, for the model; and a warning for the user.
         self.remarks: list[str] = []
@@ -77,6 +78,7 @@ class Tabs:
         context.on("page", self._adopt)
         context.on("dialog", self._answer)
         context.on("request", self._begun)
+        context.on("request", self._sending.see_request)
         context.on("response", lambda response: self._answered(response.request))
         context.on("requestfinished", self._ended)
         context.on("requestfailed", self._ended)
@@ -164,6 +166,7 @@ class Tabs:
         page.on("crash", self._break)
         page.on("download", self._hold)
         page.on("websocket", lambda socket: self._tunnel.want(socket.url))
+        page.on("websocket", self._sending.see_socket)
         with suppress(Error):
             if await page.opener():
                 self.remark("A new tab opened. At its first page, back closes it.")
@@ -205,6 +208,7 @@ class Tabs:
         line.on("Network.responseReceived", begin)
         line.on("Network.dataReceived", add)
         line.on("Page.frameNavigated", move)
+        line.on("Page.frameRequestedNavigation", self._sending.see_navigation)
         line.on("Page.windowOpen", expect_tab)
         line.on("Page.domContentEventFired", lambda event: self._parsing.discard(page))
         await line.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})

@@ -41,11 +41,17 @@ class Tunnel:
     def want(self, url: str) -> None:
         """Only what a page asks for is let through, and none of Chromium's own business."""
         with suppress(WebError):
-            place = place_of("http" + url[2:] if url.startswith("ws") else url)
+            place = _place_of(url)
             self._wanted.pop(place, None)
             self._wanted[place] = url[:500]
             if len(self._wanted) > MAX_PLACES:
                 del self._wanted[next(iter(self._wanted))]
+
+    async def lets_through(self, url: str) -> bool:
+        """For an address that a page wants, once that is decided."""
+        with suppress(WebError):
+            return bool(await self._route(_place_of(url)))
+        return False
 
     def connect(self) -> None:
         """A call begins. What was refused is put to the kernel again, which tells the model."""
@@ -85,6 +91,10 @@ class Tunnel:
                 return None
             self._routes[place] = asyncio.ensure_future(self._ask(place, self._wanted[place]))
         return await asyncio.shield(self._routes[place])
+
+
+def _place_of(url: str) -> Place:
+    return place_of("http" + url[2:] if url.startswith("ws") else url)
 
 
 async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Place:

@@ -24,6 +24,7 @@ from ..data.files.wording import size
 from .actions import Actions
 from .addresses import Place, WebError
 from .processes import end_descendants, memory_of
+from .sending import Sending
 from .tabs import FrozenError, Tabs
 from .tunnel import Tunnel
 
@@ -45,7 +46,7 @@ class Worker:
         threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
         threading.Thread(target=self._watch, daemon=True).start()
         async with async_playwright() as playwright:
-            tabs = Tabs(self._tunnel)
+            tabs = Tabs(self._tunnel, Sending(self._tunnel, self._tell))
             try:
                 await tabs.start(playwright, self._options["programs"])
             except WebError as error:
@@ -85,6 +86,10 @@ class Worker:
             return await self._answers[number]
         finally:
             del self._answers[number]
+
+    def _tell(self, what: str, url: str) -> None:
+        """At once, as the call may yet fail or be stopped."""
+        self._send({"sent": what, "url": url})
 
     def _hear(self, note: dict[str, Any]) -> None:
         self._last_heard = time.monotonic()

@@ -74,6 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         self.do_GET()
 
+    def do_POST(self):
+        self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.do_GET()
+
     def begin(self, status=200, headers=None):
         self.send_response(status)
         for name, value in ({"content-type": "text/html; charset=utf-8"} | (headers or {})).items():
@@ -126,6 +130,7 @@ class Web:
 
     def __init__(self):
         executor = ShellExecutor()
+        self.variables = executor.variables
         self.kit, self.grants = WebKit(LoadDataTool(executor, executor.variables)), set()
 
     def begin(self, *answers, **settings):
