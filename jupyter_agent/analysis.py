@@ -62,6 +62,7 @@ class DataAnalysisAgent(Analyst):
                 self._briefer.chosen_notes = names
                 self._skills.choose(names)
                 return self._more.pick(names)
+        self._skills.match(is_crowded=bool(self._more.many))
         yield from super()._pick_tools()
 
     def _search_elsewhere(self, words: str) -> list[str]:

@@ -137,7 +137,8 @@ class Analyst(ToolCallAgent):
     def _pick_tools(self) -> Iterator[Event]:
         yield from ()
         if self._more.many:
-            self._more.pick(self._more.ranked(self._prompt))
+            wanted = filter(None, map(self._tools.get, set(self._wanted())))
+            self._more.pick(self._more.ranked(self._prompt), beside=list(wanted))
 
     def _search_elsewhere(self, words: str) -> list[str]:
         return notes_on(words)

@@ -137,6 +137,7 @@ def test_chosen_skills_count_as_matched_but_not_those_kept_for_the_user(home):
     kit, run = SkillKit(dict), a_run("Use the deploy skill.")
     assert kit.catalogue(run.settings).keys() == shelf().skills.keys() - {"deploy"}
     kit.begin(run)
+    kit.match(is_crowded=False)
     assert kit.news({}, "").text == ""
     kit.choose(["time-series", "deploy", "unknown"])
     news = kit.news({}, "")

@@ -212,6 +212,14 @@ def test_of_many_tools_the_relevant_are_sent_and_the_rest_can_be_found(crowded, 
     assert "penguin_census" in model.offered(2)
 
 
+def test_a_plan_and_a_shipped_skill_stay_within_the_same_size(crowded, model):
+    model.script("No.")
+    crowded.ask("Find out why the penguins stopped nesting this month, and write it up.")
+    assert {"plan", "penguin_census"} < set(model.offered())
+    assert "the skill tool has write-report" in model.sent()
+    assert len(json.dumps(model.requests[0])) < 6000
+
+
 def test_the_model_may_choose_instead(crowded, model):
     crowded.execute("%config JupyterAgent.retrieval = 'model'")
     model.script("1. `penguin_census`\n2. write-report", "Many.")

@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..tools.skill import SkillTool
 from .finding import Finder
 from .inputs import InputError
-from .library import Library, Shelf
+from .library import SHIPPED, Library, Shelf
 from .sequence import Sequence
 from .skill import Skill
 from .telling import bundled_file, introduction, listing
@@ -43,9 +43,18 @@ class SkillKit(Kit):
         self._now = now = _InRun(run, self.library.shelf(run.settings), self._variables)
         if run.options.skill:
             now.use(now.shelf.named(run.options.skill))
-        elif not run.is_small and (matched := now.shelf.matcher.best(run.prompt)):
-            now.use(matched)
         return self.known_tools()
+
+    def match(self, *, is_crowded: bool) -> None:
+        """Where she has many tools of her own, those get the room, and a shipped skill a line."""
+        now = self._now
+        if now is None or now.run.is_small or now.run.options.skill:
+            return
+        matched = now.shelf.matcher.best(now.run.prompt)
+        if matched and is_crowded and matched.path.is_relative_to(SHIPPED):
+            now.hint = f"If no tool fits, the skill tool has {matched.name}."
+        elif matched:
+            now.use(matched)
 
     def known_tools(self) -> Iterable[Tool]:
         return [self._tool]
@@ -70,7 +79,7 @@ class SkillKit(Kit):
 class _InRun:
     def __init__(self, run: Run, shelf: Shelf, variables: Callable[[], Mapping[str, Any]]) -> None:
         self.run, self.shelf, self._variables = run, shelf, variables
-        self.needs_tool = False
+        self.needs_tool, self.hint = False, ""
         self._in_use: dict[str, Skill] = {}
         self._told: set[str] = set()
         self._sequences: deque[tuple[Skill, Sequence]] = deque()
@@ -90,7 +99,7 @@ class _InRun:
         faults = {_FAULT + fault: "" for fault in self.shelf.faults if _FAULT + fault not in known}
         for fault in faults:
             self._say(fault.removeprefix(_FAULT))
-        parts = [Briefing("", faults, is_safe=True)]
+        parts, self.hint = [Briefing(self.hint, faults, is_safe=True)], ""
         for name, skill in () if self.run.is_small else self._in_use.items():
             if name in self._told and _SKILL + name in known:
                 continue

@@ -55,9 +55,9 @@ class MoreTools(Tool):
         names = [*spelled, *(hit.key for hit in index.search(words, loosely=True))]
         return [name for name in dict.fromkeys(names) if name in self.many]
 
-    def pick(self, names: Sequence[str]) -> None:
+    def pick(self, names: Sequence[str], beside: Sequence[Tool] = ()) -> None:
         """The last request's are dropped only for new ones, which change the request anyway."""
-        picked = {held.name for held in self._best(names)}
+        picked = {held.name for held in self._best(names, beside)}
         if not picked <= self._picked or not self._next_best:
             is_short = len(", ".join(self.many)) <= NAMES_BUDGET
             rest = [name for name in (self.many if is_short else names) if name not in picked]
@@ -78,9 +78,10 @@ class MoreTools(Tool):
     def cleanup(self) -> None:
         self._fetched, self._picked, self._next_best = set(), set(), []
 
-    def _best(self, names: Sequence[str]) -> Sequence[Tool]:
+    def _best(self, names: Sequence[str], beside: Sequence[Tool] = ()) -> Sequence[Tool]:
+        """Those that go `beside` them, such as `plan`, take their share of the budget first."""
         tools = [self.many[name] for name in names if name in self.many][:MAX_PICKED]
-        return _fitting(tools) or tools[:1]
+        return _fitting([*beside, *tools])[len(beside) :] or tools[:1]
 
     def _fetch(self, name: str) -> ToolResult:
         """Get a tool by its name, or search the tools, notes and skills."""
