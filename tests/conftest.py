@@ -123,6 +123,17 @@ def provider(servers, monkeypatch):
     return start
 
 
+def _site():
+    from support.web import Site
+
+    with Site() as started:
+        yield started
+
+
+site = pytest.fixture(_site, name="site")
+other = pytest.fixture(_site, name="other")
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright

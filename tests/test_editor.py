@@ -202,3 +202,12 @@ def test_a_scripts_imported_names_are_reloaded(model, tmp_path):
     edit = call("editor", action="replace", path="h.py", old="1", text="22")
     model.script(Reply(calls=(edit,)), "Done.")
     assert b"A is 22" in subprocess.check_output([sys.executable, "s.py"], cwd=tmp_path)
+
+
+def test_it_works_through_the_text_protocol(kernel, model, tmp_path):
+    kernel.execute("%config JupyterAgent.protocol = 'text'")
+    given = '{"action": "create", "path": "notes.txt", "text": "Kept."}'
+    model.script(f'<tool_call>{{"name": "editor", "arguments": {given}}}</tool_call>', "Done.")
+    assert kernel.ask("Write it down.", "--mode general").ok
+    assert "tools" not in model.requests[0]
+    assert (tmp_path / "notes.txt").read_text().strip() == "Kept."

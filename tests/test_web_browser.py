@@ -17,7 +17,7 @@ from jupyter_agent.agent.questions import Answer
 from jupyter_agent.web import permits, session, tabs
 
 from support.kernel import wait_until
-from support.web import SALES, Site, Web, alive, attachment, endless, redirect, ref, silent
+from support.web import SALES, Web, alive, attachment, endless, redirect, ref, silent
 
 pytestmark = pytest.mark.browser
 
@@ -37,18 +37,6 @@ FORM = """<title>Form</title><p hidden>unseen</p><p id=log></p>
 UPLOAD = """<input type=file id=field name=File hidden
 onchange="files[0].text().then(text => document.body.append(text))">
 <button onclick="field.click()">Choose</button>"""
-
-
-@pytest.fixture
-def site():
-    with Site() as started:
-        yield started
-
-
-@pytest.fixture
-def other():
-    with Site() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")

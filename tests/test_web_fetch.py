@@ -22,18 +22,6 @@ from support.web import SALES, Site, Web, calls, endless, redirect, silent
 
 
 @pytest.fixture
-def site():
-    with Site() as started:
-        yield started
-
-
-@pytest.fixture
-def other():
-    with Site() as started:
-        yield started
-
-
-@pytest.fixture
 def web(site, tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")

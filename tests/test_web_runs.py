@@ -14,17 +14,11 @@ import pytest
 
 from support.kernel import text_of, users_environment, wait_until
 from support.replies import chart
-from support.web import SALES, Site, alive, attachment, calls, ref, silent
+from support.web import SALES, alive, attachment, calls, ref, silent
 
 pytestmark = pytest.mark.browser
 
 GENERAL = "--mode general --approve none"
-
-
-@pytest.fixture
-def site():
-    with Site() as started:
-        yield started
 
 
 def goto(url):
