@@ -20,3 +20,6 @@ def test_a_command_is_approved_and_the_undo_button_restores_a_file(open_notebook
     page.press("Undo")
     wait_until(lambda: notes.read_text() == "tea\n", "the file to be restored")
     page.see("Restored the file notes.txt.")
+    page.page.locator(".jp-agent-offers").get_by_role("button", name="Undo").wait_for(
+        state="detached"
+    )
