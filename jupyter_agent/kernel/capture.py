@@ -52,14 +52,17 @@ class StepCapture:
             self._show_tail()
 
     def _take(self, kind: str, content: Json) -> bool:
+        if kind == "comm_msg":
+            self._watch_output_widget(content)
+        # Without the lock: the sender may hold another, which the listener is waiting for.
+        if kind not in _OUTPUT_KINDS and kind != "update_display_data":
+            return False
         with self._lock:
-            if kind == "comm_msg":
-                self._watch_output_widget(content)
             if kind == "update_display_data":
                 owner = self._displays.get(_display_id(content))
                 return owner is not None and owner._update(content)
             # `with Output():` is captured by the front end, which needs the messages for that.
-            if kind not in _OUTPUT_KINDS or self._capturing_widgets:
+            if self._capturing_widgets:
                 return False
             if kind == "clear_output":
                 self._clear_before_next = True
