@@ -151,13 +151,12 @@ def test_names_are_read_from_any_text(source):
     assert read | bound <= {"x", "get_ipython"}
 
 
-def test_what_may_not_repeat_is_inherited():
+def test_what_may_not_repeat_is_found_in_its_own_cell():
     graph = Graph(code_cells([START, "k = np.random.rand(), pd.Timestamp.now()", "k + gone"]))
-    traits = graph.traits("c2")
-    assert (traits.unseeded, traits.clock, traits.files_read) == (True, True, {"in.csv"})
-    assert not graph.traits("c2", inherited=False).unseeded
-    assert graph.unmade("c2") == {"gone"}
-    assert graph.dependents("c1") == {"c2"}
+    reading, drawing, using = map(graph.traits, graph.ids)
+    assert reading.files_read == {"in.csv"}
+    assert (drawing.unseeded, drawing.clock, using.unseeded) == (True, True, False)
+    assert graph.facts[2].unmade == {"gone"}
 
 
 def test_a_variable_is_explained_with_or_without_source():

@@ -4,13 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jupyter_agent.guard.source import foreseen
+from jupyter_agent.guard.places import Places
+from jupyter_agent.guard.source import scan
 
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.csv").touch()
+
+
+def foreseen(code, namespace, made=()):
+    """All that the cell may do. `made` has the absolute paths that the run created."""
+    return [*dict.fromkeys(one.effect for one in scan(code, namespace, Places(made)).sightings)]
 
 
 def seen(code, namespace=None, made=()):

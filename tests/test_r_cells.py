@@ -123,7 +123,7 @@ def test_pruning_follows_frames_files_and_rs_state(case):
 def test_a_draw_without_a_seed_is_noticed():
     cells = [ran("%%R\nrnorm(1)"), ran("%%R\nset.seed(1); sample(3)")]
     graph = Graph(cells)
-    assert [graph.traits(cell.id, inherited=False).unseeded for cell in cells] == [True, False]
+    assert [graph.traits(cell.id).unseeded for cell in cells] == [True, False]
 
 
 @pytest.mark.parametrize(

@@ -31,31 +31,13 @@ class Graph:
         """These cells, and all that must run before them."""
         return {self.ids[position] for position in self.closure(map(self.position, cell_ids))}
 
-    def dependents(self, cell_id: str) -> set[str]:
-        """The cells below that need this one, directly or not."""
-        position = self.position(cell_id)
-        found = self._readers(lambda write: write.cell == position)
-        return {self.ids[one] for one in found if one != position}
-
     def makers(self, name: str) -> list[str]:
         """The cells that gave a variable the value that it has at the end, in order."""
         return [self.ids[touch.position] for touch in self.history(name)]
 
-    def unmade(self, cell_id: str) -> set[str]:
-        """The names that a cell reads and no cell above makes."""
-        return set(self.facts[self.position(cell_id)].unmade)
-
-    def traits(self, cell_id: str, inherited: bool = True) -> Traits:
-        """What a cell does that may not repeat, with all that it needs if `inherited`."""
-        position, found = self.position(cell_id), Traits()
-        for one in self.closure([position]) if inherited else [position]:
-            traits = self.facts[one].traits
-            found.unseeded |= traits.unseeded
-            found.clock |= traits.clock
-            found.files_read |= traits.files_read
-            found.files_written |= traits.files_written
-            found.packages |= traits.packages
-        return found
+    def traits(self, cell_id: str) -> Traits:
+        """What a cell does that may not repeat."""
+        return self.facts[self.position(cell_id)].traits
 
     def position(self, cell_id: str) -> int:
         if cell_id not in self._positions:

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf")
-USAGE = "-o OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]"
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:

@@ -66,7 +66,7 @@ class Causes:
             yield f"a changed file: {name_of(path, self._origin.folder)} {how}"
 
     def _in_the_code(self, needed: list[str]) -> Iterator[str]:
-        traits = [(one, self._graph.traits(one, inherited=False)) for one in needed]
+        traits = [(one, self._graph.traits(one)) for one in needed]
         for one in [one for one, own in traits if own.unseeded][:1]:
             yield f"no seed: cell {self._numbers[one]} draws random numbers without one"
         # A cell above that only times itself is an unlikely cause.

@@ -251,5 +251,5 @@ class Export:
 
 
 def _modules(graph: Graph) -> list[str]:
-    found = (graph.traits(cell_id, inherited=False).packages for cell_id in graph.ids)
+    found = (graph.traits(cell_id).packages for cell_id in graph.ids)
     return sorted({name.partition(".")[0] for names in found for name in names})

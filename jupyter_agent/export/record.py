@@ -87,7 +87,7 @@ def files_named(graph: Graph, cell_ids: Iterable[str], folder: Path) -> set[Path
     """The files that these cells' code reads, but for those that a cell above has written."""
     wanted, written, found = set(cell_ids), set[str](), set[Path]()
     for cell_id in graph.ids:
-        traits = graph.traits(cell_id, inherited=False)
+        traits = graph.traits(cell_id)
         for name in traits.files_read - written if cell_id in wanted else ():
             path = os.path.normpath(folder / os.path.expanduser(name))
             pattern = "*".join(map(glob.escape, path.split("*")))

@@ -3,12 +3,11 @@
 import ast
 import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import FunctionType
 from typing import Any
 
-from ..agent.effects import Effect
 from ..source import parse_cell
 from . import calls, magics, values
 from .findings import Findings
@@ -24,12 +23,6 @@ MAX_FOLLOWED_NODES = 20_000
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _FETCHES = re.compile(r"(to_)?(df|pl|arrow.*)|fetch.*")
-
-
-def foreseen(code: str, namespace: Mapping[str, Any], made: Container[str] = ()) -> list[Effect]:
-    """All that the cell may do. `made` has the absolute paths that the run created."""
-    sightings = scan(code, namespace, Places(made)).sightings
-    return list(dict.fromkeys(sighting.effect for sighting in sightings))
 
 
 def scan(code: str, namespace: Mapping[str, Any], places: Places) -> Findings:
