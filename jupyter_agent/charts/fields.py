@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ..figures.painter import drawable
+from ..phrases import clipped
 from .code import literal
 
 Column = Any  # A Series of any dtype.
@@ -107,7 +108,7 @@ def plain_text(text: str, limit: int) -> str:
     """Vega-Lite pastes titles into expressions, where a backslash would escape the next quote."""
     text = " ".join(drawable(text).replace("\\", "∖").split())
     text += " " * bool(RESERVED.fullmatch(text))
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return clipped(text, limit)
 
 
 def capitalised(words: str) -> str:

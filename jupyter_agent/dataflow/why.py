@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from ..phrases import clipped
 from .cells import source_of
 from .graph import Graph
 
@@ -61,7 +62,7 @@ def _unknown(graph: Graph, name: str) -> str:
 def _line(cell: Mapping[str, Any], number: int) -> str:
     lines = source_of(cell).split("\n")
     line = next((one.strip() for one in lines[number - 1 :] if one.strip()), "")
-    return line if len(line) <= MAX_LINE else f"{line[: MAX_LINE - 1]}…"
+    return clipped(line, MAX_LINE)
 
 
 def _few(entries: list[str]) -> list[str]:

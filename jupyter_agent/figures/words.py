@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..phrases import clipped
+
 MAX_LISTED = 12
 MAX_LABEL_CHARACTERS = 40
 MAX_DESCRIPTION_CHARACTERS = 1200
@@ -19,7 +21,7 @@ def label(value: Any) -> str:
     if isinstance(value, float):
         return number(value)
     text = " ".join(str(value).split()).removesuffix("T00:00:00").removesuffix(" 00:00:00")
-    return text if len(text) <= MAX_LABEL_CHARACTERS else text[: MAX_LABEL_CHARACTERS - 1] + "…"
+    return clipped(text, MAX_LABEL_CHARACTERS)
 
 
 def listed(items: Sequence[str]) -> str:

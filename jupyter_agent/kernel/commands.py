@@ -11,9 +11,10 @@ from ..models.choose import choose_model
 from ..notebook.cells import commented
 from ..notebook.edits import Update
 from ..notebook.metadata import SKIP_TAG, is_answered, new_marker
+from ..phrases import counted
 from ..privacy.gate import what_leaves
 from ..project import project_root, set_trust
-from ..widgets.summary import counted, money
+from ..widgets.summary import money
 from .context import next_settings, show_context
 from .conversation import Conversation
 from .exporting import export

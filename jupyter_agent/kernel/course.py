@@ -14,10 +14,10 @@ from ..agent.recaps import without_run
 from ..data.values import listed
 from ..errors import AgentError
 from ..notebook.metadata import Cell, own_marker
+from ..phrases import counted
 from ..undo import summary
 from ..undo.journal import Obstacles
 from ..widgets.report import RunReport
-from ..widgets.summary import counted
 from .hosts import open_host
 from .loading import LoadRun
 from .origin import Origin

@@ -10,7 +10,7 @@ from ..errors import AgentError, UsageError
 from ..mcp_client.config import BadEntryError, Entry, parse_entry, user_file
 from ..mcp_client.schemas import tool_name
 from ..mcp_client.servers import Server, Servers, disconnect, wait
-from ..widgets.summary import counted
+from ..phrases import counted
 from .context import next_settings
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from ..data.masking import masked
 from ..errors import AgentError, UsageError
 from ..notebook.cells import cells_of
 from ..notebook.metadata import RAISES_TAG, Cell, is_answered, own_marker
+from ..phrases import counted
 from ..skills.library import SHIPPED
 from ..skills.saving import check_name, save, template, without_edits
-from ..widgets.summary import counted
 from .context import next_settings
 from .conversation import Conversation
 from .course import around

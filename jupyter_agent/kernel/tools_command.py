@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from ..agent.switches import Switches
 from ..agent.tool import Tool
 from ..errors import UsageError
+from ..phrases import clipped, counted
 from ..user_tools.registry import from_packages
-from ..widgets.summary import counted
 from .conversation import Conversation
 
 USAGE = "%agent tools [PATTERN]... | on PATTERN... | off PATTERN..."
@@ -44,7 +44,7 @@ def _list(tools: list[Tool], switches: Switches) -> None:
     for held in shown:
         words = " ".join(held.description.partition("\n\n")[0].split())
         line = f"{'on' if switches.is_on(held.name) else 'off':3}  {held.name:{width}}  {words}"
-        print(line.rstrip() if len(line) <= LINE_CHARACTERS else line[: LINE_CHARACTERS - 1] + "…")
+        print(clipped(line, LINE_CHARACTERS).rstrip())
     if len(tools) > len(shown):
         print(f"And {len(tools) - len(shown):,} more. Narrow the list, as in: %agent tools sales*")
     for fault in from_packages()[1]:

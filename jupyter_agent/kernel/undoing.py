@@ -9,9 +9,10 @@ from ..errors import AgentError
 from ..notebook.edits import Edit, Outputs, Remove, Update
 from ..notebook.metadata import SKIP_TAG, Cell, is_edited, own_marker
 from ..notebook.outputs import display_data
+from ..phrases import counted
 from ..undo.summary import done_lines
 from ..widgets.markup import final_bundle
-from ..widgets.summary import Summary, counted, from_json
+from ..widgets.summary import Summary, from_json
 from .conversation import Conversation
 from .origin import Origin
 from .past import PastRun

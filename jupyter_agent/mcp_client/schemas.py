@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 from ..agent.observations import plain, without_markers
+from ..phrases import clipped
 
 MAX_NAME = 64
 MAX_DESCRIPTION = 1000
@@ -46,7 +47,7 @@ def bounded(text: object, limit: int) -> str:
     """One line, without the invisible characters in which instructions can hide."""
     words = plain(text).split() if isinstance(text, str) else ()
     line = without_markers("".join(filter(str.isprintable, " ".join(words)[: 2 * limit])))
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return clipped(line, limit)
 
 
 def parameters_of(schema: Json) -> tuple[Json, dict[str, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
+from ..phrases import clipped
 from .checklist import Item
 from .report import Attempt, RunReport
 from .summary import Summary
@@ -95,8 +96,7 @@ def _attempts(attempts: Sequence[Attempt]) -> str:
 
 
 def _first_line(text: str) -> str:
-    line = text.partition("\n")[0]
-    return line if len(line) <= 100 else line[:99] + "…"
+    return clipped(text.partition("\n")[0], 100)
 
 
 def _code(code: str) -> str:

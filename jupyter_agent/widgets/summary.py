@@ -5,6 +5,7 @@ from math import isfinite
 from typing import Any, TypeVar
 
 from ..agent.events import Usage
+from ..phrases import counted
 
 T = TypeVar("T", "Summary", Usage)
 
@@ -83,10 +84,6 @@ def money(usage: Usage) -> str:
     if not cost:
         return "cost unknown"
     return f"{amount} and {counted(usage.unpriced_requests, 'request')} of unknown cost"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

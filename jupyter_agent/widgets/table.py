@@ -6,6 +6,7 @@ import pandas as pd
 from traitlets import Unicode
 
 from ..charts.source import name_of
+from ..phrases import clipped
 from .answering import AnsweringWidget, Json
 from .rows import Positions, matching, sorted_positions
 
@@ -90,5 +91,4 @@ def texts(column: "pd.Series[Any]") -> list[str | None]:
 
 
 def cut(text: str) -> str:
-    text = text if len(text) <= MAX_CELL_CHARACTERS else text[: MAX_CELL_CHARACTERS - 1] + "…"
-    return text.encode("utf-8", "replace").decode()
+    return clipped(text, MAX_CELL_CHARACTERS).encode("utf-8", "replace").decode()

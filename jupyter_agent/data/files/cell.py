@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import UsageError
+from ...phrases import counted
 from .cleaning import Cleaning
 from .code import INDENT, Code, call, indented, literal
 from .columns import Column, doubts, read_columns
 from .header import unique
 from .table import Table
-from .wording import counted, listed
+from .wording import listed
 
 _NOTED_FILES = 3
 

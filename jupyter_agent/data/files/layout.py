@@ -8,13 +8,14 @@ from itertools import pairwise
 from typing import Any
 
 from ...errors import UsageError
+from ...phrases import counted
 from .code import Code
 from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer
 from .header import end_of_preamble, find_header, unique
 from .rows import Profile, Row
 from .totals import find_totals, find_wholes
 from .values import is_word
-from .wording import counted, listed, numbered, quoted
+from .wording import listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
 _AGAIN, _HEADING = "the header again", "a heading"

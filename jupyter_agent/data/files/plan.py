@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import UsageError
+from ...phrases import counted
 from .cell import Part, frame_part
 from .code import comments, printable
 from .delimited import inspect_text
@@ -19,7 +20,7 @@ from .records import inspect_json
 from .sources import Source, find_sources, is_pattern, refusing
 from .stores import database_part, inspect_columnar, unpacked_size
 from .table import Table
-from .wording import counted, listed, quoted
+from .wording import listed, quoted
 
 # The memory that reading takes at its peak, for each byte of the unpacked file.
 _MEMORY_PER_BYTE = {"text": 4, "json": 12, "excel": 4, "parquet": 3, "feather": 3}

@@ -6,12 +6,13 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import UsageError
+from ...phrases import counted
 from .cell import Part, path_code, path_imports
 from .code import Code, call, sql_name
 from .memory import fits
 from .sources import Source, choose
 from .table import Table
-from .wording import counted, listed, quoted
+from .wording import listed, quoted
 
 _BYTES_PER_VALUE = 40
 _SQLITE_TABLES = (

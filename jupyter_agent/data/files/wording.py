@@ -3,20 +3,17 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from ...phrases import clipped
 from .code import printable
 
 
 def quoted(text: str, limit: int = 40) -> str:
     text = " ".join(printable(text).split())
-    return f"'{text if len(text) <= limit else text[: limit - 1] + '…'}'"
+    return f"'{clipped(text, limit)}'"
 
 
 def listed(texts: Iterable[str], most: int = 4) -> str:
     return _some([quoted(text) for text in texts], most)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> str:
