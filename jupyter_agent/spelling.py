@@ -8,12 +8,14 @@ import keyword
 import math
 import pathlib
 import sys
+import textwrap
 import uuid
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 LINE_CHARACTERS = 88
+INDENT = "    "
 
 
 class UnspellableError(Exception):
@@ -24,11 +26,29 @@ def is_name(text: str) -> bool:
     return text.isidentifier() and not keyword.iskeyword(text)
 
 
+def text_code(text: str) -> str:
+    """In double quotes, as formatters write it, unless it has some of its own."""
+    written = repr(str(text))
+    return written if '"' in text else f'"{written[1:-1]}"'
+
+
+def indented(code: str) -> str:
+    return textwrap.indent(code, INDENT)
+
+
+def bracketed(
+    opening: str, items: Sequence[str], closing: str, width: int = LINE_CHARACTERS
+) -> str:
+    """On one line if that fits, and else with a line for each item."""
+    line = f"{opening}{', '.join(items)}{closing}"
+    if not items or (len(line) <= width and "\n" not in line):
+        return line
+    return "\n".join([opening, *(indented(f"{item},") for item in items), closing])
+
+
 def call_code(start: str, arguments: Sequence[str]) -> str:
     """`start` is all that comes before the bracket."""
-    if len(line := f"{start}({', '.join(arguments)})") <= LINE_CHARACTERS:
-        return line
-    return "\n".join([f"{start}(", *(f"    {argument}," for argument in arguments), ")"])
+    return bracketed(f"{start}(", arguments, ")")
 
 
 class Speller:
@@ -75,8 +95,7 @@ class Speller:
         if value is None or kind in (bool, int, float, bytes):
             return repr(value)
         if kind is str:
-            has_quotes = "'" in value or '"' in value
-            return repr(value) if has_quotes else f'"{repr(value)[1:-1]}"'
+            return text_code(value)
         if kind is dict:
             return f"{{{', '.join(f'{self.value(k)}: {self.value(v)}' for k, v in value.items())}}}"
         if kind in (list, tuple, set, frozenset):

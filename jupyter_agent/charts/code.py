@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from keyword import iskeyword
 from typing import Any
 
-from ..data.files.code import indented
-from ..data.files.code import literal as quoted
+from .. import spelling
+from ..spelling import indented, text_code
 
 WIDTH = 84
 _MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
@@ -16,7 +16,7 @@ _MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
 
 def literal(value: Any) -> str:
     if isinstance(value, str):
-        return quoted(value)
+        return text_code(value)
     if isinstance(value, list):
         return bracketed("[", [literal(item) for item in value], "]")
     if isinstance(value, float):
@@ -32,10 +32,7 @@ def call(function: str, /, *arguments: str, **keywords: str | None) -> str:
 
 
 def bracketed(opening: str, items: Sequence[str], closing: str) -> str:
-    line = f"{opening}{', '.join(items)}{closing}"
-    if not items or (len(line) <= WIDTH and "\n" not in line):
-        return line
-    return "\n".join([opening, *(indented(f"{item},") for item in items), closing])
+    return spelling.bracketed(opening, items, closing, WIDTH)
 
 
 def assign(columns: Mapping[str, str]) -> str:

@@ -16,6 +16,7 @@ from typing import Any
 from ..declarations import BrokenFileError, Declaration, read_declaration
 from ..r.magic import is_r_cell
 from ..source import as_python, parse_cell
+from ..spelling import text_code
 from .columns import SORTS, sorts_of
 from .inputs import Input, read_inputs
 
@@ -223,9 +224,9 @@ def _literals(values: Mapping[str, Any]) -> dict[str, str]:
 def _literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
-    text = repr(value)
     if isinstance(value, str):
-        return f'"{text[1:-1]}"' if '"' not in value else text
+        return text_code(value)
+    text = repr(value)
     return f"({text})" if text.startswith("-") else text  # Or `$x ** 2` would lose its sign.
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from ...errors import UsageError
 from ...phrases import counted
+from ...spelling import INDENT, indented
 from .cleaning import Cleaning
-from .code import INDENT, Code, call, indented, literal
+from .code import Code, call, literal
 from .columns import Column, doubts, read_columns
 from .header import unique
 from .table import Table

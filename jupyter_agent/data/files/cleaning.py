@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from ...spelling import indented
 from . import dates
-from .code import Code, call, indented, literal, pattern
+from .code import Code, call, literal, pattern
 from .columns import Column
 from .numbers import replacements
 from .table import Table

@@ -3,8 +3,9 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 
+from ...spelling import INDENT, text_code
+
 WIDTH = 88
-INDENT = "    "
 _ITEMS_ON_OWN_LINES = 12
 
 
@@ -16,8 +17,7 @@ def literal(value: object, depth: int = 0) -> str:
     if isinstance(value, Code):
         return value
     if isinstance(value, str):
-        text = repr(str(value))
-        return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in value else text
+        return text_code(value)
     if isinstance(value, Mapping):
         items = [f"{literal(key)}: {literal(item, depth + 1)}" for key, item in value.items()]
         if len(items) > _ITEMS_ON_OWN_LINES:
@@ -40,10 +40,6 @@ def call(function: str, /, *arguments: object, **options: object) -> Code:
     items = [literal(argument, 1) for argument in arguments]
     items += [f"{name}={literal(value, 1)}" for name, value in options.items()]
     return Code(_bracketed(f"{function}(", items, ")", 0))
-
-
-def indented(code: str) -> str:
-    return textwrap.indent(code, INDENT)
 
 
 def comments(sentences: Iterable[str]) -> list[str]:

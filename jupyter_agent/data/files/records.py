@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from ...errors import UsageError
-from .code import INDENT, Code, call, indented, literal
+from ...spelling import INDENT, indented
+from .code import Code, call, literal
 from .delimited import blocks
 from .encoding import Encoding, find_encoding
 from .sources import Source, choose
