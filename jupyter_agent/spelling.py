@@ -10,8 +10,9 @@ import pathlib
 import sys
 import textwrap
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import reduce
+from itertools import count
 from typing import Any
 
 LINE_CHARACTERS = 88
@@ -24,6 +25,16 @@ class UnspellableError(Exception):
 
 def is_name(text: str) -> bool:
     return text.isidentifier() and not keyword.iskeyword(text)
+
+
+def numbered_names(stem: str) -> Iterator[str]:
+    """`stem`, `stem_2`, `stem_3` and so on."""
+    yield stem
+    yield from (f"{stem}_{number}" for number in count(2))
+
+
+def free_name(stem: str, taken: Container[str]) -> str:
+    return next(name for name in numbered_names(stem) if name not in taken)
 
 
 def text_code(text: str) -> str:

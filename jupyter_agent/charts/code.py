@@ -4,11 +4,10 @@ import io
 import re
 import tokenize
 from collections.abc import Mapping, Sequence
-from keyword import iskeyword
 from typing import Any
 
 from .. import spelling
-from ..spelling import indented, text_code
+from ..spelling import indented, is_name, text_code
 
 WIDTH = 84
 _MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
@@ -39,7 +38,7 @@ def assign(columns: Mapping[str, str]) -> str:
     """The step of a chain that sets these columns to these expressions of the frame `d`."""
     items = [
         f"{name}=lambda d: {code}"
-        if name.isascii() and name.isidentifier() and not iskeyword(name)
+        if name.isascii() and is_name(name)
         else f"**{{{literal(name)}: lambda d: {code}}}"
         for name, code in columns.items()
     ]

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from itertools import count
 from typing import Any
 
 from ..notebook.metadata import source_hash
+from ..spelling import numbered_names
 from .code import with_imports
 from .drawing import Drawing
 from .insights import Insight, find_insights
@@ -53,7 +53,7 @@ class Plan:
 
 
 def free_name(variables: Mapping[str, Any], stem: str = "chart_data") -> str:
-    names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
+    names = numbered_names(stem)
     return next(n for n in names if n not in variables and rows_name(n) not in variables)
 
 

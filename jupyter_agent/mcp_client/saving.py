@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from ..agent.events import Notice
 from ..agent.tool import ToolContext, ToolResult
 from ..errors import AgentError
 from ..figures.pictures import for_the_model
+from ..spelling import numbered_names
 from ..tools.load_data import LoadDataTool
 from ..tools.python import PythonTool, StepEndedError
 from .results import File
@@ -69,8 +69,8 @@ class Saver:
 def _write(file: File, label: str, context: ToolContext) -> str:
     """Under a name that is free, or that has this very content already."""
     stem = re.sub(r"\W+", "_", label)[-MAX_STEM:].strip("_") or "result"
-    for number in count(1):
-        path = Path(f"{stem}{f'_{number}' * (number > 1)}{file.suffix}")
+    for name in numbered_names(stem):
+        path = Path(name + file.suffix)
         if not os.path.lexists(path):
             break
         is_as_long = path.is_file() and path.stat().st_size == len(file.content)

@@ -1,6 +1,5 @@
 """What a client may ask of a run. It is checked now, and not after a long wait in the queue."""
 
-import keyword
 from typing import Any
 
 from ..errors import UsageError
@@ -44,13 +43,14 @@ def _data_file(contents: Any, path: str) -> str:
 def _check_flags(flags: Json) -> None:
     from ..agent.options import MODES
     from ..settings import Settings, _assign
+    from ..spelling import is_name
 
     if flags.get("mode", MODES[0]) not in MODES:
         raise UsageError(f"The mode must be one of {', '.join(MODES)}.")
     for name in _NAMES:
         if not flags.get(name, "").isprintable() or flags.get(name, "").startswith("-"):
             raise UsageError(f"The field {name} must be a name, on one line.")
-    if (into := flags.get("into")) and (not into.isidentifier() or keyword.iskeyword(into)):
+    if (into := flags.get("into")) and not is_name(into):
         raise UsageError("The field into must be a name for a Python variable, such as result.")
     for name in flags.keys() & _SETTINGS.keys():
         _assign(Settings(), name, flags[name], name)

@@ -16,7 +16,7 @@ from typing import Any
 from ..declarations import BrokenFileError, Declaration, read_declaration
 from ..r.magic import is_r_cell
 from ..source import as_python, parse_cell
-from ..spelling import text_code
+from ..spelling import free_name, text_code
 from .columns import SORTS, sorts_of
 from .inputs import Input, read_inputs
 
@@ -78,10 +78,7 @@ class Steps:
         """The frames, and a name for each new variable that overwrites none of hers."""
         names = {name: values[name] for name, one in self.inputs.items() if one.kind == "frame"}
         for name in self.makes:
-            free, number = name, 1
-            while free in taken or free in names.values():
-                free = f"{name}_{(number := number + 1)}"
-            names[name] = free
+            names[name] = free_name(name, {*taken, *names.values()})
         return names
 
 

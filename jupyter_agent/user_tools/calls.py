@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Notice
@@ -12,7 +11,7 @@ from ..agent.kit import Kit, Run
 from ..agent.model import FunctionSchema, ToolSchema
 from ..agent.observations import shorten
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
-from ..spelling import Speller, UnspellableError, call_code
+from ..spelling import Speller, UnspellableError, call_code, free_name
 from ..tools.python import PythonTool
 from .registry import from_packages, users_tools
 
@@ -138,8 +137,7 @@ class CellCall(Tool):
         if getattr(self.function, "__annotations__", {}).get("return", "") in (None, "None"):
             return speller.cell(call_code(function, words)), ""
         stem = re.sub(r"^(?=\d)|^_+", "x", self.name.replace("-", "_")) + "_result"
-        names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-        name = next(name for name in names if name not in namespace)
+        name = free_name(stem, namespace)
         return speller.cell(call_code(f"{name} = {function}", words), name), name
 
     def _without_cell(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:

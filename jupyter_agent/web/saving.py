@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -17,6 +17,7 @@ from ..agent.events import Notice
 from ..agent.tool import ToolContext, ToolResult
 from ..data.files.wording import size
 from ..guard.places import is_device, is_within
+from ..spelling import numbered_names
 from ..tools.load_data import LoadDataTool
 from .addresses import said
 from .permits import require
@@ -103,8 +104,7 @@ def load(
 def _unused(suggested: str) -> str:
     name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", suggested)[-1]).lstrip("._-")[-60:]
     stem, dot, suffix = (name or "download").partition(".")
-    names = (f"{stem}{f'_{number}' * (number > 1)}{dot}{suffix}" for number in count(1))
-    paths = (os.path.join(FOLDER, name) for name in names)
+    paths = (os.path.join(FOLDER, one + dot + suffix) for one in numbered_names(stem))
     return next(path for path in paths if not os.path.lexists(path))
 
 

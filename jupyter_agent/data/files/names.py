@@ -8,6 +8,7 @@ from collections.abc import Container
 from pathlib import Path
 
 from ...errors import UsageError
+from ...spelling import free_name, is_name
 
 # What the loading cell imports, and what any later cell is likely to.
 _MODULES = {"pd", "json", "os", "duckdb", "sqlite3", "pyarrow", "gzip", "bz2", "lzma", "zstandard"}
@@ -16,7 +17,7 @@ _TAKEN_BY_HABIT = {"np", "plt", "sns"}
 
 
 def check_name(name: str) -> None:
-    if not name.isidentifier() or keyword.iskeyword(name) or name in _IMPORTED:
+    if not is_name(name) or name in _IMPORTED:
         raise UsageError(f"{name!r} can't name the variable. Try {name_after(name, ())}.")
 
 
@@ -25,14 +26,6 @@ def name_after(path: str, taken: Container[str]) -> str:
     file = Path(re.sub(r"(?i)\.(gz|bz2|xz|zst|zip)$", "", path))
     stem = re.sub(r"\[.*?\]", "", file.stem) if "*" in path or "?" in path else file.stem
     return free_name(_identifier(stem if re.search(r"\w", stem) else file.parent.name), taken)
-
-
-def free_name(stem: str, taken: Container[str]) -> str:
-    name, number = stem, 1
-    while name in taken:
-        number += 1
-        name = f"{stem}_{number}"
-    return name
 
 
 def _identifier(stem: str) -> str:

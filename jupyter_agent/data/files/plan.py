@@ -8,13 +8,14 @@ from typing import Any
 
 from ...errors import UsageError
 from ...phrases import counted
+from ...spelling import free_name
 from .cell import Part, frame_part
 from .code import comments, printable
 from .delimited import inspect_text
 from .excel import inspect_workbook
 from .lazy import lazy_part
 from .memory import fits
-from .names import check_name, free_name, name_after
+from .names import check_name, name_after
 from .quick import quick_part
 from .records import inspect_json
 from .sources import Source, find_sources, is_pattern, refusing
