@@ -2,6 +2,8 @@
 
 import ast
 
+from .syntax import UNPARSABLE
+
 
 def as_python(code: str) -> str:
     """Magics and `!` lines become calls on `get_ipython()`."""
@@ -16,6 +18,6 @@ def parse_cell(code: str) -> ast.Module | None:
     for convert in (str, as_python):  # Most cells are Python already, and that is much faster.
         try:
             return ast.parse(convert(code))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except UNPARSABLE:
             continue
     return None

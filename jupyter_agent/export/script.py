@@ -8,6 +8,7 @@ from ..errors import AgentError
 from ..notebook.cells import commented
 from ..notebook.metadata import RAISES_TAG, SKIP_TAG, Cell
 from ..source import as_python
+from ..syntax import split_at
 from .magics import HELPERS, UntranslatableError, translate
 from .plain import as_comment_text
 
@@ -73,17 +74,11 @@ def _showing_its_value(code: str) -> str:
     body = ast.parse(code).body
     if not body or not isinstance(last := body[-1], ast.Expr):
         return code
-    lines = code.encode("utf-8", "replace").split(b"\n")  # Columns count bytes.
-    start, end = (
-        sum(len(line) + 1 for line in lines[: (row or 1) - 1]) + (column or 0)
-        for row, column in ((last.lineno, last.col_offset), (last.end_lineno, last.end_col_offset))
-    )
-    whole = b"\n".join(lines)
-    value = whole[start:end]
-    if whole[end:].lstrip().startswith(b";") or re.match(rb"(print|display|plt\.show)\(", value):
+    before, value, after = split_at(code, last)
+    if after.lstrip().startswith(";") or re.match(r"(print|display|plt\.show)\(", value):
         return code
-    value = b"(%s)" % value if isinstance(last.value, ast.Tuple) else value
-    return (b"%sshow_value(%s)%s" % (whole[:start], value, whole[end:])).decode()
+    value = f"({value})" if isinstance(last.value, ast.Tuple) else value
+    return f"{before}show_value({value}){after}"
 
 
 def _awaits(node: ast.AST) -> bool:

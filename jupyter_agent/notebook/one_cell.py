@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass
 
 from ..agent.events import Output, StepFinished
+from ..syntax import split_at
 from .cells import commented, kept_source
 
 
@@ -50,11 +51,5 @@ def _displaying_its_value(code: str) -> str:
         last = ast.parse(code).body[-1]
     except (SyntaxError, IndexError):  # It has magics.
         return code
-    value = ast.get_source_segment(code, last)
-    if not isinstance(last, ast.Expr) or not value:
-        return code
-    lines = code.split("\n")
-    # Columns count bytes.
-    start = len(lines[last.lineno - 1].encode()[: last.col_offset].decode())
-    start += sum(len(line) + 1 for line in lines[: last.lineno - 1])
-    return f"{code[:start]}display({value}){code[start + len(value) :]}"
+    before, value, after = split_at(code, last)
+    return f"{before}display({value}){after}" if isinstance(last, ast.Expr) else code

@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Callable, Iterable
 
+from ..syntax import UNPARSABLE, called_name
+
 WITHHELD_CODE = "# withheld"
 
 _MAGIC_LINE = re.compile(r"(?m)^([ \t]*(?:[\w, ]+= *)?)[%!].*")
@@ -20,7 +22,7 @@ def parsed(code: str) -> ast.Module | None:
     for text in (code, _MAGIC_LINE.sub(r"\1...", code)):
         try:
             return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except UNPARSABLE:
             continue
     return None
 
@@ -39,10 +41,6 @@ def spelled_in(code: str, names: Iterable[str]) -> list[str]:
     """Those of `names` that `code` spells out. The others may have been made from values."""
     words = set(re.findall(r"\w+", code))
     return [name for name in names if name in words]
-
-
-def called_name(call: ast.Call) -> str:
-    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 class _Blanker(ast.NodeTransformer):

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from .code import called_name, parsed
+from ..syntax import called_name
+from .code import parsed
 
 _RESHAPES = {
     *("pivot", "pivot_table", "crosstab", "unstack", "get_dummies", "to_dummies", "T", "transpose"),

@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
+from ..syntax import UNPARSABLE, called_name
 from .scripts import from_r, from_shell
 from .staleness import numbers_in
 
@@ -22,7 +23,7 @@ _SCRIPT_CELL = re.compile(r"\s*%%(R|bash|sh|script (?:bash|sh|pwsh|powershell))(
 _SCRIPT_LINE = re.compile(r"(?m)^[ \t]*(?:!|%(R) )(.*)")
 # Names that are built from each other could double at each line.
 _MOST = 500
-_UNREADABLE = (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError)
+_UNREADABLE = (*UNPARSABLE, OverflowError)
 
 
 @dataclass
@@ -135,7 +136,7 @@ class _Reader:
         return []
 
     def _call(self, node: ast.Call) -> list[Literal]:
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        name = called_name(node)
         method = isinstance(node.func, ast.Attribute)
         owner = self.visit(node.func.value) if isinstance(node.func, ast.Attribute) else []
         if name == "round":
