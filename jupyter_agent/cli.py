@@ -99,6 +99,7 @@ def _ask(arguments: argparse.Namespace) -> int:
     from .agent.base import check_prompt
     from .data.files.sources import find_sources
     from .models.choose import choose_model
+    from .notebook.files import KERNELSPEC
     from .settings import load_settings
 
     check_prompt(arguments.question)
@@ -115,9 +116,8 @@ def _ask(arguments: argparse.Namespace) -> int:
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
     line += " --critic" * arguments.critic
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
-    kernelspec = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
     notebook = new_notebook(
-        cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": kernelspec}
+        cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
     )
     return _execute(notebook, Path.cwd(), output, own_kernel=True)
 

@@ -6,7 +6,7 @@ _CODE = re.compile(r"(?s)((?<!`)(`+)(?!`).*?(?<!`)\2(?!`))")
 _MATH = r"\$\$.+?\$\$|\$(?![\s$])(?:[^$\n\\]|\\.)*(?<!\s)\$(?![\d.,]*\d)"
 _MATH_OR_PRICE = re.compile(rf"\\.|{_MATH}|(?P<price>\$)", re.DOTALL)
 # The backslash is enough for GitHub. JupyterLab drops it, but never pairs signs across tags.
-_DOLLAR = r"<span>\$</span>"
+DOLLAR = r"<span>\$</span>"
 
 _SYNTAX = re.compile(r"[\\`*\[\]|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>]|^[-+=](?![\d.])")
 # MathJax's ways to a link, a style or another extension.
@@ -39,7 +39,7 @@ def escape_prices(markdown: str) -> str:
     prose, code = pieces[::3], [*pieces[1::3], ""]
     if sum(part.count("$") for part in prose) < 2:
         return markdown
-    escaped = (_MATH_OR_PRICE.sub(lambda m: _DOLLAR if m["price"] else m[0], p) for p in prose)
+    escaped = (_MATH_OR_PRICE.sub(lambda m: DOLLAR if m["price"] else m[0], p) for p in prose)
     return "".join(text + span for text, span in zip(escaped, code, strict=True))
 
 
@@ -51,7 +51,7 @@ def split_code(markdown: str) -> list[tuple[str, bool]]:
 def as_text(value: str) -> str:
     """`value` as Markdown that shows just that, on one line."""
     text = _SYNTAX.sub(r"\\\g<0>", " ".join(value.split()))
-    return text.replace("<", "&lt;").replace("$", _DOLLAR)
+    return text.replace("<", "&lt;").replace("$", DOLLAR)
 
 
 def sanitised(markdown: str) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import AgentError
+from .project import user_folder
 
 VERSION = 1
 CUSTOM_NAME = "custom"
@@ -59,10 +60,8 @@ _handed = Stored()
 
 
 def store_path() -> Path:
-    from jupyter_core.paths import jupyter_config_dir
-
     # Under this name, the guard asks before a step reads it.
-    return Path(jupyter_config_dir(), "jupyter_agent", "credentials.json")
+    return user_folder() / "credentials.json"
 
 
 def read_store() -> Stored:

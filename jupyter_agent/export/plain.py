@@ -8,7 +8,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from ..markdown import escape_prices, fenced, sanitised
+from ..markdown import DOLLAR, escape_prices, fenced, sanitised
 from ..notebook.metadata import (
     KEY,
     SKIP_TAG,
@@ -30,7 +30,6 @@ _FIX = re.compile(r"(?m)^\s*%agent\s+fix\s*$")
 _MARKUP = re.compile(
     r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
 )
-_DOLLAR = r"<span>\$</span>"
 _CELL_LINK = re.compile(r"\u2060?\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]\(#cell-id=([^()\s]*)\)\u2060?")
 
 
@@ -115,7 +114,7 @@ def without_cell_links(markdown: str, but: frozenset[str] = frozenset()) -> str:
 
 def as_comment_text(markdown: str) -> str:
     """Without the links and escapes that only a renderer would hide."""
-    text = without_cell_links(markdown).replace(_DOLLAR, "$")
+    text = without_cell_links(markdown).replace(DOLLAR, "$")
     if text.startswith("> **Request"):
         return re.sub(r"\\(.)", r"\1", text.replace("&lt;", "<"))
     return re.sub(r"<sup>(.*?)</sup>", r"\1", text)
@@ -146,7 +145,7 @@ def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
     """The request was taken literally, so it is shown so."""
     literal = _MARKUP.sub(lambda sign: "&lt;" if sign[0] == "<" else f"\\{sign[0]}", text.strip())
     if literal.count("$") > 1:
-        literal = literal.replace("$", _DOLLAR)
+        literal = literal.replace("$", DOLLAR)
     heading = "**Request (not answered):**" if is_open else "**Request:**"
     lines = f"{heading} {literal}".splitlines()
     metadata = {name: value for name, value in prompt["metadata"].items() if name != KEY}

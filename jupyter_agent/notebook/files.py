@@ -11,6 +11,9 @@ from nbformat import NotebookNode
 
 from ..errors import AgentError, UsageError
 
+#: That of a notebook which we start.
+KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
 
 def read_notebook(path: Path, *, number_cells: bool = False) -> NotebookNode:
     """The notebook in the current format, in which every cell has an id of its own."""

@@ -9,6 +9,7 @@ from nbformat import from_dict, writes
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from ...markdown import fenced
+from ...notebook.files import KERNELSPEC
 from ...notebook.metadata import Cell
 from ..handler import Json
 from ..runs import Run
@@ -16,7 +17,6 @@ from .card import NOTEBOOK_TYPE
 from .contexts import Context
 from .messages import KEY
 
-_KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 _FACTS = ("stop_reason", "untraced", "warnings", "usage")
 
 
@@ -95,6 +95,6 @@ def _in_words(question: Json) -> str:
 
 
 def _as_file(cells: list[Cell]) -> bytes:
-    notebook = new_notebook(cells=from_dict(cells), metadata={"kernelspec": _KERNELSPEC})
+    notebook = new_notebook(cells=from_dict(cells), metadata={"kernelspec": KERNELSPEC})
     text: str = writes(notebook)
     return text.encode(errors="replace")
