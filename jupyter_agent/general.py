@@ -65,7 +65,7 @@ class GeneralAgent(DataAnalysisAgent):
         from .editor.kit import EditorKit
         from .shell.kit import ShellKit
         from .tools.r import RKit
-        from .web.kits import WebKit
+        from .web.kit import WebKit
 
         shell, editor = ShellKit(python=self._python), EditorKit(self._python, self._executor)
         return [shell, editor, RKit(self._executor), WebKit(self._loader)]

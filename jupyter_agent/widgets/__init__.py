@@ -1,1 +1,1 @@
-"""The run view."""
+"""The run view, and the widgets of charts and tables."""

@@ -19,7 +19,7 @@ from jupyter_agent.agent.tool import ToolCollection, ToolContext
 from jupyter_agent.kernel.executor import ShellExecutor
 from jupyter_agent.settings import Settings
 from jupyter_agent.tools.load_data import LoadDataTool
-from jupyter_agent.web.kits import WebKit
+from jupyter_agent.web.kit import WebKit
 
 from .replies import Raw, Reply, call
 

@@ -1,4 +1,4 @@
-"""The kits that give the general agent the web."""
+"""Gives the general agent the web."""
 
 from collections.abc import Iterable
 
