@@ -38,13 +38,10 @@ from .room import Room
 from .rules import parse_rules
 from .switches import Switches
 from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool
+from .unusable import Flaw, UnusableReplies, flaw_of
 
 MAX_CALLS_PER_REPLY = 10
-MAX_UNUSABLE_REPLIES = 3
 
-CUT_OFF = "Your reply was cut off, so nothing in it ran. Try again, with less in one reply."
-EMPTY = "Your reply was empty. Go on with the task, or give your answer."
-CALL_REQUIRED = "Reply with a tool call. When you have the answer, call terminate."
 NUDGE = "You are repeating yourself. Try a different approach, or give your answer."
 BEST_ANSWER = (
     "You have no steps left. Without calling a tool, give your best answer from the results "
@@ -122,19 +119,15 @@ class ToolCallAgent(ReActAgent):
             yield from self._accept(doubted, "answered")
             return False
         message = reply.message
-        if reply.cut_off:
-            yield Notice(text="The model's reply was cut off, so none of it ran.")
-            yield from self._ask_again(message, CUT_OFF, "were cut off")
+        if flaw := flaw_of(reply, self.tool_choice):
+            yield from self._unusable.ask_again(message, flaw)
         elif message.tool_calls:
-            self._unusable_replies = 0
+            self._unusable.in_a_row = 0
             yield MessageAdded(message=message)
             return True
-        elif not message.content.strip():
-            yield from self._ask_again(message, EMPTY, "were empty")
-        elif self.tool_choice == "required":
-            yield from self._ask_again(message, CALL_REQUIRED, "called no tool")
         elif advice := self._bad_references(message.content):
-            yield from self._ask_again(message, advice, "referred to values that aren't there")
+            flaw = Flaw(advice, "referred to values that aren't there")
+            yield from self._unusable.ask_again(message, flaw)
         elif advice := (yield from self._review(message.content, self._has_steps_left())):
             self._doubted = message
             yield MessageAdded(message=replace(message, failed=True))
@@ -200,7 +193,6 @@ class ToolCallAgent(ReActAgent):
 
     def _connect(self) -> Iterator[Event]:
         self._loops = LoopWatch(self.duplicate_threshold)
-        self._unusable_replies = 0
         self._doubted = None
         self._timeout = self.timeout or self._settings.timeout
         respondent = self._respondent or (by_yes_or_no(self.confirm) if self.confirm else None)
@@ -215,6 +207,7 @@ class ToolCallAgent(ReActAgent):
         parse_rules(self._settings.rules, None)  # One that can't be read needs no model.
         model = self._choose_model()
         yield from self._interrupts.relay(model.prepare())
+        self._unusable = UnusableReplies(model.name)
         room = self._rooms.setdefault(model.name, Room())
         room.state(model.context_window)
         self._asker = Asker(
@@ -279,20 +272,6 @@ class ToolCallAgent(ReActAgent):
 
     def _offered(self) -> list[ToolSchema]:
         return [held.schema for held in self._tools]
-
-    def _ask_again(self, reply: Message, advice: str, fault: str) -> Iterator[Event]:
-        self._unusable_replies += 1
-        if self._unusable_replies >= MAX_UNUSABLE_REPLIES:
-            raise AgentError(
-                f"The last {MAX_UNUSABLE_REPLIES} replies of {self._asker.model.name} {fault}. "
-                "Ask for less at a time, or try another model."
-            )
-        yield MessageAdded(
-            message=Message(
-                "assistant", reply.content or "...", failed=True, safe=reply.safe or None
-            )
-        )
-        yield MessageAdded(message=said("user", advice))
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         if index >= MAX_CALLS_PER_REPLY:
