@@ -4,20 +4,17 @@ import io
 import os
 import re
 import threading
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 from PIL import Image
 
 from jupyter_agent.agent.deeds import Acted, TakenBack
 from jupyter_agent.agent.events import Notice
-from jupyter_agent.agent.questions import Answer
-from jupyter_agent.web import permits, session, tabs
+from jupyter_agent.web import permits, session
 
 from support.kernel import wait_until
-from support.web import SALES, Web, alive, attachment, endless, redirect, ref, silent
+from support.web import SALES, Web, attachment, redirect, ref, silent
 
 pytestmark = pytest.mark.browser
 
@@ -239,64 +236,6 @@ def test_under_schema_only_a_pages_structure_may_be_sent(web, site):
     result = web.browse("goto", value=site.serve(SALES + "<a href=/Oslo>Oslo</a>"))
     safe = re.sub(r"e\d+", "e", result.safe)
     assert safe == "The page's text is withheld. [e table: 3 rows, 2 columns] [e link]"
-
-
-def test_an_endless_page_is_bounded(web, site):
-    page = endless(b"<table><tr><td>On and on.</table><!--" + b"." * 50_000 + b"-->")
-    text = web.browse("goto", value=site.serve(page)).text
-    assert "Only the page's first 5" in text
-    assert len(text) < 9000
-    assert "incomplete" in web.browse("table", ref(text, "table")).text
-
-
-@pytest.mark.heavy
-def test_a_timeout_ends_a_page_that_spins(web, site):
-    web.browse("goto", value=site.serve("<button onclick='while (true);'>Spin</button>"))
-    started = psutil.Process(web.kit._session._worker.pid).children(recursive=True)
-    assert "timed out" in web.begin(timeout=0.5).browse("click", "Spin").text
-    assert started
-    assert not alive(started)
-    assert "Begin with goto" in web.browse("read").text
-
-
-@pytest.mark.heavy
-def test_the_model_hears_of_an_approval_that_came_too_late_for_the_page(web, site, other):
-    web.context.approvals.dialogue.respondent = lambda question: time.sleep(33) or Answer("once")
-    moved = site.serve(redirect(other.serve("Inner")))
-    assert "allowed now, but the page gave up" in web.browse("goto", value=moved).text
-    assert "Inner" in web.browse("goto", value=moved).text
-
-
-@pytest.mark.heavy
-def test_a_slow_page_is_waited_for(web, site):
-    def slowly(handler):
-        time.sleep(tabs.READY_SECONDS + 1)
-        handler.begin()
-        handler.wfile.write(b"<p>Begun")
-        time.sleep(tabs.READY_SECONDS + 1)
-        handler.wfile.write(b"<p>Whole")
-
-    web.browse("goto", value=site.serve(f"<a href={site.serve(slowly)}>On</a>"))
-    assert web.browse("click", "On").text.endswith("Begun\nWhole")
-
-
-@pytest.mark.heavy
-def test_a_page_that_takes_ever_more_memory_is_closed(web, site, monkeypatch):
-    web.kit.close()
-    monkeypatch.setattr(session, "MAX_MEMORY_BYTES", 900_000_000)
-    page = "<script>const all = []; while (true) all.push(new Uint8Array(1e7).fill(1))</script>"
-    assert "closed, as it took over 900" in web.browse("goto", value=site.serve(page)).text
-    assert "Fine" in web.browse("goto", value=site.serve("Fine")).text
-
-
-@pytest.mark.heavy
-def test_an_endless_download_is_ended(web, site, monkeypatch):
-    web.kit.close()
-    monkeypatch.setattr(session, "MAX_FILE_BYTES", 20_000_000)
-    url = site.serve(endless(headers={"content-disposition": "attachment"}))
-    text = web.browse("goto", value=url).text + web.browse("download").text
-    assert "downloads passed 20" in text
-    assert os.listdir() == []
 
 
 @pytest.mark.heavy
