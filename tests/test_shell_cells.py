@@ -132,6 +132,36 @@ def test_a_saved_skill_leaves_edits_out_and_says_so(kernel, model, tmp_path):
     assert model.results()[-2].strip() == "7"
 
 
+def test_shell_steps_are_saved_as_a_skill_without_the_extension(kernel, model, tmp_path):
+    model.script(shell("expr 6 + 1"), shell("expr oops + 1"), code("n = 8"), "Done.")
+    assert kernel.execute(f"%%agent {FREELY}\nGo.").ok
+    assert "and 2 steps" in kernel.execute("%agent skills save sums --project").text
+    steps = (tmp_path / ".agents/skills/sums/notebook-steps.md").read_text()
+    assert "%%bash\nexpr 6 + 1" in steps
+    assert "$n = 8" in steps
+    assert "oops" not in steps
+
+
+def test_the_model_is_warned_of_a_pip_that_is_not_the_kernels(kernel, model, tmp_path):
+    for folder, name in [("own", "python"), ("other", "pip")]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / name).write_text("#!/bin/sh\necho ran\n")
+        (tmp_path / folder / name).chmod(0o755)
+    kernel.execute(
+        "import os, sys\n_before = sys.executable, os.environ['PATH']\n"
+        f"os.environ['PATH'] = '{tmp_path}/own:{tmp_path}/other:' + os.defpath"
+    )
+    # The shell's watchman is started with this program, so it must be a real Python.
+    (tmp_path / "own" / "python3").symlink_to(sys.executable)
+    try:
+        kernel.execute(f"sys.executable = '{tmp_path}/own/python3'")
+        model.script(shell("python x"), shell("seq 1 && pip list"), "Done.")
+        kernel.ask("Go.", FREELY)
+    finally:
+        kernel.execute("sys.executable, os.environ['PATH'] = _before")
+    assert model.results() == ["ran", "1\nran\nThis pip may not be the kernel's."]
+
+
 @pytest.mark.heavy
 def test_python_is_the_kernels_though_it_was_not_activated(model, tmp_path):
     bare = users_environment() | {"PATH": os.defpath}

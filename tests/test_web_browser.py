@@ -1,5 +1,7 @@
 """The browser tool, in a real Chromium on sites on loopback."""
 
+import base64
+import hashlib
 import io
 import os
 import re
@@ -186,6 +188,30 @@ def test_what_is_sent_to_a_site_is_named(web, site, other):
     assert left_by_undo(web) == [f"Not taken back: the browser sent {what}." for what in sent]
     notices = [e.text for e in web.events if isinstance(e, Notice) and "sent" in e.text]
     assert notices == [f"The browser sent {what}. That can't be undone." for what in sent]
+
+
+def accept_socket(handler):
+    key = handler.headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    proof = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+    handler.protocol_version = "HTTP/1.1"
+    handler.begin(
+        101, {"upgrade": "websocket", "connection": "upgrade", "sec-websocket-accept": proof}
+    )
+    handler.rfile.read()
+
+
+def test_a_websocket_is_named_once_it_sends(web, site):
+    site.serve(accept_socket, "/chat")
+    page = f"""<button onclick="line.send('a'); line.send('b')">Say</button><script>
+        const line = new WebSocket('ws://{site.place}/chat?key=k');
+        line.onopen = () => document.body.append('Connected')</script>"""
+    web.browse("goto", value=site.serve(page))
+    wait_until(lambda: "Connected" in web.browse("read").text)
+    assert not left_by_undo(web)
+    web.browse("click", "Say")
+    wait_until(lambda: web.browse("read") and left_by_undo(web))
+    sent = f"messages to ws://{site.place}/chat"
+    assert left_by_undo(web) == [f"Not taken back: the browser sent {sent}."]
 
 
 def test_a_table_is_taken_as_it_is_seen(web, site):
