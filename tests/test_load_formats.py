@@ -4,7 +4,6 @@ import bz2
 import gzip
 import json
 import lzma
-import os
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -22,8 +21,8 @@ from jupyter_agent.data.files.plan import plan_load
 from jupyter_agent.errors import UsageError
 
 from support.loading import load, load_text
+from support.skills import SHARED
 
-SHARED = Path(os.environ.get("SHARED_DATA", Path(__file__).parents[2] / "shared/data")).resolve()
 TABLES = SHARED / "tables"
 EXPECTED = json.loads((TABLES / "expected.json").read_bytes()) if TABLES.exists() else {}
 CSV, COLUMNS = b"id;n\n007;1,5\n008;2\n", {"id": ["007", "008"], "n": [1.5, 2]}
