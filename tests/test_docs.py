@@ -36,3 +36,27 @@ def test_every_setting_provider_and_public_name_is_documented():
         assert provider.default_model in row
     for name in jupyter_agent.__all__:
         assert re.search(rf"\b{name}\b", page("python.md"))
+
+
+def prose(path):
+    return re.sub(r"(?ms)^(`{3,}).*?^\1$", "", path.read_text("utf-8"))
+
+
+def links(path):
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(path))
+    return [((path.parent / file).resolve() if file else path, anchor) for file, anchor in found]
+
+
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(path))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_index_has_every_page():
+    pages = set(DOCS.resolve().glob("*.md"))
+    for path in [*pages, DOCS.resolve().parent / "README.md"]:
+        for target, anchor in links(path):
+            assert target.exists(), f"{path.name} links to {target}"
+            assert not anchor or anchor in anchors(target), f"{path.name} links to #{anchor}"
+    index = DOCS.resolve() / "README.md"
+    assert pages - {target for target, _ in links(index)} == {index}
