@@ -22,6 +22,7 @@ from .privacy.session import Privacy
 from .small.chat import SmallChat
 from .small.editor import SmallEditor
 from .small.model import SmallModel
+from .small.queries.query import Query
 from .tools.ask_user import AskUserTool
 from .tools.cells import EditCellTool, Notebook, ReadCellTool, RunCellsTool, in_full
 from .tools.chart import ChartTool
@@ -73,6 +74,7 @@ class Analyst(ToolCallAgent):
         self._names_before_restart: Sequence[str] = ()
         #: Those of the sub-agents that have worked for this run.
         self._records_of_others: list[Sequence[Event]] = []
+        self._queries: dict[str, Query] = {}
         self._add_built_in_tools()
 
     def _add_built_in_tools(self) -> None:
@@ -152,7 +154,8 @@ class Analyst(ToolCallAgent):
         elif named:
             self._asker.model = SmallEditor(model, named[0], self._prompt, shown)
         else:
-            self._asker.model = SmallModel(model, variables, screen, self._told_to_small_model)
+            told = self._told_to_small_model
+            self._asker.model = SmallModel(model, variables, self._queries, screen, told)
 
     def _told_to_small_model(self) -> list[str]:
         return [event.text for event in self._events if isinstance(event, Steered)]

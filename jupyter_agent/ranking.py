@@ -16,7 +16,7 @@ _START_LETTERS, _START_WEIGHT = 5, 0.4
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_FILLERS = frozenset(
+FILLERS = frozenset(
     """a about all also an and any are as at be been by can could did do does each for from get
     give had has have how i if in into is it its just let me my of on one or our out please s
     should show so some t tell than that the their them then there these they this those to up
@@ -38,13 +38,13 @@ def terms(text: str) -> list[str]:
     for word in _WORD.findall(_HUMP.sub(" ", text).casefold()):
         if re.match(f"[{_UNSPACED}]", word):
             found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
-        elif word not in _FILLERS:
-            found.append(_stem(word))
+        elif word not in FILLERS:
+            found.append(stem(word))
     return found
 
 
 @lru_cache(maxsize=20_000)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     import snowballstemmer
 
     # A stemmer has state, so threads can't share one.

@@ -51,7 +51,7 @@ def asked(cache):
     (cache / "pets.csv").write_text("kind,weight\ncat,4\ndog,20\ncat,6\nhen,2\n")
     command = [
         "ask",
-        "What is the mean weight?",
+        "Sort the table by weight.",
         "--data=pets.csv",
         "-o=out.ipynb",
         f"--model={MODEL}",

@@ -22,9 +22,8 @@ from .everyday import Ask, question
 from .runs import Run, data_of
 from .scoring import Outcome
 
-PROMPTS = [
-    f"What is the mean of {name}?" for name in ("temp_max", "rain_mm", "wind_kmh", "temp_min")
-]
+# None names a column, so each needs the model.
+PROMPTS = [f"Which city is the {what}?" for what in ("hottest", "wettest", "breeziest", "coldest")]
 
 
 def measure(run: Run, start: int, later: int, seconds: int) -> list[Outcome]:

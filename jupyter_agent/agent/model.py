@@ -30,6 +30,8 @@ class Request:
     tool_choice: ToolChoice = "auto"
     # Sampling options. But for a temperature, only the embedded engine is trusted to accept them.
     options: dict[str, Any] | None = None
+    #: How many messages at the start are our own and never change. They may be kept on disk.
+    fixed: int = 0
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ..agent.messages import Briefing
 from ..agent.tool import Tool
 from ..errors import AgentError, UsageError
 from ..kernel.names import globals_made_by
+from ..small.filling import narrowed
 from ..spelling import Speller, is_name
 from ..tools.python import PythonTool
 
@@ -68,9 +69,11 @@ class Results(Kit):
         from .returns import InvalidResultError
 
         if self._run.is_small:  # Its answer is its code's output, and it takes no advice.
-            form = {"type": "json_schema", "json_schema": {"schema": self._returns.schema}}
+            schema = narrowed(self._returns.schema, answer)
+            form = {"type": "json_schema", "json_schema": {"schema": schema}}
             options = {"response_format": form, "temperature": 0, "max_tokens": 300}
-            asked = f"{self._run.prompt}\n\n{answer}"
+            question = self._run.prompt.strip().partition("\n")[0]
+            asked = f"{question}\n\n{answer}"
             self._filled = yield from self._run.consult(_FILL_IN, asked, options)
             return ""
         try:

@@ -1,4 +1,4 @@
-"""A small model, asked for one piece of code at a time.
+"""A small model, asked for one piece of code at a time, and only where no typed query fits.
 
 Its own summaries state wrong results with confidence, so the answer is the code's real output.
 Shown an error it mostly repeats itself, so it gets one fresh try and no more.
@@ -20,15 +20,22 @@ from ..markdown import fenced
 from ..models.reply_text import code_call, parse_reply
 from ..privacy.screen import Screen
 from .plots import Plot, as_pandas, last_plot
-from .prompt import conversation, frames_in, schema
+from .prompt import MAX_FRAMES, OPENING, conversation, frames_in, schema
+from .queries.query import Query
 from .repairs import InventedDataError, repair, without_failed_print
 
 TRIES = 2
 EARLIER_TURNS = 2
+KEPT_QUERIES = 5
+MAX_QUERIED_FRAMES = 8
 MAX_REPLY_TOKENS = 300
 MAX_ANSWER_CHARACTERS = 1500
 OPEN_FENCE = "```python\n"
 _PLOT_OBJECT = re.compile(r"(?m)^(\[?<(Axes|matplotlib|seaborn)\b.*|Text\(.*)$")
+#: The names of a query's variables that a request uses as plain words.
+_EVERYDAY_WORDS = {"rows", "part", "pairs", "summary"}
+_OWN_CODE = "The small model wrote this code itself, and often gets that wrong. Check the code."
+_LEFT_OUT = "The code takes no account of {}. Check that it answers your question."
 
 
 class SmallModel(Model):
@@ -43,10 +50,15 @@ class SmallModel(Model):
         self,
         model: Model,
         variables: Callable[[], Mapping[str, Any]],
+        queries: dict[str, Query],
         screen: Screen | None = None,
         remarks: Callable[[], list[str]] = list,
     ) -> None:
-        """With a `screen`, the prompt has no data value. `remarks` are the user's, in mid-run."""
+        """With a `screen`, the prompt has no data value. `remarks` are the user's, in mid-run.
+
+        `queries` has the last runs' queries, for a follow-up, and gets this run's.
+        """
+        self._queries, self._may_query, self._warning = queries, not screen, ""
         self._model, self._variables, self._screen = model, variables, screen
         self._remarks = remarks
         self._heard: list[str] = []
@@ -68,9 +80,15 @@ class SmallModel(Model):
         if own and request.tool_choice != "none" and (call := self._plotting(own)):
             return Reply(Message("assistant", tool_calls=(call,)))
         if own and not own[-1].failed:
+            if self._warning:
+                yield Notice(text=self._warning, is_warning=True)
             return Reply(Message("assistant", _answer([r.content for r in own if not r.failed])))
         if request.tool_choice != "none":
-            if own and (code := without_failed_print(self._code, results[-1].content)):
+            if self._may_query and not self._heard and (reply := (yield from self._query(turns))):
+                return reply
+            was_query, self._warning = self._queries.pop(turn[0].run, None), _OWN_CODE
+            failed = self._code if own and not was_query else ""
+            if failed and (code := without_failed_print(failed, results[-1].content)):
                 yield Notice(text="A line that failed was left out of the model's code.")
                 return self._run(code)
             for attempt in self._attempts:
@@ -81,18 +99,43 @@ class SmallModel(Model):
             "name the columns, or use a stronger model."
         )
 
+    def _query(self, turns: list[list[Message]]) -> Generator[Event, None, Reply | None]:
+        self._may_query, asked = False, turns[-1][0]
+        frames = self._frames(asked.content, self._worked(turns[:-1]), MAX_QUERIED_FRAMES)
+        if not frames:
+            return None
+        from .querying import write_query  # It imports pandas.
+
+        earlier = [self._queries.get(turn[0].run) for turn in turns[:-1]]
+        written = yield from write_query(
+            self._model, asked.content, frames, self._variables(), earlier
+        )
+        if not written:
+            return None
+        self._queries[asked.run] = written.query
+        for run in list(self._queries)[:-KEPT_QUERIES]:
+            del self._queries[run]
+        if written.left_out:
+            self._warning = _LEFT_OUT.format(", ".join(f'"{words}"' for words in written.left_out))
+        return self._run(written.code)
+
+    def _worked(self, turns: list[list[Message]]) -> list[tuple[str, str]]:
+        return [pair for turn in turns if (pair := _worked(turn, self._screen))]
+
+    def _frames(self, question: str, worked: list[tuple[str, str]], most: int) -> dict[str, Any]:
+        variables, words = self._variables(), set(re.findall(r"\w+", question.lower()))
+        # Its own results would only draw it away from the data, unless they are asked about.
+        results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
+        results -= words - _EVERYDAY_WORDS
+        named = self._screen.variables() if self._screen else variables
+        sources = {n: v for n, v in variables.items() if n in named and n not in results}
+        return frames_in(sources, words, most) or frames_in(named, words, most)
+
     def _try(
         self, question: str, earlier: list[list[Message]], attempt: int
     ) -> Generator[Event, None, Reply | None]:
-        variables, screen = self._variables(), self._screen
-        worked = [pair for turn in earlier if (pair := _worked(turn, screen))]
-        words = set(re.findall(r"\w+", question.lower()))
-        # Its own results would only draw it away from the data, unless they are asked about.
-        results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
-        sources = {n: v for n, v in variables.items() if n not in results or n.lower() in words}
-        named = screen.variables() if screen else variables
-        sources = {name: value for name, value in sources.items() if name in named}
-        frames = frames_in(sources, words) or frames_in(named, words)
+        variables, screen, worked = self._variables(), self._screen, self._worked(earlier)
+        frames = self._frames(question, worked, MAX_FRAMES)
         tables = schema(frames, question, screen.knows if screen else None)
         messages = conversation(tables, worked[-EARLIER_TURNS:], question)
 
@@ -135,11 +178,11 @@ class SmallModel(Model):
     ) -> Generator[Event, None, str]:
         if self._screen:  # `_try` wrote them without values.
             messages = [replace(message, safe=message.content) for message in messages]
-        return generate(self._model, messages, prefill, attempt)
+        return generate(self._model, messages, prefill, attempt, len(OPENING))
 
 
 def generate(
-    model: Model, messages: list[Message], prefill: str, attempt: int
+    model: Model, messages: list[Message], prefill: str, attempt: int, fixed: int = 0
 ) -> Generator[Event, None, str]:
     options = {
         "temperature": 0.4 if attempt else 0,
@@ -148,7 +191,7 @@ def generate(
         "stop": ["\n```\n"],  # What follows the code is an imagined result.
     }
     begun = [said("assistant", prefill)] if prefill else []
-    reply = yield from model.reply(Request([*messages, *begun], options=options))
+    reply = yield from model.reply(Request([*messages, *begun], options=options, fixed=fixed))
     text = prefill + reply.message.content.removeprefix(prefill)
     still_open = text.count("```") % 2 and not reply.cut_off
     return f"{text}\n```" if still_open else text

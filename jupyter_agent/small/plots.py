@@ -11,6 +11,7 @@ from ..agent.messages import ToolCall
 _KINDS = {"bar", "barh", "line", "area", "scatter", "hist", "box", "pie"}
 _PASSED_ON = {"kind", "x", "y", "title"}
 _LOOKS = {"figsize", "rot", "legend", "xlabel", "ylabel", "grid", "autopct", "marker", "bins"}
+_SPREADS = {"box": {"column": "y", "by": "x"}, "hist": {"column": "x", "by": "color"}}
 _FINISHING = {"show", "title", "xlabel", "ylabel", "xticks", "legend", "tight_layout", "grid"}
 
 
@@ -71,6 +72,8 @@ def _arguments(statement: ast.stmt) -> dict[str, object] | None:
         value = getattr(keyword.value, "value", None)
         if keyword.arg in _PASSED_ON and isinstance(value, str):
             arguments[keyword.arg] = value
+        elif keyword.arg in (spread := _SPREADS.get(kind, {})) and isinstance(value, str):
+            arguments[spread[keyword.arg]] = value
         elif keyword.arg == "stacked":
             is_stacked = value is True
         elif keyword.arg not in _LOOKS:

@@ -44,19 +44,6 @@ _SMALL_TALK = [
 ]
 
 
-def conversation(tables: str, worked: Sequence[tuple[str, str]], question: str) -> list[Message]:
-    """The tables come before the turns, so that a follow-up finds them in the engine's cache."""
-    return [
-        Message("system", SYSTEM),
-        *_introduction(_TABLE),
-        *_SMALL_TALK,
-        *_turns(_EXAMPLES),
-        *_introduction(tables or "No table is loaded."),
-        *_turns(worked),
-        Message("user", question),
-    ]
-
-
 def _introduction(tables: str) -> list[Message]:
     # In a turn of their own: beside them, even a greeting is answered with code.
     return [Message("user", tables), Message("assistant", "Ready.")]
@@ -68,7 +55,19 @@ def _turns(worked: Sequence[tuple[str, str]]) -> Iterator[Message]:
         yield Message("assistant", fenced(code, "python"))
 
 
-def frames_in(variables: Mapping[str, Any], words: set[str]) -> dict[str, Any]:
+#: It never changes, so the engine reads it once.
+OPENING = [Message("system", SYSTEM), *_introduction(_TABLE), *_SMALL_TALK, *_turns(_EXAMPLES)]
+
+
+def conversation(tables: str, worked: Sequence[tuple[str, str]], question: str) -> list[Message]:
+    """The tables come before the turns, so that a follow-up finds them in the engine's cache."""
+    introduction = _introduction(tables or "No table is loaded.")
+    return [*OPENING, *introduction, *_turns(worked), Message("user", question)]
+
+
+def frames_in(
+    variables: Mapping[str, Any], words: set[str], most: int = MAX_FRAMES
+) -> dict[str, Any]:
     """The frames that the words name or fit best, then the largest: those are the data."""
     frames = {name: value for name, value in variables.items() if is_frame(value)}
 
@@ -76,7 +75,7 @@ def frames_in(variables: Mapping[str, Any], words: set[str]) -> dict[str, Any]:
         columns = {str(column).lower() for column in frames[name].columns[:1000]}
         return name.lower() in words, len(columns & words), frames[name].size
 
-    return {name: frames[name] for name in sorted(frames, key=rank, reverse=True)[:MAX_FRAMES]}
+    return {name: frames[name] for name in sorted(frames, key=rank, reverse=True)[:most]}
 
 
 def schema(

@@ -28,13 +28,14 @@ class Address(NamedTuple):
     key: str
     pid: int
 
-    def get(self, path: str) -> Any:
-        headers = {"Authorization": f"Bearer {self.key}"}
+    def get(self, path: str, body: object = None, seconds: float = 30) -> Any:
+        """With a `body`, it is a POST."""
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self.url}/{path}", data, headers)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(
-            urllib.request.Request(f"{self.url}/{path}", None, headers), None, 30
-        ) as r:
-            return json.load(r)
+        with direct.open(request, timeout=seconds) as response:
+            return json.load(response)
 
 
 class EngineFiles:
@@ -57,13 +58,17 @@ def require_engine() -> None:
         )
 
 
+def engine_folder(model: Path, cache: Path, context: int) -> Path:
+    # The host's name counts because a home folder may be shared, and loopback isn't.
+    identity = f"{socket.gethostname()} {model} {model.stat().st_mtime_ns} {context}"
+    return cache / "engines" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
 def connect(
     model: Path, cache: Path, context: int, idle_seconds: float
 ) -> Generator[Event, None, Address]:
     """The address of a running engine, which stays up for at least `idle_seconds` more."""
-    # The host's name counts because a home folder may be shared, and loopback isn't.
-    identity = f"{socket.gethostname()} {model} {model.stat().st_mtime_ns} {context}"
-    files = EngineFiles(cache / "engines" / hashlib.sha256(identity.encode()).hexdigest()[:16])
+    files = EngineFiles(engine_folder(model, cache, context))
     files.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     turn = FileLock(files.turn)
     try:

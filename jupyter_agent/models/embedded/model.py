@@ -13,7 +13,8 @@ from ...settings import Settings
 from ..providers import EMBEDDED, Endpoint
 from ..remote import RemoteModel
 from ..wire import Json
-from .engine import Address, connect, require_engine
+from .engine import Address, connect, engine_folder, require_engine
+from .prefixes import load_prefix
 from .weights import find_weights, get_weights
 
 SMALL_PARAMETERS = 3_000_000_000
@@ -63,6 +64,8 @@ class EmbeddedModel(Model):
     def reply(self, request: Request) -> Replying:
         # Each time, because the engine may have gone idle and left during a long step.
         engine = yield from self._connect()
+        if request.fixed:
+            load_prefix(engine, self._folder, request.messages[: request.fixed])
         try:
             return (yield from self._remote(engine).reply(request))
         except AgentError:
@@ -85,4 +88,5 @@ class EmbeddedModel(Model):
         small = path.stat().st_size < SMALL_FILE_BYTES
         context = settings.context_window or (4096 if small else 8192)
         self.context_window = context
+        self._folder = engine_folder(path, cache_folder(settings), context)
         return connect(path, cache_folder(settings), context, settings.engine_idle)

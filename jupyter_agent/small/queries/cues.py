@@ -1,0 +1,127 @@
+"""The English words for each operation, as verbose patterns that match whole words."""
+
+FUNCTIONS = {
+    "iqr": r"inter-?quartile\ range|iqr",
+    "std": r"standard\ deviations?|std|stdev|sd",
+    "mean": r"mean|means|averages?|avg|typical(?:ly)?",
+    "median": r"medians?",
+    "sum": r"total(?!\ (?:number|count))s?|sum|summed|altogether|combined",
+    "var": r"variance",
+    "skew": r"skew\w*",
+    "kurt": r"kurtosis",
+    "range": r"range(?!\ of\ \d)",
+    "percentile": r"(?:\d+(?:st|nd|rd|th)\ )?(?:percentile|quantile|quartile)",
+}
+TESTS = {
+    "outliers": r"outliers?",
+    "normality": r"normality|normally|gaussian|shapiro"
+    r"|(?:normal|bell)[- ](?:distribution|curve|shaped)",
+    "independence": r"chi[- ]?squared?",
+    "difference": r"t[- ]?test|anova|mann[- ]whitney|kruskal|significant(?:ly)?\ differ\w*"
+    r"|differ\w*\ significant(?:ly)?|statistically",
+    "line": r"slope|r[- ]?squared|(?:fit\ an?|best[- ]fit)\ (?:straight\ )?line",
+    "correlation": r"correlat\w+|corr|pearson|spearman|kendall|related|relationship",
+}
+COUNT = r"""(?<!by\ )how\ many|number\ of|count(?:\ of)?|counts|headcount|how\ often
+    |frequency(?:\ of)?|\#\ of"""
+SHARE = r"percent(?:age)?s?|pct|(?<![\d\0])%|share|proportions?|fraction|rates?|how\ likely"
+AMOUNTS = r"revenue|sales|money|income|takings|turnover|spend\w*|costs?|volume|value|amount"
+DISTINCT = r"distinct|unique|different"
+MISSING = r"missing|nulls?|nans?|blanks?|empty"
+
+LOWEST = r"""lowest|least|fewest|smallest|cheapest|coldest|coolest|youngest|shortest|slowest
+    |lightest|worst|earliest|driest|quietest|poorest|weakest|rarest|calmest|minimum|min|bottom"""
+HIGHEST = r"""most|max|maximum|top|best|peak|leading|(?<=the\ )mode(?=\ of)
+    |(?!(?:inter|harv|requ|sugg|for|inv|prot|cont|dig|arr|hon|mod|manif|back)est
+        |\w*west|\w*test\b(?<!ttest)(?<!atest))[a-z]{3,}est"""
+#: Of these, the worst is the most.
+ILLS = r"late|delay|wait|cost|error|churn|scrap|defect|return|cancel|downtime|loss|fail|complain"
+SUPERLATIVE = rf"{LOWEST}|{HIGHEST}"
+
+#: What stands before the thing that rows are grouped by.
+GROUPING = r"\b(?:by|per|each|every|across|among\ the|between|breakdown\ of|vs\.?|versus)"
+CHOOSING = (
+    r"\b(?:which|what|whose|(?:top|bottom)\ \d*|most\ (?:common|frequent|popular)|\d+\ \w+est)"
+)
+#: What follows the thing that is ranked, as in "the shop with the most sales".
+WINNING = rf"(?:with|that|which|having)(?:\ \w+){{0,3}}\ (?:{SUPERLATIVE})"
+COMPARING = r"vs\.?|versus|compared?|than|both|each|differ\w*|respectively|separately"
+WEIGHING = rf"{COMPARING}|which|who|more|less|fewer|higher|lower|better|longer"
+CHANGE = r"""grow(?:th|n)?|grew|changed?|increased?|decreased?|declined?|gain(?:ed)?|r[io]se
+    |f[ae]ll(?!\ (?:in|into|on|between|below|under))|(?:go|went|gone)\ (?:up|down)
+    |drop(?:ped)?(?=\ from)"""
+#: It asks how far two figures are apart.
+APART = r"""how\ (?:much|many)\ (?:\w+\ )?(?:more|less|fewer|\w+er(?=\ .*than))
+    |by\ how|differences?|gap"""
+NEGATION = (
+    r"\b(?:not|non|no|never|without|exclud\w+|ignor\w+|leav\w+\ out|except|outside|other\ than)|n't"
+)
+
+CHARTS = {
+    "hist": r"histograms?|hist",
+    "scatter": r"scatter(?:\ ?plot)?",
+    "box": r"box[- ]?plots?",
+    "pie": r"pie|donut",
+    "line": r"line(?:\ (?:chart|graph|plot))?(?!\ (?:items?|of))",
+    "bar": r"bars?",
+}
+DRAWING = r"plot|chart|graph|draw|visuali[sz]e"
+
+#: What no query does. The model writes code for these.
+OTHER_WORK = r"""
+    train|fit(?!\ an?\ (?:straight\ )?line|\ line)|predict\w*|forecast\w*|regress\w*|cluster\w*
+    |classif\w+|pca|accuracy|rmse|fill|impute|replace|rename|convert|delete|clean|encode|scale
+    |(?:normali|standardi|categori)[sz]\w+|save|export|write|load|read|merge|join|pivot|melt
+    |reshape|sort|bins?|buckets?|heat\ ?map|matrix|describe|summari[sz]e|summary|overview|dtypes?
+    |duplicat\w+|(?:which|what|many|all|list|numeric\w*)\ columns|explain|why
+    |cumulative|running|rolling|moving|weighted|\w+-over-\w+|\d+\ standard\ deviations?
+    |consecutive|streak|previous|last\ (?:\d+\ )?(?:day|week|month|quarter|year)s?
+    |this\ (?:week|month|quarter|year)|today|yesterday
+"""
+FOLLOWING = r"""
+    ^\W*(?:and|now|also|then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
+        |make\ (?:that|it))\b
+    |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that)
+        |(?:is|was|'s)\ (?:that|their|its)
+        |(?:break|split|plot|chart|show|do|draw|group)\ (?:that|it|this|those|them))\b
+    |^[^.?!,]*\b(?:those(?!\ (?:who|with|that|in|aged))|them|that\ \w+'s)\b|\binstead\ of\b
+    |\b(?:too|as\ well|instead|the\ rest)\W*$
+"""
+#: Words that say nothing of the data, beside the ranker's fillers.
+IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need|want|know|like
+    |thanks|pls|hi|hey|whats|data(?:set|frame)?|table|columns?|rows?|records?|values?|entries
+    |overall|all|only|now|many|much|more|less|same|thing|split|break|down|yes|ever|got|make|see
+    |here|name|number|but|m|ve|d|higher|lower|people|persons?|ones?"""
+
+#: Words for the values that nearly every table of people has.
+SYNONYMS = {
+    **dict.fromkeys(("woman", "women", "girl", "lady", "female"), ("female", "f", "woman")),
+    **dict.fromkeys(("man", "men", "boy", "male"), ("male", "m", "man")),
+}
+#: Words for what columns are mostly called.
+COLUMN_WORDS = {
+    **dict.fromkeys(("unit", "piece"), ("qty", "quantity")),
+    **dict.fromkeys(("old", "older", "younger", "oldest", "youngest", "aged"), ("age",)),
+    "kid": ("children",),
+    "gender": ("sex",),
+    "weight": ("wt", "mass"),
+    "year": ("yr",),
+}
+#: Those of the cues above that are worth knowing through a slip of the finger.
+LONG_CUES = (
+    "average",
+    "median",
+    "standard",
+    "deviation",
+    "correlation",
+    "histogram",
+    "percentage",
+    "percentile",
+    "outliers",
+    "highest",
+    "distinct",
+    "maximum",
+    "minimum",
+    "monthly",
+    "scatter",
+)

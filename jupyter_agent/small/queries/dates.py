@@ -1,0 +1,191 @@
+"""Dates in a request: as conditions, as groups, and as the time between two columns."""
+
+import calendar
+import re
+from contextlib import suppress
+
+import pandas as pd
+
+from . import cues
+from .draft import Draft, UnfitError
+from .query import Column, Condition, Facts, Holds
+
+_MONTHS, _WEEKDAYS = list(calendar.month_name[1:]), list(calendar.day_name)
+_MONTH = "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + "|sept"
+_YEAR = r"(?:19|20)\d\d(?![.,]\d)"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = rf"{_YEAR}-\d\d-\d\d|(?:{_DAY}\ (?:of\ )?(?:{_MONTH})|(?:{_MONTH})\ {_DAY})(?:,?\ {_YEAR})?"
+_POINT = rf"{_DATE}|(?:{_MONTH})(?:\ {_YEAR})?|{_YEAR}"
+_ORDINALS = ("first", "second", "third", "fourth")
+_BOUNDS = {"before": "<", "prior to": "<", "until": "<=", "after": ">", "since": ">=", "from": ">="}
+
+_PARTS = {
+    "year": "{0}.dt.year",
+    "quarter": "{0}.dt.quarter",
+    "month": "{0}.dt.month_name()",
+    "weekday": "{0}.dt.day_name()",
+    "weekend": "({0}.dt.dayofweek >= 5)",
+    "hour": "{0}.dt.hour",
+    "day": '{0}.dt.to_period("D")',
+    "week": '{0}.dt.to_period("W")',
+    "calendar month": '{0}.dt.to_period("M")',
+    "calendar quarter": '{0}.dt.to_period("Q")',
+}
+_SIZES = {"quarter": 4, "month": 12, "weekday": 7, "weekend": 2, "hour": 24}
+#: For each part, its noun after a word such as "per", and the words that need none.
+_GROUPS = {
+    "weekday": (r"days?\ of\ (?:the\ )?week|weekday", r"days?\ of\ the\ week"),
+    "hour": (r"hours?(?:\ of\ (?:the\ )?day)?|time\ of\ day", "hourly"),
+    "month": (r"months?\ of\ the\ year", "seasonally"),
+    "calendar month": ("months?", r"monthly|month\ by\ month"),
+    "calendar quarter": ("quarters?", "quarterly"),
+    "week": ("weeks?", "weekly"),
+    "year": ("years?", "yearly|annually"),
+    "day": ("days?|dates?", r"over\ time|^when"),
+}
+
+
+def part_of(date: Column, part: str) -> Column:
+    is_period = "to_period" in _PARTS[part]
+    name = part.removeprefix("calendar ")
+    is_unique = part == "day" and date.facts.is_unique
+    distinct = _SIZES.get(part, date.facts.distinct)
+    facts = Facts(distinct=distinct, is_whole=True, is_unique=is_unique, is_id=True)
+    holds: Holds = "date" if is_period else "category" if part in ("month", "weekday") else "number"
+    return Column(date.table, name, holds, _PARTS[part], (date,), name, facts)
+
+
+def read_dates(draft: Draft) -> None:
+    date, year = _date_column(draft), next((c for c in draft.family.columns if c.is_year), None)
+    if date:
+        _read_spans(draft, date)
+        _read_named_parts(draft, date)
+        _read_groups(draft, date)
+    elif year and list(draft.words.take_all(r"over\ (?:time|the\ years)|yearly|^when")):
+        draft.add_key(year)
+    if year := year or (date and part_of(date, "year")):
+        _read_years(draft, year)
+
+
+def _date_column(draft: Draft) -> Column | None:
+    named = [c for mention in draft.mentions for c in mention.columns]
+    before = [p for c in draft.earlier.columns for p in c.parts] if draft.earlier else []
+    tables = [m.table for m in draft.mentions if m.table][:1]
+    own = [column for column in draft.family.columns if column.table in tables]
+    counted = [] if any(m.measures for m in draft.mentions) else own
+    dates = (c for c in (*named, *before, *counted, *draft.family.columns) if c.holds == "date")
+    return next(dates, None)
+
+
+def _read_spans(draft: Draft, date: Column) -> None:
+    words, day = draft.words, part_of(date, "day")
+    if words.find(cues.CHANGE):
+        return  # "From March to May" names the two that are compared.
+    for found in words.find_all(
+        rf"(between\ )?({_POINT})\s*(?(1)and|(?:to|through|until|-))\s*({_POINT})"
+    ):
+        first, last = found[2], found[3]
+        if re.fullmatch(_MONTH, first, re.I) and re.fullmatch(_MONTH, last, re.I):
+            start, size = _month(first), (_month(last) - _month(first)) % 12 + 1
+            months = tuple((_MONTHS * 2)[start : start + size])
+            draft.add_condition(found.start(), [Condition(part_of(date, "month"), "in", months)])
+        elif not (first.isdecimal() and last.isdecimal()):
+            span = _span(first, date, last)[0], _span(last, date, first)[1]
+            draft.add_condition(found.start(), [Condition(day, "between", span)])
+        else:
+            continue
+        words.take(*found.span())
+    bounds = "|".join(_BOUNDS).replace(" ", r"\ ").removesuffix("|from")
+    for found in words.find_all(rf"({bounds})\ ({_POINT})"):
+        if not found[2].isdecimal():
+            test = _BOUNDS[found[1].lower()]
+            bound = _span(found[2], date, words.text)[test in ("<=", ">")]
+            draft.add_condition(found.start(), [Condition(day, test, bound)])
+            words.take(*found.span())
+    for found in words.take_all(_DATE):
+        draft.add_condition(found.start(), [Condition(day, "==", _span(found[0], date, "")[0])])
+
+
+def _span(text: str, date: Column, around: str) -> tuple[str, str]:
+    """Its first and last day. A year that is left out is the other bound's, or the data's."""
+    if not re.search(_YEAR, text):
+        near = re.search(_YEAR, around)
+        if not near and date.facts.low.year != date.facts.high.year:
+            raise UnfitError
+        text += f" {near[0] if near else date.facts.low.year}"
+    with suppress(ValueError):
+        period = pd.Period(text.replace(" of ", " "))
+        return f"{period.start_time:%Y-%m-%d}", f"{period.end_time:%Y-%m-%d}"
+    raise UnfitError
+
+
+def _month(text: str) -> int:
+    return [name[:3] for name in _MONTHS].index(text[:3].title())
+
+
+def _read_named_parts(draft: Draft, date: Column) -> None:
+    words = draft.words
+    month = rf"(?:(?<=in\ )|(?<=for\ )|(?<=about\ )|(?!(?-i:may))(?<!^))(?:{_MONTH})"
+    quarter = rf"q([1-4])|({'|'.join(_ORDINALS)})\ quarter"
+    named = {
+        "month": {f.start(): _MONTHS[_month(f[0])] for f in words.take_all(month)},
+        "quarter": {
+            f.start(): int(f[1]) if f[1] else _ORDINALS.index(f[2].lower()) + 1
+            for f in words.take_all(quarter)
+        },
+        "weekday": {f.start(): f[1].title() for f in words.take_all(rf"({'|'.join(_WEEKDAYS)})s?")},
+    }
+    if words.find(r"weekends?|weekdays|on\ a\ weekday"):
+        kinds = words.take_all("week(end|day)s?")
+        named["weekend"] = {f.start(): f[1].lower() == "end" for f in kinds}
+    for part, values in named.items():
+        draft.add_values(part_of(date, part), values)
+    clock = r"(before|after|at|from|until)\ (?:(\d\d?)(?::00)?\ ?(am|pm)|(\d\d?):00|noon|midday)"
+    for found in words.take_all(clock):
+        hour = int(found[4]) if found[4] else int(found[2] or 12) % 12 + 12 * (found[3] != "am")
+        test = {"at": "==", "after": ">=", "from": ">="}.get(found[1].lower(), "<")
+        draft.add_condition(found.start(), [Condition(part_of(date, "hour"), test, hour)])
+
+
+def _read_years(draft: Draft, year: Column) -> None:
+    words = draft.words
+    for found in words.take_all(rf"(between\ )?({_YEAR})\s*(?(1)and|(?:to|through|-))\s*({_YEAR})"):
+        span = int(found[2]), int(found[3])
+        if words.find(cues.CHANGE):
+            draft.add_values(year, dict(enumerate(span, found.start())))
+        else:
+            draft.add_condition(found.start(), [Condition(year, "between", span)])
+    for found in words.take_all(rf"(before|until|after|since)\ ({_YEAR})"):
+        condition = Condition(year, _BOUNDS[found[1].lower()], int(found[2]))
+        draft.add_condition(found.start(), [condition])
+    alone = words.take_all(rf"(?<!than\ )(?<!over\ )(?<!above\ )(?<!under\ )(?<!below\ ){_YEAR}")
+    draft.add_values(year, {found.start(): int(found[0]) for found in alone})
+
+
+def _read_groups(draft: Draft, date: Column) -> None:
+    words = draft.words
+    lead = rf"(?:{cues.GROUPING}|{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ (?:calendar|single))?"
+    is_drawn = bool(draft.query.chart)
+    for part, (noun, adverb) in _GROUPS.items():
+        adverb += "|daily" * (part == "day" and is_drawn and draft.query.chart in ("line", "any"))
+        for found in words.find_all(rf"({noun})|{adverb}"):
+            is_led = words.before(found.start(), lead) or words.after(found.end(), cues.WINNING)
+            if not found[1] or is_led or re.fullmatch(adverb, found[0]):
+                words.take(*found.span())
+                draft.add_key(part_of(date, part))
+                draft.key_starts.append(found.start())
+
+
+def time_between(draft: Draft) -> list[Column]:
+    """For a table with two dates, if the request may mean that."""
+    unit = draft.words.find("(day|hour|minute)s")
+    named = [c for mention in draft.mentions for c in mention.columns if c.holds == "date"]
+    every = [c for c in draft.family.columns if c.holds == "date"]
+    for dates in ([*dict.fromkeys(named)], [c for c in every if c.table == every[0].table]):
+        if len(dates) == 2 and (unit or draft.words.find(r"how\ long|duration|time|takes?|delay")):
+            first, last = sorted(dates, key=lambda column: column.facts.low)
+            word = unit[1].lower() if unit else "day"
+            formula = f"(({{1}} - {{0}}) / pd.Timedelta({word}s=1))"
+            name = f"{word}s from {first.name} to {last.name}"
+            return [Column(first.table, name, "number", formula, (first, last), name)]
+    return []

@@ -1,0 +1,178 @@
+"""What a request groups its rows by, and whether it ranks the groups."""
+
+import re
+from dataclasses import replace
+
+from . import cues
+from .draft import Draft, UnfitError
+from .mentions import Mention
+from .query import MOST_GROUPS, Column, Ranking
+
+_BETWEEN = r"the|each|their|its|our|of|different|single|types?|kinds?|and|main"
+#: After a word such as "by", these begin no name of a group.
+_NO_NOUN = r"""the|an?|our|my|all|its|their|what|how|far|more|default|one|is|of|has|was|and|between
+    |\w+ing|capita|cent|gallon|litre|liter|mile|km|kg|kilo|square|unit|hour|minute|second|person
+    |head|column|variable|have|do|does|did|number"""
+_PARTICIPLE = r"(?<!group)(?<!colou)(?<!color)ed|\b(?:paid|made|sold|bought|spent|won|taken|sent)"
+
+
+def read_groups(draft: Draft) -> None:
+    words = draft.words
+    leads = (
+        cues.GROUPING,
+        cues.CHOOSING,
+        rf"\b(?:{cues.SUPERLATIVE})",
+        r"(?:counts?|distribution)\ of",
+    )
+    for found in words.find_all("|".join(leads)):
+        mention = _head(draft, _noun_after(draft, found))
+        if mention is None:
+            _guess_key(draft, found)
+        elif not mention.is_used and _is_key(draft, found, mention):
+            while mention and _add(draft, mention):
+                if not words.after(mention.end, r"and|then|by|[,&](?=\ )"):
+                    break
+                mention = _head(draft, draft.mention_after(mention.end, "and|then|by|,|&"))
+                mention = mention if mention and not (mention.is_used or mention.table) else None
+                if mention and mention.measures and not words.after(mention.end, r"[.?,]|$|too"):
+                    break
+    for mention in draft.unused:
+        # As in "the age of the heaviest".
+        if words.after(mention.end, rf"(?:of|for)\ the\ (?:{cues.SUPERLATIVE})") and not draft.keys:
+            mention.is_used = True
+            draft.add_key(*mention.columns)
+            draft.key_starts.append(mention.start)
+        elif words.after(mention.end, cues.WINNING) and not (draft.keys or mention.measures):
+            _add(draft, mention)
+    if words.find("^who|^where") and not draft.keys:
+        named = (m for m in draft.unused if any(c.holds == "category" for c in m.columns))
+        if not any(_add(draft, mention) for mention in named):
+            draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
+
+
+def _noun_after(draft: Draft, lead: re.Match[str]) -> Mention | None:
+    """As in "by transport mode", a word of her own may come first."""
+    if mention := draft.mention_after(lead.end(), _BETWEEN):
+        return mention
+    mention = draft.mention_after(lead.end(), rf"(?!(?:{_NO_NOUN})\b)(?<=\ )[a-z]+")
+    is_near = mention and len(draft.words.text[lead.end() : mention.start].split()) == 1
+    is_kind = mention and not mention.values and any(c.holds == "category" for c in mention.columns)
+    return mention if is_near and is_kind and lead[0].lower() in ("by", "per", "each") else None
+
+
+def _guess_key(draft: Draft, lead: re.Match[str]) -> None:
+    """The request has a word of its own for the groups."""
+    words, word, end = draft.words, lead[0].lower(), lead.end()
+    is_firm = re.fullmatch(r"per|each|which|by|top \d*|most \w+", word)
+    is_noun = words.after(end, rf"(?!(?:{_NO_NOUN})\b)[a-z]+")
+    is_taken = any(end <= start <= end + 10 for start in draft.key_starts)
+    is_agent = word == "by" and words.before(lead.start(), _PARTICIPLE)
+    if is_firm and is_noun and not (is_taken or is_agent or draft.derived):
+        is_optional = word in ("by", "per", "each")
+        if not (_groupings(draft) or is_optional):
+            raise UnfitError
+        draft.add_key(*_groupings(draft), *[None] * is_optional)
+        draft.key_starts.append(end + 1)
+
+
+def _head(draft: Draft, mention: Mention | None) -> Mention | None:
+    """The last noun says what "hotel brand" is."""
+    while mention and not mention.is_used and (following := draft.mention_after(mention.end)):
+        if following.values or not any(c.holds == "category" for c in following.columns):
+            break
+        mention.is_used, mention = True, following
+    return mention
+
+
+def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
+    word, words = lead[0].lower(), draft.words
+    is_text = any(column.holds == "category" for column in mention.columns)
+    is_row = mention.table == next(iter(draft.family.tables))
+    if word == "by" and words.before(mention.start, "the"):
+        return False
+    if word == "by" and words.before(lead.start(), _PARTICIPLE):
+        return is_text and mention.is_exact
+    if word == "which" or word.startswith("top"):
+        return True
+    if word in ("each", "per", "every"):
+        return not is_row and not (word == "per" and _is_unit(mention))
+    if word in ("by", "across"):
+        is_ranked = draft.keys and words.find(cues.SUPERLATIVE)
+        return not (mention.measures and is_ranked) and not is_row
+    if word in ("most", "least", "fewest"):
+        return False  # What follows is what is counted.
+    is_label = is_text or (bool(mention.table) and not is_row)
+    is_last = word == "what" or not draft.mention_after(mention.end)
+    return (is_label and is_last) or word.startswith("most")
+
+
+def _is_unit(mention: Mention) -> bool:
+    return not mention.is_exact and all(c.is_measure and not c.is_grouping for c in mention.columns)
+
+
+def _add(draft: Draft, mention: Mention) -> bool:
+    columns = [c for c in mention.columns if c.is_grouping or draft.words.find("which")]
+    if mention.table and not columns:
+        columns = _labels(draft, mention.table)
+    columns = [c for c in columns if c.holds == "category"] or columns
+    if columns:
+        mention.is_used = True
+        draft.add_key(*columns)
+        draft.key_starts.append(mention.start)
+    return bool(columns)
+
+
+def _labels(draft: Draft, table: str) -> list[Column]:
+    """What names one of its rows."""
+    own = [c for c in draft.family.columns if c.table == table and c.facts.is_unique]
+    names = [c for c in own if c.holds == "category" and not c.facts.is_id]
+    tables = draft.family.tables.values()
+    keys = {(t.name, one.key) for t in tables for one in t.lookups if one.target == table}
+    ids = [column for column in draft.family.columns if (column.table, column.label) in keys]
+    return names[:1] or ids[:1] or [column for column in own if column.facts.is_id][:1]
+
+
+def _groupings(draft: Draft, *, every: bool = False) -> list[Column]:
+    fixed = {c.column for (c, *others) in draft.conditions.values() if c and not others}
+    columns = [c for c in draft.family.columns if c.is_grouping and c not in fixed]
+    few = [c for c in columns if c.facts.distinct <= MOST_GROUPS and not c.facts.is_id]
+    texts = [c for c in columns if c.holds == "category"]
+    return [*dict.fromkeys(few + texts * bool(every or draft.words.find("which|top")))]
+
+
+def read_chart_groups(draft: Draft) -> None:
+    """Bars need something to stand on, whether or not a "by" leads to it."""
+    kind = draft.query.chart
+    if draft.keys or kind in ("", "scatter", "hist") or (draft.earlier and draft.earlier.keys):
+        return
+    named = (m for m in draft.unused if not m.values and not m.measures and m.columns)
+    if not any(_add(draft, mention) for mention in named) and kind in ("bar", "pie", "line"):
+        dates = [c for c in draft.family.columns if c.holds == "date"] * (kind == "line")
+        draft.add_key(*dates[:1] or _groupings(draft))
+
+
+def read_ranking(draft: Draft) -> None:
+    words = draft.words
+    found = words.find(rf"(?:(second|third)[- ])?(?:(\d+)\ )?({cues.SUPERLATIVE})(?:\ (\d+))?")
+    if not (found and draft.keys):
+        return
+    is_chosen = any(
+        words.before(start, rf"(?:{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ \w+)?")
+        for start in draft.key_starts
+    )
+    is_for_each = not (
+        is_chosen or words.find("which|who|when|where|top|bottom") or draft.query.chart
+    )
+    if is_for_each and any(
+        words.before(start, rf"{cues.GROUPING}(?:\ \w+)?") for start in draft.key_starts
+    ):
+        return
+    is_low = bool(
+        re.fullmatch(cues.LOWEST, found[3], re.I | re.X) or words.find("least|fewest|lowest")
+    )
+    if found[3].lower() in ("best", "worst") and re.search(rf"(?i)\b(?:{cues.ILLS})", words.text):
+        is_low = found[3].lower() == "best"
+    skip = ("second", "third").index(found[1].lower()) + 1 if found[1] else 0
+    ranking = Ranking(not is_low, int(found[2] or found[4] or 0), skip)
+    draft.query = replace(draft.query, ranking=ranking)
+    words.take(*found.span())

@@ -1,0 +1,190 @@
+"""From a request's words to the few queries that it could mean."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from . import cues
+from .conditions import (
+    guesses,
+    opposite,
+    read_flags,
+    read_numbers,
+    read_text,
+    read_values,
+    unexplained,
+)
+from .dates import read_dates
+from .draft import Draft, UnfitError
+from .formulas import read_formula, take_new_name
+from .groups import read_chart_groups, read_groups, read_ranking
+from .measures import read_measure
+from .mentions import find_mentions
+from .query import Condition, Query
+from .tables import families
+from .unmatched import read_unmatched
+from .words import MAX_CHARACTERS, Words, in_digits, parts_of, what_is_asked, without_slips
+
+MAX_KEYS = 2
+#: Where a guessed condition stands, after all that the request names.
+GUESSED = MAX_CHARACTERS + 1
+_VERB = r"\b(?:are|were|is|was|have|has|had|do|does|did|get|got|came|come|comes)\b"
+_SETTING = r"\b(?:in|for|among|during|within|of)(?:\ (?:the|all|our))?"
+
+
+def follows_up(request: str) -> bool:
+    return bool(re.search(cues.FOLLOWING, request.strip(), re.I | re.X))
+
+
+def read_request(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Draft:
+    """`frames` are the user's, the likeliest first. Raises UnfitError."""
+    if len(request) > MAX_CHARACTERS:
+        raise UnfitError
+    draft, new_name = _begin(in_digits(request), frames, earlier)
+    other = (found.start() for found in draft.words.find_all(cues.OTHER_WORK))
+    is_other = any(all(not m.start <= at < m.end for m in draft.mentions) for at in other)
+    if is_other or not (draft.mentions or earlier or _asks_figure(draft)):
+        raise UnfitError
+    _read_chart(draft)
+    draft.derived = read_formula(draft, new_name)
+    read_text(draft)
+    read_values(draft)
+    read_dates(draft)
+    read_numbers(draft)
+    read_groups(draft)
+    read_flags(draft)
+    read_unmatched(draft)
+    read_chart_groups(draft)
+    if earlier:
+        _carry_over(draft, earlier)
+    read_ranking(draft)
+    read_measure(draft)
+    if not draft.measures or len(draft.keys) > MAX_KEYS:
+        raise UnfitError
+    _read_the_rest(draft)
+    return draft
+
+
+def _begin(request: str, frames: Mapping[str, Any], earlier: Query | None) -> tuple[Draft, str]:
+    """With the tables that the request fits best."""
+    drafts, name = [], ""
+    for family in families(frames):
+        known = {part for column in family.columns for part in parts_of(column.label)}
+        words = Words(
+            without_slips(what_is_asked(request), {*known, *family.tables, *cues.LONG_CUES})
+        )
+        name = take_new_name(words)
+        draft = Draft(words, family, find_mentions(words, family), Query(text=request), earlier)
+        if not earlier or earlier.table in family.tables:
+            drafts.append(draft)
+    if not drafts:
+        raise UnfitError
+
+    def fit(draft: Draft) -> int:
+        return sum(1 + 2 * m.is_exact + 3 * bool(m.table) for m in draft.mentions)
+
+    return max(drafts, key=fit), name
+
+
+def _asks_figure(draft: Draft) -> bool:
+    asking = [*cues.FUNCTIONS.values(), *cues.TESTS.values(), cues.COUNT, cues.SHARE, cues.MISSING]
+    return bool(draft.words.find("|".join([*asking, cues.SUPERLATIVE])))
+
+
+def _read_chart(draft: Draft) -> None:
+    words = draft.words
+    kind = next((kind for kind, cue in cues.CHARTS.items() if words.find(cue)), "")
+    if words.find(cues.DRAWING) or kind not in ("", "line") or words.find(r"as\ a\ line"):
+        kind = kind or ("hist" if words.find("distribution") else "any")
+        if kind == "any" and words.find(r"against|vs\.?|versus"):
+            kind = "scatter" if sum(bool(m.measures) for m in draft.mentions) > 1 else kind
+        for _ in words.take_all("|".join([*cues.CHARTS.values(), cues.DRAWING, "horizontal"])):
+            draft.query = replace(draft.query, chart=kind)
+
+
+def _carry_over(draft: Draft, earlier: Query) -> None:
+    words, kept = draft.words, list(earlier.conditions)
+    new = [options[0] for options in draft.conditions.values() if options[0]]
+    if kept and words.find(r"the\ (?:rest|others)|everyone\ else"):
+        kept[-1] = opposite(kept[-1])
+    limits = [i for i, c in enumerate(kept) if type(c.value) in (int, float)]
+    if limits and not new and (number := words.find(r"(?<!top\ )\d+(?:\.\d+)?")):
+        value = float(number[0]) if "." in number[0] else int(number[0])
+        kept[limits[-1]] = replace(kept[limits[-1]], value=value)
+        words.take(*number.span())
+    if shift := words.find(r"year\ (?:before|(after))"):
+        if not limits:
+            raise UnfitError
+        kept[limits[-1]] = replace(
+            kept[limits[-1]], value=kept[limits[-1]].value + (1 if shift[1] else -1)
+        )
+    is_narrowed = words.find(r"of\ (?:those|these|them|that)")
+    changed = {c.column for c in new if not (is_narrowed and c.column.is_measure)}
+    changed |= {key[0] for key in draft.keys if key[0]}
+    for position, condition in enumerate(kept, -len(kept)):
+        if condition.column not in changed or (condition.test == "in" and not new):
+            draft.add_condition(position, [condition])
+
+    fixed = {condition.column for condition in new if condition.test == "=="}
+    is_added = words.find(r"too|as\ well|also|further|within|split|break")
+    if not draft.keys or (is_added and len(earlier.keys) < MAX_KEYS):
+        keys = [key for key in earlier.keys if key not in fixed and [key] not in draft.keys]
+        was_alone, draft.keys = not draft.keys, [[key] for key in keys] + draft.keys
+        if was_alone and keys and not words.find(r"its|their|that(?=\ \0)"):
+            ranking = earlier.ranking if not words.find(cues.SUPERLATIVE) else None
+            draft.query = replace(draft.query, ranking=ranking)
+    if not draft.query.chart and (draft.keys or earlier.chart in ("hist", "scatter")):
+        draft.query = replace(draft.query, chart=earlier.chart)
+    draft.tables = [earlier.table]
+
+
+def _read_the_rest(draft: Draft) -> None:
+    function = draft.measures[0].function
+    own = sorted(position for position in draft.conditions if position >= 0)
+    if draft.query.chart in ("pie", "bar") and not draft.earlier:
+        # A chart of all the kinds may come with a question about one.
+        for position in own:
+            first = draft.conditions[position][0]
+            if first and first.test == "==" and [first.column] in draft.keys:
+                del draft.conditions[position]
+        own = [position for position in own if position in draft.conditions]
+    is_share = function == "share"
+    needs_part = is_share and not draft.conditions and not draft.keys
+    if needs_part or (unexplained(draft) and function in ("count", "share", "sum", "mean")):
+        is_bare = function in ("count", "share") and not (own or draft.keys or draft.earlier)
+        found = guesses(draft, with_values=needs_part or is_bare)
+        options: list[Condition | None] = [replace(c, is_part=is_share) for c in found]
+        draft.add_condition(GUESSED, options + [None] * (not needs_part))
+    if is_share and not (draft.earlier and draft.earlier.measure.function == "share"):
+        for position in _parts(draft, own) or [p for p in draft.conditions if p < 0]:
+            options = draft.conditions[position]
+            draft.conditions[position] = [c and replace(c, is_part=True) for c in options]
+    if function == "count" and not draft.tables:
+        draft.tables = _reaching(draft)
+
+
+def _reaching(draft: Draft) -> list[str]:
+    """The tables whose rows could be meant."""
+    columns = [[c.column for c in options if c] for options in draft.conditions.values()]
+    choices = [choice for choice in (*draft.keys, *columns) if choice]
+    return [
+        name
+        for name in draft.family.tables
+        if all(any(c and c.tables <= {*draft.family.paths(name)} for c in one) for one in choices)
+    ]
+
+
+def _parts(draft: Draft, positions: list[int]) -> list[int]:
+    """Of "what share of the men in 2020 were ill", only the last picks the part."""
+    words = draft.words
+    cue = words.find(cues.SHARE)
+    assert cue
+    if cue[0].lower().startswith("rate"):
+        named = [p for p in positions if p < cue.start()][-1:]
+        if named:
+            return named
+    verb = re.compile(_VERB, re.I).search(words.text, cue.end())
+    stated = [p for p in positions if verb and p > verb.start()]
+    free = [p for p in stated or positions if not words.before(p, _SETTING)]
+    return (free if stated else free[-1:]) or (stated or positions)[:1]

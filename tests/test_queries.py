@@ -1,0 +1,179 @@
+"""Typed queries: from a request to what its cell prints."""
+
+import io
+import re
+from contextlib import redirect_stdout, suppress
+from random import Random
+
+import pandas as pd
+import pytest
+
+from jupyter_agent.small.filling import narrowed
+from jupyter_agent.small.plots import last_plot
+from jupyter_agent.small.queries.choosing import form_of
+from jupyter_agent.small.queries.doubts import left_out
+from jupyter_agent.small.queries.draft import UnfitError
+from jupyter_agent.small.queries.reading import follows_up, read_request
+from jupyter_agent.small.queries.writing import code_of
+
+PHRASES = """how many|mean|total|which|by|per|pages|fine|stars|loans|readers|crime|Ely|town
+    |not|no|over 3|2021|in March|(|)|*|-|and|top 2|most|plot|pie|scatter|share of|outliers
+    |correlation|between|31 February 2021|since|weekday|renewed|x|odd|gone|t-test|change|'ly'
+    |contains|never|each|percentile|difference|add a column|daily|who|list"""
+
+
+def library():
+    days = ["2021-01-04", "2021-01-09", "2021-03-02", "2022-03-07", "2022-03-08", "2022-11-30"]
+    loans = {
+        "reader_id": [1, 1, 2, 2, 2, 3],
+        "lent_on": days,
+        "genre": ["crime", "poetry", "crime", "crime", "travel", "poetry"],
+        "pages": [300, 80, 420, 360, 200, 40],
+        "Fine (EUR)": [0.0, 1.5, 4.0, 0.0, 2.5, 2.0],
+        "renewed": [True, False, True, True, False, False],
+        "stars": [4.0, None, 5.0, 3.0, None, 2.0],
+    }
+    readers = {
+        "reader_id": [1, 2, 3, 4],
+        "name": ["North Club", "South Club", "Night School", "Day School"],
+        "town": ["Ely", "Bath", "Ely", "Bath"],
+    }
+    return {"loans": pd.DataFrame(loans), "readers": pd.DataFrame(readers)}
+
+
+def answer(*requests, frames=None, choose=None):
+    """What the last request's cell prints. `choose` stands for the model."""
+    frames, query = frames or library(), None
+    for request in requests:
+        draft = read_request(request, frames, query if follows_up(request) else None)
+        form = form_of(draft)
+        query = form.query(choose(form) if form.is_open else "")
+        code = code_of(query, draft.family, frames)
+    with redirect_stdout(io.StringIO()) as printed:
+        exec(plot.before if (plot := last_plot(code)) else code, dict(frames))
+    return " ".join(printed.getvalue().split())
+
+
+@pytest.mark.parametrize(
+    ("request_", "printed"),
+    [
+        ("How many crime loans were renewed?", "genre is crime and renewed is True: 3"),
+        ("How many loans were not renewed?", "renewed is False: 3"),
+        ("Count the loans with more than 300 pages.", "pages > 300: 2"),
+        ("How many loans have between 80 and 300 pages?", "from 80 to 300: 3"),
+        ("How many loans have no stars?", "stars is missing: 2"),
+        ("How many loans have no fine?", "Fine (EUR) is 0: 2"),
+        ("Mean pages, ignoring poetry", "Mean of pages: 320.0"),
+        ("avrage pages", "Mean of pages: 233.33"),
+        ("What share of loans are poetry?", "33.33 % That is 2 of 6"),
+        ("What share of the total fine is from poetry?", "35.0 % That is 3.5 of 10.0"),
+        (
+            "Which genre has the most pages?",
+            "Highest: crime Total pages by genre: genre crime 1080",
+        ),
+        ("Which genre has the fewest loans?", "Lowest: travel"),
+        ("Name the town with the most loans in 2021.", "Highest: Ely"),
+        ("How many different genres are there?", "different genre: 3"),
+        ("Total pages in March 2022?", "Total pages: 560"),
+        ("How many loans on Mondays?", "weekday is Monday: 2"),
+        ("How many loans since 2 March 2021?", "2021-03-02: 4"),
+        ("Total pages per month", "2021-01 380 2021-03 420 2022-03 560 2022-11 40"),
+        (
+            "How did total pages change from 2021 to 2022?",
+            "less 2021: -200 Relative to 2021: -25.0",
+        ),
+        ("How much more is the mean fine in Bath than in Ely?", "Bath less Ely: 1.0"),
+        ("Total fine of readers in Bath?", "Total Fine (EUR): 6.5"),
+        ("How many readers are in Bath?", "town is Bath: 2"),
+        ("How many readers have a crime loan?", "different reader_id: 2"),
+        ("How many readers have no loans?", "in loans is False: 1"),
+        ("How many readers have a name that contains 'school'?", "contains school: 2"),
+        ("Total of pages * (fine + 1)", "3780.0"),
+        ("Total of (pages - 40) * fine", "1980.0"),
+        ("The correlation between pages and stars, to 2 decimals?", "pages and stars: 0.83"),
+        ("Are there outliers in pages?", "quartiles): 0"),
+        ("Is pages normally distributed?", "level: normal"),
+        ("Which column has the most missing values?", "stars 2"),
+    ],
+)
+def test_a_request_with_one_reading(request_, printed):
+    assert printed in answer(request_)
+
+
+@pytest.mark.parametrize(
+    ("requests", "printed"),
+    [
+        (("How many crime loans?", "And poetry?"), "genre is poetry: 2"),
+        (("How many crime loans?", "How many of those were in 2021?"), "year is 2021: 2"),
+        (("How many crime loans?", "And the rest?"), "genre is not crime: 3"),
+        (("Total pages in 2022?", "What about the year before?"), "Total pages: 800"),
+        (("Mean pages by genre", "Now by town too"), "town Bath Ely genre crime 390.0 300.0"),
+        (("Total pages by genre", "Now fine instead of pages"), "crime 4.0 poetry 3.5"),
+    ],
+)
+def test_a_follow_up_keeps_what_it_does_not_change(requests, printed):
+    assert printed in answer(*requests)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "Train a model that predicts stars.",
+        "The rolling mean of pages",
+        "Which genre gained the most pages from 2021 to 2022?",
+        "Which towns have at least 3 loans?",
+        "Total fine over total pages",
+        "hello",
+        "mean pages " * 200,
+    ],
+)
+def test_other_work_is_left_to_the_model(request_):
+    with pytest.raises(UnfitError):
+        answer(request_, choose=lambda form: "")
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"),
+    [
+        ("Mean pages in Leeds?", ["Leeds"]),
+        ("Mean pages of the first 25?", ["25"]),
+        ("Mean pages. Do not count poetry.", ["poetry"]),
+        ("Mean pages in Bath, to 3 decimals.", []),
+    ],
+)
+def test_what_a_query_leaves_out_is_named(request_, words):
+    draft = read_request(request_, library(), None)
+    assert left_out(draft, form_of(draft).query("")) == words
+
+
+def test_names_and_values_stay_text():
+    label, value = 'a"]); raise SystemExit #{0}', "it's\n{x} \\ red"
+    frames = {"t": pd.DataFrame({"kind": [value, "blue", "blue"], label: [1, 2, 3]})}
+    assert "{0} by kind" in answer("Average by kind", frames=frames)
+    assert ": 1.0" in answer("Average for it's x red", frames=frames)
+
+
+def test_any_words_give_a_cell_that_compiles_or_no_query():
+    chance, frames = Random(0), library()
+    frames["odd"] = pd.DataFrame({"a": [[1], [2]], 3: [1, 2], "gone": None, "x{": [1e999, 0]})
+    phrases = re.split(r"\s*\|", PHRASES)
+    written = 0
+    for _ in range(300):
+        request = " ".join(chance.choices(phrases, k=chance.randint(2, 7)))
+        with suppress(UnfitError):
+            draft = read_request(request, frames, None)
+            form = form_of(draft)
+            query = form.query("".join(chance.choice([*part]) for part in form._asked()))
+            compile(code_of(query, draft.family, frames), request, "exec")
+            left_out(draft, query)
+            written += 1
+    assert written > 50
+
+
+def test_a_result_may_hold_only_what_was_printed():
+    fields = {"mean": {"type": "number"}, "towns": {"type": "array", "items": {"type": "string"}}}
+    output = "So:\n\n```text\nMean in 2021: 2.5\nBy town:\nEly   3\n```"
+    assert narrowed({"type": "object", "properties": fields}, output)["properties"] == {
+        "mean": {"enum": [2.5, 3]},
+        "towns": {"maxItems": 2, "type": "array", "items": {"enum": ["Ely"]}},
+    }
