@@ -177,3 +177,10 @@ def test_one_kind_of_fault_does_not_use_up_anothers_retries(model):
 def test_an_overflow_with_nothing_to_shorten_is_tried_once_more(model):
     model.script(error(400, "Context size has been exceeded."), "Done.")
     assert ToolCallAgent().run("Go.").answer == "Done."
+
+
+@pytest.mark.parametrize(("text", "sent"), [("caf\udce9.csv", "caf?.csv"), ("café 🐧", "café 🐧")])
+def test_half_a_surrogate_pair_does_not_fail_the_request(model, text, sent):
+    model.script("Done.")
+    assert ToolCallAgent().run(text).answer == "Done."
+    assert model.requests[0]["messages"][-1]["content"] == sent

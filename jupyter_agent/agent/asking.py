@@ -45,21 +45,23 @@ class Asker:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
         self.room.state(self.model.context_window)
-        if self.wants_room or self.room.is_full(self._tokens(write())):
-            yield from self._compact(write())
+        size = self._tokens(request := write())
+        if self.wants_room or self.room.is_full(size):
+            yield from self._compact(request)
+            size = self._tokens(request := write())
         overflows = 0
         while True:
-            request = self._offering_compaction(write())
+            request, size = self._offering_compaction(request, size)
             try:
-                return (yield from self._send(request, self.model))
+                return (yield from self._send(request, size, self.model))
             except ContextOverflowError:
                 overflows += 1
                 self.room.state(self.model.context_window)
-                size = self._tokens(request)
                 if overflows < MAX_OVERFLOWS and (yield from self._compact(request, size)):
                     self.room.refused(size)
                 elif overflows > 1:  # Once is tried anyway: a shared server may be full for now.
                     raise
+            size = self._tokens(request := write())
 
     def consult(
         self, brief: str, text: str, options: dict[str, Any] | None = None
@@ -68,7 +70,7 @@ class Asker:
         self.budget.check()
         text = shorten(text, int(self.room.window * CROWDED) * BYTES_PER_TOKEN)
         request = Request([said("system", brief), said("user", text)], options=options)
-        with closing(self._send(request, self._unwrapped)) as events:
+        with closing(self._send(request, self._tokens(request), self._unwrapped)) as events:
             while True:
                 try:
                     event = next(events)
@@ -79,11 +81,12 @@ class Asker:
     def _tokens(self, request: Request) -> int:
         return request_tokens(replace(request, messages=visible(request.messages, self.privacy)))
 
-    def _offering_compaction(self, request: Request) -> Request:
+    def _offering_compaction(self, request: Request, size: int) -> tuple[Request, int]:
         names = [tool.name for tool in request.tools]
-        if names and compact.name not in names and self.room.is_crowded(self._tokens(request)):
-            return replace(request, tools=[*request.tools, compact.schema])
-        return request
+        if names and compact.name not in names and self.room.is_crowded(size):
+            request = replace(request, tools=[*request.tools, compact.schema])
+            return request, self._tokens(request)
+        return request, size
 
     def _compact(
         self, request: Request, refused: int | None = None
@@ -102,7 +105,7 @@ class Asker:
         yield Notice(text=COMPACTED)
         return True
 
-    def _send(self, request: Request, model: Model) -> Replying:
+    def _send(self, request: Request, size: int, model: Model) -> Replying:
         yield ModelCalled(model=self.model.name)
         with closing(self.interrupts.relay(model.reply(request), self.timeout)) as events:
             while True:
@@ -122,5 +125,5 @@ class Asker:
                     self.budget.check()
                 yield event
                 if isinstance(event, UsageReported):
-                    self.room.measure(self._tokens(request), event.usage.input_tokens)
+                    self.room.measure(size, event.usage.input_tokens)
                     yield from self.budget.spend(event.usage, self.model.name)

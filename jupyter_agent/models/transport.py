@@ -65,6 +65,8 @@ def get_json(endpoint: Endpoint, path: str) -> Any:
 
 def _encodable(body: Json) -> Any:
     """Half a surrogate pair, from a file name perhaps, would fail every later request."""
+    if "\\ud" not in json.dumps(body):  # Each half would be escaped so.
+        return body
     return json.loads(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"))
 
 

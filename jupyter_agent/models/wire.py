@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from ..agent.events import TextDelta
@@ -126,6 +127,7 @@ def valid_name(call: ToolCall) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64]
 
 
+@lru_cache(maxsize=2000)  # Each request has all the calls of the one before.
 def valid_arguments(call: ToolCall) -> str:
     """Some servers fail on every later request once the history holds broken JSON."""
     for strict in (True, False):
