@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _NUMBER = re.compile(r"\d+")
@@ -11,6 +12,11 @@ _NUMBER = re.compile(r"\d+")
 
 def _words(text: str) -> set[str]:
     return {word.casefold().removesuffix("s") or "s" for word in _WORD.findall(text)}
+
+
+@lru_cache(maxsize=5000)
+def _numbers_and_words(label: str) -> tuple[list[str], set[str]]:
+    return _NUMBER.findall(label), _words(label)
 
 
 class Focus:
@@ -35,8 +41,8 @@ class Focus:
     def _score(self, label: str) -> float:
         if self.names(label.strip("'\"")):
             return 2
+        numbers, words = _numbers_and_words(label)
         # Among numbered columns, the number is all that tells one from another.
-        if not self._words.issuperset(_NUMBER.findall(label)):
+        if not self._words.issuperset(numbers):
             return 0
-        words = _words(label)
         return len(words & self._words) / len(words) if words else 0

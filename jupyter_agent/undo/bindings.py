@@ -14,7 +14,7 @@ UNBOUND = object()
 def users_names(namespace: Mapping[str, Any], hidden: Mapping[str, Any]) -> Names:
     return {
         name: value
-        for name, value in list(namespace.items())
+        for name, value in dict(namespace).items()
         if isinstance(name, str)
         and hidden.get(name, UNBOUND) is not value
         and not (name.startswith("_") and _IPYTHONS_OWN.fullmatch(name))

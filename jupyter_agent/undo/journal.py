@@ -182,6 +182,8 @@ class Journal:
 
 def _aliases(objects: Iterable[Saved], namespace: Names) -> set[str]:
     ids = {id(saved.value) for saved in objects if saved.name.isidentifier()}
+    if not ids:
+        return set()
     return {name for name, value in users_names(namespace, {}).items() if id(value) in ids}
 
 
