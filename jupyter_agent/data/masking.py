@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
@@ -61,10 +62,13 @@ def without_secrets(text: str, variables: Mapping[str, Any]) -> str:
 def secret_masker(
     variables: Mapping[str, Any] | None = None, keys: Iterable[str] = ()
 ) -> Callable[[str], str]:
-    """`without_secrets` for many texts. `keys` are secrets that the environment may not hold."""
-    variables = variables or {}
+    """`without_secrets` for many texts. `keys` are secrets that the environment may not hold.
+
+    Two are equal if they hide the same secrets.
+    """
+    variables, environment = variables or {}, dict(os.environ)
     whole = {key for key in (*keys, *stored.seen_keys) if len(key) >= MIN_SURE_KEY_CHARACTERS}
-    for name, value in os.environ.items():
+    for name, value in environment.items():
         if (len(value) >= MIN_KEY_CHARACTERS and _SECRET_VARIABLE.search(name)) or (
             len(value) >= MIN_SURE_KEY_CHARACTERS and _SURE_VARIABLE.search(name)
         ):
@@ -76,36 +80,41 @@ def secret_masker(
             }
     spellings = {
         spelling
-        for password in _passwords(variables)
+        for password in _passwords(variables, environment)
         # If a variable is called the same, masking its name would only give the password away.
         if len(password) >= MIN_PASSWORD_CHARACTERS and password not in variables
         for spelling in (password, quote(password, safe=""), quote_plus(password))
     }
     longest_first = partial(sorted, key=len, reverse=True)
-    return partial(_without, longest_first(whole), longest_first(spellings))
+    return _Masker(longest_first(whole), longest_first(spellings))
 
 
-def _without(keys: list[str], passwords: list[str], text: str) -> str:
-    for key in keys:
-        text = text.replace(key, MASK)
-    for spelling in passwords:
-        if len(spelling) < MIN_KEY_CHARACTERS:
-            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
-        else:  # A long one may have been cut short.
-            start = re.escape(spelling[:MIN_KEY_CHARACTERS])
-            text = re.sub(rf"""{start}[^\s'"@]*""", MASK, text.replace(spelling, MASK))
-    return _IN_URL.sub(rf"\1{MASK}", text)
+@dataclass(frozen=True, repr=False)  # A repr would show the secrets.
+class _Masker:
+    keys: list[str]
+    passwords: list[str]
+
+    def __call__(self, text: str) -> str:
+        for key in self.keys:
+            text = text.replace(key, MASK)
+        for spelling in self.passwords:
+            if len(spelling) < MIN_KEY_CHARACTERS:
+                text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
+            else:  # A long one may have been cut short.
+                start = re.escape(spelling[:MIN_KEY_CHARACTERS])
+                text = re.sub(rf"""{start}[^\s'"@]*""", MASK, text.replace(spelling, MASK))
+        return _IN_URL.sub(rf"\1{MASK}", text) if "://" in text else text
 
 
-def _passwords(variables: Mapping[str, Any]) -> Iterator[str]:
+def _passwords(variables: Mapping[str, Any], environment: dict[str, str]) -> Iterator[str]:
     alchemy = sys.modules.get("sqlalchemy.engine")
 
     def is_password(name: str) -> bool:
         # Among her variables, `first_pass` is more likely than a password.
-        is_set_outside = name in os.environ and _PASSWORD_VARIABLE.search(name)
+        is_set_outside = _PASSWORD_VARIABLE.search(name) and name in os.environ
         return bool(is_set_outside or "password" in name.lower())
 
-    for name, value in [*os.environ.items(), *variables.items()]:
+    for name, value in [*environment.items(), *variables.items()]:
         if type(value) is str and len(value) < 2000:
             if is_password(name) and not name.lower().endswith(("col", "column", "file")):
                 yield value

@@ -1,6 +1,7 @@
 """The one place that every request passes on its way to a model."""
 
 import json
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,9 @@ from .history import visible
 
 _Mask = Callable[[str], str]
 
+# What last left in place of each message that is still alive, by its id.
+_passed: dict[int, tuple[_Mask, bool, Message]] = {}
+
 
 class Gate(Model):
     """Stands directly before a model that has been prepared, inside any other wrapper."""
@@ -28,7 +32,7 @@ class Gate(Model):
         level, mask = self._settings.privacy, secret_masker(keys=[self._settings.api_key])
         own_words = {m.tool_call_id for m in request.messages if m.safe == m.content}
         messages = [
-            _masked(m if m.role != "tool" or m.tool_call_id in own_words else _as_data(m), mask)
+            _leaving(m, mask, is_data=m.role == "tool" and m.tool_call_id not in own_words)
             for m in visible(request.messages, level)
         ]
         tools = [
@@ -64,6 +68,18 @@ def without_keys(event: Event, settings: Settings) -> Event:
     if isinstance(event, RunFinished | StepFinished) and event.error:
         return replace(event, error=secret_masker(keys=[settings.api_key])(event.error))
     return event
+
+
+def _leaving(message: Message, mask: _Mask, *, is_data: bool) -> Message:
+    """A message is masked once, and again whenever the secrets have changed."""
+    known = _passed.get(id(message))
+    if known is None:
+        weakref.finalize(message, _passed.pop, id(message), None)
+    elif known[:2] == (mask, is_data):
+        return known[2]
+    masked = _masked(_as_data(message) if is_data else message, mask)
+    _passed[id(message)] = mask, is_data, masked
+    return masked
 
 
 def _as_data(result: Message) -> Message:

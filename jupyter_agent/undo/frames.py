@@ -1,4 +1,4 @@
-"""The keeper of pandas' frames and series, and the only user of pandas' private parts.
+"""The keeper of pandas' frames and series. It uses pandas' private parts.
 
 With copy-on-write, a shallow copy is a snapshot that costs nothing until the frame is written to.
 Without it, or when code writes to the arrays beneath, those are saved as arrays in their own right.
