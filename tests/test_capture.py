@@ -6,6 +6,7 @@ import pytest
 
 from jupyter_agent.kernel.capture import StepCapture
 from jupyter_agent.notebook.protocol import IOPUB_TYPE
+
 from support.kernel import PATIENCE
 
 
