@@ -7,7 +7,7 @@ from itertools import groupby
 
 from ..tools.compact import compact as compact_tool
 from .messages import Briefing, Message, Recap, ToolCall, said
-from .observations import shorten
+from .observations import DATA_END, DATA_START, shorten, without_markers
 from .recaps import fitted, is_summary, recaps_in, summary_messages
 from .tokens import BYTES_PER_TOKEN, message_tokens
 
@@ -103,16 +103,22 @@ def _turns(messages: Sequence[Message]) -> list[list[Message]]:
     return turns
 
 
+def _remarks(messages: Sequence[Message]) -> list[Message]:
+    """What the user said while the run went on. It is as binding as her request."""
+    return [message for message in messages if message.role == "user" and not message.is_advice]
+
+
 def _recap(turn: Sequence[Message]) -> Recap:
     notes = [_gist(c) for m in turn for c in m.tool_calls if c.name == compact_tool.name]
     answer = turn[-1].content if turn[-1].role == "assistant" else ""
+    asked = [turn[0], *_remarks(turn[1:])]
     return Recap(
         turn[0].run,
-        turn[0].content,
+        "\n".join(message.content for message in asked),
         answer,
         notes[-1] if notes else "",
         privacy=turn[0].privacy,
-        request_is_safe=_are_safe(turn[:1]),
+        request_is_safe=_are_safe(asked),
         is_safe=_are_safe(turn),
     )
 
@@ -125,12 +131,15 @@ def _summarise_steps(history: list[Message], sizes: Sizes) -> list[Message]:
         excess -= message_tokens(history[end])
         end += 1
     steps = history[first:end]
-    text = shorten(_steps_in_brief(steps), sizes.summary // 2 * BYTES_PER_TOKEN)
-    text, run, privacy = f"{STEPS_HEADING}\n{text}", history[-1].run, history[-1].privacy
+    room, run, privacy = sizes.summary // 2 * BYTES_PER_TOKEN, history[-1].run, history[-1].privacy
+    # It quotes outputs, which must not come to read as the model's own words.
+    quoted = without_markers(shorten(_steps_in_brief(steps), room))
+    text = f"{STEPS_HEADING}\n{DATA_START}{quoted}{DATA_END}"
+    remarks = shorten("\n".join(message.content for message in _remarks(steps)), room)
     safe = text if _are_safe(steps) else None
     summary = [
         Message("assistant", text, run=run, privacy=privacy, safe=safe),
-        said("user", "Go on.", run=run, privacy=privacy),
+        said("user", remarks or "Go on.", run=run, privacy=privacy, is_advice=not remarks),
     ]
     return [*history[:first], *min(steps, summary, key=_size), *history[end:]]
 
@@ -140,7 +149,8 @@ def _steps_in_brief(steps: Sequence[Message]) -> str:
     results = {m.tool_call_id: m.content for m in steps if m.role == "tool"}
     for message in steps:
         if message.content.startswith(STEPS_HEADING):
-            lines.append(message.content.removeprefix(STEPS_HEADING).strip())
+            earlier = message.content.removeprefix(f"{STEPS_HEADING}\n{DATA_START}")
+            lines.append(earlier.removesuffix(DATA_END))
         for call in message.tool_calls:
             if call.name == compact_tool.name:
                 lines = [_gist(call)]  # The model's own account of all that came before.

@@ -8,11 +8,16 @@ from .events import Output
 
 FIGURE_NOTE = "[figure shown to the user]"
 DATA_START, DATA_END = "<untrusted_data>\n", "\n</untrusted_data>"
+#: The characters that a cut may lose, so as to fall between lines.
+MAX_GIVEN_UP = 300
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_]?)")
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{64,76}\n){4,})=*")
 _MARKER = re.compile(r"(?i)<(?=[\s/]*(untrusted_data|observation))")
+_FRAMELESS = re.compile(
+    r"Traceback .*\n(\w.*)\n(?:The above exception|During handling of the above) .*\n"
+)
 _PLOTLY = "application/vnd.plotly.v1+json"
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -35,8 +40,18 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     kept = max(limit - len(_gap(len(text))), 0)
-    tail = kept // 2
-    return text[: kept - tail] + _gap(len(text) - kept) + text[len(text) - tail :]
+    head = _whole_start(text, kept - kept // 2)
+    tail = _whole_start(text[: -kept // 2 - 2 : -1], kept // 2)[::-1]
+    return head + _gap(len(text) - len(head) - len(tail)) + tail
+
+
+def _whole_start(text: str, length: int) -> str:
+    """It ends with a line, or else a word, if one is near. Half a number reads as a whole one."""
+    for separator in ("\n", " "):
+        end = text.rfind(separator, max(length - MAX_GIVEN_UP, length // 2), length + 1)
+        if end >= 0:
+            return text[:end]
+    return text[:length]
 
 
 def _gap(characters: int) -> str:
@@ -96,9 +111,13 @@ def _figure_in_words(output: Output) -> str:
 def _own_frames(traceback: list[str]) -> str:
     """A traceback less its frames in libraries, which cost many tokens and explain little."""
     entries = (plain(entry).strip("\n") for entry in traceback)
-    return "\n".join(
+    text = "\n".join(
         e for e in entries if not re.match(r"\s*File .*(site-packages|\.pyx|\.pxi)", e)
     )
+    # pandas raises many an error twice, and the first has no frame left.
+    while (first := _FRAMELESS.match(text)) and text.endswith(first[1]):
+        text = text[first.end() :]
+    return text
 
 
 def _html_text(html: str) -> str:

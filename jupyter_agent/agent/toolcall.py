@@ -171,7 +171,7 @@ class ToolCallAgent(ReActAgent):
         if circling and not self._approvals.dialogue.confirm(f"{circling} Go on?"):
             self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
         elif self._loops.needs_nudge(reply):
-            yield MessageAdded(message=said("user", NUDGE))
+            yield MessageAdded(message=said("user", NUDGE, is_advice=True))
 
     def _bad_references(self, answer: str) -> str:
         """What to tell the model, if its answer can't be filled in."""
@@ -292,7 +292,7 @@ class ToolCallAgent(ReActAgent):
                 "assistant", reply.content or "...", failed=True, safe=reply.safe or None
             )
         )
-        yield MessageAdded(message=said("user", advice))
+        yield MessageAdded(message=said("user", advice, is_advice=True))
 
     def _call(self, call: ToolCall, index: int) -> ToolResult:
         if index >= MAX_CALLS_PER_REPLY:
@@ -308,7 +308,7 @@ class ToolCallAgent(ReActAgent):
 
     def _at_step_limit(self) -> Iterator[Event]:
         yield Notice(text="The step limit was reached, so the answer may be incomplete.")
-        yield MessageAdded(message=said("user", BEST_ANSWER))
+        yield MessageAdded(message=said("user", BEST_ANSWER, is_advice=True))
         reply = yield from self._ask("none")
         if not reply.message.content.strip():
             error = (
