@@ -118,4 +118,6 @@ def _cells(
         return Briefing("", facts)
     earlier = f" ({left_out:,} earlier ones left out)" if left_out else ""
     news = "New or edited cells" if any(key.startswith(_CELL) for key in known) else "Cells"
-    return Briefing("\n".join([f"{news} in the notebook{earlier}:", *reversed(shown)]), facts)
+    return Briefing(
+        "\n".join([f"{news} in the notebook{earlier}:", *reversed(shown), "[end]"]), facts
+    )

@@ -17,8 +17,11 @@ class Focus:
     """`text` is a request, or the arguments of a tool call."""
 
     def __init__(self, text: str = "") -> None:
+        #: It is from a call, so the model has written it.
+        self.is_call = False
         with suppress(ValueError, AttributeError, RecursionError):
             text = "\n".join(map(str, json.loads(text, strict=False).values()))
+            self.is_call = True
         self.text = text
         self._names = set(re.findall(r"\w+", text.casefold()))
         self._words = _words(text)

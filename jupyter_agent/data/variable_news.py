@@ -11,6 +11,7 @@ from .describe import describe, holds_tables
 from .description import REST_BUDGET, Description, rest_line
 from .focus import Focus
 from .lookups import Lookups
+from .repeats import is_plain_from, without_repeats
 from .values import NAMES_BUDGET, listed
 
 VARIABLES_BUDGET = 6000
@@ -71,7 +72,9 @@ class VariableNews:
         told_of = [key.removeprefix(_VARIABLE) for key in self._known if key.startswith(_VARIABLE)]
         gone = [name for name in told_of if name not in variables]
         self._facts.update({_VARIABLE + name: None for name in gone})
-        lines, names_budget = self._lines, int(NAMES_BUDGET * self._share)
+        unchanged = (name for name in told_of if _VARIABLE + name not in self._facts)
+        lines = without_repeats(self._lines, {n: self._known[_VARIABLE + n] for n in unchanged})
+        names_budget = int(NAMES_BUDGET * self._share)
         if left_out:
             lines.append(f"Not described (inspect does that): {listed(left_out, names_budget)}")
         if lines:
@@ -105,7 +108,7 @@ class VariableNews:
         lines += rest_line([part for part in changed if not now[part]], rest_room)
         if len(changed) < len(now):
             lines.append("  the others as before")
-        if not self._say(lines, found.advice):
+        if not (is_plain_from(self._focus, name, found) or self._say(lines, found.advice)):
             return False
         self._facts[_VARIABLE + name] = json.dumps([found.head, now])
         return True
