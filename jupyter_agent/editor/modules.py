@@ -5,7 +5,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,21 +41,26 @@ def out_of_date(path: Path) -> list[str]:
     """Those loaded from `path`, and then her other modules that took something from one."""
     if path.suffix != ".py":
         return []
-    files = dict(_files())
+    files = dict(module_files())
     names = [name for name, file in files.items() if _is_same(file, path)]
-    here = os.path.join(os.getcwd(), "")
-    hers = [
-        name
-        for name, file in files.items()
-        if names and file.startswith(here) and file.endswith(".py") and "-packages" not in file
-    ]
+    hers = her_modules(files) if names else {}
     for name in names:  # It grows meanwhile.
         names += [other for other in hers if other not in names and _takes_from(other, name)]
     # A module is done loading after those that it imports, and enters `sys.modules` anew then.
     return [name for name in files if name in names]
 
 
-def _files() -> Iterator[tuple[str, str]]:
+def her_modules(files: Mapping[str, str]) -> dict[str, str]:
+    """Those in the working folder, but not in an environment that lies there."""
+    here = os.path.join(os.getcwd(), "")
+    return {
+        name: file
+        for name, file in files.items()
+        if file.startswith(here) and file.endswith(".py") and "-packages" not in file
+    }
+
+
+def module_files() -> Iterator[tuple[str, str]]:
     for name, module in list(sys.modules.items()):
         is_ours = name == "__main__" or name.partition(".")[0] == __name__.partition(".")[0]
         # Not `getattr`, which would wake a lazy module.

@@ -7,10 +7,13 @@ import tokenize
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from ..data.files.encoding import find_encoding
 
 SAMPLE_BYTES = 1 << 20
+MAX_LINES_COMPARED = 5000
+MAX_CHARACTERS_COMPARED = 120
 BOM = "\ufeff"
 LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -28,6 +31,14 @@ class EditError(Exception):
     """Its message quotes nothing of the file, so every privacy level sends it."""
 
 
+class NearMissError(EditError):
+    """`old` is not in the file, but these lines are much like it."""
+
+    def __init__(self, message: str, first: int, last: int) -> None:
+        super().__init__(message)
+        self.first, self.last = first, last
+
+
 def encoding_of(data: bytes, name: str) -> str:
     """`data` may be only the file's beginning."""
     encoding = next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), "")
@@ -43,6 +54,10 @@ def encoding_of(data: bytes, name: str) -> str:
 def lines_of(text: str) -> list[str]:
     """With their ends. Unlike `str.splitlines`, it breaks at no form feed or the like."""
     return _LINE.findall(text)
+
+
+def _outlines(text: str) -> list[str]:
+    return [line.strip()[:MAX_CHARACTERS_COMPARED] for line in lines_of(text)]
 
 
 @dataclass(frozen=True)
@@ -68,9 +83,7 @@ class Text:
             r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, LINE_END.split(old)))
         )
         if (found := pattern.search(self.body)) is None:
-            is_near = " ".join(old.split()) in " ".join(self.body.split())
-            hint = "It is there with other spaces or indentation." if is_near else "View it first."
-            raise EditError(f"`old` is not in the file. {hint}")
+            raise self._miss(old)
         if other := pattern.search(self.body, found.start() + 1):
             first, second = (len(LINE_END.findall(self.body, 0, m.start())) for m in (found, other))
             raise EditError(
@@ -78,6 +91,17 @@ class Text:
                 "Give more of the text around it."
             )
         return self._spliced(found.start(), found.end(), new)
+
+    def _miss(self, old: str) -> EditError:
+        is_spaced = " ".join(old.split()) in " ".join(self.body.split())
+        message = "`old` is not in the file."
+        message += " It is there with other spaces or indentation." * is_spaced
+        wanted, lines = _outlines(old), _outlines(self.body)[:MAX_LINES_COMPARED]
+        longest = max(wanted, key=len)
+        if not longest or not (near := get_close_matches(longest, lines, n=1, cutoff=0.7)):
+            return EditError(message + " View it first." * (not is_spaced))
+        first = lines.index(near[0]) - wanted.index(longest) + 1
+        return NearMissError(message, max(first, 1), first + len(wanted) - 1)
 
     def inserted(self, after: int, new: str) -> bytes:
         lines = lines_of(self.body)

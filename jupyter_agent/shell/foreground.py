@@ -12,6 +12,7 @@ from ..notebook.cells import commented
 from ..tools.written import WrittenStep
 from .cell import cell_source, shown_folder
 from .jobs import announce, masked, result_of
+from .line_ends import with_whole_lines
 from .reading import only_looks, simple_commands
 from .session import Job, Session, StateChange
 from .waiting import as_raised, wait_for
@@ -53,6 +54,7 @@ class Foreground:
         outputs = masked(job.process.spool.take(), session)
         self._finish(job, status, error, outputs)
         result = result_of(outputs, remarks, failed=status != "ok")
+        result = with_whole_lines(result, self._command, before.folder)
         if not session.state.folder:
             return result
         # Once for each move, as every later request pays for it.

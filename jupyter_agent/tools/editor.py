@@ -16,7 +16,7 @@ from ..editor import disk
 from ..editor.asking import Asking
 from ..editor.change import Change
 from ..editor.modules import Kernel, out_of_date, reloading_code, still_old, taken_from
-from ..editor.text import EditError, Text
+from ..editor.text import EditError, NearMissError, Text
 from ..editor.viewing import view_file, view_folder
 from ..notebook.cells import commented
 from ..privacy.code import without_literals
@@ -25,6 +25,7 @@ from .written import WrittenStep
 
 MAX_CHANGES = 100
 MAX_DIFF_LINES = 60
+NEAR_MISS_CHARACTERS = 1500
 MAX_OUTLINED_BYTES = 100_000
 #: For a view's last line, and so that it isn't cut in the middle afterwards.
 SPARE_CHARACTERS = 1200
@@ -75,6 +76,9 @@ class EditorTool(Tool):
             told = f"{arguments['path']}: {why}"
             told += f" {BASE}" * (not os.path.isabs(given) and not os.path.lexists(path))
             told += " Nothing was changed." * (arguments["action"] != "view")
+            if isinstance(error, NearMissError):
+                lines = view_file(path, error.first, error.last, NEAR_MISS_CHARACTERS)
+                return ToolResult(f"{told} The closest is:\n{lines}", failed=True, safe=told)
             if isinstance(error, RefusedError) and error.quotes_the_file:
                 return ToolResult(told, failed=True, safe="The user wants another change.")
             if isinstance(error, RefusedError):
