@@ -1,13 +1,14 @@
 """The chart tool: checks a recipe against the data, and runs the cell that draws it."""
 
 import ast
+import json
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..agent.executor import Executor
-from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..charts.recipe import ChartError, Recipe
 from ..figures.painter import painter
 from .python import PythonTool, StepEndedError
@@ -36,7 +37,7 @@ def chart(
     mark: str = "",
 ) -> None:
     """Chart a frame (name or expression). kind: bar|stacked_bar|line|area|scatter|histogram|box|\
-heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year."""
+heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year. mark: insights."""
 
 
 class ChartKernel(Executor, Protocol):
@@ -62,6 +63,14 @@ class ChartTool(Tool):
         #: The variable that holds each expression's or engine's result.
         self._prepared: dict[object, Any] = {}
         self._drawn: tuple[Recipe, str] | None = None
+
+    def _parse(self, arguments: str) -> dict[str, Any]:
+        """Models give several columns as a list, as they would to pandas."""
+        given = parse_object(arguments)
+        for name in ("y", "mark"):
+            if isinstance(given.get(name), list):
+                given[name] = ",".join(map(str, given[name]))
+        return super()._parse(json.dumps(given))
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if self._steps_then != len(self._kernel.counts):

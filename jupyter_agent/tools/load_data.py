@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _OVERRULED = "Later rows are unlike the first ones, so the whole file is being inspected."
 _USE_PYTHON = "The user wants it read in another way. Nothing ran."
+_RAN = "This cell ran (for other options, run a changed copy with python):"
 _NOT_LOADED = "It could not be loaded. Check the path and the sheet, or read it with python."
 
 
@@ -94,15 +95,20 @@ class LoadDataTool(Tool):
             if not (decision := approvals.of_effects(reading, effects)).agrees:
                 return ToolResult.said(decision.refusal or _USE_PYTHON, failed=True)
             context = replace(context, approvals=approvals.having_allowed(effects))
+        into = arguments["into"] or ""
+        remark = f" It has replaced the earlier {into}." * (into in self._variables())
         try:
             source, report = self.load(
-                [arguments["path"]], context, into=arguments["into"] or "", sheet=str(sheet or "")
+                [arguments["path"]], context, into=into, sheet=str(sheet or "")
             )
         except StepEndedError as overridden:
             return overridden.result
         except AgentError as error:
             return ToolResult(str(error), failed=True, safe=_NOT_LOADED)
-        return ToolResult(f"{report}\nThis cell ran:\n{_split(source)[0]}", safe="Loaded.")
+        # The report is worded for the user, who has flags, and can edit the cell.
+        report = report.replace("Others, for --sheet:", "Others, for `sheet`:")
+        text = f"{report}{remark}\n{_RAN}\n{_split(source)[0]}"
+        return ToolResult(text, safe=f"Loaded.{remark}")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from ..agent.approvals import Approvals, Decision, Guard
 from ..agent.effects import Effect
@@ -14,7 +14,9 @@ from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.pictures import for_the_model
 from ..privacy.code import spelled_in
+from .hints import hints
 from .shell_cells import ShellCells
+from .wide_tables import unwrapped
 
 if TYPE_CHECKING:
     from ..shell.rerun import Rerunner
@@ -26,7 +28,12 @@ NO_WAY_ROUND = "Don't try another way to do the same."
 
 
 def python(code: str, risky: bool = False) -> None:
-    """Run code as a cell in the IPython kernel."""
+    """Run an IPython cell. risky: ask her first."""
+
+
+@runtime_checkable
+class _HasVariables(Protocol):
+    def variables(self) -> Mapping[str, Any]: ...
 
 
 class StepEndedError(Exception):
@@ -100,6 +107,10 @@ class PythonTool(Tool):
     def _foresee(self, code: str, guard: Guard) -> list[Effect]:
         return (self._shell_for(code) or guard).foresee(code)
 
+    def _hints(self, code: str, error: str) -> list[str]:
+        variables = self._executor.variables() if isinstance(self._executor, _HasVariables) else {}
+        return list(hints(code, error, variables))
+
     def _step(
         self, start: StepStarted, decision: Decision, effects: list[Effect], context: ToolContext
     ) -> tuple[StepFinished, ToolResult, Decision]:
@@ -123,7 +134,7 @@ class PythonTool(Tool):
         elif decision.agrees:
             attempt = _guarded(execute, start.code, effects, context.approvals)
         was_slow = time.monotonic() - interrupts.waited - began > KEEP_AFTER_SECONDS
-        step, result = _outcome(start.code, attempt, was_slow, context)
+        step, result = _outcome(start.code, attempt, was_slow, context, self._hints)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
 
@@ -156,7 +167,11 @@ def _guarded(
 
 
 def _outcome(
-    code: str, attempt: _Attempt, was_slow: bool, context: ToolContext
+    code: str,
+    attempt: _Attempt,
+    was_slow: bool,
+    context: ToolContext,
+    hints_for: Callable[[str, str], list[str]],
 ) -> tuple[StepFinished, ToolResult]:
     execution, (status, error) = attempt.execution, _status(attempt, context)
     remarks = [error] * (status not in ("ok", "error")) + [NO_WAY_ROUND] * (status == "refused")
@@ -165,6 +180,8 @@ def _outcome(
     if execution is None:
         return step, ToolResult.said(" ".join([*remarks, "Nothing ran."]), failed=True)
 
+    # Not among the remarks, which every privacy level sends: a label may be a data value.
+    advice = hints_for(code, error) if status == "error" else []
     kept = status == "ok" or was_slow or bool(lasting) or not execution.can_roll_back
     if not kept:
         gone = spelled_in(code, execution.roll_back())
@@ -174,7 +191,7 @@ def _outcome(
         remarks.append("What the step had done by then was kept.")
     # The guard's own exception would only tell the model how it was caught.
     outputs = [o for o in execution.outputs if status != "refused" or o["output_type"] != "error"]
-    text = "\n".join(filter(None, [outputs_as_text(outputs), *remarks]))
+    text = "\n".join(filter(None, [outputs_as_text(map(unwrapped, outputs)), *advice, *remarks]))
     pictures = for_the_model(outputs) if kept else ()
     step = replace(step, kept=kept, execution_count=execution.execution_count)
     failed, safe = status != "ok", "\n".join(remarks)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Literal, cast
 
 from ...errors import UsageError
+from ..surroundings import data_files
 from .encoding import unicode_form
 from .wording import listed, size
 
@@ -164,7 +165,9 @@ def _size_on_disk(name: str) -> int:
     path = Path(name).expanduser()
     if not path.exists():
         near = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
-        mend = f"Did you mean {path.with_name(near[0])}?" if near else "Check its name."
+        elsewhere = (other for other in data_files() if Path(other).name == path.name)
+        meant = next(elsewhere, near and path.with_name(near[0]))
+        mend = f"Did you mean {meant}?" if meant else "Check its name."
         raise UsageError(f"There is no file {name} (looking from {Path.cwd()}). {mend}")
     if path.is_dir():
         raise UsageError(

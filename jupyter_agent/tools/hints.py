@@ -1,0 +1,50 @@
+"""What a step's error leaves unsaid, and the model would spend a step to learn."""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from ..data.describe import is_frame
+from ..data.values import label, listed
+
+MAX_FRAMES = 3
+MAX_COLUMNS_COMPARED = 2000
+COLUMNS_BUDGET = 400
+
+USE_LOAD_DATA = "load_data works out a file's encoding, separator and header."
+
+_MISSING_COLUMN = re.compile(r"KeyError|AttributeError: 'DataFrame\w*' object has no attribute")
+_MISREAD_FILE = re.compile(r"(UnicodeDecodeError|UnicodeError|ParserError)\b")
+_QUOTED = re.compile(r"'([^'\n]+)'")
+
+
+def hints(code: str, error: str, variables: Mapping[str, Any]) -> Iterator[str]:
+    """To be asked before the rollback, as the frame at fault may be one that the step made."""
+    if _MISREAD_FILE.match(error) and re.search(r"\bread_(csv|table)\(", code):
+        yield USE_LOAD_DATA
+    elif found := _MISSING_COLUMN.match(error):
+        keys = [
+            key.removeprefix("Column not found: ") for key in _QUOTED.findall(error, found.end())
+        ]
+        # From the end, as earlier lines mostly name what the frame at fault was made from.
+        words = re.findall(r"\w+", code)[::-1]
+        frames = {word: variables[word] for word in words if is_frame(variables.get(word))}
+        for name in list(frames)[:MAX_FRAMES]:
+            yield from _columns(name, frames[name], keys)
+
+
+def _columns(name: str, frame: Any, keys: list[str]) -> Iterator[str]:
+    columns = frame.columns[:MAX_COLUMNS_COMPARED].tolist()
+    spellings = {str(column).casefold(): column for column in columns}
+    for key in dict.fromkeys(keys[:MAX_FRAMES]):
+        if key in columns:
+            continue
+        wanted = key.casefold()
+        near = get_close_matches(wanted, spellings, cutoff=0.75)
+        near = near or [spelling for spelling in spellings if wanted in spelling]
+        if key in frame.index.names:
+            yield f"In {name}, {label(key)} is in the index."
+        elif near:
+            names = listed([label(spellings[spelling]) for spelling in near], COLUMNS_BUDGET)
+            yield f"Like {label(key)}, {name} has: {names}."
