@@ -26,8 +26,8 @@ EARLIER_RESULTS = 5
 EARLIER_STEPS = 30
 
 ONE_CHANCE = (
-    "No output shows these numbers of your answer: {}. Compute them with code, or leave them "
-    "out. Then give the whole answer again."
+    "No output shows these numbers of your answer: {}. Compute them with code, even a sum or a "
+    "change of sign, or leave them out. Then give the whole answer again."
 )
 
 

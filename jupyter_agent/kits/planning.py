@@ -19,7 +19,8 @@ from ..notebook.metadata import Cell, own_marker
 from ..tools.plan import Change, PlanTool, revised
 from ..tools.think import ThinkTool
 
-PLAN_FIRST = "Start with the plan tool. Nothing else can run until the user has approved the plan."
+PLAN_FIRST = "Start with the plan tool. No code can run until the user has approved the plan."
+NOBODY_TO_ASK = "Nobody can approve a plan here. To follow it unasked, pass --approve none."
 LONG_REQUEST_CHARACTERS = 600
 
 _FACT = "plan"
@@ -169,6 +170,8 @@ class Planning(Kit):
         text, draft = "Follow this plan?", written(plan)
         while True:
             answer = approvals.dialogue.ask(QuestionAsked(kind="plan", text=text, code=draft))
+            if not approvals.dialogue.respondent:
+                self._run.context.emit(Notice(text=NOBODY_TO_ASK, is_warning=True))
             if answer is None or answer.choice == "reject":
                 return self._declined(plan, answer.text.strip() if answer else "")
             draft = answer.text if answer.choice == "edit" else draft
@@ -217,4 +220,6 @@ def _state(plan: Plan) -> str:
         ids = ", ".join(step.id for step in blocked)
         parts.append(f"Blocked: {ids}. Try the failed step anew, or revise the plan.")
     parts += [f"Now: {step.id}. {step.description}" for step in plan.having("running")]
+    if plan.having("running") and not (blocked or plan.having("pending")):
+        parts.append("(Your answer ends the plan, with no further call of this tool.)")
     return " ".join(parts if plan.status != "done" else [*parts, "Give your answer."])

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
 
 from ..errors import UsageError
 from ..spelling import Speller, UnspellableError, call_code
@@ -28,13 +29,20 @@ class InvalidResultError(Exception):
         self.without_values = without_values or faults
 
 
+class _WithoutTitles(GenerateJsonSchema):
+    """A field's title only repeats its name, unless she has given it one."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
 class Returns:
     def __init__(self, written: str, namespace: Mapping[str, Any]) -> None:
         self.written, self._namespace = written, namespace
         self._kind = _look_up(written, namespace)
         try:
             self._adapter: TypeAdapter[Any] = TypeAdapter(self._kind)
-            self.schema = self._adapter.json_schema()
+            self.schema = self._adapter.json_schema(schema_generator=_WithoutTitles)
         except (PydanticUserError, TypeError, NameError) as error:
             cause = str(error).splitlines()[0].split(". ")[0]
             raise UsageError(f"--returns can't take {written}: {cause}. Name {_KINDS}.") from None
