@@ -66,11 +66,11 @@ def test_the_columns_that_a_request_names_come_first_and_once(label, prompt):
     model = Listener(df=wide().assign(**{label: 7}))
     news = model.request(prompt)
     assert f"  {label!r} int64: 7" in news
-    assert "more: 'sensor_40', " in news
+    assert "more: 'sensor_3' to " in news
     assert model.request("And now?") == ""
     assert model.step("df['sensor_1500'].sum()").split("\n")[2:] == [
         "  'sensor_1500' float64: 0",
-        "  the others as before",
+        "  described only now; the others as before",
     ]
 
 

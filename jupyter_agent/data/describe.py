@@ -1,6 +1,5 @@
 """Describing a variable of any kind, without computing, consuming or changing it."""
 
-import inspect
 from collections.abc import Iterator
 from itertools import islice
 from types import FunctionType, ModuleType
@@ -16,7 +15,18 @@ from .frames import describe_frame
 from .lazy import describe_lazy
 from .lookups import Lookups
 from .masking import MASK, is_secret_name
-from .values import CONTAINERS, FEW_VALUES, few, is_a, is_scalar, label, listed, short, type_name
+from .values import (
+    CONTAINERS,
+    FEW_VALUES,
+    few,
+    function_in_short,
+    is_a,
+    is_scalar,
+    label,
+    listed,
+    short,
+    type_name,
+)
 
 HINTED_CATEGORY = 6
 INNER_FRAME_BUDGET = 6000
@@ -98,7 +108,7 @@ def _plain(name: str, value: Any, items: int) -> str | None:
     if issubclass(type(value), type):
         return "class"
     if type(value) is FunctionType:
-        return f"function({', '.join(inspect.signature(value).parameters)})"
+        return function_in_short(value)
     return None
 
 

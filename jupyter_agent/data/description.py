@@ -6,7 +6,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from .values import label, listed
+from .numbered import in_short
+from .values import label
 
 MAX_PARTS = 20_000
 MAX_LINE_CHARACTERS = 700
@@ -48,7 +49,10 @@ class Description:
 
 
 def rest_line(names: list[str], budget: int = REST_BUDGET) -> list[str]:
-    return [f"  {len(names):,} more: {listed(names, budget)}"] if names else []
+    text = ", ".join(in_short(names))
+    if len(text) > budget:
+        text = f"{text[:budget].rpartition(', ')[0]}, ...".lstrip(", ")
+    return [f"  {len(names):,} more: {text}"] if names else []
 
 
 def column_parts(names: Iterable[Any], say: Callable[[int, bool], str]) -> dict[str, Part]:

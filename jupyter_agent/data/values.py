@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import inspect
 import re
 import reprlib
 import sys
@@ -9,6 +10,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import PurePath
+from types import FunctionType
 from typing import Any
 
 from .masking import masked_by_form
@@ -28,6 +30,7 @@ _PRINTABLE = (
 )
 _MIDNIGHT = re.compile(r"[ T]00:00:00(\.0+)?$")
 _MAX_CHARACTERS = 40
+_MAX_PARAMETERS = 8
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
@@ -105,6 +108,13 @@ def few(values: Iterable[Any], count: int, shown: int = FEW_VALUES) -> str:
 
 def more(count: int, shown: int = FEW_VALUES) -> str:
     return ", ..." if count > shown else ""
+
+
+def function_in_short(function: FunctionType) -> str:
+    """A library's may have dozens of parameters, which `inspect` gives."""
+    parameters = list(inspect.signature(function).parameters)
+    first = ", ".join(parameters[:_MAX_PARAMETERS])
+    return f"function({first}{more(len(parameters), _MAX_PARAMETERS)})"
 
 
 def listed(names: Sequence[str], budget: int = NAMES_BUDGET) -> str:

@@ -11,6 +11,7 @@ from .describe import describe, holds_tables
 from .description import REST_BUDGET, Description, rest_line
 from .focus import Focus
 from .lookups import Lookups
+from .numbered import without_tails
 from .repeats import is_plain_from, without_repeats
 from .values import NAMES_BUDGET, listed
 
@@ -53,14 +54,16 @@ class VariableNews:
         newest_first = list(variables)[::-1]
         named = {name for name in newest_first if self._focus.names(name)}
         tables = {name for name in newest_first if holds_tables(variables[name])}
-        waiting, left_out = len(named & tables), []
+        new = {name for name in named & tables if not self._known.get(_VARIABLE + name)}
+        # Those that the model knows have seldom changed, so they hold one share between them.
+        waiting, left_out = len(new) + bool(named & tables - new), []
         for name in sorted(newest_first, key=lambda n: (n not in named, n not in tables)):
             told = self._known.get(_VARIABLE + name)
             if told == _ONLY_NAMED and name not in named:
                 continue
             # One wide frame must leave room for the others that are asked about.
             room = min(self._room / max(waiting, 1), ONE_VARIABLE_BUDGET * self._share)
-            waiting -= name in tables
+            waiting -= name in new
             # Past the budget, only what the model has heard of needs checking for changes.
             has_room = self._room > (LEAST_FOR_A_TABLE * self._share if name in tables else 0)
             if not ((told or has_room) and self._tell(name, variables[name], room)):
@@ -107,7 +110,9 @@ class VariableNews:
         lines += [now[part] for part in changed if now[part]]
         lines += rest_line([part for part in changed if not now[part]], rest_room)
         if len(changed) < len(now):
-            lines.append("  the others as before")
+            # Or the model would take it that its step has changed them.
+            is_late = is_same_shape and not any(told[part] for part in changed)
+            lines.append(f"  {'described only now; ' * is_late}the others as before")
         if not (is_plain_from(self._focus, name, found) or self._say(lines, found.advice)):
             return False
         self._facts[_VARIABLE + name] = json.dumps([found.head, now])
@@ -118,7 +123,9 @@ class VariableNews:
         mentioned = self._focus.mentioned(found.parts)[:FIRST_PARTS]
         described = (part for part, line in told.items() if line and part in found.parts)
         # What didn't fit the first time waits until it is asked about.
-        new = islice((part for part in found.parts if part not in told), FIRST_PARTS)
+        new = [part for part in found.parts if part not in told]
+        if len(new) > FIRST_PARTS:
+            new = list(islice(without_tails(new), FIRST_PARTS))
         now = dict.fromkeys(found.parts, _ONLY_NAMED)
         for part in dict.fromkeys(chain(mentioned, described, new)):
             if room > 0 or told.get(part):

@@ -1,6 +1,5 @@
 """Describing a variable by its names, types and shapes alone. No value is ever read."""
 
-import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -14,7 +13,7 @@ from ..data.describe import is_frame
 from ..data.description import MAX_PARTS, Description, Part
 from ..data.lazy import describe_lazy
 from ..data.lookups import Lookups
-from ..data.values import CONTAINERS, is_a, label, listed, type_name
+from ..data.values import CONTAINERS, function_in_short, is_a, label, listed, type_name
 
 HIDDEN = "<hidden>"
 MAX_INNER_FRAMES = 30
@@ -125,7 +124,7 @@ def _other(value: Any) -> str:
     if issubclass(type(value), ModuleType):
         return f"module {object.__getattribute__(value, '__name__')}"
     if type(value) is FunctionType:
-        return f"function({', '.join(inspect.signature(value).parameters)})"
+        return function_in_short(value)
     return "class" if issubclass(type(value), type) else type_name(value)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..focus import Focus
 from ..masking import MASK, is_secret_name
+from ..numbered import typed_in_short
 from ..values import short
 
 MAX_TABLES_READ = 100
@@ -45,7 +46,7 @@ class Table:
             facts.append(f"{', '.join(own)} -> {target}")
         # The keys come first, as a long line loses its end.
         start = f"({'; '.join(facts)})" if facts else "(table)"
-        columns = ", ".join(f"{name} {kind}".rstrip() for name, kind in self.columns.items())
+        columns = ", ".join(typed_in_short(self.columns))
         rows = [f"    {self._row(row)}" for row in self.preview] if deep else []
         return "\n".join([f"{start}: {columns}", *rows])
 
