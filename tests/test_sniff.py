@@ -32,7 +32,7 @@ SAME_TABLE = {
     "total first": ("name,n\nInsgesamt,7\n" + ROWS, "line 2 (total"),
     "total with no label": (TABLE + ",7\n", "line 5 (total"),
     "total and average": (TABLE + "All staff,7\nAverage,2.3333\n", "lines 5-6 (total"),
-    "notes": (TABLE + "\nSource: us\n* rounded,\n", "lines 6-7 (notes: 'Source: us')"),
+    "notes": (TABLE + "\nSource: us\n* rounded,\n", "lines 6-7 (notes: 'Source: us * rounded')"),
     "second table": (TABLE + "\ncity,size\nOslo,9\n", "lines 6-7 (another table"),
     "header again": ("name,n\nAl,1\nname,n\nBo,2\nCy,4\n", "line 3 (the header again"),
     "empty rows and columns": (",name,n,\n,Al,1,\n,,,\n,Bo,2,\n,Cy,4,\n,,,\n", "lines 3, 6"),

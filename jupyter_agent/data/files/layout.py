@@ -18,6 +18,7 @@ from .values import is_word
 from .wording import listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
+_PROSE_CHARACTERS = 240
 _AGAIN, _HEADING = "the header again", "a heading"
 # With more empty rows than this, the cell drops them instead of listing them.
 _LISTED_EMPTY_ROWS = 20
@@ -132,7 +133,7 @@ class Layout:
             groups[EMPTY] = [row for row in groups[EMPTY] if row.index < last]
         parts = [
             f"{numbered(noun, [row.line for row in rows])} ({reason}"
-            + (f": {quoted(rows[0].opening)})" if rows[0].filled else ")")
+            + (f": {_quote(reason, rows)})" if rows[0].filled else ")")
             for reason, rows in groups.items()
             if rows
         ]
@@ -262,3 +263,10 @@ class Layout:
         short = [row.line for row in self.body if len(row.cells) <= end and len(row.filled) > 1]
         if short:
             yield f"Too few fields in {numbered(noun, short)}: the last ones were read as missing."
+
+
+def _quote(reason: str, rows: Sequence[Row]) -> str:
+    """Titles and notes are given at length, as they hold the units and the caveats."""
+    if reason in (TITLE, NOTE):
+        return quoted(" ".join(row.opening for row in rows), _PROSE_CHARACTERS)
+    return quoted(rows[0].opening)
