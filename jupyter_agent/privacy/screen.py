@@ -33,6 +33,13 @@ RESULT_BUDGET = 1500
 
 _FAILED_LINE = re.compile(r"(?:Cell In ?\[\d+\]|<ipython-input-[\w-]+>\"?), line (\d+)")
 _QUOTED = re.compile(r"'([^'\n]+)'")
+# How SQLite, DuckDB, PostgreSQL and MySQL say what is wrong with a query. They hold no value.
+_SQL_FAULT = re.compile(
+    r"(?i)no such (column|table|function)|ambiguous (column name|reference)|is ambiguous"
+    r"|syntax error|unknown column|not found in FROM clause|does not exist"
+    r"|must appear in the GROUP BY clause"
+)
+_SQL_NAME = re.compile(r'(?:"|: |with name )(?:\w+\.)*(\w+)')
 
 
 class Kernel(Protocol):
@@ -171,12 +178,19 @@ def _is_new(name: str, value: object, before: Mapping[str, Any]) -> bool:
 
 
 def _error(output: Output, code: str) -> str:
-    """Of the message, only what it quotes from the model's own code."""
+    """Of the message, only a database's stock phrase and what it quotes of the model's code."""
     text = output["ename"] if output["ename"].isidentifier() else "An error"
     place, lines = _FAILED_LINE.search(plain("\n".join(output["traceback"]))), code.split("\n")
     if code and place and 0 < int(place[1]) <= len(lines):
         text += f" in line {place[1]}: {lines[int(place[1]) - 1].strip()}"
     own = {*re.findall(r"[^\W\d]\w*", code), *_QUOTED.findall(code.replace('"', "'"))}
-    if quoted := [word for word in _QUOTED.findall(output["evalue"]) if word in own]:
+    # pandas begins with the query, which the model knows.
+    message = re.sub(r"(?s)\AExecution failed on sql '.*?': ", "", output["evalue"])
+    words = _QUOTED.findall(message)
+    if fault := _SQL_FAULT.search(message):
+        text += f"\nIt says: {fault[0].lower()}."
+        line = next(line for line in message.split("\n") if fault[0] in line)
+        words = [*_QUOTED.findall(line), *_SQL_NAME.findall(line)]
+    if quoted := [word for word in words if word in own]:
         text += f"\nIt is about {', '.join(map(repr, dict.fromkeys(quoted)))}."
-    return f"{text}\nThe message is withheld."
+    return f"{text}\nThe {'rest' if fault else 'message'} is withheld."
