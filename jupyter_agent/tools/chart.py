@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -21,6 +22,7 @@ _NOT_DRAWN = (
     "No chart was drawn. Check that the frame has rows, and that x, y, color and facet name "
     "columns whose types suit this kind. Or plot it with python."
 )
+_VALUES = re.compile(r"(?<=\)\.) Values: .*")
 
 
 def chart(
@@ -37,7 +39,7 @@ def chart(
     mark: str = "",
 ) -> None:
     """Chart a frame (name or expression). kind: bar|stacked_bar|line|area|scatter|histogram|box|\
-heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year. mark: insights."""
+heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year."""
 
 
 class ChartKernel(Executor, Protocol):
@@ -127,7 +129,9 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
-        text = "\n".join([result.text, *_report(plan)])
+        # The table has the same values as the figure's words, and with more digits.
+        words = _VALUES.sub("", result.text) if _shows_table(plan) else result.text
+        text = "\n".join([words, *_report(plan)])
         return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
@@ -156,12 +160,16 @@ def _expression(data: str) -> str:
     raise BadArgumentsError("data must be a variable's name or one Python expression")
 
 
+def _shows_table(plan: "Plan") -> bool:
+    return plan.roles.kind not in ("scatter", "histogram") and len(plan.table.frame) <= SHOWN_ROWS
+
+
 def _report(plan: "Plan") -> list[str]:
     table, lines = plan.table, []
-    if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
+    if _shows_table(plan):
         lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
     if not plan.insights:
-        lines.append("No trend, turn, outlier, correlation or dominant share was found.")
+        lines.append("Nothing to mark was found. The checks miss jumps and weak effects.")
     elif not plan.recipe.mark:
         kinds = ",".join(dict.fromkeys(insight.kind for insight in plan.insights))
         lines.append(f"To mark insights on it, repeat this call with mark, from: {kinds}")

@@ -28,7 +28,7 @@ NO_WAY_ROUND = "Don't try another way to do the same."
 
 
 def python(code: str, risky: bool = False) -> None:
-    """Run an IPython cell. risky: ask her first."""
+    """Run an IPython cell. risky=true asks her."""
 
 
 @runtime_checkable
