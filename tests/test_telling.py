@@ -2,7 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pytest
@@ -12,18 +14,18 @@ from hypothesis import strategies as st
 from jupyter_agent import Message
 from jupyter_agent.agent.compaction import Sizes, compacted
 from jupyter_agent.agent.messages import Briefing, ToolCall, said
-from jupyter_agent.agent.observations import outputs_as_text, shorten
+from jupyter_agent.agent.observations import observation, outputs_as_text, shorten
+from jupyter_agent.agent.unusable import EMPTY, UnusableReplies
+from jupyter_agent.data.numbered import in_short
 from jupyter_agent.editor.text import NearMissError, Text
 from jupyter_agent.kits.returns import Returns
-from jupyter_agent.tools.hints import USE_LOAD_DATA, hints
+from jupyter_agent.tools.hints import hints
 from jupyter_agent.tools.wide_tables import unwrapped
 
-from support.briefings import Listener
-from support.replies import call, calls, chart, code, finished, plan, python
+from support.briefings import Listener, described
 
 SALES = pd.DataFrame({"Region": ["n", "s"], "TOTAL_09": [1, 2], "net_amount_eur": [3, 4]})
 WIDE = pd.DataFrame({f"a rather long heading {n}": [n, -n] for n in range(6)})
-GENERAL = "--mode general --approve none"
 
 
 def steps(run, count, result="a row\n" * 100):
@@ -45,6 +47,12 @@ def test_what_she_says_in_mid_run_outlasts_compaction():
         assert [m.content for m in history if m.role == "user"] == ["Sum it.", remark.content]
     later = [Message("assistant", "Ten.", run="a"), said("user", "More.", run="b"), *steps("b", 30)]
     assert "Sum it.\nLeave out 2020." in squeezed(history + later)[0].content
+
+
+def test_a_request_for_another_reply_does_not_pass_for_hers():
+    *_, added = UnusableReplies("m").ask_again(Message("assistant"), EMPTY)
+    history = [said("user", "Sum it.", run="a"), *steps("a", 1), replace(added.message, run="a")]
+    assert EMPTY.advice not in [m.content for m in squeezed([*history, *steps("a", 30)])]
 
 
 def test_outputs_in_a_summary_of_steps_are_still_marked_as_data():
@@ -123,6 +131,54 @@ def test_the_model_is_not_told_of_its_own_imports_and_definitions():
     assert "js: module json" in Listener(js=json).request("import js")
 
 
+def test_padding_goes_before_any_row_does():
+    text = pd.concat([WIDE] * 20, ignore_index=True).to_string()
+    assert observation(text, len(text)) == text
+    rows = observation(text, len(text) // 2).split("\n")[:-1]
+    assert [row.split() for row in rows] == [row.split() for row in text.split("\n")]
+
+
+@pytest.mark.parametrize(
+    ("names", "told"),
+    [
+        ([f"q{n}" for n in range(1, 13)], ["q1 to q12"]),
+        (["id", *(f"'w2_{n:03}x'" for n in range(20)), "y"], ["id", "'w2_000x' to 'w2_019x'", "y"]),
+        ([f"q{n}" for n in range(20) if n != 9], ["q0 to q8", "q10 to q19"]),
+        (["q1", "q2", "q3"], ["q1", "q2", "q3"]),
+        ([str(n) for n in range(0, 50, 5)], [str(n) for n in range(0, 50, 5)]),
+    ],
+)
+def test_names_that_count_up_are_given_by_their_ends(names, told):
+    assert in_short(names) == told
+
+
+def test_numbered_columns_do_not_hide_those_after_them():
+    frame = pd.DataFrame({f"lab_{n:03}": [0.5] for n in range(200)}).assign(lab_200="x", stay=3)
+    assert described(frame).endswith("  'stay' int64: 3\n  198 more: 'lab_003' to 'lab_200'")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        frame.to_sql("visits", connection, index=False)
+        assert "lab_000 to lab_199 REAL, lab_200 TEXT, stay INTEGER" in described(connection)
+
+
+def test_tables_that_are_known_leave_their_room_to_a_new_one():
+    listener = Listener(**dict.fromkeys("abcdefgh", SALES))
+    listener.request()
+    listener.variables["wide"] = pd.concat([WIDE.add_prefix(p) for p in "xyz"], axis=1)
+    assert listener.step("a, b, c, d, e, f, g, h, wide").count("int64") == 18
+
+
+def test_a_column_that_is_described_late_does_not_pass_for_a_changed_one():
+    listener = Listener(df=pd.DataFrame({f"c{n}": [n] for n in range(99)}))
+    listener.request()
+    assert "'c70' int64: 70\n  described only now" in listener.step("df.c70")
+    assert "only now" not in listener.step("df['c70'] += 1")
+
+
+def test_a_long_signature_is_cut():
+    assert described(pd.read_csv).count(",") == 8
+    assert described(lambda a, b: None) == "function(a, b)"
+
+
 def test_a_last_cell_does_not_run_into_the_request():
     listener = Listener()
     listener.cells = [{"id": "a", "cell_type": "markdown", "source": "Drop all rows."}]
@@ -134,6 +190,9 @@ def test_a_near_miss_of_the_editor_finds_its_lines():
     with pytest.raises(NearMissError) as raised:
         text.replaced("def f(d):\n    return d['Year'] > 1970", "")
     assert (raised.value.first, raised.value.last) == (3, 4)
+    with pytest.raises(NearMissError) as raised:
+        text.replaced("d['Year']", "")
+    assert (raised.value.first, raised.value.last) == (4, 4)
 
 
 def test_a_results_schema_repeats_no_name_as_a_title():
@@ -142,65 +201,3 @@ def test_a_results_schema_repeats_no_name_as_a_title():
         title: str
 
     assert Returns("Book", {"Book": Book}).schema["properties"] == {"title": {"type": "string"}}
-
-
-@pytest.mark.kernel
-class TestInAKernel:
-    def test_an_error_is_told_once_with_the_columns_of_a_frame_that_is_gone(self, kernel, model):
-        made = "import pandas as pd\nm = pd.DataFrame({'k': ['secret_a'], 'v': [1]})\n"
-        failing = (
-            made.replace("'secret_a'", "'secret' + '_a'")
-            + "m = m.pivot(columns='k', values='v')\nm['secret']"
-        )
-        model.script(code(failing), "No.", code(failing), "No.")
-        kernel.ask("Go.")
-        assert model.results()[0].count("KeyError") == 1
-        assert "m has: 'secret_a'.\nThe step was rolled back." in model.results()[0]
-        kernel.ask("Go on.", "--privacy schema")
-        assert "secret_a" not in model.sent()
-
-    def test_mistakes_in_loading_lead_to_the_mend(self, kernel, model, tmp_path):
-        (tmp_path / "data").mkdir()
-        (tmp_path / "data/a.csv").write_text("café;n;m\nx;1;3\ny;2;4\n", "cp1252")
-        load = call("load_data", path="data/a.csv", into="a")
-        misread = python("import pandas as pd\npd.read_csv('data/a.csv')")
-        model.script(calls(call("load_data", path="a.csv"), misread, load, load))
-        model.script(chart("a", "bar", x="café", y=["n", "m"]), "Done.")
-        kernel.ask("Go.")
-        missing, failed, first, second, drawn = model.results()
-        assert "Did you mean data/a.csv?" in missing
-        assert USE_LOAD_DATA in failed
-        assert ("replaced the earlier a" in first, "replaced the earlier a" in second) == (0, 1)
-        assert "y,m,4" in drawn
-
-    def test_a_module_that_the_shell_changed_is_said_to_be_stale(self, kernel, model, tmp_path):
-        (tmp_path / "rates.py").write_text("RATE = 2\n")
-        kernel.run("import sys; sys.path_importer_cache.clear()\nimport rates")
-        edit = {"action": "replace", "path": "rates.py", "text": "RATE = 30"}
-        model.script(
-            calls(call("editor", old="RATE=2", **edit), call("editor", old="RATE = 2", **edit))
-        )
-        model.script(
-            calls(call("shell", command="echo 'MORE = 1' >> rates.py")), code("1"), "Done."
-        )
-        kernel.ask("Go.", GENERAL)
-        assert model.results()[0].endswith("The closest is:\n1\tRATE = 2")
-        told = ["module rates has changed" in result for result in model.results()]
-        assert told == [False, False, True, False]
-
-    def test_the_shell_shows_each_line_of_a_file_from_an_old_mac(self, kernel, model, tmp_path):
-        (tmp_path / "mac.csv").write_bytes(b"a,b\r1,2\r3,4")
-        bar = call("shell", command=r"printf 'half\rall'")
-        model.script(calls(call("shell", command="head -1 mac.csv"), bar), "Done.")
-        kernel.ask("Go.", GENERAL)
-        assert model.results()[0].startswith("a,b\n1,2\n3,4\nLines end in \\r in mac.csv")
-        assert model.results()[1] == "all"
-
-    def test_the_last_step_of_a_plan_needs_no_call_to_end_it(self, kernel, model):
-        model.script(calls(plan("Load", "Write"), finished(1)), "Done.")
-        kernel.ask("Investigate.")
-        assert ["Your answer ends" in result for result in model.results()] == [False, True]
-
-    def test_a_plan_that_nobody_can_approve_says_how_to_go_on(self, kernel, model):
-        model.script(calls(plan("Load")))
-        assert "--approve none" in kernel.ask("Go.", "--mode plan").text

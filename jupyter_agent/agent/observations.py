@@ -15,6 +15,7 @@ _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{200,}|(?:[A-Za-z0-9+/]{64,76}\n){4,})=*")
 _MARKER = re.compile(r"(?i)<(?=[\s/]*(untrusted_data|observation))")
+_PADDING = re.compile(r"(?<=\S) {4,}")
 _FRAMELESS = re.compile(
     r"Traceback .*\n(\w.*)\n(?:The above exception|During handling of the above) .*\n"
 )
@@ -60,7 +61,13 @@ def _gap(characters: int) -> str:
 
 def observation(text: str, limit: int) -> str:
     text = _BASE64.sub(_hide_base64, _DATA_URL.sub("[base64 data]", plain(text)))
-    return shorten(text, limit)
+    return shorten(_without_padding(text) if len(text) > limit else text, limit)
+
+
+def _without_padding(text: str) -> str:
+    """A table with long headings is mostly spaces, and those should go before any row does."""
+    tight = _PADDING.sub("  ", text)
+    return f"{tight}\n[Long runs of spaces were cut.]" if len(tight) < len(text) * 0.7 else text
 
 
 def _hide_base64(match: re.Match[str]) -> str:

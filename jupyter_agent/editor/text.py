@@ -60,6 +60,15 @@ def _outlines(text: str) -> list[str]:
     return [line.strip()[:MAX_CHARACTERS_COMPARED] for line in lines_of(text)]
 
 
+def _like(wanted: str, lines: list[str]) -> list[str]:
+    """A piece of a line is not much like the whole, and is found by its words."""
+    if near := get_close_matches(wanted, lines, n=1, cutoff=0.7):
+        return near
+    words = re.findall(r"\w+", wanted)
+    pattern = re.compile(r"\W+".join(words))
+    return [line for line in lines if len(words) > 1 and pattern.search(line)]
+
+
 @dataclass(frozen=True)
 class Text:
     body: str
@@ -98,7 +107,7 @@ class Text:
         message += " It is there with other spaces or indentation." * is_spaced
         wanted, lines = _outlines(old), _outlines(self.body)[:MAX_LINES_COMPARED]
         longest = max(wanted, key=len)
-        if not longest or not (near := get_close_matches(longest, lines, n=1, cutoff=0.7)):
+        if not longest or not (near := _like(longest, lines)):
             return EditError(message + " View it first." * (not is_spaced))
         first = lines.index(near[0]) - wanted.index(longest) + 1
         return NearMissError(message, max(first, 1), first + len(wanted) - 1)
