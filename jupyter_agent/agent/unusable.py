@@ -57,4 +57,4 @@ class UnusableReplies:
             )
         kept = Message("assistant", reply.content or "...", failed=True, safe=reply.safe or None)
         yield MessageAdded(message=kept)
-        yield MessageAdded(message=said("user", flaw.advice))
+        yield MessageAdded(message=said("user", flaw.advice, is_advice=True))

@@ -1,13 +1,15 @@
 """The chart tool: checks a recipe against the data, and runs the cell that draws it."""
 
 import ast
+import json
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..agent.executor import Executor
-from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..charts.recipe import ChartError, Recipe
 from ..figures.painter import painter
 from .python import PythonTool, StepEndedError
@@ -20,6 +22,7 @@ _NOT_DRAWN = (
     "No chart was drawn. Check that the frame has rows, and that x, y, color and facet name "
     "columns whose types suit this kind. Or plot it with python."
 )
+_VALUES = re.compile(r"(?<=\)\.) Values: .*")
 
 
 def chart(
@@ -62,6 +65,14 @@ class ChartTool(Tool):
         #: The variable that holds each expression's or engine's result.
         self._prepared: dict[object, Any] = {}
         self._drawn: tuple[Recipe, str] | None = None
+
+    def _parse(self, arguments: str) -> dict[str, Any]:
+        """Models give several columns as a list, as they would to pandas."""
+        given = parse_object(arguments)
+        for name in ("y", "mark"):
+            if isinstance(given.get(name), list):
+                given[name] = ",".join(map(str, given[name]))
+        return super()._parse(json.dumps(given))
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if self._steps_then != len(self._kernel.counts):
@@ -118,7 +129,9 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
-        text = "\n".join([result.text, *_report(plan)])
+        # The table has the same values as the figure's words, and with more digits.
+        words = _VALUES.sub("", result.text) if _shows_table(plan) else result.text
+        text = "\n".join([words, *_report(plan)])
         return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
@@ -147,12 +160,16 @@ def _expression(data: str) -> str:
     raise BadArgumentsError("data must be a variable's name or one Python expression")
 
 
+def _shows_table(plan: "Plan") -> bool:
+    return plan.roles.kind not in ("scatter", "histogram") and len(plan.table.frame) <= SHOWN_ROWS
+
+
 def _report(plan: "Plan") -> list[str]:
     table, lines = plan.table, []
-    if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
+    if _shows_table(plan):
         lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
     if not plan.insights:
-        lines.append("No trend, turn, outlier, correlation or dominant share was found.")
+        lines.append("Nothing to mark was found. The checks miss jumps and weak effects.")
     elif not plan.recipe.mark:
         kinds = ",".join(dict.fromkeys(insight.kind for insight in plan.insights))
         lines.append(f"To mark insights on it, repeat this call with mark, from: {kinds}")
