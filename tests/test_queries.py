@@ -13,7 +13,7 @@ from jupyter_agent.small.plots import last_plot
 from jupyter_agent.small.queries.choosing import form_of
 from jupyter_agent.small.queries.doubts import left_out
 from jupyter_agent.small.queries.draft import UnfitError
-from jupyter_agent.small.queries.reading import follows_up, read_request
+from jupyter_agent.small.queries.reading import read_request
 from jupyter_agent.small.queries.writing import code_of
 
 PHRASES = """how many|mean|total|which|by|per|pages|fine|stars|loans|readers|crime|Ely|town
@@ -45,7 +45,7 @@ def answer(*requests, frames=None, choose=None):
     """What the last request's cell prints. `choose` stands for the model."""
     frames, query = frames or library(), None
     for request in requests:
-        draft = read_request(request, frames, query if follows_up(request) else None)
+        draft = read_request(request, frames, query)
         form = form_of(draft)
         query = form.query(choose(form) if form.is_open else "")
         code = code_of(query, draft.family, frames)
@@ -87,7 +87,7 @@ def answer(*requests, frames=None, choose=None):
         ("How many readers are in Bath?", "town is Bath: 2"),
         ("How many readers have a crime loan?", "different reader_id: 2"),
         ("How many readers have no loans?", "in loans is False: 1"),
-        ("How many readers have a name that contains 'school'?", "contains school: 2"),
+        ("How many readers have 'school' in their name?", "contains school: 2"),
         ("Total of pages * (fine + 1)", "3780.0"),
         ("Total of (pages - 40) * fine", "1980.0"),
         ("The correlation between pages and stars, to 2 decimals?", "pages and stars: 0.83"),
@@ -163,7 +163,8 @@ def test_any_words_give_a_cell_that_compiles_or_no_query():
         with suppress(UnfitError):
             draft = read_request(request, frames, None)
             form = form_of(draft)
-            query = form.query("".join(chance.choice([*part]) for part in form._asked()))
+            last = max(form._open(), default=-1)
+            query = form.query("".join(chance.choice([*part]) for part in form.parts[: last + 1]))
             compile(code_of(query, draft.family, frames), request, "exec")
             left_out(draft, query)
             written += 1

@@ -140,9 +140,10 @@ def test_a_request_with_one_reading_needs_no_model_and_has_a_follow_up(small, mo
 
 def test_the_model_chooses_among_readings_under_a_grammar(small, model):
     small.run("pets['age'] = [3, 5]")
-    model.script("SELECT AVG(age) FROM ")
+    model.script(" AVG(age)")
     ran = small.ask("How long have they lived, on average?")
-    assert '("AVG(weight) FROM " | "AVG(age) FROM ")' in model.requests[0]["grammar"]
+    assert model.requests[0]["grammar"] == 'root ::= (" AVG(weight)" | " AVG(age)")'
+    assert 'chose "age"' in ran.text
     assert "Mean of age: 4.0" in small.sources("answer")[0]
     assert "SELECT" not in ran.text
 

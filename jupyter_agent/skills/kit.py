@@ -188,4 +188,4 @@ class _InRun:
         self.run.context.emit(Notice(text=text))
 
     def _tell(self, text: str) -> None:
-        self.run.context.emit(MessageAdded(message=said("user", text)))
+        self.run.context.emit(MessageAdded(message=said("user", text, is_advice=True)))

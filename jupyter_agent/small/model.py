@@ -35,7 +35,6 @@ _PLOT_OBJECT = re.compile(r"(?m)^(\[?<(Axes|matplotlib|seaborn)\b.*|Text\(.*)$")
 #: The names of a query's variables that a request uses as plain words.
 _EVERYDAY_WORDS = {"rows", "part", "pairs", "summary"}
 _OWN_CODE = "The small model wrote this code itself, and often gets that wrong. Check the code."
-_LEFT_OUT = "The code takes no account of {}. Check that it answers your question."
 
 
 class SmallModel(Model):
@@ -115,8 +114,7 @@ class SmallModel(Model):
         self._queries[asked.run] = written.query
         for run in list(self._queries)[:-KEPT_QUERIES]:
             del self._queries[run]
-        if written.left_out:
-            self._warning = _LEFT_OUT.format(", ".join(f'"{words}"' for words in written.left_out))
+        self._warning = written.warning
         return self._run(written.code)
 
     def _worked(self, turns: list[list[Message]]) -> list[tuple[str, str]]:

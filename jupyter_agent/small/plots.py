@@ -11,7 +11,11 @@ from ..agent.messages import ToolCall
 _KINDS = {"bar", "barh", "line", "area", "scatter", "hist", "box", "pie"}
 _PASSED_ON = {"kind", "x", "y", "title"}
 _LOOKS = {"figsize", "rot", "legend", "xlabel", "ylabel", "grid", "autopct", "marker", "bins"}
-_SPREADS = {"box": {"column": "y", "by": "x"}, "hist": {"column": "x", "by": "color"}}
+_RENAMED = {
+    "box": {"column": "y", "by": "x"},
+    "hist": {"column": "x", "by": "color"},
+    "scatter": {"c": "color"},
+}
 _FINISHING = {"show", "title", "xlabel", "ylabel", "xticks", "legend", "tight_layout", "grid"}
 
 
@@ -72,7 +76,7 @@ def _arguments(statement: ast.stmt) -> dict[str, object] | None:
         value = getattr(keyword.value, "value", None)
         if keyword.arg in _PASSED_ON and isinstance(value, str):
             arguments[keyword.arg] = value
-        elif keyword.arg in (spread := _SPREADS.get(kind, {})) and isinstance(value, str):
+        elif keyword.arg in (spread := _RENAMED.get(kind, {})) and isinstance(value, str):
             arguments[spread[keyword.arg]] = value
         elif keyword.arg == "stacked":
             is_stacked = value is True

@@ -7,7 +7,7 @@ from typing import Any
 from ..agent.events import Event, TextDelta
 from ..agent.model import Model, Request
 from .queries.choosing import OPENING, form_of
-from .queries.doubts import left_out
+from .queries.doubts import warning
 from .queries.draft import UnfitError
 from .queries.query import Query
 from .queries.reading import follows_up, read_request
@@ -20,8 +20,8 @@ MAX_REPLY_TOKENS = 120
 class Written:
     query: Query
     code: str
-    #: Words of the request that the code takes no account of.
-    left_out: Sequence[str]
+    #: Why it may answer another question, or "".
+    warning: str
 
 
 def write_query(
@@ -32,18 +32,18 @@ def write_query(
     earlier: Sequence[Query | None],
 ) -> Generator[Event, None, Written | None]:
     """`earlier` has each turn's query, and None for a turn that had none."""
-    before = earlier[-1:] if follows_up(request) else []
-    if not all(before):
+    if follows_up(request) and not all(earlier[-1:]):
         return None
     try:
-        draft = read_request(request, frames, before[0] if before else None)
+        draft = read_request(request, frames, earlier[-1] if earlier else None)
         form, choice = form_of(draft), ""
         if form.is_open:
             options = {"grammar": form.grammar(), "temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
             asked = Request(form.messages(), options=options, fixed=len(OPENING))
             choice = yield from _quietly(model, asked)
         query = form.query(choice)
-        return Written(query, code_of(query, draft.family, variables), left_out(draft, query))
+        doubts = warning(draft, query, was_asked=form.is_open)
+        return Written(query, code_of(query, draft.family, variables), doubts)
     except UnfitError:
         return None
 

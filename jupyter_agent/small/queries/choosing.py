@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...agent.messages import Message
+from .conditions import unexplained
 from .draft import Draft, UnfitError
 from .pairs import with_pair
 from .query import Column, Condition, Measure, Query
@@ -64,32 +65,42 @@ class Form:
         return any(len(part) > 1 for part in self.parts)
 
     def messages(self) -> list[Message]:
-        return [*OPENING, *_turns(_schema(self.draft), [(self.draft.words.text, "")])[:-1]]
+        """The last begins the reply, as reading a word takes less time than writing it."""
+        begun = "".join(next(iter(part)) for part in self.parts[: self._open()[0]])
+        return [*OPENING, *_turns(_schema(self.draft), [(self.draft.words.text, begun)])]
 
     def grammar(self) -> str:
-        """It ends with the last choice, as each further word would take a tenth of a second."""
-        rules = [
-            " | ".join(json.dumps(text, ensure_ascii=False) for text in part)
-            for part in self._asked()
-        ]
+        """From the first choice to the last."""
+        parts = self.parts[self._open()[0] : self._open()[-1] + 1]
+        rules = (" | ".join(json.dumps(text, ensure_ascii=False) for text in p) for p in parts)
         return "root ::= " + " ".join(f"({rule})" for rule in rules)
 
-    def _asked(self) -> list[Mapping[str, Any]]:
-        last = max((i for i, part in enumerate(self.parts) if len(part) > 1), default=-1)
-        return self.parts[: last + 1]
+    def _open(self) -> list[int]:
+        return [i for i, part in enumerate(self.parts) if len(part) > 1]
 
     def query(self, reply: str) -> Query:
-        asked = self._asked()
-        found = re.fullmatch("".join(f"({'|'.join(map(re.escape, p))})" for p in asked), reply)
-        if not found:
-            raise UnfitError
-        texts = [*found.groups(), *(next(iter(part)) for part in self.parts[len(asked) :])]
+        """`reply` may repeat its beginning. It is empty if the form isn't open."""
+        texts = [next(iter(part)) for part in self.parts]
+        if self.is_open:
+            first, end = self._open()[0], self._open()[-1] + 1
+            choices = ("|".join(map(re.escape, part)) for part in self.parts[first:end])
+            written = " " + reply.removeprefix("".join(texts[:first])).lstrip()
+            found = re.fullmatch(" ?" + "".join(f"({one})" for one in choices), written)
+            if not found:
+                raise UnfitError
+            texts[first:end] = found.groups()
         chosen = [part[text] for part, text in zip(self.parts, texts, strict=True)]
         (measure,), (table,) = (_of(chosen, kind) for kind in (Measure, str))
         keys = [key for key in _of(chosen, Column) if key not in measure.columns]
         conditions = tuple(_of(chosen, Condition))
         query = replace(self.draft.query, measure=measure, keys=(*keys,), conditions=conditions)
-        return with_pair(_on_its_table(query, table, self.draft), self.draft)
+        query, earlier = (
+            with_pair(_on_its_table(query, table, self.draft), self.draft),
+            self.draft.earlier,
+        )
+        if earlier and query == replace(earlier, text=query.text) and unexplained(self.draft):
+            raise UnfitError  # She has asked for a change that no word was found for.
+        return query
 
 
 def _of(chosen: Sequence[Any], kind: type) -> list[Any]:
@@ -97,10 +108,10 @@ def _of(chosen: Sequence[Any], kind: type) -> list[Any]:
 
 
 def form_of(draft: Draft) -> Form:
-    parts: list[Mapping[str, Any]] = [{"SELECT ": None}]
-    parts += [{f"{_name(key)}, " if key else "": key for key in keys} for keys in draft.keys]
-    parts.append({f"{_measure(measure)} FROM ": measure for measure in draft.measures})
-    parts.append({table: table for table in draft.tables or list(draft.family.tables)[:1]})
+    parts: list[Mapping[str, Any]] = [{"SELECT": None}]
+    parts += [{f" {_name(key)}," if key else "": key for key in keys} for keys in draft.keys]
+    parts.append({f" {_measure(measure)}": measure for measure in draft.measures})
+    parts.append({f" FROM {name}": name for name in draft.tables or list(draft.family.tables)[:1]})
     for number, position in enumerate(sorted(draft.conditions)):
         word = "AND" if number else "WHERE"
         options = draft.conditions[position]

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...ranking import FILLERS
 from . import cues
+from .dates import time_between
 from .draft import Draft, UnfitError
 from .mentions import Mention, is_cue
 from .query import Column, Condition
@@ -46,7 +47,11 @@ def read_values(draft: Draft) -> None:
     for mention in (mention for mention in draft.mentions if mention.values):
         mention.is_used = True
         pairs = list(zip(mention.columns, mention.values, strict=True))
-        pairs = [pair for pair in pairs if pair[0] in named or pair[0] in places] or pairs
+        told = [pair for pair in pairs if pair[0] in named or pair[0] in places]
+        if len(told) == 1 < len(pairs):  # As in "Rovers at home".
+            for hint in (m for m in draft.unused if told[0][0] in m.columns and not m.is_exact):
+                hint.is_used = True
+        pairs = told or pairs
         fewest = min(column.facts.distinct for column, _ in pairs)
         pairs = [pair for pair in pairs if pair[0].facts.distinct < 3 * fewest]
         if len(pairs) == 1:
@@ -67,6 +72,7 @@ def read_text(draft: Draft) -> None:
     """A quoted word that is to be found inside the values."""
     words = draft.words
     quoted = re.search(r"""(?<!\w)["'“]([^"'”\n]{2,60})["'”](?!\w)""", words.text)
+    quoted = quoted or re.search(r"(?<=\bmention) (?!the\b)(\w+)(?=[,?]|$)", words.text)
     if quoted and words.find(r"contain\w*|mention\w*|anywhere|the\ word|in\ (?:them|its|their)"):
         draft.mentions = [m for m in draft.mentions if not quoted.start() < m.start < quoted.end()]
         named = [column for m in draft.mentions if not m.values for column in m.columns]
@@ -79,7 +85,9 @@ def read_text(draft: Draft) -> None:
         options = (Condition(column, "contains", quoted[1]) for column in having or texts)
         draft.add_condition(quoted.start(), options)
         words.take(*quoted.span())
-        for mention in (m for m in draft.mentions if {*m.columns} & {*texts} and not m.values):
+        for mention in (
+            m for m in draft.mentions if {*m.columns} & {*texts} and not (m.values or m.table)
+        ):
             mention.is_used = True
 
 
@@ -92,12 +100,14 @@ def read_numbers(draft: Draft) -> None:
     for test, ending in _OPEN_ENDS.items():
         for found in words.find_all(_NUMBER):
             if more := re.match(ending, words.text[found.end() :], re.I | re.X):
-                _compare(draft, found, test, _number(*found.groups()))
+                _compare(draft, found, test, _number(*found.groups()), more.end())
                 words.take(found.start(), found.end() + more.end())
     for test, phrase in _TESTS.items():
         for found in words.take_all(rf"(?:{phrase})\ ?{_NUMBER}"):
             _compare(draft, found, test, _number(*found.groups()))
-        for found in words.take_all(rf"(?:{phrase})[- ](?:the\ )?(average|mean|median)"):
+        for found in words.take_all(
+            rf"(?:{phrase})[- ](?:the\ )?(?:overall\ )?(average|mean|median)"
+        ):
             _compare(draft, found, test, "median" if found[1].lower() == "median" else "mean")
         for found in words.find_all(phrase) if test in "<>" else ():
             _compare_columns(draft, found, test)
@@ -109,8 +119,8 @@ def _number(digits: str, suffix: str | None) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _compare(draft: Draft, found: re.Match[str], test: str, value: Any) -> None:
-    after = draft.mention_after(found.end())
+def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: int = 0) -> None:
+    after = draft.mention_after(found.end()) or draft.mention_after(found.end() + tail)
     if draft.words.after(found.end(), "rows|records|observations|entries|times") or (
         after and after.table and not after.measures
     ):
@@ -120,8 +130,15 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any) -> None:
         m for m in draft.mentions if found.start() <= m.start <= found.end() + 4 and m.measures
     ]
     mention = next((m for m in near if m and m.measures), None)
-    if after and not mention and not (after.values or after.is_exact):
-        raise UnfitError  # As in "at least 10 hotels".
+    is_time = draft.words.after(found.end(), "days|hours|minutes") and not mention
+    if is_time and (spans := time_between(draft)):
+        return draft.add_condition(found.start(), [Condition(spans[0], test, value)])
+    if after and not mention and not after.values:
+        written = draft.words.text[found.start() : after.start].strip()
+        having = [column for column in after.columns if written in column.facts.values]
+        after.is_used = True
+        # With none, as in "at least 10 hotels", it is unfit.
+        return draft.add_condition(found.start(), (Condition(c, "==", written) for c in having))
     columns = mention.measures if mention else draft.numbers
     if mention:
         mention.is_used = True
@@ -129,8 +146,12 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any) -> None:
         value /= 100
     bound = value[0] if isinstance(value, tuple) else value
     fitting = [c for c in columns if isinstance(bound, str) or c.facts.low <= bound <= c.facts.high]
+    if not (fitting or mention):
+        raise UnfitError  # It may be in another unit.
     fitting = [c for c in fitting if test != "<" or bound != c.facts.low] or fitting
-    draft.add_condition(found.start(), (Condition(c, test, value) for c in fitting or columns))
+    return draft.add_condition(
+        found.start(), (Condition(c, test, value) for c in fitting or columns)
+    )
 
 
 def _compare_columns(draft: Draft, found: re.Match[str], test: str) -> None:
@@ -177,6 +198,8 @@ def read_flags(draft: Draft) -> None:
             draft.add_condition(mention.start, (Condition(column, test) for column in gaps))
         elif is_negated and (zeros := [c for c in mention.measures if c.facts.low == 0]):
             draft.add_condition(mention.start, (Condition(column, "==", 0) for column in zeros))
+        elif draft.words.before(mention.start, r"\b(?:any|some)") and mention.measures:
+            draft.add_condition(mention.start, (Condition(c, ">", 0) for c in mention.measures))
         else:
             continue
         mention.is_used = True
@@ -221,7 +244,7 @@ def unexplained(draft: Draft) -> list[str]:
 def _speaks_of_absence(draft: Draft) -> bool:
     words = draft.words
     tests = {c.test for options in draft.conditions.values() for c in options if c}
-    if "missing" in tests or words.find(r"ignor\w+|skip\w*|exclud\w+"):
+    if "missing" in tests or words.find(r"ignor\w+|skip\w*|exclud\w+|(?:leav|miss)\w+\ out"):
         return False
     # One that comes just before a name has been read, and ", not" only says what isn't wanted.
     starts = [mention.start for mention in draft.mentions if mention.is_used]
@@ -249,6 +272,6 @@ def guesses(draft: Draft, *, with_values: bool) -> list[Condition]:
             found.append(Condition(column, "==", 0))
         if column.is_measure and facts.low < 0 and words.find("below|under|negative|loss"):
             found.append(Condition(column, "<", 0))
-        if column.is_measure and facts.low <= 0 and words.find("above|any|positive|some"):
+        if column.is_measure and facts.low <= 0 and words.find("above|positive"):
             found.append(Condition(column, ">", 0))
     return found

@@ -26,7 +26,8 @@ COUNT = r"""(?<!by\ )how\ many|number\ of|count(?:\ of)?|counts|headcount|how\ o
     |frequency(?:\ of)?|\#\ of"""
 SHARE = r"percent(?:age)?s?|pct|(?<![\d\0])%|share|proportions?|fraction|rates?|how\ likely"
 AMOUNTS = r"revenue|sales|money|income|takings|turnover|spend\w*|costs?|volume|value|amount"
-DISTINCT = r"distinct|unique|different"
+AMOUNTS += "|dollars|euros|pounds|bill"
+DISTINCT = r"separate|distinct|unique|different"
 MISSING = r"missing|nulls?|nans?|blanks?|empty"
 
 LOWEST = r"""lowest|least|fewest|smallest|cheapest|coldest|coolest|youngest|shortest|slowest
@@ -47,9 +48,8 @@ CHOOSING = (
 WINNING = rf"(?:with|that|which|having)(?:\ \w+){{0,3}}\ (?:{SUPERLATIVE})"
 COMPARING = r"vs\.?|versus|compared?|than|both|each|differ\w*|respectively|separately"
 WEIGHING = rf"{COMPARING}|which|who|more|less|fewer|higher|lower|better|longer"
-CHANGE = r"""grow(?:th|n)?|grew|changed?|increased?|decreased?|declined?|gain(?:ed)?|r[io]se
-    |f[ae]ll(?!\ (?:in|into|on|between|below|under))|(?:go|went|gone)\ (?:up|down)
-    |drop(?:ped)?(?=\ from)"""
+CHANGE = r"""grow(?:th|n)?|grew|changed?|increased?|decreased?|declined?|gain(?:ed)?|rise
+    |(?:go|went|gone)\ (?:up|down)|(?:rose|f[ae]ll|drop(?:ped)?)(?=\ from|\ by)"""
 #: It asks how far two figures are apart.
 APART = r"""how\ (?:much|many)\ (?:\w+\ )?(?:more|less|fewer|\w+er(?=\ .*than))
     |by\ how|differences?|gap"""
@@ -65,7 +65,7 @@ CHARTS = {
     "line": r"line(?:\ (?:chart|graph|plot))?(?!\ (?:items?|of))",
     "bar": r"bars?",
 }
-DRAWING = r"plot|chart|graph|draw|visuali[sz]e"
+DRAWING = r"trend\ line|plot|chart|graph|draw|visuali[sz]e"
 
 #: What no query does. The model writes code for these.
 OTHER_WORK = r"""
@@ -79,9 +79,10 @@ OTHER_WORK = r"""
     |this\ (?:week|month|quarter|year)|today|yesterday
 """
 FOLLOWING = r"""
-    ^\W*(?:and|now|also|then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
+    ^\W*(?:and|now|again|also|leave\ out|exclude|without
+        |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
-    |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that)
+    |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
         |(?:is|was|'s)\ (?:that|their|its)
         |(?:break|split|plot|chart|show|do|draw|group)\ (?:that|it|this|those|them))\b
     |^[^.?!,]*\b(?:those(?!\ (?:who|with|that|in|aged))|them|that\ \w+'s)\b|\binstead\ of\b
@@ -98,13 +99,19 @@ SYNONYMS = {
     **dict.fromkeys(("woman", "women", "girl", "lady", "female"), ("female", "f", "woman")),
     **dict.fromkeys(("man", "men", "boy", "male"), ("male", "m", "man")),
 }
+_WEIGHTS = ("weight", "wt", "mass", "kg")
 #: Words for what columns are mostly called.
 COLUMN_WORDS = {
     **dict.fromkeys(("unit", "piece"), ("qty", "quantity")),
     **dict.fromkeys(("old", "older", "younger", "oldest", "youngest", "aged"), ("age",)),
     "kid": ("children",),
     "gender": ("sex",),
-    "weight": ("wt", "mass"),
+    **dict.fromkeys(("weight", "weigh", "heavy", "heavier", "heaviest"), _WEIGHTS),
+    "hour": ("hrs", "hours", "hour"),
+    "hectare": ("ha", "hectares"),
+    "kilo": ("kg",),
+    "calorie": ("kcal", "calories"),
+    "distance": ("distance", "dist", "km", "miles"),
     "year": ("yr",),
 }
 #: Those of the cues above that are worth knowing through a slip of the finger.

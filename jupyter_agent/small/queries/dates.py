@@ -50,7 +50,8 @@ def part_of(date: Column, part: str) -> Column:
     name = part.removeprefix("calendar ")
     is_unique = part == "day" and date.facts.is_unique
     distinct = _SIZES.get(part, date.facts.distinct)
-    facts = Facts(distinct=distinct, is_whole=True, is_unique=is_unique, is_id=True)
+    values = (False, True) if part == "weekend" else ()
+    facts = Facts(values=values, distinct=distinct, is_whole=True, is_unique=is_unique, is_id=True)
     holds: Holds = "date" if is_period else "category" if part in ("month", "weekday") else "number"
     return Column(date.table, name, holds, _PARTS[part], (date,), name, facts)
 
@@ -63,7 +64,11 @@ def read_dates(draft: Draft) -> None:
         _read_groups(draft, date)
     elif year and list(draft.words.take_all(r"over\ (?:time|the\ years)|yearly|^when")):
         draft.add_key(year)
-    if year := year or (date and part_of(date, "year")):
+    named = {column for mention in draft.mentions for column in mention.columns}
+    is_own = year and (
+        year in named or not date or (date not in named and year.table == date.table)
+    )
+    if year := year if is_own else date and part_of(date, "year"):
         _read_years(draft, year)
 
 
@@ -96,7 +101,7 @@ def _read_spans(draft: Draft, date: Column) -> None:
             continue
         words.take(*found.span())
     bounds = "|".join(_BOUNDS).replace(" ", r"\ ").removesuffix("|from")
-    for found in words.find_all(rf"({bounds})\ ({_POINT})"):
+    for found in words.find_all(rf"({bounds})\ (?:the\ (?:start|beginning)\ of\ )?({_POINT})"):
         if not found[2].isdecimal():
             test = _BOUNDS[found[1].lower()]
             bound = _span(found[2], date, words.text)[test in ("<=", ">")]
@@ -125,9 +130,9 @@ def _month(text: str) -> int:
 
 def _read_named_parts(draft: Draft, date: Column) -> None:
     words = draft.words
-    month = rf"(?:(?<=in\ )|(?<=for\ )|(?<=about\ )|(?!(?-i:may))(?<!^))(?:{_MONTH})"
+    month = rf"(?:(?<=in\ )|(?<=for\ )|(?<=about\ )|(?!(?-i:may)|^may))(?:{_MONTH})"
     quarter = rf"q([1-4])|({'|'.join(_ORDINALS)})\ quarter"
-    named = {
+    named: dict[str, dict[int, object]] = {
         "month": {f.start(): _MONTHS[_month(f[0])] for f in words.take_all(month)},
         "quarter": {
             f.start(): int(f[1]) if f[1] else _ORDINALS.index(f[2].lower()) + 1
@@ -135,6 +140,9 @@ def _read_named_parts(draft: Draft, date: Column) -> None:
         },
         "weekday": {f.start(): f[1].title() for f in words.take_all(rf"({'|'.join(_WEEKDAYS)})s?")},
     }
+    for found in words.take_all(r"(first|second)\ half|h([12])"):
+        quarters = (1, 2) if (found[1] or found[2]).lower() in ("first", "1") else (3, 4)
+        draft.add_condition(found.start(), [Condition(part_of(date, "quarter"), "in", quarters)])
     if words.find(r"weekends?|weekdays|on\ a\ weekday"):
         kinds = words.take_all("week(end|day)s?")
         named["weekend"] = {f.start(): f[1].lower() == "end" for f in kinds}
@@ -142,8 +150,10 @@ def _read_named_parts(draft: Draft, date: Column) -> None:
         draft.add_values(part_of(date, part), values)
     clock = r"(before|after|at|from|until)\ (?:(\d\d?)(?::00)?\ ?(am|pm)|(\d\d?):00|noon|midday)"
     for found in words.take_all(clock):
-        hour = int(found[4]) if found[4] else int(found[2] or 12) % 12 + 12 * (found[3] != "am")
+        is_morning = (found[3] or "").lower() == "am"
+        hour = int(found[4]) if found[4] else int(found[2] or 12) % 12 + 12 * (not is_morning)
         test = {"at": "==", "after": ">=", "from": ">="}.get(found[1].lower(), "<")
+        test = ">=" if words.after(found.end(), r"or\ (?:later|after)") else test
         draft.add_condition(found.start(), [Condition(part_of(date, "hour"), test, hour)])
 
 
@@ -158,22 +168,38 @@ def _read_years(draft: Draft, year: Column) -> None:
     for found in words.take_all(rf"(before|until|after|since)\ ({_YEAR})"):
         condition = Condition(year, _BOUNDS[found[1].lower()], int(found[2]))
         draft.add_condition(found.start(), [condition])
-    alone = words.take_all(rf"(?<!than\ )(?<!over\ )(?<!above\ )(?<!under\ )(?<!below\ ){_YEAR}")
+    alone = words.take_all(
+        rf"(?<!than\ )(?<!(?<!\d\ )(?<!\0\ )over\ )(?<!above\ )(?<!under\ )(?<!below\ ){_YEAR}"
+    )
     draft.add_values(year, {found.start(): int(found[0]) for found in alone})
 
 
 def _read_groups(draft: Draft, date: Column) -> None:
     words = draft.words
-    lead = rf"(?:{cues.GROUPING}|{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ (?:calendar|single))?"
+    lead = (
+        rf"(?:{cues.GROUPING}|{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ (?:calendar|single|\w+ing))?"
+    )
     is_drawn = bool(draft.query.chart)
     for part, (noun, adverb) in _GROUPS.items():
         adverb += "|daily" * (part == "day" and is_drawn and draft.query.chart in ("line", "any"))
         for found in words.find_all(rf"({noun})|{adverb}"):
+            if not found[1] and _has_no_date(draft, found, date):
+                words.take(*found.span())
+                continue
             is_led = words.before(found.start(), lead) or words.after(found.end(), cues.WINNING)
+            if any(key[0] and key[0].name == "weekday" for key in draft.keys) and part == "day":
+                continue
             if not found[1] or is_led or re.fullmatch(adverb, found[0]):
                 words.take(*found.span())
                 draft.add_key(part_of(date, part))
                 draft.key_starts.append(found.start())
+
+
+def _has_no_date(draft: Draft, adverb: re.Match[str], date: Column) -> bool:
+    """Such as a "monthly fee" in a table of members."""
+    noun = next((m for m in draft.mentions if m.start <= adverb.start() < m.end), None)
+    noun = noun or draft.mention_after(adverb.end())
+    return bool(noun and noun.measures and noun.measures[0].table != date.table)
 
 
 def time_between(draft: Draft) -> list[Column]:

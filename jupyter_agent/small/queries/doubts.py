@@ -9,8 +9,43 @@ from .statistics import TESTS
 from .words import Words
 
 #: One that says how to round, or which percentile, has been used.
-_NUMBER = r"\d[\d,]*(?:\.\d+)?(?![\d.,]|[ -](?:decimal|d\.?p)|st|nd|rd|th)"
+_NUMBER = re.compile(r"\b\d[\d,]*(?:\.\d+)?(?![.,]?\d|[ -](?:decimal|d\.?p)|st|nd|rd|th)")
 _PERIODS = ("daily", "weekly", "monthly")
+
+
+def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
+    doubts = {
+        "The code takes no account of {}.": left_out(draft, query),
+        "The small model chose {}, which you didn't name.": guessed(draft, query) * was_asked,
+        "Every row is within the limit on {}, which may be in another unit.": _idle_limits(query),
+    }
+    said = [
+        text.format(", ".join(f'"{w}"' for w in words)) for text, words in doubts.items() if words
+    ]
+    return " ".join([*said, "Check that it answers your question."]) if said else ""
+
+
+def _idle_limits(query: Query) -> list[str]:
+    limits = (c for c in query.conditions if c.column.is_measure and type(c.value) in (int, float))
+    return [
+        c.column.name
+        for c in limits
+        if (c.test[0] == ">" and c.value < c.column.facts.low)
+        or (c.test[0] == "<" and c.value > c.column.facts.high)
+    ]
+
+
+def guessed(draft: Draft, query: Query) -> list[str]:
+    """The columns that no word of the request leads to."""
+    named = {column for mention in draft.mentions for column in mention.columns}
+    named |= {*draft.earlier.columns} if draft.earlier else set()
+    tables = {mention.table for mention in draft.mentions}
+    named |= {key for key in query.keys if key.facts.is_unique and key.table in tables}
+    return [
+        column.name
+        for column in query.columns
+        if not (column in named or column.parts or column.is_year)
+    ]
 
 
 def left_out(draft: Draft, query: Query) -> list[str]:
@@ -25,8 +60,12 @@ def left_out(draft: Draft, query: Query) -> list[str]:
     spans = [(mention.start, mention.end) for mention in draft.mentions]
     left = [word for word in words.left() if not any(a <= word.start < b for a, b in spans)]
     if query.measure.function not in TESTS:
-        found += [word.text for word in left if re.match(_NUMBER, words.text[word.start :])]
+        found += [word.text for word in left if _NUMBER.match(words.text, word.start)]
     found += [word.text for word in left if word.text.lower() in _PERIODS]
+    for per in words.find_all(r"per\ (?:square|sq|kg|kilo|km|mile|hour|head|capita|person)"):
+        found += [per[0]] * all(not start <= per.start() < end for start, end in spans)
+    if query.measure.function in ("count", "share") and not query.keys:
+        found += [than[0] for than in words.find_all(r"\w+\ than")]
     # A capital in mid-sentence is mostly a value that the data doesn't have.
     proper = (word for word in left if word.text.istitle() and len(word.text) > 2)
     found += [word.text for word in proper if words.before(word.start, r"[a-z](?<!\bthe)\ ")]

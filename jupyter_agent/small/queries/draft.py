@@ -65,6 +65,7 @@ class Draft:
         else:
             test = "==" if len(values) == 1 else "in"
         is_either = " or " in self.words.text[first:last] and not self.words.find(cues.WEIGHING)
+        is_either = is_either or bool(self.words.find("combined|together"))
         if test == "in" and not is_either:
             self.add_key(column)
         if test != "in" or len(values) != column.facts.distinct:

@@ -90,12 +90,12 @@ def _is_operator(draft: Draft, found: re.Match[str]) -> bool:
         draft.mention_before(found.start()),
         draft.mention_after(found.end(), "the|its|total"),
     )
-    if word not in ("per", "over", "times"):
+    if word not in ("per", "over", "times", "-"):
         return True
     if not (before and before.measures and not words.before(found.start(), "many|of")):
         return False
-    if word == "times":
-        return bool(after or words.after(found.end(), r"\d+"))
+    if word in ("times", "-"):
+        return bool((after and after.measures) or words.after(found.end(), r"\d+"))
     if not (after and after.measures and after.measures != before.measures):
         return False
     if words.after(found.end(), "total"):

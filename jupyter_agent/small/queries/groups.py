@@ -12,7 +12,7 @@ _BETWEEN = r"the|each|their|its|our|of|different|single|types?|kinds?|and|main"
 #: After a word such as "by", these begin no name of a group.
 _NO_NOUN = r"""the|an?|our|my|all|its|their|what|how|far|more|default|one|is|of|has|was|and|between
     |\w+ing|capita|cent|gallon|litre|liter|mile|km|kg|kilo|square|unit|hour|minute|second|person
-    |head|column|variable|have|do|does|did|number"""
+    |head|column|variable|have|do|does|did|number|median|mean|average|total"""
 _PARTICIPLE = r"(?<!group)(?<!colou)(?<!color)ed|\b(?:paid|made|sold|bought|spent|won|taken|sent)"
 
 
@@ -33,20 +33,27 @@ def read_groups(draft: Draft) -> None:
                 if not words.after(mention.end, r"and|then|by|[,&](?=\ )"):
                     break
                 mention = _head(draft, draft.mention_after(mention.end, "and|then|by|,|&"))
-                mention = mention if mention and not (mention.is_used or mention.table) else None
-                if mention and mention.measures and not words.after(mention.end, r"[.?,]|$|too"):
+                if not mention or mention.is_used or mention.table or not mention.columns:
+                    break
+                if not mention.is_exact and words.before(mention.start, ","):
+                    break
+                if mention.measures and not words.after(mention.end, r"[.?,]|$|too"):
                     break
     for mention in draft.unused:
         # As in "the age of the heaviest".
-        if words.after(mention.end, rf"(?:of|for)\ the\ (?:{cues.SUPERLATIVE})") and not draft.keys:
+        if (
+            words.after(mention.end, rf"(?:of|for)\ the\ (?:single\ )?(?:{cues.SUPERLATIVE})")
+            and not draft.keys
+        ):
             mention.is_used = True
             draft.add_key(*mention.columns)
             draft.key_starts.append(mention.start)
         elif words.after(mention.end, cues.WINNING) and not (draft.keys or mention.measures):
             _add(draft, mention)
-    if words.find("^who|^where") and not draft.keys:
+    is_who = words.find(r"^who|^where|^what(?=.*most\ often)")
+    if not draft.keys and (is_who or words.find("best|worst|top|breakdown")):
         named = (m for m in draft.unused if any(c.holds == "category" for c in m.columns))
-        if not any(_add(draft, mention) for mention in named):
+        if not any(_add(draft, mention) for mention in named) and is_who:
             draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
 
 
@@ -66,6 +73,7 @@ def _guess_key(draft: Draft, lead: re.Match[str]) -> None:
     is_firm = re.fullmatch(r"per|each|which|by|top \d*|most \w+", word)
     is_noun = words.after(end, rf"(?!(?:{_NO_NOUN})\b)[a-z]+")
     is_taken = any(end <= start <= end + 10 for start in draft.key_starts)
+    is_taken = is_taken or (bool(draft.keys) and word in ("per", "each"))
     is_agent = word == "by" and words.before(lead.start(), _PARTICIPLE)
     if is_firm and is_noun and not (is_taken or is_agent or draft.derived):
         is_optional = word in ("by", "per", "each")
@@ -97,7 +105,8 @@ def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
     if word in ("each", "per", "every"):
         return not is_row and not (word == "per" and _is_unit(mention))
     if word in ("by", "across"):
-        is_ranked = draft.keys and words.find(cues.SUPERLATIVE)
+        best = words.find(cues.SUPERLATIVE)
+        is_ranked = best and (draft.keys or words.find("best|top|biggest|largest"))
         return not (mention.measures and is_ranked) and not is_row
     if word in ("most", "least", "fewest"):
         return False  # What follows is what is counted.
@@ -112,10 +121,13 @@ def _is_unit(mention: Mention) -> bool:
 
 def _add(draft: Draft, mention: Mention) -> bool:
     columns = [c for c in mention.columns if c.is_grouping or draft.words.find("which")]
-    if mention.table and not columns:
-        columns = _labels(draft, mention.table)
+    if mention.table and all(column.facts.is_id for column in columns):
+        columns = _labels(draft, mention.table) or columns
     columns = [c for c in columns if c.holds == "category"] or columns
-    if columns:
+    dated = {part for key in draft.keys if key[0] for part in key[0].parts}
+    if columns and {*columns} <= dated:  # As in "per month, by order date".
+        mention.is_used = True
+    elif columns:
         mention.is_used = True
         draft.add_key(*columns)
         draft.key_starts.append(mention.start)
@@ -173,6 +185,10 @@ def read_ranking(draft: Draft) -> None:
     if found[3].lower() in ("best", "worst") and re.search(rf"(?i)\b(?:{cues.ILLS})", words.text):
         is_low = found[3].lower() == "best"
     skip = ("second", "third").index(found[1].lower()) + 1 if found[1] else 0
-    ranking = Ranking(not is_low, int(found[2] or found[4] or 0), skip)
+    sizes = (words.before(start, r"\bthe\ (\d+)") for start in draft.key_starts)
+    size = next(filter(None, sizes), None)
+    if size:
+        words.take(*size.span(1))
+    ranking = Ranking(not is_low, int(found[2] or found[4] or (size[1] if size else 0)), skip)
     draft.query = replace(draft.query, ranking=ranking)
     words.take(*found.span())

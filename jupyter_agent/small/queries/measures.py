@@ -9,8 +9,8 @@ from . import cues
 from .dates import time_between
 from .draft import Draft, UnfitError
 from .mentions import Mention, find_mentions
-from .query import MOST_GROUPS, SUMMARIES, Column, Measure
-from .words import Words
+from .query import MOST_GROUPS, SUMMARIES, Column, Measure, Ranking
+from .words import Words, parts_of
 
 MOST_CANDIDATES = 40
 _ADJECTIVES = r"of|our|the|all|those|these|them|different|distinct|unique|total"
@@ -76,7 +76,8 @@ def _operands(draft: Draft) -> list[Column]:
         return list(draft.derived) or list(dict.fromkeys(exact)) or between
     if draft.earlier and not named and (before := draft.earlier.measure.columns):
         return [before[0]]
-    votes = Counter(column for mention in named for column in mention.measures)
+    text = draft.words.text
+    votes = Counter(c for m in named for _ in text[m.start : m.end].split() for c in m.measures)
     partial = [column for column in votes if votes[column] == max(votes.values())]
     own = [column for column in draft.numbers if column.table == _counted_table(draft)]
     is_main = _counted_table(draft) == next(iter(draft.family.tables))
@@ -133,12 +134,19 @@ def _noun_after(draft: Draft, position: int) -> Mention | None:
     return noun
 
 
+def _is_money(column: Column) -> bool:
+    """Of these, nobody asks how many."""
+    return bool({"price", "cost", "value", "amount", "amt"} & {*parts_of(column.label)})
+
+
 def _counts(draft: Draft) -> list[Measure]:
     words = draft.words
     counting, is_distinct = words.find(cues.COUNT), words.find(cues.DISTINCT)
     if not (cue := counting or is_distinct):
         return []
     noun = _noun_after(draft, cue.end())
+    before = draft.mention_before(cue.start())  # As in "employee count".
+    noun = before if before and before.table and not (before.is_used or is_distinct) else noun
     if noun and noun.table:
         draft.tables = [noun.table]
         return [Measure("count")]
@@ -147,12 +155,15 @@ def _counts(draft: Draft) -> list[Measure]:
         columns = named or [c for c in draft.family.columns if c.is_grouping]
         return [Measure("distinct", (column,)) for column in columns]
     noun = noun or next((m for m in _named(draft) if words.after(m.start, "units|quantity")), None)
-    if noun and noun.measures:
-        return [Measure("sum", (column,)) for column in noun.measures]
+    if noun and (summed := [c for c in noun.measures if noun.is_exact or not _is_money(c)]):
+        return [Measure("sum", (column,)) for column in summed]
     if noun and noun.is_exact and not draft.mention_after(noun.end):
         kinds = [c for c in noun.columns if c.holds == "category" and not c.facts.is_unique]
-        if kinds and words.text[noun.start : noun.end].lower().endswith("s"):
+        is_plural = words.text[noun.start : noun.end].lower().endswith("s")
+        if kinds and is_plural and not words.before(noun.start, "the"):
             return [Measure("distinct", (column,)) for column in kinds]
+    if draft.keys and all(key and key.facts.is_unique for key in draft.keys[0]) and _named(draft):
+        return []  # With one row a group, it is a column that holds the counts.
     is_later = counting and counting.start() > min(draft.key_starts, default=0)
     if draft.query.ranking and is_later and cue[0].lower() == "how many":
         return []  # "..., and how many?" asks for whatever was ranked.
@@ -186,6 +197,7 @@ def _unsaid(draft: Draft) -> list[Measure]:
         return [Measure("sum", (column,)) for column in noun.measures]
     if not draft.keys:
         shown = [m.columns[0] for m in draft.unused if m.is_exact and m.columns]
+        shown = [] if named and not any(column.is_measure for column in shown) else shown
         tests = [c for options in draft.conditions.values() for c in options if c]
         is_span = any(c.test != "==" or c.column.parts for c in tests)
         is_list = draft.words.find("^(?:list|show)")
@@ -198,15 +210,23 @@ def _unsaid(draft: Draft) -> list[Measure]:
             raise UnfitError
         return [Measure("show", tuple(shown))]
     is_common = re.search(r"(?i)\b(common|frequent|popular|busiest|often)\b", draft.words.text)
-    if not named and (is_common or _counted_table(draft)):
+    rows = next((mention for mention in draft.unused if mention.table), None)
+    kind = draft.mention_after(amount.end()) if amount else None  # As in "the most faults".
+    is_counted = (rows and not draft.words.after(rows.end, cues.AMOUNTS)) or (kind and kind.is_used)
+    if not named and (is_common or is_counted):
         draft.tables = list(filter(None, [_counted_table(draft)]))
         return [Measure("count")]
     ranking = draft.query.ranking
     alone = ("min" if ranking and not ranking.is_descending else "max",)
     single = {key.table for key in draft.keys[0] if key and key.facts.is_unique}
-    is_amount = draft.words.find(cues.AMOUNTS) or draft.words.find(cues.CHANGE)
+    is_amount = bool(draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}"))
     counts = [Measure("count")] * (
-        not (named or is_amount or {c.table for c in operands} <= single)
+        not (
+            any(m.is_exact or not _is_money(m.measures[0]) for m in _named(draft))
+            or draft.derived
+            or is_amount
+            or {c.table for c in operands} <= single
+        )
     )
     return counts + [
         Measure(function, (column,))
@@ -248,6 +268,13 @@ def _inherit(draft: Draft) -> None:
     assert earlier
     function, columns = earlier.measure.function, earlier.measure.columns
     draft.query = replace(draft.query, also=earlier.also, over_groups=earlier.over_groups)
+    if (
+        function in ("min", "max")
+        and draft.keys
+        and not earlier.keys
+        and re.search(r"(?i)\b(which|when|who|where)\b", draft.words.text)
+    ):
+        draft.query = replace(draft.query, ranking=Ranking(function == "max"))
     if not (_named(draft) or draft.derived):
         draft.query, draft.measures = replace(draft.query, others=earlier.others), [earlier.measure]
     elif function in SUMMARIES or columns:

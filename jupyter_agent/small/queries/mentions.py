@@ -16,7 +16,23 @@ LONGEST_NAME = 14
 
 #: A name is as good as whole without these.
 _TRIMMINGS = {"number", "no", "num", "n", "is", "has", "name", "count", "amount", "flag", "df"}
-_UNITS = {"km", "kg", "mm", "cm", "min", "mins", "kmh", "usd", "eur", "gbp", "yrs", "pct", "g", "m"}
+_UNITS = {
+    "km",
+    "kg",
+    "mm",
+    "cm",
+    "min",
+    "mins",
+    "kmh",
+    "usd",
+    "eur",
+    "gbp",
+    "yrs",
+    "hrs",
+    "pct",
+    "g",
+    "m",
+}
 _CUES = (*cues.FUNCTIONS.values(), *cues.TESTS.values(), cues.COUNT, cues.SHARE, cues.SUPERLATIVE)
 _CUE = re.compile("|".join([*_CUES, cues.DRAWING, cues.IDLE, cues.DISTINCT]), re.I | re.X)
 
@@ -41,8 +57,10 @@ class Mention:
 def find_mentions(words: Words, family: Family) -> list[Mention]:
     """In their order. Whole names are taken from `words`, the longest first."""
     names, values = _column_names(family.columns), _value_names(family.columns)
-    tables = {key: name for name in family.tables for key in _spellings(name)}
+    tables = {key: name for name in family.tables for key in _spellings(name.split("_")[-1])}
+    tables |= {key: name for name in family.tables for key in _spellings(name)}
     in_names = {stem(part) for column in family.columns for part in parts_of(column.label)}
+    phrases = [found.span() for found in words.find_all(r"standard\ deviations?")]
     found = []
     for run in _runs(words.left()):
         start, end, keys = run[0].start, run[-1].end, _keys(run)
@@ -53,8 +71,11 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
         # "Which hotel" asks for a name, even where Hotel is a type too.
         is_label = len(run) == 1 and stem(run[0].text.lower()) in in_names
         pairs = [pair for pair in pairs if _may_mean(words.text[start:end], pair[1], is_label)]
-        if not words.is_left(start, end) or not (columns or table or pairs):
+        is_in_cue = len(run) == 1 and any(first <= start < last for first, last in phrases)
+        if is_in_cue or not words.is_left(start, end) or not (columns or table or pairs):
             continue
+        if pairs and keys[0] in values and not (table or keys[0] in names):
+            columns = []  # "Approved" is a value, though its stem is Approval's.
         mention = Mention(start=start, end=end, columns=list(columns), table=table)
         if not (columns or table):
             mention.columns, mention.values = map(list, zip(*pairs, strict=True))
@@ -102,7 +123,13 @@ def _keys(run: Sequence[Word]) -> list[str]:
     if parts[0] in FILLERS or parts[-1] in FILLERS:
         return [spelt]
     stems = "~" + " ".join(stem(part) for part in parts if part not in FILLERS)
-    return [spelt, singular(spelt), stems, *cues.SYNONYMS.get(singular(spelt), ())]
+    return [
+        spelt,
+        singular(spelt),
+        re.sub(r"(?<=z)zes$|(?<=...)s$", "", spelt),
+        stems,
+        *cues.SYNONYMS.get(singular(spelt), ()),
+    ]
 
 
 def _spellings(label: str) -> list[str]:
@@ -145,7 +172,8 @@ def _value_names(columns: Sequence[Column]) -> dict[str, list[tuple[Column, Any]
 
 def _may_mean(written: str, value: str, is_label: bool) -> bool:
     if written.lower() in FILLERS or is_cue(written):
-        return written == value and written.isupper() and written not in ("I", "A")
+        is_code = written.isupper() and written not in ("I", "A")
+        return written == value and (is_code or written in ("Yes", "No"))
     if written.lower() in cues.SYNONYMS or singular(written.lower()) in cues.SYNONYMS:
         return True
     if len(written) < 3 or is_label:
@@ -159,6 +187,7 @@ def _partial(words: Words, columns: Sequence[Column]) -> list[Mention]:
     for word in words.left():
         text = word.text.lower()
         is_idle = is_cue(text) and text not in cues.COLUMN_WORDS
+        is_idle = is_idle or bool(words.after(word.start, r"(?:first|last|full)\ name"))
         if text in FILLERS or is_idle or (text[0].isdigit() and len(text) < 4):
             continue
         alike = [c for c in columns if any(_is_alike(text, part) for part in parts_of(c.label))]
@@ -189,7 +218,10 @@ def _is_alike(word: str, part: str) -> bool:
     is_inside = len(short) > 3 and (long.startswith(short) or long.endswith(short))
     # Such as amt for "amount", and spend for "spent".
     has_no_vowels = re.fullmatch(r".[^aeiou\d]{2,3}", part) and part not in _UNITS
-    is_squeezed = has_no_vowels and re.match(".*".join(map(re.escape, part)), word)
+    has_its_ends = 3 < len(part) < len(word) - 3 and (word[:3], word[-1]) == (part[:3], part[-1])
+    is_squeezed = (has_no_vowels or has_its_ends) and re.match(
+        ".*".join(map(re.escape, part)), word
+    )
     is_bent = len(word) == len(part) > 4 and word[:-1] == part[:-1]
     return bool(is_inside or is_abbreviation or is_squeezed or is_bent) and not is_cue(part)
 

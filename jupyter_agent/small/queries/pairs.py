@@ -13,11 +13,14 @@ def with_pair(query: Query, draft: Draft) -> Query:
     is_change = draft.words.find(cues.CHANGE)
     if not (is_change or re.search(rf"\b(?:{cues.APART})\b", draft.words.text, re.I | re.X)):
         return query
-    key, values = query.keys[0] if len(query.keys) == 1 else None, ()
-    if key:
+    values: tuple[object, ...] = ()
+    if len(query.keys) == 1:
+        key = query.keys[0]
         named = (c.value for c in query.conditions if c.column == key and c.test == "in")
         values = next(named, _in_order(draft, key.facts.values[::-1]))
     if len(values) == 2 and not query.ranking:
+        if is_change and all(type(value) is int for value in values):
+            values = tuple(sorted(values, key=str))
         return replace(query, pair=values[::-1] if is_change else values, also=(), others=())
     if is_change:
         raise UnfitError

@@ -27,6 +27,7 @@ from .unmatched import read_unmatched
 from .words import MAX_CHARACTERS, Words, in_digits, parts_of, what_is_asked, without_slips
 
 MAX_KEYS = 2
+FEW_WORDS = 4
 #: Where a guessed condition stands, after all that the request names.
 GUESSED = MAX_CHARACTERS + 1
 _VERB = r"\b(?:are|were|is|was|have|has|had|do|does|did|get|got|came|come|comes)\b"
@@ -41,6 +42,18 @@ def read_request(request: str, frames: Mapping[str, Any], earlier: Query | None)
     """`frames` are the user's, the likeliest first. Raises UnfitError."""
     if len(request) > MAX_CHARACTERS:
         raise UnfitError
+    try:
+        return _read(request, frames, earlier if follows_up(request) else None)
+    except UnfitError:
+        if not earlier or len(request.split()) > FEW_WORDS:
+            raise
+    draft = _read(request, frames, earlier)  # Such as "pears?", which says nothing alone.
+    if unexplained(draft):
+        raise UnfitError
+    return draft
+
+
+def _read(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Draft:
     draft, new_name = _begin(in_digits(request), frames, earlier)
     other = (found.start() for found in draft.words.find_all(cues.OTHER_WORK))
     is_other = any(all(not m.start <= at < m.end for m in draft.mentions) for at in other)
@@ -130,8 +143,9 @@ def _carry_over(draft: Draft, earlier: Query) -> None:
     is_added = words.find(r"too|as\ well|also|further|within|split|break")
     if not draft.keys or (is_added and len(earlier.keys) < MAX_KEYS):
         keys = [key for key in earlier.keys if key not in fixed and [key] not in draft.keys]
-        was_alone, draft.keys = not draft.keys, [[key] for key in keys] + draft.keys
-        if was_alone and keys and not words.find(r"its|their|that(?=\ \0)"):
+        was_alone = not draft.keys
+        draft.keys[:0] = [[key] for key in keys]
+        if was_alone and keys and not words.find(r"its|their|of\ it|that(?=\ \0)"):
             ranking = earlier.ranking if not words.find(cues.SUPERLATIVE) else None
             draft.query = replace(draft.query, ranking=ranking)
     if not draft.query.chart and (draft.keys or earlier.chart in ("hist", "scatter")):
@@ -142,11 +156,12 @@ def _carry_over(draft: Draft, earlier: Query) -> None:
 def _read_the_rest(draft: Draft) -> None:
     function = draft.measures[0].function
     own = sorted(position for position in draft.conditions if position >= 0)
-    if draft.query.chart in ("pie", "bar") and not draft.earlier:
-        # A chart of all the kinds may come with a question about one.
+    if not draft.earlier:
+        # Figures for all the kinds may come with a question about one.
+        names = [key[0].name for key in draft.keys if key[0] and len(key) == 1]
         for position in own:
             first = draft.conditions[position][0]
-            if first and first.test == "==" and [first.column] in draft.keys:
+            if first and first.test == "==" and first.column.name in names:
                 del draft.conditions[position]
         own = [position for position in own if position in draft.conditions]
     is_share = function == "share"
@@ -160,14 +175,15 @@ def _read_the_rest(draft: Draft) -> None:
         for position in _parts(draft, own) or [p for p in draft.conditions if p < 0]:
             options = draft.conditions[position]
             draft.conditions[position] = [c and replace(c, is_part=True) for c in options]
-    if function == "count" and not draft.tables:
+    is_counted = function == "count" or (is_share and draft.words.find(cues.COUNT))
+    if is_counted and not draft.tables:
         draft.tables = _reaching(draft)
 
 
 def _reaching(draft: Draft) -> list[str]:
     """The tables whose rows could be meant."""
-    columns = [[c.column for c in options if c] for options in draft.conditions.values()]
-    choices = [choice for choice in (*draft.keys, *columns) if choice]
+    columns = [[c.column if c else None for c in some] for some in draft.conditions.values()]
+    choices = [*draft.keys, *filter(any, columns)]
     return [
         name
         for name in draft.family.tables

@@ -23,7 +23,7 @@ MAX_VALUES = 20_000
 
 _FLAGS = ({"0", "1"}, {"0.0", "1.0"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _TRUE = {"1", "1.0", "true", "yes", "y"}
-_ID_WORDS = {"id", "no", "key", "code", "zip", "index", "unnamed"}
+_ID_WORDS = {"id", "no", "key", "code", "zip", "index", "unnamed", "cd", "ref", "nr", "num"}
 #: Numbers that were read as text: what nearly all the values look like, and their conversion.
 _DISGUISES = {
     r"\d\d:\d\d:\d\d": 'pd.to_timedelta({}, errors="coerce").dt.total_seconds()',
@@ -63,7 +63,7 @@ class Family:
         """A key that is looked up is there once, in the table that uses it."""
         keys = {(one.target, one.target_key) for t in self.tables.values() for one in t.lookups}
         every = (column for table in self.tables.values() for column in table.columns)
-        return [c for c in every if (c.table, c.label) not in keys or not c.facts.is_id]
+        return [c for c in every if (c.table, c.label) not in keys]
 
     def paths(self, start: str) -> dict[str, list[Lookup]]:
         """The shortest way to each table that can be reached."""
@@ -82,6 +82,7 @@ def families(frames: Mapping[str, Any]) -> Iterator[Family]:
     for source, target in permutations(tables.values(), 2):
         if lookup := _lookup(source, target):
             source.lookups.append(lookup)
+            source.columns = [_as_key(c) if c.label == lookup.key else c for c in source.columns]
             joined = related[source.name] | related[target.name]
             related |= dict.fromkeys(joined, joined)
     everyone = Family(tables)
@@ -122,11 +123,15 @@ def _column(table: str, label: str, series: Any) -> Column:
     converted = eval(formula.format("values"), {"values": values, "pd": pd})
     is_ordered = holds in ("number", "date")
     words = parts_of(label) or ["unnamed"]
+    is_serial = (
+        len(series) > 20 and series.dtype.kind == "i" and bool((series.diff()[1:] == 1).all())
+    )
+    is_serial = is_serial and "year" not in words
     facts = Facts(
         values=tuple(converted.iloc[:MAX_VALUES].tolist()) if not is_ordered else (),
         distinct=len(values),
         is_unique=len(values) > 0.9 * len(present),
-        is_id=words[-1] in _ID_WORDS or words[0] == "unnamed",
+        is_id=is_serial or words[-1] in _ID_WORDS or words[0] == "unnamed" or label.endswith("#"),
         is_whole=holds == "number" and bool((converted.dropna() % 1 == 0).all()),
         is_categorical=isinstance(series.dtype, pd.CategoricalDtype),
         has_gaps=len(present) < len(series),
@@ -153,10 +158,13 @@ def _lookup(source: Table, target: Table) -> Lookup | None:
         wanted = parts_of(key.label)
         if wanted == ["id"]:
             wanted = [singular(parts_of(target.name.removesuffix("_df"))[-1]), "id"]
-        if not (wanted and key.facts.is_unique and (key.facts.is_id or key.holds != "number")):
+        is_code = key.facts.is_id or key.holds != "number" or key.facts.is_whole
+        if not (wanted and key.facts.is_unique and is_code):
             continue
         for column in source.columns:
-            is_like = parts_of(column.label)[-len(wanted) :] == wanted
+            parts = parts_of(column.label)
+            is_like = parts[-len(wanted) :] == wanted or (key.facts.is_id and parts == wanted[:-1])
+            is_like = is_like and not (key.is_measure and column.facts.is_unique)
             if is_like and target.frame[key.label].is_unique:
                 used = source.frame[column.label].iloc[:ROWS_READ].dropna()
                 if used.isin(target.frame[key.label]).mean() > 0.5:
@@ -164,12 +172,19 @@ def _lookup(source: Table, target: Table) -> Lookup | None:
     return None
 
 
+def _as_key(column: Column) -> Column:
+    is_id = column.facts.is_id or column.holds == "number"
+    return replace(column, facts=replace(column.facts, is_id=is_id))
+
+
 def _tell_apart(family: Family) -> None:
     times = Counter(column.name.lower() for column in family.columns)
     for table in family.tables.values():
         table.columns = [
             replace(column, name=f"{singular(table.name)} {column.name}")
-            if len(family.tables) > 1 and (times[column.name.lower()] > 1 or column.name == "name")
+            if len(family.tables) > 1
+            and not column.name.lower().startswith(singular(table.name))
+            and (times[column.name.lower()] > 1 or column.name == "name")
             else column
             for column in table.columns
         ]

@@ -13,6 +13,7 @@ def read_unmatched(draft: Draft) -> None:
         return
     before = [m.table for m in draft.unused if m.table and m.end <= denial.start()]
     after = draft.mention_after(denial.end(), r"\w+")
+    after = after if after and (after.table or after.is_used or after.is_exact) else None
     is_never = denial[0].lower() == "never"
     users = [
         (table, lookup)

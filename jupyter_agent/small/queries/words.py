@@ -37,9 +37,8 @@ def singular(word: str) -> str:
 
 def in_digits(text: str) -> str:
     """A "one" is mostly a pronoun."""
-    pattern = (
-        rf"(?i)\b(?:one(?=-| decimal)|(?:(?<=than )|(?<=least ))one|{'|'.join(_NUMBERS[1:])})\b"
-    )
+    pattern = rf"(?i)\b(?:one(?=-| decimal)|(?<=than )one|{'|'.join(_NUMBERS[1:])})\b"
+    text = re.sub(r"(?i)\bat least one\b", "a", text)
     text = re.sub(r"(?i)\b(below|under|above|than) (?:zero|freezing)\b", r"\1 0", text)
     return re.sub(pattern, lambda found: str(_NUMBERS.index(found[0].lower()) + 1), text)
 
@@ -69,7 +68,9 @@ def what_is_asked(request: str) -> str:
     later = _SENTENCE_END.split(request[len(first) :])
     narrowing = [sentence for sentence in later if re.match(r"(?i)only|just", sentence)]
     asked = " ".join([head, *(s for s in rest if not _ON_METHOD.search(s)), *narrowing])
-    return re.sub(r"(?i)\binstead of [\w ]+", "", asked)
+    return re.sub(
+        r"(?i)\binstead of [\w ]+|, not (?:an? |in )?(?:percent|count|total|mean)\w*", "", asked
+    )
 
 
 class Words:

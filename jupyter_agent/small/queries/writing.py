@@ -7,6 +7,7 @@ from ...charts.code import with_imports
 from ...spelling import indented, text_code
 from .cell import Cell
 from .draft import UnfitError
+from .method import says
 from .query import SUMMARIES, Query
 from .statistics import TESTS, drops_outliers, outlier_mask
 from .summaries import SHOWN_GROUPS, heading, write_groups, write_whole
@@ -19,7 +20,8 @@ def code_of(query: Query, family: Family, variables: Mapping[str, Any]) -> str:
         rule, mask = outlier_mask(cell, query.measure.columns[0])
         cell.keep(f"~{mask}")
         cell.say(f"Outliers left out ({rule}):", f"{mask}.sum()")
-    if function in TESTS and query.keys and function != "difference":
+    is_coloured = query.chart == "scatter" and says(query.text, "colou?r")
+    if function in TESTS and query.keys and function != "difference" and not is_coloured:
         _for_each_group(cell)
     elif function in TESTS:
         TESTS[function](cell)
@@ -56,7 +58,8 @@ def _plot(cell: Cell, result: str) -> str:
     if kind == "scatter":
         if len(columns) != 2:
             raise UnfitError
-        return f"{cell.rows}.plot.scatter(x={columns[0]}, y={columns[1]})"
+        colour = f", c={keys[0]}" if keys else ""
+        return f"{cell.rows}.plot.scatter(x={columns[0]}, y={columns[1]}{colour})"
     if kind in ("box", "hist") or not result:
         if not columns:
             raise UnfitError
