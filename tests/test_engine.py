@@ -80,6 +80,26 @@ def test_the_engine_is_shared_and_wants_its_key(asked, cache):
         engine._replace(key="wrong").get("props")
 
 
+def test_a_fixed_start_is_saved_without_her_words_and_loaded_again(asked, cache):
+    model = choose_model(load_settings(), MODEL)
+    list(model.prepare())
+
+    def usage(start):
+        messages = [Message("system", start), Message("user", "Her own words. " * 20)]
+        return list(model.reply(Request(messages, options={"max_tokens": 1}, fixed=1)))[-1].usage
+
+    before = set(cache.glob("engines/*/*.prefix"))
+    first = usage("Count the sheep. " * 10)
+    (saved,) = set(cache.glob("engines/*/*.prefix")) - before
+    (engine,) = engines(cache)
+    tokens = engine.get("slots/0?action=restore", {"filename": saved.name})["n_restored"]
+    assert 40 < tokens < first.input_tokens - 60
+    usage("Name a colour. " * 10)
+    saved.write_bytes(b"damaged")
+    assert usage("Count the sheep. " * 10).cached_tokens > 40
+    assert saved.stat().st_size > 1000
+
+
 @pytest.fixture
 def as_any_server(asked, cache, monkeypatch):
     (engine,) = engines(cache)

@@ -40,11 +40,10 @@ def _question(split: str, line: dict, labels: dict[str, str], table: Path) -> Qu
         frames={"df": f"pd.read_csv({table.name!r})"},
         by_file=True,
     )
-    if split == OFFICIAL:
-        in_order = sorted(labels, key=lambda name: line["format"].find(f"@{name}["))
-        return replace(question, fields={_field(name): labels[name] for name in in_order})
     read = {name: _labels(value, line, table) for name, value in labels.items()}
-    return replace(question, labels=read)
+    in_order = sorted(labels, key=lambda name: line["format"].find(f"@{name}["))
+    fields = {_field(name): labels[name] for name in in_order if split == OFFICIAL}
+    return replace(question, labels=read, fields=fields)
 
 
 def _field(name: str) -> str:

@@ -1,6 +1,7 @@
 """Totals of a run, and what differs between two. Of held-out questions, only totals are told."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import comb, sqrt
 from statistics import mean, median
 
@@ -52,7 +53,12 @@ def totals(run: Run, questions: Sequence[Question], *, each: bool = False) -> It
         rows[f"  {level}"] = share([right for its, right, _ in judged if its == level])
     rows["Wrong with no warning"] = share([not (right or warned) for _, right, warned in judged])
     rows["Warned, of the right"] = share([warned for _, right, warned in judged if right])
-    if split != OFFICIAL:
+    if split == OFFICIAL:
+        in_text = [(q.level, not fault(replace(q, fields={}), outcome)) for q, outcome in done]
+        rows["Right by its text"] = share([right for _, right in in_text])
+        for level in sorted({level for level, _ in in_text}):
+            rows[f"  {level}, by its text"] = share([ok for its, ok in in_text if its == level])
+    else:
         rows["Too long; too many numbers"] = f"{faults.count(TOO_LONG)}; {faults.count(TOO_MANY)}"
     rows |= _costs(outcomes)
     if (versions := len({outcome.code for outcome in outcomes})) > 1:

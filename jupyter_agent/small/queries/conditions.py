@@ -139,7 +139,11 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
         after.is_used = True
         # With none, as in "at least 10 hotels", it is unfit.
         return draft.add_condition(found.start(), (Condition(c, "==", written) for c in having))
-    columns = mention.measures if mention else draft.numbers
+    limited = (
+        [c.column for c in draft.earlier.conditions if c.column.is_measure] if draft.earlier else []
+    )
+    is_new = draft.words.find(r"of\ (?:those|these|them)")
+    columns = mention.measures if mention else limited * (not is_new) or draft.numbers
     if mention:
         mention.is_used = True
     if "%" in found[0] and not isinstance(value, tuple) and all(c.facts.high <= 1 for c in columns):

@@ -25,8 +25,21 @@ TESTS = {
 COUNT = r"""(?<!by\ )how\ many|number\ of|count(?:\ of)?|counts|headcount|how\ often
     |frequency(?:\ of)?|\#\ of"""
 SHARE = r"percent(?:age)?s?|pct|(?<![\d\0])%|share|proportions?|fraction|rates?|how\ likely"
-AMOUNTS = r"revenue|sales|money|income|takings|turnover|spend\w*|costs?|volume|value|amount"
-AMOUNTS += "|dollars|euros|pounds|bill"
+MONEY = r"revenue|money|income|takings|turnover|dollars|euros|bill|worth|total\ value"
+AMOUNTS = rf"{MONEY}|sales|spend\w*|costs?|volume|value|amount|pounds"
+MONEY_NAMES = {
+    "price",
+    "cost",
+    "value",
+    "amount",
+    "amt",
+    "total",
+    "revenue",
+    "rev",
+    "sales",
+    "spend",
+}
+MONEY_NAMES |= {"income", "salary", "fee", "rent", "usd", "eur", "gbp"}
 DISTINCT = r"separate|distinct|unique|different"
 MISSING = r"missing|nulls?|nans?|blanks?|empty"
 
@@ -110,7 +123,7 @@ COLUMN_WORDS = {
     "hour": ("hrs", "hours", "hour"),
     "hectare": ("ha", "hectares"),
     "kilo": ("kg",),
-    "calorie": ("kcal", "calories"),
+    "calory": ("kcal", "calories"),
     "distance": ("distance", "dist", "km", "miles"),
     "year": ("yr",),
 }

@@ -188,6 +188,8 @@ def _read_groups(draft: Draft, date: Column) -> None:
                 continue
             is_led = words.before(found.start(), lead) or words.after(found.end(), cues.WINNING)
             if any(key[0] and key[0].name == "weekday" for key in draft.keys) and part == "day":
+                words.take(*found.span())
+                draft.key_starts.append(found.start())
                 continue
             if not found[1] or is_led or re.fullmatch(adverb, found[0]):
                 words.take(*found.span())

@@ -13,7 +13,7 @@ from .query import MOST_GROUPS, SUMMARIES, Column, Measure, Ranking
 from .words import Words, parts_of
 
 MOST_CANDIDATES = 40
-_ADJECTIVES = r"of|our|the|all|those|these|them|different|distinct|unique|total"
+_ADJECTIVES = r"of|our|the|all|those|these|them|separate|different|distinct|unique|total"
 
 
 def read_measure(draft: Draft) -> None:
@@ -82,6 +82,8 @@ def _operands(draft: Draft) -> list[Column]:
     own = [column for column in draft.numbers if column.table == _counted_table(draft)]
     is_main = _counted_table(draft) == next(iter(draft.family.tables))
     candidates = partial or (own if is_main else []) or draft.numbers
+    if draft.words.find(cues.MONEY):
+        candidates = [column for column in candidates if _is_money(column)] or candidates
     detailed = [column for column in _in_details(draft) if column in candidates]
     return detailed or candidates[:MOST_CANDIDATES] + between
 
@@ -136,7 +138,7 @@ def _noun_after(draft: Draft, position: int) -> Mention | None:
 
 def _is_money(column: Column) -> bool:
     """Of these, nobody asks how many."""
-    return bool({"price", "cost", "value", "amount", "amt"} & {*parts_of(column.label)})
+    return bool(cues.MONEY_NAMES & {*parts_of(column.label)})
 
 
 def _counts(draft: Draft) -> list[Measure]:

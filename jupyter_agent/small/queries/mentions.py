@@ -187,7 +187,9 @@ def _partial(words: Words, columns: Sequence[Column]) -> list[Mention]:
     for word in words.left():
         text = word.text.lower()
         is_idle = is_cue(text) and text not in cues.COLUMN_WORDS
-        is_idle = is_idle or bool(words.after(word.start, r"(?:first|last|full)\ name"))
+        is_idle = is_idle or bool(
+            words.after(word.start, r"(?:first|last|full)\ name|standard\ dev\w+")
+        )
         if text in FILLERS or is_idle or (text[0].isdigit() and len(text) < 4):
             continue
         alike = [c for c in columns if any(_is_alike(text, part) for part in parts_of(c.label))]

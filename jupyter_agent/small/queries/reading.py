@@ -184,9 +184,11 @@ def _reaching(draft: Draft) -> list[str]:
     """The tables whose rows could be meant."""
     columns = [[c.column if c else None for c in some] for some in draft.conditions.values()]
     choices = [*draft.keys, *filter(any, columns)]
+    alone = {key[0].table for key in draft.keys if key[0] and key[0].facts.is_unique}
     return [
         name
         for name in draft.family.tables
+        if name not in alone or len(draft.family.tables) == 1
         if all(any(c and c.tables <= {*draft.family.paths(name)} for c in one) for one in choices)
     ]
 
