@@ -64,6 +64,19 @@ def answer(*requests, frames=None, choose=None):
         ("How many loans have no stars?", "stars is missing: 2"),
         ("How many loans have no fine?", "Fine (EUR) is 0: 2"),
         ("Mean pages, ignoring poetry", "Mean of pages: 320.0"),
+        ("Total pages excluding loans over 300 pages", "Total pages: 620"),
+        ("Total pages for everything but crime", "Total pages: 320"),
+        ("How many loans are neither crime nor poetry?", "none of crime, poetry: 1"),
+        ("How many loans are crime or travel?", "one of crime, travel: 4"),
+        ("How many loans have pages over 100 and under 400?", "pages > 100 and pages < 400: 3"),
+        ("How many loans on or before 2022-03-07?", "<= 2022-03-07: 4"),
+        ("How many loans in 2022 or later?", "year >= 2022: 3"),
+        ("How many loans from December to February 2021?", "2020-12-01 to 2021-02-28: 2"),
+        ("How many readers have loans?", "in loans is True: 3"),
+        ("Mean pages. Use only renewed loans.", "Mean of pages: 360.0"),
+        ("Which genre has the most loans in 2022?", "Highest: crime and poetry and travel"),
+        ("How many missing values in genre?", "in all: 0"),
+        ("Chi-squared of genre and renewed in 2022", "year is 2022: 3"),
         ("avrage pages", "Mean of pages: 233.33"),
         ("What share of loans are poetry?", "33.33 % That is 2 of 6"),
         ("What share of the total fine is from poetry?", "35.0 % That is 3.5 of 10.0"),
@@ -106,6 +119,9 @@ def test_a_request_with_one_reading(request_, printed):
         (("How many crime loans?", "And poetry?"), "genre is poetry: 2"),
         (("How many crime loans?", "How many of those were in 2021?"), "year is 2021: 2"),
         (("How many crime loans?", "And the rest?"), "genre is not crime: 3"),
+        (("Total pages of crime", "And overall?"), "Total pages: 1400"),
+        (("Total pages excluding crime", "Also exclude poetry"), "Total pages: 200"),
+        (("Spearman correlation of pages and fine", "And for crime?"), "Spearman"),
         (("Total pages in 2022?", "What about the year before?"), "Total pages: 800"),
         (("Mean pages by genre", "Now by town too"), "town Bath Ely genre crime 390.0 300.0"),
         (("Total pages by genre", "Now fine instead of pages"), "crime 4.0 poetry 3.5"),
@@ -123,6 +139,14 @@ def test_a_follow_up_keeps_what_it_does_not_change(requests, printed):
         "Which genre gained the most pages from 2021 to 2022?",
         "Which towns have at least 3 loans?",
         "Total fine over total pages",
+        "How many loans are poetry or renewed?",
+        "Total pages in January 2021 or March 2022",
+        "How many readers have no crime loans?",
+        "What share of readers have a crime loan?",
+        "The second highest pages",
+        "The geometric mean of pages",
+        "What does pages mean?",
+        "Drop missing values",
         "hello",
         "mean pages " * 200,
     ],
@@ -137,13 +161,27 @@ def test_other_work_is_left_to_the_model(request_):
     [
         ("Mean pages in Leeds?", ["Leeds"]),
         ("Mean pages of the first 25?", ["25"]),
-        ("Mean pages. Do not count poetry.", ["poetry"]),
+        ("Mean pages. Assume it is poetry.", ["poetry"]),
+        ("Mean pages for children?", ["children"]),
         ("Mean pages in Bath, to 3 decimals.", []),
     ],
 )
 def test_what_a_query_leaves_out_is_named(request_, words):
     draft = read_request(request_, library(), None)
     assert left_out(draft, form_of(draft).query("")) == words
+
+
+def test_her_variables_are_left_alone():
+    frames = {"stats": library()["loans"]}
+    for request in (
+        "Is pages normally distributed?",
+        "Add a column called x: pages / stars. Do not change it.",
+    ):
+        draft = read_request(request, frames, None)
+        form = form_of(draft)
+        variables = dict(frames)
+        exec(code_of(form.query(" SUM(pages / stars)"), draft.family, frames), variables)
+        assert variables["stats"].equals(library()["loans"])
 
 
 def test_names_and_values_stay_text():

@@ -10,7 +10,9 @@ from .. import spelling
 from ..spelling import indented, is_name, text_code
 
 WIDTH = 84
-_MEMBERS = re.compile(r"[A-Z]\w*|layer|poly(fit|val)|random|to_datetime")
+_MEMBERS = re.compile(
+    r"[A-Z]\w*|layer|poly(fit|val)|random|to_(datetime|timedelta|numeric)|crosstab"
+)
 
 
 def literal(value: Any) -> str:

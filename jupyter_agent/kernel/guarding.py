@@ -14,7 +14,6 @@ class KernelGuard:
 
     def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
         self._variables, self._guard = variables, Guard()
-        self._guard.begin_run()
 
     def foresee(self, code: str) -> list[Effect]:
         return self._guard.foresee(code, self._variables())

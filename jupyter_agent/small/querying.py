@@ -44,7 +44,7 @@ def write_query(
         query = form.query(choice)
         doubts = warning(draft, query, was_asked=form.is_open)
         return Written(query, code_of(query, draft.family, variables), doubts)
-    except UnfitError:
+    except (UnfitError, LookupError, TypeError, ValueError):  # No frame is too odd for the model.
         return None
 
 

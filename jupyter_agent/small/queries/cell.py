@@ -1,6 +1,6 @@
 """A query's cell, up to the rows that it works on. Names and values go in as literals."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...spelling import bracketed, free_name, text_code
@@ -11,12 +11,12 @@ _WORDS = {"==": "is", "!=": "is not", "in": "is one of", "not in": "is none of"}
 
 
 class Cell:
-    def __init__(self, query: Query, family: Family, taken: Container[str]) -> None:
+    def __init__(self, query: Query, family: Family, taken: Mapping[str, Any]) -> None:
         self.query, self._family, self._taken = query, family, taken
         self.lines: list[str] = []
         #: Code for the frame that has the query's columns, under their names.
-        self.rows = self.whole = family.tables[query.table].code
-        self._is_own = False
+        self.rows = family.tables[query.table].code
+        self._is_own, self.imports = False, ""
         self._gather()
         self._filters = [condition for condition in query.conditions if not condition.is_part]
         if self._filters:
@@ -24,6 +24,13 @@ class Cell:
 
     def free(self, stem: str) -> str:
         return free_name(stem, self._taken)
+
+    def scipy(self) -> str:
+        """The name of scipy.stats, which is never one that she uses for something else."""
+        is_there = getattr(self._taken.get("stats"), "__name__", "") == "scipy.stats"
+        name = "stats" if is_there else self.free("stats")
+        self.imports = "from scipy import stats" + f" as {name}" * (name != "stats") + "\n\n"
+        return name
 
     def of(self, column: Column) -> str:
         return f"{self.rows}[{self.label(column)}]"
@@ -77,6 +84,8 @@ class Cell:
             return f"{column}.str.contains({literal(value)}, case=False, regex=False, na=False)"
         if test == "between":
             return f"{column}.between({literal(value[0])}, {literal(value[1])})"
+        if test == "!=" and condition.column.holds == "category":  # Alike for every kind of gap.
+            test, value = "not in", (value,)
         if test in ("in", "not in"):
             return f"{'~' * (test != 'in')}{column}.isin([{', '.join(map(literal, value))}])"
         if isinstance(value, Column):

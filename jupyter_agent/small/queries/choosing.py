@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...agent.messages import Message
+from . import cues
 from .conditions import unexplained
 from .draft import Draft, UnfitError
 from .pairs import with_pair
@@ -133,7 +134,10 @@ def _on_its_table(query: Query, table: str, draft: Draft) -> Query:
         return replace(query, table=table)
     # Such as the customers who have an order of some kind.
     path = family.paths(reaching[-1]).get(table)
-    if not path or len(path) > 1 or query.measure.function != "count":
+    is_denied = re.search(cues.NEGATION, draft.words.text, re.I | re.X)
+    if is_denied or query.measure.function != "count":
+        raise UnfitError
+    if not path or len(path) > 1:
         return replace(query, table=reaching[-1])
     key = next(c for c in family.tables[reaching[-1]].columns if c.label == path[0].key)
     return replace(query, table=reaching[-1], measure=Measure("distinct", (key,)))

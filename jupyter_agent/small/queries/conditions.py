@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from ...ranking import FILLERS
@@ -15,10 +14,11 @@ from .query import Column, Condition
 #: A column with more values than this gets none of them guessed.
 GUESSED_VALUES = 8
 
-_NUMBER = r"[$€£]?(-?\d+(?:,\d{3})*(?:\.\d+)?)(?:\ ?(k|m|million|thousand|%))?"
+_NUMBER = r"[$€£]?(-?\d+(?:,\d{3})*(?:\.\d+)?)(?:\ ?(k|(?<=\d)m|million|thousand|%))?"
 _SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
 _LESS = r"less|fewer|lower|smaller|younger|shorter|cheaper|colder|lighter|slower|worse"
 _TESTS = {
+    "!=": r"!=",
     ">=": r"at\ least|no\ less\ than|(?:greater|more)\ than\ or\ equal\ to|>=",
     "<=": r"at\ most|no\ more\ than|less\ than\ or\ equal\ to|up\ to|within|<=",
     "<": rf"(?:{_LESS})\ than|under|below|<",
@@ -31,14 +31,6 @@ _OPEN_ENDS = {
 }
 _LINKING = r"of|is|was|are|were|an?|the|that|it|has|have|had|at|score|values?|column"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "in": "not in", "missing": "present"}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
-
-
-def opposite(condition: Condition) -> Condition:
-    if condition.test not in _OPPOSITES:
-        raise UnfitError
-    return replace(condition, test=_OPPOSITES[condition.test])
 
 
 def read_values(draft: Draft) -> None:
@@ -99,7 +91,9 @@ def read_numbers(draft: Draft) -> None:
         )
     for test, ending in _OPEN_ENDS.items():
         for found in words.find_all(_NUMBER):
-            if more := re.match(ending, words.text[found.end() :], re.I | re.X):
+            if more := re.match(
+                rf"(?:{ending})(?!\w|\ (?:than\ )?[$€£]?\d)", words.text[found.end() :], re.I | re.X
+            ):
                 _compare(draft, found, test, _number(*found.groups()), more.end())
                 words.take(found.start(), found.end() + more.end())
     for test, phrase in _TESTS.items():
@@ -232,9 +226,8 @@ def _is_negated(draft: Draft, mention: Mention) -> bool:
         written.startswith(prefix) and not mention.columns[0].label.lower().startswith(prefix)
         for prefix in ("un", "non") * bool(mention.columns)
     )
-    before = (
-        rf"(?:{cues.NEGATION}|\b(?:zero|{cues.MISSING}))(?:\ (?:an?|any|been|yet|have|their|work))*"
-    )
+    between = "an?|any|been|yet|have|their|work|include|count|the"
+    before = rf"(?:{cues.NEGATION}|\b(?:zero|{cues.MISSING}))(?:\ (?:{between}))*"
     return is_prefixed or bool(draft.words.before(mention.start, before))
 
 

@@ -55,7 +55,8 @@ SUPERLATIVE = rf"{LOWEST}|{HIGHEST}"
 #: What stands before the thing that rows are grouped by.
 GROUPING = r"\b(?:by|per|each|every|across|among\ the|between|breakdown\ of|vs\.?|versus)"
 CHOOSING = (
-    r"\b(?:which|what|whose|(?:top|bottom)\ \d*|most\ (?:common|frequent|popular)|\d+\ \w+est)"
+    r"\b(?:which|what|whose|(?:top|bottom)\ \d*|\d+\ \w+est"
+    r"|(?:most|least)\ (?:common|frequent|popular))"
 )
 #: What follows the thing that is ranked, as in "the shop with the most sales".
 WINNING = rf"(?:with|that|which|having)(?:\ \w+){{0,3}}\ (?:{SUPERLATIVE})"
@@ -67,7 +68,8 @@ CHANGE = r"""grow(?:th|n)?|grew|changed?|increased?|decreased?|declined?|gain(?:
 APART = r"""how\ (?:much|many)\ (?:\w+\ )?(?:more|less|fewer|\w+er(?=\ .*than))
     |by\ how|differences?|gap"""
 NEGATION = (
-    r"\b(?:not|non|no|never|without|exclud\w+|ignor\w+|leav\w+\ out|except|outside|other\ than)|n't"
+    r"\b(?:not|non|no|never|without|exclud\w+|ignor\w+|leav\w+\ out|except|outside|other\ than"
+    r"|apart\ from|besides|neither|(?:all|everything|everyone|anything)\ but)|n't"
 )
 
 CHARTS = {
@@ -88,6 +90,8 @@ OTHER_WORK = r"""
     |reshape|sort|bins?|buckets?|heat\ ?map|matrix|describe|summari[sz]e|summary|overview|dtypes?
     |duplicat\w+|(?:which|what|many|all|list|numeric\w*)\ columns|explain|why
     |cumulative|running|rolling|moving|weighted|\w+-over-\w+|\d+\ standard\ deviations?
+    |standard\ error|geometric|harmonic|trimmed|log|logarithm|paired|absolute|^(?:drop|remove)
+    |what\ does\ [^?]*\ mean|how\ (?:do|would|can|should)\ i|copy
     |consecutive|streak|previous|last\ (?:\d+\ )?(?:day|week|month|quarter|year)s?
     |this\ (?:week|month|quarter|year)|today|yesterday
 """
@@ -105,7 +109,7 @@ FOLLOWING = r"""
 IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need|want|know|like
     |thanks|pls|hi|hey|whats|data(?:set|frame)?|table|columns?|rows?|records?|values?|entries
     |overall|all|only|now|many|much|more|less|same|thing|split|break|down|yes|ever|got|make|see
-    |here|name|number|but|m|ve|d|higher|lower|people|persons?|ones?"""
+    |here|name|number|but|m|ve|d|both|higher|lower|people|persons?|ones?"""
 
 #: Words for the values that nearly every table of people has.
 SYNONYMS = {

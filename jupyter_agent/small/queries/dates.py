@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 import pandas as pd
@@ -17,7 +18,10 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = rf"{_YEAR}-\d\d-\d\d|(?:{_DAY}\ (?:of\ )?(?:{_MONTH})|(?:{_MONTH})\ {_DAY})(?:,?\ {_YEAR})?"
 _POINT = rf"{_DATE}|(?:{_MONTH})(?:\ {_YEAR})?|{_YEAR}"
 _ORDINALS = ("first", "second", "third", "fourth")
-_BOUNDS = {"before": "<", "prior to": "<", "until": "<=", "after": ">", "since": ">=", "from": ">="}
+_BOUNDS = {"on or before": "<=", "on or after": ">=", "before": "<", "prior to": "<", "after": ">"}
+_BOUNDS |= {"until": "<=", "up to": "<=", "through": "<=", "since": ">="}
+_BOUND = "|".join(_BOUNDS).replace(" ", r"\ ")
+_ONWARDS = r"(?:onwards?|(?:or|and)\ (?:later|after|newer|(earlier|before|older)))"
 
 _PARTS = {
     "year": "{0}.dt.year",
@@ -96,19 +100,25 @@ def _read_spans(draft: Draft, date: Column) -> None:
             draft.add_condition(found.start(), [Condition(part_of(date, "month"), "in", months)])
         elif not (first.isdecimal() and last.isdecimal()):
             span = _span(first, date, last)[0], _span(last, date, first)[1]
+            if span[0] > span[1]:  # As in "from December to February 2024".
+                span = f"{int(span[0][:4]) - 1}{span[0][4:]}", span[1]
             draft.add_condition(found.start(), [Condition(day, "between", span)])
         else:
             continue
         words.take(*found.span())
-    bounds = "|".join(_BOUNDS).replace(" ", r"\ ").removesuffix("|from")
-    for found in words.find_all(rf"({bounds})\ (?:the\ (?:start|beginning)\ of\ )?({_POINT})"):
-        if not found[2].isdecimal():
-            test = _BOUNDS[found[1].lower()]
-            bound = _span(found[2], date, words.text)[test in ("<=", ">")]
-            draft.add_condition(found.start(), [Condition(day, test, bound)])
-            words.take(*found.span())
+    for place, point, test in _bounds(draft, rf"(?!{_YEAR}(?!-))(?:{_POINT})"):
+        bound = _span(point, date, words.text)[test in ("<=", ">")]
+        draft.add_condition(place, [Condition(day, test, bound)])
     for found in words.take_all(_DATE):
         draft.add_condition(found.start(), [Condition(day, "==", _span(found[0], date, "")[0])])
+
+
+def _bounds(draft: Draft, point: str) -> Iterator[tuple[int, str, str]]:
+    """Each limit's place, time and test."""
+    for found in draft.words.take_all(rf"({_BOUND})\ (?:the\ (?:start|beginning)\ of\ )?({point})"):
+        yield found.start(), found[2], _BOUNDS[found[1].lower()]
+    for found in draft.words.take_all(rf"({point})\ {_ONWARDS}"):
+        yield found.start(), found[1], "<=" if found[2] else ">="
 
 
 def _span(text: str, date: Column, around: str) -> tuple[str, str]:
@@ -165,9 +175,8 @@ def _read_years(draft: Draft, year: Column) -> None:
             draft.add_values(year, dict(enumerate(span, found.start())))
         else:
             draft.add_condition(found.start(), [Condition(year, "between", span)])
-    for found in words.take_all(rf"(before|until|after|since)\ ({_YEAR})"):
-        condition = Condition(year, _BOUNDS[found[1].lower()], int(found[2]))
-        draft.add_condition(found.start(), [condition])
+    for place, point, test in _bounds(draft, _YEAR):
+        draft.add_condition(place, [Condition(year, test, int(point))])
     alone = words.take_all(
         rf"(?<!than\ )(?<!(?<!\d\ )(?<!\0\ )over\ )(?<!above\ )(?<!under\ )(?<!below\ ){_YEAR}"
     )

@@ -2,9 +2,10 @@
 
 import re
 
+from .conditions import unexplained
 from .draft import Draft
-from .mentions import find_mentions
-from .query import Query
+from .mentions import find_mentions, is_cue
+from .query import Column, Query
 from .statistics import TESTS
 from .words import Words
 
@@ -18,11 +19,19 @@ def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
         "The code takes no account of {}.": left_out(draft, query),
         "The small model chose {}, which you didn't name.": guessed(draft, query) * was_asked,
         "Every row is within the limit on {}, which may be in another unit.": _idle_limits(query),
+        "Those of {} that have no rows at all are left out.": _without_rows(query),
     }
     said = [
         text.format(", ".join(f'"{w}"' for w in words)) for text, words in doubts.items() if words
     ]
     return " ".join([*said, "Check that it answers your question."]) if said else ""
+
+
+def _without_rows(query: Query) -> list[str]:
+    is_fewest = (
+        query.measure.function == "count" and query.ranking and not query.ranking.is_descending
+    )
+    return [key.table for key in query.keys if is_fewest and key.table != query.table]
 
 
 def _idle_limits(query: Query) -> list[str]:
@@ -67,9 +76,31 @@ def left_out(draft: Draft, query: Query) -> list[str]:
     if query.measure.function in ("count", "share") and not query.keys:
         found += [than[0] for than in words.find_all(r"\w+\ than")]
     # A capital in mid-sentence is mostly a value that the data doesn't have.
-    proper = (word for word in left if word.text.istitle() and len(word.text) > 2)
-    found += [word.text for word in proper if words.before(word.start, r"[a-z](?<!\bthe)\ ")]
-    # The sentences that were taken to be on method may pick rows after all.
-    whole = Words(query.text)
-    values = (m for m in find_mentions(whole, draft.family) if m.values and not used & {*m.columns})
-    return [*dict.fromkeys([*found, *(whole.text[m.start : m.end] for m in values)])]
+    proper = (word for word in left if word.text[0].isupper() and len(word.text) > 2)
+    found += [
+        word.text
+        for word in proper
+        if words.before(word.start, r"[a-z]\ ") and not is_cue(word.text)
+    ]
+    unknown = unexplained(draft)
+    for word in (
+        word for word in left if word.text in unknown
+    ):  # As in "the mean pay of managers".
+        is_rows = words.before(word.start, r"\b(?:of|for|among)") and words.after(
+            word.end, r"[.,?]|$"
+        )
+        found += [word.text] * bool(is_rows and query.measure.columns)
+    return [*dict.fromkeys([*found, *_in_method(draft, used)])]
+
+
+def _in_method(draft: Draft, used: set[Column]) -> list[str]:
+    """The sentences that were taken to be on method may pick rows after all."""
+    whole = Words(draft.request)
+    unused = (m for m in find_mentions(whole, draft.family) if not used & {*m.columns})
+    picking = (
+        m for m in unused if m.values or (m.is_exact and m.columns and m.columns[0].holds == "flag")
+    )
+    years = (
+        year[0] for year in whole.find_all(r"(?:19|20)\d\d") if year[0] not in draft.words.text
+    )
+    return [*(whole.text[mention.start : mention.end] for mention in picking), *years]

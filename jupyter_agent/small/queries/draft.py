@@ -1,5 +1,6 @@
 """A query in the making: for each part, the candidates that the request's words leave."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,8 @@ class UnfitError(Exception):
 class Draft:
     """Each inner list is one choice. A None in it leaves that part out."""
 
+    #: The whole of it. `words` are those that say what is asked.
+    request: str
     words: Words
     family: Family
     mentions: list[Mention]
@@ -59,8 +62,12 @@ class Draft:
         """Several values of a column are set side by side, unless any of them will do."""
         if not places:
             return
+        if re.search(r"\bbut\b", self.words.text[min(places) : max(places)]):
+            raise UnfitError
         first, last, values = min(places), max(places), tuple(dict.fromkeys(places.values()))
-        if self.words.before(first, rf"(?:{cues.NEGATION})(?:\ (?:in|from|on|an?|the|been|yet))*"):
+        if self.words.before(
+            first, rf"(?:{cues.NEGATION})(?:\ (?:in|from|on|an?|the|been|yet|include|count|for))*"
+        ):
             test = "!=" if len(values) == 1 else "not in"
         else:
             test = "==" if len(values) == 1 else "in"
@@ -71,6 +78,9 @@ class Draft:
         if test != "in" or len(values) != column.facts.distinct:
             value = values[0] if len(values) == 1 else values
             self.add_condition(first, [Condition(column, test, value)])
+        for found in self.words.find_all("or"):
+            if first < found.start() < last:
+                self.words.take(*found.span())
 
     def mention_after(self, position: int, between: str = "") -> Mention | None:
         """The next one, if only what `between` matches comes first."""

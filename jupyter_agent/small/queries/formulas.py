@@ -41,7 +41,13 @@ def read_formula(draft: Draft, name: str) -> list[Column]:
     found = _spelt_out(draft) or _by_verb(draft, is_new)
     if is_new and not found:
         raise UnfitError
-    if name and found and name not in draft.family.tables[found[0].table].frame:
+    table = draft.family.tables[found[0].table] if found else None
+    is_forbidden = re.search(
+        r"(?i)(?:not|n't|without) (?:add|chang|modif|touch|alter)", draft.request
+    )
+    if name and table and name not in table.frame and not is_forbidden:
+        if table.code != table.name:
+            raise UnfitError
         draft.query = replace(draft.query, new_column=name)
         return [replace(column, name=name) for column in found]
     return found
@@ -67,9 +73,9 @@ def _spelt_out(draft: Draft) -> list[Column]:
             * (formula.count("(") > 0 or _opens(draft, first))
         )
         formula += f" {sign} " + "(" * text[end:].lstrip().startswith("(")
-        if number := draft.words.after(end, r"(\d+(?:\.\d+)?)"):
+        if number := draft.words.after(end, r"(\d+(?:\.\d+)?)(%)?"):
             draft.words.take(end, end + number.end())
-            formula += number[1]
+            formula += f"{float(number[1]) / 100:g}" if number[2] else number[1]
         else:
             formula += f"{{{len(sides)}}}"
             sides.append(draft.mention_after(end, "the|its"))

@@ -112,7 +112,7 @@ def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
         return False  # What follows is what is counted.
     is_label = is_text or (bool(mention.table) and not is_row)
     is_last = word == "what" or not draft.mention_after(mention.end)
-    return (is_label and is_last) or word.startswith("most")
+    return (is_label and is_last) or word.startswith(("most", "least"))
 
 
 def _is_unit(mention: Mention) -> bool:
@@ -179,6 +179,8 @@ def read_ranking(draft: Draft) -> None:
         words.before(start, rf"{cues.GROUPING}(?:\ \w+)?") for start in draft.key_starts
     ):
         return
+    if len(draft.keys) > 1 and words.find("per|each|within"):
+        raise UnfitError  # It is a ranking within each group.
     is_low = bool(
         re.fullmatch(cues.LOWEST, found[3], re.I | re.X) or words.find("least|fewest|lowest")
     )

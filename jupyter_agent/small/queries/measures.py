@@ -10,7 +10,7 @@ from .dates import time_between
 from .draft import Draft, UnfitError
 from .mentions import Mention, find_mentions
 from .query import MOST_GROUPS, SUMMARIES, Column, Measure, Ranking
-from .words import Words, parts_of
+from .words import MAX_CHARACTERS, Words, parts_of
 
 MOST_CANDIDATES = 40
 _ADJECTIVES = r"of|our|the|all|those|these|them|separate|different|distinct|unique|total"
@@ -28,8 +28,11 @@ def read_measure(draft: Draft) -> None:
         draft.measures = _tests(draft, test)
     elif _asks_share(draft, functions):
         draft.measures = _shares(draft)
-    elif words.find(cues.MISSING) and not (draft.conditions or _named(draft)):
-        draft.measures = [Measure("missing")]
+    elif words.find(cues.MISSING) and not (
+        draft.conditions or (_named(draft) and {*functions} - {"sum"})
+    ):
+        named = (m.columns[0] for m in draft.unused if m.is_exact and m.columns)
+        draft.measures = [Measure("missing", tuple(named))]
     elif functions:
         _summaries(draft, functions)
     else:
@@ -49,6 +52,8 @@ def _functions(draft: Draft, test: str) -> list[str]:
         for match in words.take_all(cue):
             found[match.start()] = name
     if not draft.query.ranking:
+        if words.find(rf"(?:second|third|\d(?:nd|rd|th))[- ](?:{cues.SUPERLATIVE})"):
+            raise UnfitError
         for match in words.find_all(rf"({cues.LOWEST})|{cues.HIGHEST}"):
             found[match.start()] = "min" if match[1] else "max"
     names = list(dict.fromkeys(found[start] for start in sorted(found)))
@@ -90,7 +95,7 @@ def _operands(draft: Draft) -> list[Column]:
 
 def _in_details(draft: Draft) -> list[Column]:
     """The sentences on method often spell out a name that the question puts loosely."""
-    details = draft.query.text.partition("\n")[2]
+    details = draft.request.partition("\n")[2]
     mentions = find_mentions(Words(details), draft.family) if details else []
     return [*dict.fromkeys(c for m in mentions if m.is_exact for c in m.measures)]
 
@@ -215,12 +220,14 @@ def _unsaid(draft: Draft) -> list[Measure]:
     rows = next((mention for mention in draft.unused if mention.table), None)
     kind = draft.mention_after(amount.end()) if amount else None  # As in "the most faults".
     is_counted = (rows and not draft.words.after(rows.end, cues.AMOUNTS)) or (kind and kind.is_used)
-    if not named and (is_common or is_counted):
+    is_size = rows and draft.words.before(rows.start, r"largest|biggest|smallest")
+    if not named and (is_common or is_counted) and not is_size:
         draft.tables = list(filter(None, [_counted_table(draft)]))
         return [Measure("count")]
     ranking = draft.query.ranking
     alone = ("min" if ranking and not ranking.is_descending else "max",)
     single = {key.table for key in draft.keys[0] if key and key.facts.is_unique}
+    single |= {rows.table} if rows and is_size else set()
     is_amount = bool(draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}"))
     counts = [Measure("count")] * (
         not (
@@ -241,7 +248,12 @@ def _tests(draft: Draft, test: str) -> list[Measure]:
     if test == "independence":
         named = [m.columns[0] for m in draft.mentions if m.columns and not m.values]
         pair = tuple(dict.fromkeys(c for c in named if c.facts.distinct <= MOST_GROUPS))
-        draft.keys, draft.conditions = [], {}
+        draft.keys = []
+        draft.conditions = {
+            at: some
+            for at, some in draft.conditions.items()
+            if some[0] and some[0].column not in pair
+        }
         return [Measure(test, pair)] * (len(pair) == 2)
     if test not in ("correlation", "line"):
         return [Measure(test, (column,)) for column in _operands(draft)]
@@ -269,7 +281,10 @@ def _inherit(draft: Draft) -> None:
     earlier = draft.earlier
     assert earlier
     function, columns = earlier.measure.function, earlier.measure.columns
-    draft.query = replace(draft.query, also=earlier.also, over_groups=earlier.over_groups)
+    text = f"{draft.request}\n{earlier.text}"[:MAX_CHARACTERS]  # For its method.
+    draft.query = replace(
+        draft.query, also=earlier.also, over_groups=earlier.over_groups, text=text
+    )
     if (
         function in ("min", "max")
         and draft.keys

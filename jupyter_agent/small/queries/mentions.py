@@ -59,7 +59,7 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
     names, values = _column_names(family.columns), _value_names(family.columns)
     tables = {key: name for name in family.tables for key in _spellings(name.split("_")[-1])}
     tables |= {key: name for name in family.tables for key in _spellings(name)}
-    in_names = {stem(part) for column in family.columns for part in parts_of(column.label)}
+    in_names = {singular(part) for column in family.columns for part in parts_of(column.label)}
     phrases = [found.span() for found in words.find_all(r"standard\ deviations?")]
     found = []
     for run in _runs(words.left()):
@@ -69,7 +69,7 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
         table = next((tables[key] for key in keys if key in tables), "")
         pairs = next((values[key] for key in keys if key in values), [])
         # "Which hotel" asks for a name, even where Hotel is a type too.
-        is_label = len(run) == 1 and stem(run[0].text.lower()) in in_names
+        is_label = len(run) == 1 and singular(run[0].text.lower()) in in_names
         pairs = [pair for pair in pairs if _may_mean(words.text[start:end], pair[1], is_label)]
         is_in_cue = len(run) == 1 and any(first <= start < last for first, last in phrases)
         if is_in_cue or not words.is_left(start, end) or not (columns or table or pairs):

@@ -35,9 +35,3 @@ def quantile(text: str) -> float:
     if found := re.search(r"(?i)\b(first|lower|third|upper) quartile", text):
         return 0.25 if found[1].lower() in ("first", "lower") else 0.75
     return 0
-
-
-def her_word(text: str, pattern: str, usual: str) -> str:
-    """A verdict is given in the request's own words, where it quotes some that fit."""
-    quoted = re.findall(r"""["'“]([\w -]{3,40})["'”]""", text)
-    return next((word for word in quoted if re.fullmatch(pattern, word, re.I)), usual)

@@ -8,6 +8,7 @@ from .words import parts_of
 Holds = Literal["number", "date", "category", "flag"]
 
 MOST_GROUPS = 60
+MAX_KEYS = 2
 #: The functions that take one column of numbers, and their words in an answer.
 SUMMARIES = {
     "mean": "Mean",
@@ -123,7 +124,7 @@ class Query:
     chart: str = ""
     #: The name under which a derived column is to be added to its table.
     new_column: str = ""
-    #: The whole request, which may say how to test and round.
+    #: What may say how to test and round: the request, and those that it follows up.
     text: str = ""
 
     @property

@@ -8,7 +8,6 @@ from typing import Any
 from . import cues
 from .conditions import (
     guesses,
-    opposite,
     read_flags,
     read_numbers,
     read_text,
@@ -17,16 +16,17 @@ from .conditions import (
 )
 from .dates import read_dates
 from .draft import Draft, UnfitError
+from .following import carry_over
 from .formulas import read_formula, take_new_name
 from .groups import read_chart_groups, read_groups, read_ranking
+from .logic import read_logic
 from .measures import read_measure
 from .mentions import find_mentions
-from .query import Condition, Query
+from .query import MAX_KEYS, Condition, Query
 from .tables import families
 from .unmatched import read_unmatched
 from .words import MAX_CHARACTERS, Words, in_digits, parts_of, what_is_asked, without_slips
 
-MAX_KEYS = 2
 FEW_WORDS = 4
 #: Where a guessed condition stands, after all that the request names.
 GUESSED = MAX_CHARACTERS + 1
@@ -68,9 +68,10 @@ def _read(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Dra
     read_groups(draft)
     read_flags(draft)
     read_unmatched(draft)
+    read_logic(draft)
     read_chart_groups(draft)
     if earlier:
-        _carry_over(draft, earlier)
+        carry_over(draft, earlier)
     read_ranking(draft)
     read_measure(draft)
     if not draft.measures or len(draft.keys) > MAX_KEYS:
@@ -88,7 +89,9 @@ def _begin(request: str, frames: Mapping[str, Any], earlier: Query | None) -> tu
             without_slips(what_is_asked(request), {*known, *family.tables, *cues.LONG_CUES})
         )
         name = take_new_name(words)
-        draft = Draft(words, family, find_mentions(words, family), Query(text=request), earlier)
+        draft = Draft(
+            request, words, family, find_mentions(words, family), Query(text=request), earlier
+        )
         if not earlier or earlier.table in family.tables:
             drafts.append(draft)
     if not drafts:
@@ -97,6 +100,8 @@ def _begin(request: str, frames: Mapping[str, Any], earlier: Query | None) -> tu
     def fit(draft: Draft) -> int:
         return sum(1 + 2 * m.is_exact + 3 * bool(m.table) for m in draft.mentions)
 
+    if sum(any(m.table for m in draft.mentions) for draft in drafts) > 1:
+        raise UnfitError  # It names frames that no key connects.
     return max(drafts, key=fit), name
 
 
@@ -114,43 +119,6 @@ def _read_chart(draft: Draft) -> None:
             kind = "scatter" if sum(bool(m.measures) for m in draft.mentions) > 1 else kind
         for _ in words.take_all("|".join([*cues.CHARTS.values(), cues.DRAWING, "horizontal"])):
             draft.query = replace(draft.query, chart=kind)
-
-
-def _carry_over(draft: Draft, earlier: Query) -> None:
-    words, kept = draft.words, list(earlier.conditions)
-    new = [options[0] for options in draft.conditions.values() if options[0]]
-    if kept and words.find(r"the\ (?:rest|others)|everyone\ else"):
-        kept[-1] = opposite(kept[-1])
-    limits = [i for i, c in enumerate(kept) if type(c.value) in (int, float)]
-    if limits and not new and (number := words.find(r"(?<!top\ )\d+(?:\.\d+)?")):
-        value = float(number[0]) if "." in number[0] else int(number[0])
-        kept[limits[-1]] = replace(kept[limits[-1]], value=value)
-        words.take(*number.span())
-    if shift := words.find(r"year\ (?:before|(after))"):
-        if not limits:
-            raise UnfitError
-        kept[limits[-1]] = replace(
-            kept[limits[-1]], value=kept[limits[-1]].value + (1 if shift[1] else -1)
-        )
-    is_narrowed = words.find(r"of\ (?:those|these|them|that)")
-    changed = {c.column for c in new if not (is_narrowed and c.column.is_measure)}
-    changed |= {key[0] for key in draft.keys if key[0]}
-    for position, condition in enumerate(kept, -len(kept)):
-        if condition.column not in changed or (condition.test == "in" and not new):
-            draft.add_condition(position, [condition])
-
-    fixed = {condition.column for condition in new if condition.test == "=="}
-    is_added = words.find(r"too|as\ well|also|further|within|split|break")
-    if not draft.keys or (is_added and len(earlier.keys) < MAX_KEYS):
-        keys = [key for key in earlier.keys if key not in fixed and [key] not in draft.keys]
-        was_alone = not draft.keys
-        draft.keys[:0] = [[key] for key in keys]
-        if was_alone and keys and not words.find(r"its|their|of\ it|that(?=\ \0)"):
-            ranking = earlier.ranking if not words.find(cues.SUPERLATIVE) else None
-            draft.query = replace(draft.query, ranking=ranking)
-    if not draft.query.chart and (draft.keys or earlier.chart in ("hist", "scatter")):
-        draft.query = replace(draft.query, chart=earlier.chart)
-    draft.tables = [earlier.table]
 
 
 def _read_the_rest(draft: Draft) -> None:

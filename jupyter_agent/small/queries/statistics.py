@@ -6,15 +6,15 @@ from collections.abc import Callable
 from ...spelling import text_code
 from .cell import Cell
 from .draft import UnfitError
-from .method import decimals, her_word, number_after, says
+from .method import decimals, number_after, says
 from .query import Column
 from .summaries import RUNNERS_UP, say_figures
 
 _NORMALITY_TESTS = {
-    r"kolmogorov|\bks\b": ("Kolmogorov-Smirnov", 'stats.kstest(stats.zscore({}), "norm")'),
-    r"normaltest|agostino": ("D'Agostino-Pearson", "stats.normaltest({})"),
-    r"jarque": ("Jarque-Bera", "stats.jarque_bera({})"),
-    "": ("Shapiro-Wilk", "stats.shapiro({})"),
+    r"kolmogorov|\bks\b": ("Kolmogorov-Smirnov", '{0}.kstest({0}.zscore({1}), "norm")'),
+    r"normaltest|agostino": ("D'Agostino-Pearson", "{0}.normaltest({1})"),
+    r"jarque": ("Jarque-Bera", "{0}.jarque_bera({1})"),
+    "": ("Shapiro-Wilk", "{0}.shapiro({1})"),
 }
 _DROPPING = r"\b(without|exclud\w+|remov\w+|prun\w+|drop\w*|ignor\w+)\b"
 
@@ -48,7 +48,7 @@ def _correlation(cell: Cell) -> None:
     cell.lines.append(
         f"{pairs} = {cell.rows}[[{cell.label(first)}, {cell.label(second)}]].dropna()"
     )
-    call = f"stats.{function}({pairs}[{cell.label(first)}], {pairs}[{cell.label(second)}])"
+    call = f"{cell.scipy()}.{function}({pairs}[{cell.label(first)}], {pairs}[{cell.label(second)}])"
     _report(cell, title, call, ("significant", "not significant"))
 
 
@@ -58,7 +58,7 @@ def _line(cell: Cell) -> None:
     pairs, line = cell.free("pairs"), cell.free("line")
     cell.lines.append(f"{pairs} = {cell.rows}[[{cell.label(x)}, {cell.label(y)}]].dropna()")
     cell.lines.append(
-        f"{line} = stats.linregress({pairs}[{cell.label(x)}], {pairs}[{cell.label(y)}])"
+        f"{line} = {cell.scipy()}.linregress({pairs}[{cell.label(x)}], {pairs}[{cell.label(y)}])"
     )
     cell.say(f"Slope of {y.name} on {x.name}:", f"round({line}.slope, {places})")
     cell.say("Intercept:", f"round({line}.intercept, {places})")
@@ -71,9 +71,10 @@ def _strongest(cell: Cell) -> None:
         raise UnfitError
     others = f'{cell.rows}.select_dtypes("number").drop(columns={cell.label(column)})'
     cell.lines.append(f"{found} = {others}.corrwith({cell.of(column)})")
-    cell.lines.append(f"{found} = {found}.sort_values(key=abs, ascending=False)")
+    is_least = says(cell.query.text.partition("\n")[0], "least|weakest|lowest")
+    cell.lines.append(f"{found} = {found}.dropna().sort_values(key=abs, ascending={is_least})")
     sign = f'"(positive)" if {found}.iloc[0] > 0 else "(negative)"'
-    cell.say("Strongest correlation:", f"{found}.index[0]", sign)
+    cell.say(f"{'Weakest' if is_least else 'Strongest'} correlation:", f"{found}.index[0]", sign)
     cell.lines.append(f"print({found}.head({1 + RUNNERS_UP}).round(4).to_string())")
 
 
@@ -82,14 +83,12 @@ def _normality(cell: Cell) -> None:
     name, call = next(test for cue, test in _NORMALITY_TESTS.items() if says(text, cue))
     if says(text, "anderson"):
         raise UnfitError
-    normal = her_word(text, r"normal(ly distributed)?", "normal")
-    other = her_word(text, r"(not|non)[ _-]?normal.*", f"not {normal}")
     if says(text, "shapiro|kolmogorov|normaltest|agostino|jarque") or not cell.query.also:
         _report(
             cell,
             f"{name} statistic of {column.name}",
-            call.format(f"{cell.of(column)}.dropna()"),
-            (other, normal),
+            call.format(cell.scipy(), f"{cell.of(column)}.dropna()"),
+            ("not normal", "normal"),
         )
     more = [f for f in ("skew", "kurt") if says(text, f)]
     say_figures(cell, [*dict.fromkeys([*cell.query.also, *more])], column, cell.of(column))
@@ -162,13 +161,16 @@ def _difference(cell: Cell) -> None:
     cell.lines.append(f"print({groups}.mean().round({decimals(text, column)}).to_string())")
     samples = f"[values.dropna() for _, values in {groups}]"
     _report(
-        cell, name, f"stats.{call.format(samples)}", ("they differ", "no significant difference")
+        cell,
+        name,
+        f"{cell.scipy()}.{call.format(samples)}",
+        ("they differ", "no significant difference"),
     )
 
 
 def _independence(cell: Cell) -> None:
     first, second = cell.query.measure.columns
-    call = f"stats.chi2_contingency(pd.crosstab({cell.of(first)}, {cell.of(second)}))"
+    call = f"{cell.scipy()}.chi2_contingency(pd.crosstab({cell.of(first)}, {cell.of(second)}))"
     title = f"Chi-squared of {first.name} and {second.name}"
     _report(cell, title, call, ("they are associated", "no significant association"))
 

@@ -3,7 +3,7 @@
 from ...spelling import bracketed, text_code
 from .cell import Cell, in_words
 from .draft import UnfitError
-from .method import decimals, her_word, quantile, says
+from .method import decimals, quantile, says
 from .pairs import write_pair
 from .query import SUMMARIES, Column, Query
 
@@ -19,7 +19,7 @@ _CODE = {
 }
 
 
-def figure(function: str, values: str, text: str) -> str:
+def figure(function: str, values: str, text: str, *, has_gaps: bool) -> str:
     """`values` is code for a series, or for its groups."""
     if function == "percentile":
         if not 0 < quantile(text) < 1:
@@ -27,8 +27,8 @@ def figure(function: str, values: str, text: str) -> str:
         return f"{values}.quantile({quantile(text):g})"
     if function in ("std", "var") and says(text, r"population (standard|std|variance)"):
         return f"{values}.{function}(ddof=0)"
-    if function in ("skew", "kurt") and says(text, "scipy") and ".groupby(" not in values:
-        return f"stats.{'skew' if function == 'skew' else 'kurtosis'}({values}.dropna())"
+    if function == "sum" and has_gaps:
+        return f"{values}.sum(min_count=1)"
     return _CODE.get(function, f"{{0}}.{function}()").format(values)
 
 
@@ -46,14 +46,16 @@ def say_figures(
 ) -> None:
     text = cell.query.text
     for function in functions:
-        code = figure(function, values, text)
+        code = figure(function, values, text, has_gaps=column.facts.has_gaps)
+        if function in ("skew", "kurt") and says(text, "scipy"):  # Its figure differs a little.
+            code = (
+                f"{cell.scipy()}.{'skew' if function == 'skew' else 'kurtosis'}({values}.dropna())"
+            )
         is_exact = function == "distinct" or column.holds == "date"
         rounded = code if is_exact else f"round({code}, {decimals(text, column)})"
         cell.say(f"{heading(function, column, cell.query)}{of}:", rounded)
         if function == "skew":
-            left = text_code(her_word(text, r".*(left|negative).*", "skewed to the left"))
-            right = text_code(her_word(text, r".*(right|positive).*", "skewed to the right"))
-            even = text_code(her_word(text, r".*symmetric.*", "roughly symmetric"))
+            left, right, even = '"skewed to the left"', '"skewed to the right"', '"symmetric"'
             skew = cell.free("skew")
             cell.lines.append(f"{skew} = {code}")
             cell.say("Shape:", f"{left} if {skew} < -0.5 else {right} if {skew} > 0.5 else {even}")
@@ -62,15 +64,15 @@ def say_figures(
 def write_whole(cell: Cell) -> None:
     """For a query with no groups."""
     query, measure = cell.query, cell.query.measure
+    labels = f"[[{', '.join(map(cell.label, measure.columns))}]]" * bool(measure.columns)
     if measure.function == "share":
         _share(cell)
     elif measure.function == "show":
-        labels = f"[[{', '.join(map(cell.label, measure.columns))}]]" * bool(measure.columns)
         cell.lines.append(f"print({cell.rows}{labels}.head({SHOWN_ROWS}).to_string(index=False))")
     elif measure.function == "missing":
         gaps = cell.free("gaps")
-        cell.lines.append(f"{gaps} = {cell.rows}.isna().sum().sort_values(ascending=False)")
-        cell.lines.append(f"print({gaps}[{gaps} > 0].head({SHOWN_ROWS}).to_string())")
+        cell.lines.append(f"{gaps} = {cell.rows}{labels}.isna().sum().sort_values(ascending=False)")
+        cell.lines.append(f"print({gaps}.head({SHOWN_ROWS}).to_string())")
         cell.say("Missing values in all:", f"{gaps}.sum()")
     elif measure.function != "count":
         functions = [
@@ -121,11 +123,11 @@ def write_groups(cell: Cell) -> str:
         place = ("", "second ", "third ")[ranking.skip] + (
             "highest" if ranking.is_descending else "lowest"
         )
-        winner = f"{name}.index[{ranking.skip}]"
+        tied = f"{name}.index[{name} == {name}.iloc[{ranking.skip}]][:{1 + RUNNERS_UP}]"
         if 'to_period("M")' in query.keys[0].formula and len(query.keys) == 1:
-            winner += '.strftime("%B %Y")'
+            tied += '.strftime("%B %Y")'
         if not ranking.size:
-            cell.say(f"{place.capitalize()}:", winner)
+            cell.say(f"{place.capitalize()}:", f'" and ".join(map(str, {tied}))')
         shown += f".head({ranking.size or 1 + RUNNERS_UP})"
     elif len(query.keys) > 1 and "DataFrame" not in code[:15]:
         shown += ".unstack()"
@@ -165,7 +167,7 @@ def _grouped(cell: Cell) -> tuple[str, str]:
         raise UnfitError
     codes = {
         heading(function, column, query): figure(
-            function, f"{groups}[{cell.label(column)}]", query.text
+            function, f"{groups}[{cell.label(column)}]", query.text, has_gaps=column.facts.has_gaps
         )
         for column in (*measure.columns, *query.others)
         for function in (measure.function, *query.also)

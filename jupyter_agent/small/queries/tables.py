@@ -27,7 +27,7 @@ _ID_WORDS = {"id", "no", "key", "code", "zip", "index", "unnamed", "cd", "ref", 
 #: Numbers that were read as text: what nearly all the values look like, and their conversion.
 _DISGUISES = {
     r"\d\d:\d\d:\d\d": 'pd.to_timedelta({}, errors="coerce").dt.total_seconds()',
-    r"\s*[$€£]?[-+]?\d+(,\d{3})*(\.\d+)?\s*(%|\[.*\])?": (
+    r"\s*[$€£]?[-+]?\d+(,\d{3})*(\.\d+)?\s*%?": (
         '{}.str.replace(",", "").str.extract(r"(-?\\d+\\.?\\d*)")[0].astype(float)'
     ),
 }
@@ -96,7 +96,11 @@ def families(frames: Mapping[str, Any]) -> Iterator[Family]:
 def _table(name: str, frame: Any) -> Table:
     code, index = name, frame.index
     is_telling = any(index.names) or index.dtype.kind == "M" or index.inferred_type == "string"
-    if is_telling and not {*index.names, "index"} & set(frame.columns):
+    if (
+        is_telling
+        and len({*index.names}) == index.nlevels
+        and not {*index.names, "index"} & set(frame.columns)
+    ):
         code, frame = f"{name}.reset_index()", frame.reset_index()
     sample = frame.iloc[positions(len(frame), ROWS_READ)] if len(frame) > ROWS_READ else frame
     times, columns = Counter(frame.columns), []
@@ -120,6 +124,8 @@ def _column(table: str, label: str, series: Any) -> Column:
         values = values.sort_values(key=lambda v: v.astype(str).str.lower().isin(_TRUE))
     elif holds == "category" and formula == "{}" and (disguise := _disguise(present)):
         holds, formula = "number", disguise
+    if series.dtype.kind == "b":
+        values = pd.Series([False, True])
     converted = eval(formula.format("values"), {"values": values, "pd": pd})
     is_ordered = holds in ("number", "date")
     words = parts_of(label) or ["unnamed"]
@@ -157,7 +163,7 @@ def _lookup(source: Table, target: Table) -> Lookup | None:
     for key in target.columns:
         wanted = parts_of(key.label)
         if wanted == ["id"]:
-            wanted = [singular(parts_of(target.name.removesuffix("_df"))[-1]), "id"]
+            wanted = [*map(singular, parts_of(target.name.removesuffix("_df"))[-1:]), "id"]
         is_code = key.facts.is_id or key.holds != "number" or key.facts.is_whole
         if not (wanted and key.facts.is_unique and is_code):
             continue

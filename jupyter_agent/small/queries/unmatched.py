@@ -1,4 +1,4 @@
-"""Rows that another table never refers to, such as the customers with no order."""
+"""Rows by whether another table refers to them, such as the customers with no order."""
 
 from ...spelling import text_code
 from . import cues
@@ -9,12 +9,13 @@ from .query import Column, Condition
 def read_unmatched(draft: Draft) -> None:
     words, family = draft.words, draft.family
     denial = words.find(rf"(?<!,\ )(?:{cues.NEGATION})|\w+n't")
-    if not denial:
+    having = words.find("have|has|had|with") if not (draft.conditions or draft.keys) else None
+    if not (verb := denial or having):
         return
-    before = [m.table for m in draft.unused if m.table and m.end <= denial.start()]
-    after = draft.mention_after(denial.end(), r"\w+")
+    before = [m.table for m in draft.unused if m.table and m.end <= verb.start()]
+    after = draft.mention_after(verb.end(), r"\w+")
     after = after if after and (after.table or after.is_used or after.is_exact) else None
-    is_never = denial[0].lower() == "never"
+    is_never = verb[0].lower() == "never"
     users = [
         (table, lookup)
         for table in family.tables.values()
@@ -30,8 +31,8 @@ def read_unmatched(draft: Draft) -> None:
     key = next(c for c in family.tables[lookup.target].columns if c.label == lookup.target_key)
     name = f"in {table.name}"
     column = Column(key.table, name, "flag", f"{{0}}.isin({used})", (key,), name)
-    draft.add_condition(denial.start(), [Condition(column, "==", False)])
-    words.take(*denial.span())
+    draft.add_condition(verb.start(), [Condition(column, "==", not denial)])
+    words.take(*verb.span())
     draft.tables = [lookup.target]
     if after:
         after.is_used = True

@@ -13,7 +13,8 @@ _WORD = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bNo\.)(?<!\bvs\.)(?<!\d\.)\s+(?=[A-Z])|\n")
 _ON_METHOD = re.compile(
-    r"(?i)^(?:use|round|assume|apply|treat|count an?|drop rows|do not|don't|include all)\b"
+    r"(?i)^(?:use(?!.*\bonly\b)|round|assume|apply|treat|count an?|drop rows|include all)\b"
+    r"|^(?:do not|don't) (?!include|count)"
     r"|^(?:ignore|skip)\b.*\b(?:missing|null|nan)s?\b"
     r"|^(?:report|give|run)\b.*\b(?:p-value|decimals?|test)\b(?!.*\bmean\b)"
 )

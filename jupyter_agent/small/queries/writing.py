@@ -32,12 +32,7 @@ def code_of(query: Query, family: Family, variables: Mapping[str, Any]) -> str:
     cell.say_which_rows()
     if query.chart:
         cell.lines.append(_plot(cell, result))
-    code = "\n".join(cell.lines)
-    if "stats." in code:
-        if getattr(variables.get("stats"), "__name__", "scipy.stats") != "scipy.stats":
-            raise UnfitError
-        code = f"from scipy import stats\n\n{code}"
-    return with_imports(code, variables)
+    return with_imports(cell.imports + "\n".join(cell.lines), variables)
 
 
 def _for_each_group(cell: Cell) -> None:
