@@ -52,8 +52,9 @@ def test_the_planned_analysis(model, tmp_path):
 def test_the_users_own_tools(model, tmp_path):
     model.script(
         calls(call("orders", year=2025), call("margins", orders="orders_result", by="product")),
-        'Tea, at 55%.\n```json\n{"product": "tea", "percent": 55.0}\n```',
+        'Tea, at 55.0%.\n```json\n{"product": "tea", "percent": 55.0}\n```',
     )
     cells, exported = answered("tools", tmp_path)
     assert cells[-2].outputs[0].text == "tea: 55.0%\n"
+    assert len(model.requests) == 2
     assert not any("jupyter_agent" in cell.source for cell in exported if cell.cell_type == "code")

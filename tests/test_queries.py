@@ -184,6 +184,13 @@ def test_her_variables_are_left_alone():
         assert variables["stats"].equals(library()["loans"])
 
 
+def test_a_summary_of_hers_is_not_taken_for_the_data():
+    loans = library()["loans"]
+    frames = {"wide": loans.groupby(["renewed", "genre"]).pages.mean().unstack(), "loans": loans}
+    frames["by_genre"] = loans.groupby("genre").agg(longest=("pages", "max"), n=("pages", "size"))
+    assert "where genre is crime: 50.0 %" in answer("What percentage is crime?", frames=frames)
+
+
 def test_names_and_values_stay_text():
     label, value = 'a"]); raise SystemExit #{0}', "it's\n{x} \\ red"
     frames = {"t": pd.DataFrame({"kind": [value, "blue", "blue"], label: [1, 2, 3]})}

@@ -184,3 +184,10 @@ def test_no_query_reads_values_under_schema_privacy(small, model):
     small.ask("What is the mean weight?", "--privacy schema")
     assert "grammar" not in model.requests[0]
     assert "dog" not in model.sent()
+
+
+def test_what_its_charts_leave_behind_is_not_her_data(small, model):
+    small.run("pets['sex'] = ['male', 'female']")
+    small.ask("Plot the mean weight by kind and sex.")
+    small.ask("What percentage are female?")
+    assert "where sex is female: 50.0 %" in small.sources("answer")[-1]

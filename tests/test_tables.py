@@ -100,3 +100,9 @@ def test_the_users_float_format_is_kept():
     with pd.option_context("display.float_format", "$ {:.2f}".format):
         rows = TableWidget(pd.DataFrame({"v": [1.5, 20]})).content["rows"]
     assert rows == [["0", "$ 1.50"], ["1", "$ 20.00"]]
+
+
+@pytest.mark.parametrize("levels", [["sex"], ["sex", "town"]])
+def test_numbers_stay_in_their_rows_under_a_named_index(levels):
+    frame = pd.DataFrame({"sex": ["f", "m"], "town": "Ely", "mean": [1.5, 2.5]}).set_index(levels)
+    assert [row[-1] for row in TableWidget(frame).content["rows"]] == ["1.5", "2.5"]

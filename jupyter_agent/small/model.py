@@ -34,6 +34,7 @@ OPEN_FENCE = "```python\n"
 _PLOT_OBJECT = re.compile(r"(?m)^(\[?<(Axes|matplotlib|seaborn)\b.*|Text\(.*)$")
 #: The names of a query's variables that a request uses as plain words.
 _EVERYDAY_WORDS = {"rows", "part", "pairs", "summary"}
+_OF_CHARTS = re.compile(r"(chart_data|prepared)(_|$)")
 _OWN_CODE = "The small model wrote this code itself, and often gets that wrong. Check the code."
 
 
@@ -124,6 +125,7 @@ class SmallModel(Model):
         variables, words = self._variables(), set(re.findall(r"\w+", question.lower()))
         # Its own results would only draw it away from the data, unless they are asked about.
         results = {name for _, code in worked for name in re.findall(r"(?m)^(\w+) =", code)}
+        results |= set(filter(_OF_CHARTS.match, variables))
         results -= words - _EVERYDAY_WORDS
         named = self._screen.variables() if self._screen else variables
         sources = {n: v for n, v in variables.items() if n in named and n not in results}

@@ -81,7 +81,8 @@ class TableWidget(AnsweringWidget):
 def texts(column: "pd.Series[Any]") -> list[str | None]:
     """None is a missing value."""
     if column.dtype.kind == "f":  # As pandas prints them, with the points in line.
-        lines = column.astype(float).to_string(index=False, name=False, max_rows=None)
+        bare = column.astype(float).reset_index(drop=True)  # An index's name would get a line.
+        lines = bare.to_string(index=False, name=False, max_rows=None)
         shown = [line.strip() for line in lines.split("\n")][: len(column)]
     elif column.dtype.kind == "M":
         shown = column.astype(str).tolist()

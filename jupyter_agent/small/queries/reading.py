@@ -97,8 +97,9 @@ def _begin(request: str, frames: Mapping[str, Any], earlier: Query | None) -> tu
     if not drafts:
         raise UnfitError
 
-    def fit(draft: Draft) -> int:
-        return sum(1 + 2 * m.is_exact + 3 * bool(m.table) for m in draft.mentions)
+    def fit(draft: Draft) -> tuple[int, int]:
+        rows = max(len(table.frame) for table in draft.family.tables.values())
+        return sum(1 + 2 * m.is_exact + 3 * bool(m.table) for m in draft.mentions), rows
 
     if sum(any(m.table for m in draft.mentions) for draft in drafts) > 1:
         raise UnfitError  # It names frames that no key connects.

@@ -127,7 +127,8 @@ def write_groups(cell: Cell) -> str:
         if 'to_period("M")' in query.keys[0].formula and len(query.keys) == 1:
             tied += '.strftime("%B %Y")'
         if not ranking.size:
-            cell.say(f"{place.capitalize()}:", f'" and ".join(map(str, {tied}))')
+            cell.lines.append(f"{cell.free('winners')} = {tied}")
+            cell.say(f"{place.capitalize()}:", f'" and ".join(map(str, {cell.free("winners")}))')
         shown += f".head({ranking.size or 1 + RUNNERS_UP})"
     elif len(query.keys) > 1 and "DataFrame" not in code[:15]:
         shown += ".unstack()"

@@ -165,7 +165,9 @@ def _lookup(source: Table, target: Table) -> Lookup | None:
         if wanted == ["id"]:
             wanted = [*map(singular, parts_of(target.name.removesuffix("_df"))[-1:]), "id"]
         is_code = key.facts.is_id or key.holds != "number" or key.facts.is_whole
-        if not (wanted and key.facts.is_unique and is_code):
+        # An index of plain values is mostly that of a summary of the source.
+        is_summary = target.code != target.name and not key.facts.is_id
+        if is_summary or not (wanted and key.facts.is_unique and is_code):
             continue
         for column in source.columns:
             parts = parts_of(column.label)

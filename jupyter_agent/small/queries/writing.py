@@ -7,7 +7,6 @@ from ...charts.code import with_imports
 from ...spelling import indented, text_code
 from .cell import Cell
 from .draft import UnfitError
-from .method import says
 from .query import SUMMARIES, Query
 from .statistics import TESTS, drops_outliers, outlier_mask
 from .summaries import SHOWN_GROUPS, heading, write_groups, write_whole
@@ -20,8 +19,9 @@ def code_of(query: Query, family: Family, variables: Mapping[str, Any]) -> str:
         rule, mask = outlier_mask(cell, query.measure.columns[0])
         cell.keep(f"~{mask}")
         cell.say(f"Outliers left out ({rule}):", f"{mask}.sum()")
-    is_coloured = query.chart == "scatter" and says(query.text, "colou?r")
-    if function in TESTS and query.keys and function != "difference" and not is_coloured:
+    if function in TESTS and query.keys and function != "difference":
+        if query.chart == "scatter":
+            TESTS[function](cell)
         _for_each_group(cell)
     elif function in TESTS:
         TESTS[function](cell)
