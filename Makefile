@@ -6,6 +6,8 @@ PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reord
 EXTENSION := $(wildcard labextension/src/*.ts* labextension/src/*/*.ts* labextension/style/* labextension/schema/* labextension/package*.json)
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
+# The parts that lean on the kernel's threads, comms and interrupts. With ON_OLDEST= it is all.
+ON_OLDEST ?= $(patsubst %,tests/test_%.py,approvals figures hosts prompts resume server_runs steps undo)
 # Laid over it for one heavy test, because it changes how every notebook is opened.
 COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 	jupyter-docprovider==3.0.4 jupyter-server-fileid==0.10.0 jupyter-server-ydoc==3.0.4 \
@@ -37,7 +39,7 @@ test-browser: .venv/has-dev
 	$(PYTEST) -m 'browser and not heavy'
 
 test-oldest: .venv/has-dev .venv/oldest
-	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy'
+	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)
 
 test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration
 	$(BIN)/pytest -q -m heavy

@@ -317,7 +317,7 @@ def test_a_small_models_prompt_has_no_value(model, monkeypatch):
     )
     screen.begin_request([])
     settings = load_settings({"privacy": "schema"})
-    small = SmallModel(Gate(choose_model(settings), settings), lambda: variables, screen)
+    small = SmallModel(Gate(choose_model(settings), settings), lambda: variables, {}, screen)
     step = ToolCall("1", "python", json.dumps({"code": "df[df.city == 'ZQoslo']"}))
     history = [
         said("user", "First.", run="a"),

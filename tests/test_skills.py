@@ -204,7 +204,7 @@ def test_a_small_model_gets_no_instructions_and_the_steps_still_run(kernel, mode
         kernel.ask("Of the weight.", "--skill grand-total")
         unclear = kernel.ask("Go.", "--skill grand-total").text
         model.script("```python\nprint(1)\n```")
-        matched = kernel.ask("The grand total?").text
+        matched = kernel.ask("Explain the grand total.").text
     finally:
         kernel.execute("del RemoteModel.small")
     assert "81\n162" in kernel.sources("answer")[0]

@@ -38,7 +38,6 @@ def test_mistakes_in_loading_lead_to_the_mend(kernel, model, tmp_path):
     assert USE_LOAD_DATA in failed
     assert ("replaced the earlier a" in first, "replaced the earlier a" in second) == (0, 1)
     assert "y,m,4" in drawn
-    assert "Values:" not in drawn
 
 
 def test_a_files_title_and_notes_are_told_with_their_units(kernel, model, tmp_path):

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -22,7 +21,6 @@ _NOT_DRAWN = (
     "No chart was drawn. Check that the frame has rows, and that x, y, color and facet name "
     "columns whose types suit this kind. Or plot it with python."
 )
-_VALUES = re.compile(r"(?<=\)\.) Values: .*")
 
 
 def chart(
@@ -129,9 +127,7 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
-        # The table has the same values as the figure's words, and with more digits.
-        words = _VALUES.sub("", result.text) if _shows_table(plan) else result.text
-        text = "\n".join([words, *_report(plan)])
+        text = "\n".join([result.text, *_report(plan)])
         return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
@@ -160,13 +156,9 @@ def _expression(data: str) -> str:
     raise BadArgumentsError("data must be a variable's name or one Python expression")
 
 
-def _shows_table(plan: "Plan") -> bool:
-    return plan.roles.kind not in ("scatter", "histogram") and len(plan.table.frame) <= SHOWN_ROWS
-
-
 def _report(plan: "Plan") -> list[str]:
     table, lines = plan.table, []
-    if _shows_table(plan):
+    if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
         lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
     if not plan.insights:
         lines.append("Nothing to mark was found. The checks miss jumps and weak effects.")
