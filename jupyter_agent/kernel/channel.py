@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
+from ..notebook.outputs import append_outputs
 from ..notebook.protocol import CONTROL_NAME, HOST_KEY, IOPUB_TYPE
 from . import internals
 from .internals import Json, Shell
@@ -44,11 +45,15 @@ class EditLog:
 
     def add(self, edit: "Edit") -> None:
         with self._lock:
-            if edit["op"] == "outputs" and edit["replace"]:
+            last: Any = self._edits[-1] if len(self._edits) > self._sent else {}
+            if not (edit["op"] == "outputs" == last.get("op") and edit["id"] == last["id"]):
+                self._edits.append(edit)
+            elif edit["replace"]:
                 # An animation would otherwise send frames that nobody gets to see.
-                while len(self._edits) > self._sent and _outputs_of(self._edits[-1], edit["id"]):
-                    self._edits.pop()
-            self._edits.append(edit)
+                self._edits[-1] = edit
+            else:
+                # A page lays a cell's output out again for each piece that it is given.
+                append_outputs(last["outputs"], edit["outputs"])
 
     def add_text(self, kind: str, text: str) -> None:
         """A piece of the model's reply, for the panel."""
@@ -92,10 +97,6 @@ class EditLog:
                 "status": self.status,
                 "question": self.question,
             }
-
-
-def _outputs_of(edit: "Edit | Json", cell_id: str) -> bool:
-    return edit["op"] == "outputs" and edit.get("id") == cell_id
 
 
 class Channel:

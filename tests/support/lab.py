@@ -11,6 +11,7 @@ import uuid
 
 import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
+from playwright.sync_api import Error
 
 from .kernel import PATIENCE, wait_until
 
@@ -140,7 +141,15 @@ class Page:
         )
 
     def finish(self):
-        self.js("await window.running")
+        try:
+            self.js("await window.running")
+        except Error as error:
+            status = self.js("return panel.sessionContext.session?.kernel?.status")
+            shown = self.js("return panel.content.node.innerText")
+            error.add_note(
+                f"The kernel is {status}. {self.errors}\n{shown[:1500]}\n…{shown[-500:]}"
+            )
+            raise
         self.wait("Array.from(panel.model.cells).every(cell => cell.executionState !== 'running')")
 
     def run(self, index=None):
