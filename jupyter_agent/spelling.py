@@ -43,6 +43,10 @@ def text_code(text: str) -> str:
     return written if '"' in text else f'"{written[1:-1]}"'
 
 
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def indented(code: str) -> str:
     return textwrap.indent(code, INDENT)
 

@@ -25,6 +25,19 @@ class Deed:
         return ""
 
 
+class Lasting(Deed):
+    """A deed on another machine or in another program, which undo can only name."""
+
+    def __init__(self, what: str) -> None:
+        self.subject = what
+
+    def take_back(self) -> bool:
+        return False
+
+    def outcome(self) -> str:
+        return f"Not taken back: {self.subject}."
+
+
 @dataclass(frozen=True, kw_only=True)
 class Acted(Event):
     """A tool did something that no step records. Its `effects` can't be taken back."""

@@ -10,6 +10,8 @@ FIGURE_NOTE = "[figure shown to the user]"
 DATA_START, DATA_END = "<untrusted_data>\n", "\n</untrusted_data>"
 #: The characters that a cut may lose, so as to fall between lines.
 MAX_GIVEN_UP = 300
+IPYWIDGET_MIME = "application/vnd.jupyter.widget-view+json"
+PLOTLY_MIME = "application/vnd.plotly.v1+json"
 
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_]?)")
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100};base64,[A-Za-z0-9+/=]+")
@@ -19,8 +21,6 @@ _PADDING = re.compile(r"(?<=\S) {4,}")
 _FRAMELESS = re.compile(
     r"Traceback .*\n(\w.*)\n(?:The above exception|During handling of the above) .*\n"
 )
-_PLOTLY = "application/vnd.plotly.v1+json"
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def plain(text: str) -> str:
@@ -94,7 +94,7 @@ def _as_text(output: Output) -> str:
     data = output["data"]
     if is_figure(output):
         return f"{FIGURE_NOTE} {' '.join(_figure_in_words(output).split())}".strip()
-    if _WIDGET in data:
+    if IPYWIDGET_MIME in data:
         return "[widget shown to the user]"
     text = str(data.get("text/plain", ""))
     if not text or (text.startswith("<") and text.endswith(">")):
@@ -108,7 +108,7 @@ def _as_text(output: Output) -> str:
 
 
 def _figure_in_words(output: Output) -> str:
-    if figure := output["data"].get(_PLOTLY):
+    if figure := output["data"].get(PLOTLY_MIME):
         from ..figures.others import describe_plotly
 
         return describe_plotly(figure)

@@ -7,15 +7,13 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..agent.observations import plain
+from ..agent.observations import IPYWIDGET_MIME, PLOTLY_MIME, plain
 from ..figures.stored import only_drawn_columns, restored_spec
 from ..figures.vega import Spec
 from ..notebook.metadata import KEY
 
 Output = dict[str, Any]
 
-IPYWIDGET_MIME = "application/vnd.jupyter.widget-view+json"
-PLOTLY_MIME = "application/vnd.plotly.v1+json"
 IMAGE_SUFFIXES = {
     "image/png": ".png",
     "image/jpeg": ".jpg",

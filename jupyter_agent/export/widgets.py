@@ -5,9 +5,10 @@ from typing import Any
 
 from nbformat import ValidationError, validate
 
+from ..agent.observations import IPYWIDGET_MIME
 from ..notebook.metadata import KEY
 from ..notebook.protocol import VIEW_MIME, WIDGET_MIME
-from .outputs import IPYWIDGET_MIME, Output
+from .outputs import Output
 
 _STATE_MIME = "application/vnd.jupyter.widget-state+json"
 _LIVE = (VIEW_MIME, WIDGET_MIME, IPYWIDGET_MIME)

@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from ..agent.approvals import Decision
-from ..agent.deeds import Acted
+from ..agent.deeds import Acted, Lasting
 from ..agent.events import Notice, Progress
-from ..agent.lasting import Lasting
 from ..agent.model import ToolSchema
 from ..agent.rules import Rule
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object

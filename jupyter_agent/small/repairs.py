@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from ..data.describe import is_frame
+from ..syntax import UNPARSABLE, called_name
 
 _IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot"}
 _NUMBERS_ONLY = {"corr", "cov", "mean", "median", "std", "var"}
@@ -21,7 +22,7 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
     """`frames` are the user's tables, the likeliest first."""
     try:
         tree = ast.parse(code)
-    except (SyntaxError, ValueError):
+    except UNPARSABLE:
         return code
     original = ast.dump(tree)
     if frames:
@@ -49,7 +50,7 @@ def without_failed_print(code: str, output: str) -> str | None:
         prints = [
             s for s in ast.parse(code).body if _called_name(getattr(s, "value", s)) == "print"
         ]
-    except (SyntaxError, ValueError):
+    except UNPARSABLE:
         return None
     for statement in prints[1:]:
         first, last = statement.lineno, statement.end_lineno or statement.lineno
@@ -75,9 +76,7 @@ def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Nam
 
 
 def _called_name(node: ast.AST) -> str:
-    if not isinstance(node, ast.Call):
-        return ""
-    return node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
+    return called_name(node) if isinstance(node, ast.Call) else ""
 
 
 def _reads_missing_file(node: ast.AST) -> bool:

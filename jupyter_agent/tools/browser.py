@@ -10,10 +10,9 @@ from urllib.parse import urljoin
 from pydantic import BeforeValidator
 
 from ..agent.approvals import Decision
-from ..agent.deeds import Acted
+from ..agent.deeds import Acted, Lasting
 from ..agent.effects import Effect
 from ..agent.events import Notice
-from ..agent.lasting import Lasting
 from ..agent.tool import Tool, ToolContext, ToolResult
 from ..errors import UsageError
 from ..figures.pictures import for_the_model

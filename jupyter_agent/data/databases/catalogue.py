@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...spelling import sql_name
 from ..focus import Focus
 from ..masking import MASK, is_secret_name
 from ..numbered import typed_in_short
@@ -75,13 +76,9 @@ class Wanted:
         return not table.is_view and name.replace('"', "").casefold() == self.preview.casefold()
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def spelled(*names: str) -> str:
     """As SQLite and DuckDB take it, with quotes only where they are needed."""
     return ".".join(
-        name if _PLAIN_NAME.fullmatch(name) and not _KEYWORD.fullmatch(name) else quoted(name)
+        name if _PLAIN_NAME.fullmatch(name) and not _KEYWORD.fullmatch(name) else sql_name(name)
         for name in names
     )

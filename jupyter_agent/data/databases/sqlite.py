@@ -8,8 +8,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ...spelling import sql_name
 from ..lookups import UnavailableError
-from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, quoted, spelled
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, spelled
 
 LOCK_WAIT_MILLISECONDS = 100
 
@@ -52,13 +53,13 @@ def _catalogue(query: Query, wanted: Wanted) -> Catalogue:
     catalogue, homes = {}, {}
     for _, schema, _ in query("PRAGMA database_list"):
         for name, kind in query(
-            f"SELECT name, type FROM {quoted(schema)}.sqlite_master "
+            f"SELECT name, type FROM {sql_name(schema)}.sqlite_master "
             "WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
         ):
             key = spelled(name) if schema == "main" else spelled(schema, name)
             catalogue[key], homes[key] = Table(is_view=kind == "view"), (schema, name)
     for key in wanted.among(catalogue):
-        table, (schema, name) = catalogue[key], map(quoted, homes[key])
+        table, (schema, name) = catalogue[key], map(sql_name, homes[key])
         with suppress(sqlite3.OperationalError):  # Such as a view of a table that was dropped.
             _read_table(query, table, schema, name)
             if wanted.previews(key, table):

@@ -61,10 +61,6 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def sql_name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def sql_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 

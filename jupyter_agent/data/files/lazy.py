@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from ...errors import UsageError
+from ...spelling import sql_name
 from . import dates
 from .cell import Part, path_code, path_imports
-from .code import Code, call, literal, sql_name, sql_text
+from .code import Code, call, literal, sql_text
 from .columns import Column, doubts, read_columns
 from .delimited import TextFile, open_text
 from .dialect import SPACES, QuotingError

@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from ...errors import UsageError
 from ...phrases import counted
+from ...spelling import sql_name
 from .cell import Part, path_code, path_imports
-from .code import Code, call, sql_name
+from .code import Code, call
 from .memory import fits
 from .sources import Source, choose
 from .table import Table
