@@ -1,7 +1,7 @@
 """A request as a typed query, where one fits it."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..agent.events import Event, TextDelta
@@ -43,7 +43,8 @@ def write_query(
             choice = yield from _quietly(model, asked)
         query = form.query(choice)
         doubts = warning(draft, query, was_asked=form.is_open)
-        return Written(query, code_of(query, draft.family, variables), doubts)
+        code = code_of(query, draft.family, variables)
+        return Written(replace(query, is_doubted=bool(doubts)), code, doubts)
     except (UnfitError, LookupError, TypeError, ValueError):  # No frame is too odd for the model.
         return None
 

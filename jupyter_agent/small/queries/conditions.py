@@ -8,14 +8,18 @@ from ...ranking import FILLERS
 from . import cues
 from .dates import time_between
 from .draft import Draft, UnfitError
-from .mentions import Mention, is_cue
+from .mentions import Mention, is_cue, is_opposite
 from .query import Column, Condition
+from .unmatched import read_size
+from .words import parts_of
 
 #: A column with more values than this gets none of them guessed.
 GUESSED_VALUES = 8
 
 _NUMBER = r"[$€£]?(-?\d+(?:,\d{3})*(?:\.\d+)?)(?:\ ?(k|(?<=\d)m|million|thousand|%))?"
 _SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
+_MINUTES = dict.fromkeys(("min", "mins", "minute", "minutes"), 1)
+_MINUTES |= dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 60)
 _LESS = r"less|fewer|lower|smaller|younger|shorter|cheaper|colder|lighter|slower|worse"
 _TESTS = {
     "!=": r"!=",
@@ -115,9 +119,9 @@ def _number(digits: str, suffix: str | None) -> float:
 
 def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: int = 0) -> None:
     after = draft.mention_after(found.end()) or draft.mention_after(found.end() + tail)
-    if draft.words.after(found.end(), "rows|records|observations|entries|times") or (
-        after and after.table and not after.measures
-    ):
+    if after and after.table and not after.measures:
+        return read_size(draft, after, test, value)
+    if draft.words.after(found.end(), "rows|records|observations|entries|times"):
         raise UnfitError  # It is the size of a group.
     near = [after, draft.mention_before(found.start(), _LINKING)]
     near += [
@@ -126,7 +130,7 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
     mention = next((m for m in near if m and m.measures), None)
     is_time = draft.words.after(found.end(), "days|hours|minutes") and not mention
     if is_time and (spans := time_between(draft)):
-        return draft.add_condition(found.start(), [Condition(spans[0], test, value)])
+        return draft.add_condition(found.start(), (Condition(c, test, value) for c in spans))
     if after and not mention and not after.values:
         written = draft.words.text[found.start() : after.start].strip()
         having = [column for column in after.columns if written in column.facts.values]
@@ -142,6 +146,7 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
         mention.is_used = True
     if "%" in found[0] and not isinstance(value, tuple) and all(c.facts.high <= 1 for c in columns):
         value /= 100
+    value = _in_its_unit(draft.words.after(found.end(), "(hour|minute)s?"), value, columns)
     bound = value[0] if isinstance(value, tuple) else value
     fitting = [c for c in columns if isinstance(bound, str) or c.facts.low <= bound <= c.facts.high]
     if not (fitting or mention):
@@ -150,6 +155,17 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
     return draft.add_condition(
         found.start(), (Condition(c, test, value) for c in fitting or columns)
     )
+
+
+def _in_its_unit(unit: re.Match[str] | None, value: Any, columns: list[Column]) -> Any:
+    named = {_MINUTES.get(part) for column in columns for part in parts_of(column.label)[1:]}
+    if not unit or len(named - {None}) != 1 or isinstance(value, str):
+        return value
+    (own,) = filter(None, named)
+    times = _MINUTES[unit[1].lower()] / own
+    if isinstance(value, tuple):
+        return tuple(_number(str(bound * times), None) for bound in value)
+    return _number(str(value * times), None)
 
 
 def _compare_columns(draft: Draft, found: re.Match[str], test: str) -> None:
@@ -221,14 +237,11 @@ def _gap_test(draft: Draft, mention: Mention, is_negated: bool) -> str:
 
 
 def _is_negated(draft: Draft, mention: Mention) -> bool:
-    written = draft.words.text[mention.start : mention.end].lower()
-    is_prefixed = any(
-        written.startswith(prefix) and not mention.columns[0].label.lower().startswith(prefix)
-        for prefix in ("un", "non") * bool(mention.columns)
-    )
+    written = draft.words.text[mention.start : mention.end].lower().replace("non-", "non")
+    is_reversed = any(is_opposite(w, c) for w in parts_of(written) for c in mention.columns[:1])
     between = "an?|any|been|yet|have|their|work|include|count|the"
     before = rf"(?:{cues.NEGATION}|\b(?:zero|{cues.MISSING}))(?:\ (?:{between}))*"
-    return is_prefixed or bool(draft.words.before(mention.start, before))
+    return is_reversed != bool(draft.words.before(mention.start, before))
 
 
 def unexplained(draft: Draft) -> list[str]:

@@ -43,11 +43,14 @@ MONEY_NAMES |= {"income", "salary", "fee", "rent", "usd", "eur", "gbp"}
 DISTINCT = r"separate|distinct|unique|different"
 MISSING = r"missing|nulls?|nans?|blanks?|empty"
 
-LOWEST = r"""lowest|least|fewest|smallest|cheapest|coldest|coolest|youngest|shortest|slowest
-    |lightest|worst|earliest|driest|quietest|poorest|weakest|rarest|calmest|minimum|min|bottom"""
-HIGHEST = r"""most|max|maximum|top|best|peak|leading|(?<=the\ )mode(?=\ of)
+LOWEST = r"""lowest|(?<!at\ )least|fewest|smallest|cheapest|coldest|coolest|youngest|shortest
+    |slowest|lightest|worst|earliest|driest|quietest|poorest|weakest|rarest|calmest|minimum|min
+    |bottom"""
+HIGHEST = r"""(?<!at\ )most|max|maximum|top|best|peak|leading|(?<=the\ )mode(?=\ of)
     |(?!(?:inter|harv|requ|sugg|for|inv|prot|cont|dig|arr|hon|mod|manif|back)est
         |\w*west|\w*test\b(?<!ttest)(?<!atest))[a-z]{3,}est"""
+#: Any other word that ends so may be a name, such as Budapest.
+SURELY_SUPERLATIVE = rf"{LOWEST}|best|highest|largest|biggest|longest|latest|newest|oldest"
 #: Of these, the worst is the most.
 ILLS = r"late|delay|wait|cost|error|churn|scrap|defect|return|cancel|downtime|loss|fail|complain"
 SUPERLATIVE = rf"{LOWEST}|{HIGHEST}"
@@ -58,6 +61,7 @@ CHOOSING = (
     r"\b(?:which|what|whose|(?:top|bottom)\ \d*|\d+\ \w+est"
     r"|(?:most|least)\ (?:common|frequent|popular))"
 )
+WHEN = r"^when(?=\ (?:is|was|are|were|do|does|did|has|have)\b|'s)"
 #: What follows the thing that is ranked, as in "the shop with the most sales".
 WINNING = rf"(?:with|that|which|having)(?:\ \w+){{0,3}}\ (?:{SUPERLATIVE})"
 COMPARING = r"vs\.?|versus|compared?|than|both|each|differ\w*|respectively|separately"
@@ -84,7 +88,8 @@ DRAWING = r"trend\ line|plot|chart|graph|draw|visuali[sz]e"
 
 #: What no query does. The model writes code for these.
 OTHER_WORK = r"""
-    train|fit(?!\ an?\ (?:straight\ )?line|\ line)|predict\w*|forecast\w*|regress\w*|cluster\w*
+    fit(?!\ an?\ (?:straight\ )?line|\ line|\W*$|\ (?:that|this))
+    |train|predict\w*|forecast\w*|regress\w*|cluster\w*
     |classif\w+|pca|accuracy|rmse|fill|impute|replace|rename|convert|delete|clean|encode|scale
     |(?:normali|standardi|categori)[sz]\w+|save|export|write|load|read|merge|join|pivot|melt
     |reshape|sort|bins?|buckets?|heat\ ?map|matrix|describe|summari[sz]e|summary|overview|dtypes?
@@ -95,12 +100,14 @@ OTHER_WORK = r"""
     |consecutive|streak|previous|last\ (?:\d+\ )?(?:day|week|month|quarter|year)s?
     |this\ (?:week|month|quarter|year)|today|yesterday
 """
+#: What may come before a follow-up's own words.
+ASIDE = r"^(?:\W*(?:thanks|thank\ you|sorry|great|good|nice|cool|right|hm+|oops|wait|no)[.,!])+"
 FOLLOWING = r"""
-    ^\W*(?:and|now|again|also|leave\ out|exclude|without
+    ^\W*(?:and|actually|i\ meant?|now|again|also|leave\ out|exclude|without
         |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
     |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
-        |(?:is|was|'s)\ (?:that|their|its)
+        |(?:is|was|'s)\ (?:that|their|its)|(?:did|do|are|were|have)\ they|(?:are|were)\ their
         |(?:break|split|plot|chart|show|do|draw|group)\ (?:that|it|this|those|them))\b
     |^[^.?!,]*\b(?:those(?!\ (?:who|with|that|in|aged))|them|that\ \w+'s)\b|\binstead\ of\b
     |\b(?:too|as\ well|instead|the\ rest)\W*$
@@ -116,6 +123,20 @@ SYNONYMS = {
     **dict.fromkeys(("woman", "women", "girl", "lady", "female"), ("female", "f", "woman")),
     **dict.fromkeys(("man", "men", "boy", "male"), ("male", "m", "man")),
 }
+_OPPOSED = [
+    ("pass", "fail"),
+    ("success", "fail"),
+    ("active", "inactive"),
+    ("approved", "rejected"),
+    ("accepted", "rejected"),
+    ("won", "lost"),
+    ("present", "absent"),
+    ("survived", "died"),
+    ("online", "offline"),
+    ("open", "closed"),
+]
+#: A flag that is named by one of a pair is false for the other.
+OPPOSITES = [*_OPPOSED, *((second, first) for first, second in _OPPOSED)]
 _WEIGHTS = ("weight", "wt", "mass", "kg")
 #: Words for what columns are mostly called.
 COLUMN_WORDS = {

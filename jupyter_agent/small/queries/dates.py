@@ -4,12 +4,15 @@ import calendar
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import combinations
 
 import pandas as pd
 
 from . import cues
 from .draft import Draft, UnfitError
 from .query import Column, Condition, Facts, Holds
+
+MOST_DATES = 4
 
 _MONTHS, _WEEKDAYS = list(calendar.month_name[1:]), list(calendar.day_name)
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + "|sept"
@@ -45,7 +48,7 @@ _GROUPS = {
     "calendar quarter": ("quarters?", "quarterly"),
     "week": ("weeks?", "weekly"),
     "year": ("years?", "yearly|annually"),
-    "day": ("days?|dates?", r"over\ time|^when"),
+    "day": ("days?|dates?", rf"over\ time|{cues.WHEN}"),
 }
 
 
@@ -61,19 +64,38 @@ def part_of(date: Column, part: str) -> Column:
 
 
 def read_dates(draft: Draft) -> None:
+    _read_order(draft)
     date, year = _date_column(draft), next((c for c in draft.family.columns if c.is_year), None)
     if date:
         _read_spans(draft, date)
         _read_named_parts(draft, date)
         _read_groups(draft, date)
-    elif year and list(draft.words.take_all(r"over\ (?:time|the\ years)|yearly|^when")):
+    elif year and list(draft.words.take_all(rf"over\ (?:time|the\ years)|yearly|{cues.WHEN}")):
         draft.add_key(year)
     named = {column for mention in draft.mentions for column in mention.columns}
     is_own = year and (
         year in named or not date or (date not in named and year.table == date.table)
     )
     if year := year if is_own else date and part_of(date, "year"):
+        _read_decades(draft, year)
         _read_years(draft, year)
+
+
+def _read_order(draft: Draft) -> None:
+    """As in "shipped after the due date"."""
+    for found in draft.words.find_all(r"(after|past|later\ than)|before|earlier\ than"):
+        other = draft.mention_after(found.end(), "the|their|its")
+        bounds = [c for c in other.columns if c.holds == "date"] if other else []
+        own = draft.mention_before(found.start(), "is|was|are|were|back")
+        named = [c for c in own.columns if c.holds == "date"] if own else []
+        dates = named or [c for c in draft.family.columns if c.holds == "date"]
+        if other and (pairs := [(c, d) for c in dates for d in bounds if c != d]):
+            test = ">" if found[1] else "<"
+            draft.add_condition(found.start(), (Condition(c, test, d) for c, d in pairs))
+            draft.words.take(*found.span())
+            other.is_used = True
+            if own and named:
+                own.is_used = True
 
 
 def _date_column(draft: Draft) -> Column | None:
@@ -167,6 +189,16 @@ def _read_named_parts(draft: Draft, date: Column) -> None:
         draft.add_condition(found.start(), [Condition(part_of(date, "hour"), test, hour)])
 
 
+def _read_decades(draft: Draft, year: Column) -> None:
+    facts = Facts(distinct=year.facts.distinct, is_whole=True, is_id=True)
+    decade = Column(year.table, "decade", "number", "({0} // 10 * 10)", (year,), "decade", facts)
+    named = draft.words.take_all(r"((?:19|20)\d0)'?s")
+    draft.add_values(decade, {found.start(): int(found[1]) for found in named})
+    for found in draft.words.take_all(rf"(?:{cues.GROUPING}|which)\ (decade)"):
+        draft.add_key(decade)
+        draft.key_starts.append(found.start(1))
+
+
 def _read_years(draft: Draft, year: Column) -> None:
     words = draft.words
     for found in words.take_all(rf"(between\ )?({_YEAR})\s*(?(1)and|(?:to|through|-))\s*({_YEAR})"):
@@ -214,15 +246,19 @@ def _has_no_date(draft: Draft, adverb: re.Match[str], date: Column) -> bool:
 
 
 def time_between(draft: Draft) -> list[Column]:
-    """For a table with two dates, if the request may mean that."""
+    """For a table with several dates, if the request may mean that."""
     unit = draft.words.find("(day|hour|minute)s")
     named = [c for mention in draft.mentions for c in mention.columns if c.holds == "date"]
     every = [c for c in draft.family.columns if c.holds == "date"]
     for dates in ([*dict.fromkeys(named)], [c for c in every if c.table == every[0].table]):
-        if len(dates) == 2 and (unit or draft.words.find(r"how\ long|duration|time|takes?|delay")):
-            first, last = sorted(dates, key=lambda column: column.facts.low)
-            word = unit[1].lower() if unit else "day"
-            formula = f"(({{1}} - {{0}}) / pd.Timedelta({word}s=1))"
-            name = f"{word}s from {first.name} to {last.name}"
-            return [Column(first.table, name, "number", formula, (first, last), name)]
+        is_meant = unit or draft.words.find(r"how\ long|duration|time|takes?|delay")
+        if is_meant and 2 <= len(dates) <= MOST_DATES:
+            pairs = combinations(sorted(dates, key=lambda column: column.facts.low), 2)
+            return [_time_from(*pair, unit[1].lower() if unit else "day") for pair in pairs]
     return []
+
+
+def _time_from(first: Column, last: Column, unit: str) -> Column:
+    formula = f"(({{1}} - {{0}}) / pd.Timedelta({unit}s=1))"
+    name = f"{unit}s from {first.name} to {last.name}"
+    return Column(first.table, name, "number", formula, (first, last), name)

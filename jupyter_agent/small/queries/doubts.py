@@ -24,6 +24,8 @@ def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
     said = [
         text.format(", ".join(f'"{w}"' for w in words)) for text, words in doubts.items() if words
     ]
+    if not said and draft.earlier and draft.earlier.is_doubted:
+        said = ["It builds on an answer that came with a warning."]
     return " ".join([*said, "Check that it answers your question."]) if said else ""
 
 

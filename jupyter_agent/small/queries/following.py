@@ -1,11 +1,12 @@
 """What a follow-up keeps of the query before it."""
 
+import re
 from dataclasses import replace
 
 from . import cues
 from .draft import Draft, UnfitError
 from .logic import opposite
-from .query import MAX_KEYS, Query
+from .query import MAX_KEYS, Condition, Query
 
 
 def carry_over(draft: Draft, earlier: Query) -> None:
@@ -20,6 +21,7 @@ def _keep_conditions(draft: Draft, earlier: Query) -> None:
     if kept and words.find(r"the\ (?:rest|others)|everyone\ else"):
         kept[-1] = opposite(kept[-1])
     limits = [i for i, c in enumerate(kept) if type(c.value) in (int, float)]
+    _move_limits(draft, [kept[i] for i in limits])
     if limits and not new and (number := words.find(r"(?<!top\ )\d+(?:\.\d+)?")):
         value = float(number[0]) if "." in number[0] else int(number[0])
         kept[limits[-1]] = replace(kept[limits[-1]], value=value)
@@ -39,6 +41,15 @@ def _keep_conditions(draft: Draft, earlier: Query) -> None:
     for position, condition in enumerate(kept, -len(kept)):
         if condition.column not in changed or (condition.test == "in" and not new):
             draft.add_condition(position, [condition])
+
+
+def _move_limits(draft: Draft, limits: list[Condition]) -> None:
+    """After "over 90 days", "make it 120 days" means over 120."""
+    tests = {limit.column: limit.test for limit in limits}
+    if not re.search(r"(?i)exactly|equal|=", draft.words.text):
+        for options in draft.conditions.values():
+            if (new := options[0]) and new.test == "==" and new.column in tests:
+                options[0] = replace(new, test=tests[new.column])
 
 
 def _keep_groups(draft: Draft, earlier: Query) -> None:

@@ -26,7 +26,7 @@ def read_groups(draft: Draft) -> None:
     )
     for found in words.find_all("|".join(leads)):
         mention = _head(draft, _noun_after(draft, found))
-        if mention is None:
+        if mention is None or (found[0].lower() == "which" and _is_unit(mention)):
             _guess_key(draft, found)
         elif not mention.is_used and _is_key(draft, found, mention):
             while mention and _add(draft, mention):
@@ -53,7 +53,8 @@ def read_groups(draft: Draft) -> None:
     is_who = words.find(r"^who|^where|^what(?=.*most\ often)")
     if not draft.keys and (is_who or words.find("best|worst|top|breakdown")):
         named = (m for m in draft.unused if any(c.holds == "category" for c in m.columns))
-        if not any(_add(draft, mention) for mention in named) and is_who:
+        sure = (mention for mention in named if mention.is_exact or not is_who)
+        if not any(_add(draft, mention) for mention in sure) and is_who:
             draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
 
 
@@ -61,6 +62,9 @@ def _noun_after(draft: Draft, lead: re.Match[str]) -> Mention | None:
     """As in "by transport mode", a word of her own may come first."""
     if mention := draft.mention_after(lead.end(), _BETWEEN):
         return mention
+    if lead[0].lower() in ("each", "every") and (size := draft.words.after(lead.end(), "number")):
+        draft.words.take(lead.end(), lead.end() + size.end())
+        return draft.mention_after(lead.end(), "number|of")
     mention = draft.mention_after(lead.end(), rf"(?!(?:{_NO_NOUN})\b)(?<=\ )[a-z]+")
     is_near = mention and len(draft.words.text[lead.end() : mention.start].split()) == 1
     is_kind = mention and not mention.values and any(c.holds == "category" for c in mention.columns)
@@ -71,7 +75,8 @@ def _guess_key(draft: Draft, lead: re.Match[str]) -> None:
     """The request has a word of its own for the groups."""
     words, word, end = draft.words, lead[0].lower(), lead.end()
     is_firm = re.fullmatch(r"per|each|which|by|top \d*|most \w+", word)
-    is_noun = words.after(end, rf"(?!(?:{_NO_NOUN})\b)[a-z]+")
+    adjective = r"(?:\w+ing\ )?" * (word != "by")  # "By adding" names no group.
+    is_noun = words.after(end, rf"{adjective}(?!(?:{_NO_NOUN})\b)[a-z]+")
     is_taken = any(end <= start <= end + 10 for start in draft.key_starts)
     is_taken = is_taken or (bool(draft.keys) and word in ("per", "each"))
     is_agent = word == "by" and words.before(lead.start(), _PARTICIPLE)
@@ -103,7 +108,10 @@ def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
     if word == "which" or word.startswith("top"):
         return True
     if word in ("each", "per", "every"):
-        return not is_row and not (word == "per" and _is_unit(mention))
+        # A mean of a reader's age "per reader" is one figure.
+        tables = {c.table for m in draft.unused if m is not mention for c in m.measures}
+        is_whole = word == "per" and (_is_unit(mention) or tables == {mention.table})
+        return not (is_row or is_whole)
     if word in ("by", "across"):
         best = words.find(cues.SUPERLATIVE)
         is_ranked = best and (draft.keys or words.find("best|top|biggest|largest"))

@@ -57,7 +57,9 @@ def _functions(draft: Draft, test: str) -> list[str]:
         for match in words.find_all(rf"({cues.LOWEST})|{cues.HIGHEST}"):
             found[match.start()] = "min" if match[1] else "max"
     names = list(dict.fromkeys(found[start] for start in sorted(found)))
-    if words.find(cues.COUNT) and not _named(draft):
+    if words.find(cues.COUNT) and words.find(rf"and\ (?:\w+\ ){{1,4}}(?:{cues.MONEY})"):
+        names = names or ["sum"]  # As in "how many, and what are they worth".
+    elif words.find(cues.COUNT) and not _named(draft):
         names = [name for name in names if name != "sum"]  # As in "how many in total".
     return [name for name in names if not (test and name in ("iqr", "percentile", "sum"))]
 
@@ -226,7 +228,8 @@ def _unsaid(draft: Draft) -> list[Measure]:
         return [Measure("count")]
     ranking = draft.query.ranking
     alone = ("min" if ranking and not ranking.is_descending else "max",)
-    single = {key.table for key in draft.keys[0] if key and key.facts.is_unique}
+    is_one_row = all(key and key.facts.is_unique for key in draft.keys[0])
+    single = {key.table for key in draft.keys[0] if key and is_one_row}
     single |= {rows.table} if rows and is_size else set()
     is_amount = bool(draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}"))
     counts = [Measure("count")] * (

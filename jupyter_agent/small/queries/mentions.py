@@ -33,6 +33,7 @@ _UNITS = {
     "g",
     "m",
 }
+_A_PERIOD = r"\b(?:which|what|per|each|by|single|best|worst|\w+est)\ (?:day|week|month|year)"
 _CUES = (*cues.FUNCTIONS.values(), *cues.TESTS.values(), cues.COUNT, cues.SHARE, cues.SUPERLATIVE)
 _CUE = re.compile("|".join([*_CUES, cues.DRAWING, cues.IDLE, cues.DISTINCT]), re.I | re.X)
 
@@ -59,6 +60,7 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
     names, values = _column_names(family.columns), _value_names(family.columns)
     tables = {key: name for name in family.tables for key in _spellings(name.split("_")[-1])}
     tables |= {key: name for name in family.tables for key in _spellings(name)}
+    looked_up = {one.target for table in family.tables.values() for one in table.lookups}
     in_names = {singular(part) for column in family.columns for part in parts_of(column.label)}
     phrases = [found.span() for found in words.find_all(r"standard\ deviations?")]
     found = []
@@ -67,10 +69,13 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
         columns = next((names[key] for key in keys if key in names), [])
         columns = columns or _cut_short(run, names)
         table = next((tables[key] for key in keys if key in tables), "")
+        if table in looked_up and run[-1].text.endswith("ed"):
+            table = ""  # What is "borrowed" is counted in loans, and not in borrowers.
         pairs = next((values[key] for key in keys if key in values), [])
         # "Which hotel" asks for a name, even where Hotel is a type too.
         is_label = len(run) == 1 and singular(run[0].text.lower()) in in_names
-        pairs = [pair for pair in pairs if _may_mean(words.text[start:end], pair[1], is_label)]
+        is_label = is_label or bool(words.before(end, _A_PERIOD))
+        pairs = [pair for pair in pairs if _may_mean(words, start, end, pair[1], is_label)]
         is_in_cue = len(run) == 1 and any(first <= start < last for first, last in phrases)
         if is_in_cue or not words.is_left(start, end) or not (columns or table or pairs):
             continue
@@ -119,7 +124,7 @@ def _keys(run: Sequence[Word]) -> list[str]:
     parts = [word.text.lower() for word in run]
     spelt = "".join(parts)
     if len(parts) == 1 and (is_cue(spelt) or spelt in FILLERS):
-        return [f"={run[0].text}"]
+        return [f"={run[0].text}", *[spelt] * _may_be_a_name(spelt)]
     if parts[0] in FILLERS or parts[-1] in FILLERS:
         return [spelt]
     stems = "~" + " ".join(stem(part) for part in parts if part not in FILLERS)
@@ -170,10 +175,16 @@ def _value_names(columns: Sequence[Column]) -> dict[str, list[tuple[Column, Any]
     return names
 
 
-def _may_mean(written: str, value: str, is_label: bool) -> bool:
-    if written.lower() in FILLERS or is_cue(written):
+def _may_be_a_name(word: str) -> bool:
+    return word.endswith("est") and not re.fullmatch(cues.SURELY_SUPERLATIVE, word, re.X)
+
+
+def _may_mean(words: Words, start: int, end: int, value: str, is_label: bool) -> bool:
+    written = words.text[start:end]
+    if (written.lower() in FILLERS or is_cue(written)) and not _may_be_a_name(written.lower()):
         is_code = written.isupper() and written not in ("I", "A")
-        return written == value and (is_code or written in ("Yes", "No"))
+        is_name = len(written) > 1 and written.istitle() and words.before(start, r"\b(?-i:[a-z]+)")
+        return written == value and bool(is_code or is_name or written in ("Yes", "No"))
     if written.lower() in cues.SYNONYMS or singular(written.lower()) in cues.SYNONYMS:
         return True
     if len(written) < 3 or is_label:
@@ -193,8 +204,12 @@ def _partial(words: Words, columns: Sequence[Column]) -> list[Mention]:
         if text in FILLERS or is_idle or (text[0].isdigit() and len(text) < 4):
             continue
         alike = [c for c in columns if any(_is_alike(text, part) for part in parts_of(c.label))]
+        if not alike and len(text) > 2 and words.before(word.start, r"\d\+?"):  # As in "2-bed".
+            start = singular(text)
+            alike = [c for c in columns if c.is_measure and c.label.lower().startswith(start)]
         if usual := cues.COLUMN_WORDS.get(singular(text)):
             alike = [c for c in columns if {*usual} & {*parts_of(c.label)}] or alike
+        alike = alike or [c for c in columns if c.holds == "flag" and is_opposite(text, c)]
         if not alike and text.startswith("un"):
             gaps = (column for column in columns if column.facts.has_gaps)
             alike = [column for column in gaps if text[2:] in parts_of(column.label)]
@@ -210,6 +225,16 @@ def _partial(words: Words, columns: Sequence[Column]) -> list[Mention]:
             column, value = holders[0]
             found.append(Mention(start=word.start, end=word.end, columns=[column], values=[value]))
     return found
+
+
+def is_opposite(word: str, column: Column) -> bool:
+    """Such as "failed" for a flag called passed, and "unpaid" for one called paid."""
+    named = {stem(part) for part in parts_of(column.label)}
+    others = [second for first, second in cues.OPPOSITES if stem(first) == stem(word)]
+    others += re.findall(r"^(?:un|non)(\w+)", word)
+    bare = "".join(parts_of(column.label))
+    is_denied = any(stem(other) in named or other == bare for other in others)
+    return is_denied and stem(word) not in named
 
 
 def _is_alike(word: str, part: str) -> bool:

@@ -13,6 +13,9 @@ def with_pair(query: Query, draft: Draft) -> Query:
     is_change = draft.words.find(cues.CHANGE)
     if not (is_change or re.search(rf"\b(?:{cues.APART})\b", draft.words.text, re.I | re.X)):
         return query
+    ends = (rf"\b(?:{cue})\b" for cue in (cues.LOWEST, cues.HIGHEST))
+    if query.ranking and all(re.search(end, draft.words.text, re.I | re.X) for end in ends):
+        return replace(query, over_groups="range", ranking=None)
     values: tuple[object, ...] = ()
     if len(query.keys) == 1:
         key = query.keys[0]

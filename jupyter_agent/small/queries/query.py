@@ -126,6 +126,8 @@ class Query:
     new_column: str = ""
     #: What may say how to test and round: the request, and those that it follows up.
     text: str = ""
+    #: Its answer came with a warning, which holds for a follow-up too.
+    is_doubted: bool = field(default=False, compare=False)
 
     @property
     def columns(self) -> list[Column]:

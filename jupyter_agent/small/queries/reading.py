@@ -35,7 +35,8 @@ _SETTING = r"\b(?:in|for|among|during|within|of)(?:\ (?:the|all|our))?"
 
 
 def follows_up(request: str) -> bool:
-    return bool(re.search(cues.FOLLOWING, request.strip(), re.I | re.X))
+    own = re.sub(cues.ASIDE, "", request, flags=re.I | re.X)
+    return bool(re.search(cues.FOLLOWING, own.strip(), re.I | re.X))
 
 
 def read_request(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Draft:

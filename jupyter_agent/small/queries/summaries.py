@@ -115,8 +115,9 @@ def write_groups(cell: Cell) -> str:
         code = f"{code}.sort_values({order})"
     cell.lines.append(f"{name} = {code}")
     if query.over_groups:
-        words = f"{SUMMARIES[query.over_groups]} {title[0].lower()}{title[1:]} per {keys}:"
-        cell.say(words, f"round({name}.{query.over_groups}(), {places})")
+        word = "Range of the" if query.over_groups == "range" else SUMMARIES[query.over_groups]
+        code = figure(query.over_groups, name, query.text, has_gaps=False)
+        cell.say(f"{word} {title[0].lower()}{title[1:]} per {keys}:", f"round({code}, {places})")
         return name
     shown = name
     if ranking:

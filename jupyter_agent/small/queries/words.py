@@ -40,6 +40,8 @@ def in_digits(text: str) -> str:
     """A "one" is mostly a pronoun."""
     pattern = rf"(?i)\b(?:one(?=-| decimal)|(?<=than )one|{'|'.join(_NUMBERS[1:])})\b"
     text = re.sub(r"(?i)\bat least one\b", "a", text)
+    text = re.sub(r"(?i)\bhalf an hour\b", "30 minutes", text)
+    text = re.sub(r"(?i)\b(than|over|under|within|least) an hour\b", r"\1 1 hour", text)
     text = re.sub(r"(?i)\b(below|under|above|than) (?:zero|freezing)\b", r"\1 0", text)
     return re.sub(pattern, lambda found: str(_NUMBERS.index(found[0].lower()) + 1), text)
 
