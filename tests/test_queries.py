@@ -1,57 +1,25 @@
 """Typed queries: from a request to what its cell prints."""
 
-import io
 import re
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from random import Random
 
 import pandas as pd
 import pytest
 
 from jupyter_agent.small.filling import narrowed
-from jupyter_agent.small.plots import last_plot
 from jupyter_agent.small.queries.choosing import form_of
 from jupyter_agent.small.queries.doubts import left_out
 from jupyter_agent.small.queries.draft import UnfitError
 from jupyter_agent.small.queries.reading import read_request
 from jupyter_agent.small.queries.writing import code_of
 
+from support.queries import answer, library
+
 PHRASES = """how many|mean|total|which|by|per|pages|fine|stars|loans|readers|crime|Ely|town
     |not|no|over 3|2021|in March|(|)|*|-|and|top 2|most|plot|pie|scatter|share of|outliers
     |correlation|between|31 February 2021|since|weekday|renewed|x|odd|gone|t-test|change|'ly'
     |contains|never|each|percentile|difference|add a column|daily|who|list"""
-
-
-def library():
-    days = ["2021-01-04", "2021-01-09", "2021-03-02", "2022-03-07", "2022-03-08", "2022-11-30"]
-    loans = {
-        "reader_id": [1, 1, 2, 2, 2, 3],
-        "lent_on": days,
-        "genre": ["crime", "poetry", "crime", "crime", "travel", "poetry"],
-        "pages": [300, 80, 420, 360, 200, 40],
-        "Fine (EUR)": [0.0, 1.5, 4.0, 0.0, 2.5, 2.0],
-        "renewed": [True, False, True, True, False, False],
-        "stars": [4.0, None, 5.0, 3.0, None, 2.0],
-    }
-    readers = {
-        "reader_id": [1, 2, 3, 4],
-        "name": ["North Club", "South Club", "Night School", "Day School"],
-        "town": ["Ely", "Bath", "Ely", "Bath"],
-    }
-    return {"loans": pd.DataFrame(loans), "readers": pd.DataFrame(readers)}
-
-
-def answer(*requests, frames=None, choose=None):
-    """What the last request's cell prints. `choose` stands for the model."""
-    frames, query = frames or library(), None
-    for request in requests:
-        draft = read_request(request, frames, query)
-        form = form_of(draft)
-        query = form.query(choose(form) if form.is_open else "")
-        code = code_of(query, draft.family, frames)
-    with redirect_stdout(io.StringIO()) as printed:
-        exec(plot.before if (plot := last_plot(code)) else code, dict(frames))
-    return " ".join(printed.getvalue().split())
 
 
 @pytest.mark.parametrize(
@@ -138,7 +106,6 @@ def test_a_follow_up_keeps_what_it_does_not_change(requests, printed):
         "The rolling mean of pages",
         "Which genre gained the most pages from 2021 to 2022?",
         "Which towns have at least 3 loans?",
-        "Total fine over total pages",
         "How many loans are poetry or renewed?",
         "Total pages in January 2021 or March 2022",
         "How many readers have no crime loans?",

@@ -11,10 +11,10 @@ from typing import Any
 
 from ...agent.messages import Message
 from . import cues
-from .conditions import unexplained
 from .draft import Draft, UnfitError
 from .pairs import with_pair
 from .query import Column, Condition, Measure, Query
+from .unknown import unexplained
 from .words import parts_of
 
 LISTED_COLUMNS = 30
@@ -162,6 +162,8 @@ def _measure(measure: Measure) -> str:
     function, names = measure.function, ", ".join(map(_name, measure.columns))
     if function == "distinct":
         return f"COUNT(DISTINCT {names})"
+    if function == "ratio":
+        return " / ".join(f"SUM({_name(column)})" for column in measure.columns)
     if function == "share":
         function = "sum" if names else "count"
     return f"{_FUNCTIONS.get(function, function.upper())}({names or '*'})"

@@ -5,7 +5,8 @@ FUNCTIONS = {
     "std": r"standard\ deviations?|std|stdev|sd",
     "mean": r"mean|means|averages?|avg|typical(?:ly)?",
     "median": r"medians?",
-    "sum": r"total(?!\ (?:number|count))s?|sum|summed|altogether|combined",
+    "sum": r"total(?!\ (?:number|count))s?|sum|summed|altogether|combined|all\ told"
+    r"|adds?\ up\ to",
     "var": r"variance",
     "skew": r"skew\w*",
     "kurt": r"kurtosis",
@@ -64,9 +65,15 @@ CHOOSING = (
 WHEN = r"^when(?=\ (?:is|was|are|were|do|does|did|has|have)\b|'s)"
 #: What follows the thing that is ranked, as in "the shop with the most sales".
 WINNING = rf"(?:with|that|which|having)(?:\ \w+){{0,3}}\ (?:{SUPERLATIVE})"
+#: What may stand between a column's name and its value.
+LINKING = r"of|is|was|are|were|an?|the|that|it|has|have|had|at|score|values?|column"
 COMPARING = r"vs\.?|versus|compared?|than|both|each|differ\w*|respectively|separately"
+#: A flag is then wanted with each of its values.
+BOTH_SIDES = r"""vs\.?|versus|differ\w*|with\ (?:and|or)\ without|and\ non
+    |(?:and|with|to|than|against)\ (?:everyone\ else|the\ rest|the\ others)"""
 WEIGHING = rf"{COMPARING}|which|who|more|less|fewer|higher|lower|better|longer"
-CHANGE = r"""grow(?:th|n)?|grew|changed?|increased?|decreased?|declined?|gain(?:ed)?|rise
+CHANGE = r"""grow(?:th)?|grown(?!\ (?:on|in|at|with))|grew|changed?|increased?|decreased?
+    |declined?|gain(?:ed)?|rise
     |(?:go|went|gone)\ (?:up|down)|(?:rose|f[ae]ll|drop(?:ped)?)(?=\ from|\ by)"""
 #: It asks how far two figures are apart.
 APART = r"""how\ (?:much|many)\ (?:\w+\ )?(?:more|less|fewer|\w+er(?=\ .*than))
@@ -84,7 +91,7 @@ CHARTS = {
     "line": r"line(?:\ (?:chart|graph|plot))?(?!\ (?:items?|of))",
     "bar": r"bars?",
 }
-DRAWING = r"trend\ line|plot|chart|graph|draw|visuali[sz]e"
+DRAWING = r"trend\ line|plot|chart|graph(?:ic)?|draw|visuali[sz]e"
 
 #: What no query does. The model writes code for these.
 OTHER_WORK = r"""
@@ -103,20 +110,26 @@ OTHER_WORK = r"""
 #: What may come before a follow-up's own words.
 ASIDE = r"^(?:\W*(?:thanks|thank\ you|sorry|great|good|nice|cool|right|hm+|oops|wait|no)[.,!])+"
 FOLLOWING = r"""
-    ^\W*(?:and|actually|i\ meant?|now|again|also|leave\ out|exclude|without
+    ^\W*(?:and|actually|i\ (?:meant?|wanted)|do\ the\ same|excluding|leave\ (?:\w+\ ){1,3}out
+        |now|again|also|leave\ out|exclude|without
         |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
     |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
-        |(?:is|was|'s)\ (?:that|their|its)|(?:did|do|are|were|have)\ they|(?:are|were)\ their
+        |(?:is|was|does|'s)\ (?:that|their|its)|(?:did|do|are|were|have)\ they|(?:are|were)\ their
         |(?:break|split|plot|chart|show|do|draw|group)\ (?:that|it|this|those|them))\b
     |^[^.?!,]*\b(?:those(?!\ (?:who|with|that|in|aged))|them|that\ \w+'s)\b|\binstead\ of\b
-    |\b(?:too|as\ well|instead|the\ rest)\W*$
+    |^(?:\S+\ ){0,8}(?:too|as\ well|the\ rest)\W*$|^(?:\S+\ ){0,3}rather\ than\b|\binstead\W*$
 """
 #: Words that say nothing of the data, beside the ranker's fillers.
 IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need|want|know|like
     |thanks|pls|hi|hey|whats|data(?:set|frame)?|table|columns?|rows?|records?|values?|entries
     |overall|all|only|now|many|much|more|less|same|thing|split|break|down|yes|ever|got|make|see
     |here|name|number|but|m|ve|d|both|higher|lower|people|persons?|ones?"""
+#: These too change no answer, but unlike those they may be the name of a column.
+PLAIN = r"""per|vs|versus|between|against|across|through|during|over|every|single|whole|whatever
+    |re|ll|(?:do|did|is|are|was|were|have|has)n|taken|instead|actually|probably|sorry|meant|ok(?:ay)?|hm+|say|looks?|let|wants|new|kind
+    |com(?:e|es|ing)|came|go|goes|went|take|takes|took|brings?|brought|gets|made|makes|times?
+    |compared?|big|long|far|side|too|well|respectively|quick(?:ly)?|exactly|really|currently"""
 
 #: Words for the values that nearly every table of people has.
 SYNONYMS = {

@@ -180,11 +180,12 @@ def _read_named_parts(draft: Draft, date: Column) -> None:
         named["weekend"] = {f.start(): f[1].lower() == "end" for f in kinds}
     for part, values in named.items():
         draft.add_values(part_of(date, part), values)
-    clock = r"(before|after|at|from|until)\ (?:(\d\d?)(?::00)?\ ?(am|pm)|(\d\d?):00|noon|midday)"
+    lead = r"(?:(before|after|at|from|until)\ |(?=[\d:]+\ ?(?:am|pm)?\ or\ (?:later|after)))"
+    clock = rf"{lead}(?:(\d\d?)(?::00)?\ ?(am|pm)|(\d\d?):00|noon|midday)"
     for found in words.take_all(clock):
         is_morning = (found[3] or "").lower() == "am"
         hour = int(found[4]) if found[4] else int(found[2] or 12) % 12 + 12 * (not is_morning)
-        test = {"at": "==", "after": ">=", "from": ">="}.get(found[1].lower(), "<")
+        test = {"at": "==", "after": ">=", "from": ">="}.get((found[1] or "").lower(), "<")
         test = ">=" if words.after(found.end(), r"or\ (?:later|after)") else test
         draft.add_condition(found.start(), [Condition(part_of(date, "hour"), test, hour)])
 

@@ -2,12 +2,17 @@
 
 import re
 
-from .conditions import unexplained
+from . import cues
 from .draft import Draft
-from .mentions import find_mentions, is_cue
-from .query import Column, Query
+from .mentions import find_mentions, is_cue, may_be_a_name
+from .query import MOST_GROUPS, Column, Query
 from .statistics import TESTS
-from .words import Words
+from .unknown import unexplained
+from .words import Word, Words
+
+#: Half of all requests have one unknown word. With two, a wrong answer is twice as likely.
+DOUBTFUL_WORDS = 2
+NAMED_WORDS = 5
 
 #: One that says how to round, or which percentile, has been used.
 _NUMBER = re.compile(r"\b\d[\d,]*(?:\.\d+)?(?![.,]?\d|[ -](?:decimal|d\.?p)|st|nd|rd|th)")
@@ -17,6 +22,8 @@ _PERIODS = ("daily", "weekly", "monthly")
 def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
     doubts = {
         "The code takes no account of {}.": left_out(draft, query),
+        "These words were not understood: {}.": _strange_words(draft),
+        "There are many groups of {}, so only some are shown.": _crowded_keys(query),
         "The small model chose {}, which you didn't name.": guessed(draft, query) * was_asked,
         "Every row is within the limit on {}, which may be in another unit.": _idle_limits(query),
         "Those of {} that have no rows at all are left out.": _without_rows(query),
@@ -27,6 +34,19 @@ def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
     if not said and draft.earlier and draft.earlier.is_doubted:
         said = ["It builds on an answer that came with a warning."]
     return " ".join([*said, "Check that it answers your question."]) if said else ""
+
+
+def _strange_words(draft: Draft) -> list[str]:
+    found = [w for w in unexplained(draft) if not re.fullmatch(cues.PLAIN, w, re.I | re.X)]
+    words = [*dict.fromkeys(word for word in found if word.isalpha())]
+    return words[:NAMED_WORDS] if len(words) >= DOUBTFUL_WORDS else []
+
+
+def _crowded_keys(query: Query) -> list[str]:
+    is_listed = not (query.ranking or query.over_groups or query.chart)
+    return [
+        k.name for k in query.keys if is_listed and k.facts.distinct > MOST_GROUPS and not k.parts
+    ]
 
 
 def _without_rows(query: Query) -> list[str]:
@@ -82,17 +102,33 @@ def left_out(draft: Draft, query: Query) -> list[str]:
     found += [
         word.text
         for word in proper
-        if words.before(word.start, r"[a-z]\ ") and not is_cue(word.text)
+        if words.before(word.start, r"[a-z]\ ")
+        and (may_be_a_name(word.text.lower()) or not is_cue(word.text))
     ]
-    unknown = unexplained(draft)
-    for word in (
-        word for word in left if word.text in unknown
-    ):  # As in "the mean pay of managers".
-        is_rows = words.before(word.start, r"\b(?:of|for|among)") and words.after(
-            word.end, r"[.,?]|$"
-        )
-        found += [word.text] * bool(is_rows and query.measure.columns)
+    found += _unheard_denials(draft, query)
+    if query.measure.columns:
+        found += [word.text for word in left if _names_rows(draft, word)]
     return [*dict.fromkeys([*found, *_in_method(draft, used)])]
+
+
+def _names_rows(draft: Draft, word: Word) -> bool:
+    """As in "the mean pay of managers"."""
+    ending = r"[.,?]|$" + "|in|with|from" * word.text.endswith("s")
+    is_led = draft.words.before(word.start, r"\b(?:of|for|among)")
+    return bool(is_led and draft.words.after(word.end, ending) and word.text in unexplained(draft))
+
+
+def _unheard_denials(draft: Draft, query: Query) -> list[str]:
+    """A "not" that nothing in the query answers to would turn the question round."""
+    denies = any(
+        c.test in ("!=", "not in", "missing")
+        or (c.test == "==" and c.column.is_measure and c.value == 0)
+        or (c.column.holds == "flag" and c.value == (*c.column.facts.values, False)[0])
+        for c in query.conditions
+    )
+    if denies or any(key.holds == "flag" for key in query.keys) or draft.words.find(cues.MISSING):
+        return []
+    return [found[0] for found in draft.words.find_all(rf"(?<!,\ )(?:{cues.NEGATION})|\w+n't")]
 
 
 def _in_method(draft: Draft, used: set[Column]) -> list[str]:

@@ -65,7 +65,7 @@ class Draft:
         if re.search(r"\bbut\b", self.words.text[min(places) : max(places)]):
             raise UnfitError
         first, last, values = min(places), max(places), tuple(dict.fromkeys(places.values()))
-        if self.words.before(
+        if self.is_left_out(first) or self.words.before(
             first, rf"(?:{cues.NEGATION})(?:\ (?:in|from|on|an?|the|been|yet|include|count|for))*"
         ):
             test = "!=" if len(values) == 1 else "not in"
@@ -81,6 +81,11 @@ class Draft:
         for found in self.words.find_all("or"):
             if first < found.start() < last:
                 self.words.take(*found.span())
+
+    def is_left_out(self, position: int) -> bool:
+        """As in "leave the cats out"."""
+        is_led = self.words.before(position, r"\b(?:leav|tak|filter)\w*(?:\ the)?")
+        return bool(is_led and self.words.after(position, r"(?:\w+\ ){1,3}out"))
 
     def mention_after(self, position: int, between: str = "") -> Mention | None:
         """The next one, if only what `between` matches comes first."""

@@ -33,7 +33,8 @@ def _keep_conditions(draft: Draft, earlier: Query) -> None:
             kept[limits[-1]], value=kept[limits[-1]].value + (1 if shift[1] else -1)
         )
     is_narrowed = words.find(r"of\ (?:those|these|them|that)")
-    if not is_narrowed and words.find(r"overall|(?:of|for|across)\ all|everyone(?!\ else)"):
+    is_kept = is_narrowed or (words.find(cues.SHARE) and words.find(r"that|those|they"))
+    if not is_kept and words.find(r"overall|(?:of|for|across)\ all|everyone(?!\ else)"):
         return
     replacing = (c for c in new if c.test not in ("!=", "not in"))
     changed = {c.column for c in replacing if not (is_narrowed and c.column.is_measure)}

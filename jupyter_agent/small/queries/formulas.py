@@ -2,16 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import product
 
 from .draft import Draft, UnfitError
 from .mentions import Mention
-from .query import Column
+from .query import Column, Measure
 from .words import Words
 
 _OPERATORS = {
     "+": r"plus|\+",
     "-": r"minus|-(?=\ )",
-    "*": r"times|multiplied\ by|[*×]",
+    "*": r"times|multiplied\ by|[*×x]",
     "/": r"divided\ by|/|per|over",
 }
 _VERBS = {
@@ -33,6 +34,20 @@ def take_new_name(words: Words) -> str:
     for again in re.finditer(re.escape(name), words.text) if name else ():
         words.take(*again.span())
     return name
+
+
+def read_ratio(draft: Draft) -> None:
+    """A ratio of sums, which is no sum of ratios."""
+    for found in draft.words.find_all(rf"(?:{_OPERATORS['/']})\ total"):
+        sides = draft.mention_before(found.start()), draft.mention_after(found.end())
+        above, below = (side.measures if side else [] for side in sides)
+        pairs = [pair for pair in product(above, below) if pair[0] != pair[1]]
+        if not pairs or draft.measures:
+            raise UnfitError
+        draft.measures = [Measure("ratio", pair) for pair in pairs]
+        draft.words.take(*found.span())
+        for side in filter(None, sides):
+            side.is_used = True
 
 
 def read_formula(draft: Draft, name: str) -> list[Column]:
@@ -92,20 +107,23 @@ def _opens(draft: Draft, first: Mention | None) -> bool:
 
 def _is_operator(draft: Draft, found: re.Match[str]) -> bool:
     word, words = found[0].lower(), draft.words
+    if words.before(found.start(), ","):
+        return False
     before, after = (
         draft.mention_before(found.start()),
-        draft.mention_after(found.end(), "the|its|total"),
+        draft.mention_after(found.end(), "the|its"),
     )
-    if word not in ("per", "over", "times", "-"):
+    if word in ("plus", "+"):  # It may only mean "and".
+        is_number = words.after(found.end(), r"\d+")
+        return bool(is_number or any(side and side.measures for side in (before, after)))
+    if word not in ("per", "over", "times", "x", "-"):
         return True
     if not (before and before.measures and not words.before(found.start(), "many|of")):
         return False
-    if word in ("times", "-"):
+    if word in ("times", "x", "-"):
         return bool((after and after.measures) or words.after(found.end(), r"\d+"))
     if not (after and after.measures and after.measures != before.measures):
         return False
-    if words.after(found.end(), "total"):
-        raise UnfitError  # A ratio of sums is no sum of ratios.
     is_new = re.search(_CREATING, words.text, re.I | re.X)
     return bool(is_new) or not any(
         column.is_grouping or column.is_year for column in after.measures

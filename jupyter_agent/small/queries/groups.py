@@ -7,6 +7,7 @@ from . import cues
 from .draft import Draft, UnfitError
 from .mentions import Mention
 from .query import MOST_GROUPS, Column, Ranking
+from .words import Words
 
 _BETWEEN = r"the|each|their|its|our|of|different|single|types?|kinds?|and|main"
 #: After a word such as "by", these begin no name of a group.
@@ -26,8 +27,10 @@ def read_groups(draft: Draft) -> None:
     )
     for found in words.find_all("|".join(leads)):
         mention = _head(draft, _noun_after(draft, found))
-        if mention is None or (found[0].lower() == "which" and _is_unit(mention)):
+        if mention is None or _only_seems_to_name(draft, found, mention):
             _guess_key(draft, found)
+            if mention and not mention.measures:
+                mention.is_used = True
         elif not mention.is_used and _is_key(draft, found, mention):
             while mention and _add(draft, mention):
                 if not words.after(mention.end, r"and|then|by|[,&](?=\ )"):
@@ -58,6 +61,14 @@ def read_groups(draft: Draft) -> None:
             draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
 
 
+def _only_seems_to_name(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
+    """The "booking channel" is not booked_on, nor is "which area" the floor area."""
+    is_date = {column.holds for column in mention.columns if column.is_grouping} == {"date"}
+    is_modifier = draft.words.after(mention.end, rf"(?!(?:{_NO_NOUN}|dates?|days?)\b)[a-z]{{4,}}")
+    is_loose = is_date and not mention.is_used and (bool(is_modifier) or not mention.is_exact)
+    return is_loose or (lead[0].lower() == "which" and _is_unit(mention))
+
+
 def _noun_after(draft: Draft, lead: re.Match[str]) -> Mention | None:
     """As in "by transport mode", a word of her own may come first."""
     if mention := draft.mention_after(lead.end(), _BETWEEN):
@@ -80,8 +91,10 @@ def _guess_key(draft: Draft, lead: re.Match[str]) -> None:
     is_taken = any(end <= start <= end + 10 for start in draft.key_starts)
     is_taken = is_taken or (bool(draft.keys) and word in ("per", "each"))
     is_agent = word == "by" and words.before(lead.start(), _PARTICIPLE)
-    if is_firm and is_noun and not (is_taken or is_agent or draft.derived):
-        is_optional = word in ("by", "per", "each")
+    if word == "by":
+        is_noun = is_noun or words.after(end, r"(?:how|where)\ (?:they|it)")
+    is_optional = word in ("by", "per", "each")
+    if is_firm and is_noun and not (is_taken or is_agent or (draft.derived and is_optional)):
         if not (_groupings(draft) or is_optional):
             raise UnfitError
         draft.add_key(*_groupings(draft), *[None] * is_optional)
@@ -189,11 +202,7 @@ def read_ranking(draft: Draft) -> None:
         return
     if len(draft.keys) > 1 and words.find("per|each|within"):
         raise UnfitError  # It is a ranking within each group.
-    is_low = bool(
-        re.fullmatch(cues.LOWEST, found[3], re.I | re.X) or words.find("least|fewest|lowest")
-    )
-    if found[3].lower() in ("best", "worst") and re.search(rf"(?i)\b(?:{cues.ILLS})", words.text):
-        is_low = found[3].lower() == "best"
+    is_low = means_lowest(found[3], words) or bool(words.find(r"(?<!at\ )least|fewest|lowest"))
     skip = ("second", "third").index(found[1].lower()) + 1 if found[1] else 0
     sizes = (words.before(start, r"\bthe\ (\d+)") for start in draft.key_starts)
     size = next(filter(None, sizes), None)
@@ -202,3 +211,11 @@ def read_ranking(draft: Draft) -> None:
     ranking = Ranking(not is_low, int(found[2] or found[4] or (size[1] if size else 0)), skip)
     draft.query = replace(draft.query, ranking=ranking)
     words.take(*found.span())
+
+
+def means_lowest(superlative: str, words: Words) -> bool:
+    if superlative.lower() in ("best", "worst") and re.search(
+        rf"(?i)\b(?:{cues.ILLS})", words.text
+    ):
+        return superlative.lower() == "best"
+    return bool(re.fullmatch(cues.LOWEST, superlative, re.I | re.X))

@@ -1,18 +1,26 @@
-"""What a request wants worked out, and from which columns."""
+"""What a request wants worked out."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from itertools import product
 
 from . import cues
 from .dates import time_between
 from .draft import Draft, UnfitError
-from .mentions import Mention, find_mentions
-from .query import MOST_GROUPS, SUMMARIES, Column, Measure, Ranking
-from .words import MAX_CHARACTERS, Words, parts_of
+from .groups import means_lowest
+from .mentions import Mention
+from .operands import (
+    MOST_CANDIDATES,
+    counted_table,
+    in_details,
+    is_money,
+    listed_columns,
+    named_numbers,
+    operands_of,
+)
+from .query import MOST_GROUPS, SUMMARIES, Measure, Ranking
+from .words import MAX_CHARACTERS
 
-MOST_CANDIDATES = 40
 _ADJECTIVES = r"of|our|the|all|those|these|them|separate|different|distinct|unique|total"
 
 
@@ -29,7 +37,7 @@ def read_measure(draft: Draft) -> None:
     elif _asks_share(draft, functions):
         draft.measures = _shares(draft)
     elif words.find(cues.MISSING) and not (
-        draft.conditions or (_named(draft) and {*functions} - {"sum"})
+        draft.conditions or (named_numbers(draft) and {*functions} - {"sum"})
     ):
         named = (m.columns[0] for m in draft.unused if m.is_exact and m.columns)
         draft.measures = [Measure("missing", tuple(named))]
@@ -42,7 +50,7 @@ def read_measure(draft: Draft) -> None:
 
 def _asks_share(draft: Draft, functions: list[str]) -> bool:
     is_other = draft.derived or draft.words.find(cues.CHANGE)
-    is_summary = _named(draft) and {*functions} - {"sum"}
+    is_summary = named_numbers(draft) and {*functions} - {"sum"}
     return bool(draft.words.find(cues.SHARE)) and not (is_other or is_summary)
 
 
@@ -52,54 +60,16 @@ def _functions(draft: Draft, test: str) -> list[str]:
         for match in words.take_all(cue):
             found[match.start()] = name
     if not draft.query.ranking:
-        if words.find(rf"(?:second|third|\d(?:nd|rd|th))[- ](?:{cues.SUPERLATIVE})"):
+        if words.find(rf"(?:second|third|\d+(?:nd|rd|th)?)[- ](?:{cues.SUPERLATIVE})|top\ \d+"):
             raise UnfitError
-        for match in words.find_all(rf"({cues.LOWEST})|{cues.HIGHEST}"):
-            found[match.start()] = "min" if match[1] else "max"
+        for match in words.find_all(cues.SUPERLATIVE):
+            found[match.start()] = "min" if means_lowest(match[0], words) else "max"
     names = list(dict.fromkeys(found[start] for start in sorted(found)))
     if words.find(cues.COUNT) and words.find(rf"and\ (?:\w+\ ){{1,4}}(?:{cues.MONEY})"):
         names = names or ["sum"]  # As in "how many, and what are they worth".
-    elif words.find(cues.COUNT) and not _named(draft):
+    elif words.find(cues.COUNT) and not named_numbers(draft):
         names = [name for name in names if name != "sum"]  # As in "how many in total".
     return [name for name in names if not (test and name in ("iqr", "percentile", "sum"))]
-
-
-def _named(draft: Draft) -> list[Mention]:
-    """Those that name numbers, the surest first."""
-    named = [
-        m
-        for m in draft.unused
-        if m.measures and not (len(draft.mentions) > 1 and m.measures[0].is_year)
-    ]
-    # "Sales" may be the table and a column, and then it is what is counted.
-    return sorted(named, key=lambda mention: (not mention.is_exact, bool(mention.table)))
-
-
-def _operands(draft: Draft) -> list[Column]:
-    between, named = time_between(draft), _named(draft)
-    exact = [column for mention in named if mention.is_exact for column in mention.measures]
-    dates = {c for m in draft.mentions for c in m.columns if c.holds == "date"}
-    if draft.derived or exact or (between and len(dates) > 1):
-        return list(draft.derived) or list(dict.fromkeys(exact)) or between
-    if draft.earlier and not named and (before := draft.earlier.measure.columns):
-        return [before[0]]
-    text = draft.words.text
-    votes = Counter(c for m in named for _ in text[m.start : m.end].split() for c in m.measures)
-    partial = [column for column in votes if votes[column] == max(votes.values())]
-    own = [column for column in draft.numbers if column.table == _counted_table(draft)]
-    is_main = _counted_table(draft) == next(iter(draft.family.tables))
-    candidates = partial or (own if is_main else []) or draft.numbers
-    if draft.words.find(cues.MONEY):
-        candidates = [column for column in candidates if _is_money(column)] or candidates
-    detailed = [column for column in _in_details(draft) if column in candidates]
-    return detailed or candidates[:MOST_CANDIDATES] + between
-
-
-def _in_details(draft: Draft) -> list[Column]:
-    """The sentences on method often spell out a name that the question puts loosely."""
-    details = draft.request.partition("\n")[2]
-    mentions = find_mentions(Words(details), draft.family) if details else []
-    return [*dict.fromkeys(c for m in mentions if m.is_exact for c in m.measures)]
 
 
 def _summaries(draft: Draft, functions: list[str]) -> None:
@@ -111,28 +81,18 @@ def _summaries(draft: Draft, functions: list[str]) -> None:
     is_of_rows = counting and not (counted and counted.measures) and not time_between(draft)
     if first in ("mean", "median", "max", "min") and draft.keys and not query.ranking:
         is_many = all(key and (key.holds == "date" or key.facts.is_id) for key in draft.keys[0])
-        if per and not _named(draft) and (is_of_rows or (is_many and _counted_table(draft))):
+        if per and not named_numbers(draft) and (is_of_rows or (is_many and counted_table(draft))):
             draft.query, draft.measures = replace(query, over_groups=first), [Measure("count")]
             return
-    operands = _operands(draft)
+    operands = operands_of(draft)
     dates = [c for m in draft.unused for c in m.columns if c.holds == "date"]
-    if {*functions} <= {"min", "max"} and (words.find("earliest|latest") and not _named(draft)):
+    if {*functions} <= {"min", "max"} and (
+        words.find("earliest|latest") and not named_numbers(draft)
+    ):
         operands = dates or [column for column in draft.family.columns if column.holds == "date"]
-    others = _listed(draft) if not draft.derived else []
+    others = listed_columns(draft) if not draft.derived else []
     draft.query = replace(query, also=(*also, *["count"] * bool(is_of_rows)), others=(*others[1:],))
     draft.measures = [Measure(first, (column,)) for column in others[:1] or operands]
-
-
-def _listed(draft: Draft) -> list[Column]:
-    """As in "the mean of age and fare"."""
-    named = [m for m in draft.unused if m.is_exact and len(m.measures) == 1]
-    joined = [m for m in named[1:] if draft.mention_before(m.start, "and|,|the") in named]
-    return [*dict.fromkeys(m.measures[0] for m in named)] if joined else []
-
-
-def _counted_table(draft: Draft) -> str:
-    """The table whose rows the request speaks of first, other than as groups."""
-    return next((mention.table for mention in draft.unused if mention.table), "")
 
 
 def _noun_after(draft: Draft, position: int) -> Mention | None:
@@ -140,12 +100,16 @@ def _noun_after(draft: Draft, position: int) -> Mention | None:
     noun = draft.mention_after(position, _ADJECTIVES)
     while noun and noun.is_used:
         noun = draft.mention_after(noun.end)
+    head = draft.mention_after(noun.end) if noun and noun.table else None
+    if (
+        noun
+        and head
+        and head.measures
+        and not head.is_used
+        and draft.words.text[noun.end - 1] != "s"
+    ):
+        return head  # As in "order value".
     return noun
-
-
-def _is_money(column: Column) -> bool:
-    """Of these, nobody asks how many."""
-    return bool(cues.MONEY_NAMES & {*parts_of(column.label)})
 
 
 def _counts(draft: Draft) -> list[Measure]:
@@ -153,6 +117,8 @@ def _counts(draft: Draft) -> list[Measure]:
     counting, is_distinct = words.find(cues.COUNT), words.find(cues.DISTINCT)
     if not (cue := counting or is_distinct):
         return []
+    if counting and draft.derived and not re.search(r"\d", words.text):
+        return [Measure("sum", (column,)) for column in draft.derived]
     noun = _noun_after(draft, cue.end())
     before = draft.mention_before(cue.start())  # As in "employee count".
     noun = before if before and before.table and not (before.is_used or is_distinct) else noun
@@ -163,18 +129,29 @@ def _counts(draft: Draft) -> list[Measure]:
         named = noun.columns if noun else [c for m in draft.unused for c in m.columns]
         columns = named or [c for c in draft.family.columns if c.is_grouping]
         return [Measure("distinct", (column,)) for column in columns]
-    noun = noun or next((m for m in _named(draft) if words.after(m.start, "units|quantity")), None)
-    if noun and (summed := [c for c in noun.measures if noun.is_exact or not _is_money(c)]):
+    noun = noun or next(
+        (m for m in named_numbers(draft) if words.after(m.start, "units|quantity")), None
+    )
+    if noun and (summed := [c for c in noun.measures if noun.is_exact or not is_money(c)]):
         return [Measure("sum", (column,)) for column in summed]
     if noun and noun.is_exact and not draft.mention_after(noun.end):
         kinds = [c for c in noun.columns if c.holds == "category" and not c.facts.is_unique]
         is_plural = words.text[noun.start : noun.end].lower().endswith("s")
         if kinds and is_plural and not words.before(noun.start, "the"):
             return [Measure("distinct", (column,)) for column in kinds]
-    if draft.keys and all(key and key.facts.is_unique for key in draft.keys[0]) and _named(draft):
+    if (
+        draft.keys
+        and all(key and key.facts.is_unique for key in draft.keys[0])
+        and named_numbers(draft)
+    ):
         return []  # With one row a group, it is a column that holds the counts.
     is_later = counting and counting.start() > min(draft.key_starts, default=0)
-    if draft.query.ranking and is_later and cue[0].lower() == "how many":
+    is_named = any(mention.is_exact for mention in named_numbers(draft)) and not noun
+    if (
+        (draft.query.ranking or (draft.keys and is_named))
+        and is_later
+        and cue[0].lower() == "how many"
+    ):
         return []  # "..., and how many?" asks for whatever was ranked.
     return [Measure("count")]
 
@@ -187,7 +164,7 @@ def _shares(draft: Draft) -> list[Measure]:
     if noun and noun.table:
         draft.tables = [noun.table]
         return of_rows
-    named = [noun] if noun and noun.measures else _named(draft)
+    named = [noun] if noun and noun.measures else named_numbers(draft)
     if named and not found[0].lower().startswith("rate"):
         return [Measure("share", (column,)) for column in named[0].measures]
     if words.after(found.end(), rf"of\ (?:(?:the|our|all|total)\ )*(?:{cues.AMOUNTS})"):
@@ -197,8 +174,8 @@ def _shares(draft: Draft) -> list[Measure]:
 
 def _unsaid(draft: Draft) -> list[Measure]:
     """With no word for a function, the model chooses one."""
-    named, chart = _named(draft) or draft.derived, draft.query.chart
-    operands = _operands(draft)
+    named, chart = named_numbers(draft) or draft.derived, draft.query.chart
+    operands = operands_of(draft)
     if chart in ("hist", "box") or (chart and not draft.keys):
         return [Measure("median", (column,)) for column in operands]
     amount = re.search(r"(?i)\b(?:how much|the most|the least)\b", draft.words.text)
@@ -224,7 +201,7 @@ def _unsaid(draft: Draft) -> list[Measure]:
     is_counted = (rows and not draft.words.after(rows.end, cues.AMOUNTS)) or (kind and kind.is_used)
     is_size = rows and draft.words.before(rows.start, r"largest|biggest|smallest")
     if not named and (is_common or is_counted) and not is_size:
-        draft.tables = list(filter(None, [_counted_table(draft)]))
+        draft.tables = list(filter(None, [counted_table(draft)]))
         return [Measure("count")]
     ranking = draft.query.ranking
     alone = ("min" if ranking and not ranking.is_descending else "max",)
@@ -234,7 +211,7 @@ def _unsaid(draft: Draft) -> list[Measure]:
     is_amount = bool(draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}"))
     counts = [Measure("count")] * (
         not (
-            any(m.is_exact or not _is_money(m.measures[0]) for m in _named(draft))
+            any(m.is_exact or not is_money(m.measures[0]) for m in named_numbers(draft))
             or draft.derived
             or is_amount
             or {c.table for c in operands} <= single
@@ -259,7 +236,7 @@ def _tests(draft: Draft, test: str) -> list[Measure]:
         }
         return [Measure(test, pair)] * (len(pair) == 2)
     if test not in ("correlation", "line"):
-        return [Measure(test, (column,)) for column in _operands(draft)]
+        return [Measure(test, (column,)) for column in operands_of(draft)]
     sides = [list(draft.derived)] if draft.derived else []
     for mention in sorted(draft.unused, key=lambda mention: not mention.is_exact):
         if mention.measures and not any({*mention.measures} <= {*side} for side in sides):
@@ -273,7 +250,7 @@ def _tests(draft: Draft, test: str) -> list[Measure]:
         sides = [[column] for column in draft.earlier.measure.columns[: 2 - len(sides)]] + sides
     if not sides and not draft.words.find(r"between|against|vs|with|and|more"):
         raise UnfitError
-    every = _in_details(draft)[:2] if len(_in_details(draft)) > 1 else draft.numbers[:15]
+    every = in_details(draft)[:2] if len(in_details(draft)) > 1 else draft.numbers[:15]
     first, second, *_ = [*sorted(sides[:2], key=len), every, every]
     if len(sides) > 1:
         first, second = sides[:2]
@@ -295,9 +272,9 @@ def _inherit(draft: Draft) -> None:
         and re.search(r"(?i)\b(which|when|who|where)\b", draft.words.text)
     ):
         draft.query = replace(draft.query, ranking=Ranking(function == "max"))
-    if not (_named(draft) or draft.derived):
+    if not (named_numbers(draft) or draft.derived):
         draft.query, draft.measures = replace(draft.query, others=earlier.others), [earlier.measure]
     elif function in SUMMARIES or columns:
-        draft.measures = [Measure(function, (*columns[:-1], c)) for c in _operands(draft)]
+        draft.measures = [Measure(function, (*columns[:-1], c)) for c in operands_of(draft)]
     else:
         draft.measures = _unsaid(draft)

@@ -87,7 +87,20 @@ def find_mentions(words: Words, family: Family) -> list[Mention]:
         words.take(start, end)
         found.append(mention)
     found = sorted([*found, *_partial(words, family.columns)], key=lambda mention: mention.start)
-    return _without_glossed(words, found)
+    return _without_glossed(words, _with_heads(words, found))
+
+
+def _with_heads(words: Words, mentions: list[Mention]) -> list[Mention]:
+    """The "nightly rate" is rate_per_night, though there is a column of nights."""
+    kept: list[Mention] = []
+    for mention in mentions:
+        last = kept[-1] if kept and not words.text[kept[-1].end : mention.start].strip() else None
+        if last and last.measures and not mention.is_exact:
+            own = stem(words.text[last.start : last.end].lower())
+            if both := [c for c in mention.measures if own in map(stem, parts_of(c.label))]:
+                mention.start, mention.columns = kept.pop().start, both
+        kept.append(mention)
+    return kept
 
 
 def _without_glossed(words: Words, mentions: list[Mention]) -> list[Mention]:
@@ -124,7 +137,7 @@ def _keys(run: Sequence[Word]) -> list[str]:
     parts = [word.text.lower() for word in run]
     spelt = "".join(parts)
     if len(parts) == 1 and (is_cue(spelt) or spelt in FILLERS):
-        return [f"={run[0].text}", *[spelt] * _may_be_a_name(spelt)]
+        return [f"={run[0].text}", *[spelt] * may_be_a_name(spelt)]
     if parts[0] in FILLERS or parts[-1] in FILLERS:
         return [spelt]
     stems = "~" + " ".join(stem(part) for part in parts if part not in FILLERS)
@@ -175,13 +188,14 @@ def _value_names(columns: Sequence[Column]) -> dict[str, list[tuple[Column, Any]
     return names
 
 
-def _may_be_a_name(word: str) -> bool:
+def may_be_a_name(word: str) -> bool:
+    """Though it ends like a superlative."""
     return word.endswith("est") and not re.fullmatch(cues.SURELY_SUPERLATIVE, word, re.X)
 
 
 def _may_mean(words: Words, start: int, end: int, value: str, is_label: bool) -> bool:
     written = words.text[start:end]
-    if (written.lower() in FILLERS or is_cue(written)) and not _may_be_a_name(written.lower()):
+    if (written.lower() in FILLERS or is_cue(written)) and not may_be_a_name(written.lower()):
         is_code = written.isupper() and written not in ("I", "A")
         is_name = len(written) > 1 and written.istitle() and words.before(start, r"\b(?-i:[a-z]+)")
         return written == value and bool(is_code or is_name or written in ("Yes", "No"))
@@ -197,13 +211,15 @@ def _partial(words: Words, columns: Sequence[Column]) -> list[Mention]:
     found: list[Mention] = []
     for word in words.left():
         text = word.text.lower()
-        is_idle = is_cue(text) and text not in cues.COLUMN_WORDS
+        is_idle = is_cue(text) and text not in cues.COLUMN_WORDS and singular(text) != "rate"
         is_idle = is_idle or bool(
             words.after(word.start, r"(?:first|last|full)\ name|standard\ dev\w+")
         )
-        if text in FILLERS or is_idle or (text[0].isdigit() and len(text) < 4):
+        if text in FILLERS | {"per"} or is_idle or (text[0].isdigit() and len(text) < 4):
             continue
         alike = [c for c in columns if any(_is_alike(text, part) for part in parts_of(c.label))]
+        if singular(text) == "rate":  # Any other is a share.
+            alike = [column for column in columns if "rate" in parts_of(column.label)]
         if not alike and len(text) > 2 and words.before(word.start, r"\d\+?"):  # As in "2-bed".
             start = singular(text)
             alike = [c for c in columns if c.is_measure and c.label.lower().startswith(start)]

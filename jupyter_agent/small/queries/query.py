@@ -92,7 +92,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Measure:
-    #: One of SUMMARIES; count, distinct, share, missing or show; or a test, such as correlation.
+    #: One of SUMMARIES; count, distinct, share, ratio, missing or show; or a test.
     function: str
     columns: tuple[Column, ...] = ()
 

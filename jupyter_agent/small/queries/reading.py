@@ -6,24 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from . import cues
-from .conditions import (
-    guesses,
-    read_flags,
-    read_numbers,
-    read_text,
-    read_values,
-    unexplained,
-)
+from .conditions import read_flags, read_text, read_values
 from .dates import read_dates
 from .draft import Draft, UnfitError
 from .following import carry_over
-from .formulas import read_formula, take_new_name
+from .formulas import read_formula, read_ratio, take_new_name
 from .groups import read_chart_groups, read_groups, read_ranking
+from .limits import read_numbers
 from .logic import read_logic
 from .measures import read_measure
 from .mentions import find_mentions
 from .query import MAX_KEYS, Condition, Query
 from .tables import families
+from .unknown import guesses, unexplained
 from .unmatched import read_unmatched
 from .words import MAX_CHARACTERS, Words, in_digits, parts_of, what_is_asked, without_slips
 
@@ -61,7 +56,9 @@ def _read(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Dra
     if is_other or not (draft.mentions or earlier or _asks_figure(draft)):
         raise UnfitError
     _read_chart(draft)
-    draft.derived = read_formula(draft, new_name)
+    read_ratio(draft)
+    if not draft.measures:
+        draft.derived = read_formula(draft, new_name)
     read_text(draft)
     read_values(draft)
     read_dates(draft)
@@ -74,7 +71,8 @@ def _read(request: str, frames: Mapping[str, Any], earlier: Query | None) -> Dra
     if earlier:
         carry_over(draft, earlier)
     read_ranking(draft)
-    read_measure(draft)
+    if not draft.measures:
+        read_measure(draft)
     if not draft.measures or len(draft.keys) > MAX_KEYS:
         raise UnfitError
     _read_the_rest(draft)
@@ -109,7 +107,7 @@ def _begin(request: str, frames: Mapping[str, Any], earlier: Query | None) -> tu
 
 def _asks_figure(draft: Draft) -> bool:
     asking = [*cues.FUNCTIONS.values(), *cues.TESTS.values(), cues.COUNT, cues.SHARE, cues.MISSING]
-    return bool(draft.words.find("|".join([*asking, cues.SUPERLATIVE])))
+    return bool(draft.words.find("|".join([*asking, cues.SUPERLATIVE, r"how\ much"])))
 
 
 def _read_chart(draft: Draft) -> None:

@@ -10,6 +10,7 @@ from .query import SUMMARIES, Column, Query
 SHOWN_GROUPS = 14
 RUNNERS_UP = 4
 SHOWN_ROWS = 10
+RATIO_PLACES = 6
 
 _CODE = {
     "range": "{0}.max() - {0}.min()",
@@ -35,6 +36,8 @@ def figure(function: str, values: str, text: str, *, has_gaps: bool) -> str:
 def heading(function: str, column: Column | None, query: Query) -> str:
     if function == "count" or column is None:
         return f"Number of rows in {query.table}"
+    if function == "ratio":
+        return " / ".join(f"Total {side.name}" for side in query.measure.columns)
     if function == "distinct":
         return f"Number of different {column.name}"
     word = f"Quantile {quantile(query.text):g}" if function == "percentile" else SUMMARIES[function]
@@ -67,6 +70,9 @@ def write_whole(cell: Cell) -> None:
     labels = f"[[{', '.join(map(cell.label, measure.columns))}]]" * bool(measure.columns)
     if measure.function == "share":
         _share(cell)
+    elif measure.function == "ratio":
+        title, code = _ratio(cell, cell.rows)
+        cell.say(f"{title}:", f"round({code}, {RATIO_PLACES})")
     elif measure.function == "show":
         cell.lines.append(f"print({cell.rows}{labels}.head({SHOWN_ROWS}).to_string(index=False))")
     elif measure.function == "missing":
@@ -82,6 +88,12 @@ def write_whole(cell: Cell) -> None:
             say_figures(cell, functions, column, cell.of(column))
     if not query.conditions and "count" in (measure.function, *query.also):
         cell.say(f"{heading('count', None, query)}:", f"len({cell.rows})")
+
+
+def _ratio(cell: Cell, rows: str) -> tuple[str, str]:
+    above, below = cell.query.measure.columns
+    code = f"{rows}[{cell.label(above)}].sum() / {rows}[{cell.label(below)}].sum()"
+    return heading("ratio", above, cell.query), code
 
 
 def _share(cell: Cell) -> None:
@@ -107,7 +119,8 @@ def write_groups(cell: Cell) -> str:
     query, name = cell.query, cell.free("summary")
     title, code = _grouped(cell)
     column = next(iter(query.measure.columns), None)
-    places = 2 if query.measure.function == "share" else decimals(query.text, column)
+    fixed = {"share": 2, "ratio": RATIO_PLACES}
+    places = fixed.get(query.measure.function, decimals(query.text, column))
     keys, ranking = " and ".join(key.name for key in query.keys), query.ranking
     is_ordered = len(query.keys) > 1 or query.keys[0].holds != "category"
     if "DataFrame" not in code[:15] and (ranking or not is_ordered):
@@ -149,6 +162,9 @@ def _grouped(cell: Cell) -> tuple[str, str]:
     groups = f"{cell.rows}.groupby({by}{observed})"
     if measure.function == "count":
         return heading("count", None, query), f'{groups}.size().rename("count")'
+    if measure.function == "ratio":
+        title, code = _ratio(cell, groups)
+        return title, f"({code})"
     if measure.function == "share":
         parts = [condition for condition in query.conditions if condition.is_part]
         if parts and not measure.columns:

@@ -177,7 +177,26 @@ def _lookup(source: Table, target: Table) -> Lookup | None:
                 used = source.frame[column.label].iloc[:ROWS_READ].dropna()
                 if used.isin(target.frame[key.label]).mean() > 0.5:
                     return Lookup(column.label, target.name, key.label)
-    return None
+    return None if shared else _lookup_by_values(source, target)
+
+
+def _lookup_by_values(source: Table, target: Table) -> Lookup | None:
+    """Such as dest and an airport's code. With origin too, it can't be told which is meant."""
+    keys = [key for key in target.columns[:1] if key.facts.is_unique and _is_text(key)]
+    found = [
+        Lookup(column.label, target.name, key.label)
+        for key in keys
+        if target.code == target.name and target.frame[key.label].is_unique
+        for column in source.columns
+        if _is_text(column) and column.facts.distinct > 2 and not column.facts.is_unique
+        if {*column.facts.values} <= {*key.facts.values}
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _is_text(column: Column) -> bool:
+    is_plain = column.holds == "category" and column.formula == "{}"
+    return is_plain and all(isinstance(value, str) for value in column.facts.values)
 
 
 def _as_key(column: Column) -> Column:

@@ -15,6 +15,7 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bNo\.)(?<!\bvs\.)(?<!\d\.)\s+(?=[A-Z
 _ON_METHOD = re.compile(
     r"(?i)^(?:use(?!.*\bonly\b)|round|assume|apply|treat|count an?|drop rows|include all)\b"
     r"|^(?:do not|don't) (?!include|count)"
+    r"|^(?:count|include)\b.*\b(?:too|as well)\W*$"
     r"|^(?:ignore|skip)\b.*\b(?:missing|null|nan)s?\b"
     r"|^(?:report|give|run)\b.*\b(?:p-value|decimals?|test)\b(?!.*\bmean\b)"
 )
@@ -38,7 +39,9 @@ def singular(word: str) -> str:
 
 def in_digits(text: str) -> str:
     """A "one" is mostly a pronoun."""
-    pattern = rf"(?i)\b(?:one(?=-| decimal)|(?<=than )one|{'|'.join(_NUMBERS[1:])})\b"
+    pattern = (
+        rf"(?i)\b(?:one(?=-(?!off|time|way)| decimal)|(?<=than )one|{'|'.join(_NUMBERS[1:])})\b"
+    )
     text = re.sub(r"(?i)\bat least one\b", "a", text)
     text = re.sub(r"(?i)\bhalf an hour\b", "30 minutes", text)
     text = re.sub(r"(?i)\b(than|over|under|within|least) an hour\b", r"\1 1 hour", text)
@@ -72,7 +75,10 @@ def what_is_asked(request: str) -> str:
     narrowing = [sentence for sentence in later if re.match(r"(?i)only|just", sentence)]
     asked = " ".join([head, *(s for s in rest if not _ON_METHOD.search(s)), *narrowing])
     return re.sub(
-        r"(?i)\binstead of [\w ]+|, not (?:an? |in )?(?:percent|count|total|mean)\w*", "", asked
+        r"(?i)\b(?:instead of|rather than) [\w ]+|, including [\w ]+"
+        r"|, not (?:an? |in |the )?(?:percent|count|total|mean|average|median)\w*",
+        "",
+        asked,
     )
 
 
