@@ -184,6 +184,12 @@ def test_a_skill_with_no_keywords_is_matched_by_its_name_and_description(home, r
     assert getattr(shelf().matcher.best(request_), "name", None) == name
 
 
+def test_a_files_name_asks_for_no_skill(home):
+    matcher = shelf().matcher
+    assert matcher.best("Write the report").name == "write-report"
+    assert matcher.best("Write the REPORT.md file's first line in capitals") is None
+
+
 def test_the_manuals_skill_runs(home):
     page = (Path(__file__).parents[1] / "docs/skills.md").read_text("utf-8")
     (_, instructions), (_, steps) = re.findall(r"(?ms)^(`+)markdown\n(.*?)^\1$", page)

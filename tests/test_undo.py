@@ -235,3 +235,8 @@ def test_the_cells_rebuild_the_kernel_unless_something_was_reported(
         elif told and dice.random() < 0.5:
             check()
     check()
+
+
+def test_what_a_step_imports_is_not_listed_as_created(kernel, model):
+    model.script(code("from math import sqrt\nfrom pathlib import Path\ndef own(): ..."), "Done.")
+    assert "Created: own\n" in kernel.ask("Define it.").text + "\n"

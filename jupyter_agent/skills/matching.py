@@ -15,6 +15,9 @@ MAX_GAP = 2
 #: Without keywords, a description must have so many of the request's terms, and such a share.
 MIN_SHARED, MIN_SHARE = 3, 0.6
 
+# To open report.md is not to ask for a report. The ending stays, as it may say which skill.
+_FILE_NAME = re.compile(r"(?<![\w-])[\w-]+(?=\.(?:md|txt|csv|tsv|json|xlsx?|py|html|pdf|sql)\b)")
+
 
 class Matcher:
     def __init__(self, skills: Mapping[str, Skill]) -> None:
@@ -24,7 +27,7 @@ class Matcher:
         )
 
     def best(self, request: str) -> Skill | None:
-        request = request[:MAX_QUERY_CHARACTERS]
+        request = _FILE_NAME.sub("", request[:MAX_QUERY_CHARACTERS])
         asked = terms(request)
         hits = self._index.search(request)
         named = (hit for hit in hits if _is_named(hit.key, request))

@@ -1,7 +1,7 @@
 """A run's changes to variables, and an undo's, in words."""
 
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from ..data.values import listed
@@ -18,6 +18,7 @@ def variables_line(journal: Journal) -> str:
     deleted = [name for name, (_, after) in pairs.items() if after is UNBOUND]
     in_place = {name for name in journal.changed | journal.lost.keys() if name.isidentifier()}
     changed = sorted((pairs.keys() | in_place) - {*created, *deleted})
+    created = [name for name in created if not _is_imported(pairs[name][1])]
     groups = {"Created": created, "Changed": changed, "Deleted": deleted}
     return " · ".join(f"{verb}: {listed(names)}" for verb, names in groups.items() if names)
 
@@ -49,6 +50,11 @@ def warnings(
 
 def _is_news(name: str, value: object) -> bool:
     return not name.startswith("_") and not issubclass(type(value), ModuleType)
+
+
+def _is_imported(value: Any) -> bool:
+    is_code = issubclass(type(value), type | FunctionType | BuiltinFunctionType)
+    return is_code and value.__module__ != "__main__"
 
 
 def _rows_lost(name: str, old: Any, new: Any) -> str:
