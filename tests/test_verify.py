@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import nbformat
 import psutil
@@ -259,7 +260,9 @@ def test_an_interrupt_ends_the_kernel_and_writes_nothing(tmp_path):
         "--verify",
     ]
     environment = os.environ | {"TMPDIR": str(scratch)}
-    with subprocess.Popen(command, cwd=tmp_path, env=environment) as process:
+    # Tests that a script starts in the background inherit a SIGINT that is ignored.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, preexec_fn=heeding) as process:
         wait_until(lambda: [*scratch.glob(f"*/root{tmp_path}/began")])
         (child,) = psutil.Process(process.pid).children()
         process.send_signal(signal.SIGINT)

@@ -110,8 +110,8 @@ OTHER_WORK = r"""
 #: What may come before a follow-up's own words.
 ASIDE = r"^(?:\W*(?:thanks|thank\ you|sorry|great|good|nice|cool|right|hm+|oops|wait|no)[.,!])+"
 FOLLOWING = r"""
-    ^\W*(?:and|actually|i\ (?:meant?|wanted)|do\ the\ same|excluding|leave\ (?:\w+\ ){1,3}out
-        |now|again|also|leave\ out|exclude|without
+    ^\W*(?:and|actually|i\ (?:meant?|wanted)|do\ the\ same|excluding|leave\ (?:\w+\ ){0,3}out
+        |now|again|also|exclude|without
         |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
     |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
@@ -127,7 +127,8 @@ IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need
     |here|name|number|but|m|ve|d|both|higher|lower|people|persons?|ones?"""
 #: These too change no answer, but unlike those they may be the name of a column.
 PLAIN = r"""per|vs|versus|between|against|across|through|during|over|every|single|whole|whatever
-    |re|ll|(?:do|did|is|are|was|were|have|has)n|taken|instead|actually|probably|sorry|meant|ok(?:ay)?|hm+|say|looks?|let|wants|new|kind
+    |re|ll|(?:do|did|is|are|was|were|have|has)n|taken|instead|actually|probably|sorry|meant
+    |ok(?:ay)?|hm+|say|looks?|let|wants|new|kind
     |com(?:e|es|ing)|came|go|goes|went|take|takes|took|brings?|brought|gets|made|makes|times?
     |compared?|big|long|far|side|too|well|respectively|quick(?:ly)?|exactly|really|currently"""
 
