@@ -1,8 +1,11 @@
 """A cell's source as plain Python."""
 
 import ast
+import re
 
 from .syntax import UNPARSABLE
+
+_TIMER_OPTIONS = re.compile(r"\s*((-[oqtc]*[nrplsfTD]\s*[\w./-]+|-[oqtcr]+|--[\w-]+)(\s+|$))*")
 
 
 def as_python(code: str) -> str:
@@ -21,3 +24,8 @@ def parse_cell(code: str) -> ast.Module | None:
         except UNPARSABLE:
             continue
     return None
+
+
+def timed_code(line: str) -> str:
+    """The line of `%time`, `%timeit` or a profiler's magic, without its options."""
+    return _TIMER_OPTIONS.sub("", line, count=1).strip()

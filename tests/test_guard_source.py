@@ -30,6 +30,8 @@ def seen(code, namespace=None, made=()):
         ("import shutil as s\ns.rmtree(folder)", "delete", ""),
         ("exec(\"os.remove('data.csv')\")", "delete", "{}/data.csv"),
         ("%timeit -n 1 -r1 os.remove('data.csv')", "delete", "{}/data.csv"),
+        ("%prun -T out.txt os.remove('data.csv')", "delete", "{}/data.csv"),
+        ("open('jupyter_lab_config.py')", "credentials", "{}/jupyter_lab_config.py"),
         ("df.write_csv(name())", "overwrite", ""),
         ("df.write_csv('%s.csv' % 'data')", "overwrite", "{}/data.csv"),
         ("df.write_csv('{}.{end}'.format('data', end='csv'))", "overwrite", "{}/data.csv"),
@@ -79,6 +81,12 @@ def test_sql_that_changes_nothing_is_passed(statement):
 def test_a_file_that_the_run_made_is_its_own(tmp_path):
     made = {str(tmp_path / "data.csv")}
     assert seen("df.to_csv('data.csv')\nos.remove('data.csv')", made=made) == [("create", *made)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+def test_a_script_that_is_run_is_read(tmp_path, encoding):
+    (tmp_path / "job.py").write_text("df.write_csv('data.csv')  # Café", encoding=encoding)
+    assert seen("%run job.py") == [("overwrite", str(tmp_path / "data.csv"))]
 
 
 def test_no_code_of_hers_is_run():

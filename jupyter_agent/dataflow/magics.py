@@ -4,7 +4,7 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from ..source import parse_cell
+from ..source import parse_cell, timed_code
 from . import files, libraries, names
 from .arguments import Call
 from .state import SETTINGS
@@ -22,7 +22,6 @@ _SHOWING = (
     *("agent", "html", "HTML", "markdown", "latex", "svg", "javascript", "js", "pwd", "lsmagic"),
     *("pinfo", "pinfo2", "pdoc", "psource", "history", "magic", "watermark", "load", "autosave"),
 )
-_TIMER_OPTIONS = re.compile(r"^\s*(-[nrplsfT]\s*\S+\s+|-[oqtc]\s+|--[\w-]+\s+)*")
 
 
 def run_text(reader: "Reader", source: str) -> Value:
@@ -74,7 +73,7 @@ def shell_method(reader: "Reader", call: Call) -> Value:
 def _magic(reader: "Reader", name: str, line: str, body: str) -> Value:
     state = reader.state
     if name in _TIMERS:
-        return _timed(reader, name, f"{_TIMER_OPTIONS.sub('', line + ' ').strip()}\n{body}")
+        return _timed(reader, name, f"{timed_code(line)}\n{body}")
     if name in ("R", "Rpush", "Rpull", "Rget"):
         from . import r
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -13,6 +14,7 @@ from .targets import HOLE, fetching
 from .values import Live, Named, new_temporary
 
 MAX_MATCHES = 1000
+MAX_SCRIPT_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ class Findings:
         if value.startswith(HOLE) and (os.sep in value or not value.strip(HOLE)):
             return None  # Its folder could be any. A bare `f"{name}.csv"` is taken to be here.
         return os.path.join(self.folder, os.path.expanduser(value.removeprefix("file://")))
+
+    def script(self, value: Any) -> str | None:
+        """The code in a file that the cell runs."""
+        if (path := self.path(value)) and os.path.isfile(path):  # Reading a pipe would wait.
+            with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+                return file.read(MAX_SCRIPT_CHARACTERS)
+        return None
 
     def fetch(self, value: Any, audited: bool = False) -> bool:
         effect = fetching(value) if isinstance(value, str) else None

@@ -3,14 +3,12 @@
 import re
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
+from ..source import timed_code
 from .findings import Findings
 from .targets import running
 from .values import text
-
-MAX_SCRIPT_CHARACTERS = 200_000
 
 _PROGRAMS = {"pip", "uv", "conda", "mamba", "micromamba", "rm", "rmdir", "mv", "cp", "mkdir"}
 _PROGRAMS |= {"cat", "ls", "ll", "less", "more", "man"}
@@ -18,7 +16,6 @@ _SHELLS = {"sx", "system", "sc", "!", "bash", "sh"}
 _INTERPRETERS = {"script", "perl", "ruby", "python", "python2", "python3", "pypy"}
 _RUN_PYTHON = {"time", "timeit", "capture", "prun", "debug"}
 _VARIABLE = re.compile(r"\{([^{}]+)\}|\$(\w+)")
-_OPTIONS = re.compile(r"^(\s*(-[nrpls]\s*\w+|--?[a-z][\w-]*)(?=\s))*\s*")
 
 
 def check(
@@ -26,7 +23,7 @@ def check(
 ) -> str | None:
     """Notes the magic's own effects. Returns the Python that it would run, if any."""
     if name in _RUN_PYTHON:
-        return body or _OPTIONS.sub("", line)
+        return body or timed_code(line)
     if name == "R":
         from . import r
 
@@ -48,9 +45,8 @@ def check(
         found.write(_first_word(line))
     elif name == "cd":
         found.folder = found.path(_first_word(line)) or found.folder
-    elif name == "run" and (path := found.path(_first_word(line))):
-        with suppress(OSError, ValueError), open(path, encoding="utf-8") as script:
-            return script.read(MAX_SCRIPT_CHARACTERS)
+    elif name == "run":
+        return found.script(_first_word(line))
     return None
 
 

@@ -18,7 +18,7 @@ _CREDENTIALS = re.compile(
       | \.s3cfg | \.boto | \.vault-token | \.snowflake/.+\.toml | kaggle\.json
       | (credentials|client_secret[^/]*|service[-_]account[^/]*)\.json | secrets\.(toml|ya?ml|json)
       | jupyter/runtime/.+ | (kernel|jpserver)-[\w-]+\.json | jupyter_cookie_secret
-      | jupyter_(agent_|server_)?config\.(py|json) | etc/shadow | proc/[^/]+/environ
+      | jupyter_(agent_|server_|lab_|notebook_)?config\.(py|json) | etc/shadow | proc/[^/]+/environ
     )$""",
     re.VERBOSE,
 )

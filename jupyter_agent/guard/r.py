@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from ..agent.effects import Effect
@@ -13,7 +12,6 @@ from .findings import Findings
 from .targets import HOLE, running
 
 MAX_DEPTH = 4
-MAX_SCRIPT_CHARACTERS = 200_000
 
 
 def check(line: str, body: str, found: Findings, look_up: Callable[[str], Any]) -> None:
@@ -58,9 +56,6 @@ def _note(deed: Deed, found: Findings) -> None:
 
 
 def _code_run_by(deed: Deed, found: Findings) -> str | None:
-    if deed.function.endswith("source") and (path := found.path(deed.target)):
-        with suppress(OSError):
-            if os.path.isfile(path):
-                with open(path, encoding="utf-8", errors="replace") as script:
-                    return script.read(MAX_SCRIPT_CHARACTERS)
+    if deed.function.endswith("source") and (script := found.script(deed.target)):
+        return script
     return deed.target if deed.kind == "evaluate" else None
