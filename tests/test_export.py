@@ -150,6 +150,21 @@ def test_a_script_runs_under_plain_python(tmp_path):
     assert "cell-id" not in path.read_text()
 
 
+def test_a_script_fills_in_variables_as_ipython_does(tmp_path):
+    cells = [
+        ran("word = 'outer'\ndef say(word, own):\n    !echo $word $own/a\nsay('inner', 'b')"),
+        ran("%env COLOUR=red\n!echo ${COLOUR}\n!echo $$COLOUR {word[:3]!r}"),
+        ran("%%writefile {word}.txt\none"),
+        ran("%%writefile outer.txt -a\ntwo"),
+        ran("%prun -q -T profile.txt print(open('outer.txt').read().split())"),
+    ]
+    _, path = exported(tmp_path, cells, "out.py")
+    command = [sys.executable, "-I", "-S", "-u", path]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    expected = ["inner b/a", "red", "red out", "['one', 'two']"]
+    assert done.stdout.splitlines() == expected, done.stderr
+
+
 def test_a_script_is_refused_by_the_names_of_its_magics(tmp_path):
     with pytest.raises(AgentError, match=r"%%sql in cell 1, %store in cell 3\b"):
         exported(tmp_path, [ran("%%sql\nSELECT 1"), ran("x = 1"), ran("%store x")], "out.py")

@@ -6,7 +6,7 @@ import shlex
 
 from ..notebook.cells import commented
 from ..r.magic import read_magic
-from ..source import as_python
+from ..source import as_python, timed_code
 
 #: By name. A script starts with those that it uses.
 HELPERS = {
@@ -37,6 +37,26 @@ HELPERS = {
         lines = done.stdout.splitlines()
         forms = {"l": lines, "n": "\\n".join(lines), "s": " ".join(lines)}
         return type("Lines", (list,), forms)(lines)''',
+    "with_variables": r'''def with_variables(text):
+    """Fill in `{value}` and `$name` as IPython does: all of them, or none if one fails."""
+    import re
+    import string
+    import sys
+
+    names, formatter, filled = {**globals(), **sys._getframe(1).f_locals}, string.Formatter(), ""
+
+    def after_dollar(found):
+        return found[1] if found[1].startswith("$") else str(eval(found[1], names))
+
+    try:
+        for words, code, rest, conversion in formatter.parse(text):
+            filled += re.sub(r"\$(\$?[\w.]+)(?=([^']*'[^']*')*[^']*$)", after_dollar, words)
+            if code is not None:
+                value = eval(f"{code}:{rest}" if rest else code, names)
+                filled += str(formatter.convert_field(value, conversion))
+    except Exception:
+        return text
+    return filled''',
     "run_r": '''def run_r(code, inputs={}, outputs=()):
     """Run R code, as `%%R` does. Its plots go to Rplots.pdf."""
     from rpy2 import rinterface, robjects
@@ -69,7 +89,6 @@ _NO_EFFECT = {
 _SHOWN_TEXT = ("html", "HTML", "markdown", "latex", "svg", "javascript", "js")
 _COMMANDS = ("ls", "cat", "cp", "mv", "rm", "mkdir", "rmdir")
 _TIMERS = ("time", "timeit", "prun")
-_IN_COMMAND = re.compile(r"\{\{|\}\}|\$\$|\{([^{}]+)\}|\$([A-Za-z_][\w.]*)")
 
 
 class UntranslatableError(Exception):
@@ -129,7 +148,7 @@ def _line_magic(name: str, line: str) -> str:
     if name in _NO_EFFECT:
         return commented(f"%{name} {line}")
     if name in _TIMERS:
-        return translate(as_python(re.sub(r"^(-[nrpsl] ?\w+\s+|-[tcqo]\s+)*", "", line))).strip()
+        return translate(as_python(timed_code(line))).strip()
     if name in _COMMANDS:
         return f"shell({_expanded(f'{name} {line}'.strip())})"
     if name == "pwd":
@@ -149,7 +168,7 @@ def _line_magic(name: str, line: str) -> str:
 
 def _cell_magic(name: str, line: str, body: str) -> str:
     if name in _TIMERS or (name == "capture" and not re.search(r"(^|\s)\w", line)):
-        setup = f"{_line_magic(name, line + ' ')}\n" if name == "timeit" else ""
+        setup = f"{_line_magic(name, line)}\n" if name == "timeit" else ""
         return (setup + translate(as_python(body))).strip("\n")
     if name in _SHOWN_TEXT:
         return commented(body.rstrip())
@@ -162,31 +181,17 @@ def _cell_magic(name: str, line: str, body: str) -> str:
         return (
             f"import subprocess\nsubprocess.run([{name!r}], input={body!r}, text=True, check=True);"
         )
-    if name in ("writefile", "file") and (found := re.fullmatch(r"(-a\s+)?([^-].*)", line)):
-        path, mode = shlex.split(found[2])[0], "a" if found[1] else "w"
-        return (
-            f'with open({path!r}, "{mode}", encoding="utf-8") as _file:\n    _file.write({body!r})'
-        )
+    if name in ("writefile", "file"):
+        words = shlex.split(line)
+        paths = [word for word in words if word not in ("-a", "--append")]
+        if len(paths) == 1:
+            path = f"os.path.expanduser({_expanded(paths[0])})"
+            mode = "w" if paths == words else "a"
+            opening = f'with open({path}, "{mode}", encoding="utf-8") as _file:'
+            return f"import os\n{opening}\n    _file.write({body!r})"
     raise UntranslatableError(f"%%{name}")
 
 
-def _expanded(command: str) -> str:
-    """An expression for the command, with `{value}` and `$name` filled in as IPython does."""
-    parts, position = [], 0
-    for found in _IN_COMMAND.finditer(command):
-        if found[2] and command.count("'", 0, found.start()) % 2:
-            continue
-        if found[2]:  # Without such a variable, it is the shell's.
-            name, dot, rest = found[2].partition(".")
-            value = f"str({found[2]}) if {name!r} in globals() else {found[0]!r}"
-            value = f"({value})" if dot or rest else f"str(globals().get({name!r}, {found[0]!r}))"
-        elif found[1]:
-            try:
-                value = f"str({ast.unparse(ast.parse(found[1].strip(), mode='eval'))})"
-            except SyntaxError:
-                return repr(command)
-        else:
-            value = repr(found[0][0])
-        parts += [repr(command[position : found.start()]), value]
-        position = found.end()
-    return " + ".join(part for part in [*parts, repr(command[position:])] if part != "''") or "''"
+def _expanded(text: str) -> str:
+    """An expression for the text. Which names are Python's is known only when the script runs."""
+    return f"with_variables({text!r})" if re.search(r"[{}$]", text) else repr(text)
