@@ -362,3 +362,12 @@ def test_the_summary_names_variables_and_harm():
         "This run overwrote or deleted your items, pair.",
         "This run overwrote or dropped columns of your df: b.",
     ]
+
+
+def test_a_repeated_or_missing_label_is_not_taken_for_an_overwritten_column():
+    scope = Scope()
+    scope.run("wide = pd.DataFrame([[1, 2, 3, 4]], columns=[1.0, 1.0, np.nan, 2.0])")
+    journal = scope.run("wide[2.0] = 0")
+    assert list(warnings(journal, scope.variables, lambda name, value: True)) == [
+        "This run overwrote or dropped columns of your wide: 2.0."
+    ]

@@ -87,11 +87,13 @@ def overwritten_columns(old: Any, new: Any) -> list[str]:
     """The columns that were changed or dropped, if the frames have the same rows."""
     if old.ndim != 2 or not old.index.equals(new.index):
         return []
-    now = dict(zip(new.columns, _columns(new), strict=True))
+    now: dict[str, list[Any]] = {}  # A label may stand twice, or be NaN, which equals nothing.
+    for label, column in zip(map(str, new.columns), _columns(new), strict=True):
+        now.setdefault(label, []).append(column)
     return [
-        str(label)
-        for label, column in zip(old.columns, _columns(old), strict=True)
-        if label not in now or not _same_column(column, now[label])
+        label
+        for label, column in zip(map(str, old.columns), _columns(old), strict=True)
+        if not any(_same_column(column, other) for other in now.get(label, ()))
     ]
 
 
