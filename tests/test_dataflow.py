@@ -78,7 +78,7 @@ def test_functions_that_all_call_one_another_are_given_up_on():
 
 
 def test_an_answer_keeps_its_prompt_and_the_cells_of_its_numbers():
-    cells = code_cells(["%load_ext jupyter_agent", "k = 2", "%%agent\nDouble?", "k", "k * 2", "4"])
+    cells = code_cells(["n = 2", "k = n", "%%agent\nDouble?", "k", "k * 2", "4"])
     cells[-1]["cell_type"] = "markdown"
     for cell, role in zip(cells[2:], ["prompt", "step", "step", "answer"], strict=True):
         cell["metadata"][KEY] = new_marker("r", role, cell["id"], cell["source"])

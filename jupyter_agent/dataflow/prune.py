@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 
 from ..notebook.metadata import Cell, is_prompt, marker_of, own_marker
 from .cells import has_figure, has_output, is_code, source_of
@@ -11,7 +10,6 @@ from .expressions import BUILTINS
 from .graph import Graph
 
 _HEADING = re.compile(r"(?m)^(#{1,6}) |<h([1-6])\b")
-_LOADS = re.compile(r"(?m)^\s*%(re)?load_ext\s+jupyter_agent\b")
 
 
 def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
@@ -29,11 +27,6 @@ def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
     for run in runs.values():
         if not kept.isdisjoint(run):
             kept.update(position for position in run if _role(cells[position]) == "prompt")
-    if any(is_prompt(source_of(cells[position])) for position in kept):
-        loading = (
-            n for n, cell in enumerate(cells) if is_code(cell) and _LOADS.search(source_of(cell))
-        )
-        kept = graph.closure([*kept, *islice(loading, 1)])
     kept |= _prose(cells, kept) | _remarks(cells, goals)
     return [cell for position, cell in enumerate(cells) if position in kept]
 

@@ -100,6 +100,11 @@ def is_widget(output: Output) -> bool:
     return IPYWIDGET_MIME in output.get("data", {}) or (isinstance(mark, dict) and "widget" in mark)
 
 
+def is_our_picture(output: Output) -> bool:
+    """Whether it is a chart that we displayed, which may have been saved without its spec."""
+    return bool(output.get("data", {}).get("text/html", "").startswith("<img alt="))
+
+
 def alt_text(output: Output) -> str:
     alt = output.get("metadata", {}).get("alt")
     return " ".join(alt.split()) if isinstance(alt, str) else "Figure"

@@ -24,7 +24,16 @@ from ..figures.painter import drawable
 from ..figures.vega import Spec
 from ..notebook.metadata import Cell, own_marker
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
-from .outputs import Output, alt_text, fetches, image_in, plotly_in, spec_in, text_in
+from .outputs import (
+    Output,
+    alt_text,
+    fetches,
+    image_in,
+    is_our_picture,
+    plotly_in,
+    spec_in,
+    text_in,
+)
 
 _PANDAS_STYLE = re.compile(r"(?s)<style scoped>.*?</style>")
 
@@ -90,7 +99,7 @@ class Page:
         if (figure := plotly_in(output)) and self._has_plotly():
             return _chart("plotly", figure, _picture(output))
         html = data.get("text/html", "")
-        if html.startswith("<img alt=") and "image/png" in data and self._interactive:
+        if is_our_picture(output) and "image/png" in data and self._interactive:
             self._warn("has a chart that is only a picture. With --verify it becomes interactive")
         if picture := _picture(output):
             return picture

@@ -148,8 +148,7 @@ def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
         literal = literal.replace("$", DOLLAR)
     heading = "**Request (not answered):**" if is_open else "**Request:**"
     lines = f"{heading} {literal}".splitlines()
-    metadata = {name: value for name, value in prompt["metadata"].items() if name != KEY}
-    tags = [tag for tag in metadata.get("tags", ()) if tag != SKIP_TAG]
+    tags = [tag for tag in prompt["metadata"].get("tags", ()) if tag != SKIP_TAG]
     return _cell(
         id=prompt["id"],
         cell_type="markdown",

@@ -11,7 +11,7 @@ from .causes import Causes
 from .compare import difference
 from .fresh_kernel import FreshKernel, KernelDiedError, Rerun, fresh_kernel
 from .noise import measures_time
-from .outputs import Output, spec_in, text_in
+from .outputs import Output, is_our_picture, spec_in, text_in
 from .record import Origin
 from .report import Verdict
 from .risks import Risks
@@ -55,7 +55,7 @@ class Verification:
         if cell["id"] not in self.reruns or cell["id"] in self.unequal:
             return outputs
         specs = list(filter(None, map(spec_in, self.reruns[cell["id"]].outputs)))
-        charts = [output for output in outputs if spec_in(output) or _is_our_picture(output)]
+        charts = [output for output in outputs if spec_in(output) or is_our_picture(output)]
         by_output = dict(zip(map(id, charts), specs, strict=False))
         mime = "application/vnd.vegalite.v5+json"
         return [
@@ -132,7 +132,3 @@ class Verifier:
 
 def _runs(cell: Cell) -> bool:
     return cell["cell_type"] == "code" and SKIP_TAG not in cell["metadata"].get("tags", ())
-
-
-def _is_our_picture(output: Output) -> bool:
-    return bool(output.get("data", {}).get("text/html", "").startswith("<img alt="))
