@@ -6,6 +6,7 @@ import pytest
 
 from jupyter_agent import stored
 from jupyter_agent.models.choose import choose_model
+from jupyter_agent.models.providers import CUSTOM
 from jupyter_agent.server.choices import describe, with_choice
 from jupyter_agent.settings import load_settings
 from jupyter_agent.stored import Stored, current_store, read_store, receive, write_store
@@ -61,6 +62,13 @@ def test_a_flag_beats_it_and_finds_its_own_providers_key_and_address():
     assert choose_model(load_settings()).name == "embedded"
     assert chosen("gpt-x") == ("openai:gpt-x", "api.openai.com", "for-openai")
     assert chosen("custom:mistral:7b") == ("mistral:7b", "127.0.0.1:1", "for-mine")
+
+
+@pytest.mark.parametrize("name", ["mistral:instruct", "openai:gpt-x"])
+def test_another_servers_model_keeps_its_whole_name(name):
+    save("custom", model=name, base_url=MINE)
+    model = choose_model(load_settings())
+    assert (model.model, model.endpoint.provider) == (name, CUSTOM)
 
 
 def test_a_key_stays_behind_when_the_environment_moves_its_provider(monkeypatch):

@@ -24,12 +24,17 @@ def choose_model(
     stored = stored or current_store()
     settings, override = _with_stored(settings, override, stored)
     spec = override or settings.model or _unconfigured(settings)
-    prefix, _, rest = spec.partition(":")
+    prefix, colon, rest = spec.partition(":")
     if prefix == "embedded":
         from .embedded.model import EmbeddedModel
 
         return EmbeddedModel(rest, settings)
-    provider, name = _split(spec, settings)
+    if colon and prefix == CUSTOM_NAME and (url := stored.account(CUSTOM_NAME).base_url):
+        # The rest is the server's own name for it, even if that is "mistral:instruct".
+        settings.base_url, settings.api_key = url, ""
+        provider, name = _provider_at(url), rest
+    else:
+        provider, name = _split(spec, settings)
     endpoint = _endpoint(provider, settings, stored)
     if settings.privacy == "local":
         require_local(endpoint, name)
@@ -45,7 +50,7 @@ def _with_stored(
     settings: Settings, override: str | None, stored: Stored
 ) -> tuple[Settings, str | None]:
     """The panel's choice acts as `--model` does, unless more than a config file names another."""
-    settings, custom_url = copy(settings), stored.account(CUSTOM_NAME).base_url
+    settings = copy(settings)
     if stored.provider and (settings.model_from_files or not (settings.model or settings.base_url)):
         override = override or stored.spec
         names_provider = override.partition(":")[0] in (*PROVIDERS, "embedded", CUSTOM_NAME)
@@ -53,10 +58,6 @@ def _with_stored(
             override = f"{CUSTOM_NAME}:{override}"
         if settings.base_url:  # The file's key is for the file's address.
             settings.model = settings.base_url = settings.api_key = ""
-    prefix, colon, name = (override or settings.model).partition(":")
-    if custom_url and colon and prefix == CUSTOM_NAME:
-        settings.model, settings.base_url, settings.api_key = name, custom_url, ""
-        return settings, None
     return settings, override
 
 
