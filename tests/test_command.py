@@ -162,11 +162,18 @@ def test_doctor_names_a_refused_key_and_a_clashing_package(model, capsys, tmp_pa
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("JUPYTER_AGENT_API_KEY", "wrong-key")
-    model.pages["/v1/models"] = error(401, "No.")
+    model.pages["/v1/models"] = model.otherwise = error(401, "No.")
     assert main(["doctor"]) == 1
     printed = capsys.readouterr().out
     assert "FAIL  jupyter-agent, another project" in printed
     assert "refused the API key" in printed
+
+
+def test_doctor_passes_a_key_that_may_not_list_the_models(model, capsys):
+    model.pages["/v1/models"] = error(403, "Missing scopes: api.model.read.")
+    model.script(code("print(6 * 7)"))
+    assert main(["doctor"]) == 0
+    assert "scripted made a tool call" in capsys.readouterr().out
 
 
 def test_doctor_downloads_nothing(capsys):

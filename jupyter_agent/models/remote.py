@@ -78,6 +78,8 @@ class RemoteModel(Model):
         except Fault as fault:
             if fault.kind in (Kind.NOT_FOUND, Kind.REFUSED, Kind.SERVER):
                 return []  # Not every server lists its models.
+            if fault.kind is Kind.KEY and self.model:
+                return []  # A restricted key may still be good for replies.
             raise AgentError(fault.explain(self.endpoint, self.model)) from None
 
     def reply(self, request: Request) -> Replying:
@@ -202,10 +204,8 @@ class RemoteModel(Model):
         return change is not None
 
     def _wait_to_retry(self, fault: Fault, faults: list[Kind]) -> Generator[Event, None, None]:
-        retry, too_often = (
-            len(faults),
-            faults.count(fault.kind) > QUICK_RETRIES.get(fault.kind, inf),
-        )
+        retry = len(faults)
+        too_often = faults.count(fault.kind) > QUICK_RETRIES.get(fault.kind, inf)
         explanation = fault.explain(self.endpoint, self.model)
         if fault.kind is Kind.OVERFLOW:
             raise ContextOverflowError(explanation) from None
