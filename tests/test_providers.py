@@ -256,6 +256,12 @@ def test_ollamas_small_context_is_noticed_before_its_reply_is_trusted(provider):
     assert len(server.sent()) < 4096 * 3
 
 
+@pytest.mark.parametrize(("name", "cost"), [("big-cloud:latest", None), ("pointcloud", 0)])
+def test_ollamas_models_are_free_unless_they_run_in_its_cloud(provider, name, cost):
+    provider("ollama").script("Hello.")
+    assert ToolCallAgent(model=f"ollama:{name}").run("hi").usage.cost == cost
+
+
 def test_cache_breakpoints_are_marked_only_where_they_are_needed(provider):
     server = provider("openrouter")
     server.otherwise = "Hello."

@@ -15,14 +15,18 @@ _MEND = (
     "Nothing was sent. Use --model embedded or a model that runs on localhost, "
     "or change the level with --privacy schema."
 )
-_CLOUD_MODEL = re.compile(r"(?i)[:-]cloud(:latest)?$")
+
+
+def is_cloud_model(model: str) -> bool:
+    """By its name: Ollama relays these to its own cloud."""
+    return bool(re.search(r"(?i)[:-]cloud(:latest)?$", model))
 
 
 def require_local(endpoint: Endpoint, model: str) -> None:
     """Makes no request."""
     if not (endpoint.is_loopback and _resolves_to_loopback(urlsplit(endpoint.url).hostname)):
         raise UsageError(f"Privacy is local, and {endpoint.host} is not on loopback. {_MEND}")
-    if _CLOUD_MODEL.search(model):
+    if is_cloud_model(model):
         raise _relayed(model)
 
 

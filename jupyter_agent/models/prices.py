@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from ..agent.events import Usage
+from .local import is_cloud_model
 from .providers import CUSTOM, Endpoint
 from .wire import Counts
 
@@ -31,7 +32,7 @@ def _price(counts: Counts, endpoint: Endpoint, model: str) -> float | None:
     provider = endpoint.provider
     # An unknown server on loopback may be a proxy, and Ollama can relay to its own cloud.
     if not provider.hosted and provider is not CUSTOM and endpoint.is_loopback:
-        return None if model.endswith("cloud") else 0.0
+        return None if is_cloud_model(model) else 0.0
     listing = _calculate(counts, provider.price_id, model)
     return float(listing.total_price) if listing else None
 
