@@ -29,7 +29,7 @@ def user_folder() -> Path:
 def project_root() -> Path:
     """The nearest folder with a sign of a project, below her home. Else the working folder."""
     try:
-        here, home = Path.cwd(), Path.home()
+        here, home = Path.cwd(), Path.home().resolve()  # The working folder has no links either.
     except (FileNotFoundError, RuntimeError):  # The folder was deleted, or there is no home.
         return Path(os.devnull)
     for folder in (here, *here.parents):

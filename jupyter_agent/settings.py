@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from difflib import get_close_matches
+from math import isfinite
 from typing import Any
 
 from traitlets import Bool, Enum, Float, Int, TraitError, Unicode
@@ -111,14 +112,15 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     }
     settings = Settings()
     for name, (label, value) in chosen.items():
-        _assign(settings, name, value, label)
+        assign(settings, name, value, label)
     settings.model_from_files = not any(
         values.get(name) for _, values in sources[1:] for name in ("model", "base_url")
     )
     return settings
 
 
-def _assign(settings: Settings, name: str, value: object, label: str) -> None:
+def assign(settings: Settings, name: str, value: object, label: str) -> None:
+    """`label` says where the value came from, for the message if it is wrong."""
     traits = settings.traits(config=True)
     if name not in traits:
         near = get_close_matches(name, list(traits), n=1, cutoff=0.75)
@@ -142,7 +144,8 @@ def _expected(trait: Any) -> str:
     if isinstance(trait, Int):
         return f"a whole number, {trait.min} or more"
     if isinstance(trait, Float):
-        return f"a number, {trait.min:g} or more"
+        upper = f"to {trait.max:.0f}" if isfinite(trait.max) else "or more"
+        return f"a number, {trait.min:g} {upper}"
     return "one of " + ", ".join(trait.values or ()) if isinstance(trait, Enum) else "text"
 
 

@@ -42,7 +42,7 @@ def _data_file(contents: Any, path: str) -> str:
 
 def _check_flags(flags: Json) -> None:
     from ..agent.options import MODES
-    from ..settings import Settings, _assign
+    from ..settings import Settings, assign
     from ..spelling import is_name
 
     if flags.get("mode", MODES[0]) not in MODES:
@@ -53,4 +53,4 @@ def _check_flags(flags: Json) -> None:
     if (into := flags.get("into")) and not is_name(into):
         raise UsageError("The field into must be a name for a Python variable, such as result.")
     for name in flags.keys() & _SETTINGS.keys():
-        _assign(Settings(), name, flags[name], name)
+        assign(Settings(), name, flags[name], name)
