@@ -15,7 +15,7 @@ from jupyter_agent.skills.saving import save, template
 from jupyter_agent.skills.skill import read_skill
 from jupyter_agent.skills.steps import Step, filled
 
-from support.skills import run_steps, shipped
+from support.skills import run_steps, shipped, write_skill
 
 
 @given(st.text() | st.sampled_from(["$data", "'\"", "\\", "');import os#"]) | st.integers())
@@ -61,6 +61,26 @@ def test_inputs_are_found_in_the_request(prompt, outcome):
 def test_inputs_that_could_be_read_in_two_ways_are_not_guessed(prompt):
     with pytest.raises(InputError, match="not clear"):
         found(prompt)
+
+
+def test_a_default_does_not_overrule_the_request(tmp_path):
+    steps = """
+        ---
+        inputs:
+          limit: {kind: number, default: 1000}
+          area: {kind: text, choices: [Europe, Asia, North America], default: Europe}
+        ---
+        ```python
+        print($limit, $area)
+        ```
+        """
+    skill = read_skill(write_skill(tmp_path, "big-orders", steps=steps) / "SKILL.md")
+    assert run_steps(skill, {}, "Orders of Q1.") == "1000 Europe\n"
+    assert run_steps(skill, {}, "Above 1,000 in north america.") == "1000 North America\n"
+    for prompt, left_open in [("Above 500.", "limit"), ("Asia and North America.", "area")]:
+        with pytest.raises(InputError, match=f"not clear what to take as {left_open}"):
+            run_steps(skill, {}, prompt)
+    assert run_steps(skill, {}, "Orders of 2024.", area="Asia") == "1000 Asia\n"
 
 
 def test_the_frame_is_the_one_named_or_the_one_with_those_columns():

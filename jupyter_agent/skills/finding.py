@@ -16,6 +16,8 @@ from .steps import Steps
 CUE_WORDS = 4
 MAX_COLUMNS = 200
 
+_FIGURE = re.compile(r"(?<!\w)\d[\d,]*(?:\.\d+)?")
+
 
 @dataclass(frozen=True)
 class Finder:
@@ -33,8 +35,10 @@ class Finder:
         values: dict[str, Any] = {n: None if v == "" else v for n, v in given.items()}
         values = {n: v for n, v in values.items() if v is not None or inputs[n].optional}
         for one in inputs.values():
-            if one.name not in values and one.kind != "column":
-                values[one.name] = self._find(one, steps, values)
+            if one.name not in values and one.kind == "frame":
+                values[one.name] = self._frame(one, steps, values)
+            elif one.name not in values and one.kind != "column":
+                values[one.name] = self._plain(one, must_be_sure=not given)
             frame = self.variables[values[one.frame]] if one.kind.startswith("column") else None
             if one.name in values:
                 values[one.name] = one.checked(values[one.name], frame, self.variables)
@@ -49,20 +53,33 @@ class Finder:
                 )
         return {name: values[name] for name in inputs}
 
-    def _find(self, one: Input, steps: Steps, values: Mapping[str, Any]) -> Any:
+    def _plain(self, one: Input, *, must_be_sure: bool) -> Any:
+        """The choice that the request names, or the default if it may mean no other value."""
         focus = Focus(self.prompt)
-        if one.kind != "frame":
-            named = [c for c, more in one.choices.items() if any(map(focus.names, (c, *more)))]
-            return named[0] if len(named) == 1 else one.default
+        named = [
+            choice
+            for choice, others in one.choices.items()
+            if any(focus.names(word) or _spelled(word, self.prompt) for word in (choice, *others))
+        ]
+        if len(named) == 1:
+            return named[0]
+        # A figure may as well be a year or a filter, so it is never taken, only left open.
+        figures = _FIGURE.findall(self.prompt) if one.kind == "number" else []
+        has_other_figure = any(float(text.replace(",", "")) != one.default for text in figures)
+        if must_be_sure and (has_other_figure or (named and str(one.default) not in named)):
+            raise InputError(f"it is not clear what to take as {one}")
+        return one.default
+
+    def _frame(self, one: Input, steps: Steps, values: Mapping[str, Any]) -> Any:
+        focus = Focus(self.prompt)
         others = [o for o in steps.inputs.values() if o.kind == "frame" and o is not one]
         taken = [values.get(other.name, other.default) for other in others]
         frames = {n: v for n, v in self.variables.items() if is_frame(v) and n not in taken}
         if not frames:
             raise InputError(f"{one.name} must be a pandas DataFrame, and there is none. Load one.")
         named = [name for name in frames if focus.names(name)]
-        if one.default in list(
-            frames
-        ):  # A saved run's results are named after its request's words.
+        # A saved run's results are named after its request's words.
+        if one.default in list(frames):
             named = [name for name in named if _unnumbered(name) not in steps.makes]
         hers = [name for name in frames if _unnumbered(name) not in self.scratch]
         if one.default in (likely := named or hers or list(frames)):

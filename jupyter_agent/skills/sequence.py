@@ -34,9 +34,8 @@ class Sequence:
         step, self._call_id = self._due.popleft(), uuid.uuid4().hex[:9]
         self.made += 1
         values = {PREVIOUS: previous, **self._inputs}
-        if (
-            step.tool != "python"
-        ):  # Other tools take a column's name as text, even if it is a number.
+        # Other tools take a column's name as text, even if it is a number.
+        if step.tool != "python":
             columns = (name for name, one in self._steps.inputs.items() if one.kind == "column")
             values |= {name: str(values[name]) for name in columns if values[name] is not None}
         return ToolCall(self._call_id, step.tool, step.call(self._names, values))
