@@ -42,6 +42,12 @@ def test_her_own_servers_do_not_run_in_the_project(tmp_path):
     assert entry_of(command="x", cwd="${workspaceFolder}").folder == str(tmp_path)
 
 
+def test_an_address_from_a_variable_tells_its_transport(monkeypatch):
+    monkeypatch.setenv("SHOP", "http://localhost/sse")
+    assert entry_of(url="${SHOP}").transport == "sse"
+    assert entry_of(url="${SHOP}", type="http").transport == "http"
+
+
 def test_variables(monkeypatch):
     monkeypatch.setenv("SET", "${EMPTY}")
     monkeypatch.setenv("EMPTY", "")

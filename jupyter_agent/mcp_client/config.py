@@ -105,7 +105,7 @@ def _read(path: Path, folder: Path) -> tuple[dict[str, Entry], list[str]]:
 def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
     if not isinstance(fields, dict) or ("command" in fields) == ("url" in fields):
         raise BadEntryError('it needs either a "command" or a "url".')
-    reader, transport = _Fields(fields), _transport(fields)
+    reader, transport = _Fields(fields), _transport(fields, str(fields.get("url")))
     if transport == "stdio":
         label = os.path.basename(str(fields["command"]).partition(" -")[0])
     else:
@@ -130,13 +130,14 @@ def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
             raise BadEntryError(f"the header {header!r} must be one line of ASCII.")
     headers = {header: value.strip() for header, value in headers.items()}
     secrets = note_secrets(reader.variables, headers, [url])
+    transport = _transport(fields, url)  # Its ending may have come from a variable.
     return Entry(name, source, transport, label, url=url, headers=headers, secrets=secrets)
 
 
-def _transport(fields: dict[str, Any]) -> str:
+def _transport(fields: dict[str, Any], url: str) -> str:
     is_program = "command" in fields
     if "type" not in fields:
-        is_sse = re.search(r"/sse/?(\?|$)", str(fields.get("url")))
+        is_sse = re.search(r"/sse/?(\?|$)", url)
         return "stdio" if is_program else "sse" if is_sse else "http"
     transport = _TRANSPORTS.get(re.sub("[-_]", "", str(fields["type"]).lower()))
     if transport is None or (transport == "stdio") != is_program:
