@@ -199,12 +199,17 @@ def test_under_schema_a_results_keys_are_not_sent_as_names(ask, model, address, 
     assert "Lovelace" not in model.sent()
 
 
-def test_she_can_edit_a_call(ask, agent, address):
+def test_she_can_edit_a_call(ask, agent, address, monkeypatch):
     declare(shop={"url": f"{address}/mcp"})
     agent._respondent = lambda question: Answer("edit", '{"table": "scratch"}')
     (heard,) = ask(shop("drop", table="ledger"))
     assert "'scratch'" in heard
     assert "ledger" not in heard
+    agent.reset()
+    monkeypatch.setenv("JUPYTER_AGENT_PRIVACY", "schema")
+    (heard,) = ask(shop("drop", table="ledger"))
+    assert "The user changed it." in heard
+    assert "scratch" not in heard
 
 
 def test_a_refused_call_never_reaches_the_server(ask, agent, address):

@@ -13,6 +13,7 @@ from ..agent.model import ToolSchema
 from ..agent.rules import Rule
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..data.masking import without_secrets
+from ..tools.python import as_edited
 from .results import parts_of
 from .saving import Saver
 from .schemas import MAX_DESCRIPTION, bounded, parameters_of, tool_name
@@ -68,9 +69,7 @@ class ServerTool(Tool):
             return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
         if not decision.edited:
             return self._call(arguments, context)
-        result = self._call(self._parse(decision.edited), context)
-        text = f"The user changed it to:\n{decision.edited}\n\n{result.text}"
-        return replace(result, text=text, was_edited=True)
+        return as_edited(self._call(self._parse(decision.edited), context), decision.edited)
 
     def _approval(self, arguments: dict[str, Any], context: ToolContext) -> Decision:
         if not (approvals := context.approvals):

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 # A failed step that took longer than this keeps its work, which is too dear to throw away.
 KEEP_AFTER_SECONDS = 10
-EDITED = "The user changed it"
 NO_WAY_ROUND = "Don't try another way to do the same."
 
 
@@ -91,10 +90,7 @@ class PythonTool(Tool):
             step, result, decision = self._step(start, decision, effects, context)
             if not decision.edited:
                 break
-        if start.code != code:
-            told = f"{EDITED} to:\n{start.code}\n\n{result.text}"
-            result = replace(result, text=told, safe=f"{EDITED}.\n{result.safe}", was_edited=True)
-        return step, result
+        return step, result if start.code == code else as_edited(result, start.code)
 
     def prepare_for_shell(self, command: str, context: ToolContext) -> None:
         """The cell is always the same, and is part of a command that she has approved."""
@@ -137,6 +133,13 @@ class PythonTool(Tool):
         step, result = _outcome(start.code, attempt, was_slow, context, self._hints)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
+
+
+def as_edited(result: ToolResult, edited: str) -> ToolResult:
+    """What ran was her version of a call. It may hold values, so `safe` doesn't quote it."""
+    text = f"The user changed it to:\n{edited}\n\n{result.text}"
+    safe = "The result is withheld." if result.safe is None else result.safe
+    return replace(result, text=text, safe=f"The user changed it.\n{safe}", was_edited=True)
 
 
 def _denial(effects: Sequence[Effect], approvals: Approvals) -> Decision | None:
