@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_agent.editor import disk, viewing
+from jupyter_agent.editor.modules import her_modules
 from jupyter_agent.editor.text import EditError, Text
 from jupyter_agent.editor.viewing import view_file, view_folder
 
@@ -116,3 +117,10 @@ def test_a_folder_is_listed_two_levels_deep(tmp_path):
     lines = view_folder(tmp_path).split("\n")
     assert lines[:4] == [".git/", "loop (a link)", "many/", "  00 (1 bytes)"]
     assert lines[-3:] == ["  [10 more]", "src/", "  deep/"]
+
+
+def test_her_modules_are_found_whatever_her_folder_is_called(tmp_path, monkeypatch):
+    (here := tmp_path / "team-packages").mkdir()
+    monkeypatch.chdir(here)
+    files = {"helpers": "helpers.py", "six": ".venv/lib/site-packages/six.py"}
+    assert [*her_modules({name: str(here / file) for name, file in files.items()})] == ["helpers"]

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from ..source import parse_cell
 
 _ABSENT = object()
+_INSTALLED = re.compile(r"(site|dist)-packages")
 
 
 class Kernel(Protocol):
@@ -56,7 +57,7 @@ def her_modules(files: Mapping[str, str]) -> dict[str, str]:
     return {
         name: file
         for name, file in files.items()
-        if file.startswith(here) and file.endswith(".py") and "-packages" not in file
+        if file.startswith(here) and file.endswith(".py") and not _INSTALLED.search(file, len(here))
     }
 
 
