@@ -41,7 +41,7 @@ def hint_of(function: Callable[..., Any], annotation: object) -> Any:
 class Argument:
     def __init__(self, parameter: inspect.Parameter, hint: Any, description: str) -> None:
         self.name, self.is_required = parameter.name, parameter.default is parameter.empty
-        self._hint, self._adapter = hint, _adapter_for(hint)
+        self._adapter = _adapter_for(hint)
         self._label = re.sub(r"\b(\w+\.)+", "", inspect.formatannotation(hint))
         # Such as pandas' Timestamp, which pydantic doesn't know.
         moments = [kind for kind in (hint, *get_args(hint)) if _is_moment(kind)]
