@@ -41,7 +41,7 @@ def test_a_step_brings_news_of_the_changed_columns_only():
         "  'e' int64: 0",
         "  the others as before",
     ]
-    assert model.step("df = df[['e']].add_prefix('n')").endswith("1 columns\n  'ne' int64: 0")
+    assert model.step("df = df[['e']].add_prefix('n')").endswith("1 column\n  'ne' int64: 0")
     assert model.request() == ""
 
 

@@ -93,7 +93,7 @@ def test_dropping_and_sampling_are_said_on_the_chart():
     frame.loc[:2, "y"] = [np.nan, np.inf, -np.inf]
     rows, svg = drawn(frame, "scatter", x="x", y="y")
     assert len(rows) == 5000
-    assert "3 of 6,000 rows are left out for missing or infinite values" in svg
+    assert "Rows left out for missing or infinite values: 3 of 6,000" in svg
     assert "A random sample of 5,000 rows" in svg
     rows, svg = drawn(frame.iloc[3:], "box", y="x")
     assert rows[0][3:] == tuple(np.quantile(np.arange(3, 6000), [0, 0.25, 0.5, 0.75, 1]))
@@ -213,4 +213,4 @@ def test_a_large_frames_missing_values_are_skipped_without_a_copy(agg, expected)
     frame = pd.DataFrame({"k": ["a", "a", "b"] * 3000, "v": [1, np.nan, np.nan] * 3000})
     rows, svg = drawn(frame, "bar", x="k", y="v", agg=agg)
     assert rows == [("a", expected)]
-    assert "6,000 rows are left out for missing values" in svg
+    assert "Rows left out for missing values: 6,000" in svg

@@ -61,7 +61,7 @@ def test_dask_is_described_without_a_task_and_aggregates_on_its_workers(kernel, 
         kernel.ask("What is there?")
         for said in (
             "trips: Dask DataFrame, lazy, 2 columns\n  'zone' int64\n  'fare' float64\n",
-            "by_fare: Dask DataFrame, lazy, 1 columns",
+            "by_fare: Dask DataFrame, lazy, 1 column",
             "fares: Dask Series, lazy, float64",
             "grid: Dask Array, lazy, (4, 4) float64",
             "cube: xarray.DataArray 'heat' (x, y) float64, lazy",

@@ -22,7 +22,7 @@ def model(tmp_path, monkeypatch):
 def test_a_frame_has_all_its_columns(model):
     assert len(model.inspect("df").split("\n")) == 62
     assert model.inspect("df.c5*").count(" int64: 0 to 29") == 11
-    assert model.inspect("years['2024']").endswith("1 columns\n    'c1' int64: 0 to 29")
+    assert model.inspect("years['2024']").endswith("1 column\n    'c1' int64: 0 to 29")
 
 
 def test_a_list_has_more_of_its_items():

@@ -58,7 +58,7 @@ def test_a_column_reads_the_same_in_every_library(frame_of, values, said):
 
 def test_a_frame_has_its_library_its_size_and_its_types(frame_of):
     head, column, secret = described(frame_of({"a b": [1.5], "password": ["hunter2"]})).split("\n")
-    assert head.endswith(", 1 rows x 2 columns")
+    assert head.endswith(", 1 row x 2 columns")
     assert head.split(",")[0] in ("DataFrame", "polars.DataFrame", "pyarrow.Table")
     assert column.lower() in ("  'a b' float64: 1.5", "  'a b' double: 1.5")
     assert secret.endswith(": ***")
@@ -112,7 +112,7 @@ def test_what_only_pandas_has():
 def test_a_dict_of_frames_has_the_columns_of_each():
     sheets = {"North": pd.DataFrame({"a": [1], "b": [2]}), "key": "hunter2"}
     assert described(sheets).split("\n")[1:] == [
-        "  'North' DataFrame, 1 rows x 2 columns: 'a', 'b'",
+        "  'North' DataFrame, 1 row x 2 columns: 'a', 'b'",
         "  'key' str",
     ]
 
@@ -181,8 +181,8 @@ def test_lazy_frames_are_not_computed_and_iterators_not_consumed():
     lazy = pl.LazyFrame({"a": [1]}).map_batches(lambda frame: computed.append(1) or frame)
     relation = duckdb.connect().sql("SELECT error('computed')::INT AS a")
     reader, numbers = pa.table({"a": [1]}).to_reader(), (n for n in range(3))
-    assert described(lazy).startswith("polars.LazyFrame, lazy, 1 columns\n  'a' Int64\nFilter")
-    assert described(relation).startswith("DuckDB relation, lazy, 1 columns\n  'a' INTEGER\n")
+    assert described(lazy).startswith("polars.LazyFrame, lazy, 1 column\n  'a' Int64\nFilter")
+    assert described(relation).startswith("DuckDB relation, lazy, 1 column\n  'a' INTEGER\n")
     assert described(reader).endswith("can be read once\n  'a' int64")
     assert described(numbers) == "generator, an iterator"
     assert (computed, len(reader.read_all()), list(numbers)) == ([], 1, [0, 1, 2])
@@ -207,7 +207,7 @@ def test_describing_runs_none_of_the_users_code():
 
 
 def test_a_name_that_only_sounds_secret_is_still_described():
-    assert "tokens: DataFrame, 1 rows" in Listener(tokens=pd.DataFrame({"a": [1]})).request()
+    assert "tokens: DataFrame, 1 row " in Listener(tokens=pd.DataFrame({"a": [1]})).request()
 
 
 @pytest.mark.parametrize("rows", [4000, 400_000])

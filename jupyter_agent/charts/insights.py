@@ -171,8 +171,9 @@ def _of_bins(roles: Roles, bins: pd.DataFrame) -> Iterator[Insight]:
     far = (starts >= high + reach) | (starts + width <= low - reach)
     is_apart = far.any() and np.abs(starts[far, None] - starts[~far]).min() > reach / 3
     if is_apart and counts[far].sum() <= max(2, counts.sum() // 50) and counts.sum() >= 8:
+        lie = "lies" if counts[far].sum() == 1 else "lie"
         text = (
-            f"{counts[far].sum():,.0f} of {counts.sum():,.0f} values of {roles.x.words} lie far "
+            f"{counts[far].sum():,.0f} of {counts.sum():,.0f} values of {roles.x.words} {lie} far "
             f"out; the middle half is within {number(low)} to {number(high)}."
         )
         yield Insight("outliers", text, list(bins.index[far]))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from ..phrases import counted
 from .code import call, chain, literal
 from .fields import Column, Field, plain_text
 from .periods import filling_steps, note_incomplete
@@ -56,10 +57,10 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     start = source.code + start
     if cleaning:
         kept, why = rows_name(name), "missing or infinite" if len(cleaning) > 1 else "missing"
-        remark = f"{'groups' if recipe.grouped else 'rows'} are left out for {why} values"
+        remark = f"{'Groups' if recipe.grouped else 'Rows'} left out for {why} values:"
         total = f"len({source.code})" if source.code == recipe.data else len(picked)
-        live = f'f"{{{total} - len({kept}):,}} of {{{total}:,}} {remark}"'
-        table.note(f"{len(picked) - len(rows):,} of {len(picked):,} {remark}", live)
+        live = f'f"{remark} {{{total} - len({kept}):,}} of {{{total}:,}}"'
+        table.note(f"{remark} {len(picked) - len(rows):,} of {len(picked):,}", live)
         table.code = chain(kept, start, steps + cleaning) + "\n"
         start, steps = kept, []
     elif shaping and shaping[0].startswith(".groupby") and not steps:
@@ -108,10 +109,10 @@ def _aggregation_skips_them(roles: Roles, columns: Mapping[str, Column]) -> bool
 
 def _note_skipped(roles: Roles, source: Source, table: Table) -> None:
     assert roles.value
-    position, remark = roles.value.position, " rows are left out for missing values"
+    position, remark = roles.value.position, "Rows left out for missing values: "
     missing = f"{source.column_code(position)}.isna().sum()"
     count = source.frame.iloc[:, position].isna().sum()
-    table.note(f"{count:,}{remark}", f'format({missing}, ",") + {literal(remark)}')
+    table.note(f"{remark}{count:,}", f'{literal(remark)} + format({missing}, ",")')
 
 
 def _has_one_each(roles: Roles, rows: pd.DataFrame) -> bool:
@@ -139,6 +140,6 @@ def _check_grouped(first: str, roles: Roles, groups: int) -> None:
     again = REAGGREGATIONS.get(first, "")
     if first and (groups > MAX_GROUPS or roles.agg not in ("", again)):
         raise ChartError(
-            f"The data is already the {first} of {groups:,} groups, and can't be reduced that "
-            "way. Ask for a new chart, with a longer period or fewer groups."
+            f"The data is already the {first} of {counted(groups, 'group')}, and can't be reduced "
+            "that way. Ask for a new chart, with a longer period or fewer groups."
         )

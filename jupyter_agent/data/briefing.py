@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..agent.messages import Briefing
 from ..agent.observations import observation, shorten
 from ..notebook.metadata import Cell
+from ..phrases import counted
 from .describe import describe
 from .focus import Focus
 from .lookups import Lookups
@@ -116,7 +117,7 @@ def _cells(
             left_out += 1
     if not shown:
         return Briefing("", facts)
-    earlier = f" ({left_out:,} earlier ones left out)" if left_out else ""
+    earlier = f" ({counted(left_out, 'earlier one')} left out)" if left_out else ""
     news = "New or edited cells" if any(key.startswith(_CELL) for key in known) else "Cells"
     return Briefing(
         "\n".join([f"{news} in the notebook{earlier}:", *reversed(shown), "[end]"]), facts

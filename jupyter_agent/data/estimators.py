@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from ..phrases import counted
 from .description import Description
 from .masking import is_secret_name
 from .values import few, is_a, is_scalar, label, listed, short, type_name
@@ -26,7 +27,7 @@ def _scikit(model: Any) -> str:
     if (features := getattr(model, "feature_names_in_", None)) is not None:
         facts.append(f"fitted on {listed([label(str(name)) for name in features], NAMES_BUDGET)}")
     elif count := getattr(model, "n_features_in_", None):
-        facts.append(f"fitted on {count:,} features")
+        facts.append(f"fitted on {counted(count, 'feature')}")
     else:
         facts.append("fitted")
     if (classes := getattr(model, "classes_", None)) is not None:
@@ -66,7 +67,8 @@ def _settings(model: Any) -> str:
 
 def _statsmodels(model: Any) -> str:
     terms = listed([label(name) for name in model.exog_names or ()], NAMES_BUDGET)
+    rows = counted(len(model.endog), "row")
     return (
-        f"statsmodels {type(model).__name__} results, fitted on {len(model.endog):,} rows: "
+        f"statsmodels {type(model).__name__} results, fitted on {rows}: "
         f"{short(model.endog_names)}{f' by {terms}' if terms else ''}"
     )

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+from ..phrases import counted
 from .columns import ArrowColumn, PandasColumn, summary
 from .description import Description, column_parts
 from .fingerprints import fingerprint
@@ -35,7 +36,7 @@ def describe_frame(value: Any) -> Description | None:
 
 
 def _size(rows: int, columns: int) -> str:
-    return f"{rows:,} rows x {columns:,} columns{sample_note(rows)}"
+    return f"{counted(rows, 'row')} x {counted(columns, 'column')}{sample_note(rows)}"
 
 
 def _pandas_frame(frame: Any) -> Description:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..phrases import counted
 from .description import Description, typed_parts
 from .lookups import Lookups, UnavailableError
 from .values import is_a, type_name
@@ -62,7 +63,8 @@ def _is_spark_frame(value: object) -> bool:
 
 
 def _lazy(kind: str, columns: list[tuple[Any, Any]], advice: str) -> Description:
-    return Description(f"{kind}, lazy, {len(columns):,} columns", typed_parts(columns), advice)
+    head = f"{kind}, lazy, {counted(len(columns), 'column')}"
+    return Description(head, typed_parts(columns), advice)
 
 
 def _arrow_columns(schema: Any) -> list[tuple[Any, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..phrases import counted
 from .words import MAX_LISTED, description, extent, label, listed
 
 MAX_PANELS = 4
@@ -35,7 +36,7 @@ def _panel(axes: Any) -> Iterator[str]:
         name = "" if line.get_label().startswith("_") else f" {label(line.get_label())}"
         yield f"Line{name}: {_few(line.get_xydata()[:, 1])}"
     for points in (c for c in axes.collections if type(c).__name__ == "PathCollection"):
-        yield f"{len(points.get_offsets()):,} points"
+        yield counted(len(points.get_offsets()), "point")
     if not axes.get_frame_on():  # A pie.
         yield f"Labels: {listed([label(text.get_text()) for text in axes.texts])}"
 

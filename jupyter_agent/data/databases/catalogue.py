@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...phrases import counted
 from ...spelling import sql_name
 from ..focus import Focus
 from ..masking import MASK, is_secret_name
@@ -39,7 +40,7 @@ class Table:
             return None
         facts = ["view"] if self.is_view else []
         if self.rows:
-            facts.append(f"about {float(f'{self.rows:.2g}'):,.0f} rows")
+            facts.append("about " + counted(int(float(f"{self.rows:.2g}")), "row"))
         if self.primary_key:
             facts.append(f"key {', '.join(self.primary_key)}")
         for own, other, theirs in self.foreign_keys:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...phrases import counted
 from ..description import Description, Part
 from ..lookups import Lookups, UnavailableError
 from ..values import is_a
@@ -52,5 +53,5 @@ def describe_connection(
         catalogue = lookups.get(value, lambda: read(source, wanted), here=here)
     except UnavailableError as error:
         return Description(f"{kind}, tables unknown ({error})", advice=advice)
-    tables = f"{len(catalogue):,} table{'s' * (len(catalogue) != 1)}{remark}"
+    tables = counted(len(catalogue), "table") + remark
     return Description(f"{kind}, {tables}", {n: say(t) for n, t in catalogue.items()}, advice)

@@ -57,8 +57,9 @@ class Plan:
             if not part.lazy:
                 rows, columns = variables[name].shape
                 facts.insert(0, f"{counted(rows, 'row')}, {counted(columns, 'column')}")
-                if part.row_count not in (None, rows):
-                    notes.append(f"Check it: the file seemed to have {part.row_count:,} rows.")
+                if part.row_count is not None and part.row_count != rows:
+                    expected = counted(part.row_count, "row")
+                    notes.append(f"Check it: the file seemed to have {expected}.")
             summary = f"{'Opened' if part.lazy else 'Loaded'} {path} as {name}"
             yield printable(
                 " ".join([summary + ": " * bool(facts) + "; ".join(facts) + ".", *notes])
@@ -129,7 +130,8 @@ def _inspect(source: Source, sheet: str) -> Table:
 
 def _some(notes: list[str]) -> list[str]:
     more = len(notes) - MAX_NOTES
-    return notes[:MAX_NOTES] + [f"There are {more} more such notes; check the types."] * (more > 0)
+    rest = f"And {counted(more, 'more such note')}; check the types."
+    return notes[:MAX_NOTES] + [rest] * (more > 0)
 
 
 def _import_order(line: str) -> tuple[bool, bool, str]:
