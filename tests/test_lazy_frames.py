@@ -4,6 +4,9 @@ import duckdb
 import polars
 import pytest
 
+from jupyter_agent.charts.fetch import fetch_for
+from jupyter_agent.charts.recipe import Recipe
+
 from support.lazy_frames import ORDERS, check_charts, check_table
 from support.replies import chart
 
@@ -12,6 +15,14 @@ from support.replies import chart
 def test_they_are_reduced_and_paged_in_their_engine(make):
     check_charts(make(ORDERS), samples=False)
     check_table(make(ORDERS))
+
+
+@pytest.mark.parametrize(("y", "expected"), [("coupon", 1), ("shop", 3), ("", 3)])
+def test_a_count_of_a_column_leaves_out_its_missing_values(y, expected):
+    variables = {"big": polars.LazyFrame({"shop": ["a"] * 3, "coupon": ["spring", None, None]})}
+    recipe = Recipe(data="big", kind="bar", x="shop", y=y, agg="count")
+    exec(fetch_for(recipe, variables["big"], "fetched").code, variables)
+    assert variables["fetched"].rows.tolist() == [expected]
 
 
 def test_the_chart_tool_fetches_in_a_cell_of_its_own(kernel, model):

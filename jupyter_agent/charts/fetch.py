@@ -53,6 +53,11 @@ class _Grouping:
     widths: dict[str, str] = field(default_factory=dict)
 
     @property
+    def counts_rows(self) -> bool:
+        """A count of a column leaves out its missing values, as it does in a pandas frame."""
+        return self.agg == "count" and self.value in ("", *self.keys)
+
+    @property
     def result(self) -> str:
         return (
             "rows"
@@ -62,18 +67,21 @@ class _Grouping:
 
 
 def _from_engine(recipe: Recipe, frame: Any, name: str) -> Fetch:
+    if recipe.kind == "histogram":  # Its one column may be given as either, as for pandas.
+        recipe = replace(recipe, x=recipe.x or recipe.y, y="")
     kinds = {column: kind for column, (_, kind) in column_kinds(frame).items()}
     source = Source(recipe.data, pd.DataFrame(columns=[*kinds]))
     given = {role: getattr(recipe, role) for role in ("x", "y", "color", "facet")}
     fields = {role: [*kinds][source.position(one)] for role, one in given.items() if one}
-    if not fields.keys() & {"x", "y"}:
+    instead_of_x = {"box": "y", "pie": "color"}.get(recipe.kind)
+    if "x" not in fields and instead_of_x not in fields:
         raise ChartError(f"Name a column as x. There are: {', '.join(source.names[:30])}.")
     if recipe.kind in ("scatter", "box"):
         return _sampled(recipe, frame, [*dict.fromkeys(fields.values())], name)
 
     role = "color" if recipe.kind == "heatmap" else "y"
     value = fields.pop(role, "")
-    agg = "count" if not value or recipe.kind == "histogram" else recipe.agg or "sum"
+    agg = (recipe.agg or "sum") if value else "count"
     if agg not in ("count", "nunique") and kinds[value] != "number":
         raise ChartError(f"{value} holds no numbers. Choose another column, or use agg='count'.")
     grouping = _Grouping([*dict.fromkeys(fields.values())], value, agg)
@@ -101,7 +109,7 @@ def _in_narwhals(by: _Grouping) -> list[str]:
         f"(nw.col({literal(k)}) / {w}).round(9).floor() * {w}" for k, w in by.widths.items()
     ]
     method = "n_unique" if by.agg == "nunique" else by.agg
-    measure = "nw.len()" if by.agg == "count" else f"nw.col({literal(by.value)}).{method}()"
+    measure = "nw.len()" if by.counts_rows else f"nw.col({literal(by.value)}).{method}()"
     return [
         *[f".drop_nulls({literal(by.value)})"] * (by.agg == "nunique"),
         *[call(".with_columns", *coarser)] * bool(coarser),
@@ -117,7 +125,7 @@ def _in_dask(by: _Grouping) -> list[str]:
         for key, period in by.periods.items()
     }
     coarser |= {k: f"(d[{literal(k)}] / {w}).round(9) // 1 * {w}" for k, w in by.widths.items()}
-    measure = ".size()" if by.agg == "count" else f"[{literal(by.value)}].{by.agg}()"
+    measure = ".size()" if by.counts_rows else f"[{literal(by.value)}].{by.agg}()"
     return [
         *[assign(coarser)] * bool(coarser),
         f".groupby({literal(by.keys)}, observed=True, dropna=False){measure}",

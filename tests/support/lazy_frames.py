@@ -38,6 +38,10 @@ def check_charts(frame, *, samples):
     assert (plan.table.frame.total_price.sum(), fetched) == (pytest.approx(ORDERS.price.sum()), 30)
     plan, fetched = _drawn(frame, "histogram", x="profit")
     assert (plan.table.frame.rows.tolist(), fetched) == ([500] * 12, 60)
+    plan, _ = _drawn(frame, "histogram", y="profit")
+    assert plan.table.frame.rows.tolist() == [500] * 12
+    with pytest.raises(ChartError, match="Name a column as x"):
+        _drawn(frame, "bar", y="price")
     plan, _ = _drawn(frame, "bar", x="date", y="shop", agg="nunique", period="quarter")
     assert plan.table.frame.distinct_shop.tolist() == [30]
     with pytest.raises(ChartError, match="already the mean"):
