@@ -21,6 +21,9 @@ FORMS = r"""
     It is {38.4%}. | 38.41 | 384
     Humidity is {6.4%}. | humidity 6.41 | length 6.41
     It is {38%}. | 38.2% | 38
+    It is {55%}. | 55.0 | count 55.0
+    It is {55%}. | np.float64(55.0) | 55.2
+    It is {1%}. | 0.01 | 1.0
     Up {3.2} percentage points. | 0.0321 | 0.32
     It is {1,234}. | 1234 | 1.234
     It is {1 234}. | 1,234 | 234

@@ -91,7 +91,9 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
         yield reading.times(0.01)
         # A column can be in percent without saying so, but then the sentence will name it.
         words = re.findall(r"[^\W\d]{5,}", f"{claim.before} {claim.after}")
-        hints = "|".join([_IN_PERCENT, *(words if number % 1 else [])])
+        # That very float, alone on the last line, needs no hint. But 0.5 may well be a share.
+        alone = rf"\n(?:np\.float\d+\()?-?{re.escape(str(number))}0*\)?\s*\Z"
+        hints = "|".join([_IN_PERCENT, *(words if number % 1 else []), *[alone] * (number > 1)])
         plain = len(value.as_tuple().digits) > 2 or re.match(r" (?:points?|pts?)\b", claim.after)
         yield reading.times(1, "" if plain else hints)
     else:
