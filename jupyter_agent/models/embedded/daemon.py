@@ -37,6 +37,9 @@ def serve(model: Path, files: EngineFiles, context: int, idle_seconds: float) ->
     params.slot_save_path = f"{files.folder}{os.sep}"
     params.verbosity = 2
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    if not any("GPU" in device["type"].name for device in xllamacpp.get_device_info()):
+        # On a CPU it reads a little faster, but writes half as fast once 1,000 tokens are in.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
 
     with FileLock(files.alive):
         server = xllamacpp.Server(params)
