@@ -76,6 +76,12 @@ def test_a_broken_download_goes_on_next_time(hub, tmp_path, honours_ranges):
     assert hub.starts[-1] == (2**20 if honours_ranges else 0)
 
 
+def test_a_download_outlasts_scattered_faults(hub, tmp_path):
+    faults = ({"status": status} for status in (429, 503, 429, 500))
+    hub.troubles = [t for n, fault in enumerate(faults, 1) for t in (fault, {"end": n * 2**18})]
+    assert get(tmp_path)[0] == MODEL
+
+
 def test_a_stopped_download_goes_on_next_time(hub, tmp_path):
     events = ToolCallAgent().stream("hi")
     next(event for event in events if isinstance(event, Progress) and event.fraction)

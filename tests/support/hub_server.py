@@ -17,6 +17,8 @@ class HubServer(ThreadingHTTPServer):
         self.starts = []
         #: No byte past this one is sent.
         self.breaks_at = None
+        #: What the next downloads meet: a status, or the byte at which they break.
+        self.troubles = []
         self.honours_ranges = True
         self.damages = False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -44,7 +46,10 @@ class _Handler(BaseHTTPRequestHandler):
         hub.starts.append(start)
         data = hub.repos[repo][name]
         data = data[::-1] if hub.damages else data
-        self._send(206 if start else 200, data[start : hub.breaks_at], len(data) - start)
+        trouble = hub.troubles.pop(0) if hub.troubles else {"end": hub.breaks_at}
+        if "status" in trouble:
+            return self.send_error(trouble["status"])
+        self._send(206 if start else 200, data[start : trouble["end"]], len(data) - start)
 
     def _send(self, status, data, promised=None):
         self.send_response(status)

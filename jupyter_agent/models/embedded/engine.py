@@ -111,8 +111,8 @@ def _start(files: EngineFiles, arguments: list[str]) -> None:
             if process.poll() is not None or time.monotonic() > deadline:
                 raise AgentError(
                     f"llama.cpp could not start {arguments[0]}. The file may be damaged, or too "
-                    f"big for this machine's memory: {files.log} says which. "
-                    "Delete the file to download it anew, or choose another model."
+                    f"big for this machine's memory: {files.log} says which. Choose another "
+                    "model or, if the agent downloaded this one, delete it to get it anew."
                 )
             time.sleep(0.05)
     except BaseException:

@@ -65,18 +65,20 @@ def download(file: HubFile, target: Path) -> Generator[Event, None, None]:
         return
     partial = partial_path(target)
     partial.touch()
-    failures = 0
-    while (had := partial.stat().st_size) < file.size:
+    failures, furthest = 0, partial.stat().st_size
+    while partial.stat().st_size < file.size:
         with suppress(requests.RequestException):
             yield from _append(file, partial)
-        if partial.stat().st_size <= had:
-            failures += 1
-            if failures == ATTEMPTS:
-                raise HubError(
-                    f"the download of {file.path} broke off at {readable_size(had)} of "
-                    f"{readable_size(file.size)}, and will go on from there next time"
-                )
-            time.sleep(0.2 * 2**failures)
+        if (size := partial.stat().st_size) > furthest:
+            failures, furthest = 0, size
+            continue
+        failures += 1
+        if failures == ATTEMPTS:
+            raise HubError(
+                f"the download of {file.path} broke off at {readable_size(size)} of "
+                f"{readable_size(file.size)}, and will go on from there next time"
+            )
+        time.sleep(0.2 * 2**failures)
     yield Progress(text=f"Checking {file.path}")
     if partial.stat().st_size != file.size or file.sha256 not in (None, _sha256(partial)):
         partial.unlink()
@@ -113,7 +115,7 @@ def _get(path: str, repo: str, start: int = 0) -> requests.Response:
     response = requests.get(f"{_endpoint()}/{path}", headers=headers, stream=True, timeout=TIMEOUTS)
     if not response.ok:
         response.close()
-        if response.status_code >= 500:
+        if response.status_code >= 500 or response.status_code == 429:  # It may pass.
             response.raise_for_status()
         raise HubError(f"{host()} doesn't serve {repo} (status {response.status_code})")
     return response
