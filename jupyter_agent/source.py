@@ -6,12 +6,18 @@ import re
 from .syntax import UNPARSABLE
 
 _TIMER_OPTIONS = re.compile(r"\s*((-[oqtc]*[nrplsfTD]\s*[\w./-]+|-[oqtcr]+|--[\w-]+)(\s+|$))*")
+# IPython takes these for magics in a cell of one line. A name after a name is no Python.
+_WITHOUT_PERCENT = re.compile(
+    r"\s*(pip|conda|mamba|uv|cd|ls|cat|mkdir|run)[ \t]+(?!(and|or|in|is|not|if)\b)\w.*\s*"
+)
 
 
 def as_python(code: str) -> str:
     """Magics and `!` lines become calls on `get_ipython()`."""
     from IPython.core.inputtransformer2 import TransformerManager
 
+    if _WITHOUT_PERCENT.fullmatch(code):
+        code = f"%{code.strip()}"
     python: str = TransformerManager().transform_cell(code)
     return python
 

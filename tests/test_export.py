@@ -133,6 +133,7 @@ def test_a_script_runs_under_plain_python(tmp_path):
         ran("%%time\nname = 'Oslo'\nfor _ in [1]:\n    %time n = 2\n    %who\nn"),
         ran("lines = !echo {name} $name '$name'\ndisplay(lines)\n!echo {{}} {n + 1}"),
         ran("%env COLOUR=red\n%env COLOUR"),
+        *map(ran, ["pip install nothing", "run = None", "run is None"]),
         ran("%%writefile made.txt\nabc"),
         ran("%%bash\ncat made.txt"),
         ran("import asyncio\ngot = await asyncio.sleep(0, 'slept')\ngot"),
@@ -143,7 +144,7 @@ def test_a_script_runs_under_plain_python(tmp_path):
     _, path = exported(tmp_path, cells, "out.py")
     done = subprocess.run([sys.executable, "-I", "-S", "-u", path], capture_output=True, text=True)
     assert done.stdout.splitlines() == [
-        *("('é', 1)", "2", "['Oslo Oslo $name']", "{} 3", "'red'", "abc", "'slept'"),
+        *("('é', 1)", "2", "['Oslo Oslo $name']", "{} 3", "'red'", "True", "abc", "'slept'"),
         *("ZeroDivisionError: division by zero", r"'a\nb'"),
     ], done.stderr
     assert "Is a*b < $5 or $6?" in path.read_text()
