@@ -1,7 +1,5 @@
 """From a call to its result: the rules and the user's approval, and then the tool."""
 
-from dataclasses import replace
-
 from .messages import ToolCall
 from .tool import BadArgumentsError, Tool, ToolCollection, ToolContext, ToolResult
 
@@ -32,9 +30,7 @@ def dispatch(
             return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
         arguments = decision.edited or arguments
     result = _call(chosen, arguments, context)
-    if arguments != call.arguments:
-        return replace(result, text=f"The user changed it to:\n{arguments}\n\n{result.text}")
-    return result
+    return result if arguments == call.arguments else result.as_edited(arguments)
 
 
 def _call(tool: Tool, arguments: str, context: ToolContext) -> ToolResult:

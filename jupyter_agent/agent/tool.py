@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
@@ -41,6 +41,12 @@ class ToolResult:
     def said(cls, text: str, *, failed: bool = False) -> "ToolResult":
         """In our own words or the user's, which every privacy level sends."""
         return cls(text, failed=failed, safe=text)
+
+    def as_edited(self, edited: str) -> "ToolResult":
+        """What ran was her version of a call. It may hold values, so `safe` doesn't quote it."""
+        text = f"The user changed it to:\n{edited}\n\n{self.text}"
+        safe = "The result is withheld." if self.safe is None else self.safe
+        return replace(self, text=text, safe=f"The user changed it.\n{safe}", was_edited=True)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from ..agent.model import ToolSchema
 from ..agent.rules import Rule
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..data.masking import without_secrets
-from ..tools.python import as_edited
 from .results import parts_of
 from .saving import Saver
 from .schemas import MAX_DESCRIPTION, bounded, parameters_of, tool_name
@@ -69,7 +68,7 @@ class ServerTool(Tool):
             return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
         if not decision.edited:
             return self._call(arguments, context)
-        return as_edited(self._call(self._parse(decision.edited), context), decision.edited)
+        return self._call(self._parse(decision.edited), context).as_edited(decision.edited)
 
     def _approval(self, arguments: dict[str, Any], context: ToolContext) -> Decision:
         if not (approvals := context.approvals):

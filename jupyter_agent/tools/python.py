@@ -90,7 +90,7 @@ class PythonTool(Tool):
             step, result, decision = self._step(start, decision, effects, context)
             if not decision.edited:
                 break
-        return step, result if start.code == code else as_edited(result, start.code)
+        return step, result if start.code == code else result.as_edited(start.code)
 
     def prepare_for_shell(self, command: str, context: ToolContext) -> None:
         """The cell is always the same, and is part of a command that she has approved."""
@@ -133,13 +133,6 @@ class PythonTool(Tool):
         step, result = _outcome(start.code, attempt, was_slow, context, self._hints)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
-
-
-def as_edited(result: ToolResult, edited: str) -> ToolResult:
-    """What ran was her version of a call. It may hold values, so `safe` doesn't quote it."""
-    text = f"The user changed it to:\n{edited}\n\n{result.text}"
-    safe = "The result is withheld." if result.safe is None else result.safe
-    return replace(result, text=text, safe=f"The user changed it.\n{safe}", was_edited=True)
 
 
 def _denial(effects: Sequence[Effect], approvals: Approvals) -> Decision | None:

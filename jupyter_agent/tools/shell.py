@@ -15,7 +15,7 @@ from ..shell.foreground import Foreground
 from ..shell.jobs import announce, heard_from
 from ..shell.reading import effects_of, possible_effects, without_ampersand
 from ..shell.session import MAX_JOBS, Job, Session
-from .python import NO_WAY_ROUND, PythonTool, as_edited
+from .python import NO_WAY_ROUND, PythonTool
 from .shell_cells import is_the_kernels
 from .written import WrittenStep
 
@@ -66,7 +66,7 @@ class ShellTool(Tool):
         result = self._run(command, action, timeout, context)
         if caution := _of_other_pythons(command):
             result = replace(result, text=result.text + caution, safe=f"{result.safe}{caution}")
-        return as_edited(result, decision.edited) if decision.edited else result
+        return result.as_edited(decision.edited) if decision.edited else result
 
     def _obstacle(self) -> str:
         session, dialect = self._session, self._session.dialect
@@ -112,7 +112,7 @@ class ShellTool(Tool):
             ways = {"close": process.close_input, "interrupt": process.interrupt}
             ways.get(action, process.end)()
         result = self._listen(job, action, timeout, context)
-        return as_edited(result, decision.edited) if decision.edited else result
+        return result.as_edited(decision.edited) if decision.edited else result
 
     def _listen(self, job: Job, action: str, timeout: float, context: ToolContext) -> ToolResult:
         seconds = timeout or min(WAIT_SECONDS.get(action, OTHER_WAIT_SECONDS), context.timeout)

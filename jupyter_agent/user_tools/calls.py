@@ -145,8 +145,11 @@ class CellCall(Tool):
 
         if context.approvals:
             decision = context.approvals.of_call(self.name, repr(arguments), is_step=True)
-            if not decision.agrees:
-                return ToolResult.said(f"{decision.refusal} Nothing ran.".strip(), failed=True)
+            if decision.refusal:
+                return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
+            if decision.edited:
+                told = ToolResult.said("Nothing ran. Call it again in that way.", failed=True)
+                return told.as_edited(decision.edited)
         notice = (
             f"No cell can name the tool {self.name}, so its call leaves none and can't be undone. "
             "Define its function at the top level of a cell or a module."
