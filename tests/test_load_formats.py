@@ -82,6 +82,12 @@ def test_a_sheet_with_a_title_a_total_and_numbers_typed_as_text():
     assert "Others, for --sheet: 'Notes'" in loaded.report
 
 
+def test_a_sheet_is_refused_for_json_that_is_one_table():
+    Path("a.json").write_text(json.dumps(RECORDS))
+    with pytest.raises(UsageError, match="one table, with no list to choose"):
+        load("a.json", "orders")
+
+
 def test_a_sheet_is_chosen_by_name_or_number():
     book = workbook(One=[["a"], [1]], Two=[["b"], [2]], Blank=[])
     assert load(book, "two").columns == load(book, "2").columns == {"b": [2]}

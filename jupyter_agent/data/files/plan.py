@@ -103,6 +103,8 @@ def _part(
     columnar = first.kind in ("parquet", "feather")
     total = sum(unpacked_size(source) if columnar else source.size for source in sources)
     if not fits(total * _MEMORY_PER_BYTE[first.kind]):
+        if sheet and first.kind == "json" and not first.member:
+            raise UsageError(f"{first.name} is too big to choose a list of it. Leave out --sheet.")
         return lazy_part(sources, name)
     if quick and not is_pattern(path) and (part := quick_part(first, name)):
         return part

@@ -41,6 +41,8 @@ def inspect_json(source: Source, wanted: str) -> Table:
         keys = paths[name]
         if others := [key for key in document if key != keys[0]]:
             table.notes.append(f"Read the list {quoted(name)}. Left out {listed(others, 8)}.")
+    elif wanted:
+        raise UsageError(f"{source.name} is one table, with no list to choose. Leave out --sheet.")
     data = found[keys] if keys else document
     frame = _frame(data, table)
     if frame.empty:
