@@ -208,7 +208,7 @@ def test_a_small_model_gets_no_instructions_and_the_steps_still_run(kernel, mode
     finally:
         kernel.execute("del RemoteModel.small")
     assert "81\n162" in kernel.sources("answer")[0]
-    assert "Name the frame and just those columns" in unclear
+    assert "Name the frame, and just the columns" in unclear
     assert len(model.requests) == 1
     assert "skill" not in matched + model.sent()
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from ..phrases import counted
 from .effects import Effect
 from .events import QuestionAsked
 from .questions import Dialogue
@@ -116,9 +117,8 @@ class Approvals:
     ) -> Decision:
         effects = list(dict.fromkeys(filter(self._is_open, effects)))
         named = [str(effect) for effect in effects[:MAX_EFFECTS_NAMED]]
-        named += [f"do {len(effects) - len(named):,} more such things"] * (
-            len(effects) > len(named)
-        )
+        if more := len(effects) - len(named):
+            named.append(f"do {counted(more, 'more such thing')}")
         what = f"This step would {'; '.join(named)}. " if named else ""
         question = QuestionAsked(kind="approval", text=f"{note}{what}Run it?", code=code)
         wanted = [*grants, *map(_grant, effects)]

@@ -13,6 +13,7 @@ from nbformat.v4 import new_markdown_cell
 
 from ..dataflow.graph import Graph
 from ..notebook.metadata import KEY, Cell
+from ..phrases import counted
 from .plain import RECORD_TAG
 from .report import Verdict, tally
 
@@ -150,7 +151,7 @@ def _facts(record: Record, cells: list[Cell], verdicts: list[Verdict] | None) ->
         checksum = _code(entry["sha256"][:16])
         yield f"- Data: {_code(entry['path'])}, {entry['bytes']:,} bytes, SHA-256 {checksum}…"
     if (more := len(record["files"]) - _MAX_LISTED_FILES) > 0:
-        yield f"- Data: {more:,} more files."
+        yield f"- Data: {counted(more, 'more file')}."
     places = {cell["id"]: place for place, cell in enumerate(cells, 1)}
     for entry in record["models"]:
         edited = f" Edited since: {_ranges(places, entry['edited'])}." if entry["edited"] else ""

@@ -14,6 +14,7 @@ from ..data.description import MAX_PARTS, Description, Part
 from ..data.lazy import describe_lazy
 from ..data.lookups import Lookups
 from ..data.values import CONTAINERS, function_in_short, is_a, label, listed, type_name
+from ..phrases import counted
 
 HIDDEN = "<hidden>"
 MAX_INNER_FRAMES = 30
@@ -144,7 +145,7 @@ def _fixed(text: str) -> Part:
 
 
 def _size(frame: Any) -> str:
-    return f"{frame.shape[0]:,} rows x {frame.shape[1]:,} columns"
+    return f"{counted(frame.shape[0], 'row')} x {counted(frame.shape[1], 'column')}"
 
 
 def _index(index: Any, shows: Shows) -> str:

@@ -145,7 +145,7 @@ class _InRun:
             if self.run.is_small:  # Any other model can work them out, and call the tool.
                 raise UsageError(
                     f"The skill {skill.name} can't start: {str(error).rstrip('.')}. "
-                    "Name the frame and just those columns in the request."
+                    "Name the frame, and just the columns and values that it takes."
                 ) from None
 
     def _start(self, skill: Skill, given: Mapping[str, Any]) -> None:

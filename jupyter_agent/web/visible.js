@@ -2,7 +2,7 @@
 // which stay the same for as long as their elements do.
 ({ root, next, budget }) => {
   const known = (window[Symbol.for("jupyter-agent")] ??= { refs: new WeakMap(), elements: new Map() });
-  const ROLES = /^(button|link|tab|menuitem|option|checkbox|radio|switch|textbox|combobox|slider)/;
+  const ROLES = /^(button|link|tab|menuitem|option|checkbox|radio|switch|textbox|combobox|slider)(?!group|list|panel)/;
   const TAGS = { a: "link", button: "button", summary: "button", select: "select", textarea: "textbox" };
   const INPUTS = { checkbox: "checkbox", radio: "radio", file: "file", range: "slider" };
   const AS_TAG = {
