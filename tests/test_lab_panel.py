@@ -109,11 +109,15 @@ def test_looks_and_accessibility(open_notebook, model, theme):
     answer = "Deck A paid **20.25** on average.\n\n| deck | fare |\n|---|---|\n| A | 20.25 |"
     invented = f"{answer}\n\nThat is 7% more than last year."
     model.script(code("fares.groupby('deck').fare.mean()"), invented, invented)
-    model.script(code("fares = fares.head(2)"), "Dropped.", code("import os\nos.system('true')"))
+    dropping = code("fares = (\n    fares.head(2)\n)\nfares.plot.bar()")
+    model.script(dropping, "Dropped.", code("import os\nos.system('true')"))
     panel.ask("Which deck paid most?")
     panel.see("not traced to code")
     panel.ask("Drop the last row.")
     panel.see("dropped 1 of the 3 rows")
+    panel.see("fares = (fares.head(2)")
+    figure = panel.root.get_by_role("img", name="The figure of this step")
+    assert figure.evaluate("async node => (await node.decode(), node.naturalWidth)") > 100
     panel.ask("Run a program.")
     panel.see("This step would run")
     for width in (250, 500):

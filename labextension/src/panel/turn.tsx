@@ -13,7 +13,7 @@ import type { Run } from '../run';
 import { trans } from '../words';
 import { Checklist, storedItems } from './checklist';
 import { Markdown } from './markdown';
-import { gistOf, headingOf, type ITurn, reportOf } from './turns';
+import { gistOf, headingOf, type ITurn, pictureOf, reportOf } from './turns';
 
 interface IProps {
   panel: NotebookPanel;
@@ -59,12 +59,20 @@ export function Turn(props: IProps & { run?: Run }): React.JSX.Element {
                 <b>{headingOf(step)}</b>
               )}
             </button>
+            <Picture source={pictureOf(step)} onClick={() => reveal(panel, step.id)} />
           </li>
         ))}
       </ol>
       {run ? <Live {...props} run={run} /> : <Ended {...props} />}
     </article>
   );
+}
+
+/** The step's button above it does the same from the keyboard. */
+function Picture(props: { source?: string; onClick: () => void }): React.JSX.Element | null {
+  return props.source ? (
+    <img src={props.source} alt={trans.__('The figure of this step')} onClick={props.onClick} />
+  ) : null;
 }
 
 function planOf({ prompt }: ITurn): IItem[] {

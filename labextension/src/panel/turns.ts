@@ -54,6 +54,18 @@ export function reportOf(prompt: ICellModel): string[] {
   return [text ?? []].flat().join('').split('\n').filter(Boolean);
 }
 
+/** A step's last picture, for an `img`. */
+export function pictureOf(cell: ICellModel): string | undefined {
+  const outputs = isCodeCellModel(cell) ? cell.outputs : undefined;
+  for (let index = (outputs?.length ?? 0) - 1; index >= 0; index--) {
+    const png = outputs?.get(index).data['image/png'] as string | string[] | undefined;
+    if (png) {
+      return `data:image/png;base64,${[png].flat().join('')}`;
+    }
+  }
+  return undefined;
+}
+
 /** A step by its first line that does something. */
 export function gistOf(cell: ICellModel): string {
   const { agent } = ownMarker(cell);
@@ -66,8 +78,10 @@ function workOf(cell: ICellModel): string {
     return trans.__('%1 chart: %2', kind, [y, x].filter(Boolean).join(', '));
   }
   const lines = cell.sharedModel.getSource().split('\n');
-  const telling = lines.find(line => !/^\s*(#|$|(import|from)\s)/.test(line));
-  return (telling ?? lines[0] ?? '').trim().slice(0, 200);
+  const first = lines.findIndex(line => !/^\s*(#|$|(import|from)\s)/.test(line));
+  // A line that ends in an opening bracket says little without the next.
+  const rest = lines.slice(Math.max(first, 0)).join('\n').replace(/([([{])\s*\n\s*/g, '$1');
+  return (rest.split('\n', 1)[0] ?? '').trim().slice(0, 200);
 }
 
 /** Without the escapes that keep a model's words plain in Markdown. */

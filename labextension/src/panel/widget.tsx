@@ -75,7 +75,12 @@ export class AgentPanel extends ReactWidget {
       this.turns = null;
       const redraw = () => this.update();
       this.watch?.changed.connect(redraw, this);
-      link?.changed.connect(redraw, this);
+      link?.changed.connect(() => {
+        if (link.liveRun) {
+          this.wantsSetup ??= false; // Asking takes the model that was on offer.
+        }
+        redraw();
+      }, this);
       panel?.context.model.contentChanged.connect(() => {
         this.turns = null;
         redraw();
@@ -214,6 +219,6 @@ export class AgentPanel extends ReactWidget {
   private turns: ITurn[] | null = null;
   private stored: IStored | null = null;
   private serverFault = '';
-  /** Undefined until the user has opened or closed it. */
+  /** Undefined until the user has opened or closed it, or asked something. */
   private wantsSetup?: boolean;
 }
