@@ -52,6 +52,8 @@ def parse_rules(text: str, tools: Collection[str] | None) -> list[Rule]:
             raise UsageError(f"The rule {written!r} names nothing. Did you mean {near[0]}?")
         if subject in _ON_PATHS and pattern and not pattern.startswith("*"):
             pattern = os.path.realpath(os.path.expanduser(pattern))
+        # A bracket, in a folder's name or an address, is no wildcard.
+        pattern = pattern.replace("[", "[[]")
         rules.append(Rule(cast(Verdict, found[1]), subject, pattern))
     return rules
 

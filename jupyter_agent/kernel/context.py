@@ -17,6 +17,7 @@ from ..errors import AgentError, UsageError
 from ..models.choose import choose_model
 from ..notebook.metadata import Cell
 from ..notebook.protocol import runners_flags
+from ..phrases import counted
 from ..privacy.gate import what_leaves
 from ..settings import Settings
 from ..tools.cells import mentioned_in
@@ -117,7 +118,7 @@ def _report(rehearsal: _Rehearsal, body: dict[str, Any], settings: Settings, req
     text, pictures = _PICTURE.subn("(a picture)", "\n".join(_lines(body)))
     heading = [
         f"Model: {rehearsal.name}. {what_leaves(rehearsal, settings.privacy)}",
-        f"The next request has {size:,} characters and {pictures} picture{'s' * (pictures != 1)}."
+        f"The next request has {size:,} characters and {counted(pictures, 'picture')}."
         " Nothing was sent.",
     ]
     return "\n".join(

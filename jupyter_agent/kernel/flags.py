@@ -116,9 +116,9 @@ def lone_command(source: str) -> str | None:
 
 
 def without_again(source: str) -> str:
-    return re.sub(
-        r"\A(\s*%%agent(?=[ \t]+-)[^\n]*?)[ \t]+--(?:again|refresh)(?=\s|$)", r"\1", source
-    )
+    """Without any `--again` or `--refresh`, as one that stayed would make Run All ask anew."""
+    flags = re.compile(r"[ \t]+--(?:again|refresh)(?!\S)")
+    return re.sub(r"\A\s*%%agent[ \t]+-.*", lambda line: flags.sub("", line[0]), source)
 
 
 def _words(line: str) -> list[str]:
