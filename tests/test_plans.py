@@ -140,6 +140,7 @@ def test_in_plan_mode_nothing_runs_before_approval_and_her_edit_counts(kernel, m
 def test_refreshing_a_planned_prompt_asks_for_no_plan_and_keeps_its_headings(kernel, model):
     model.script(calls(plan("Count"), python("n = 2")), "Counted.", "Counted anew.")
     kernel.ask("Count.", "--mode plan --approve none")
+    assert "approv" not in model.sent()
     kernel.cells[0].source = kernel.cells[0].source.replace("--approve none", "--refresh")
     assert kernel.run(kernel.cells[0]).ok
     assert (outline(kernel), kernel.sources("answer")) == (

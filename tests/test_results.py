@@ -34,6 +34,7 @@ def test_an_invalid_result_is_tried_again_and_run_all_binds_it_without_the_model
     ran = kernel.ask("Which town?", "--into top --returns Finding")
     assert '"required": ["town", "total"]' in model.sent(0)
     assert "total: Field required" in model.sent()
+    assert model.sent().count('"required": ["town", "total"]') == 1
     assert "No output shows" not in ran.text
     assert kernel.sources("answer") == ["Here it is."]
     bound = "Finding(town='B\"\\nimport os', total=41.5)"

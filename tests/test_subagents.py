@@ -151,6 +151,13 @@ def test_it_has_only_its_tools_its_steps_and_its_parents_permissions(team, model
     assert "(unfinished: step_limit): Out of steps." in model.results()[0]
 
 
+def test_her_edit_of_the_tasks_reaches_the_model(team, model):
+    team.execute("%config JupyterAgent.rules = 'ask delegate'")
+    model.script(delegate("Count all."), "Fine.")
+    team.execute("%%agent\nDelegate it.", {"cellId": "c"}, typed=["e", "worker: Count May.", ""])
+    assert "worker: Count May." in model.results()[0]
+
+
 def test_it_shares_the_privacy_level(team, model, tmp_path):
     team.run("towns = ['Ostrava']")
     model.script(delegate("a"), code("top = towns[0]\nprint(top)"), *["It is {{top}}."] * 2)

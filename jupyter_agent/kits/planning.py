@@ -19,7 +19,8 @@ from ..notebook.metadata import Cell, own_marker
 from ..tools.plan import Change, PlanTool, revised
 from ..tools.think import ThinkTool
 
-PLAN_FIRST = "Start with the plan tool. No code can run until the user has approved the plan."
+# No word of approval: the tool asks for that itself, if at all, and a model would wait for it.
+PLAN_FIRST = "Start with the plan tool. No code can run before there is a plan."
 NOBODY_TO_ASK = "Nobody can approve a plan here. To follow it unasked, pass --approve none."
 LONG_REQUEST_CHARACTERS = 600
 

@@ -52,16 +52,17 @@ class Results(Kit):
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         if not self._name or known.get("result") == self._run.id:
             return Briefing()
-        return Briefing(self._how(), {"result": self._run.id}, is_safe=True)
+        text = self._how()
+        if self._returns:
+            text += f" Its schema: {json.dumps(self._returns.schema, ensure_ascii=False)}"
+        return Briefing(text, {"result": self._run.id}, is_safe=True)
 
     def _how(self) -> str:
         if not self._returns:
             return f"Leave the result in the variable {self._name}. If it is words, just reply."
-        schema = json.dumps(self._returns.schema, ensure_ascii=False)
         if self._run.settings.privacy == "schema":
-            kind = self._returns.written
-            return f"Leave the result in the variable {self._name}, as a {kind}: {schema}"
-        return f"End your answer with the result in a ```json block that fits: {schema}"
+            return f"Leave the result in the variable {self._name}, as a {self._returns.written}."
+        return "End your answer with the result in a ```json block."
 
     def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
         if not self._returns:

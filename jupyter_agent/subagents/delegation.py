@@ -125,8 +125,12 @@ class DelegateTool(Tool):
             raise BadArgumentsError(f"{unknown[0]} is none of {', '.join(self._agents)}")
         if context.approvals:
             shown = "\n".join(f"{task.agent}: {task.task}" for task in tasks)
-            if not (decision := context.approvals.of_call(self.name, shown, is_step=False)).agrees:
-                return ToolResult.said(f"{decision.refusal} Nothing ran.".strip(), failed=True)
+            decision = context.approvals.of_call(self.name, shown, is_step=False)
+            if decision.refusal:
+                return ToolResult.said(f"{decision.refusal} Nothing ran.", failed=True)
+            if decision.edited:
+                told = f"Nothing ran. The user wants these tasks instead:\n{decision.edited}"
+                return ToolResult.said(told, failed=True)
         if is_whole:
             tasks = [replace(tasks[0], task=self._whole_request())]
         if arguments["parallel"]:
