@@ -52,17 +52,18 @@ def _parser() -> argparse.ArgumentParser:
     timing = commands.add_parser("first", help="time the first answer after a start")
     timing.add_argument("--starts", type=_count, default=2, help="starts to time (2)")
     timing.add_argument("--later", type=int, choices=(1, 2, 3), default=3, help="answers (3)")
+    ablate = commands.add_parser("ablate", help="ask a small model without each part of its help")
     show = commands.add_parser("report", help="score a run's answers again")
     show.add_argument("label")
     compare = commands.add_parser("compare", help="compare two runs, question by question")
     compare.add_argument("old")
     compare.add_argument("new")
 
-    for command in (run, timing):
+    for command in (run, timing, ablate):
         command.add_argument("--label", required=True, help="the run's name, by which it resumes")
         command.add_argument("--model", help="in place of JUPYTER_AGENT_MODEL")
         command.add_argument("--seconds", type=_count, default=900, help="for a prompt (900)")
-    for command in (run, show, compare):
+    for command in (run, ablate, show, compare):
         splits = (*EVERYDAY, "dabench", OFFICIAL)
         command.add_argument("--split", nargs="+", choices=splits, default=["tuning"])
         command.add_argument("--dabench", type=Path, metavar="FOLDER")
@@ -70,7 +71,8 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--only", nargs="+", metavar="ID", help="these questions")
         command.add_argument("--sample", type=_count, metavar="N", help="so many of each split")
         command.add_argument("--seed", type=int, default=0, help="of the sample (0)")
-    for command, does in {run: _run, timing: _first, show: _report, compare: _compare}.items():
+    jobs = {run: _run, timing: _first, ablate: _ablate, show: _report, compare: _compare}
+    for command, does in jobs.items():
         command.add_argument("--build", type=Path, default=BUILD, metavar="FOLDER")
         command.set_defaults(command=does)
     return parser
@@ -170,6 +172,20 @@ def _first(arguments: argparse.Namespace) -> None:
                 rounds.append(first.measure(run, start, arguments.later, arguments.seconds))
     first.keep(run, rounds)
     _say(first.lines(run))
+
+
+def _ablate(arguments: argparse.Namespace) -> None:
+    from . import ablation  # It imports the whole agent.
+
+    served, splits = connect(), _chosen(arguments)
+    if not served.is_small:
+        raise UsageError(f"{served.name} gets no help for small models. Name one with --model.")
+    # Some of the replies are to held-out questions.
+    folder = _begin(arguments, served.name).build / HELD_OUT / arguments.label
+    folder.mkdir(parents=True, exist_ok=True)
+    for is_official in (False, True):
+        if asked := [q for split in splits for q in split if (q.split == OFFICIAL) == is_official]:
+            _say(ablation.lines(asked, folder / "replies.json"))
 
 
 def _report(arguments: argparse.Namespace) -> None:

@@ -25,6 +25,7 @@ class Served(NamedTuple):
     model: str
     #: The embedded engine's process.
     pid: int | None = None
+    is_small: bool = False
 
 
 def connect(**settings: Any) -> Served:
@@ -33,8 +34,11 @@ def connect(**settings: Any) -> Served:
     _finish(model.prepare())
     if isinstance(model, EmbeddedModel):
         engine = _finish(model._connect())
-        return Served(model.name, f"{engine.url}/v1", engine.key, model.name, engine.pid)
-    return Served(model.name, model.endpoint.url, model.endpoint.key, model.model)
+        url = f"{engine.url}/v1"
+        return Served(model.name, url, engine.key, model.name, engine.pid, model.small)
+    return Served(
+        model.name, model.endpoint.url, model.endpoint.key, model.model, None, model.small
+    )
 
 
 def _finish(work: Generator) -> Any:

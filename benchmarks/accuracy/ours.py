@@ -110,8 +110,12 @@ def _read_run(outcome: Outcome, cells: list[NotebookNode]) -> None:
         if marker["role"] == "answer":
             outcome.answer = unmarked(cell.source).replace(r"<span>\$</span>", "$")
             outcome.warnings += [f"Not traced: {number}" for number in marker.get("untraced", ())]
-        kinds = (kind for output in cell.get("outputs", ()) for kind in output.get("data", ()))
-        outcome.has_chart |= any(kind.startswith("image/") or "plotly" in kind for kind in kinds)
+        outcome.has_chart |= shows_chart(cell)
+
+
+def shows_chart(cell: NotebookNode) -> bool:
+    kinds = (kind for output in cell.get("outputs", ()) for kind in output.get("data", ()))
+    return any(kind.startswith("image/") or "plotly" in kind for kind in kinds)
 
 
 def _errors(cell: NotebookNode) -> list[str]:

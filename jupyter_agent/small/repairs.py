@@ -29,15 +29,12 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
         all_frames = [name for name, value in variables.items() if is_frame(value)]
         tree = _UseLoadedFrame(frames[0], all_frames).visit(tree)
         _refuse_invented_data(tree, question, all_frames)
-    for node in _unbound_names(tree, variables):
-        if node.id == "df" and frames:  # The name in the examples.
-            node.id = frames[0]
+        _name_the_frame(tree, frames[0], variables)
     _respell_columns(tree, [label for frame in frames for label in variables[frame].columns])
     for frame in frames:
         _skip_text_columns(tree, frame)
         _work_on_a_copy(tree, frame, variables)
-    for alias in sorted({node.id for node in _unbound_names(tree, variables)} & _IMPORTS.keys()):
-        tree.body.insert(0, ast.Import([ast.alias(_IMPORTS[alias], alias)]))
+    _add_imports(tree, variables)
     _show_result(tree)
     # Unparsing loses comments and layout, so code that needs no repair is left as written.
     return code if ast.dump(tree) == original else ast.unparse(ast.fix_missing_locations(tree))
@@ -58,6 +55,17 @@ def without_failed_print(code: str, output: str) -> str | None:
             lines = code.split("\n")
             return "\n".join(lines[: first - 1] + lines[last:])
     return None
+
+
+def _name_the_frame(tree: ast.Module, frame: str, variables: Collection[str]) -> None:
+    for node in _unbound_names(tree, variables):
+        if node.id == "df":  # The name in the examples.
+            node.id = frame
+
+
+def _add_imports(tree: ast.Module, variables: Collection[str]) -> None:
+    for alias in sorted({node.id for node in _unbound_names(tree, variables)} & _IMPORTS.keys()):
+        tree.body.insert(0, ast.Import([ast.alias(_IMPORTS[alias], alias)]))
 
 
 def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Name]:
