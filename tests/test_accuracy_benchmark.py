@@ -15,6 +15,7 @@ from benchmarks.accuracy.report import sign_test, wilson
 from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.scoring import Outcome, fault, is_warned
 from jupyter_agent.errors import AgentError
+from jupyter_agent.models.remote import RemoteModel
 
 from support.replies import Reply, code
 
@@ -149,6 +150,22 @@ def test_runs_resume_and_compare_and_tell_no_held_out_question(
     assert [path.name for path in (tmp_path / "accuracy/old").iterdir()] == ["setup.json"]
     monkeypatch.setenv("JUPYTER_AGENT_MAX_STEPS", "3")
     assert main(["run", "--label", "old", *options]) == 2
+
+
+def test_an_ablation_tells_which_part_an_answer_needs(bench, model, monkeypatch, capsys):
+    command = f"ablate --label a --split dabench --dabench {bench} --build {bench}".split()
+    assert main(command) == 2
+    assert "gets no help for small models" in capsys.readouterr().err
+    monkeypatch.setattr(RemoteModel, "small", True)
+    model.provider = "embedded"
+    model.otherwise = "```python\nprint(np.sum(df.sales), 'West up')\n```"
+    assert main(command) == 0
+    printed, asked = capsys.readouterr().out, len(model.requests)
+    assert "With no typed query: 1 of 1" in printed
+    assert "without missing imports: 0 right, lost 1, gained 0" in printed
+    assert "without the copy: 1 right, lost 0, gained 0" in printed
+    assert main(command) == 0
+    assert (capsys.readouterr().out, len(model.requests)) == (printed, asked)
 
 
 def test_an_outage_is_no_wrong_answer(tmp_path):

@@ -62,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (run, timing, ablate):
         command.add_argument("--label", required=True, help="the run's name, by which it resumes")
         command.add_argument("--model", help="in place of JUPYTER_AGENT_MODEL")
+    for command in (run, timing):
         command.add_argument("--seconds", type=_count, default=900, help="for a prompt (900)")
     for command in (run, ablate, show, compare):
         splits = (*EVERYDAY, "dabench", OFFICIAL)
@@ -117,18 +118,17 @@ def _begin(arguments: argparse.Namespace, model: str, **more: object) -> Run:
     changed = {
         n: str(getattr(settings, n)) for n in names if getattr(settings, n) != getattr(usual, n)
     }
-    system = {"system": "jupyter_agent", "model": model, "seconds": arguments.seconds}
-    run.begin(system | more | changed)
+    run.begin({"system": "jupyter_agent", "model": model} | more | changed)
     _say([_heading(run)])
     return run
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    splits, limits = _chosen(arguments), {}
+    splits, limits = _chosen(arguments), {"seconds": arguments.seconds}
     if arguments.peer:
         if OFFICIAL in arguments.split:
             raise UsageError("The official split needs --returns, which no peer has. Use dabench.")
-        limits = {name: getattr(arguments, name) for name in ("seconds", "steps", "reply_tokens")}
+        limits |= {"steps": arguments.steps, "reply_tokens": arguments.reply_tokens}
     system = {"system": arguments.peer} if arguments.peer else {}
     run = _begin(arguments, connect().name, **system, **limits)
     if arguments.peer:
@@ -165,7 +165,7 @@ def _first(arguments: argparse.Namespace) -> None:
     with first.own_engines():
         # This is the first start: the model's full name is known only once it is there.
         with first.started() as model:
-            run = _begin(arguments, model.name)
+            run = _begin(arguments, model.name, seconds=arguments.seconds)
             rounds = [first.measure(run, 1, arguments.later, arguments.seconds)]
         for start in range(2, arguments.starts + 1):
             with first.started():
