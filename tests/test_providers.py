@@ -303,6 +303,16 @@ def test_a_refusal_changes_only_what_it_is_about(model):
     assert "paused" in agent.run("Look.", images=[PNG]).error
 
 
+def test_the_verb_include_is_not_taken_for_the_field(provider):
+    server = provider("openai")
+    server.script(error(400, "The input must include a message."))
+    server.script(error(400, "Unknown parameter: 'include'."), "Hello.")
+    agent = ToolCallAgent(model="openai:m")
+    assert "must include a message" in agent.run("Go.").error
+    assert agent.run("Go.").answer == "Hello."
+    assert ["include" in request for request in server.requests] == [True, True, False]
+
+
 def test_a_programs_system_messages_join_the_first(provider, monkeypatch):
     server = provider("vllm")
     server.otherwise = "Hello."

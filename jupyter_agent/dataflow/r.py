@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..r import source
-from ..r.effects import deeds_of
+from ..r.effects import actions_of
 from ..r.magic import read_magic
 from . import files
 from .state import SETTINGS, State
@@ -46,16 +46,16 @@ def run_magic(reader: "Reader", name: str, line: str, body: str) -> Value:
 
 
 def _files(state: State, code: source.Code) -> None:
-    for deed in deeds_of(code):
-        path = deed.target and deed.target.replace(source.HOLE, HOLE)
-        if deed.kind == "read":
+    for action in actions_of(code):
+        path = action.target and action.target.replace(source.HOLE, HOLE)
+        if action.kind == "read":
             files.read(state, path)
-        elif deed.kind == "write":
+        elif action.kind == "write":
             files.write(state, path)
-        elif deed.kind in ("delete", "run"):
+        elif action.kind in ("delete", "run"):
             files.look(state, None)
             files.write(state, None)
-        elif deed.kind == "enter":
+        elif action.kind == "enter":
             state.change_hidden(SETTINGS)
     if any(re.fullmatch(r"list\.files|dir|file\.exists", call.name) for call in code.calls):
         files.look(state, None)

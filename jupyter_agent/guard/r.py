@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..agent.effects import Effect
-from ..r.effects import Deed, deeds_of
+from ..r.effects import Action, actions_of
 from ..r.magic import read_magic
 from ..r.source import read_code
 from .findings import Findings
@@ -22,15 +22,15 @@ def check(line: str, body: str, found: Findings, look_up: Callable[[str], Any]) 
 
 
 def _check(code: str, texts: dict[str, str], found: Findings, depth: int) -> None:
-    for deed in deeds_of(read_code(code, texts)):
-        _note(deed, found)
-        if depth < MAX_DEPTH and (more := _code_run_by(deed, found)):
+    for action in actions_of(read_code(code, texts)):
+        _note(action, found)
+        if depth < MAX_DEPTH and (more := _code_run_by(action, found)):
             _check(more, texts, found, depth + 1)
 
 
-def _note(deed: Deed, found: Findings) -> None:
-    target = deed.target
-    match deed.kind:
+def _note(action: Action, found: Findings) -> None:
+    target = action.target
+    match action.kind:
         case "read":
             found.read(target, audited=False)
         case "write":
@@ -41,21 +41,21 @@ def _note(deed: Deed, found: Findings) -> None:
                 target = f"{target.partition('%')[0]}{HOLE}"
             found.write(target, audited=False)
         case "delete":
-            has_wildcard = target and deed.function == "unlink" and set(target) & set("*?[")
+            has_wildcard = target and action.function == "unlink" and set(target) & set("*?[")
             found.delete(None if has_wildcard else target, audited=False)
         case "run":
             found.add(running(target or ""), audited=False)
         case "install":
-            found.add(Effect("install", f"{deed.function}({target or HOLE})"), audited=False)
+            found.add(Effect("install", f"{action.function}({target or HOLE})"), audited=False)
         case "connect" if not found.fetch(target):
             found.add(Effect("network"), audited=False)
         case "sql":
-            found.add(Effect("sql", f"{deed.function}({target or HOLE})"), audited=False)
+            found.add(Effect("sql", f"{action.function}({target or HOLE})"), audited=False)
         case "enter":
             found.folder = found.path(target) or found.folder
 
 
-def _code_run_by(deed: Deed, found: Findings) -> str | None:
-    if deed.function.endswith("source") and (script := found.script(deed.target)):
+def _code_run_by(action: Action, found: Findings) -> str | None:
+    if action.function.endswith("source") and (script := found.script(action.target)):
         return script
-    return deed.target if deed.kind == "evaluate" else None
+    return action.target if action.kind == "evaluate" else None

@@ -16,7 +16,13 @@ _WINDOW = re.compile(
     r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
     r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
 )
-_OPTIONAL_FIELDS = ("stream_options", "include", "tool_choice", "temperature")
+#: How a refusal names each. Before another word, "include" is mostly the verb.
+_OPTIONAL_FIELDS = {
+    "stream_options": r"\bstream_options\b",
+    "include": r"\binclude\b(?! (?!(is|not|parameter|field)\b))",
+    "tool_choice": r"\btool_choice\b",
+    "temperature": r"\btemperature\b",
+}
 
 
 @dataclass
@@ -39,8 +45,8 @@ class Quirks:
         if "/v1/responses" in report and "messages" in body and "api" in may_change:
             self.api = "responses"
             return "needs the Responses API, so that is used"
-        for name in _OPTIONAL_FIELDS:
-            if name in body and fault.kind is Kind.REFUSED and re.search(rf"\b{name}\b", report):
+        for name, named in _OPTIONAL_FIELDS.items():
+            if name in body and fault.kind is Kind.REFUSED and re.search(named, report):
                 self.refused_fields.add(name)
                 return ""
         if "tools" in body and "protocol" in may_change and _NO_TOOLS.search(report):

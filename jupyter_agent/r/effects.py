@@ -43,57 +43,57 @@ _WHEN_PASSED = re.compile(r"unlink|system2?|\w+\.(packages|remove|rename|copy|fi
 
 
 @dataclass(frozen=True)
-class Deed:
+class Action:
     kind: Kind
     #: A path, an address, a command or code. None if the source doesn't show it.
     target: str | None
     function: str
 
 
-def deeds_of(code: Code) -> Iterator[Deed]:
+def actions_of(code: Code) -> Iterator[Action]:
     passed = set(filter(_WHEN_PASSED.fullmatch, code.mentioned))
     for call in code.calls:
-        yield from (deed for deed in _deeds(call) if deed.target != TEMPORARY)
+        yield from (action for action in _actions(call) if action.target != TEMPORARY)
         if TAKES_FUNCTION.fullmatch(call.name):
             passed.update(filter(None, [*call.positional[:2], *call.named.values()]))
     for name in sorted(passed):
-        yield from _deeds(Call(name, positional=[None, None]))
+        yield from _actions(Call(name, positional=[None, None]))
 
 
-def _deeds(call: Call) -> Iterator[Deed]:
+def _actions(call: Call) -> Iterator[Action]:
     if call.name in _OPENERS:
         yield from _opening(call)
     if call.package in _INSTALLERS and re.match("install|restore|update|pak", call.name):
-        yield Deed("install", None, call.name)
+        yield Action("install", None, call.name)
         return
     if call.package in ("processx", "callr") or "cmd" in call.named:
-        yield Deed("run", call.named.get("cmd"), call.name)
+        yield Action("run", call.named.get("cmd"), call.name)
     for pattern, kind, position, names in _FUNCTIONS:
         if re.fullmatch(pattern, call.name):
             yield from _done_by(call, kind, position, names)
 
 
-def _done_by(call: Call, kind: Kind, at: int | None, names: tuple[str, ...]) -> Iterator[Deed]:
+def _done_by(call: Call, kind: Kind, at: int | None, names: tuple[str, ...]) -> Iterator[Action]:
     if at and call.named.keys() & {"x", "object", "text", "from", "url", "conn"}:
         at -= 1
     target = call.argument(at, *names)
     if call.name == "file.remove":
-        yield from (Deed(kind, more, call.name) for more in call.positional[1:])
+        yield from (Action(kind, more, call.name) for more in call.positional[1:])
     elif call.name == "system2" and target and (call.positional[1:] or "args" in call.named):
         target = f"{target} {call.argument(1, 'args') or HOLE}"
     if target not in (NO_FILE, ""):
-        yield Deed(kind, target, call.name)
+        yield Action(kind, target, call.name)
     elif kind == "write":
         is_given = call.named.keys() & set(names) or (at is not None and at < len(call.positional))
         if not is_given and not _NEEDS_NO_FILE.fullmatch(call.name):
-            yield Deed(kind, None, call.name)
+            yield Action(kind, None, call.name)
     elif kind in ("run", "install", "connect", "sql"):
-        yield Deed(kind, None, call.name)
+        yield Action(kind, None, call.name)
 
 
-def _opening(call: Call) -> Iterator[Deed]:
+def _opening(call: Call) -> Iterator[Action]:
     """One that is opened without a mode may be written to later."""
     path, mode = call.argument(0, "description"), call.argument(1, "open")
     if path not in (NO_FILE, "", "stdin"):
         is_read = mode is not None and re.fullmatch("r[tb]?", mode)
-        yield Deed("read" if is_read else "write", path, call.name)
+        yield Action("read" if is_read else "write", path, call.name)

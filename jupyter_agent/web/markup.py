@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from itertools import islice
 from urllib.parse import urljoin
 
+from ..phrases import counted
 from .gathering import OpenTable, number
 from .pieces import NESTED, Kind, Piece, field
 from .tables import MAX_CELLS, Grid
@@ -178,10 +179,14 @@ class _Reader(HTMLParser):
         name = opened.name or str(len(self.tables) + 1)
         self.tables[name] = grid
         label = f"{name} table" if opened.name else f"table {name}"
-        lines = [f"[{label}: {height:,} rows, {width} columns] {opened.caption}"]
+        lines = [
+            f"[{label}: {counted(height, 'row')}, {counted(width, 'column')}] {opened.caption}"
+        ]
         lines += rows[: self._rows_shown]
         if rest := rows[self._rows_shown :]:
-            lines.append(f"[{len(rest):,} more rows]" + HERE * any(HERE in row for row in rest))
+            lines.append(
+                f"[{counted(len(rest), 'more row')}]" + HERE * any(HERE in row for row in rest)
+            )
         # With a space, the numbers of two cells could pass for one.
         value = "; ".join(" | ".join(filter(None, (c.text for c in row))) for row in table.rows)
         self.pieces[opened.start :] = [

@@ -63,9 +63,13 @@ class LazyTableWidget(AnsweringWidget):
 def _tests(column: Any, kind: str, text: str, dask: bool) -> list[Any]:
     if not text:
         return []
+    absent = column.isna() if dask else column.is_null()
     if text.lower() in ("missing", "!missing"):
-        absent = column.isna() if dask else column.is_null()
         return [~absent if text.startswith("!") else absent]
+    return [~absent, *_tests_of_values(column, kind, text, dask)]
+
+
+def _tests_of_values(column: Any, kind: str, text: str, dask: bool) -> list[Any]:
     if kind == "number":
         return [OPERATORS[sign](column, number_in(written)) for sign, written in comparisons(text)]
     if kind == "date":

@@ -29,7 +29,7 @@ def matching(column: "pd.Series[Any]", text: str) -> Positions:
     column = _as_it_reads(column)
     if column.dtype.kind not in "iufM":
         return np.flatnonzero(_containing(column, text))
-    found = np.ones(len(column), bool)
+    found = column.notna().to_numpy(copy=True)
     for sign, written in comparisons(text):
         found &= _compared(column, sign, written).to_numpy(bool, na_value=False)
     return np.flatnonzero(found)

@@ -16,6 +16,7 @@ ORDERS = pd.DataFrame(
         "shop": [f"Shop {n % 30}" for n in range(ROWS)],
         "price": np.arange(ROWS) / 10,
         "profit": np.arange(ROWS) / 10 - 300,
+        "note": ["gift", None, "rush"] * (ROWS // 3),
     }
 )
 
@@ -61,3 +62,5 @@ def check_table(frame):
     filters = {"0": "2024-01", "1": "=shop 1", "2": "<10"}
     page = table.answer({"start": 0, "filters": filters, **dearest})
     assert ([row[2] for row in page["rows"]], page["count"]) == (["9.1", "0.1"], 2)
+    page = table.answer({"start": 0, "filters": {"4": "!=gift"}})
+    assert {row[4] for row in page["rows"]} == {"rush"}
