@@ -119,7 +119,7 @@ def test_stop_reaches_those_that_wait_for_their_model(team, model):
     model.script(delegate("a", "b", parallel=True), *by_task(a=held[0], b=held[1]), "Back.")
     stop = (lambda: len(model.requests) == 5, team.manager.interrupt_kernel)
     ran = team.ask("Delegate it.", when=stop)
-    assert ran.text.count("[stopped] Sub-agent worker") == 2
+    assert all(f"[stopped] Sub-agent worker · {task}" in ran.text for task in "ab")
     assert team.sources("step") == ["a = 1", "b = 1"]
     assert team.ask("Are you there?").ok
 

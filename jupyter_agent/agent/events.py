@@ -182,6 +182,7 @@ class SubAgentChanged(Event):
     id: str
     name: str
     status: str
+    task: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -151,12 +151,14 @@ class DelegateTool(Tool):
         endings: list[RunFinished] = []
         for task in tasks:
             found = [f"Found so far: {shorten(e.answer, SUMMARY_CHARACTERS)}" for e in endings]
-            endings += self._work([replace(task, task="\n\n".join([*found, task.task]))], context)
+            endings += self._work([task], context, found)
             if not endings[-1].answer:
                 break
         return endings
 
-    def _work(self, tasks: Sequence[Task], context: ToolContext) -> list[RunFinished]:
+    def _work(
+        self, tasks: Sequence[Task], context: ToolContext, found: Sequence[str] = ()
+    ) -> list[RunFinished]:
         from .lockstep import run_in_lockstep
         from .subagent import SubAgent
 
@@ -167,7 +169,7 @@ class DelegateTool(Tool):
             agent = SubAgent(self._parent, declared, woken, letter * (len(tasks) > 1))
             team.append((agent, task.task))
         try:
-            run_in_lockstep(team, context, woken)
+            run_in_lockstep(team, found, context, woken)
         except AgentError as error:
             raise BadArgumentsError(str(error)) from None
         self._parent._records_of_others += [agent._events for agent, _ in team]

@@ -30,15 +30,24 @@ Stream = Generator[events.Event, None, None]
 
 
 def run_in_lockstep(
-    team: Sequence[tuple[SubAgent, str]], context: ToolContext, woken: threading.Event
+    team: Sequence[tuple[SubAgent, str]],
+    found: Sequence[str],
+    context: ToolContext,
+    woken: threading.Event,
 ) -> None:
-    """`team` has each with its task. Stop raises KeyboardInterrupt, once all have ended."""
+    """`team` has each with its task, which follows what others have `found`.
+
+    Stop raises KeyboardInterrupt, once all have ended.
+    """
     with ExitStack() as stack:
         streams = []
         for agent, task in team:
-            state = events.SubAgentChanged(id=f"{id(agent):x}", name=agent.name, status="running")
+            state = events.SubAgentChanged(
+                id=f"{id(agent):x}", name=agent.name, status="running", task=task
+            )
             listener = partial(_pass_on, context, state)
-            streams.append(stack.enter_context(closing(agent._stream(task, (), listener))))
+            prompt = "\n\n".join([*found, task])
+            streams.append(stack.enter_context(closing(agent._stream(prompt, (), listener))))
         ready = _think(streams, context, woken)
         while ready:
             # Each goes through its calls, and stops short of its next request.

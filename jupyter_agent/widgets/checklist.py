@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from ..agent.events import SubAgentChanged
 from ..agent.plan import Plan
+from ..phrases import clipped
 from .summary import duration
+
+MAX_TASK_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -25,4 +28,7 @@ def checklist(plan: Plan, agents: Iterable[SubAgentChanged]) -> list[Item]:
         items.append(
             Item(step.status, step.description, " · ".join(filter(None, [step.result, took])))
         )
-    return items + [Item(agent.status, f"Sub-agent {agent.name}") for agent in agents]
+    for agent in agents:
+        task = clipped(" ".join(agent.task.split()), MAX_TASK_CHARACTERS)
+        items.append(Item(agent.status, f"Sub-agent {agent.name}", task))
+    return items
