@@ -153,7 +153,8 @@ def test_runs_resume_and_compare_and_tell_no_held_out_question(
 
 
 def test_an_ablation_tells_which_part_an_answer_needs(bench, model, monkeypatch, capsys):
-    command = f"ablate --label a --split dabench --dabench {bench} --build {bench}".split()
+    options = f"--split dabench --dabench {bench} --build {bench}".split()
+    command = ["ablate", "--label", "a", "--no-queries", *options]
     assert main(command) == 2
     assert "gets no help for small models" in capsys.readouterr().err
     monkeypatch.setattr(RemoteModel, "small", True)

@@ -53,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     timing.add_argument("--starts", type=_count, default=2, help="starts to time (2)")
     timing.add_argument("--later", type=int, choices=(1, 2, 3), default=3, help="answers (3)")
     ablate = commands.add_parser("ablate", help="ask a small model without each part of its help")
+    ablate.add_argument("--no-queries", action="store_true", help="the model writes all the code")
     show = commands.add_parser("report", help="score a run's answers again")
     show.add_argument("label")
     compare = commands.add_parser("compare", help="compare two runs, question by question")
@@ -185,7 +186,11 @@ def _ablate(arguments: argparse.Namespace) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for is_official in (False, True):
         if asked := [q for split in splits for q in split if (q.split == OFFICIAL) == is_official]:
-            _say(ablation.lines(asked, folder / "replies.json"))
+            _say(
+                ablation.lines(
+                    asked, folder / "replies.json", with_queries=not arguments.no_queries
+                )
+            )
 
 
 def _report(arguments: argparse.Namespace) -> None:

@@ -47,9 +47,14 @@ def _sampled(asked: Any, messages: Any, prefill: str, attempt: int, fixed: int) 
     return _generate(asked, messages, prefill, attempt + model.TRIES, fixed)
 
 
-_OWN_CODE: Changes = {"small.querying.write_query": _no_query}
-_OF_OWN_CODE: dict[str, Changes] = {
-    "the examples": {f"small.{name}.OPENING": prompt.OPENING[:1] for name in ("prompt", "model")},
+_NO_QUERIES: Changes = {"small.querying.write_query": _no_query}
+_PARTS: dict[str, Changes] = {
+    "the examples of SQL": {
+        f"small.{name}.OPENING": querying.OPENING[:1] for name in ("querying", "queries.choosing")
+    },
+    "the examples of code": {
+        f"small.{name}.OPENING": prompt.OPENING[:1] for name in ("prompt", "model")
+    },
     "the second try": {"small.model.TRIES": 1},
     "any repair": {
         "small.model.repair": lambda code, *_: code,
@@ -68,30 +73,26 @@ _OF_OWN_CODE: dict[str, Changes] = {
 _OF_RETURNS: dict[str, Changes] = {
     "holding fields to printed values": {"kits.results.narrowed": lambda schema, _: schema}
 }
-_OF_QUERIES: dict[str, Changes] = {
-    "the examples of SQL": {
-        f"small.{name}.OPENING": querying.OPENING[:1] for name in ("querying", "queries.choosing")
-    }
-}
 
 
-def lines(questions: Sequence[Question], replies: Path) -> Iterator[str]:
+def lines(questions: Sequence[Question], replies: Path, *, with_queries: bool) -> Iterator[str]:
     """Totals only, so the questions may be held out. `replies` lets a stopped run go on."""
 
     def run(changes: Changes) -> list[Outcome]:
         with ExitStack() as stack:
-            for name, value in changes.items():
+            for name, value in (changes if with_queries else changes | _NO_QUERIES).items():
                 stack.enter_context(patch(f"jupyter_agent.{name}", value))
             return [_ask(question) for question in questions]
 
     def right(outcomes: list[Outcome]) -> list[bool]:
         return [not fault(*pair) for pair in zip(questions, outcomes, strict=True)]
 
-    def compared(name: str, base: Changes, parts: dict[str, Changes]) -> Iterator[str]:
-        whole = run(base)
-        yield f"{name}: {share(right(whole))}"
-        for part, changes in parts.items():
-            without = run(base | changes)
+    is_official = questions[0].split == OFFICIAL
+    with _remembering(replies):
+        whole = run({})
+        yield f"{'As shipped' if with_queries else 'With no typed query'}: {share(right(whole))}"
+        for part, changes in (_OF_RETURNS if is_official else _PARTS).items():
+            without = run(changes)
             pairs = list(zip(right(whole), right(without), strict=True))
             lost, gained = pairs.count((True, False)), pairs.count((False, True))
             other = sum(a.answer != b.answer for a, b in zip(whole, without, strict=True))
@@ -99,17 +100,11 @@ def lines(questions: Sequence[Question], replies: Path) -> Iterator[str]:
                 f"  without {part}: {sum(right(without))} right, lost {lost}, gained {gained} "
                 f"(p = {sign_test(gained, lost):.2f}); {other} other texts"
             )
-
-    with _remembering(replies):
-        if questions[0].split == OFFICIAL:
-            yield from compared("As shipped", {}, _OF_RETURNS)
-            return
-        yield from compared("As shipped", {}, _OF_QUERIES)
-        yield from compared("With no typed query", _OWN_CODE, _OF_OWN_CODE)
-        first, second = run(_OWN_CODE), run(_OWN_CODE | {"small.model.generate": _sampled})
-        judged = list(zip(right(first), map(agree, first, second), strict=True))
-        yield f"  right where a second sample agrees: {share([r for r, same in judged if same])}"
-        yield f"  right where it doesn't: {share([r for r, same in judged if not same])}"
+        if not with_queries:
+            second = run({"small.model.generate": _sampled})
+            judged = list(zip(right(whole), map(agree, whole, second), strict=True))
+            yield f"  right where a second sample agrees: {share([r for r, a in judged if a])}"
+            yield f"  right where it doesn't: {share([r for r, a in judged if not a])}"
 
 
 def agree(one: Outcome, other: Outcome) -> bool:
