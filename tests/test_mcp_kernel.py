@@ -42,6 +42,14 @@ def test_without_servers_nothing_is_imported_or_sent(fresh_kernel, model):
     assert "mcp__" not in str(first)
 
 
+def test_the_list_says_when_the_extra_is_missing(fresh_kernel, home, tmp_path):
+    declare(tmp_path / ".mcp.json", shop=program(home))
+    fresh_kernel.execute("%load_ext jupyter_agent")
+    fresh_kernel.execute("import jupyter_agent.mcp_client.servers as s; s.OLDEST_SDK = (99, 0)")
+    fresh_kernel.run("%agent trust")
+    assert "can't connect. MCP servers need the mcp extra" in fresh_kernel.run("%agent mcp").text
+
+
 def test_from_trust_to_stop(kernel, model, home, tmp_path):
     declare(tmp_path / ".mcp.json", shop=program(home))
     model.script("Hello.")

@@ -9,7 +9,7 @@ from ..data.masking import without_secrets
 from ..errors import AgentError, UsageError
 from ..mcp_client.config import BadEntryError, Entry, parse_entry, user_file
 from ..mcp_client.schemas import tool_name
-from ..mcp_client.servers import Server, Servers, disconnect, wait
+from ..mcp_client.servers import Server, Servers, disconnect, sdk_problem, wait
 from ..phrases import counted
 from .context import next_settings
 
@@ -102,6 +102,8 @@ def _state(server: Server, servers: Servers, is_local: bool) -> str:
         return f"connected, {counted(len(server.tools or ()), 'tool')}"
     if server.is_starting:
         return "starting"
+    if problem := sdk_problem():
+        return f"can't connect. {problem}"
     return f"failed. {server.fault}" if server.fault else "connects when it is needed"
 
 

@@ -68,7 +68,8 @@ class Server:
     def start(self) -> "Connection":
         """Returns at once."""
         if not (self.connection and self.connection.is_open):
-            _require_sdk()
+            if problem := sdk_problem():
+                raise AgentError(problem)
             from .connection import Connection
 
             self._earlier_tools, self.earlier_fault = self.tools, self.fault
@@ -150,12 +151,13 @@ def _has_ended(request: Future[Any], connection: "Connection") -> bool:
     return _has_answer(request) or connection.is_over
 
 
-def _require_sdk() -> None:
+def sdk_problem() -> str:
     try:
         version = tuple(map(int, re.findall(r"\d+", metadata.version("mcp"))[:2]))
     except metadata.PackageNotFoundError:
         version = ()
     major, minor = OLDEST_SDK
-    if not OLDEST_SDK <= version < (major + 1,):
-        wanted = f"mcp>={major}.{minor},<{major + 1}"
-        raise AgentError(f'MCP servers need the mcp extra. Run: %pip install "{wanted}"')
+    if OLDEST_SDK <= version < (major + 1,):
+        return ""
+    wanted = f"mcp>={major}.{minor},<{major + 1}"
+    return f'MCP servers need the mcp extra. Run: %pip install "{wanted}"'
