@@ -62,6 +62,14 @@ def ferries():
         ("Mean qty for each number of nights", "1 15.0 2 35.0 3 55.0"),
         ("Mean age per skipper", "Mean of age: 45.0"),
         ("Mean qty, plus the median", "Median of qty: 35.0"),
+        ("Total qty by month and yard", "Hillcrest Oak month 2021-05 30 180"),
+        ("Total qty by yard and month", "Hillcrest Oak month 2021-05 30 180"),
+        ("Total qty by yard, then quarter", "Hillcrest Oak quarter 2021Q2 30 180"),
+        ("For each yard, hours of delay in total", "by yard:"),
+        ("Mean age by newsletter and decade", "by decade and newsletter"),
+        ("Which month and yard had the highest total qty?", "Highest: 2021-05, Oak"),
+        ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
+        ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],
 )
 def test_a_word_is_read_in_its_setting(request_, printed):
@@ -95,6 +103,11 @@ def test_what_would_be_misread_is_left_to_the_model(request_):
         answer(request_, frames=ferries())
 
 
+@pytest.mark.parametrize("keys", ["year and month", "month and year"])
+def test_a_calendar_month_has_its_year(keys):
+    assert "by month: month 2021-01 380 2021-03 420" in answer(f"Total pages by {keys}")
+
+
 def test_a_table_that_two_columns_could_look_up_is_not_joined():
     frames = ferries()
     frames["crossings"]["home"] = frames["crossings"]["port"][::-1].to_list()
@@ -107,6 +120,7 @@ def test_a_table_that_two_columns_could_look_up_is_not_joined():
         (("Mean qty where cargo arrived damaged",), 'understood: "cargo", "arrived", "damaged"'),
         (("Highest qty without livestock",), 'no account of "without"'),
         (("Median qty of catamarans in Oak",), 'no account of "catamarans"'),
+        (("Mean qty by yard and vessel",), 'no account of "vessel"'),
         (("Mean qty in Leeds", "And the median?"), "builds on an answer that came with a warning"),
     ],
 )

@@ -1,5 +1,7 @@
 """The help that a small model gets, with a scripted model in its place."""
 
+import re
+
 import pytest
 
 from support.replies import Reply
@@ -177,6 +179,15 @@ def test_words_that_were_not_used_are_a_warning(small):
 def test_a_query_draws_with_the_chart_tool(small, request_, mark):
     small.ask(request_)
     assert mark in small.sources("step")[-1]
+
+
+@pytest.mark.parametrize("chart", ["Plot", "Line chart of"])
+def test_a_chart_of_two_keys_names_what_it_measures(small, chart):
+    small.run("pets['sex'] = ['male', 'female']")
+    small.ask(f"{chart} the mean weight by kind and sex.")
+    drawn = small.sources("step")[-1]
+    assert re.search(r"alt\.Y\(.weight\b", drawn)
+    assert re.search(r"alt\.Color\(.sex\b", drawn)
 
 
 def test_no_query_reads_values_under_schema_privacy(small, model):

@@ -58,6 +58,8 @@ SUPERLATIVE = rf"{LOWEST}|{HIGHEST}"
 
 #: What stands before the thing that rows are grouped by.
 GROUPING = r"\b(?:by|per|each|every|across|among\ the|between|breakdown\ of|vs\.?|versus)"
+#: What stands before a second such thing.
+AND_GROUPING = r"\b(?:by|per|each|every|across|which)(?:\ [\w'\"`]+){1,3}(?:,|,?\ (?:and|then|&))"
 CHOOSING = (
     r"\b(?:which|what|whose|(?:top|bottom)\ \d*|\d+\ \w+est"
     r"|(?:most|least)\ (?:common|frequent|popular))"

@@ -10,6 +10,7 @@ import pandas as pd
 
 from . import cues
 from .draft import Draft, UnfitError
+from .groups import read_further_keys
 from .query import Column, Condition, Facts, Holds
 
 MOST_DATES = 4
@@ -195,9 +196,12 @@ def _read_decades(draft: Draft, year: Column) -> None:
     decade = Column(year.table, "decade", "number", "({0} // 10 * 10)", (year,), "decade", facts)
     named = draft.words.take_all(r"((?:19|20)\d0)'?s")
     draft.add_values(decade, {found.start(): int(found[1]) for found in named})
-    for found in draft.words.take_all(rf"(?:{cues.GROUPING}|which)\ (decade)"):
-        draft.add_key(decade)
-        draft.key_starts.append(found.start(1))
+    for found in draft.words.find_all("decade"):
+        if draft.words.before(found.start(), rf"{cues.GROUPING}|{cues.AND_GROUPING}|which"):
+            draft.words.take(*found.span())
+            draft.add_key(decade)
+            draft.key_starts.append(found.start())
+            read_further_keys(draft, found.end())
 
 
 def _read_years(draft: Draft, year: Column) -> None:
@@ -229,14 +233,18 @@ def _read_groups(draft: Draft, date: Column) -> None:
                 words.take(*found.span())
                 continue
             is_led = words.before(found.start(), lead) or words.after(found.end(), cues.WINNING)
-            if any(key[0] and key[0].name == "weekday" for key in draft.keys) and part == "day":
+            if not words.after(found.end(), "of|with|since|between|until"):
+                is_led = is_led or words.before(found.start(), cues.AND_GROUPING)
+            keys = [key[0] for key in draft.keys if key[0]]
+            is_said = (part == "day" and any(key.name == "weekday" for key in keys)) or (
+                part == "year" and is_led and any(key.holds == "date" and key.parts for key in keys)
+            )
+            if is_said or is_led or not found[1] or re.fullmatch(adverb, found[0]):
                 words.take(*found.span())
                 draft.key_starts.append(found.start())
-                continue
-            if not found[1] or is_led or re.fullmatch(adverb, found[0]):
-                words.take(*found.span())
-                draft.add_key(part_of(date, part))
-                draft.key_starts.append(found.start())
+                if not is_said:
+                    draft.add_key(part_of(date, part))
+                read_further_keys(draft, found.end())
 
 
 def _has_no_date(draft: Draft, adverb: re.Match[str], date: Column) -> bool:

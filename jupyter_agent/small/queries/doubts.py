@@ -108,6 +108,7 @@ def left_out(draft: Draft, query: Query) -> list[str]:
     found += _unheard_denials(draft, query)
     if query.measure.columns:
         found += [word.text for word in left if _names_rows(draft, word)]
+    found += [word.text for word in left if _names_groups(draft, word)]
     return [*dict.fromkeys([*found, *_in_method(draft, used)])]
 
 
@@ -116,6 +117,14 @@ def _names_rows(draft: Draft, word: Word) -> bool:
     ending = r"[.,?]|$" + "|in|with|from" * word.text.endswith("s")
     is_led = draft.words.before(word.start, r"\b(?:of|for|among)")
     return bool(is_led and draft.words.after(word.end, ending) and word.text in unexplained(draft))
+
+
+def _names_groups(draft: Draft, word: Word) -> bool:
+    """As in "by town and gender"."""
+    is_led = draft.words.before(word.start, cues.AND_GROUPING)
+    return bool(
+        is_led and draft.words.after(word.end, "[.,?]|$") and word.text in unexplained(draft)
+    )
 
 
 def _unheard_denials(draft: Draft, query: Query) -> list[str]:

@@ -31,17 +31,8 @@ def read_groups(draft: Draft) -> None:
             _guess_key(draft, found)
             if mention and not mention.measures:
                 mention.is_used = True
-        elif not mention.is_used and _is_key(draft, found, mention):
-            while mention and _add(draft, mention):
-                if not words.after(mention.end, r"and|then|by|[,&](?=\ )"):
-                    break
-                mention = _head(draft, draft.mention_after(mention.end, "and|then|by|,|&"))
-                if not mention or mention.is_used or mention.table or not mention.columns:
-                    break
-                if not mention.is_exact and words.before(mention.start, ","):
-                    break
-                if mention.measures and not words.after(mention.end, r"[.?,]|$|too"):
-                    break
+        elif not mention.is_used and _is_key(draft, found, mention) and _add(draft, mention):
+            read_further_keys(draft, mention.end)
     for mention in draft.unused:
         # As in "the age of the heaviest".
         if (
@@ -59,6 +50,22 @@ def read_groups(draft: Draft) -> None:
         sure = (mention for mention in named if mention.is_exact or not is_who)
         if not any(_add(draft, mention) for mention in sure) and is_who:
             draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
+
+
+def read_further_keys(draft: Draft, end: int) -> None:
+    """Those that are listed after the key which ends there."""
+    words = draft.words
+    if not words.after(end, r"and|then|by|[,&](?=\ )"):
+        return
+    mention = _head(draft, draft.mention_after(end, "and|then|by|,|&"))
+    if not mention or mention.is_used or mention.table or not mention.columns:
+        return
+    if not mention.is_exact and words.before(mention.start, ","):
+        return
+    if mention.measures and not words.after(mention.end, r"[.?,]|$|too"):
+        return
+    if _add(draft, mention):
+        read_further_keys(draft, mention.end)
 
 
 def _only_seems_to_name(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
@@ -193,9 +200,8 @@ def read_ranking(draft: Draft) -> None:
         words.before(start, rf"(?:{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ \w+)?")
         for start in draft.key_starts
     )
-    is_for_each = not (
-        is_chosen or words.find("which|who|when|where|top|bottom") or draft.query.chart
-    )
+    draws_a_few = draft.query.chart and (found[2] or found[4])
+    is_for_each = not (is_chosen or words.find("which|who|when|where|top|bottom") or draws_a_few)
     if is_for_each and any(
         words.before(start, rf"{cues.GROUPING}(?:\ \w+)?") for start in draft.key_starts
     ):

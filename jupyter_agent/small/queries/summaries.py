@@ -140,6 +140,8 @@ def write_groups(cell: Cell) -> str:
         tied = f"{name}.index[{name} == {name}.iloc[{ranking.skip}]][:{1 + RUNNERS_UP}]"
         if 'to_period("M")' in query.keys[0].formula and len(query.keys) == 1:
             tied += '.strftime("%B %Y")'
+        elif len(query.keys) > 1:
+            tied += '.map(lambda keys: ", ".join(map(str, keys)))'
         if not ranking.size:
             cell.lines.append(f"{cell.free('winners')} = {tied}")
             cell.say(f"{place.capitalize()}:", f'" and ".join(map(str, {cell.free("winners")}))')

@@ -72,4 +72,4 @@ def _plot(cell: Cell, result: str) -> str:
         else heading(function, next(iter(query.measure.columns), None), query)
     )
     title = f"{what} by {' and '.join(key.name for key in query.keys)}"
-    return f"{result}{'.unstack()' * (len(keys) > 1)}.plot.{kind}(title={text_code(title)})"
+    return f"{result}.plot.{kind}(title={text_code(title)})"
