@@ -6,7 +6,7 @@ import pytest
 from jupyter_agent.small.queries.draft import UnfitError
 from jupyter_agent.small.queries.reading import follows_up
 
-from support.queries import answer, doubts_about, first_choices
+from support.queries import answer, doubts_about, first_choices, library
 
 
 def ferries():
@@ -68,6 +68,10 @@ def ferries():
         ("For each yard, hours of delay in total", "by yard:"),
         ("Mean age by newsletter and decade", "by decade and newsletter"),
         ("Which month and yard had the highest total qty?", "Highest: 2021-05, Oak"),
+        ("Total qty by shift within yard", "by shift and yard"),
+        ("Total qty and the average nights", "Mean of nights: 2.0"),
+        ("First due_on for each yard", "Hillcrest 2021-05-01 19:00:00"),
+        ("The last due_on", "2021-05-05 19:00:00"),
         ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
         ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],
@@ -80,6 +84,7 @@ def test_a_word_is_read_in_its_setting(request_, printed):
     ("requests", "printed"),
     [
         (("How many crossings at Oak?", "Thanks. What's their total qty?"), "Total qty: 180"),
+        (("Total qty by yard", "split by shift"), "Total qty by yard and shift"),
         (("How many crossings at Oak?", "How much qty did they carry?"), "Total qty: 180"),
         (("Mean qty at Oak", "Median rather than mean"), "Median of qty: 45.0"),
         (("Crossings with qty over 20: how many?", "Make it 40 qty"), "qty > 40: 2"),
@@ -96,7 +101,12 @@ def test_a_whole_request_that_ends_in_too_is_no_follow_up():
 
 @pytest.mark.parametrize(
     "request_",
-    ["How many skippers have at least 2 crossings at Oak?", "What do the 3 largest qty add up to?"],
+    [
+        "How many skippers have at least 2 crossings at Oak?",
+        "What do the 3 largest qty add up to?",
+        "Which yards have an average qty above 20?",
+        "Which yard has a total qty of at least 40?",
+    ],
 )
 def test_what_would_be_misread_is_left_to_the_model(request_):
     with pytest.raises(UnfitError):
@@ -106,6 +116,47 @@ def test_what_would_be_misread_is_left_to_the_model(request_):
 @pytest.mark.parametrize("keys", ["year and month", "month and year"])
 def test_a_calendar_month_has_its_year(keys):
     assert "by month: month 2021-01 380 2021-03 420" in answer(f"Total pages by {keys}")
+
+
+def test_a_row_is_not_mistaken_for_its_id():
+    frames = ferries()
+    frames["crossings"]["trip_id"] = range(1, 7)
+    assert "by yard: yard Oak 45.0" in answer("Mean qty per trip by yard", frames=frames)
+    assert "trip_id is 1" not in answer(
+        "The first trip's qty by yard", frames=frames, choose=first_choices
+    )
+
+
+@pytest.mark.parametrize(
+    ("request_", "day"),
+    [
+        ("When was the first poetry loan?", "2021-01-09"),
+        ("When was the latest loan?", "2022-11-30"),
+    ],
+)
+def test_when_may_ask_for_one_date(request_, day):
+    assert f"lent_on: {day}" in answer(request_)
+
+
+@pytest.mark.parametrize(
+    ("request_", "rows"),
+    [
+        ("How many loans have pages over 2000?", "pages > 2000: 3"),
+        ("How many loans have pages of at least 2000?", "pages >= 2000: 4"),
+        ("How many loans have pages between 1900 and 2000?", "pages is from 1900 to 2000: 1"),
+        ("How many loans have pages between 500 and 2000?", "pages is from 500 to 2000: 2"),
+        ("Total pages over 2021", "year is 2021: 3"),
+    ],
+)
+def test_a_limit_may_look_like_a_year(request_, rows):
+    frames = library()
+    frames["loans"]["pages"] *= 10
+    assert rows in answer(request_, frames=frames)
+
+
+@pytest.mark.filterwarnings("error")
+def test_dates_are_not_rounded():
+    assert "crime 2021-01-04" in answer("The earliest lent_on for each genre")
 
 
 def test_a_table_that_two_columns_could_look_up_is_not_joined():
@@ -121,6 +172,7 @@ def test_a_table_that_two_columns_could_look_up_is_not_joined():
         (("Highest qty without livestock",), 'no account of "without"'),
         (("Median qty of catamarans in Oak",), 'no account of "catamarans"'),
         (("Mean qty by yard and vessel",), 'no account of "vessel"'),
+        (("Mean qty by yard, looking at shift",), 'no account of "shift"'),
         (("Mean qty in Leeds", "And the median?"), "builds on an answer that came with a warning"),
     ],
 )

@@ -116,6 +116,7 @@ FOLLOWING = r"""
         |now|again|also|exclude|without
         |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
+    |^\W*(?:split|break|broken)\ (?:(?:it|that|this|down)\ )*by\ [\w\ ]+\W*$
     |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
         |(?:is|was|does|'s)\ (?:that|their|its)|(?:did|do|are|were|have)\ they|(?:are|were)\ their
         |(?:break|split|plot|chart|show|do|draw|group)\ (?:that|it|this|those|them))\b

@@ -11,7 +11,7 @@ import pandas as pd
 from . import cues
 from .draft import Draft, UnfitError
 from .groups import read_further_keys
-from .query import Column, Condition, Facts, Holds
+from .query import Column, Condition, Facts, Holds, Measure
 
 MOST_DATES = 4
 
@@ -68,6 +68,7 @@ def read_dates(draft: Draft) -> None:
     _read_order(draft)
     date, year = _date_column(draft), next((c for c in draft.family.columns if c.is_year), None)
     if date:
+        _read_first_or_last(draft, date)
         _read_spans(draft, date)
         _read_named_parts(draft, date)
         _read_groups(draft, date)
@@ -206,18 +207,37 @@ def _read_decades(draft: Draft, year: Column) -> None:
 
 def _read_years(draft: Draft, year: Column) -> None:
     words = draft.words
-    for found in words.take_all(rf"(between\ )?({_YEAR})\s*(?(1)and|(?:to|through|-))\s*({_YEAR})"):
+    numbers = "|".join(n[0] for n in words.find_all(_YEAR) if not _is_amount(draft, n, year))
+    point = rf"(?:{numbers or '(?!)'})"
+    for found in words.take_all(rf"(between\ )?({point})\s*(?(1)and|(?:to|through|-))\s*({point})"):
         span = int(found[2]), int(found[3])
         if words.find(cues.CHANGE):
             draft.add_values(year, dict(enumerate(span, found.start())))
         else:
             draft.add_condition(found.start(), [Condition(year, "between", span)])
-    for place, point, test in _bounds(draft, _YEAR):
-        draft.add_condition(place, [Condition(year, test, int(point))])
+    for place, bound, test in _bounds(draft, point):
+        draft.add_condition(place, [Condition(year, test, int(bound))])
     alone = words.take_all(
-        rf"(?<!than\ )(?<!(?<!\d\ )(?<!\0\ )over\ )(?<!above\ )(?<!under\ )(?<!below\ ){_YEAR}"
+        rf"(?<!than\ )(?<!(?<!\d\ )(?<!\0\ )over\ )(?<!above\ )(?<!under\ )(?<!below\ ){point}"
     )
     draft.add_values(year, {found.start(): int(found[0]) for found in alone})
+
+
+def _is_amount(draft: Draft, number: re.Match[str], year: Column) -> bool:
+    """As in "a price over 2000", where that is among the prices and not among the years."""
+    limit = r"over|at\ least|at\ most|up\ to|exceed\w*|[<>=]+|between(?:\ [\d,.]+\ and)?"
+    lead = draft.words.before(number.start(), rf"(?:{limit})[\ $€£]*")
+    limited = draft.mention_before(lead.start(), cues.LINKING) if lead else None
+    facts, value = (year.parts or (year,))[0].facts, int(number[0])
+    first, last = (getattr(end, "year", end) for end in (facts.low, facts.high))
+    fits = limited and any(c.facts.low <= value <= c.facts.high for c in limited.measures)
+    return bool(fits) and not first <= value <= last
+
+
+def _read_first_or_last(draft: Draft, date: Column) -> None:
+    asked = r"when\ (?:is|was)\ (?:the|our)\ (?:(first|earliest)|last|latest|most\ recent)"
+    for found in draft.words.take_all(rf"{asked}(?!\ time)"):
+        draft.measures = [Measure("min" if found[1] else "max", (date,))]
 
 
 def _read_groups(draft: Draft, date: Column) -> None:

@@ -86,7 +86,8 @@ def left_out(draft: Draft, query: Query) -> list[str]:
         words.text[mention.start : mention.end]
         for mention in draft.unused
         if mention.is_exact and not mention.table and not used & {*mention.columns}
-        if any(column.is_measure or column.holds == "flag" for column in mention.columns)
+        if any(c.is_measure or c.holds == "flag" for c in mention.columns)
+        or (query.keys and any(c.holds == "category" for c in mention.columns))
     ]
     spans = [(mention.start, mention.end) for mention in draft.mentions]
     left = [word for word in words.left() if not any(a <= word.start < b for a, b in spans)]

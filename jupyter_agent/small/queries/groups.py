@@ -55,9 +55,9 @@ def read_groups(draft: Draft) -> None:
 def read_further_keys(draft: Draft, end: int) -> None:
     """Those that are listed after the key which ends there."""
     words = draft.words
-    if not words.after(end, r"and|then|by|[,&](?=\ )"):
+    if not words.after(end, r"and|then|by|within|[,&](?=\ )"):
         return
-    mention = _head(draft, draft.mention_after(end, "and|then|by|,|&"))
+    mention = _head(draft, draft.mention_after(end, "and|then|by|within|,|&"))
     if not mention or mention.is_used or mention.table or not mention.columns:
         return
     if not mention.is_exact and words.before(mention.start, ","):
@@ -131,7 +131,12 @@ def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
         # A mean of a reader's age "per reader" is one figure.
         tables = {c.table for m in draft.unused if m is not mention for c in m.measures}
         is_whole = word == "per" and (_is_unit(mention) or tables == {mention.table})
-        return not (is_row or is_whole)
+        # "Order" may be found only in order_id, with a row for each.
+        is_row_id = not mention.is_exact and any(
+            c.facts.is_id and c.facts.is_unique and {c.table} >= tables for c in mention.columns
+        )
+        is_mean = word == "per" and words.find(cues.FUNCTIONS["mean"])
+        return not (is_row or is_whole or (is_row_id and is_mean))
     if word in ("by", "across"):
         best = words.find(cues.SUPERLATIVE)
         is_ranked = best and (draft.keys or words.find("best|top|biggest|largest"))

@@ -76,6 +76,8 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
         m for m in draft.mentions if found.start() <= m.start <= found.end() + 4 and m.measures
     ]
     mention = next((m for m in near if m and m.measures), None)
+    if mention and _limits_groups(draft, mention):
+        raise UnfitError
     is_time = draft.words.after(found.end(), "days|hours|minutes") and not mention
     if is_time and (spans := time_between(draft)):
         return draft.add_condition(found.start(), (Condition(c, test, value) for c in spans))
@@ -103,6 +105,14 @@ def _compare(draft: Draft, found: re.Match[str], test: str, value: Any, tail: in
     return draft.add_condition(
         found.start(), (Condition(c, test, value) for c in fitting or columns)
     )
+
+
+def _limits_groups(draft: Draft, limited: Mention) -> bool:
+    """As in "which shops have a mean price over 5". A row can have a total, but no mean."""
+    which = draft.words.find("which")
+    noun = draft.mention_after(which.end()) if which else None
+    figures = "mean|average|avg|median" + "|total" * bool(noun and not noun.table)
+    return bool(draft.words.before(limited.start, rf"\b(?:{figures})"))
 
 
 def _in_its_unit(unit: re.Match[str] | None, value: Any, columns: list[Column]) -> Any:
@@ -136,7 +146,9 @@ def _read_equalities(draft: Draft) -> None:
         value = _number(found[1], None) if found[1] else _ORDINALS.index(found[0].lower()) + 1
         before = draft.mention_before(found.start(), "of|is|number|no") if found[1] else None
         for mention in filter(None, (draft.mention_after(found.end()), before)):
-            numbers = (c for c in mention.columns if c.holds == "number" and not mention.values)
+            numbers = [c for c in mention.columns if c.holds == "number" and not mention.values]
+            # "The first order" is the earliest, whatever its id.
+            numbers = [c for c in numbers if found[1] or not (c.facts.is_id and c.facts.is_unique)]
             if fitting := [c for c in numbers if c.facts.low <= value <= c.facts.high]:
                 places[fitting[0]][found.start()] = value
                 mention.is_used = True

@@ -64,6 +64,10 @@ def _functions(draft: Draft, test: str) -> list[str]:
             raise UnfitError
         for match in words.find_all(cues.SUPERLATIVE):
             found[match.start()] = "min" if means_lowest(match[0], words) else "max"
+        for match in words.find_all("first|last"):
+            noun = draft.mention_after(match.end())
+            if noun and noun.is_exact and {column.holds for column in noun.columns} == {"date"}:
+                found[match.start()] = "min" if match[0].lower() == "first" else "max"
     names = list(dict.fromkeys(found[start] for start in sorted(found)))
     if words.find(cues.COUNT) and words.find(rf"and\ (?:\w+\ ){{1,4}}(?:{cues.MONEY})"):
         names = names or ["sum"]  # As in "how many, and what are they worth".
@@ -87,7 +91,7 @@ def _summaries(draft: Draft, functions: list[str]) -> None:
     operands = operands_of(draft)
     dates = [c for m in draft.unused for c in m.columns if c.holds == "date"]
     if {*functions} <= {"min", "max"} and (
-        words.find("earliest|latest") and not named_numbers(draft)
+        words.find("earliest|latest|first|last") and not named_numbers(draft)
     ):
         operands = dates or [column for column in draft.family.columns if column.holds == "date"]
     others = listed_columns(draft) if not draft.derived else []

@@ -51,9 +51,16 @@ def in_details(draft: Draft) -> list[Column]:
 
 
 def listed_columns(draft: Draft) -> list[Column]:
-    """As in "the mean of age and fare"."""
+    """As in "the mean of age and fare", or "the mean age and the total fare"."""
     named = [m for m in draft.unused if m.is_exact and len(m.measures) == 1]
-    joined = [m for m in named[1:] if draft.mention_before(m.start, "and|,|the") in named]
+    figures = "|".join([*cues.FUNCTIONS.values(), cues.SUPERLATIVE])
+    own_figure = rf"(?:\band|,)\ (?:the\ )?(?:{figures})(?:\ of)?"
+    joined = [
+        m
+        for m in named[1:]
+        if draft.mention_before(m.start, "and|,|the") in named
+        or (draft.words.before(m.start, own_figure) and not draft.query.ranking)
+    ]
     return [*dict.fromkeys(m.measures[0] for m in named)] if joined else []
 
 

@@ -40,6 +40,8 @@ def heading(function: str, column: Column | None, query: Query) -> str:
         return " / ".join(f"Total {side.name}" for side in query.measure.columns)
     if function == "distinct":
         return f"Number of different {column.name}"
+    if column.holds == "date" and function in ("min", "max"):
+        return f"{'Earliest' if function == 'min' else 'Latest'} {column.name}"
     word = f"Quantile {quantile(query.text):g}" if function == "percentile" else SUMMARIES[function]
     return f"{word} {'of ' * (word not in ('Total', 'Lowest', 'Highest'))}{column.name}"
 
@@ -150,7 +152,8 @@ def write_groups(cell: Cell) -> str:
         shown += ".unstack()"
     cell.say(f"{title} by {keys}:")
     limit = "" if ranking else f"max_rows={SHOWN_GROUPS}"
-    cell.lines.append(f"print({shown}.round({places}).to_string({limit}))")
+    rounded = shown if column and column.holds == "date" else f"{shown}.round({places})"
+    cell.lines.append(f"print({rounded}.to_string({limit}))")
     if query.pair:
         write_pair(cell, name, places)
     return name
