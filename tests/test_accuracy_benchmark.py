@@ -163,6 +163,7 @@ def test_an_ablation_tells_which_part_an_answer_needs(bench, model, monkeypatch,
     assert main(command) == 0
     printed, asked = capsys.readouterr().out, len(model.requests)
     assert "With no typed query: 1 of 1" in printed
+    assert f"1 replies of {len(model.otherwise)} characters" in printed
     assert "without missing imports: 0 right, lost 1, gained 0" in printed
     assert "without the copy: 1 right, lost 0, gained 0" in printed
     assert main(command) == 0

@@ -6,6 +6,7 @@ two variants differ only by the part, and most cost no time in the model.
 
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
@@ -79,6 +80,7 @@ def lines(questions: Sequence[Question], replies: Path, *, with_queries: bool) -
     """Totals only, so the questions may be held out. `replies` lets a stopped run go on."""
 
     def run(changes: Changes) -> list[Outcome]:
+        written.clear()
         with ExitStack() as stack:
             for name, value in (changes if with_queries else changes | _NO_QUERIES).items():
                 stack.enter_context(patch(f"jupyter_agent.{name}", value))
@@ -87,10 +89,15 @@ def lines(questions: Sequence[Question], replies: Path, *, with_queries: bool) -
     def right(outcomes: list[Outcome]) -> list[bool]:
         return [not fault(*pair) for pair in zip(questions, outcomes, strict=True)]
 
+    def cost() -> str:
+        return f"{len(written)} replies of {sum(map(len, written)):,} characters"
+
     is_official = questions[0].split == OFFICIAL
-    with _remembering(replies):
+    written: list[str] = []
+    with _remembering(replies, written):
         whole = run({})
-        yield f"{'As shipped' if with_queries else 'With no typed query'}: {share(right(whole))}"
+        name = "As shipped" if with_queries else "With no typed query"
+        yield f"{name}: {share(right(whole))}; {cost()}"
         for part, changes in (_OF_RETURNS if is_official else _PARTS).items():
             without = run(changes)
             pairs = list(zip(right(whole), right(without), strict=True))
@@ -98,7 +105,7 @@ def lines(questions: Sequence[Question], replies: Path, *, with_queries: bool) -
             other = sum(a.answer != b.answer for a, b in zip(whole, without, strict=True))
             yield (
                 f"  without {part}: {sum(right(without))} right, lost {lost}, gained {gained} "
-                f"(p = {sign_test(gained, lost):.2f}); {other} other texts"
+                f"(p = {sign_test(gained, lost):.2f}); {other} other texts; {cost()}"
             )
         if not with_queries:
             second = run({"small.model.generate": _sampled})
@@ -130,11 +137,12 @@ def _ask(question: Question) -> Outcome:
         result = [agent.run(text) for text in question.prompts][-1]
         fields = asdict(names["result"]) if question.fields and result.answer else {}
     has_chart = any(map(shows_chart, result.cells))
-    return Outcome(answer=result.answer, has_chart=has_chart, fields=fields)
+    answer = re.sub(r" at 0x\w+", "", result.answer)  # An address differs in every run.
+    return Outcome(answer=answer, has_chart=has_chart, fields=fields)
 
 
 @contextmanager
-def _remembering(path: Path) -> Iterator[None]:
+def _remembering(path: Path, written: list[str]) -> Iterator[None]:
     known = json.loads(path.read_text()) if path.exists() else {}
     ask: Callable[[RemoteModel, Request], Replying] = RemoteModel.reply
 
@@ -144,6 +152,7 @@ def _remembering(path: Path) -> Iterator[None]:
             given = yield from ask(self, request)
             known[key] = [given.message.content, given.cut_off]
             write_whole(json.dumps(known).encode(), path)
+        written.append(known[key][0])
         return Reply(said("assistant", known[key][0]), known[key][1])
 
     with patch.object(RemoteModel, "reply", reply):

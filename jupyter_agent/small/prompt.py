@@ -13,30 +13,35 @@ MAX_COLUMNS = 25
 
 SYSTEM = "Answer with short pandas code. The data is loaded. Use only the columns listed."
 
-_TABLE = """Table `df`, columns:
+# Two tables, and neither is `df`: shown only one, the model copies its name.
+_ORDERS = """Table `orders`, columns:
 'city' (text: 'Oslo', 'Lima')
 'channel' (text: 'web', 'shop')
 'price' (number)"""
-
-_EXAMPLES = [
+_OF_ORDERS = [
     (
         "Which city has the lowest average price? Plot it.",
-        "by_city = df.groupby('city')['price'].mean()\n"
+        "by_city = orders.groupby('city')['price'].mean()\n"
         "print(by_city)\n"
         "print('Lowest:', by_city.idxmin())\n"
         "by_city.plot.bar(title='Average price')",
     ),
     (
         "split that by channel as well",
-        "table = df.groupby(['city', 'channel'])['price'].mean().unstack()\n"
+        "table = orders.groupby(['city', 'channel'])['price'].mean().unstack()\n"
         "print(table)\n"
         "table.plot.bar(title='Average price')",
     ),
+]
+_TREES = """Table `trees`, columns:
+'kind' (text: 'oak', 'elm')
+'height' (number)"""
+_OF_TREES = [
     (
-        "How many web orders cost more than 5?",
-        "count = len(df[(df['channel'] == 'web') & (df['price'] > 5)])\nprint(count)",
+        "How many oaks are higher than 5?",
+        "count = len(trees[(trees['kind'] == 'oak') & (trees['height'] > 5)])\nprint(count)",
     ),
-    ("How many orders are there in each city?", "print(df['city'].value_counts())"),
+    ("How many trees are there of each kind?", "print(trees['kind'].value_counts())"),
 ]
 _SMALL_TALK = [
     Message("user", "good morning"),
@@ -56,7 +61,14 @@ def _turns(worked: Sequence[tuple[str, str]]) -> Iterator[Message]:
 
 
 #: It never changes, so the engine reads it once.
-OPENING = [Message("system", SYSTEM), *_introduction(_TABLE), *_SMALL_TALK, *_turns(_EXAMPLES)]
+OPENING = [
+    Message("system", SYSTEM),
+    *_introduction(_ORDERS),
+    *_SMALL_TALK,
+    *_turns(_OF_ORDERS),
+    *_introduction(_TREES),
+    *_turns(_OF_TREES),
+]
 
 
 def conversation(tables: str, worked: Sequence[tuple[str, str]], question: str) -> list[Message]:
