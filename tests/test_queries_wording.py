@@ -72,6 +72,8 @@ def ferries():
         ("Total qty and the average nights", "Mean of nights: 2.0"),
         ("First due_on for each yard", "Hillcrest 2021-05-01 19:00:00"),
         ("The last due_on", "2021-05-05 19:00:00"),
+        ("How many crossings have nights of 1 or 3?", "nights is one of 1, 3: 4"),
+        ("Total qty outside of Oak", "Total qty: 30"),
         ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
         ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],
@@ -84,6 +86,7 @@ def test_a_word_is_read_in_its_setting(request_, printed):
     ("requests", "printed"),
     [
         (("How many crossings at Oak?", "Thanks. What's their total qty?"), "Total qty: 180"),
+        (("Mean qty by yard", "per shift"), "Mean of qty by shift"),
         (("Total qty by yard", "split by shift"), "Total qty by yard and shift"),
         (("How many crossings at Oak?", "How much qty did they carry?"), "Total qty: 180"),
         (("Mean qty at Oak", "Median rather than mean"), "Median of qty: 45.0"),
@@ -104,6 +107,7 @@ def test_a_whole_request_that_ends_in_too_is_no_follow_up():
     [
         "How many skippers have at least 2 crossings at Oak?",
         "What do the 3 largest qty add up to?",
+        "Median birth year of the top 2 oldest skippers",
         "Which yards have an average qty above 20?",
         "Which yard has a total qty of at least 40?",
     ],
@@ -154,6 +158,15 @@ def test_a_limit_may_look_like_a_year(request_, rows):
     assert rows in answer(request_, frames=frames)
 
 
+def test_who_asks_for_a_name():
+    staff = pd.DataFrame({"team": [*"aab"], "full_name": ["Al", "Bo", "Cy"], "pay": [5, 4, 6]})
+    assert "Highest: Cy" in answer("Who has the highest pay?", frames={"staff": staff})
+
+
+def test_a_sum_of_columns_with_gaps_is_warned_of():
+    assert 'no "stars" add nothing' in doubts_about("Total of pages plus stars", frames=library())
+
+
 @pytest.mark.filterwarnings("error")
 def test_dates_are_not_rounded():
     assert "crime 2021-01-04" in answer("The earliest lent_on for each genre")
@@ -183,6 +196,11 @@ def test_a_doubtful_reading_is_warned_of(requests, said):
 def test_a_plain_reading_has_no_warning():
     requests = ("Quickly, what's the mean qty per yard?", "Now the median instead")
     assert doubts_about(*requests, frames=ferries()) == ""
+
+
+def test_the_name_of_a_test_is_understood():
+    request = "Is there a significant difference in qty by yard?"
+    assert doubts_about(request, frames=ferries()) == ""
 
 
 def test_groups_too_many_to_show_are_warned_of():

@@ -116,6 +116,7 @@ FOLLOWING = r"""
         |now|again|also|exclude|without
         |then|but|only|just|same|ok(?:ay)?|(?:what|how)\ about|what\ if
         |make\ (?:that|it))\b
+    |^\W*(?:by|per)\ \w+(?:\ \w+)?\W*$
     |^\W*(?:split|break|broken)\ (?:(?:it|that|this|down)\ )*by\ [\w\ ]+\W*$
     |^[^.?!,]*\b(?:(?:of|for|among|were|are)\ (?:those|these|them|that|it)
         |(?:is|was|does|'s)\ (?:that|their|its)|(?:did|do|are|were|have)\ they|(?:are|were)\ their
@@ -129,7 +130,8 @@ IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need
     |overall|all|only|now|many|much|more|less|same|thing|split|break|down|yes|ever|got|make|see
     |here|name|number|but|m|ve|d|both|higher|lower|people|persons?|ones?"""
 #: These too change no answer, but unlike those they may be the name of a column.
-PLAIN = r"""per|vs|versus|between|against|across|through|during|over|every|single|whole|whatever
+PLAIN = r"""significant\w*|differ\w*
+    |per|vs|versus|between|against|across|through|during|over|every|single|whole|whatever
     |re|ll|(?:do|did|is|are|was|were|have|has)n|taken|instead|actually|probably|sorry|meant
     |ok(?:ay)?|hm+|say|looks?|let|wants|new|kind
     |com(?:e|es|ing)|came|go|goes|went|take|takes|took|brings?|brought|gets|made|makes|times?

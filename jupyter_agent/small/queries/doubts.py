@@ -26,6 +26,7 @@ def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
         "There are many groups of {}, so only some are shown.": _crowded_keys(query),
         "The small model chose {}, which you didn't name.": guessed(draft, query) * was_asked,
         "Every row is within the limit on {}, which may be in another unit.": _idle_limits(query),
+        "Rows with no {} add nothing to the total.": _gaps_in_sums(query),
         "Those of {} that have no rows at all are left out.": _without_rows(query),
     }
     said = [
@@ -54,6 +55,13 @@ def _without_rows(query: Query) -> list[str]:
         query.measure.function == "count" and query.ranking and not query.ranking.is_descending
     )
     return [key.table for key in query.keys if is_fewest and key.table != query.table]
+
+
+def _gaps_in_sums(query: Query) -> list[str]:
+    """In "pay plus bonus", a missing bonus takes the pay with it."""
+    added = (c for c in query.measure.columns if re.search(r"\} [+-] \{", c.formula))
+    parts = [part for column in added for part in column.parts if part.holds == "number"]
+    return [p.name for p in parts if p.facts.has_gaps and query.measure.function == "sum"]
 
 
 def _idle_limits(query: Query) -> list[str]:

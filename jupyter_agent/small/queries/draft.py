@@ -66,7 +66,8 @@ class Draft:
             raise UnfitError
         first, last, values = min(places), max(places), tuple(dict.fromkeys(places.values()))
         if self.is_left_out(first) or self.words.before(
-            first, rf"(?:{cues.NEGATION})(?:\ (?:in|from|on|an?|the|been|yet|include|count|for))*"
+            first,
+            rf"(?:{cues.NEGATION})(?:\ (?:in|of|from|on|an?|the|been|yet|include|count|for))*",
         ):
             test = "!=" if len(values) == 1 else "not in"
         else:

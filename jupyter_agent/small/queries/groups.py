@@ -7,7 +7,7 @@ from . import cues
 from .draft import Draft, UnfitError
 from .mentions import Mention
 from .query import MOST_GROUPS, Column, Ranking
-from .words import Words
+from .words import Words, parts_of
 
 _BETWEEN = r"the|each|their|its|our|of|different|single|types?|kinds?|and|main"
 #: After a word such as "by", these begin no name of a group.
@@ -49,7 +49,9 @@ def read_groups(draft: Draft) -> None:
         named = (m for m in draft.unused if any(c.holds == "category" for c in m.columns))
         sure = (mention for mention in named if mention.is_exact or not is_who)
         if not any(_add(draft, mention) for mention in sure) and is_who:
-            draft.add_key(*(c for c in _groupings(draft, every=True) if c.holds == "category"))
+            kinds = [c for c in _groupings(draft, every=True) if c.holds == "category"]
+            names = [c for c in kinds if c.facts.is_unique and "name" in parts_of(c.label)]
+            draft.add_key(*(names if names and is_who[0].lower() == "who" else kinds))
 
 
 def read_further_keys(draft: Draft, end: int) -> None:
@@ -125,6 +127,8 @@ def _is_key(draft: Draft, lead: re.Match[str], mention: Mention) -> bool:
         return False
     if word == "by" and words.before(lead.start(), _PARTICIPLE):
         return is_text and mention.is_exact
+    if word.startswith("top") and mention.measures and words.after(mention.start, cues.SUPERLATIVE):
+        raise UnfitError  # The "top 10 oldest" are rows, and no groups of ages.
     if word == "which" or word.startswith("top"):
         return True
     if word in ("each", "per", "every"):

@@ -144,7 +144,8 @@ def _read_equalities(draft: Draft) -> None:
         if draft.words.before(found.start(), r"\b(?:top|bottom|the)") and found[0].isdecimal():
             continue
         value = _number(found[1], None) if found[1] else _ORDINALS.index(found[0].lower()) + 1
-        before = draft.mention_before(found.start(), "of|is|number|no") if found[1] else None
+        linking = r"of|is|number|no|or|\d+(?=\ or)"
+        before = draft.mention_before(found.start(), linking) if found[1] else None
         for mention in filter(None, (draft.mention_after(found.end()), before)):
             numbers = [c for c in mention.columns if c.holds == "number" and not mention.values]
             # "The first order" is the earliest, whatever its id.
