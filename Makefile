@@ -60,7 +60,7 @@ bench-speed: .venv/has-dev
 
 bench-accuracy: .venv/has-dev
 	$(ACCURACY) first --label $(LABEL)
-	$(ACCURACY) run --label $(LABEL) --split tuning held_out $(if $(DABENCH),dabench official --dabench "$(DABENCH)")
+	$(ACCURACY) run --label $(LABEL) --split tuning held_out loose $(if $(DABENCH),dabench official --dabench "$(DABENCH)")
 
 bench-peers: .venv/has-dev
 	mkdir -p build

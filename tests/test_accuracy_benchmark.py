@@ -85,6 +85,17 @@ def test_the_halves_are_alike_and_samples_nest():
     assert sample(tuning, 3, 1) == sample(tuning[::-1], 10, 1)[:3] != sample(tuning, 3, 2)
 
 
+@pytest.mark.parametrize("split", ["held_out", "loose"])
+def test_no_unread_question_can_be_picked_out(split, tmp_path, capsys):
+    run = Run(tmp_path, "a")
+    assert all("held_out" in run.path(q).parts for q in everyday.questions(split))
+    run.begin({})
+    assert (
+        main(["report", "a", "--split", split, "--level", "joins", "--build", str(tmp_path)]) == 2
+    )
+    assert "Only totals" in capsys.readouterr().err
+
+
 @pytest.fixture
 def bench(tmp_path):
     """A folder in DABench's layout."""

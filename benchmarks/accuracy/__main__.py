@@ -13,11 +13,11 @@ from jupyter_agent.settings import Settings, load_settings
 from ..peers.environments import BUILD
 from . import dabench, everyday, first, ours, peer, report
 from .endpoint import connect
-from .questions import HELD_OUT, OFFICIAL, Question, sample
+from .questions import HELD_OUT, OFFICIAL, UNREAD, Question, sample
 from .runs import Run, data_of
 from .scoring import Outcome
 
-EVERYDAY = ("tuning", HELD_OUT)
+EVERYDAY = ("tuning", *UNREAD)
 # They change no answer, or are secret.
 _NO_PART_OF_A_RUN = {"model", "base_url", "api_key", "cache_dir", "engine_idle"}
 
@@ -88,8 +88,9 @@ def _count(text: str) -> int:
 
 def _chosen(arguments: argparse.Namespace) -> list[list[Question]]:
     """A list for each split."""
-    if HELD_OUT in arguments.split and (arguments.level or arguments.only):
-        raise UsageError("Only totals are told of held_out, so it takes no --level or --only.")
+    unread = [split for split in arguments.split if split in UNREAD]
+    if unread and (arguments.level or arguments.only):
+        raise UsageError(f"Only totals are told of {unread[0]}, so it takes no --level or --only.")
     chosen = []
     for split in arguments.split:
         every = (
@@ -138,8 +139,8 @@ def _run(arguments: argparse.Namespace) -> None:
         for number, question in enumerate(questions, 1):
             if not run.outcome(question):
                 run.keep(question, outcome := _ask(run, question, arguments, limits))
-                hidden = f"{HELD_OUT}: {number} of {len(questions)} asked"
-                _say([hidden if question.split == HELD_OUT else report.verdict(question, outcome)])
+                hidden = f"{question.split}: {number} of {len(questions)} asked"
+                _say([hidden if question.split in UNREAD else report.verdict(question, outcome)])
         _say(report.totals(run, questions))
 
 

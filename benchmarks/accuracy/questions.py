@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from .labels import Label
 
 HELD_OUT, OFFICIAL = "held_out", "official"
+#: The splits of which only totals are told.
+UNREAD = (HELD_OUT, "loose")
 
 
 @dataclass(frozen=True, kw_only=True)

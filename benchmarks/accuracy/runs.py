@@ -12,7 +12,7 @@ from typing import Any
 from jupyter_agent.errors import UsageError
 from jupyter_agent.notebook.files import write_whole
 
-from .questions import HELD_OUT, Question
+from .questions import HELD_OUT, UNREAD, Question
 from .scoring import Outcome
 
 
@@ -48,7 +48,7 @@ class Run:
     def path(self, question: Question) -> Path:
         # Held-out answers are elsewhere, so that no search of a run's folder turns them up.
         apart = self.build / HELD_OUT / self.label
-        folder = apart if question.split == HELD_OUT else self.folder / question.split
+        folder = apart if question.split in UNREAD else self.folder / question.split
         return folder / f"{question.id}.json"
 
     def outcome(self, question: Question) -> Outcome | None:
