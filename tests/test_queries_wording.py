@@ -74,6 +74,7 @@ def ferries():
         ("The last due_on", "2021-05-05 19:00:00"),
         ("How many crossings have nights of 1 or 3?", "nights is one of 1, 3: 4"),
         ("Total qty outside of Oak", "Total qty: 30"),
+        ("Total qty, not counting Oak", "Total qty: 30"),
         ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
         ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],
@@ -186,6 +187,8 @@ def test_a_table_that_two_columns_could_look_up_is_not_joined():
         (("Median qty of catamarans in Oak",), 'no account of "catamarans"'),
         (("Mean qty by yard and vessel",), 'no account of "vessel"'),
         (("Mean qty by yard, looking at shift",), 'no account of "shift"'),
+        (("Mean qty by yard in summer",), 'no account of "summer"'),
+        (("The trend in mean qty",), 'no account of "trend"'),
         (("Mean qty in Leeds", "And the median?"), "builds on an answer that came with a warning"),
     ],
 )
@@ -198,9 +201,12 @@ def test_a_plain_reading_has_no_warning():
     assert doubts_about(*requests, frames=ferries()) == ""
 
 
-def test_the_name_of_a_test_is_understood():
-    request = "Is there a significant difference in qty by yard?"
-    assert doubts_about(request, frames=ferries()) == ""
+@pytest.mark.parametrize(
+    "request_",
+    ["Is there a significant difference in qty by yard?", "Mean qty rounded to 1 decimal"],
+)
+def test_words_on_method_are_understood(request_):
+    assert doubts_about(request_, frames=ferries()) == ""
 
 
 def test_groups_too_many_to_show_are_warned_of():

@@ -130,7 +130,7 @@ IDLE = r"""calculate|compute|determine|find|check|identify|report|list|work|need
     |overall|all|only|now|many|much|more|less|same|thing|split|break|down|yes|ever|got|make|see
     |here|name|number|but|m|ve|d|both|higher|lower|people|persons?|ones?"""
 #: These too change no answer, but unlike those they may be the name of a column.
-PLAIN = r"""significant\w*|differ\w*
+PLAIN = r"""significant\w*|differ\w*|round(?:ed)?|decimals?|places?
     |per|vs|versus|between|against|across|through|during|over|every|single|whole|whatever
     |re|ll|(?:do|did|is|are|was|were|have|has)n|taken|instead|actually|probably|sorry|meant
     |ok(?:ay)?|hm+|say|looks?|let|wants|new|kind

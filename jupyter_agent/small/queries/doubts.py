@@ -16,7 +16,9 @@ NAMED_WORDS = 5
 
 #: One that says how to round, or which percentile, has been used.
 _NUMBER = re.compile(r"\b\d[\d,]*(?:\.\d+)?(?![.,]?\d|[ -](?:decimal|d\.?p)|st|nd|rd|th)")
-_PERIODS = ("daily", "weekly", "monthly")
+_PERIODS = re.compile(
+    r"(?i)daily|weekly|monthly|(spring|summer|autumn|winter|morning|afternoon|evening|night)s?"
+)
 
 
 def warning(draft: Draft, query: Query, *, was_asked: bool) -> str:
@@ -101,7 +103,9 @@ def left_out(draft: Draft, query: Query) -> list[str]:
     left = [word for word in words.left() if not any(a <= word.start < b for a, b in spans)]
     if query.measure.function not in TESTS:
         found += [word.text for word in left if _NUMBER.match(words.text, word.start)]
-    found += [word.text for word in left if word.text.lower() in _PERIODS]
+    found += [word.text for word in left if _PERIODS.fullmatch(word.text)]
+    if not (query.keys or query.measure.function in TESTS):
+        found += [word.text for word in left if word.text.lower() == "trend"]
     for per in words.find_all(r"per\ (?:square|sq|kg|kilo|km|mile|hour|head|capita|person)"):
         found += [per[0]] * all(not start <= per.start() < end for start, end in spans)
     if query.measure.function in ("count", "share") and not query.keys:

@@ -67,7 +67,7 @@ class Draft:
         first, last, values = min(places), max(places), tuple(dict.fromkeys(places.values()))
         if self.is_left_out(first) or self.words.before(
             first,
-            rf"(?:{cues.NEGATION})(?:\ (?:in|of|from|on|an?|the|been|yet|include|count|for))*",
+            rf"(?:{cues.NEGATION})(?:\ (?:in|of|from|on|an?|the|been|yet|includ\w+|count\w*|for))*",
         ):
             test = "!=" if len(values) == 1 else "not in"
         else:
