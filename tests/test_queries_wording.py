@@ -75,6 +75,8 @@ def ferries():
         ("How many crossings have nights of 1 or 3?", "nights is one of 1, 3: 4"),
         ("Total qty outside of Oak", "Total qty: 30"),
         ("Total qty, not counting Oak", "Total qty: 30"),
+        ("Total qty not including Oak", "Total qty: 30"),
+        ("Total qty for Night not from the Oak yard", "Total qty: 20"),
         ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
         ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],

@@ -65,10 +65,11 @@ class Draft:
         if re.search(r"\bbut\b", self.words.text[min(places) : max(places)]):
             raise UnfitError
         first, last, values = min(places), max(places), tuple(dict.fromkeys(places.values()))
-        if self.is_left_out(first) or self.words.before(
-            first,
-            rf"(?:{cues.NEGATION})(?:\ (?:in|of|from|on|an?|the|been|yet|includ\w+|count\w*|for))*",
-        ):
+        linking = r"in|of|from|on|an?|the|been|yet|for|(includ\w+|count\w*)"
+        denial = self.words.before(first, rf"(?:{cues.NEGATION})(?:\ (?:{linking}))*")
+        if denial and denial[1]:  # Or its "not" would seem to deny something else too.
+            self.words.take(*denial.span())
+        if denial or self.is_left_out(first):
             test = "!=" if len(values) == 1 else "not in"
         else:
             test = "==" if len(values) == 1 else "in"

@@ -25,7 +25,9 @@ def _speaks_of_absence(draft: Draft) -> bool:
     # One that comes just before a name has been read, and ", not" only says what isn't wanted.
     starts = [mention.start for mention in draft.mentions if mention.is_used]
     cue = rf"(?<!,\ )(?:{cues.NEGATION})|{cues.MISSING}|still|yet|zero|free"
-    return any(all(not 0 <= at - found.end() < 8 for at in starts) for found in words.find_all(cue))
+    return any(
+        all(not 0 <= at - found.end() < 12 for at in starts) for found in words.find_all(cue)
+    )
 
 
 def guesses(draft: Draft, *, with_values: bool) -> list[Condition]:

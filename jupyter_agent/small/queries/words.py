@@ -76,7 +76,7 @@ def what_is_asked(request: str) -> str:
     asked = " ".join([head, *(s for s in rest if not _ON_METHOD.search(s)), *narrowing])
     return re.sub(
         r"(?i)\b(?:instead of|rather than) [\w ]+|, including [\w ]+"
-        r"|, not (?:an? |in |the )?(?:percent|count|total|mean|average|median)\w*",
+        r"|, not (?:an? |in |the )?(?:percent|count(?!ing)|total|mean|average|median)\w*",
         "",
         asked,
     )
