@@ -56,12 +56,6 @@ def test_words_about_the_data_are_no_answer(small, model):
     assert "50" not in small.sources("answer")[0]
 
 
-def test_a_remark_that_fails_is_left_out_without_a_model_call(small, model):
-    model.script(block("print(pets.weight.sum())\nprint('Top:', pets.idxmax(level=1))\nx = 1"))
-    assert "A line that failed was left out" in small.ask("The total weight?" + FREELY).text
-    assert small.sources("step") == ["print(pets.weight.sum())\nx = 1"]
-
-
 def test_it_gets_two_tries(small, model):
     model.script(Reply("```python\nprint(pets.wei", cut_off=True), block("print(pets.height)"))
     model.otherwise = block("print(pets.height)")

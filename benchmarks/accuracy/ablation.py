@@ -57,19 +57,11 @@ _PARTS: dict[str, Changes] = {
         f"small.{name}.OPENING": prompt.OPENING[:1] for name in ("prompt", "model")
     },
     "the second try": {"small.model.TRIES": 1},
-    "any repair": {
-        "small.model.repair": lambda code, *_: code,
-        "small.model.without_failed_print": _nothing,
-    },
-    "leaving out a failed print": {"small.model.without_failed_print": _nothing},
+    "any repair": {"small.model.repair": lambda code, *_: code},
     "the frame for an invented file": {"small.repairs._reads_missing_file": _nothing},
     "refusing made-up data": {"small.repairs._refuse_invented_data": _nothing},
-    "the frame for df": {"small.repairs._name_the_frame": _nothing},
-    "a column's capitals": {"small.repairs._respell_columns": _nothing},
-    "skipping text columns": {"small.repairs._skip_text_columns": _nothing},
     "the copy": {"small.repairs._work_on_a_copy": _nothing},
     "missing imports": {"small.repairs._add_imports": _nothing},
-    "printing the result": {"small.repairs._show_result": _nothing},
 }
 _OF_RETURNS: dict[str, Changes] = {
     "holding fields to printed values": {"kits.results.narrowed": lambda schema, _: schema}

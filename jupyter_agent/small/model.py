@@ -22,7 +22,7 @@ from ..privacy.screen import Screen
 from .plots import Plot, as_pandas, last_plot
 from .prompt import MAX_FRAMES, OPENING, conversation, frames_in, schema
 from .queries.query import Query
-from .repairs import InventedDataError, repair, without_failed_print
+from .repairs import InventedDataError, repair
 
 TRIES = 2
 EARLIER_TURNS = 2
@@ -63,7 +63,7 @@ class SmallModel(Model):
         self._remarks = remarks
         self._heard: list[str] = []
         self.name, self.destination = model.name, model.destination
-        self._attempts, self._code = iter(range(TRIES)), ""
+        self._attempts = iter(range(TRIES))
         #: The plot that is due once the code before it has run, and where the results begin.
         self._plot: Plot | None = None
         self._first_result = self._results = 0
@@ -74,7 +74,7 @@ class SmallModel(Model):
         results = [message for message in turn if message.role == "tool"]
         if self._remarks() != self._heard:  # She has said more, so it starts afresh.
             self._heard, self._attempts = self._remarks(), iter(range(TRIES))
-            self._plot, self._code, self._first_result = None, "", len(results)
+            self._plot, self._first_result = None, len(results)
         question = "\n".join([turn[0].content, *self._heard])
         own, self._results = results[self._first_result :], len(results)
         if own and request.tool_choice != "none" and (call := self._plotting(own)):
@@ -86,11 +86,8 @@ class SmallModel(Model):
         if request.tool_choice != "none":
             if self._may_query and not self._heard and (reply := (yield from self._query(turns))):
                 return reply
-            was_query, self._warning = self._queries.pop(turn[0].run, None), _OWN_CODE
-            failed = self._code if own and not was_query else ""
-            if failed and (code := without_failed_print(failed, results[-1].content)):
-                yield Notice(text="A line that failed was left out of the model's code.")
-                return self._run(code)
+            self._queries.pop(turn[0].run, None)
+            self._warning = _OWN_CODE
             for attempt in self._attempts:
                 if reply := (yield from self._try(question, turns[:-1], attempt)):
                     return reply
@@ -157,7 +154,7 @@ class SmallModel(Model):
         return self._run(code)
 
     def _run(self, code: str) -> Reply:
-        self._code, self._plot, self._first_result = code, last_plot(code), self._results
+        self._plot, self._first_result = last_plot(code), self._results
         call = code_call(code)
         if self._plot:
             call = code_call(self._plot.before) if self._plot.before else self._plot.call

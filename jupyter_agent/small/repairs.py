@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 from typing import Any
@@ -11,7 +10,6 @@ from ..data.describe import is_frame
 from ..syntax import UNPARSABLE, called_name
 
 _IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot"}
-_NUMBERS_ONLY = {"corr", "cov", "mean", "median", "std", "var"}
 
 
 class InventedDataError(Exception):
@@ -29,38 +27,11 @@ def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[s
         all_frames = [name for name, value in variables.items() if is_frame(value)]
         tree = _UseLoadedFrame(frames[0], all_frames).visit(tree)
         _refuse_invented_data(tree, question, all_frames)
-        _name_the_frame(tree, frames[0], variables)
-    _respell_columns(tree, [label for frame in frames for label in variables[frame].columns])
     for frame in frames:
-        _skip_text_columns(tree, frame)
         _work_on_a_copy(tree, frame, variables)
     _add_imports(tree, variables)
-    _show_result(tree)
     # Unparsing loses comments and layout, so code that needs no repair is left as written.
     return code if ast.dump(tree) == original else ast.unparse(ast.fix_missing_locations(tree))
-
-
-def without_failed_print(code: str, output: str) -> str | None:
-    """The code less the line that failed, if that only added a remark to a printed result."""
-    failed = re.search(r"Cell In ?\[\d+\](?::|, line )(\d+)", output)
-    try:
-        prints = [
-            s for s in ast.parse(code).body if _called_name(getattr(s, "value", s)) == "print"
-        ]
-    except UNPARSABLE:
-        return None
-    for statement in prints[1:]:
-        first, last = statement.lineno, statement.end_lineno or statement.lineno
-        if failed and first <= int(failed[1]) <= last:
-            lines = code.split("\n")
-            return "\n".join(lines[: first - 1] + lines[last:])
-    return None
-
-
-def _name_the_frame(tree: ast.Module, frame: str, variables: Collection[str]) -> None:
-    for node in _unbound_names(tree, variables):
-        if node.id == "df":  # The name in the examples.
-            node.id = frame
 
 
 def _add_imports(tree: ast.Module, variables: Collection[str]) -> None:
@@ -115,7 +86,7 @@ class _UseLoadedFrame(ast.NodeTransformer):
 
 def _refuse_invented_data(tree: ast.Module, question: str, frames: Collection[str]) -> None:
     """A table built from nothing of the user's, unless she gave its numbers herself."""
-    rooted = {"df", *frames}
+    rooted = set(frames)
     for statement in (node for node in ast.walk(tree) if isinstance(node, ast.Assign)):
         used = {node.id for node in ast.walk(statement.value) if isinstance(node, ast.Name)}
         targets = {n.id for t in statement.targets for n in ast.walk(t) if isinstance(n, ast.Name)}
@@ -130,30 +101,6 @@ def _refuse_invented_data(tree: ast.Module, question: str, frames: Collection[st
             ]
             if targets & set(frames) or not numbers or not all(n in question for n in numbers):
                 raise InventedDataError
-
-
-def _respell_columns(tree: ast.Module, labels: Collection[object]) -> None:
-    """The model takes a column's capitals from the question."""
-    spellings = {label.lower(): label for label in labels if isinstance(label, str)}
-    for node in ast.walk(tree):
-        keys: list[ast.expr] = []
-        if isinstance(node, ast.Subscript):
-            keys = [node.slice]
-        elif isinstance(node, ast.Call) and _called_name(node) in ("groupby", "sort_values"):
-            keys = node.args[:1]
-        for part in (part for key in keys for part in getattr(key, "elts", [key])):
-            if isinstance(part, ast.Constant) and part.value not in labels:
-                part.value = spellings.get(str(part.value).lower(), part.value)
-
-
-def _skip_text_columns(tree: ast.Module, frame: str) -> None:
-    """Old pandas, which the model learnt from, did that by itself."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method), args=[]):
-                given = {keyword.arg for keyword in node.keywords}
-                if name == frame and method in _NUMBERS_ONLY and "numeric_only" not in given:
-                    node.keywords.append(ast.keyword("numeric_only", ast.Constant(True)))
 
 
 def _work_on_a_copy(tree: ast.Module, frame: str, variables: Mapping[str, Any]) -> None:
@@ -182,20 +129,3 @@ def _root(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
-
-
-def _show_result(tree: ast.Module) -> None:
-    """Print the last value that was worked out, where the code prints nothing."""
-    if not tree.body or any(_called_name(node) in ("print", "display") for node in ast.walk(tree)):
-        return
-    last = tree.body[-1]
-    if isinstance(last, ast.Expr) and not any(
-        word in ast.unparse(last) for word in ("plot", "plt.", "hist")
-    ):
-        return  # IPython shows it.
-    for index, statement in reversed(list(enumerate(tree.body))):
-        if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-            if any(word in ast.unparse(statement.value) for word in ("plot", "plt.")):
-                continue
-            tree.body.insert(index + 1, ast.parse(f"print({statement.targets[0].id})").body[0])
-            return
