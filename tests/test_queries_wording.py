@@ -77,6 +77,7 @@ def ferries():
         ("Total qty, not counting Oak", "Total qty: 30"),
         ("Total qty not including Oak", "Total qty: 30"),
         ("Total qty for Night not from the Oak yard", "Total qty: 20"),
+        ("Which yard sold the most?", "Total qty by yard"),
         ("Plot the highest qty by yard", "Highest qty by yard: yard Oak 60 Hillcrest 20"),
         ("Plot the mean and max qty by yard", "Hillcrest 15.0 20 Oak 45.0 60"),
     ],

@@ -28,6 +28,7 @@ COUNT = r"""(?<!by\ )how\ many|number\ of|count(?:\ of)?|counts|headcount|how\ o
 SHARE = r"percent(?:age)?s?|pct|(?<![\d\0])%|share|proportions?|fraction|rates?|how\ likely"
 MONEY = r"revenue|money|income|takings|turnover|dollars|euros|bill|worth|total\ value"
 AMOUNTS = rf"{MONEY}|sales|spend\w*|costs?|volume|value|amount|pounds"
+TRADING = r"\b(?:sold|sells?|spen[dt]s?|earn(?:s|ed)?|paid|pays?|bought|buys?)"
 MONEY_NAMES = {
     "price",
     "cost",
