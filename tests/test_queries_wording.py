@@ -126,6 +126,11 @@ def test_a_calendar_month_has_its_year(keys):
     assert "by month: month 2021-01 380 2021-03 420" in answer(f"Total pages by {keys}")
 
 
+def test_a_ranking_within_each_year_is_left_to_the_model():
+    with pytest.raises(UnfitError):
+        answer("Which month had the highest total pages in each year?")
+
+
 def test_a_row_is_not_mistaken_for_its_id():
     frames = ferries()
     frames["crossings"]["trip_id"] = range(1, 7)

@@ -1,4 +1,4 @@
-"""Dates in a request: as conditions, as groups, and as the time between two columns."""
+"""Dates in a request: as conditions, and as the time between two columns."""
 
 import calendar
 import re
@@ -11,7 +11,8 @@ import pandas as pd
 from . import cues
 from .draft import Draft, UnfitError
 from .groups import read_further_keys
-from .query import Column, Condition, Facts, Holds, Measure
+from .periods import part_of, read_periods
+from .query import Column, Condition, Facts, Measure
 
 MOST_DATES = 4
 
@@ -27,42 +28,6 @@ _BOUNDS |= {"until": "<=", "up to": "<=", "through": "<=", "since": ">="}
 _BOUND = "|".join(_BOUNDS).replace(" ", r"\ ")
 _ONWARDS = r"(?:onwards?|(?:or|and)\ (?:later|after|newer|(earlier|before|older)))"
 
-_PARTS = {
-    "year": "{0}.dt.year",
-    "quarter": "{0}.dt.quarter",
-    "month": "{0}.dt.month_name()",
-    "weekday": "{0}.dt.day_name()",
-    "weekend": "({0}.dt.dayofweek >= 5)",
-    "hour": "{0}.dt.hour",
-    "day": '{0}.dt.to_period("D")',
-    "week": '{0}.dt.to_period("W")',
-    "calendar month": '{0}.dt.to_period("M")',
-    "calendar quarter": '{0}.dt.to_period("Q")',
-}
-_SIZES = {"quarter": 4, "month": 12, "weekday": 7, "weekend": 2, "hour": 24}
-#: For each part, its noun after a word such as "per", and the words that need none.
-_GROUPS = {
-    "weekday": (r"days?\ of\ (?:the\ )?week|weekday", r"days?\ of\ the\ week"),
-    "hour": (r"hours?(?:\ of\ (?:the\ )?day)?|time\ of\ day", "hourly"),
-    "month": (r"months?\ of\ the\ year", "seasonally"),
-    "calendar month": ("months?", r"monthly|month\ by\ month"),
-    "calendar quarter": ("quarters?", "quarterly"),
-    "week": ("weeks?", "weekly"),
-    "year": ("years?", "yearly|annually"),
-    "day": ("days?|dates?", rf"over\ time|{cues.WHEN}"),
-}
-
-
-def part_of(date: Column, part: str) -> Column:
-    is_period = "to_period" in _PARTS[part]
-    name = part.removeprefix("calendar ")
-    is_unique = part == "day" and date.facts.is_unique
-    distinct = _SIZES.get(part, date.facts.distinct)
-    values = (False, True) if part == "weekend" else ()
-    facts = Facts(values=values, distinct=distinct, is_whole=True, is_unique=is_unique, is_id=True)
-    holds: Holds = "date" if is_period else "category" if part in ("month", "weekday") else "number"
-    return Column(date.table, name, holds, _PARTS[part], (date,), name, facts)
-
 
 def read_dates(draft: Draft) -> None:
     _read_order(draft)
@@ -71,7 +36,7 @@ def read_dates(draft: Draft) -> None:
         _read_first_or_last(draft, date)
         _read_spans(draft, date)
         _read_named_parts(draft, date)
-        _read_groups(draft, date)
+        read_periods(draft, date)
     elif year and list(draft.words.take_all(rf"over\ (?:time|the\ years)|yearly|{cues.WHEN}")):
         draft.add_key(year)
     named = {column for mention in draft.mentions for column in mention.columns}
@@ -238,40 +203,6 @@ def _read_first_or_last(draft: Draft, date: Column) -> None:
     asked = r"when\ (?:is|was)\ (?:the|our)\ (?:(first|earliest)|last|latest|most\ recent)"
     for found in draft.words.take_all(rf"{asked}(?!\ time)"):
         draft.measures = [Measure("min" if found[1] else "max", (date,))]
-
-
-def _read_groups(draft: Draft, date: Column) -> None:
-    words = draft.words
-    lead = (
-        rf"(?:{cues.GROUPING}|{cues.CHOOSING}|{cues.SUPERLATIVE})(?:\ (?:calendar|single|\w+ing))?"
-    )
-    is_drawn = bool(draft.query.chart)
-    for part, (noun, adverb) in _GROUPS.items():
-        adverb += "|daily" * (part == "day" and is_drawn and draft.query.chart in ("line", "any"))
-        for found in words.find_all(rf"({noun})|{adverb}"):
-            if not found[1] and _has_no_date(draft, found, date):
-                words.take(*found.span())
-                continue
-            is_led = words.before(found.start(), lead) or words.after(found.end(), cues.WINNING)
-            if not words.after(found.end(), "of|with|since|between|until"):
-                is_led = is_led or words.before(found.start(), cues.AND_GROUPING)
-            keys = [key[0] for key in draft.keys if key[0]]
-            is_said = (part == "day" and any(key.name == "weekday" for key in keys)) or (
-                part == "year" and is_led and any(key.holds == "date" and key.parts for key in keys)
-            )
-            if is_said or is_led or not found[1] or re.fullmatch(adverb, found[0]):
-                words.take(*found.span())
-                draft.key_starts.append(found.start())
-                if not is_said:
-                    draft.add_key(part_of(date, part))
-                read_further_keys(draft, found.end())
-
-
-def _has_no_date(draft: Draft, adverb: re.Match[str], date: Column) -> bool:
-    """Such as a "monthly fee" in a table of members."""
-    noun = next((m for m in draft.mentions if m.start <= adverb.start() < m.end), None)
-    noun = noun or draft.mention_after(adverb.end())
-    return bool(noun and noun.measures and noun.measures[0].table != date.table)
 
 
 def time_between(draft: Draft) -> list[Column]:
