@@ -212,9 +212,8 @@ def _unsaid(draft: Draft) -> list[Measure]:
     is_one_row = all(key and key.facts.is_unique for key in draft.keys[0])
     single = {key.table for key in draft.keys[0] if key and is_one_row}
     single |= {rows.table} if rows and is_size else set()
-    is_amount = draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}") or (
-        amount and draft.words.before(amount.start(), cues.TRADING)
-    )
+    is_traded = amount and draft.words.before(amount.start(), cues.TRADING)
+    is_amount = bool(is_traded or draft.words.find(f"{cues.AMOUNTS}|{cues.CHANGE}"))
     counts = [Measure("count")] * (
         not (
             any(m.is_exact or not is_money(m.measures[0]) for m in named_numbers(draft))
