@@ -16,7 +16,8 @@ COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 # See docs/accuracy.md. A run with the same label is resumed.
 ACCURACY := $(BIN)/python -m benchmarks.accuracy
 LABEL ?= $(shell git describe --always 2>/dev/null || echo latest)
-PEERS_ON ?= --split tuning held_out --sample 5
+PEERS_ON ?= --split held_out --sample 20
+QUESTIONS = --databench "$(DATABENCH)" $(if $(DABENCH),--dabench "$(DABENCH)")
 
 .PHONY: lab demo test test-general test-browser test-oldest test-all lint pins
 .PHONY: bench bench-speed bench-accuracy bench-peers
@@ -59,13 +60,13 @@ bench-speed: .venv/has-dev
 	status=0; for file in benchmarks/*.py; do PYTHONPATH=.:tests $(BIN)/python $$file || status=1; done; exit $$status
 
 bench-accuracy: .venv/has-dev
-	$(ACCURACY) first --label $(LABEL)
-	$(ACCURACY) run --label $(LABEL) --split tuning held_out loose $(if $(DABENCH),dabench official --dabench "$(DABENCH)")
+	$(ACCURACY) first --label $(LABEL) $(QUESTIONS)
+	$(ACCURACY) run --label $(LABEL) $(QUESTIONS) --split tuning held_out $(if $(DABENCH),dabench official)
 
 bench-peers: .venv/has-dev
 	mkdir -p build
 	nohup sh -c 'for peer in smolagents pandasai; do \
-		$(ACCURACY) run --peer $$peer --label $(LABEL)-$$peer $(PEERS_ON) || exit; done' \
+		$(ACCURACY) run --peer $$peer --label $(LABEL)-$$peer $(QUESTIONS) $(PEERS_ON) || exit; done' \
 		>> build/peers.log 2>&1 & echo "The peers are at work, and write to build/peers.log."
 
 pins: $(BIN)/uv

@@ -26,7 +26,7 @@ LOAD = """\
 import sys, time
 began = time.process_time()
 %load_ext jupyter_agent
-print((time.process_time() - began) * 1000, len({"openai", "pandas"} & set(sys.modules)))"""
+print((time.process_time() - began) * 1000, len({"httpx2", "pandas"} & set(sys.modules)))"""
 
 
 @contextmanager
@@ -45,6 +45,19 @@ def loading():
             rounds.append([*map(float, kernel.execute(LOAD).text.split())])
     yield "%load_ext, ms of CPU (median of 7)", median(ms for ms, _ in rounds), 150
     yield "Heavy modules that it imports", max(count for _, count in rounds), 0
+
+
+def first_request():
+    def wait():
+        with session() as (kernel, model, _):
+            kernel.run("%load_ext jupyter_agent")
+            kernel.run(FRAME)
+            arrived, began = [], time.monotonic()
+            model.script(lambda request: arrived.append(time.monotonic()) or "Hello.")
+            assert kernel.ask("Hello.").ok
+            return (arrived[0] - began) * 1000
+
+    yield "To a kernel's first request, ms (median of 7)", median(wait() for _ in range(7)), 500
 
 
 def requests():
@@ -117,4 +130,4 @@ def report(*measures):
 
 
 if __name__ == "__main__":
-    sys.exit(report(loading, requests, stopping, long_conversation))
+    sys.exit(report(loading, first_request, requests, stopping, long_conversation))

@@ -19,7 +19,6 @@ from .skills.kit import SkillKit
 from .subagents.delegation import Delegation
 from .user_tools.calls import UsersTools
 
-FACTS_FOR_A_SMALL_MODEL = 2
 SKILLS_FOUND = 3
 
 
@@ -70,10 +69,6 @@ class DataAnalysisAgent(Analyst):
         hits = Index({name: f"{name} {text}" for name, text in skills.items()}).search(words)
         lines = (f"- the skill {hit.key}: {skills[hit.key]}" for hit in hits[:SKILLS_FOUND])
         return [*super()._search_elsewhere(words), *lines]
-
-    def _told_to_small_model(self) -> list[str]:
-        facts = self._recall.relevant_facts(FACTS_FOR_A_SMALL_MODEL)
-        return [*facts, *super()._told_to_small_model()]
 
     def _untraced(self, text: str) -> tuple[str, Sequence[str]]:
         filled, checked = self._checked(text)

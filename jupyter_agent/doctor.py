@@ -62,7 +62,7 @@ def _packages() -> Iterator[Finding]:
             "jupyter-agent, another project with the same import name, is installed too. "
             f"Run: pip uninstall jupyter-agent {DISTRIBUTION}; then install this one again.",
         )
-    versions = {name: _version(name) for name in ("ipykernel", "ipython", "ipywidgets", "openai")}
+    versions = {name: _version(name) for name in ("ipykernel", "ipython", "ipywidgets", "httpx2")}
     if missing := [name for name, version in versions.items() if not version]:
         yield "FAIL", f"Packages are missing. Run: pip install {' '.join(missing)}"
     else:

@@ -28,6 +28,9 @@ class JupyterAgent(Configurable):
     protocol = Enum(
         ["auto", "tools", "text"], "auto", help="Native tool calls, or code in the reply's text."
     ).tag(config=True)
+    thinking = Bool(
+        False, help="Whether an embedded or small model reasons before it replies."
+    ).tag(config=True)
     approve = Enum(
         ["risky", "all", "none"], "risky", help="Which steps need the user's approval."
     ).tag(config=True)

@@ -1,33 +1,30 @@
 """The accuracy benchmark scores fairly, resumes, and tells only totals of held-out questions."""
 
 import json
-from collections import Counter
-from dataclasses import replace
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from benchmarks.accuracy import dabench, everyday, ours
+from benchmarks.accuracy import dabench, databench, ours
 from benchmarks.accuracy.__main__ import main
 from benchmarks.accuracy.endpoint import metered
-from benchmarks.accuracy.labels import Number, Word
+from benchmarks.accuracy.labels import Names, Number, Numbers, Truth, Word
 from benchmarks.accuracy.questions import Question, sample
 from benchmarks.accuracy.report import sign_test, wilson
 from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.scoring import Outcome, fault, is_warned
 from jupyter_agent.errors import AgentError
-from jupyter_agent.models.remote import RemoteModel
 
-from support.replies import Reply, code
+from support.replies import Reply, block, code
 
 NORMAL = Word(("normal",), ("not normal",), is_exclusive=True)
 LYON = Word(("Lyon",), ("Aberdeen", "Porto"))
 
 
-def asking(*labels, **more):
+def asking(*labels):
     labels = {"mean": labels}
-    return Question(
-        split="", id="", level="", prompts=(), files={}, frames={}, labels=labels, **more
-    )
+    return Question(split="", id="", level="", prompt="", file=Path(), reader="", labels=labels)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +44,10 @@ def asking(*labels, **more):
         (Number(0), ["| n |\n|--|\n| 0 |"], ["|  | n |\n|--|--|\n| 0 | 7 |", "p = 0.03"]),
         (Number(-0.17, 2), ["r=-0.171", "−0.17"], ["0.17", "0.1-0.17"]),
         (Number(164371.2), ["£164,371.20", "164371"], ["164,372", "164"]),
-        (Number(12.63, 1, is_percent=True), ["12.6%", "0.1263"], ["13%", "0.13", "0.126%"]),
+        (Truth(True), ["True", "np.True_ is true", "Yes, no doubt."], ["No", "5", "True True"]),
+        (Numbers(frozenset([11.1])), ["11.1054", "11.1 of 30"], ["11.11", "11.1, 3 or 4"]),
+        (Numbers(frozenset([1, 2]), is_list=True), ["[2, 1.0]"], ["[1]", "[1, 2, 3]"]),
+        (Names(("Lyon", "Porto"), ("Bern",)), ["['Porto', 'Lyon']"], ["Lyon", "Lyon Porto Bern"]),
         (NORMAL, ["It is Normal."], ["not normal", "non-normal", "isn't normal", "abnormal"]),
         (NORMAL, ["normal or not normal? @mean[normal]"], ["normal or not normal", "is_normal"]),
         (Word(("not normal",), ("normal",)), ["**not** normal", "not_normal"], ["normal"]),
@@ -66,9 +66,6 @@ def test_saying_everything_is_no_answer():
     assert fault(question, Outcome(answer="Lyon.")) == "lacks 7"
     assert fault(question, Outcome(answer="Lyon has 7." + " So." * 150)) == "too long"
     assert fault(question, Outcome(answer=f"Lyon {[*range(40)]}")) == "too many numbers"
-    drawn = replace(question, needs_chart=True)
-    assert fault(drawn, Outcome(answer="Lyon has 7.")) == "lacks a chart"
-    assert fault(drawn, Outcome(answer="Lyon has 7.", has_chart=True)) == ""
 
 
 def test_intervals_and_the_sign_test():
@@ -77,22 +74,32 @@ def test_intervals_and_the_sign_test():
     assert (sign_test(0, 0), sign_test(6, 0), sign_test(1, 4)) == (1, 2 / 64, 12 / 32)
 
 
-def test_the_halves_are_alike_and_samples_nest():
-    tuning = everyday.questions("tuning")
-    kinds = Counter(question.level for question in everyday.questions("held_out"))
-    assert kinds == Counter(question.level for question in tuning)
-    assert kinds.total() == 20
-    assert sample(tuning, 3, 1) == sample(tuning[::-1], 10, 1)[:3] != sample(tuning, 3, 2)
+@pytest.fixture
+def tables(tmp_path):
+    """A folder in DataBench's layout, with three tables and two questions about each."""
+    lines = []
+    for name in "abc":
+        pd.DataFrame({"city": ["Lyon", "Bern"]}).to_parquet(tmp_path / f"{name}.parquet")
+        for kind, answer in (("category", "Lyon"), ("list[number]", "[1, 2.5]")):
+            line = {"id": len(lines), "table": name, "question": "?", "type": kind}
+            lines.append(json.dumps(line | {"answer": answer}))
+    (tmp_path / "questions.jsonl").write_text("\n".join(lines))
+    return tmp_path
 
 
-@pytest.mark.parametrize("split", ["held_out", "loose"])
-def test_no_unread_question_can_be_picked_out(split, tmp_path, capsys):
-    run = Run(tmp_path, "a")
-    assert all("held_out" in run.path(q).parts for q in everyday.questions(split))
+def test_whole_tables_are_held_out_and_samples_nest(tables):
+    tuning, held_out = (databench.questions(split, tables) for split in ("tuning", "held_out"))
+    assert (len(tuning), len(held_out)) == (2, 4)
+    assert not {q.file for q in tuning} & {q.file for q in held_out}
+    assert fault(tuning[0], Outcome(answer="Bern, Lyon")) == "lacks Lyon"
+    assert sample(held_out, 2, 1) == sample(held_out[::-1], 3, 1)[:2]
+
+
+def test_no_held_out_question_can_be_picked_out(tables, capsys):
+    run = Run(tables, "a")
+    assert all("held_out" in run.path(q).parts for q in databench.questions("held_out", tables))
     run.begin({})
-    assert (
-        main(["report", "a", "--split", split, "--level", "joins", "--build", str(tmp_path)]) == 2
-    )
+    assert main(f"report a --split held_out --level number --build {tables}".split()) == 2
     assert "Only totals" in capsys.readouterr().err
 
 
@@ -136,47 +143,48 @@ def test_a_run_in_a_kernel_is_metered_and_kept(bench, model, capsys):
 
 
 def test_runs_resume_and_compare_and_tell_no_held_out_question(
-    model, tmp_path, monkeypatch, capsys
+    model, tables, tmp_path, monkeypatch, capsys
 ):
     asked = []
 
-    def ask(question, folder, keep, seconds):
+    def ask(questions, folder, keep, seconds):
+        (question,) = questions
         asked.append(question.id)
         if len(asked) == 2:
             raise KeyboardInterrupt
         knows = keep.parent.name == "new"
-        return [Outcome(answer=str([*map(str, question.labels["answer"])] * knows), has_chart=True)]
+        return [Outcome(answer=str([*map(str, question.labels["answer"])] * knows))]
 
     monkeypatch.setattr(ours, "ask", ask)
-    options = f"--split held_out --build {tmp_path}".split()
+    options = f"--split held_out --databench {tables} --build {tmp_path}".split()
     statuses = [main(["run", "--label", label, *options]) for label in ("old", "old", "new")]
     assert statuses == [1, 0, 0]
-    assert len(asked) == 41
+    assert len(asked) == 9
     assert main(["compare", "old", "new", *options]) == main(["report", "old", *options]) == 0
     printed = capsys.readouterr().out
-    tells_of_one = "held_out-" in printed or "lacks" in printed
+    tells_of_one = "databench-" in printed or "lacks" in printed
     assert not tells_of_one
-    assert "new gained 20 and lost 0" in printed
-    assert "Wrong with no warning       20 of 20" in printed
+    assert "new gained 4 and lost 0" in printed
+    assert "Wrong with no warning       4 of 4" in printed
     assert [path.name for path in (tmp_path / "accuracy/old").iterdir()] == ["setup.json"]
     monkeypatch.setenv("JUPYTER_AGENT_MAX_STEPS", "3")
     assert main(["run", "--label", "old", *options]) == 2
 
 
-def test_an_ablation_tells_which_part_an_answer_needs(bench, model, monkeypatch, capsys):
+def test_an_ablation_tells_which_part_an_answer_needs(bench, model, servers, monkeypatch, capsys):
     options = f"--split dabench --dabench {bench} --build {bench}".split()
-    command = ["ablate", "--label", "a", "--no-queries", *options]
+    command = ["ablate", "--label", "a", *options, "--without", "imports", "copy"]
     assert main(command) == 2
     assert "gets no help for small models" in capsys.readouterr().err
-    monkeypatch.setattr(RemoteModel, "small", True)
-    model.provider = "embedded"
-    model.otherwise = "```python\nprint(np.sum(df.sales), 'West up')\n```"
+    (model := servers()).be_small()
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", model.url)
+    reply = block("print(np.sum(df.sales), 'West up')")
+    model.otherwise = lambda body: "Done." if "35.5" in body["messages"][-1]["content"] else reply
     assert main(command) == 0
     printed, asked = capsys.readouterr().out, len(model.requests)
-    assert "With no typed query: 1 of 1" in printed
-    assert f"1 replies of {len(model.otherwise)} characters" in printed
-    assert "without missing imports: 0 right, lost 1, gained 0" in printed
-    assert "without the copy: 1 right, lost 0, gained 0" in printed
+    assert "As shipped: 1 of 1" in printed
+    assert "without imports: 0 right, lost 1, gained 0" in printed
+    assert "without copy: 1 right, lost 0, gained 0" in printed
     assert main(command) == 0
     assert (capsys.readouterr().out, len(model.requests)) == (printed, asked)
 

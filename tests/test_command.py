@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from jupyter_agent.cli import main
 
 from support.kernel import text_of, wait_until
-from support.replies import Reply, code, error
+from support.replies import Reply, call, calls, code, error
 
 COMMAND = [sys.executable, "-m", "jupyter", "agent"]
 
@@ -68,10 +68,11 @@ def test_a_pattern_is_found_again_from_the_saved_notebooks_folder(model, monkeyp
 
 
 def test_the_example_notebook_runs(model):
-    model.script(code("print(len(df))"), "One.", "Two.")
+    model.script(calls(call("load_data", path="sales.csv", into="df")), code("print(len(df))"))
+    model.script("One.", "Two.", "Three.")
     done = agent("run", Path(__file__).parents[1] / "examples/quickstart.ipynb", "-o", "demo.ipynb")
-    assert (done.returncode, done.stdout) == (0, "One.\nTwo.\n")
-    assert "344\n" in [text_of(cell.get("outputs", ())) for cell in read("demo.ipynb")]
+    assert (done.returncode, done.stdout) == (0, "One.\nTwo.\nThree.\n")
+    assert "90\n" in [text_of(cell.get("outputs", ())) for cell in read("demo.ipynb")]
 
 
 def test_run_works_in_the_notebooks_folder_and_keeps_what_was_done_before_a_failure(model):

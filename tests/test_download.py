@@ -1,11 +1,12 @@
 """Getting the embedded model's file."""
 
 import random
+import shutil
 
 import pytest
 
 from jupyter_agent import AgentError, Notice, Progress, ToolCallAgent
-from jupyter_agent.models.embedded import weights
+from jupyter_agent.models.embedded import memory, weights
 
 from support.hub_server import HubServer
 
@@ -64,6 +65,33 @@ def test_the_fallback_is_used_when_memory_is_short(hub, tmp_path, monkeypatch):
     data, events = get(tmp_path)
     assert data == b"small"
     assert "too little memory" in notices(events)
+
+
+def test_the_checkpoint_is_fetched_only_where_its_gguf_is_refused(hub, tmp_path):
+    shards = {f"model-0000{n}-of-00002.safetensors": b"12" for n in (1, 2)}
+    hub.repos[weights.FALLBACK_CHECKPOINT] = {**shards, "config.json": b"3", "README.md": b"45"}
+    del hub.repos[weights.DEFAULT_REPO]
+    assert weights.planned_download("") == (weights.FALLBACK_REPO, 5)
+    del hub.repos[weights.FALLBACK_REPO]
+    assert weights.planned_download("") == (weights.FALLBACK_CHECKPOINT, 5)
+
+
+def test_a_containers_memory_limit_is_checked_before_a_download(hub, tmp_path, monkeypatch):
+    (limit := tmp_path / "memory.max").write_text("500000000\n")
+    monkeypatch.setattr(memory, "CGROUP_LIMITS", [limit])
+    with pytest.raises(AgentError, match=r"needs about 1\.0 GB of memory.*has 500 MB"):
+        get(tmp_path)
+    assert not hub.starts
+    limit.write_text("max\n")
+    assert get(tmp_path)[0] == MODEL
+
+
+def test_the_disk_is_checked_before_a_download(hub, tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
+    with pytest.raises(AgentError, match="needs 2 MB of free space"):
+        get(tmp_path)
+    assert not hub.starts
 
 
 @pytest.mark.parametrize("honours_ranges", [True, False])

@@ -51,7 +51,7 @@ def asked(cache):
     (cache / "pets.csv").write_text("kind,weight\ncat,4\ndog,20\ncat,6\nhen,2\n")
     command = [
         "ask",
-        "Sort the table by weight.",
+        "What is the total weight?",
         "--data=pets.csv",
         "-o=out.ipynb",
         f"--model={MODEL}",
@@ -80,17 +80,17 @@ def test_the_engine_is_shared_and_wants_its_key(asked, cache):
         engine._replace(key="wrong").get("props")
 
 
-def test_a_fixed_start_is_saved_without_her_words_and_loaded_again(asked, cache):
+def test_a_fixed_start_is_saved_without_the_users_words_and_loaded_again(asked, cache):
     model = choose_model(load_settings(), MODEL)
     list(model.prepare())
 
     def usage(start):
-        messages = [Message("system", start), Message("user", "Her own words. " * 20)]
+        messages = [Message("system", start), Message("user", "Your own words. " * 20)]
         return list(model.reply(Request(messages, options={"max_tokens": 1}, fixed=1)))[-1].usage
 
-    before = set(cache.glob("engines/*/*.prefix"))
+    before = set(cache.glob("prefixes/*"))
     first = usage("Count the sheep. " * 10)
-    (saved,) = set(cache.glob("engines/*/*.prefix")) - before
+    (saved,) = set(cache.glob("prefixes/*")) - before
     (engine,) = engines(cache)
     tokens = engine.get("slots/0?action=restore", {"filename": saved.name})["n_restored"]
     assert 40 < tokens < first.input_tokens - 60
@@ -138,7 +138,12 @@ def test_the_engine_exits_when_idle_and_starts_again(asked, cache, monkeypatch):
     killed.kill()
     wait_until(lambda: has_ended(killed))
     monkeypatch.setenv("JUPYTER_AGENT_ENGINE_IDLE", "2")
+    (left_behind := cache / "engines/0123456789abcdef").mkdir()
+    (left_behind / "engine.log").touch()
+    prefixes = set(cache.glob("prefixes/*"))
     assert greeting(MODEL)
+    assert not left_behind.exists()
+    assert set(cache.glob("prefixes/*")) == prefixes != set()
     (engine,) = engines(cache)
     wait_until(lambda: not psutil.pid_exists(engine.pid))
     assert not engines(cache)

@@ -10,7 +10,7 @@ from jupyter_agent.agent.rules import parse_rules, verdict_on
 from jupyter_agent.models.reply_text import parse_reply
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.settings import load_settings
-from jupyter_agent.small.repairs import InventedDataError, repair
+from jupyter_agent.small.repairs import repair
 
 from support import edits
 
@@ -72,30 +72,22 @@ def pets():
 @pytest.mark.parametrize(
     ("code", "printed"),
     [
-        ("data = pd.read_csv('invented.csv')\nprint(len(data))", "3"),
-        ("pets = pd.read_csv('invented.csv')\nprint(len(pets))", "3"),
         ("print(np.sum(pets.groupby(['Kind'])['Weight'].sum()))", "24"),
         ("pets = pets.dropna()\nprint(len(pets))", "2"),
         ("del pets['Kind']\nprint(pets.shape[1])", "1"),
         ("pets['Weight'] = 0\npets.loc[0, 'Kind'] = 'hen'\nprint(pets.Weight.sum())", "0"),
     ],
 )
-def test_a_small_models_code_is_mended_and_leaves_the_frame_alone(code, printed, capsys):
+def test_a_small_models_code_is_repaired_and_leaves_the_frame_alone(code, printed, capsys):
     variables = {"pets": pets()}
-    exec(repair(code, ["pets"], "A question.", variables), variables)
+    exec(repair(code, variables, (), sees_values=True).code, variables)
     assert capsys.readouterr().out.strip() == printed
     assert variables["pets"].equals(pets())
 
 
 def test_sound_code_is_left_as_it_was_written():
     code = "pets['Grams'] = pets['Weight'] * 1000  # Kilograms.\nprint(pets)"
-    assert repair(code, ["pets"], "Add grams.", {"pets": pets()}) == code
-
-
-@pytest.mark.parametrize("name", ["pets", "sample"])
-def test_invented_data_never_runs(name):
-    with pytest.raises(InventedDataError):
-        repair(f"{name} = pd.DataFrame({{'Weight': [1, 2]}})", ["pets"], "Mean?", {"pets": pets()})
+    assert repair(code, {"pets": pets()}, (), sees_values=True).code == code
 
 
 def test_rules_on_tools_take_patterns_and_outlast_a_server():

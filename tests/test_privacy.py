@@ -215,7 +215,7 @@ def test_files_beside_the_notebook_set_nothing_and_do_not_run(model, servers, tm
         (tmp_path / f"{stem}_config.py").write_text(f"{ran}c.JupyterAgent.base_url={other.url!r}")
         settings = {"JupyterAgent": {"base_url": other.url}}
         (tmp_path / f"{stem}_config.json").write_text(json.dumps(settings))
-    for module in ("openai", "pydantic", "markdown_it", "h2", "brotli", "mine"):
+    for module in ("httpx2", "pydantic", "markdown_it", "h2", "brotli", "mine"):
         (tmp_path / f"{module}.py").write_text(ran)
     kernel = Kernel(tmp_path, users_environment())
     try:

@@ -4,7 +4,6 @@ import json
 import re
 from collections import defaultdict
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import mistune
 import numpy as np
@@ -15,20 +14,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jupyter_agent import Memory, Message, ToolCallAgent
-from jupyter_agent.agent.messages import ToolCall, said
-from jupyter_agent.agent.model import Request
 from jupyter_agent.errors import UsageError
 from jupyter_agent.markdown import as_text, escape_prices, sanitised
 from jupyter_agent.models.choose import choose_model
-from jupyter_agent.privacy.gate import Gate
 from jupyter_agent.privacy.level import Level
 from jupyter_agent.privacy.lineage import lineage_of
 from jupyter_agent.privacy.references import Filled, fill_in
-from jupyter_agent.privacy.screen import Screen
 from jupyter_agent.settings import load_settings
-from jupyter_agent.small.model import SmallModel
 
-from support import strict
 from support.replies import Raw, Reply, call, error
 
 
@@ -305,28 +298,3 @@ def test_maths_keeps_its_meaning_and_loses_its_links():
 def test_a_value_stays_text(value):
     html = renderings(sanitised(f"a {as_text(value)} z"))[0]
     assert Page(html).text.split() == ["a", *value.split(), "z"]
-
-
-def test_a_small_models_prompt_has_no_value(model, monkeypatch):
-    # The scripted server refuses the sampling options that the embedded engine takes.
-    monkeypatch.setattr(strict, "faults_of", lambda provider, body: iter(()))
-    frame = pd.DataFrame({"city": ["ZQoslo", "ZQlima"], "fare": [1.0, 2.0]})
-    variables = {"df": frame, "wide": frame.pivot(columns="city", values="fare")}
-    screen = Screen(
-        SimpleNamespace(variables=lambda: variables, inputs=lambda: ["wide = df.pivot()"])
-    )
-    screen.begin_request([])
-    settings = load_settings({"privacy": "schema"})
-    small = SmallModel(Gate(choose_model(settings), settings), lambda: variables, {}, screen)
-    step = ToolCall("1", "python", json.dumps({"code": "df[df.city == 'ZQoslo']"}))
-    history = [
-        said("user", "First.", run="a"),
-        Message("assistant", tool_calls=(step,), run="a"),
-        Message("tool", "ZQoslo", tool_call_id="1", run="a"),
-        said("user", "Mean fare?", run="b"),
-    ]
-    model.script("```python\nprint(df.fare.mean())\n```")
-    list(small.reply(Request(history)))
-    assert "ZQ" not in json.dumps(model.requests)
-    assert "'city' (text)\n'fare' (number)" in model.sent()
-    assert "df[df.city == ...]" in model.sent()

@@ -293,7 +293,7 @@ def test_bad_input_fails_the_cell_with_a_short_message(kernel, model, setup, sou
 
 def test_loading_the_extension_imports_nothing_heavy(fresh_kernel):
     assert fresh_kernel.execute("%load_ext jupyter_agent\nimport sys").ok
-    heavy = "{'openai', 'pandas', 'numpy', 'ipywidgets', 'pydantic', 'nbformat'}"
+    heavy = "{'httpx2', 'pandas', 'numpy', 'ipywidgets', 'pydantic', 'nbformat'}"
     assert fresh_kernel.value(f"{heavy} & set(sys.modules)") == "set()"
 
 

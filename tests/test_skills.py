@@ -198,19 +198,15 @@ def test_under_schema_no_value_goes_by_way_of_a_skill(kernel, model, home):
 
 def test_a_small_model_gets_no_instructions_and_the_steps_still_run(kernel, model, home):
     write_skill(home, "grand-total", "Count every gram.", steps=TOTAL)
-    model.provider = "embedded"
-    kernel.execute("from jupyter_agent.models.remote import RemoteModel; RemoteModel.small = True")
-    try:
-        kernel.ask("Of the weight.", "--skill grand-total")
-        unclear = kernel.ask("Go.", "--skill grand-total").text
-        model.script("```python\nprint(1)\n```")
-        matched = kernel.ask("Explain the grand total.").text
-    finally:
-        kernel.execute("del RemoteModel.small")
+    model.be_small()
+    model.otherwise = "Done."
+    kernel.ask("Of the weight.", "--skill grand-total")
+    unclear = kernel.ask("Go.", "--skill grand-total").text
+    matched = kernel.ask("Explain the grand total.").text
     assert "81\n162" in kernel.sources("answer")[0]
     assert "Name the frame, and just the columns" in unclear
-    assert len(model.requests) == 1
-    assert "skill" not in matched + model.sent()
+    assert "skill" not in matched
+    assert "Count every gram" not in json.dumps(model.requests)
 
 
 def test_a_run_is_saved_once_and_runs_on_another_frame(kernel, model, home):

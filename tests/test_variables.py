@@ -11,8 +11,6 @@ import pyarrow as pa
 import pytest
 import xarray as xr
 
-from jupyter_agent.data.describe import column_hints
-
 from support.briefings import Listener, described
 
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
@@ -208,15 +206,3 @@ def test_describing_runs_none_of_the_users_code():
 
 def test_a_name_that_only_sounds_secret_is_still_described():
     assert "tokens: DataFrame, 1 row " in Listener(tokens=pd.DataFrame({"a": [1]})).request()
-
-
-@pytest.mark.parametrize("rows", [4000, 400_000])
-def test_a_small_model_gets_a_list_that_is_complete_or_says_that_it_is_not(rows):
-    frame = pd.DataFrame({"rare": ["x"] * rows, "password": "hunter2", "n": 1})
-    frame.loc[[7, 9], "rare"] = ["y", None]
-    rare = "'x', 'y', some missing" if rows == 4000 else "'x', ..."
-    assert column_hints(frame) == [
-        f"'rare' (text: {rare})",
-        "'password' (text: ***)",
-        "'n' (number)",
-    ]

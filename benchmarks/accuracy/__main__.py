@@ -11,13 +11,13 @@ from jupyter_agent.errors import AgentError, UsageError
 from jupyter_agent.settings import Settings, load_settings
 
 from ..peers.environments import BUILD
-from . import dabench, everyday, first, ours, peer, report
+from . import dabench, databench, first, ours, peer, report
 from .endpoint import connect
-from .questions import HELD_OUT, OFFICIAL, UNREAD, Question, sample
+from .questions import HELD_OUT, OFFICIAL, Question, sample
 from .runs import Run, data_of
 from .scoring import Outcome
 
-EVERYDAY = ("tuning", *UNREAD)
+DATABENCH = ("tuning", HELD_OUT)
 # They change no answer, or are secret.
 _NO_PART_OF_A_RUN = {"model", "base_url", "api_key", "cache_dir", "engine_idle"}
 
@@ -47,13 +47,11 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True)
     run = commands.add_parser("run", help="ask the questions that a run has not answered yet")
     run.add_argument("--peer", choices=peer.PEERS, help="ask this, and not our agent")
-    run.add_argument("--steps", type=_count, default=4, help="a peer's tries at code (4)")
-    run.add_argument("--reply-tokens", type=int, default=400, help="a peer's; 0 is no limit (400)")
     timing = commands.add_parser("first", help="time the first answer after a start")
     timing.add_argument("--starts", type=_count, default=2, help="starts to time (2)")
     timing.add_argument("--later", type=int, choices=(1, 2, 3), default=3, help="answers (3)")
     ablate = commands.add_parser("ablate", help="ask a small model without each part of its help")
-    ablate.add_argument("--no-queries", action="store_true", help="the model writes all the code")
+    ablate.add_argument("--without", nargs="+", metavar="PART", help="only these parts")
     show = commands.add_parser("report", help="score a run's answers again")
     show.add_argument("label")
     compare = commands.add_parser("compare", help="compare two runs, question by question")
@@ -65,11 +63,12 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--model", help="in place of JUPYTER_AGENT_MODEL")
     for command in (run, timing):
         command.add_argument("--seconds", type=_count, default=900, help="for a prompt (900)")
-    for command in (run, ablate, show, compare):
-        splits = (*EVERYDAY, "dabench", OFFICIAL)
+    for command in (run, timing, ablate, show, compare):
+        splits = (*DATABENCH, "dabench", OFFICIAL)
         command.add_argument("--split", nargs="+", choices=splits, default=["tuning"])
+        command.add_argument("--databench", type=Path, metavar="FOLDER")
         command.add_argument("--dabench", type=Path, metavar="FOLDER")
-        command.add_argument("--level", nargs="+", help="easy, medium, hard; or joins, dates ...")
+        command.add_argument("--level", nargs="+", help="easy, hard ...; or boolean, number ...")
         command.add_argument("--only", nargs="+", metavar="ID", help="these questions")
         command.add_argument("--sample", type=_count, metavar="N", help="so many of each split")
         command.add_argument("--seed", type=int, default=0, help="of the sample (0)")
@@ -88,14 +87,13 @@ def _count(text: str) -> int:
 
 def _chosen(arguments: argparse.Namespace) -> list[list[Question]]:
     """A list for each split."""
-    unread = [split for split in arguments.split if split in UNREAD]
-    if unread and (arguments.level or arguments.only):
-        raise UsageError(f"Only totals are told of {unread[0]}, so it takes no --level or --only.")
+    if HELD_OUT in arguments.split and (arguments.level or arguments.only):
+        raise UsageError(f"Only totals are told of {HELD_OUT}, so it takes no --level or --only.")
     chosen = []
     for split in arguments.split:
         every = (
-            everyday.questions(split)
-            if split in EVERYDAY
+            databench.questions(split, arguments.databench)
+            if split in DATABENCH
             else dabench.questions(split, arguments.dabench)
         )
         kept = [q for q in every if q.level in (arguments.level or [q.level])]
@@ -126,27 +124,23 @@ def _begin(arguments: argparse.Namespace, model: str, **more: object) -> Run:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    splits, limits = _chosen(arguments), {"seconds": arguments.seconds}
-    if arguments.peer:
-        if OFFICIAL in arguments.split:
-            raise UsageError("The official split needs --returns, which no peer has. Use dabench.")
-        limits |= {"steps": arguments.steps, "reply_tokens": arguments.reply_tokens}
+    splits = _chosen(arguments)
+    if arguments.peer and OFFICIAL in arguments.split:
+        raise UsageError("The official split needs --returns, which no peer has. Use dabench.")
     system = {"system": arguments.peer} if arguments.peer else {}
-    run = _begin(arguments, connect().name, **system, **limits)
+    run = _begin(arguments, connect().name, **system, seconds=arguments.seconds)
     if arguments.peer:
         _say([f"To stop it: kill {os.getpid()}"])
     for questions in splits:
         for number, question in enumerate(questions, 1):
             if not run.outcome(question):
-                run.keep(question, outcome := _ask(run, question, arguments, limits))
+                run.keep(question, outcome := _ask(run, question, arguments))
                 hidden = f"{question.split}: {number} of {len(questions)} asked"
-                _say([hidden if question.split in UNREAD else report.verdict(question, outcome)])
+                _say([hidden if question.split == HELD_OUT else report.verdict(question, outcome)])
         _say(report.totals(run, questions))
 
 
-def _ask(
-    run: Run, question: Question, arguments: argparse.Namespace, limits: dict[str, int]
-) -> Outcome:
+def _ask(run: Run, question: Question, arguments: argparse.Namespace) -> Outcome:
     # Each time, because the embedded engine may have died or gone idle.
     model, keep = connect(), run.path(question)
     keep.parent.mkdir(parents=True, exist_ok=True)
@@ -155,23 +149,24 @@ def _ask(
     with data_of(question) as folder:
         if arguments.peer:
             code = peer.code_digest(arguments.peer)
-            outcome = peer.ask(arguments.peer, question, folder, keep, model, limits)
+            outcome = peer.ask(arguments.peer, question, folder, keep, model, arguments.seconds)
         else:
             code = ours.code_digest()
-            outcome = ours.ask(question, folder, keep, arguments.seconds)[-1]
+            outcome = ours.ask([question], folder, keep, arguments.seconds)[0]
     outcome.code = code
     return outcome
 
 
 def _first(arguments: argparse.Namespace) -> None:
+    asked = first.of_one_table(_chosen(arguments)[0], 1 + arguments.later)
     with first.own_engines():
         # This is the first start: the model's full name is known only once it is there.
         with first.started() as model:
             run = _begin(arguments, model.name, seconds=arguments.seconds)
-            rounds = [first.measure(run, 1, arguments.later, arguments.seconds)]
+            rounds = [first.measure(run, 1, asked, arguments.seconds)]
         for start in range(2, arguments.starts + 1):
             with first.started():
-                rounds.append(first.measure(run, start, arguments.later, arguments.seconds))
+                rounds.append(first.measure(run, start, asked, arguments.seconds))
     first.keep(run, rounds)
     _say(first.lines(run))
 
@@ -185,13 +180,8 @@ def _ablate(arguments: argparse.Namespace) -> None:
     # Some of the replies are to held-out questions.
     folder = _begin(arguments, served.name).build / HELD_OUT / arguments.label
     folder.mkdir(parents=True, exist_ok=True)
-    for is_official in (False, True):
-        if asked := [q for split in splits for q in split if (q.split == OFFICIAL) == is_official]:
-            _say(
-                ablation.lines(
-                    asked, folder / "replies.json", with_queries=not arguments.no_queries
-                )
-            )
+    for questions in splits:
+        _say(ablation.lines(questions, folder / "replies.json", arguments.without))
 
 
 def _report(arguments: argparse.Namespace) -> None:

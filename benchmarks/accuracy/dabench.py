@@ -35,9 +35,9 @@ def _question(split: str, line: dict, labels: dict[str, str], table: Path) -> Qu
         split=split,
         id=f"dabench-{line['id']:03}",
         level=line["level"],
-        prompts=(f"{line['question']}\n{line['constraints']}\nAnswer as: {line['format']}",),
-        files={table.name: table.read_bytes},
-        frames={"df": f"pd.read_csv({table.name!r})"},
+        prompt=f"{line['question']}\n{line['constraints']}\nAnswer as: {line['format']}",
+        file=table,
+        reader="read_csv",
         by_file=True,
     )
     read = {name: _labels(value, line, table) for name, value in labels.items()}

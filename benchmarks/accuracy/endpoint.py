@@ -55,7 +55,7 @@ def metered(log: Path, began: float, ended: float) -> Outcome:
     calls = [call for call in map(json.loads, lines) if began <= call["began"] <= ended]
     if calls and (status := calls[-1]["status"]) in _OUTAGES:
         cause = f"answers with status {status}" if status else "can't be reached"
-        raise AgentError(f"The model's server {cause}. Mend that and run this again, to go on.")
+        raise AgentError(f"The model's server {cause}. Fix that and run this again, to go on.")
     return Outcome(
         seconds=ended - began,
         model_seconds=sum(call["waited"] for call in calls),

@@ -1,10 +1,10 @@
-"""How long a first answer takes, beside later ones of the same form in the same kernel."""
+"""How long a first answer takes, beside later ones about the same table in the same kernel."""
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -18,18 +18,17 @@ from jupyter_agent.settings import load_settings
 
 from . import ours
 from .endpoint import Served, connect
-from .everyday import Ask, question
+from .questions import Question
 from .runs import Run, data_of
 from .scoring import Outcome
 
-# None names a column, so each needs the model.
-PROMPTS = [f"Which city is the {what}?" for what in ("hottest", "wettest", "breeziest", "coldest")]
+
+def of_one_table(questions: list[Question], count: int) -> list[Question]:
+    return [question for question in questions if question.file == questions[0].file][:count]
 
 
-def measure(run: Run, start: int, later: int, seconds: int) -> list[Outcome]:
-    asked = question("first", "first", Ask("", "", lambda weather: ()))
-    asked = replace(asked, prompts=tuple(PROMPTS[: 1 + later]))
-    with data_of(asked) as folder:
+def measure(run: Run, start: int, asked: list[Question], seconds: int) -> list[Outcome]:
+    with data_of(asked[0]) as folder:
         return ours.ask(asked, folder, run.folder / f"first-{start}", seconds, imported=False)
 
 
@@ -50,7 +49,7 @@ def lines(run: Run) -> Iterator[str]:
 
 @contextmanager
 def own_engines() -> Iterator[None]:
-    """A cache with the user's models alone: her engine may be warm, and isn't ours to stop."""
+    """A cache with the user's models alone: their engine may be warm, and isn't ours to stop."""
     settings = load_settings()
     if not isinstance(choose_model(settings), EmbeddedModel):
         yield

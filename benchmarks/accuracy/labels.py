@@ -26,6 +26,7 @@ _NUMBER = re.compile(
     (?P<percent>[ ]?%)?
     """
 )
+_EMPTY = re.compile(r"\[\]")
 _NEGATION = r"(?P<negation>(?:\bnot|\bnon|\bno|n't)[-\s]+(?:an?\s|the\s)?)?"
 
 
@@ -48,18 +49,14 @@ def numbers_in(text: str) -> list[Written]:
 class Number:
     value: float
     decimals: int = 0
-    #: A percentage, which may also be given as a fraction.
-    is_percent: bool = False
 
     def __str__(self) -> str:
-        return f"{self.value:.{self.decimals}f}{'%' * self.is_percent}"
+        return f"{self.value:.{self.decimals}f}"
 
     def is_in(self, text: str) -> bool:
         return any(map(self._is, numbers_in(text)))
 
     def _is(self, written: Written) -> bool:
-        if self.is_percent and not written.is_percent and self._is_near(written.value * 100):
-            return True
         if not self.decimals and abs(self.value) < SMALL:
             return written.value == self.value and not written.is_percent
         return self._is_near(written.value)
@@ -86,7 +83,62 @@ class Word:
         return bool(named) and (all(named) if self.is_exclusive else named[0])
 
 
-Label = Number | Word
+@dataclass(frozen=True)
+class Truth:
+    value: bool
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    def is_in(self, text: str) -> bool:
+        said = re.findall(r"(?m)\b(?:true|false)\b|^\W*(?:yes|no)\b", text.casefold())
+        # A column of truth values is no answer.
+        return len(said) == 1 and said[0].endswith(("true", "yes")) == self.value
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A set, as DataBench compares lists. Each agrees to two decimals, cut or rounded."""
+
+    values: frozenset[float]
+    #: The question's own numbers, which an answer may repeat.
+    asked: frozenset[float] = frozenset()
+    is_list: bool = False
+
+    def __str__(self) -> str:
+        return str(sorted(self.values))
+
+    def is_in(self, text: str) -> bool:
+        if not self.values:
+            return bool(_EMPTY.search(text))
+        said = {number.value for number in numbers_in(text)}
+        others = {n for n in said - self.asked if not any(_agree(n, v) for v in self.values)}
+        # A table gives a label or a count beside each value. A plain list may have no more.
+        spare = 0 if self.is_list and "\n" not in text.strip() else len(self.values)
+        return len(others) <= spare and all(any(_agree(n, v) for n in said) for v in self.values)
+
+
+@dataclass(frozen=True)
+class Names:
+    """All of these, and none of their rivals."""
+
+    names: tuple[str, ...]
+    rivals: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return str(list(self.names))
+
+    def is_in(self, text: str) -> bool:
+        if not self.names:
+            return bool(_EMPTY.search(text))
+        return set(names_in(text, [*self.names, *self.rivals])) == set(map(_plain, self.names))
+
+
+Label = Number | Word | Truth | Numbers | Names
+
+
+def _agree(one: float, other: float) -> bool:
+    return any(cut(one * 100 + 1e-6) == cut(other * 100 + 1e-6) for cut in (int, round))
 
 
 def names_in(text: str, names: Iterable[str]) -> list[str]:

@@ -23,7 +23,7 @@ from .scoring import Outcome
 
 _METERING = "__import__('runpy').run_path({meter!r})['install']({log!r})"
 # A kernel pays for these once, and not for each question. A peer's imports aren't timed either.
-_IMPORTS = "__import__('openai.resources.chat'); __import__('jupyter_agent').GeneralAgent"
+_IMPORTS = "__import__('jupyter_agent').GeneralAgent"
 _READING = "import dataclasses, json\nprint(json.dumps(dataclasses.asdict(result), default=str))"
 
 
@@ -33,10 +33,10 @@ def code_digest() -> str:
 
 
 def ask(
-    question: Question, folder: Path, keep: Path, seconds: int, *, imported: bool = True
+    questions: list[Question], folder: Path, keep: Path, seconds: int, *, imported: bool = True
 ) -> list[Outcome]:
-    """An outcome for each prompt. The data is in `folder`, and `keep` gets the notebook."""
-    setup, prompts, reading = _cells(question)
+    """Asks them in one conversation. Their table is in `folder`, and `keep` gets the notebook."""
+    setup, prompts, reading = _cells(questions)
     notebook = new_notebook(cells=[setup, *prompts, *reading])
     log, began, ended, failure = folder.with_name("calls.jsonl"), {}, {}, ""
     runner = NotebookRunner(notebook, folder, answer=len, progress=len)
@@ -51,7 +51,6 @@ def ask(
 
     runner.on_cell_start = before
     runner.on_cell_executed = lambda cell, **_: ended.update({cell.id: time.time()})
-    # An analyst goes on to her follow-up even if the request before it failed.
     runner.timeout, runner.allow_errors = seconds, True
     try:
         runner.run(own_kernel=True, flags={})
@@ -80,10 +79,13 @@ def ask(
     return outcomes
 
 
-def _cells(question: Question) -> tuple[NotebookNode, list[NotebookNode], list[NotebookNode]]:
+def _cells(
+    questions: list[Question],
+) -> tuple[NotebookNode, list[NotebookNode], list[NotebookNode]]:
+    question = questions[0]
     setup, flags = ["%load_ext jupyter_agent"], ""
     if question.by_file:
-        flags += "".join(f" --data {shlex.quote(name)}" for name in question.files)
+        flags += f" --data {shlex.quote(question.file.name)}"
     else:
         setup.append(question.loading)
     if question.fields:
@@ -91,7 +93,7 @@ def _cells(question: Question) -> tuple[NotebookNode, list[NotebookNode], list[N
         fields = "".join(f"\n    {name}: float | str" for name in question.fields)
         setup.append(f"from dataclasses import dataclass\n\n\n@dataclass\nclass Answer:{fields}")
         flags += " --returns Answer"
-    prompts = [new_code_cell(f"%%agent{flags}\n{prompt}") for prompt in question.prompts]
+    prompts = [new_code_cell(f"%%agent{flags}\n{each.prompt}") for each in questions]
     reading = [new_code_cell(_READING)] if question.fields else []
     return new_code_cell("\n".join(setup)), prompts, reading
 
@@ -110,12 +112,6 @@ def _read_run(outcome: Outcome, cells: list[NotebookNode]) -> None:
         if marker["role"] == "answer":
             outcome.answer = unmarked(cell.source).replace(r"<span>\$</span>", "$")
             outcome.warnings += [f"Not traced: {number}" for number in marker.get("untraced", ())]
-        outcome.has_chart |= shows_chart(cell)
-
-
-def shows_chart(cell: NotebookNode) -> bool:
-    kinds = (kind for output in cell.get("outputs", ()) for kind in output.get("data", ()))
-    return any(kind.startswith("image/") or "plotly" in kind for kind in kinds)
 
 
 def _errors(cell: NotebookNode) -> list[str]:

@@ -23,13 +23,13 @@ def code_digest(peer: str) -> str:
 
 
 def ask(
-    peer: str, question: Question, folder: Path, keep: Path, model: Served, limits: dict[str, int]
+    peer: str, question: Question, folder: Path, keep: Path, model: Served, seconds: int
 ) -> Outcome:
     """The data is in `folder`, and `keep` gets all that the peer prints."""
     job, log, result = map(folder.with_name, ("job.json", "calls.jsonl", "result.json"))
-    asked = {"prompts": question.prompts, "loading": question.loading, "frames": [*question.frames]}
+    asked = {"prompt": question.prompt, "loading": question.loading, "seconds": seconds}
     where = {"url": model.url, "model": model.model, "meter": str(METER), "log": str(log)}
-    job.write_text(json.dumps({"peer": peer, **asked, **where, **limits}))
+    job.write_text(json.dumps({"peer": peer, "is_small": model.is_small, **asked, **where}))
     command, printed = [python_of(peer), "-P", HERE / "answering.py", job], keep.with_suffix(".log")
     began = time.time()
     with printed.open("w") as output, suppress(subprocess.TimeoutExpired):
@@ -40,7 +40,7 @@ def ask(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            timeout=START_SECONDS + limits["seconds"] * len(question.prompts),
+            timeout=START_SECONDS + seconds,
         )
     if result.exists():
         said = json.loads(result.read_text())

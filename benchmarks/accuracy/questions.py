@@ -1,46 +1,43 @@
 """What a question is, and how some are chosen."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .labels import Label
 
-HELD_OUT, OFFICIAL = "held_out", "official"
-#: The splits of which only totals are told.
-UNREAD = (HELD_OUT, "loose")
+#: Of this split, only totals are told.
+HELD_OUT = "held_out"
+OFFICIAL = "official"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
     split: str
     id: str
-    #: DABench's level, or an everyday question's kind.
+    #: DABench's level, or the type of a DataBench answer.
     level: str
-    #: Asked in one conversation. Only the last is scored and timed.
-    prompts: tuple[str, ...]
-    #: What writes or reads each data file, by its name.
-    files: Mapping[str, Callable[[], bytes]] = field(repr=False)
-    #: The code that loads each frame, by its variable.
-    frames: Mapping[str, str]
-    #: Whether our agent is given the files, in place of loaded frames.
+    prompt: str
+    file: Path
+    #: The function of pandas that reads the file.
+    reader: str
+    #: Whether our agent is given the file, in place of a loaded frame.
     by_file: bool = False
     #: What the answer must hold, by name.
     labels: Mapping[str, tuple[Label, ...]] = field(default_factory=dict)
-    needs_chart: bool = False
     #: For the official score: what each field of the `--returns` class must equal.
     fields: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
         """Changes when a kept answer no longer is an answer to this question."""
-        asked = repr((self.prompts, self.frames, self.by_file, [*self.fields])).encode()
-        return digest(asked + b"".join(read() for read in self.files.values()))
+        asked = repr((self.prompt, self.by_file, [*self.fields])).encode()
+        return digest(asked + self.file.read_bytes())
 
     @property
     def loading(self) -> str:
-        lines = (f"{name} = {code}" for name, code in self.frames.items())
-        return "\n".join(["import pandas as pd", "", *lines])
+        return f"import pandas as pd\n\ndf = pd.{self.reader}({self.file.name!r})"
 
 
 def digest(data: bytes) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import comb, sqrt
 from statistics import mean, median
 
-from .questions import OFFICIAL, UNREAD, Question
+from .questions import HELD_OUT, OFFICIAL, Question
 from .runs import Run
 from .scoring import TOO_LONG, TOO_MANY, Outcome, fault, is_warned
 
@@ -44,12 +44,12 @@ def totals(run: Run, questions: Sequence[Question], *, each: bool = False) -> It
     yield f"\n{run.label}, {split}: {len(done)} of {len(questions)} asked"
     if not done:
         return
-    if each and split not in UNREAD:
+    if each and split != HELD_OUT:
         yield from (f"  {verdict(*pair)}" for pair in done)
     outcomes, faults = [outcome for _, outcome in done], [fault(*pair) for pair in done]
     judged = [(q.level, not why, is_warned(o)) for (q, o), why in zip(done, faults, strict=True)]
     rows = {"Right": share([right for _, right, _ in judged])}
-    for level in sorted({level for level, _, _ in judged}) if split not in UNREAD else ():
+    for level in sorted({level for level, _, _ in judged}) if split != HELD_OUT else ():
         rows[f"  {level}"] = share([right for its, right, _ in judged if its == level])
     rows["Wrong with no warning"] = share([not (right or warned) for _, right, warned in judged])
     rows["Warned, of the right"] = share([warned for _, right, warned in judged if right])
@@ -93,5 +93,5 @@ def comparison(old: Run, new: Run, questions: Sequence[Question]) -> Iterator[st
     lost = [q for q in both if right[q.id] == [True, False]]
     chance = sign_test(len(gained), len(lost))
     yield f"\n{new.label} gained {len(gained)} and lost {len(lost)} (sign test, p = {chance:.2f})"
-    for question in (*gained, *lost) if both[0].split not in UNREAD else ():
+    for question in (*gained, *lost) if both[0].split != HELD_OUT else ():
         yield f"  {verdict(question, new.outcome(question))}"

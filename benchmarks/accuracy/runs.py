@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -12,7 +13,7 @@ from typing import Any
 from jupyter_agent.errors import UsageError
 from jupyter_agent.notebook.files import write_whole
 
-from .questions import HELD_OUT, UNREAD, Question
+from .questions import HELD_OUT, Question
 from .scoring import Outcome
 
 
@@ -48,7 +49,7 @@ class Run:
     def path(self, question: Question) -> Path:
         # Held-out answers are elsewhere, so that no search of a run's folder turns them up.
         apart = self.build / HELD_OUT / self.label
-        folder = apart if question.split in UNREAD else self.folder / question.split
+        folder = apart if question.split == HELD_OUT else self.folder / question.split
         return folder / f"{question.id}.json"
 
     def outcome(self, question: Question) -> Outcome | None:
@@ -63,9 +64,8 @@ class Run:
 
 @contextmanager
 def data_of(question: Question) -> Iterator[Path]:
-    """A folder with its files alone, far from the labels. The folder above is for logs."""
+    """A folder with its file alone, far from the labels. The folder above is for logs."""
     with TemporaryDirectory() as above:
         (folder := Path(above, "data")).mkdir()
-        for name, read in question.files.items():
-            (folder / name).write_bytes(read())
+        shutil.copyfile(question.file, folder / question.file.name)
         yield folder

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from .labels import Number, numbers_in
+from .labels import Number, Numbers, numbers_in
 from .questions import Question
 
 MAX_CHARACTERS = 600
@@ -14,12 +14,11 @@ TOO_LONG, TOO_MANY = "too long", "too many numbers"
 
 @dataclass(kw_only=True)
 class Outcome:
-    """It is kept unscored, so that mended rules apply to old runs too."""
+    """It is kept unscored, so that fixed rules apply to old runs too."""
 
     answer: str = ""
     #: Why there is no answer, or whatever told the user to doubt this one.
     warnings: list[str] = field(default_factory=list)
-    has_chart: bool = False
     #: The fields of the `--returns` class.
     fields: dict[str, object] = field(default_factory=dict)
     seconds: float = 0.0
@@ -42,7 +41,8 @@ def fault(question: Question, outcome: Outcome) -> str:
         return "no answer"
     if len(answer) > MAX_CHARACTERS:
         return TOO_LONG
-    wanted = sum(isinstance(label, Number) for group in question.labels.values() for label in group)
+    labels = [label for group in question.labels.values() for label in group]
+    wanted = sum(len(x.values) if isinstance(x, Numbers) else isinstance(x, Number) for x in labels)
     if len({n.value for n in numbers_in(answer)}) > SPARE_NUMBERS + NUMBERS_PER_LABEL * wanted:
         return TOO_MANY
     missing = [
@@ -51,7 +51,6 @@ def fault(question: Question, outcome: Outcome) -> str:
         for label in labels
         if not label.is_in(_said_of(name, answer))
     ]
-    missing += ["a chart"] * (question.needs_chart and not outcome.has_chart)
     return f"lacks {', '.join(missing)}" if missing else ""
 
 

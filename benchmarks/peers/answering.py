@@ -1,6 +1,6 @@
 """Run by a peer's Python, in the data's folder: `answering.py JOB.json`.
 
-It asks the job's prompts in one conversation, and writes what came of the last beside the job.
+It asks the job's question with the peer's default limits, and writes the outcome beside the job.
 """
 
 import json
@@ -22,17 +22,16 @@ class OutOfTime(BaseException):
     """No Exception, which the agents would catch and retry."""
 
 
-def smolagents(job: dict[str, Any], frames: dict[str, Any]) -> Ask:
+def smolagents(job: dict[str, Any], frame: Any) -> Ask:
     from smolagents import CodeAgent, OpenAIModel
 
     model = OpenAIModel(job["model"], api_base=job["url"], **_options(job))
     _ = model.client.chat.completions  # Imported on first use.
     allowed = [f"{library}.*" for library in LIBRARIES]
-    agent = CodeAgent([], model, max_steps=job["steps"], additional_authorized_imports=allowed)
+    agent = CodeAgent([], model, additional_authorized_imports=allowed)
 
     def ask(prompt: str) -> object:
-        given = None if agent.memory.steps else frames
-        result = agent.run(prompt, reset=False, additional_args=given, return_full_result=True)
+        result = agent.run(prompt, additional_args={"df": frame}, return_full_result=True)
         if result.state != "success":
             job["warnings"].append(f"It ended with: {result.state}.")
         return result.output
@@ -40,17 +39,17 @@ def smolagents(job: dict[str, Any], frames: dict[str, Any]) -> Ask:
     return ask
 
 
-def pandasai(job: dict[str, Any], frames: dict[str, Any]) -> Ask:
+def pandasai(job: dict[str, Any], frame: Any) -> Ask:
     import openai.resources.chat  # noqa: F401  LiteLLM would import it on the clock.
     import pandasai as pai
     from pandasai_litellm import LiteLLM
 
     model = LiteLLM(f"openai/{job['model']}", api_base=job["url"], **_options(job))
-    pai.config.set({"llm": model, "verbose": True, "max_retries": job["steps"] - 1})
-    agent = pai.Agent([pai.DataFrame(frame, _table_name=name) for name, frame in frames.items()])
+    pai.config.set({"llm": model, "verbose": True})
+    agent = pai.Agent(pai.DataFrame(frame))
 
     def ask(prompt: str) -> object:
-        response = agent.follow_up(prompt)
+        response = agent.chat(prompt)
         if response.error:
             raise RuntimeError(response.error.strip().splitlines()[-1])
         return "A chart." if response.type == "chart" else response.value
@@ -58,8 +57,10 @@ def pandasai(job: dict[str, Any], frames: dict[str, Any]) -> Ask:
     return ask
 
 
-def _options(job: dict[str, Any]) -> dict[str, int]:
-    return {"max_tokens": job["reply_tokens"]} if job["reply_tokens"] else {}
+def _options(job: dict[str, Any]) -> dict[str, Any]:
+    """A small model has thinking off, as it has for our agent."""
+    no_thinking = {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
+    return no_thinking if job["is_small"] else {}
 
 
 def _out_of_time(*_: object) -> None:
@@ -68,26 +69,22 @@ def _out_of_time(*_: object) -> None:
 
 def main(path: Path) -> None:
     os.environ["MPLBACKEND"] = "agg"
-    import matplotlib.pyplot as plt
-
     job = json.loads(path.read_text())
     runpy.run_path(job["meter"])["install"](job["log"])
     loaded: dict[str, Any] = {}
     exec(job["loading"], loaded)
     start = {"smolagents": smolagents, "pandasai": pandasai}[job["peer"]]
-    ask = start(job, {name: loaded[name] for name in job["frames"]})
+    ask = start(job, loaded["df"])
     signal.signal(signal.SIGALRM, _out_of_time)
-    for prompt in job["prompts"]:
-        answer, job["warnings"], began = "", [], time.time()
-        signal.alarm(job["seconds"])
-        try:
-            answer = str(ask(prompt))
-        except (Exception, OutOfTime) as error:
-            traceback.print_exc()
-            job["warnings"].append(f"{type(error).__name__}: {error}"[:300])
-        signal.alarm(0)
+    answer, job["warnings"], began = "", [], time.time()
+    signal.alarm(job["seconds"])
+    try:
+        answer = str(ask(job["prompt"]))
+    except (Exception, OutOfTime) as error:
+        traceback.print_exc()
+        job["warnings"].append(f"{type(error).__name__}: {error}"[:300])
+    signal.alarm(0)
     result = {"answer": answer, "warnings": job["warnings"], "began": began, "ended": time.time()}
-    result["has_chart"] = bool(plt.get_fignums() or [*Path().rglob("*.png")])
     path.with_name("result.json").write_text(json.dumps(result))
 
 

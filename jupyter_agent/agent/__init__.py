@@ -1,1 +1,1 @@
-"""The loop, its events and its history. Nothing here imports IPython, widgets or openai."""
+"""The loop, its events and its history. Nothing here imports IPython, widgets or a provider."""

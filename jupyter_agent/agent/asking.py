@@ -38,9 +38,6 @@ class Asker:
     #: The model has called the `compact` tool.
     wants_room: bool = False
 
-    def __post_init__(self) -> None:
-        self._unwrapped = self.model  # A small one gets a wrapper that knows only the main task.
-
     def ask(self, write: Callable[[], Request]) -> Replying:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
@@ -53,7 +50,7 @@ class Asker:
         while True:
             request, size = self._offering_compaction(request, size)
             try:
-                return (yield from self._send(request, size, self.model))
+                return (yield from self._send(request, size))
             except ContextOverflowError:
                 overflows += 1
                 self.room.state(self.model.context_window)
@@ -70,7 +67,7 @@ class Asker:
         self.budget.check()
         text = shorten(text, int(self.room.window * CROWDED) * BYTES_PER_TOKEN)
         request = Request([said("system", brief), said("user", text)], options=options)
-        with closing(self._send(request, self._tokens(request), self._unwrapped)) as events:
+        with closing(self._send(request, self._tokens(request))) as events:
             while True:
                 try:
                     event = next(events)
@@ -105,9 +102,9 @@ class Asker:
         yield Notice(text=COMPACTED)
         return True
 
-    def _send(self, request: Request, size: int, model: Model) -> Replying:
+    def _send(self, request: Request, size: int) -> Replying:
         yield ModelCalled(model=self.model.name)
-        with closing(self.interrupts.relay(model.reply(request), self.timeout)) as events:
+        with closing(self.interrupts.relay(self.model.reply(request), self.timeout)) as events:
             while True:
                 try:
                     event = next(events)

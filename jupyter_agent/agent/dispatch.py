@@ -19,9 +19,7 @@ def dispatch(
     if chosen is None:
         names = ", ".join([known.name for known in tools][:MAX_NAMES_LISTED])
         told = f"There is no tool {call.name!r}. The tools are: {names}"
-        return ToolResult.said(
-            told + (", ..." if len(tools) > MAX_NAMES_LISTED else "."), failed=True
-        )
+        return ToolResult.malformed(told + (", ..." if len(tools) > MAX_NAMES_LISTED else "."))
     if hold and chosen._kind != "looks":
         return ToolResult.said(f"Not run. {hold}", failed=True)
     if approvals and chosen._kind != "steps":
@@ -38,7 +36,7 @@ def _call(tool: Tool, arguments: str, context: ToolContext) -> ToolResult:
     try:
         return tool._invoke(tool._parse(arguments), context)
     except BadArgumentsError as error:
-        return ToolResult.said(f"Bad arguments for {name}: {error}. Nothing ran.", failed=True)
+        return ToolResult.malformed(f"Bad arguments for {name}: {error}. Nothing ran.")
     except KeyboardInterrupt:
         if context.interrupts.timed_out:
             return ToolResult.said(f"{name} timed out after {context.timeout:g} s.", failed=True)

@@ -33,6 +33,7 @@ class LoopWatch:
         self._threshold = duplicate_threshold
         self._replies: Counter[tuple[str, ...]] = Counter()
         self._nudged = False
+        self.ignores_failures = False
         self._recent: deque[tuple[str, str]] = deque(maxlen=WINDOW)
 
     def needs_nudge(self, reply: Message) -> bool:
@@ -44,8 +45,10 @@ class LoopWatch:
         self._nudged = True
         return True
 
-    def circling(self, call: ToolCall, result: str) -> str | None:
+    def circling(self, call: ToolCall, result: str, *, failed: bool) -> str | None:
         """Describe the loop that this call completes, if any, and start counting afresh."""
+        if failed and self.ignores_failures:
+            return None
         latest = (_signature(call), _NOISE.sub("#", result))
         self._recent.append(latest)
         last, calls = list(self._recent)[-4:], [signature for signature, _ in self._recent][-6:]

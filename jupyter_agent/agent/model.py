@@ -28,7 +28,7 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] = ()
     tool_choice: ToolChoice = "auto"
-    # Sampling options. But for a temperature, only the embedded engine is trusted to accept them.
+    # Sampling options. But for a temperature, only a small model's server is sent any.
     options: dict[str, Any] | None = None
     #: How many messages at the start are our own and never change. They may be kept on disk.
     fixed: int = 0
@@ -40,6 +40,8 @@ class Reply:
 
     message: Message
     cut_off: bool = False
+    #: Of each token, where the request asked for them and the server gave them.
+    logprobs: tuple[float, ...] = ()
 
 
 class ContextOverflowError(AgentError):
@@ -53,7 +55,7 @@ class Model(ABC):
     name: str
     #: Where requests go, in words that finish "Your requests, code and data ...".
     destination: str
-    #: Whether it needs the help in `jupyter_agent.small`. Known once `prepare` has run.
+    #: Whether its reported size calls for the help in `jupyter_agent.small`. Known after `prepare`.
     small = False
     #: The tokens that it can hold, where that is known.
     context_window: int | None = None

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Kind = Literal["acts", "steps", "looks"]
+_PLAIN = {str: "string", int: "integer", bool: "boolean"}
 
 
 class BadArgumentsError(Exception):
@@ -36,11 +37,17 @@ class ToolResult:
     was_edited: bool = False
     #: What takes the place of `text` once that is out of date. See `fleeting.py`.
     afterwards: str | None = None
+    #: The call named no tool, or its arguments were unusable.
+    is_malformed: bool = False
 
     @classmethod
     def said(cls, text: str, *, failed: bool = False) -> "ToolResult":
         """In our own words or the user's, which every privacy level sends."""
         return cls(text, failed=failed, safe=text)
+
+    @classmethod
+    def malformed(cls, text: str) -> "ToolResult":
+        return cls(text, failed=True, safe=text, is_malformed=True)
 
     def as_edited(self, edited: str) -> "ToolResult":
         """What ran was her version of a call. It may hold values, so `safe` doesn't quote it."""
@@ -117,6 +124,27 @@ class Tool:
 
     @cached_property
     def schema(self) -> ToolSchema:
+        parameters = self._plain_parameters() or self._parameters_by_pydantic()
+        # Empty defaults say nothing, and each request pays for every character.
+        for part in parameters["properties"].values():
+            if "default" in part and not part["default"]:
+                del part["default"]
+        return ToolSchema(self.name, self.description, parameters)
+
+    def _plain_parameters(self) -> dict[str, Any] | None:
+        """The everyday tools have these, so the first request needn't wait for pydantic to load."""
+        if not (self._is_ours and all(p.annotation in _PLAIN for p in self._parameters)):
+            return None
+        properties = {
+            p.name: ({} if p.default is p.empty else {"default": p.default})
+            | {"type": _PLAIN[p.annotation]}
+            for p in self._parameters
+        }
+        required = [p.name for p in self._parameters if p.default is p.empty]
+        listed = {"required": required} if required else {}
+        return {"properties": properties, **listed, "type": "object"}
+
+    def _parameters_by_pydantic(self) -> dict[str, Any]:
         from pydantic import PydanticUserError
 
         try:
@@ -127,13 +155,10 @@ class Tool:
                 f"{str(error).splitlines()[0].split('. ')[0]}. "
                 "Use str, int, float, bool, lists, dicts, enums or dataclasses."
             ) from None
-        # Titles and empty defaults say nothing, and each request pays for every character.
         for part in (parameters, *parameters["properties"].values()):
             part.pop("title", None)
-            if "default" in part and not part["default"]:
-                del part["default"]
         parameters.pop("additionalProperties", None)
-        return ToolSchema(self.name, self.description, parameters)
+        return parameters
 
     @cached_property
     def _arguments(self) -> type["BaseModel"]:

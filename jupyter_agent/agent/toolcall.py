@@ -38,7 +38,8 @@ from .room import Room
 from .rules import parse_rules
 from .switches import Switches
 from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool
-from .unusable import Flaw, UnusableReplies, flaw_of
+from .unfounded import flaw_in_answer
+from .unusable import Flaw, UnusableReplies, flaw_of, send_back
 
 MAX_CALLS_PER_REPLY = 10
 
@@ -63,6 +64,8 @@ class ToolCallAgent(ReActAgent):
     duplicate_threshold = 2
     # An answer that was sent back, which stands if no other comes.
     _doubted: Message | None = None
+    _unusable: UnusableReplies
+    _approvals: Approvals
 
     def __init__(
         self,
@@ -122,9 +125,13 @@ class ToolCallAgent(ReActAgent):
         if flaw := flaw_of(reply, self.tool_choice):
             yield from self._unusable.ask_again(message, flaw)
         elif message.tool_calls:
-            self._unusable.in_a_row = 0
             yield MessageAdded(message=message)
             return True
+        elif message.failed:  # It says why there is no result, so there is nothing to review.
+            yield MessageAdded(message=message)
+            self._end("answered", answer=message.content)
+        elif flaw := self._unfounded(message.content):
+            yield from self._refuse_answer(message, flaw, "answered")
         elif advice := self._bad_references(message.content):
             flaw = Flaw(advice, "referred to values that aren't there")
             yield from self._unusable.ask_again(message, flaw)
@@ -139,10 +146,12 @@ class ToolCallAgent(ReActAgent):
 
     def act(self) -> Iterator[Event]:
         reply, circling = self.memory.messages[-1], None
+        all_malformed = True
         for index, call in enumerate(unanswered_calls(self.memory.messages)):
             if self._interrupts.stopped or self._ending:
                 return
             result = self._call(call, index)
+            all_malformed &= result.is_malformed
             text = observation(result.text, self.max_observe or self._settings.max_observe)
             yield MessageAdded(
                 message=Message(
@@ -158,13 +167,35 @@ class ToolCallAgent(ReActAgent):
             )
             if result.ends_run:
                 self.finish(result.text)
-            circling = self._loops.circling(call, text) or circling
+            circling = self._loops.circling(call, text, failed=result.failed) or circling
         if self._interrupts.stopped or self._ending:
             return
+        if all_malformed:
+            self._unusable.count("had only malformed tool calls")
+        else:
+            self._unusable.in_a_row, self._was_sent_back = 0, False
         if circling and not self._approvals.dialogue.confirm(f"{circling} Go on?"):
             self._end("stuck", error=f"{circling} Reword the request, or try a stronger model.")
         elif self._loops.needs_nudge(reply):
             yield MessageAdded(message=said("user", NUDGE, is_advice=True))
+
+    def _unfounded(self, answer: str) -> Flaw | None:
+        """Why this answer can't stand, if it rests on no work."""
+        results = (message.content for message in self.memory.messages if message.role == "tool")
+        tools = [] if self.tool_choice == "none" else [held.schema for held in self._tools]
+        return flaw_in_answer(answer, tools, results) if tools else None
+
+    def _refuse_answer(self, reply: Message, flaw: Flaw, reason: StopReason) -> Iterator[Event]:
+        """Send it back once, and then say that nothing was computed."""
+        if not self._was_sent_back and self._has_steps_left():
+            self._was_sent_back = True
+            yield from send_back(reply, flaw.advice)
+            return
+        text = f"Nothing was computed for this answer: the model {flaw.fault}."
+        yield Notice(text=text, is_warning=True)
+        answer = f"{text} Ask again in other words, or try a stronger model."
+        yield MessageAdded(message=said("assistant", answer, failed=True))
+        self._end(reason, answer=answer)
 
     def _bad_references(self, answer: str) -> str:
         """What to tell the model, if its answer can't be filled in."""
@@ -187,13 +218,17 @@ class ToolCallAgent(ReActAgent):
 
         return choose_model(self._settings, self.model)
 
+    def _adapted(self, model: Model) -> Model:
+        """The prepared model, as this agent speaks to it."""
+        return model
+
     def _prepare(self) -> Iterator[Event]:
         yield from self._connect()
         self._equip()
 
     def _connect(self) -> Iterator[Event]:
         self._loops = LoopWatch(self.duplicate_threshold)
-        self._doubted = None
+        self._doubted, self._was_sent_back = None, False
         self._timeout = self.timeout or self._settings.timeout
         respondent = self._respondent or (by_yes_or_no(self.confirm) if self.confirm else None)
         self._approvals = Approvals(
@@ -211,7 +246,7 @@ class ToolCallAgent(ReActAgent):
         room = self._rooms.setdefault(model.name, Room())
         room.state(model.context_window)
         self._asker = Asker(
-            Gate(model, self._settings),
+            Gate(self._adapted(model), self._settings),
             self.memory,
             room,
             Budget(self._settings.budget),
@@ -295,5 +330,8 @@ class ToolCallAgent(ReActAgent):
                 "Raise the limit with --max-steps, or ask for less at a time."
             )
             return self._end("step_limit", error=error)
-        yield from self._review(reply.message.content, False)
-        yield from self._accept(reply.message, "step_limit")
+        if flaw := self._unfounded(reply.message.content):
+            yield from self._refuse_answer(reply.message, flaw, "step_limit")
+        else:
+            yield from self._review(reply.message.content, False)
+            yield from self._accept(reply.message, "step_limit")

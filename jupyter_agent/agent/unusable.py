@@ -15,7 +15,7 @@ MAX_IN_A_ROW = 3
 class Flaw:
     #: What the model is told.
     advice: str
-    #: Words that finish "The last replies ...".
+    #: Words that finish "The last replies ..." or, of an answer, "The model ...".
     fault: str
 
 
@@ -49,12 +49,19 @@ class UnusableReplies:
     def ask_again(self, reply: Message, flaw: Flaw) -> Iterator[Event]:
         if flaw is CUT_OFF:
             yield Notice(text="The model's reply was cut off, so none of it ran.")
+        self.count(flaw.fault)
+        yield from send_back(reply, flaw.advice)
+
+    def count(self, fault: str) -> None:
         self.in_a_row += 1
         if self.in_a_row >= MAX_IN_A_ROW:
             raise AgentError(
-                f"The last {MAX_IN_A_ROW} replies of {self.model} {flaw.fault}. "
+                f"The last {MAX_IN_A_ROW} replies of {self.model} {fault}. "
                 "Ask for less at a time, or try another model."
             )
-        kept = Message("assistant", reply.content or "...", failed=True, safe=reply.safe or None)
-        yield MessageAdded(message=kept)
-        yield MessageAdded(message=said("user", flaw.advice, is_advice=True))
+
+
+def send_back(reply: Message, advice: str) -> Iterator[Event]:
+    kept = Message("assistant", reply.content or "...", failed=True, safe=reply.safe or None)
+    yield MessageAdded(message=kept)
+    yield MessageAdded(message=said("user", advice, is_advice=True))

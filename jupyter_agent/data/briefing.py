@@ -1,7 +1,7 @@
 """Telling the model what is in the kernel and the notebook: all at first, then only changes."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +9,12 @@ from ..agent.messages import Briefing
 from ..agent.observations import observation, shorten
 from ..notebook.metadata import Cell
 from ..phrases import counted
-from .describe import describe
+from .describe import describe, holds_tables
 from .focus import Focus
 from .lookups import Lookups
 from .masking import masked, without_secrets
 from .note_news import note_news
-from .surroundings import data_files, file_news, installed_libraries, library_news
+from .surroundings import data_files, file_news, files_in_focus, installed_libraries, library_news
 from .values import listed
 from .variable_news import VariableNews
 
@@ -57,27 +57,36 @@ class Briefer:
         share: float,
         before_restart: Iterable[str],
         screen: "Screen | None" = None,
+        *,
+        only: Container[str] | None = None,
     ) -> Briefing:
         """What differs from `known`, in no more than this `share` of the budgets.
 
-        With a `screen`, it holds no data value.
+        With a `screen`, it holds no data value. With `only`, it is for a small model, and tells of
+        those variables, of no library, and of fewer files.
         """
         about, thorough, self._is_new_request = Focus(focus), self._is_new_request, False
         self._lookups.begin_round(variables.values())
         if thorough or _CHANGES_TABLES.search(about.text):
             self._lookups.expire()
-        if thorough or _INSTALLS.search(about.text):
+        if only is None and (thorough or _INSTALLS.search(about.text)):
             self._installed = installed_libraries()
         mask = partial(masked, variables=variables)
         news = VariableNews(
             known, about, share, self._lookups, thorough, screen.describe if screen else describe
         )
+        described = screen.variables() if screen else variables
+        files = screen.files() if screen else data_files()
+        if only is not None:
+            described = {name: value for name, value in described.items() if name in only}
+            if any(map(holds_tables, described.values())):  # Or it reads the loaded files again.
+                files = files_in_focus(known, files, about)
         parts = [
-            library_news(known, self._installed, about),
-            file_news(known, screen.files() if screen else data_files(), about, share),
+            library_news(known, self._installed, about) if only is None else Briefing(),
+            file_news(known, files, about, share),
             note_news(known, about, share, self.chosen_notes),
             _cells(known, screen.cells(cells) if screen else cells, share, mask),
-            news.of(screen.variables() if screen else variables),
+            news.of(described),
             _restart(known, [name for name in before_restart if name not in variables]),
         ]
         text = "\n\n".join(part.text for part in parts if part.text)

@@ -6,7 +6,6 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .arrays import describe_array
-from .columns import PandasColumn, some_values
 from .databases.catalogue import Wanted
 from .databases.connections import describe_connection, is_connection
 from .description import MAX_PARTS, Description, Part, column_parts, rest_line
@@ -14,7 +13,7 @@ from .estimators import describe_estimator
 from .frames import describe_frame
 from .lazy import describe_lazy
 from .lookups import Lookups
-from .masking import MASK, is_secret_name
+from .masking import is_secret_name
 from .values import (
     CONTAINERS,
     FEW_VALUES,
@@ -22,13 +21,11 @@ from .values import (
     function_in_short,
     is_a,
     is_scalar,
-    label,
     listed,
     short,
     type_name,
 )
 
-HINTED_CATEGORY = 6
 INNER_FRAME_BUDGET = 6000
 
 _TABLES = {
@@ -110,26 +107,3 @@ def _plain(name: str, value: Any, items: int) -> str | None:
     if type(value) is FunctionType:
         return function_in_short(value)
     return None
-
-
-def column_hints(frame: Any, *, with_values: bool = True) -> list[str]:
-    """Each column in the fewest words, for a model that long prompts slow down and confuse."""
-    hints = []
-    for name, column in frame.items():
-        kind = {"b": "true or false", "M": "date"}.get(column.dtype.kind)
-        if column.dtype.kind in "iuf":
-            kind = "number"
-        elif not with_values:
-            kind = kind or "text"
-        hints.append(f"{label(name)} ({kind or f'text: {_hinted_values(column)}'})")
-    return hints
-
-
-def _hinted_values(series: Any) -> str:
-    if is_secret_name(str(series.name)):
-        return MASK
-    column = PandasColumn(series)
-    values, is_all = some_values(column, HINTED_CATEGORY)
-    if not (is_all and column.is_whole):
-        values = [*(values if is_all else values[:FEW_VALUES]), "..."]
-    return ", ".join(values + ["some missing"] * (len(column.present) < column.rows_read))

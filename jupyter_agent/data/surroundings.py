@@ -62,15 +62,28 @@ def _size(count: float) -> str:
     return f"{count:,.0f} TB"
 
 
+def _stem(path: str) -> str:
+    return path.partition(".")[0].rpartition("/")[2]
+
+
+def files_in_focus(
+    known: Mapping[str, str], files: Mapping[str, str], focus: Focus
+) -> dict[str, str]:
+    """Those that the request speaks of, and those that the model has been told of."""
+    mentioned = set() if focus.is_call else set(focus.mentioned(map(_stem, files)))
+    told = told_under(known, _FILE)
+    return {name: size for name, size in files.items() if name in told or _stem(name) in mentioned}
+
+
 def file_news(
     known: Mapping[str, str], files: Mapping[str, str], focus: Focus, share: float
 ) -> Briefing:
     told = told_under(known, _FILE)
-    mentioned = focus.mentioned(name.partition(".")[0].rpartition("/")[2] for name in files)
+    mentioned = focus.mentioned(map(_stem, files))
     rank = {stem: position for position, stem in enumerate(mentioned)}
 
     def place(name: str) -> int:
-        return rank.get(name.partition(".")[0].rpartition("/")[2], len(rank))
+        return rank.get(_stem(name), len(rank))
 
     new = [n for n in files if n not in told or (not told[n] and place(n) < min(len(rank), 5))]
     shown, room = {}, FILES_BUDGET * share

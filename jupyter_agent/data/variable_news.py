@@ -146,6 +146,10 @@ class VariableNews:
         return True
 
 
+def was_described(name: str, known: Mapping[str, str]) -> bool:
+    return _VARIABLE + name in known
+
+
 def descriptions_in(known: Mapping[str, str], but: Container[str]) -> Iterator[str]:
     """The lines that the model has been told of the variables."""
     for subject, fact in known.items():

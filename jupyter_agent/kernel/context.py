@@ -30,7 +30,6 @@ USAGE = "%agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]"
 PLACEHOLDER = "(your request)"
 
 _HINT = "What a request names is described first. To see that, add the request to this line."
-_NOT_REHEARSED = "which can't be rehearsed."
 _FLAG = re.compile(r"--(privacy|model|mode)[= ]\s*(\S+)\s*")
 _PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 
@@ -65,7 +64,7 @@ class _Rehearsal(Model):
 
 
 def _refuse_call(call: ToolCall, index: int) -> NoReturn:
-    raise AgentError(f"This request would go to {call.name} first, {_NOT_REHEARSED}")
+    raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
 
 
 def next_settings(
@@ -103,12 +102,9 @@ def show_context(conversation: "Conversation", line: str) -> None:
         double._names_before_restart = names_made_in(above)
     double._load_settings = lambda: settings
     double._choose_model = lambda: rehearsal  # type: ignore[method-assign]
-    double._queries = dict(agent._queries)
     error = double.run(request).error
     if rehearsal.kept is not None:
         print(_report(rehearsal, rehearsal.kept, settings, request))
-    elif rehearsal.small and error.endswith(_NOT_REHEARSED):
-        print(f"Model: {rehearsal.name}. This request has one reading, so nothing would be sent.")
     else:
         raise AgentError(error)
 

@@ -1,7 +1,7 @@
 """Keeping files beside a notebook from passing for the libraries that we import.
 
 A kernel looks for modules in its working folder before the installed ones. So asking a question
-would run an `openai.py` that came with a downloaded notebook, though no cell names it.
+would run a `pydantic.py` that came with a downloaded notebook, though no cell names it.
 """
 
 import os

@@ -1,5 +1,6 @@
 """`%%agent` and `%agent`. Loading them imports little; the rest comes with the first prompt."""
 
+import gc
 import re
 from contextlib import suppress
 from functools import cached_property
@@ -37,8 +38,14 @@ class AgentMagics(Magics):
 
     @cached_property
     def _conversation(self) -> "Conversation":
-        from .conversation import Conversation
-
+        # So many imports would set off full collections, which add a third to their time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            from .conversation import Conversation
+        finally:
+            if was_enabled:
+                gc.enable()
         return Conversation(self.shell, self._channel, self._record, self._note_removal)
 
     def _overview(self, request: object) -> internals.Json:

@@ -85,12 +85,6 @@ class Recall(Kit):
             lines += ["She took these back:", *(shorten(key[len(_FACT) :], 100) for key in void)]
         return Briefing("\n".join(lines), facts, is_safe=True)
 
-    def relevant_facts(self, limit: int) -> list[str]:
-        """For a model that reads no briefing."""
-        facts = [p for source in self._sources if source.holds_facts for p in source.passages]
-        hits = Index({fact: fact for fact in facts}).search(self._run.prompt if self._run else "")
-        return [hit.key.lstrip("-* ") for hit in hits[:limit]]
-
     def _within_budget(self, request: str) -> set[str]:
         """Past the budget, what bears on the request comes first, and then each file's start."""
         passages = [passage for source in self._sources for passage in source.passages]

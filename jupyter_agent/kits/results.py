@@ -53,7 +53,7 @@ class Results(Kit):
         if not self._name or known.get("result") == self._run.id:
             return Briefing()
         text = self._how()
-        if self._returns:
+        if self._returns and not self._copies_from_output():
             text += f" Its schema: {json.dumps(self._returns.schema, ensure_ascii=False)}"
         return Briefing(text, {"result": self._run.id}, is_safe=True)
 
@@ -62,14 +62,21 @@ class Results(Kit):
             return f"Leave the result in the variable {self._name}. If it is words, just reply."
         if self._run.settings.privacy == "schema":
             return f"Leave the result in the variable {self._name}, as a {self._returns.written}."
+        if self._copies_from_output():
+            fields = ", ".join(self._returns.schema.get("properties", ()))
+            return f"Print each of these with its name: {fields}." if fields else ""
         return "End your answer with the result in a ```json block."
+
+    def _copies_from_output(self) -> bool:
+        """A small model's answer is its code's output, which schema privacy may not send."""
+        return self._run.is_small and self._run.settings.privacy != "schema"
 
     def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
         if not self._returns:
             return ""
         from .returns import InvalidResultError
 
-        if self._run.is_small:  # Its answer is its code's output, and it takes no advice.
+        if self._copies_from_output():
             schema = narrowed(self._returns.schema, answer)
             form = {"type": "json_schema", "json_schema": {"schema": schema}}
             options = {"response_format": form, "temperature": 0, "max_tokens": 300}

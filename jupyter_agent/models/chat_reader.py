@@ -27,6 +27,7 @@ class ChatReader(Reader):
     _fields: Json = field(default_factory=dict)
     #: A signature in a chunk of its own. It belongs to the first call.
     _lone_extra: Json | None = None
+    _logprobs: list[float] = field(default_factory=list)
 
     def read(self, event: Json) -> Iterator[TextDelta]:
         if event.get("error") or event.get("object") == "error":
@@ -35,6 +36,8 @@ class ChatReader(Reader):
             self.counts = _counts(usage)  # Where it repeats, it is a running total.
         for choice in (event.get("choices") or [])[:1]:
             yield from self._read_delta(choice.get("delta") or {})
+            tokens = (choice.get("logprobs") or {}).get("content") or ()
+            self._logprobs += [float(token["logprob"] or 0) for token in tokens]
             reason = choice.get("finish_reason")
             if reason == "content_filter":
                 raise Fault(Kind.FILTERED, "")
@@ -69,7 +72,7 @@ class ChatReader(Reader):
             ),
             opaque=Opaque(self.target.origin, fields),
         )
-        return Reply(message, self.cut_off)
+        return Reply(message, self.cut_off, tuple(self._logprobs))
 
     def _read_delta(self, delta: Json) -> Iterator[TextDelta]:
         # Some servers send the same reasoning under both names.

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..agent.messages import ToolCall
 from ..agent.model import FunctionSchema, ToolSchema
@@ -22,16 +22,26 @@ def with_calls_in_code(call: ToolCall, tools: Sequence[ToolSchema]) -> list[Tool
     calls, lines, done = [], code.split("\n"), 0
     for statement, following in zip(statements, [*statements[1:], None], strict=False):
         alone = not statement.col_offset and not (following and following.col_offset)
-        match statement:
-            case ast.Expr(ast.Call(func=ast.Name(id=name)) as written) if name in schemas:
-                if name in defined or not alone:
-                    return [call]
-                before = "\n".join(lines[done : statement.lineno - 1])
-                calls += [code_call(before.strip())] * bool(ast.parse(before).body)
-                calls.append(as_call(written, schemas[name]))
-                done = statement.end_lineno or statement.lineno
+        if found := _call_in(statement, schemas):
+            if found.name in defined or not alone:
+                return [call]
+            before = "\n".join(lines[done : statement.lineno - 1])
+            calls += [code_call(before.strip())] * bool(ast.parse(before).body)
+            calls.append(found)
+            done = statement.end_lineno or statement.lineno
     rest = "\n".join(lines[done:])
     return [*calls, *[code_call(rest.strip())] * bool(ast.parse(rest).body)] if calls else [call]
+
+
+def _call_in(statement: ast.stmt, schemas: Mapping[str, ToolSchema]) -> ToolCall | None:
+    match statement:
+        case ast.Expr(ast.Call(func=ast.Name(id=name)) as written) if name in schemas:
+            return as_call(written, schemas[name])
+        case ast.Assign([ast.Name(id=target)], ast.Call(func=ast.Name(id=name)) as written):
+            if name in schemas and "into" in schemas[name].parameters["properties"]:
+                written.keywords.append(ast.keyword("into", ast.Constant(target)))
+                return as_call(written, schemas[name])
+    return None
 
 
 def as_call(written: ast.Call, tool: ToolSchema) -> ToolCall:

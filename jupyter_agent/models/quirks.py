@@ -22,6 +22,9 @@ _OPTIONAL_FIELDS = {
     "include": r"\binclude\b(?! (?!(is|not|parameter|field)\b))",
     "tool_choice": r"\btool_choice\b",
     "temperature": r"\btemperature\b",
+    "logprobs": r"logprobs\b",
+    "chat_template_kwargs": r"\bchat_template_kwargs\b",
+    "reasoning_effort": r"\breasoning\b",
 }
 
 
@@ -32,6 +35,8 @@ class Quirks:
     no_images: bool = False
     refused_fields: set[str] = field(default_factory=set)
     context_window: int | None = None
+    #: As the server reports them. 0 if it doesn't, and None until it has been asked.
+    parameters: float | None = None
 
     def adapt(
         self, fault: Fault, body: Json, *, had_images: bool, may_change: set[str]

@@ -20,9 +20,10 @@ from .faults import PASSING, Fault, Kind
 from .leaks import recover_calls
 from .local import require_not_relayed
 from .prices import listed_window, usage_of
-from .providers import Endpoint
+from .providers import EMBEDDED, Endpoint
 from .quirks import quirks_of
 from .responses import ResponsesReader, responses_body
+from .sizes import SMALL_PARAMETERS, reported_parameters
 from .text_protocol import as_text, from_text
 from .transport import exchange, get_json
 from .windows import served_window
@@ -55,6 +56,7 @@ class RemoteModel(Model):
             require_not_relayed(self.endpoint, self.model)
         self._note_window()
         yield from self._ask_for_window()
+        self._ask_for_size()
 
     def prepare_offline(self) -> Generator[Event, None, None]:
         if self.endpoint.is_loopback:
@@ -128,7 +130,23 @@ class RemoteModel(Model):
     def _body(self, request: Request) -> Json:
         write = responses_body if self._api == "responses" else chat_body
         refused = {*self.endpoint.provider.refuses, *self.quirks.refused_fields}
-        return {k: v for k, v in write(request, self._target).items() if k not in refused}
+        body = write(request, self._target) | self._thinking_fields()
+        return {name: value for name, value in body.items() if name not in refused}
+
+    def _thinking_fields(self) -> Json:
+        """Many small models think unless they are told not to, and on a CPU that takes minutes."""
+        if not self.small and self.endpoint.provider is not EMBEDDED:
+            return {}
+        thinking = self._settings.thinking
+        fields: Json = {"chat_template_kwargs": {"enable_thinking": thinking}}  # llama.cpp's.
+        return fields if thinking else fields | {"reasoning_effort": "none"}  # Ollama's.
+
+    def _ask_for_size(self) -> None:
+        if self.quirks.parameters is None:
+            with suppress(Fault):  # The request itself will report it.
+                self.quirks.parameters = reported_parameters(self.endpoint, self.model) or 0
+        is_small = 0 < (self.quirks.parameters or 0) < SMALL_PARAMETERS
+        self.small = is_small and self._settings.protocol != "tools"
 
     def _attempt(self, request: Request, body: Json) -> Replying:
         reader = (ResponsesReader if self._api == "responses" else ChatReader)(self._target)

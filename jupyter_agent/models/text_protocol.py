@@ -8,6 +8,7 @@ from ..agent.model import Reply, Request, ToolSchema
 from ..agent.observations import DATA_END, DATA_START
 from ..markdown import fenced
 from .code_calls import with_calls_in_code
+from .leaks import whole_calls
 from .reply_text import CODE_TOOL, parse_reply
 
 RUN_CODE = (
@@ -37,6 +38,9 @@ def as_text(request: Request) -> Request:
 
 
 def from_text(reply: Reply, request: Request) -> Reply:
+    prose, whole = whole_calls(reply.message.content, {tool.name for tool in request.tools})
+    if whole:
+        return Reply(Message("assistant", prose.strip(), tool_calls=tuple(whole)), reply.cut_off)
     runs_code = request.tool_choice != "none" and any(t.name == CODE_TOOL for t in request.tools)
     parsed = parse_reply(reply.message.content, runs_code=runs_code)
     calls = [one for call in parsed.calls for one in with_calls_in_code(call, request.tools)]

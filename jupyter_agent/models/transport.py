@@ -1,10 +1,10 @@
-"""One request and its stream, through `openai`. Whatever goes wrong is raised as a `Fault`."""
+"""One request and its stream. Whatever goes wrong is raised as a `Fault`."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Event
 from ..agent.model import Replying
@@ -13,6 +13,9 @@ from .faults import Fault, Kind, fault_from
 from .providers import Endpoint
 from .wire import Json, Reader, server_sent_data
 
+if TYPE_CHECKING:
+    from httpx2 import Response
+
 CONNECT_SECONDS = 10
 
 
@@ -20,26 +23,27 @@ def exchange(
     endpoint: Endpoint, api: str, body: Json, reader: Reader, stall_seconds: float
 ) -> Replying:
     client = client_for(endpoint)
-    import openai
+    import httpx2
 
-    resource: Any = client.responses if api == "responses" else client.chat.completions
-    # As `extra_body`, the library doesn't walk the whole history to check its types.
+    whole = {"model": reader.target.model, "stream": True, **body}
     with (
-        _as_faults(),
-        resource.with_streaming_response.create(
-            model=reader.target.model,
-            stream=True,
-            extra_body=_encodable(body),
-            timeout=openai.Timeout(stall_seconds, connect=CONNECT_SECONDS),
-            **({} if api == "responses" else {"messages": []}),
+        _network_errors_as_faults(),
+        client.stream(
+            "POST",
+            "responses" if api == "responses" else "chat/completions",
+            # Half a surrogate pair, from a file name perhaps, would fail every later request.
+            content=json.dumps(whole, ensure_ascii=False).encode("utf-8", "replace"),
+            headers={"Content-Type": "application/json"},
+            timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
         ) as response,
         _wrong_shapes_as_faults(),
     ):
+        _check_status(response)
         try:
             yield from read_response(response.iter_bytes(), reader)
-        except Exception as error:
-            # The reply is whole, and only the line with its usage is lost.
-            if not reader.complete or _network_fault(error) is None:
+        except httpx2.RequestError:
+            # If the reply is whole, only the line with its usage is lost.
+            if not reader.complete:
                 raise
         if not reader.complete:
             raise Fault(Kind.ENDED_EARLY, "")
@@ -56,18 +60,10 @@ def _wrong_shapes_as_faults() -> Iterator[None]:
 
 def get_json(endpoint: Endpoint, path: str) -> Any:
     client = client_for(endpoint)
-    with _as_faults():
-        try:
-            return client.get(path, cast_to=object, options={"timeout": CONNECT_SECONDS})
-        except ValueError:
-            raise Fault(Kind.GARBLED, "it is not JSON") from None
-
-
-def _encodable(body: Json) -> Any:
-    """Half a surrogate pair, from a file name perhaps, would fail every later request."""
-    if "\\ud" not in json.dumps(body):  # Each half would be escaped so.
-        return body
-    return json.loads(json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"))
+    with _network_errors_as_faults():
+        response = client.get(path, timeout=CONNECT_SECONDS)
+    _check_status(response)
+    return _json_or_text(response)
 
 
 def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
@@ -94,35 +90,28 @@ def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
         raise ValueError("not a stream")
 
 
+def _check_status(response: "Response") -> None:
+    if not response.is_success:
+        response.read()
+        raise fault_from(response.status_code, _json_or_text(response), response.headers)
+
+
+def _json_or_text(response: "Response") -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return response.text
+
+
 @contextmanager
-def _as_faults() -> Iterator[None]:
-    import openai
+def _network_errors_as_faults() -> Iterator[None]:
+    import httpx2
 
     try:
         yield
-    except openai.APIStatusError as error:
-        try:
-            body = error.response.json()
-        except ValueError:
-            body = error.response.text
-        raise fault_from(error.status_code, body, error.response.headers) from None
-    except Exception as error:
-        cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-        fault = _network_fault(cause)
-        if fault is None and isinstance(error, openai.APIConnectionError):
-            fault = Fault(Kind.UNREACHABLE, str(cause or error))
-        if fault is None:
-            raise
-        raise fault from None
-
-
-def _network_fault(error: BaseException | None) -> Fault | None:
-    # By name, because the HTTP library under `openai` depends on its version.
-    names = {kind.__name__ for kind in type(error).__mro__}
-    if names & {"ConnectError", "ConnectTimeout", "ProxyError"}:
-        return Fault(Kind.UNREACHABLE, str(error))
-    if "TimeoutException" in names:
-        return Fault(Kind.STALLED, "")
-    if names & {"TransportError", "DecodingError"}:
-        return Fault(Kind.BROKEN, str(error))
-    return None
+    except (httpx2.ReadTimeout, httpx2.WriteTimeout):
+        raise Fault(Kind.STALLED, "") from None
+    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+        raise Fault(Kind.UNREACHABLE, str(error)) from None
+    except httpx2.RequestError as error:
+        raise Fault(Kind.BROKEN, str(error)) from None

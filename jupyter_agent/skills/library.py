@@ -87,7 +87,7 @@ class Library:
         if path in self._read and self._read[path][0] == stamp:
             return self._read[path]
         try:
-            return stamp, read_skill(path)
+            return stamp, read_skill(path, checks_steps=not path.is_relative_to(SHIPPED))
         except BrokenFileError as error:
             return stamp, str(error)
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -23,9 +24,14 @@ class Skill:
     instructions: str
     path: Path
     keywords: tuple[str, ...] = ()
-    steps: Steps | None = None
     #: Only `--skill` starts it.
     is_manual: bool = False
+
+    @cached_property
+    def steps(self) -> Steps | None:
+        """Raises `BrokenFileError`."""
+        path = self.path.with_name(STEPS_FILE)
+        return read_steps(path) if path.exists() else None
 
     def resources(self) -> list[str]:
         """The first of its other files."""
@@ -35,7 +41,8 @@ class Skill:
         return list(islice(others, MAX_FILES_NAMED))
 
 
-def read_skill(path: Path) -> Skill:
+def read_skill(path: Path, *, checks_steps: bool = True) -> Skill:
+    """Unless it `checks_steps`, they are read on first use, which saves a first prompt time."""
     file = read_declaration(path, lenient=True)
     first_paragraph = re.search(r"(?m)^[^#\s].*(?:\n.+)*", file.body)
     description = _text(file, "description") or (first_paragraph[0] if first_paragraph else "")
@@ -47,16 +54,17 @@ def read_skill(path: Path) -> Skill:
         fields=metadata if isinstance(metadata, dict) else {},
         lines={"keywords": file.lines.get("metadata", 1)},
     )
-    steps = path.with_name(STEPS_FILE)
-    return Skill(
+    skill = Skill(
         name=_text(file, "name") or path.parent.name,
         description=" ".join(description.split())[:MAX_DESCRIPTION],
         instructions=file.body.strip(),
         path=path,
         keywords=tuple(inner.words("keywords")),
-        steps=read_steps(steps) if steps.exists() else None,
         is_manual=file.fields.get("disable-model-invocation") in (True, "true"),
     )
+    if checks_steps:
+        _ = skill.steps
+    return skill
 
 
 def _text(file: Declaration, field: str) -> str:

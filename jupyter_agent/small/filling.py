@@ -11,15 +11,14 @@ _NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w-])")
 def narrowed(schema: Any, answer: str) -> Any:
     """The JSON schema, with each number and text held to those in the answer's output."""
     printed = re.search(r"(?s)```text\n(.*)\n```", answer)
-    lines = printed[1].split("\n") if printed else []
-    # How many rows a figure comes from is a result only where there is no other.
-    lines = [line for line in lines if not line.startswith("Rows where ")] or lines
+    lines = printed[1].split("\n") if printed else answer.split("\n")[:1]
     parts = [
         part.strip() for line in lines for part in re.split(r"\s{2,}", line.split(": ", 1)[-1])
     ]
     written = [number for part in parts for number in _NUMBER.findall(part)]
     numbers = [int(text) if text.lstrip("-").isdecimal() else float(text) for text in written]
-    texts = [part for part in parts if part and not part.endswith(":")]
+    quoted = [text for part in parts for text in re.findall(r"(?<!\w)'([^']+)'(?!\w)", part)]
+    texts = [*quoted, *(part for part in parts if part and not part.endswith(":"))]
     choices: dict[str, list[Any]] = {
         "number": numbers,
         "integer": [int(number) for number in numbers if number % 1 == 0],

@@ -1,37 +1,43 @@
-"""Mending the mistakes that small models make most, in the code that they write."""
+"""Fixing the mistakes that small models make most, in the code that they write."""
 
 import ast
-import os
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..data.describe import is_frame
 from ..syntax import UNPARSABLE, called_name
+from .spellings import respell
 
-_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot"}
-
-
-class InventedDataError(Exception):
-    """The code would answer from data that the model made up."""
+_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 
 
-def repair(code: str, frames: Sequence[str], question: str, variables: Mapping[str, Any]) -> str:
-    """`frames` are the user's tables, the likeliest first."""
+class Repaired(NamedTuple):
+    code: str
+    #: What the user should be told.
+    notes: list[str]
+
+
+def repair(
+    code: str, variables: Mapping[str, Any], own: Collection[str], *, sees_values: bool
+) -> Repaired:
+    """`own` are the variables that the model has made, which it may change."""
     try:
         tree = ast.parse(code)
     except UNPARSABLE:
-        return code
-    original = ast.dump(tree)
-    if frames:
-        all_frames = [name for name, value in variables.items() if is_frame(value)]
-        tree = _UseLoadedFrame(frames[0], all_frames).visit(tree)
-        _refuse_invented_data(tree, question, all_frames)
-    for frame in frames:
-        _work_on_a_copy(tree, frame, variables)
+        return Repaired(code, [])
+    original, notes = ast.dump(tree), []
+    if sees_values:  # Or the code would tell the model how a value is spelled.
+        respell(tree, variables)
+    for name, value in variables.items():
+        if is_frame(value) and name not in own and (copy := _work_on_a_copy(tree, name, variables)):
+            notes.append(f"The model's code would change {name}, so it works on {copy} instead.")
     _add_imports(tree, variables)
     # Unparsing loses comments and layout, so code that needs no repair is left as written.
-    return code if ast.dump(tree) == original else ast.unparse(ast.fix_missing_locations(tree))
+    if ast.dump(tree) != original:
+        code = ast.unparse(ast.fix_missing_locations(tree))
+    return Repaired(code, notes)
 
 
 def _add_imports(tree: ast.Module, variables: Collection[str]) -> None:
@@ -54,65 +60,39 @@ def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Nam
     return unbound
 
 
-def _called_name(node: ast.AST) -> str:
-    return called_name(node) if isinstance(node, ast.Call) else ""
-
-
-def _reads_missing_file(node: ast.AST) -> bool:
-    if not (isinstance(node, ast.Call) and _called_name(node).startswith("read_") and node.args):
+def invents_data(code: str, request: str, variables: Mapping[str, Any]) -> bool:
+    """Whether the code makes a table from nothing that the user has loaded or typed."""
+    try:
+        tree = ast.parse(code)
+    except UNPARSABLE:
         return False
-    path = node.args[0].value if isinstance(node.args[0], ast.Constant) else None
-    return (
-        isinstance(path, str) and "://" not in path and not os.path.exists(os.path.expanduser(path))
-    )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and called_name(node) == "load_dataset":
+            return any(map(is_frame, variables.values()))
+    assignments = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
+    literals = {ast.unparse(node.targets[0]): node.value for node in assignments}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and called_name(node) == "DataFrame" and node.args:
+            try:
+                table = ast.literal_eval(literals.get(ast.unparse(node.args[0]), node.args[0]))
+            except (ValueError, TypeError):
+                continue
+            if not set(re.findall(r"\d+", repr(table))) <= set(re.findall(r"\d+", request)):
+                return True
+    return False
 
 
-class _UseLoadedFrame(ast.NodeTransformer):
-    def __init__(self, likeliest: str, frames: Collection[str]) -> None:
-        self._likeliest, self._frames = likeliest, frames
-
-    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
-        if _reads_missing_file(node.value) and ast.unparse(node.targets[0]) in self._frames:
-            return None
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        return (
-            ast.Name(self._likeliest, ast.Load())
-            if _reads_missing_file(node)
-            else self.generic_visit(node)
-        )
-
-
-def _refuse_invented_data(tree: ast.Module, question: str, frames: Collection[str]) -> None:
-    """A table built from nothing of the user's, unless she gave its numbers herself."""
-    rooted = set(frames)
-    for statement in (node for node in ast.walk(tree) if isinstance(node, ast.Assign)):
-        used = {node.id for node in ast.walk(statement.value) if isinstance(node, ast.Name)}
-        targets = {n.id for t in statement.targets for n in ast.walk(t) if isinstance(n, ast.Name)}
-        value = statement.value
-        if used & rooted:
-            rooted |= targets
-        elif any(_called_name(node) in ("DataFrame", "load_dataset") for node in ast.walk(value)):
-            numbers = [
-                str(node.value)
-                for node in ast.walk(tree)
-                if isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-            ]
-            if targets & set(frames) or not numbers or not all(n in question for n in numbers):
-                raise InventedDataError
-
-
-def _work_on_a_copy(tree: ast.Module, frame: str, variables: Mapping[str, Any]) -> None:
-    """The model drops rows and recodes columns unasked, so it never gets to change hers."""
+def _work_on_a_copy(tree: ast.Module, frame: str, variables: Mapping[str, Any]) -> str:
+    """The model drops rows and recodes columns unasked. Returns the copy's name, if one is made."""
     if not any(_changes(node, frame, variables[frame].columns) for node in ast.walk(tree)):
-        return
+        return ""
     names = (f"{frame}_copy{number if number > 1 else ''}" for number in count(1))
     copy = next(name for name in names if name not in variables)
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id == frame:
             node.id = copy
     tree.body.insert(0, ast.parse(f"{copy} = {frame}.copy()").body[0])
+    return copy
 
 
 def _changes(node: ast.AST, frame: str, columns: Collection[object]) -> bool:

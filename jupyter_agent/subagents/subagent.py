@@ -106,4 +106,6 @@ class SubAgent(Analyst):
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
         """References stay as they are: the parent's model must not see their values."""
+        if answer and self._answer_is_output and self._privacy.screen:
+            answer = "Its steps ran, and the user can see their outputs."  # Those hold values.
         ToolCallAgent._end(self, reason, answer=answer, error=error)

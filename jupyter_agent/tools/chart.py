@@ -65,8 +65,10 @@ class ChartTool(Tool):
         self._drawn: tuple[Recipe, str] | None = None
 
     def _parse(self, arguments: str) -> dict[str, Any]:
-        """Models give several columns as a list, as they would to pandas."""
+        """Models give several columns as a list, as to pandas, and use seaborn's `hue`."""
         given = parse_object(arguments)
+        if "hue" in given:
+            given.setdefault("color", given.pop("hue"))
         for name in ("y", "mark"):
             if isinstance(given.get(name), list):
                 given[name] = ",".join(map(str, given[name]))
@@ -78,7 +80,7 @@ class ChartTool(Tool):
         try:
             recipe = Recipe(**arguments).checked()
         except ChartError as error:  # It speaks only of the arguments.
-            return ToolResult.said(f"No chart was drawn. {error}", failed=True)
+            return ToolResult.malformed(f"No chart was drawn. {error}")
         try:
             painter.start()
             return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)

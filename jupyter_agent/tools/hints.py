@@ -16,6 +16,7 @@ USE_LOAD_DATA = "load_data works out a file's encoding, separator and header."
 
 _MISSING_COLUMN = re.compile(r"KeyError|AttributeError: 'DataFrame\w*' object has no attribute")
 _MISREAD_FILE = re.compile(r"(UnicodeDecodeError|UnicodeError|ParserError)\b")
+_JOIN = re.compile(r"\b(merge|join)\(")
 _QUOTED = re.compile(r"'([^'\n]+)'")
 
 
@@ -23,6 +24,9 @@ def hints(code: str, error: str, variables: Mapping[str, Any]) -> Iterator[str]:
     """To be asked before the rollback, as the frame at fault may be one that the step made."""
     if _MISREAD_FILE.match(error) and re.search(r"\bread_(csv|table)\(", code):
         yield USE_LOAD_DATA
+    elif error.startswith("NameError"):
+        if names := [name for name, value in variables.items() if is_frame(value)]:
+            yield f"The frames are: {listed(names, COLUMNS_BUDGET)}."
     elif found := _MISSING_COLUMN.match(error):
         keys = [
             key.removeprefix("Column not found: ") for key in _QUOTED.findall(error, found.end())
@@ -31,10 +35,10 @@ def hints(code: str, error: str, variables: Mapping[str, Any]) -> Iterator[str]:
         words = re.findall(r"\w+", code)[::-1]
         frames = {word: variables[word] for word in words if is_frame(variables.get(word))}
         for name in list(frames)[:MAX_FRAMES]:
-            yield from _columns(name, frames[name], keys)
+            yield from _columns(name, frames[name], keys, is_join=bool(_JOIN.search(code)))
 
 
-def _columns(name: str, frame: Any, keys: list[str]) -> Iterator[str]:
+def _columns(name: str, frame: Any, keys: list[str], *, is_join: bool) -> Iterator[str]:
     columns = frame.columns[:MAX_COLUMNS_COMPARED].tolist()
     spellings = {str(column).casefold(): column for column in columns}
     for key in dict.fromkeys(keys[:MAX_FRAMES]):
@@ -48,3 +52,6 @@ def _columns(name: str, frame: Any, keys: list[str]) -> Iterator[str]:
         elif near:
             names = listed([label(spellings[spelling]) for spelling in near], COLUMNS_BUDGET)
             yield f"Like {label(key)}, {name} has: {names}."
+        elif is_join:  # The error doesn't say which side lacks the key.
+            names = listed([label(column) for column in columns], COLUMNS_BUDGET)
+            yield f"{name} has no column {label(key)}. It has: {names}."

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _OVERRULED = "Later rows are unlike the first ones, so the whole file is being inspected."
 _USE_PYTHON = "The user wants it read in another way. Nothing ran."
-_RAN = "This cell ran (for other options, run a changed copy with python):"
+CELL_FOLLOWS = "This cell ran (for other options, run a changed copy with python):"
 _NOT_LOADED = "It could not be loaded. Check the path and the sheet, or read it with python."
 
 
@@ -38,7 +38,7 @@ class LoadDataTool(Tool):
         """Every request carries it, so it leaves out the defaults and the other types allowed."""
         properties = {parameter.name: {"type": "string"} for parameter in self._parameters}
         parameters = {"type": "object", "properties": properties, "required": ["path"]}
-        return replace(super().schema, parameters=parameters)
+        return ToolSchema(self.name, self.description, parameters)
 
     def load(
         self,
@@ -107,7 +107,7 @@ class LoadDataTool(Tool):
             return ToolResult(str(error), failed=True, safe=_NOT_LOADED)
         # The report is worded for the user, who has flags, and can edit the cell.
         report = report.replace("Others, for --sheet:", "Others, for `sheet`:")
-        text = f"{report}{remark}\n{_RAN}\n{_split(source)[0]}"
+        text = f"{report}{remark}\n{CELL_FOLLOWS}\n{_split(source)[0]}"
         return ToolResult(text, safe=f"Loaded.{remark}")
 
 

@@ -45,6 +45,11 @@ class ModelServer(ThreadingHTTPServer):
     def script(self, *lines):
         self.lines.extend(lines)
 
+    def be_small(self):
+        """Reports three billion parameters, and takes what llama.cpp's server takes."""
+        self.provider = "embedded"
+        self.pages["/v1/models"]["data"][0]["meta"] = {"n_params": 3_000_000_000}
+
     def sent(self, index=-1):
         """All the text of a request's messages."""
         body = self.requests[index]

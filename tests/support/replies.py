@@ -15,6 +15,8 @@ class Reply:
     calls: tuple = ()
     reasoning: str = ""
     cut_off: bool = False
+    #: Of each piece of the text.
+    logprob: float | None = None
     #: Input, cached and output tokens. Left out, they follow from the lengths.
     tokens: tuple | None = None
     #: The stream waits for this before it says that it is whole.
@@ -39,6 +41,10 @@ def call(name, /, **arguments):
 
 def code(*sources, **more):
     return Reply(calls=tuple(call("python", code=source) for source in sources), **more)
+
+
+def block(source):
+    return f"```python\n{source}\n```"
 
 
 def chart(data, kind, **arguments):

@@ -21,6 +21,11 @@ def chat_events(reply, provider, serial, tokens):
         parts = _call_parts(provider, serial, index, name, arguments)
         deltas += [{"tool_calls": [part]} for part in parts]
     events = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    for choice in (event["choices"][0] for event in events):
+        if reply.logprob is not None and choice["delta"].get("content"):
+            choice["logprobs"] = {
+                "content": [{"token": choice["delta"]["content"], "logprob": reply.logprob}]
+            }
     reason = "tool_calls" if reply.calls and provider != "gemini" else "stop"
     last = {"index": 0, "delta": None, "finish_reason": "length" if reply.cut_off else reason}
     events.append({"choices": [last]})

@@ -1,4 +1,4 @@
-"""Convert a SmolLM2 checkpoint to GGUF, one tensor at a time and without torch.
+"""Convert a SmolLM2 or SmolLM3 checkpoint to GGUF, one tensor at a time and without torch.
 
 Run as `python -m ... FOLDER TARGET`, so that the kernel keeps none of its memory.
 It prints the fraction done after each tensor.
@@ -15,20 +15,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 Quantization = gguf.GGMLQuantizationType
+TokenType = gguf.TokenType
+
+# By the checkpoint's `model_type`: llama.cpp's architecture, and its rules for splitting text.
+FAMILIES = {
+    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm"),
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
+}
 
 
 def convert(folder: Path, target: Path) -> None:
     config = _read_json(folder / "config.json")
-    writer = gguf.GGUFWriter(target, "llama")
+    architecture, pre_tokenizer = FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
     _add_shape(writer, config)
-    _add_tokenizer(writer, folder, config)
+    _add_tokenizer(writer, folder, config, pre_tokenizer)
 
-    weights = folder / "model.safetensors"
-    with weights.open("rb") as file:
-        header_size = int.from_bytes(file.read(8), "little")
-        tensors = json.loads(file.read(header_size))
-    tensors.pop("__metadata__", None)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    tensors: dict[str, Any] = {}
+    for shard in sorted(folder.glob("*.safetensors")):
+        tensors |= _list_tensors(shard)
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     for name, entry in tensors.items():
         kind = _quantization(name, entry["shape"])
         shape = gguf.quant_shape_to_byte_shape(entry["shape"], kind)
@@ -42,7 +48,7 @@ def convert(folder: Path, target: Path) -> None:
 
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for done, (name, entry) in enumerate(tensors.items(), 1):
-        values = _read_tensor(weights, 8 + header_size, entry)
+        values = _read_tensor(entry)
         if count := heads.get(name.split(".")[-2]):
             values = _interleave_rotary_halves(values, count)
         writer.write_tensor_data(gguf.quantize(values, _quantization(name, entry["shape"])))
@@ -60,10 +66,21 @@ def _quantization(name: str, shape: list[int]) -> Quantization:
     return Quantization.Q8_0 if "embed_tokens" in name else Quantization.Q4_0
 
 
-def _read_tensor(path: Path, data_start: int, entry: dict[str, Any]) -> NDArray[np.float32]:
+def _list_tensors(shard: Path) -> dict[str, Any]:
+    """The entries of the shard's header, each with the file and the place where its data starts."""
+    with shard.open("rb") as file:
+        header_size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(header_size))
+    header.pop("__metadata__", None)
+    return {
+        name: entry | {"file": shard, "offset": 8 + header_size + entry["data_offsets"][0]}
+        for name, entry in header.items()
+    }
+
+
+def _read_tensor(entry: dict[str, Any]) -> NDArray[np.float32]:
     stored = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[entry["dtype"]]
-    offset = data_start + entry["data_offsets"][0]
-    values = np.fromfile(path, stored, math.prod(entry["shape"]), offset=offset)
+    values = np.fromfile(entry["file"], stored, math.prod(entry["shape"]), offset=entry["offset"])
     if entry["dtype"] == "BF16":  # The upper half of a float32.
         values = (values.astype(np.uint32) << 16).view(np.float32)
     return values.astype(np.float32, copy=False).reshape(entry["shape"])
@@ -87,22 +104,33 @@ def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0)
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any], pre_tokenizer: str
+) -> None:
     tokenizer = _read_json(folder / "tokenizer.json")
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
-    tokens = sorted(vocabulary, key=vocabulary.get)
+    added, merges = tokenizer["added_tokens"], tokenizer["model"]["merges"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    types = {
+        token["content"]: TokenType.CONTROL if token["special"] else TokenType.USER_DEFINED
+        for token in added
+    }
+    tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
-    )
+    writer.add_token_types([types.get(token, TokenType.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_read_json(folder / "tokenizer_config.json")["chat_template"])
+    writer.add_chat_template(_chat_template(folder))
+
+
+def _chat_template(folder: Path) -> str:
+    own_file = folder / "chat_template.jinja"
+    if own_file.exists():
+        return own_file.read_text(encoding="utf-8")
+    return str(_read_json(folder / "tokenizer_config.json")["chat_template"])
 
 
 if __name__ == "__main__":

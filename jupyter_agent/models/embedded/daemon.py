@@ -34,7 +34,7 @@ def serve(model: Path, files: EngineFiles, context: int, idle_seconds: float) ->
     params.cors_credentials = False
     params.ui = False
     params.cache_ram_mib = 512
-    params.slot_save_path = f"{files.folder}{os.sep}"
+    params.slot_save_path = f"{files.prefixes}{os.sep}"
     params.verbosity = 2
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     if not any("GPU" in device["type"].name for device in xllamacpp.get_device_info()):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Generator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,8 +47,10 @@ class EngineFiles:
         self.folder = folder
         self.address = folder / "address.json"  # Its time stamp is the last use.
         self.alive = folder / "alive.lock"  # Held for as long as the engine runs.
-        self.turn = folder / "turn.lock"  # Held to start, claim or retire the engine.
         self.log = folder / "engine.log"
+        # All engines share these two, which outlast an engine's own folder.
+        self.turn = folder.parent / "turn.lock"  # Held to start, claim or retire an engine.
+        self.prefixes = folder.parent.parent / "prefixes"
 
 
 def require_engine() -> None:
@@ -58,23 +62,26 @@ def require_engine() -> None:
         )
 
 
-def engine_folder(model: Path, cache: Path, context: int) -> Path:
+def engine_files(model: Path, cache: Path, context: int) -> EngineFiles:
     # The host's name counts because a home folder may be shared, and loopback isn't.
     identity = f"{socket.gethostname()} {model} {model.stat().st_mtime_ns} {context}"
-    return cache / "engines" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return EngineFiles(cache / "engines" / hashlib.sha256(identity.encode()).hexdigest()[:16])
 
 
 def connect(
     model: Path, cache: Path, context: int, idle_seconds: float
 ) -> Generator[Event, None, Address]:
     """The address of a running engine, which stays up for at least `idle_seconds` more."""
-    files = EngineFiles(engine_folder(model, cache, context))
-    files.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files = engine_files(model, cache, context)
+    files.turn.parent.mkdir(parents=True, exist_ok=True)
     turn = FileLock(files.turn)
     try:
         yield from wait_for(turn, "Another kernel is starting the model")
-        if not _alive(files) or not files.address.exists():
+        if not files.address.exists() or not _alive(files):
             yield Progress(text="Starting the model")
+            _remove_ended_engines(files.folder.parent)
+            for folder in (files.folder, files.prefixes):
+                folder.mkdir(mode=0o700, exist_ok=True)
             _start(files, [str(model), str(files.folder), str(context), str(idle_seconds)])
         os.utime(files.address)
         return Address(**json.loads(files.address.read_text()))
@@ -88,6 +95,13 @@ def _alive(files: EngineFiles) -> bool:
             return False
     except Timeout:
         return True
+
+
+def _remove_ended_engines(engines: Path) -> None:
+    for folder in engines.glob("*/"):
+        with suppress(OSError):
+            if not _alive(EngineFiles(folder)):
+                shutil.rmtree(folder)
 
 
 def _start(files: EngineFiles, arguments: list[str]) -> None:

@@ -1,24 +1,29 @@
 """The embedded model as the loop sees it."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 from platformdirs import user_cache_path
 
 from ...agent.events import Event
+from ...agent.messages import Message
 from ...agent.model import Model, Replying, Request
 from ...errors import AgentError
 from ...settings import Settings
 from ..providers import EMBEDDED, Endpoint
 from ..remote import RemoteModel
+from ..sizes import SMALL_PARAMETERS
 from ..wire import Json
-from .engine import Address, connect, engine_folder, require_engine
+from .engine import Address, connect, engine_files, require_engine
 from .prefixes import load_prefix
 from .weights import find_weights, get_weights
 
-SMALL_PARAMETERS = 3_000_000_000
 SMALL_FILE_BYTES = 1_500_000_000
+# Without this in the system message, SmolLM3's template starts with today's date, which would
+# spoil the saved prefix each day, and leaves the system turn unclosed.
+_OWN_SYSTEM_TURN = "/system_override"
 
 
 def cache_folder(settings: Settings) -> Path:
@@ -34,6 +39,7 @@ class EmbeddedModel(Model):
         self.name = f"embedded:{spec}" if spec else "embedded"
         self.spec = spec
         self._settings = settings
+        self._needs_override = False
 
     def prepare(self) -> Generator[Event, None, None]:
         require_engine()
@@ -42,12 +48,15 @@ class EmbeddedModel(Model):
         engine = yield from self._connect()
         try:
             parameters = engine.get("v1/models")["data"][0]["meta"]["n_params"]
-            has_tools = engine.get("props")["chat_template_caps"]["supports_tools"]
+            properties = engine.get("props")
         except OSError as error:
             raise AgentError(f"The embedded engine doesn't answer ({error}). Try again.") from None
-        protocol = self._settings.protocol
+        can, protocol = properties["chat_template_caps"], self._settings.protocol
+        # Some templates list the tools, but drop the model's calls from the history.
+        has_tools = can["supports_tools"] and can["supports_tool_calls"]
         self._native_tools = protocol == "tools" or (protocol == "auto" and has_tools)
-        self.small = parameters < SMALL_PARAMETERS and not self._native_tools
+        self._needs_override = _OWN_SYSTEM_TURN in properties["chat_template"]
+        self.small = parameters < SMALL_PARAMETERS and protocol != "tools"
         yield from self._remote(engine).prepare()
 
     def prepare_offline(self) -> Generator[Event, None, None]:
@@ -59,21 +68,31 @@ class EmbeddedModel(Model):
             self._writer = RemoteModel(Endpoint(EMBEDDED, ""), self.name, self._settings)
 
     def body(self, request: Request) -> Json:
-        return self._writer.body(request)
+        return self._writer.body(self._for_template(request))
 
     def reply(self, request: Request) -> Replying:
         # Each time, because the engine may have gone idle and left during a long step.
         engine = yield from self._connect()
+        remote, request = self._remote(engine), self._for_template(request)
         if request.fixed:
-            load_prefix(engine, self._folder, request.messages[: request.fixed])
+            start = Request([*request.messages[: request.fixed], Message("user", "?")])
+            yield from load_prefix(engine, self._files, remote.body(start))
         try:
-            return (yield from self._remote(engine).reply(request))
+            return (yield from remote.reply(request))
         except AgentError:
             if psutil.pid_exists(engine.pid):
                 raise
             raise AgentError(
                 "The embedded engine died, perhaps for lack of memory. Run this again."
             ) from None
+
+    def _for_template(self, request: Request) -> Request:
+        first, *rest = request.messages
+        # The override would leave native tools out of the prompt too.
+        if not self._needs_override or first.role != "system" or self._native_tools:
+            return request
+        first = replace(first, content=f"{first.content}\n{_OWN_SYSTEM_TURN}")
+        return replace(request, messages=[first, *rest])
 
     def _remote(self, engine: Address) -> RemoteModel:
         endpoint = Endpoint(EMBEDDED, f"{engine.url}/v1", engine.key)
@@ -88,5 +107,5 @@ class EmbeddedModel(Model):
         small = path.stat().st_size < SMALL_FILE_BYTES
         context = settings.context_window or (4096 if small else 8192)
         self.context_window = context
-        self._folder = engine_folder(path, cache_folder(settings), context)
+        self._files = engine_files(path, cache_folder(settings), context)
         return connect(path, cache_folder(settings), context, settings.engine_idle)

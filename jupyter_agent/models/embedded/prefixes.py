@@ -1,31 +1,36 @@
-"""The engine's reading of a prompt's fixed start, kept on disk for the next time it starts.
+"""The engine's state after a prompt's fixed start, kept on disk for the next time it starts.
 
-On two cores it reads some 40 tokens a second, and loads a reading in a moment.
+On two cores the engine reads some 30 tokens a second, and loads a saved state in a moment.
 """
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...agent.messages import Message
-from .engine import Address
+from ...agent.events import Event, Progress
+from ..wire import Json
+from .engine import Address, EngineFiles
 
 KEPT = 3
 READING_SECONDS = 600
 
 
-def load_prefix(engine: Address, folder: Path, messages: Sequence[Message]) -> None:
-    """It only saves time, so whatever fails here is left to the request itself."""
-    turns = [{"role": message.role, "content": message.content} for message in messages]
-    saved = folder / f"{hashlib.sha256(json.dumps(turns).encode()).hexdigest()[:16]}.prefix"
-    last, mark = folder / "last-prefix", f"{engine.url} {engine.pid} {saved.name}"
+def load_prefix(engine: Address, files: EngineFiles, body: Json) -> Iterator[Event]:
+    """`body` is a request with none of the user's words.
+
+    This only saves time, so whatever fails here is left to the real request.
+    """
+    identity = json.dumps([files.folder.name, body])
+    saved = files.prefixes / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.prefix"
+    last, mark = files.folder / "last-prefix", f"{engine.url} {engine.pid} {saved.name}"
     with suppress(OSError, KeyError, ValueError):
         if last.exists() and last.read_text() == mark:
             return
         if not (saved.exists() and _restored(engine, saved)):
-            _save(engine, saved, turns)
+            yield Progress(text="The model is reading its instructions. This happens once")
+            _save(engine, saved, body)
         last.write_text(mark)
 
 
@@ -37,10 +42,10 @@ def _restored(engine: Address, saved: Path) -> bool:
     return False
 
 
-def _save(engine: Address, saved: Path, turns: list[dict[str, str]]) -> None:
-    alone = {"messages": [*turns, {"role": "user", "content": "?"}], "max_tokens": 1}
-    read = engine.get("v1/chat/completions", alone, READING_SECONDS)["usage"]["prompt_tokens"]
-    # Another kernel's request may come in between, and that holds her data.
+def _save(engine: Address, saved: Path, body: Json) -> None:
+    short = body | {"stream": False, "max_tokens": 1}
+    read = engine.get("v1/chat/completions", short, READING_SECONDS)["usage"]["prompt_tokens"]
+    # Another kernel's request may come in between, and that holds the user's data.
     if engine.get("slots/0?action=save", {"filename": saved.name})["n_saved"] != read:
         saved.unlink()
     files = sorted(saved.parent.glob("*.prefix"), key=lambda file: file.stat().st_mtime)

@@ -5,23 +5,28 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from filelock import FileLock, Timeout
 
 from ...agent.events import Event, Notice, Progress
 from ...errors import AgentError, UsageError
 from . import hub
 from .hub import HubError, HubFile, readable_size
+from .memory import total_memory
 
 DEFAULT_REPO = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
-DEFAULT_NEEDS_MEMORY = 5_000_000_000
-FALLBACK_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FALLBACK_REPO = "ggml-org/SmolLM3-3B-GGUF"
+#: The same model, three times the download, and converted here. For a hub that lacks the GGUF.
+FALLBACK_CHECKPOINT = "HuggingFaceTB/SmolLM3-3B"
+SMALLER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+#: With less memory than this, the machine gets the fallback.
+DEFAULT_NEEDS_MEMORY = 7_500_000_000
 PREFERRED_QUANTIZATIONS = ("q4_k_m", "q4_0", "q8_0")
-CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_CHECKPOINT_FILE = re.compile(
+    r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[\w-]*\.safetensors"
+)
 OTHER_WAYS = (
     "Or name a GGUF file that you have (--model embedded:PATH), or set a provider's key "
     "such as OPENAI_API_KEY. `jupyter agent doctor` checks the set-up."
@@ -37,9 +42,9 @@ class Weights:
 def find_weights(spec: str, cache: Path) -> Weights | None:
     """The model that `spec` names, if it is on this machine. Uses no network."""
     if not spec:
-        default = find_weights(DEFAULT_REPO, cache)
-        fallback = find_weights(FALLBACK_REPO, cache)
-        return default if default and (not fallback or _default_fits()) else fallback
+        # The default is the last resort on a machine that is short of memory.
+        found = (find_weights(name, cache) for name in (*_candidates(), DEFAULT_REPO))
+        return next(filter(None, found), None)
     path = Path(spec).expanduser()
     if path.is_file():
         return Weights(path.name, path.resolve())
@@ -54,7 +59,7 @@ def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
     if found := find_weights(spec, cache):
         return found
     try:
-        name = spec or (yield from _default_or_fallback())
+        name = spec or (yield from _choose())
         return (yield from _fetch(name, cache))
     except HubError as error:
         raise AgentError(
@@ -70,29 +75,34 @@ def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
 
 def planned_download(spec: str) -> tuple[str, int]:
     """The model that `get_weights` would fetch, and its size in bytes."""
-    if not spec and _default_fits():
-        with suppress(HubError):
-            return planned_download(DEFAULT_REPO)
-    spec = spec or FALLBACK_REPO
+    spec = spec or _first_served()[0]
     return spec, sum(file.size for file in _files_to_fetch(*_split(spec)))
 
 
-def _default_fits() -> bool:
-    # Not the free memory: a running engine would count against its own model.
-    return bool(psutil.virtual_memory().total >= 1.5 * DEFAULT_NEEDS_MEMORY)
+def _candidates() -> list[str]:
+    fallbacks = [FALLBACK_REPO, FALLBACK_CHECKPOINT]
+    return [DEFAULT_REPO, *fallbacks] if total_memory() >= DEFAULT_NEEDS_MEMORY else fallbacks
 
 
-def _default_or_fallback() -> Generator[Event, None, str]:
-    problem = "this machine has too little memory for it"
-    if _default_fits():
-        yield Progress(text=f"Asking {hub.host()} for a model")
+def _first_served() -> tuple[str, str]:
+    """The best candidate that the hub has and, unless that is the default, why not."""
+    *better, last = _candidates()
+    problem = "" if DEFAULT_REPO in better else "this machine has too little memory for it"
+    for repo in better:
         try:
-            hub.list_files(DEFAULT_REPO)
-            return DEFAULT_REPO
+            hub.list_files(repo)
+            return repo, problem
         except HubError as error:
-            problem = str(error)
-    yield Notice(text=f"The default model isn't available: {problem}.")
-    return FALLBACK_REPO
+            problem = problem or str(error)
+    return last, problem
+
+
+def _choose() -> Generator[Event, None, str]:
+    yield Progress(text=f"Asking {hub.host()} for a model")
+    repo, problem = _first_served()
+    if problem:
+        yield Notice(text=f"The default model isn't available: {problem}.")
+    return repo
 
 
 def _split(spec: str) -> tuple[str, str]:
@@ -122,6 +132,7 @@ def _preferred(names: list[str]) -> str:
 def _fetch(spec: str, cache: Path) -> Generator[Event, None, Weights]:
     repo, wanted = _split(spec)
     files = _files_to_fetch(repo, wanted)
+    _check_memory(repo, files)
     folder = _folder(repo, cache)
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / "download.lock")
@@ -134,6 +145,8 @@ def _fetch(spec: str, cache: Path) -> Generator[Event, None, Weights]:
             return Weights(spec, folder / files[0].path)
         target = folder / f"{repo.partition('/')[2]}-Q4_0.gguf"
         yield from _convert(folder, target)
+        for file in files:
+            (folder / file.path).unlink()
         return Weights(spec, target)
     finally:
         lock.release()
@@ -154,8 +167,10 @@ def _files_to_fetch(repo: str, wanted: str) -> list[HubFile]:
     if name in listed:
         return [listed[name]]
     # Other Llama-shaped checkpoints would convert too, but with the wrong tokenizer rules.
-    if not wanted and "smollm2" in repo.lower() and listed.keys() >= set(CHECKPOINT_FILES):
-        return [listed[name] for name in CHECKPOINT_FILES]
+    checkpoint = [file for file in listed.values() if _CHECKPOINT_FILE.fullmatch(file.path)]
+    has_weights = any(file.path.endswith(".safetensors") for file in checkpoint)
+    if not wanted and re.search(r"(?i)smollm[23]", repo) and has_weights:
+        return checkpoint
     offered = ", ".join(name for name in listed if name.endswith(".gguf"))
     raise UsageError(
         f"{repo} has no file {wanted}. It has: {offered}."
@@ -164,11 +179,28 @@ def _files_to_fetch(repo: str, wanted: str) -> list[HubFile]:
     )
 
 
+def _gguf_size(files: list[HubFile]) -> int:
+    total = sum(file.size for file in files)
+    return total if len(files) == 1 else int(total * 0.31)  # From 16 bits a weight to about 5.
+
+
+def _check_memory(repo: str, files: list[HubFile]) -> None:
+    # Beside the weights, the engine holds the context, its buffers and a cache of prompts.
+    needed = int(1.5 * _gguf_size(files)) + 1_000_000_000
+    total = total_memory()
+    if total < needed:
+        raise AgentError(
+            f"{repo} needs about {readable_size(needed)} of memory, and this machine has "
+            f"{readable_size(total)}, so it was not downloaded. Name a smaller model, such as "
+            f"embedded:{SMALLER_MODEL}. {OTHER_WAYS}"
+        )
+
+
 def _download(files: list[HubFile], folder: Path) -> Generator[Event, None, None]:
     total = sum(file.size for file in files)
     paths = [path for f in files for path in (folder / f.path, hub.partial_path(folder / f.path))]
     missing = total - sum(path.stat().st_size for path in paths if path.exists())
-    converted = total // 3 if len(files) > 1 else 0
+    converted = _gguf_size(files) if len(files) > 1 else 0
     if shutil.disk_usage(folder).free < missing + converted:
         raise OSError(f"it needs {readable_size(missing + converted)} of free space")
     yield Notice(
@@ -200,5 +232,3 @@ def _convert(folder: Path, target: Path) -> Generator[Event, None, None]:
     if process.returncode:
         raise AgentError(f"The model in {folder} can't be converted: {last.strip()}. {OTHER_WAYS}")
     partial.replace(target)
-    for name in CHECKPOINT_FILES:
-        (folder / name).unlink()

@@ -1,0 +1,109 @@
+"""Replies that look like an answer, but only pretend to work or put the work off."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from .model import ToolSchema
+from .unusable import Flaw
+
+INVENTED_OUTPUT = Flaw(
+    "That code was not run, so its output is made up. Run it now. If the user only asked to see "
+    "the code, give it with no output.",
+    "wrote an output for code that it had not run",
+)
+CALL_AS_TEXT = Flaw(
+    "You wrote a tool call as text, so nothing ran. Make it a real call.",
+    "wrote a tool call as text",
+)
+ONLY_ANNOUNCED = Flaw(
+    "You said what you would do, and nothing ran. Do it now, or give your final answer.",
+    "said what it would do, and did not do it",
+)
+
+_FENCE = re.compile(r"(?ms)^[ \t]*```[ \t]*(\w*)[^\n]*\n(.*?)(?:^[ \t]*```|\Z)")
+_PYTHON = {"python", "python3", "py", "ipython"}
+_OF_OUTPUTS = {"", "text", "txt", "plaintext", "output", "console"}
+_OUTPUT_LABEL = (
+    r"(?:(?:the |expected |example )?(?:output|result)s?(?: is| are| will be| would be)?|out\[\d+\]"
+    r"|(?:this|which|it|running (?:this|it))(?: code)?(?: will| would)? "
+    r"(?:print|output|give|return|produce|show|yield)s?(?: the following(?: output)?)?)"
+)
+_LABELLED = re.compile(rf"(?is)(?:\A|\n)[\W_]*?{_OUTPUT_LABEL}[*_ ]*[:\n][*_\s]*(.+?)(?=\n\n|\Z)")
+_IN_A_COMMENT = re.compile(r"(?im)(?:# *output *:[ \t]*\n?|^>>> .*\n(?!>>>|\.\.\.))(.+)")
+_LINE_OF_CODE = re.compile(r"(?m)^`?(?:print\(|\w+[.\[]).*\)`?[ \t]*$")
+#: An output follows its code within so many characters.
+_NEAR = 200
+
+_CALL_KEYS = "name|tool|tool_name|function|action|recipient_name"
+_ARGUMENT_KEYS = "arguments|args|parameters|params|input|tool_input|action_input|code"
+
+_WORK = (
+    "analy[sz]e|begin|build|calculate|check|clean|compare|compute|count|create|determine|draw|"
+    "examine|execute|fetch|filter|find|fix|generate|get|group|inspect|join|load|look|make|merge|"
+    "plot|proceed|query|read|re-?run|retry|run|sort|start|sum|take a look|try|use the \\w+ tool|"
+    "verify|visuali[sz]e|write|call"
+)
+_I_WILL = (
+    r"(?:(?:I|we)(?:['’]ll| will| shall| need to|(?:['’]m| am| are) going to)|let me|let['’]s)"
+)
+_ANNOUNCEMENT = re.compile(
+    rf"(?i)\b(?:{_I_WILL} (?:\w+ly |first |just |next |then |go ahead and )?(?:now|{_WORK})"
+    rf"|(?:now|next|first),? {_I_WILL}(?! not\b| know\b))\b(?![^:]*: *\S)"
+)
+# An offer, or a promise about later requests.
+_NOT_NOW = re.compile(
+    r"(?i)\b(?:from now|in (?:the )?future|going forward|next time|whenever|always)\b|\?\s*$"
+    r"|\b(?:if|once|when|unless|after|as soon as) (?:you|needed)\b|\b(?:and|then) I['’ ]"
+)
+_FILLER_WORDS = 5
+
+
+def flaw_in_answer(
+    answer: str, tools: Collection[ToolSchema], results: Iterable[str]
+) -> Flaw | None:
+    """`results` are the real outputs, which an answer may quote."""
+    if shown := set(re.findall(r"\w+", " ".join(_shown_outputs(answer)))):
+        real = set(re.findall(r"\w+", " ".join(results)))
+        if not shown <= real | _OF_OUTPUTS:
+            return INVENTED_OUTPUT
+    if any(_has_call(answer, tool) for tool in tools):
+        return CALL_AS_TEXT
+    return ONLY_ANNOUNCED if tools and _ends_with_announcement(answer) else None
+
+
+def _shown_outputs(answer: str) -> Iterator[str]:
+    """What the answer presents as the output of its code."""
+    fences = list(_FENCE.finditer(answer))
+    code = [
+        f for f in fences if f[1].lower() in _PYTHON or (not f[1] and _LINE_OF_CODE.search(f[2]))
+    ]
+    for fence in code:
+        yield from _IN_A_COMMENT.findall(fence[2])
+    for block in code or _LINE_OF_CODE.finditer(answer):
+        following = next((f for f in fences if f.start() >= block.end()), None)
+        end = following.start() if following else len(answer)
+        is_output = following not in code and following and following[1].lower() in _OF_OUTPUTS
+        if following and is_output and end - block.end() < _NEAR:
+            yield following[2]
+        elif (label := _LABELLED.search(answer[block.end() : end])) and label.start() < _NEAR:
+            yield label[1]
+
+
+def _has_call(answer: str, tool: ToolSchema) -> bool:
+    """In JSON or as a Python dict, under any of the usual keys, and valid or not."""
+    name = rf"(?:functions\.)?{re.escape(tool.name)}"
+    is_named = re.search(rf"""["']?(?:{_CALL_KEYS})["']? *: *["']{name}["']""", answer)
+    if is_named and re.search(rf"""[{{,]\s*["']?(?:{_ARGUMENT_KEYS})["']? *:""", answer):
+        return True
+    return bool(re.search(rf"""\{{\s*["']{name}["'] *: *\{{""", answer))
+
+
+def _ends_with_announcement(answer: str) -> bool:
+    # Its code, its list of steps and a "One moment." may still follow.
+    prose = re.sub(r"(?m)^\s*(?:[-*]|\d+[.)]) .*", "", _FENCE.sub("", answer))
+    for sentence in reversed(re.split(r"(?<=[.!?…])\s+|\n+", prose.strip())):
+        if _ANNOUNCEMENT.search(sentence):
+            return not _NOT_NOW.search(sentence)
+        if len(sentence.split()) > _FILLER_WORDS or re.search(r"[\d?]", sentence):
+            return False
+    return False

@@ -1,0 +1,64 @@
+"""Asking a server how many parameters its model has."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from urllib.parse import urljoin
+
+from .faults import Fault, Kind
+from .providers import CUSTOM, Endpoint
+from .transport import get_json
+
+#: A model with fewer parameters gets the help in `jupyter_agent.small`.
+SMALL_PARAMETERS = 5_000_000_000
+
+_UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
+
+
+def reported_parameters(endpoint: Endpoint, model: str) -> float | None:
+    """None if the server doesn't say. Raises `Fault` if it can't be asked now."""
+    provider = endpoint.provider
+    for name, ask in _SERVERS.items():
+        if provider is CUSTOM or provider.name == name:
+            try:
+                with suppress(KeyError, TypeError, ValueError, AttributeError, StopIteration):
+                    return next(ask(endpoint, model)) or None
+            except Fault as fault:
+                if fault.kind in (Kind.UNREACHABLE, Kind.STALLED, Kind.SERVER):
+                    raise
+    return None
+
+
+def _llama_cpp(endpoint: Endpoint, model: str) -> Iterator[float]:
+    entries = get_json(endpoint, "models")["data"]
+    for entry in entries:
+        # A server with one model answers to any name.
+        if len(entries) == 1 or model in (entry["id"], *entry.get("aliases", ())):
+            yield float(entry["meta"]["n_params"])
+
+
+def _ollama(endpoint: Endpoint, model: str) -> Iterator[float]:
+    for entry in get_json(endpoint, urljoin(endpoint.url, "./api/tags"))["models"]:
+        if entry["name"].casefold() in (model.casefold(), f"{model}:latest".casefold()):
+            yield _count(entry["details"]["parameter_size"])
+
+
+def _lm_studio(endpoint: Endpoint, model: str) -> Iterator[float]:
+    for entry in get_json(endpoint, urljoin(endpoint.url, "./api/v1/models"))["models"]:
+        if model in (entry["key"], *(loaded["id"] for loaded in entry.get("loaded_instances", ()))):
+            yield _count(entry["params_string"])
+
+
+def _count(size: str) -> float:
+    """From "494.03M", "30B-A3B" (30 billion in all) or "8x7B"."""
+    found = re.match(r"(?:(\d+)X)?(\d+(?:\.\d+)?) ?([MBT])", size.upper())
+    if not found:
+        raise ValueError(f"{size} is not a size")
+    return int(found[1] or 1) * float(found[2]) * _UNITS[found[3]]
+
+
+_SERVERS: dict[str, Callable[[Endpoint, str], Iterator[float]]] = {
+    "llamacpp": _llama_cpp,
+    "ollama": _ollama,
+    "lmstudio": _lm_studio,
+}
