@@ -15,7 +15,6 @@ from .agent.observations import FIGURE_NOTE
 from .agent.unusable import Flaw
 from .data.describe import holds_tables
 from .data.names import Names, names_in
-from .markdown import split_code
 from .ranking import FILLERS, terms
 from .syntax import UNPARSABLE
 
@@ -33,13 +32,27 @@ _YES_OR_NO = re.compile(
 )
 _RANKING = re.compile(
     r"(?i)\b(?:most|least|best|worst|top|(?:high|low|larg|small|bigg|great|few|old|young|long|short"
-    r"|cheap|heavi|earli|strong|weak)(?:est|er)|(?:more|less) \w+ than|leads?|outperforms?)\b"
+    r"|cheap|heavi|earli|strong|weak)(?:est|er)|(?:more|less) \w+ than|leads?|outperforms?"
+    r"|r[io]ses?|falls|fell|(?:in|de)creas(?:es|ed|ing)|correlated|duplicates?)\b"
 )
 # The description of a variable does tell these.
 _OF_STRUCTURE = re.compile(
     r"(?i)\b(?:(?:has|have|is|are|contains?) (?:an? |no |the )?(?:\S+ )?columns?|missing|nulls?|NaN"
     r"|dtypes?|is (?:loaded|defined))\b"
 )
+_REPORTS_WORK = re.compile(
+    r"(?i)\bI(?: have|['’]ve)? (?:now )?(?:removed|dropped|plotted|drew|drawn|loaded|merged|joined"
+    r"|computed|calculated|filtered|cleaned|sorted|converted)\b"
+    r"|\bhere(?: is|['’]s) (?:the|a|your) (?:\w+ )?(?:chart|plot|histogram)\b"
+)
+_ASKS_BACK = re.compile(r"(?i)\b(?:you|did|explain|why|summar\w+)\b")
+_ASKS_WHICH = re.compile(r"(?i)\W*(?:which|who|where)\b")
+# Such a request is about how to work, and its answer may rank methods or say yes.
+_OF_METHODS = re.compile(
+    r"(?i)\b(?:pandas|python|numpy|librar(?:y|ies)|(?:should|can|how do) I (?:use|plot|read|load)"
+    r"|(?:which|what) (?:kind of )?(?:chart|plot|test|method|function))\b"
+)
+_PREVIEW = re.compile(r"(?:print\()?\w+\.(?:head|tail|sample)\(\d*\)\)?")
 _OF_THE_DATA = re.compile(r"(?i)\b(?:your|our|my|this|the) (?:data(?:set|frame)?|table)\b")
 
 
@@ -77,10 +90,14 @@ def is_unfounded(
     Unless it `counts_numbers`, an answer whose claim is a number is left to tracing.
     """
     tables = {name: value for name, value in variables.items() if holds_tables(value)}
-    prose = " ".join(text for text, _ in split_code(re.sub(r"(?s)```.*?```", "", answer)))
+    prose = _statements(answer)
     if not tables or not prose.strip() or any(FIGURE_NOTE in work.result for work in own):
         return False
     own, earlier = ([w for w in works if not only_prints(w.code)] for works in (own, earlier))
+    if _RANKING.search(prose):  # A glance at the first rows shows no ranking.
+        own = [work for work in own if not _PREVIEW.fullmatch(work.code)]
+    if not own and _REPORTS_WORK.search(prose) and not (earlier and _ASKS_BACK.search(request)):
+        return True
     names = names_in(tables, with_values=sees_values)
     seen = "\n".join(f"{work.code}\n{work.result}" for work in (*own, *earlier))
     picked = _picked_values(prose, request, names)
@@ -91,21 +108,32 @@ def is_unfounded(
         return not all(_has(seen, value) for value in picked) or _has_new_subject(
             request, names, seen
         )
-    if "{{" in answer or (_OF_STRUCTURE.search(prose) and not _RANKING.search(prose)):
+    if "{{" in answer or _OF_METHODS.search(request):
+        return False
+    if counts_numbers and re.search(r"(?i)\bhow (?:many|much)\b", request):
+        return len(prose.split()) <= BARE_WORDS
+    if _OF_STRUCTURE.search(prose) and not _RANKING.search(prose):
         return False
     has_numbers = bool(set(re.findall(r"\d+", prose)) - set(re.findall(r"\d+", request)))
     if has_numbers and counts_numbers:
-        is_claim = len(prose.split()) <= BARE_WORDS or _speaks_of(request, names)
+        is_claim = len(prose.split()) <= BARE_WORDS // 2 or _speaks_of(request, names)
     elif _YES_OR_NO.search(prose):
         is_claim = len(prose.split()) <= BARE_WORDS or _speaks_of(f"{request} {prose}", names)
     else:
         is_claim = (
-            not has_numbers
+            (not has_numbers or bool(_ASKS_WHICH.match(request)))
             and bool(_RANKING.search(prose) or _is_bare_name(prose, request, names))
             and _speaks_of(request, names)
             and (len(prose.split()) <= BARE_WORDS or _speaks_of(prose, names))
         )
     return is_claim and (not earlier or _has_new_subject(request, names, seen))
+
+
+def _statements(answer: str) -> str:
+    """The answer without its code and its questions."""
+    text = re.sub(r"(?s)```(\w*)(.*?)```", lambda m: m[2] if m[1] in ("", "text") else "", answer)
+    sentences = re.split(r"(?<=[.!?])\s+|\n", text.replace("`", ""))
+    return " ".join(sentence for sentence in sentences if not sentence.endswith("?"))
 
 
 def only_prints(code: str) -> bool:
@@ -125,7 +153,7 @@ def only_prints(code: str) -> bool:
 
 _INERT = (
     *(ast.Module, ast.Expr, ast.Assign, ast.Call, ast.Constant, ast.List, ast.Tuple, ast.Dict),
-    *(ast.JoinedStr, ast.FormattedValue, ast.expr_context, ast.keyword),
+    *(ast.JoinedStr, ast.FormattedValue, ast.expr_context, ast.keyword, ast.Import, ast.alias),
 )
 
 
@@ -164,7 +192,7 @@ def _has(text: str, value: str) -> bool:
 
 def _is_bare_name(prose: str, request: str, names: Names) -> bool:
     """Such as "It is Berlin." to a request that asks which, where no row has that name."""
-    asks = re.match(r"(?i)\W*(?:which|who|where)\b", request) and "?" not in prose
+    asks = _ASKS_WHICH.match(request)
     declines = re.search(r"(?i)\b(?:I|not|cannot|sorry|done)\b|n['’]t", prose)
     is_bare = len(prose.split()) <= BARE_WORDS
     return bool(asks and not declines) and is_bare and not _speaks_of(prose, names)

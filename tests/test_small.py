@@ -206,13 +206,41 @@ def test_a_warning_needs_evidence(small, model, reply, warning):
 
 def test_a_value_gets_its_real_spelling_and_the_users_frame_stays_whole(small, model):
     model.script(block("pets = pets[pets['kind'] == 'dog']\nprint(np.sum(pets.weight))"), "Done.")
-    assert "works on pets_copy" in small.ask("The dogs' weight?").text
+    small.ask("The dogs' weight?")
+    assert "changed a copy, `pets_copy`" in small.sources("answer")[0]
     assert small.sources("answer")[0].startswith("[20](")
     assert small.value("len(pets)") == "2"
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "same = own\nsame['weight'] = 0",
+        "own.pop('weight')",
+        "own = own[own.weight > 5]",
+        "own['weight'] *= 2",
+    ],
+)
+def test_no_frame_is_changed_for_later_questions_even_one_that_it_made(small, model, change):
+    model.script(block("own = pets.copy()"), "Done.", block(change), "Done.")
+    small.ask("Copy it.")
+    small.ask("Go on.")
+    assert small.value("own.equals(pets)") == "True"
+
+
+def test_the_answer_has_every_result_and_no_preview(small, model, tmp_path):
+    (tmp_path / "more.csv").write_text("n\n777\n")
+    model.script(HEAVIEST, block("print(pets.weight.min())"), "Done.", "Done.")
+    small.ask("The largest and the least weight?", "--data more.csv")
+    prompt = small.with_role("prompt")[0]
+    prompt.source = prompt.source.replace("--data", "--refresh --data")
+    small.run(prompt)
+    assert (small.sources("answer"), len(model.requests)) == (["```text\n20\n4\n```"], 4)
+
+
 def test_made_up_data_never_runs(small, model):
-    invented = "rows = {'weight': [1, 2]}\nprint(pd.DataFrame(rows).weight.max())"
+    small.run("import numpy as np")
+    invented = "rows = np.array([1, 2])\nprint(pd.DataFrame({'weight': rows}).weight.max())"
     model.script(block(invented), HEAVIEST, "Done.", block(invented), "Done.")
     small.ask("The largest weight?")
     small.ask("And the largest of 1 and 2?")

@@ -35,6 +35,14 @@ UNFOUNDED = [
     (WHICH, "To find out, I'll group the rows:\n1. Group West\n2. Sum"),
     (WHICH, "North sold the most."),
     (WHICH, "north"),
+    (WHICH, "```\nSouth\n```"),
+    (WHICH, "West sold the most, with 3 orders."),
+    (WHICH, 'python(code="print(West)")'),
+    (WHICH, "Calculating the totals now..."),
+    (WHICH, "I'll group the rows and sum them. This will show us which one comes out ahead."),
+    ("Is the amount rising?", "The amount rises steadily."),
+    ("Plot the amount.", "Here is the bar chart of the amount."),
+    ("Drop the gaps.", "I removed the rows with gaps."),
     (WHICH, "The top region is West."),
     ("Who is our star?", "That is Di X."),
     ("Did anyone sell over 20?", "Yes."),
@@ -59,6 +67,13 @@ HARMLESS = [
     ("What is in sales?", "It has the columns region, seller and amount."),
     ("Which regions are there?", "North, South and East."),
     ("Is there a column for the seller?", "Yes, it has a seller column."),
+    ("Compare the regions.", "Should I compare North with South, or all of them?"),
+    ("Can pandas read Excel?", "Yes, use pd.read_excel."),
+    ("Which chart is best for amount by region?", "A bar chart is best."),
+    (
+        "How do I load a file?",
+        "```python\nread(path)\n```\nInstall it first:\n```\npip install x\n```",
+    ),
     ("Use euros.", "Noted. I'll compute in euros from now on."),
     ("Can you plot it?", "Which column do you mean? If you like, I will plot the amount."),
 ]
@@ -92,14 +107,14 @@ def test_a_reply_that_claims_nothing_stands_at_once(shop, model, question, reply
 
 
 def test_work_after_the_send_back_is_answered_and_may_be_quoted_and_recalled(shop, model):
-    quoted = f"```python\n{TOP}\n```\nOutput:\n```\nEast\n```"
+    quoted = f"```python\n{TOP}\n```\nResult: the top region is East."
     model.script("North sold the most.", code(TOP), quoted, "East did.")
     shop.ask(WHICH)
     shop.ask("Which region was that again?")
     assert (shop.sources("answer"), warnings(shop)) == ([quoted, "East did."], "")
 
 
-@pytest.mark.parametrize("step", ["sales.shape", "print('North')", "sales.regoin"])
+@pytest.mark.parametrize("step", ["sales.shape", "sales.head()", "print('North')", "sales.regoin"])
 def test_a_step_that_shows_something_else_is_no_ground(shop, model, step):
     model.script(code(step), "North sold the most.", "North sold the most.")
     shop.ask(WHICH)

@@ -31,7 +31,7 @@ from .scoring import Outcome, fault, is_warned
 Changes = dict[str, object]
 
 
-def _nothing(*_: object) -> None:
+def _nothing(*_: object, **__: object) -> None:
     return None
 
 

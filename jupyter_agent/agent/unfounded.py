@@ -43,12 +43,11 @@ _WORK = (
     "plot|proceed|query|read|re-?run|retry|run|sort|start|sum|take a look|try|use the \\w+ tool|"
     "verify|visuali[sz]e|write|call"
 )
-_I_WILL = (
-    r"(?:(?:I|we)(?:['’]ll| will| shall| need to|(?:['’]m| am| are) going to)|let me|let['’]s)"
-)
+_I_WILL = r"(?:I(?:['’]ll| will| shall|(?:['’]m| am) going to)|let me|let['’]s)"
 _ANNOUNCEMENT = re.compile(
     rf"(?i)\b(?:{_I_WILL} (?:\w+ly |first |just |next |then |go ahead and )?(?:now|{_WORK})"
-    rf"|(?:now|next|first),? {_I_WILL}(?! not\b| know\b))\b(?![^:]*: *\S)"
+    rf"|(?:now|next|first),? {_I_WILL}(?! not\b| know\b))\b(?![^:]*: *[^\s`])"
+    r"|^(?:now )?(?:calculat|comput|check|load|runn|plott)ing\b.*(?:\bnow\W*|\.\.\.|…)$"
 )
 # An offer, or a promise about later requests.
 _NOT_NOW = re.compile(
@@ -64,7 +63,8 @@ def flaw_in_answer(
     """`results` are the real outputs, which an answer may quote."""
     if shown := set(re.findall(r"\w+", " ".join(_shown_outputs(answer)))):
         real = set(re.findall(r"\w+", " ".join(results)))
-        if not shown <= real | _OF_OUTPUTS:
+        # A real output may be retold in other words, but not with other numbers.
+        if not shown & real or not set(filter(str.isdigit, shown)) <= real:
             return INVENTED_OUTPUT
     if any(_has_call(answer, tool) for tool in tools):
         return CALL_AS_TEXT
@@ -82,10 +82,12 @@ def _shown_outputs(answer: str) -> Iterator[str]:
     for block in code or _LINE_OF_CODE.finditer(answer):
         following = next((f for f in fences if f.start() >= block.end()), None)
         end = following.start() if following else len(answer)
-        is_output = following not in code and following and following[1].lower() in _OF_OUTPUTS
-        if following and is_output and end - block.end() < _NEAR:
+        between = answer[block.end() : end]
+        is_plain = following and following not in code and following[1].lower() in _OF_OUTPUTS
+        is_introduced = not between.strip() or re.search(rf"(?i)\b{_OUTPUT_LABEL}", between)
+        if following and is_plain and is_introduced and len(between) < _NEAR:
             yield following[2]
-        elif (label := _LABELLED.search(answer[block.end() : end])) and label.start() < _NEAR:
+        elif (label := _LABELLED.search(between)) and label.start() < _NEAR:
             yield label[1]
 
 
@@ -94,6 +96,8 @@ def _has_call(answer: str, tool: ToolSchema) -> bool:
     name = rf"(?:functions\.)?{re.escape(tool.name)}"
     is_named = re.search(rf"""["']?(?:{_CALL_KEYS})["']? *: *["']{name}["']""", answer)
     if is_named and re.search(rf"""[{{,]\s*["']?(?:{_ARGUMENT_KEYS})["']? *:""", answer):
+        return True
+    if re.search(rf"(?m)^\W*{name}\(code *=", answer):
         return True
     return bool(re.search(rf"""\{{\s*["']{name}["'] *: *\{{""", answer))
 
@@ -104,6 +108,9 @@ def _ends_with_announcement(answer: str) -> bool:
     for sentence in reversed(re.split(r"(?<=[.!?…])\s+|\n+", prose.strip())):
         if _ANNOUNCEMENT.search(sentence):
             return not _NOT_NOW.search(sentence)
-        if len(sentence.split()) > _FILLER_WORDS or re.search(r"[\d?]", sentence):
+        is_filler = len(sentence.split()) <= _FILLER_WORDS or re.match(
+            r"(This|That) will", sentence
+        )
+        if not is_filler or re.search(r"[\d?]", sentence):
             return False
     return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..agent.events import (
     Event,
-    ModelCalled,
+    MessageAdded,
     Output,
     StepFinished,
     StepOutput,
@@ -44,47 +44,51 @@ class Step:
         return _NUMPY_SCALAR.sub(r"\1\2\3", text).strip("\n")
 
     @property
+    def is_load(self) -> bool:
+        """The loader's cells end with a preview, which answers nothing."""
+        return bool(re.search(r"(?s)\bread_\w+\(.*\n\w+\.head\(\)\s*\Z", self.code))
+
+    @property
     def has_figure(self) -> bool:
         return any(map(is_figure, self.outputs))
 
 
-def steps_by_reply(events: Sequence[Event]) -> list[list[Step]]:
-    """The steps that ran well. The first list has those that ran before the model was asked."""
-    groups: list[list[Step]] = [[]]
+def answering_steps(events: Sequence[Event]) -> list[Step]:
+    """Those that ran well since the user last spoke or, if none has since, before that."""
+    steps: list[Step] = []
+    earlier: list[Step] = []
     begun: dict[str, Step] = {}
     for event in events:
-        if isinstance(event, ModelCalled):
-            groups.append([])
+        if isinstance(event, MessageAdded):
+            if event.message.role == "user" and not event.message.is_advice and steps:
+                earlier, steps = steps, []
         elif isinstance(event, StepStarted) and "binds" not in event.details:
             begun[event.cell_id] = Step(event.code)
         elif isinstance(event, StepOutput) and event.cell_id in begun:
             begun[event.cell_id].outputs = event._after(begun[event.cell_id].outputs)
         elif isinstance(event, StepFinished) and event.status == "ok" and event.cell_id in begun:
-            groups[-1].append(begun[event.cell_id])
-    return groups
-
-
-def answering_steps(events: Sequence[Event]) -> list[Step]:
-    """Those from the last reply that printed something. Earlier ones were on the way there."""
-    groups = steps_by_reply(events)
-    printing = [n for n, steps in enumerate(groups) if any(step.printed for step in steps)]
-    return [step for steps in groups[max(printing, default=0) :] for step in steps]
+            steps.append(begun[event.cell_id])
+    return steps or earlier
 
 
 def from_steps(steps: Sequence[Step]) -> str:
-    printed = shorten("\n".join(filter(None, (step.printed for step in steps))), MAX_CHARACTERS)
     parts = []
-    if printed.strip():
+    if printed := _printed(steps):
         is_plain = as_text(printed) == printed
         parts.append(printed if is_plain else fenced(printed, "text"))
     if any(step.has_figure for step in steps):
         parts.append("The figure is above.")
+    if not parts and steps and steps[-1].is_load:
+        return "The file is loaded, and its first rows are above. Nothing else was computed."
     return "\n\n".join(parts) or "The code above ran, and printed nothing."
 
 
-def after_failure(latest: Sequence[Event], cause: str) -> str:
-    """`latest` are the events of the last reply, some of whose steps may have run well."""
-    steps = steps_by_reply(latest)[-1]
-    if any(step.printed for step in steps):
+def after_failure(steps: Sequence[Step], cause: str) -> str:
+    if _printed(steps):
         return f"{from_steps(steps)}\n\nThe rest was not computed. {cause}"
     return f"Nothing was computed for this answer. {cause}"
+
+
+def _printed(steps: Sequence[Step]) -> str:
+    texts = dict.fromkeys(step.printed for step in steps if not step.is_load)
+    return shorten("\n".join(text for text in texts if text.strip()), MAX_CHARACTERS)

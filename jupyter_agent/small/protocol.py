@@ -142,7 +142,7 @@ def _read(reply: Reply, prefill: str, tools: Sequence[ToolSchema]) -> Reply:
     parsed = parse_reply(text)
     if not parsed.calls:
         return _as_words(reply)
-    message = Message("assistant", tool_calls=tuple(parsed.calls[:1]))
+    message = Message("assistant", tool_calls=tuple(parsed.calls))
     return Reply(message, reply.cut_off or parsed.unfinished, reply.logprobs)
 
 

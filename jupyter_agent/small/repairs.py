@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Collection, Mapping
 from itertools import count
+from types import ModuleType
 from typing import Any, NamedTuple
 
-from ..data.describe import is_frame
+from ..data.values import is_a
 from ..syntax import UNPARSABLE, called_name
 from .spellings import respell
 
@@ -22,7 +23,7 @@ class Repaired(NamedTuple):
 def repair(
     code: str, variables: Mapping[str, Any], own: Collection[str], *, sees_values: bool
 ) -> Repaired:
-    """`own` are the variables that the model has made, which it may change."""
+    """`own` are the variables that the model has made, which it may set anew."""
     try:
         tree = ast.parse(code)
     except UNPARSABLE:
@@ -31,8 +32,9 @@ def repair(
     if sees_values:  # Or the code would tell the model how a value is spelled.
         respell(tree, variables)
     for name, value in variables.items():
-        if is_frame(value) and name not in own and (copy := _work_on_a_copy(tree, name, variables)):
-            notes.append(f"The model's code would change {name}, so it works on {copy} instead.")
+        is_data = is_a(value, "pandas", "DataFrame", "Series")
+        if is_data and (copy := _work_on_a_copy(tree, name, variables, is_own=name in own)):
+            notes.append(f"`{name}` was left as it is. The code changed a copy, `{copy}`.")
     _add_imports(tree, variables)
     # Unparsing loses comments and layout, so code that needs no repair is left as written.
     if ast.dump(tree) != original:
@@ -50,11 +52,9 @@ def _unbound_names(tree: ast.Module, variables: Collection[str]) -> list[ast.Nam
     bound, unbound = set(variables), []
     for statement in tree.body:
         nodes = list(ast.walk(statement))
-        unbound += [
-            n
-            for n in nodes
-            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load) and n.id not in bound
-        ]
+        read: list[ast.AST] = [n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load)]
+        read += [n.target for n in nodes if isinstance(n, ast.AugAssign)]
+        unbound += [n for n in read if isinstance(n, ast.Name) and n.id not in bound]
         bound |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
         bound |= {n.asname or n.name for n in nodes if isinstance(n, ast.alias)}
     return unbound
@@ -66,43 +66,62 @@ def invents_data(code: str, request: str, variables: Mapping[str, Any]) -> bool:
         tree = ast.parse(code)
     except UNPARSABLE:
         return False
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and called_name(node) == "load_dataset":
-            return any(map(is_frame, variables.values()))
-    assignments = [node for node in ast.walk(tree) if isinstance(node, ast.Assign)]
-    literals = {ast.unparse(node.targets[0]): node.value for node in assignments}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and called_name(node) == "DataFrame" and node.args:
-            try:
-                table = ast.literal_eval(literals.get(ast.unparse(node.args[0]), node.args[0]))
-            except (ValueError, TypeError):
-                continue
-            if not set(re.findall(r"\d+", repr(table))) <= set(re.findall(r"\d+", request)):
-                return True
-    return False
+    calls = {called_name(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    read = {node.id for node in _unbound_names(tree, ())} & variables.keys()
+    has_source = any(name.startswith("read_") for name in calls) or any(
+        not isinstance(variables[name], ModuleType) for name in read
+    )
+    if has_source or not calls & {"DataFrame", "Series", "load_dataset"}:
+        return False
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    numbers = {str(value) for value in constants if type(value) in (int, float)}
+    return not numbers or not numbers <= set(re.findall(r"\d+(?:\.\d+)?", request))
 
 
-def _work_on_a_copy(tree: ast.Module, frame: str, variables: Mapping[str, Any]) -> str:
-    """The model drops rows and recodes columns unasked. Returns the copy's name, if one is made."""
-    if not any(_changes(node, frame, variables[frame].columns) for node in ast.walk(tree)):
+def _work_on_a_copy(
+    tree: ast.Module, name: str, variables: Mapping[str, Any], *, is_own: bool
+) -> str:
+    """Returns the copy's name, if one is needed.
+
+    The model drops rows and recodes columns unasked, and repeats a change when it tries again.
+    """
+    is_read_first = any(node.id == name for node in _unbound_names(tree, ()))
+    aliases = {name}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(target)], ast.Call(ast.Name("load_data"))) if target == name:
+                return ""
+            case ast.Assign([ast.Name(target)], ast.Name(source)) if source in aliases:
+                aliases.add(target)
+    columns = getattr(variables[name], "columns", None)
+    changed = {_changed_by(node, columns) for node in ast.walk(tree)}
+    is_set = any(
+        isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load)
+        for node in ast.walk(tree)
+    )
+    if not (is_set or changed & aliases) or (is_own and not is_read_first):
         return ""
-    names = (f"{frame}_copy{number if number > 1 else ''}" for number in count(1))
-    copy = next(name for name in names if name not in variables)
+    names = (f"{name}_copy{number if number > 1 else ''}" for number in count(1))
+    copy = next(free for free in names if free not in variables)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id == frame:
+        if isinstance(node, ast.Name) and node.id == name:
             node.id = copy
-    tree.body.insert(0, ast.parse(f"{copy} = {frame}.copy()").body[0])
+    if is_read_first:
+        tree.body.insert(0, ast.parse(f"{copy} = {name}.copy()").body[0])
     return copy
 
 
-def _changes(node: ast.AST, frame: str, columns: Collection[object]) -> bool:
-    """Whether `node` replaces something of the frame. A new column replaces nothing."""
+def _changed_by(node: ast.AST, columns: Collection[object] | None) -> str:
+    """The variable that `node` changes in place, or "". A new column replaces nothing."""
     match node:
-        case ast.Subscript(value=ast.Name(), slice=ast.Constant(value=key)) if key not in columns:
-            return False
-        case ast.Call(keywords=keywords) if any(keyword.arg == "inplace" for keyword in keywords):
-            return _root(node.func) == frame
-    return isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and _root(node) == frame
+        case ast.Subscript(ast.Name(), ast.Constant(key)) if columns is not None:
+            if key not in columns:
+                return ""
+        case ast.Call(func, keywords=keywords):
+            is_in_place = any(keyword.arg == "inplace" for keyword in keywords)
+            return _root(func) if is_in_place or called_name(node) in ("pop", "update") else ""
+    is_written = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+    return _root(node) if is_written and not isinstance(node, ast.Name) else ""
 
 
 def _root(node: ast.AST) -> str:

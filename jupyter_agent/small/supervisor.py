@@ -4,7 +4,7 @@ The model's own summaries state wrong results with confidence, so none of them i
 """
 
 import json
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -62,6 +62,7 @@ class Supervisor:
         self._events, self._memory, self._variables = events, memory, variables
         self._cell, self._sees_values = cell, sees_values
         self._failures = 0
+        self._notes: list[str] = []
         self._written: Sequence[ToolCall] = ()
         #: The last reply was made here, from the outputs.
         self.has_answered = False
@@ -77,7 +78,9 @@ class Supervisor:
         has_news = bool(results) and results[-1].role == "user"
         if failed and not has_news and (cause := self._cause_to_give_up(latest)):
             yield Notice(text=cause, is_warning=True)
-            return self._answer(answers.after_failure(latest, cause), failed=True)
+            return self._answer(
+                answers.after_failure(answers.answering_steps(self._events), cause), failed=True
+            )
         if not failed and not has_news and any(isinstance(e, CellEdited) for e in latest):
             return self._answer("The cell was changed.")
 
@@ -88,7 +91,7 @@ class Supervisor:
             return reply
         if reply.message.tool_calls:
             self._logprobs = reply.logprobs
-            calls = yield from self._calls(reply.message.tool_calls, tools)
+            calls = self._calls(reply.message.tool_calls, tools)
             self._written = calls = with_unique_ids(calls, self._memory.messages)
             return replace(reply, message=replace(reply.message, tool_calls=calls))
         if not (has_computed or (have_run and is_done(reply.message.content))):
@@ -96,7 +99,7 @@ class Supervisor:
         steps = answers.answering_steps(self._events)
         for doubt in doubts.about(steps, self._logprobs, self._variables()):
             yield Notice(text=doubt, is_warning=True)
-        return self._answer(answers.from_steps(steps))
+        return self._answer("\n\n".join([answers.from_steps(steps), *self._notes]))
 
     def objection(self, call: ToolCall, request: str) -> str:
         """Why this call of the model's must not run, or ""."""
@@ -134,16 +137,16 @@ class Supervisor:
 
     def _calls(
         self, written: Sequence[ToolCall], tools: Sequence[ToolSchema]
-    ) -> Generator[Event, None, tuple[ToolCall, ...]]:
-        code = code_in(written[0])
-        if not code:
+    ) -> tuple[ToolCall, ...]:
+        codes = [code_in(call) for call in written]
+        code = "\n".join(codes)
+        if not all(codes):
             return tuple(written)
         if self._cell:
             return (ToolCall("", "edit_cell", json.dumps({"cell": self._cell, "source": code})),)
         own = names_made_by(self._memory.messages)
         repaired = repair(code, self._variables(), own, sees_values=self._sees_values)
-        for note in repaired.notes:
-            yield Notice(text=note)
+        self._notes = repaired.notes
         calls = with_calls_in_code(code_call(repaired.code), tools)
         # After a chart has failed, the model writes the code before it again. That has run.
         have_run = {call.arguments for call in self._have_run()}
