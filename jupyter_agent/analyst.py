@@ -166,7 +166,6 @@ class Analyst(ToolCallAgent):
             self.memory,
             self._executor.variables,
             cell=named[0]["id"] if named else "",
-            sees_values=not self._privacy.screen,
         )
 
     def _ask(self, tool_choice: ToolChoice) -> Replying:

@@ -80,14 +80,14 @@ def pets():
 )
 def test_a_small_models_code_is_repaired_and_leaves_the_frame_alone(code, printed, capsys):
     variables = {"pets": pets()}
-    exec(repair(code, variables, (), sees_values=True).code, variables)
+    exec(repair(code, variables, ()).code, variables)
     assert capsys.readouterr().out.strip() == printed
     assert variables["pets"].equals(pets())
 
 
 def test_sound_code_is_left_as_it_was_written():
     code = "pets['Grams'] = pets['Weight'] * 1000  # Kilograms.\nprint(pets)"
-    assert repair(code, {"pets": pets()}, (), sees_values=True).code == code
+    assert repair(code, {"pets": pets()}, ()).code == code
 
 
 def test_rules_on_tools_take_patterns_and_outlast_a_server():

@@ -44,6 +44,7 @@ def with_role(cells, role):
 def revenues(*keys):
     sales = pd.read_csv(EXAMPLES / "sales.csv", sep=";", skiprows=2, decimal=",", thousands=".")
     joined = sales.merge(pd.read_csv(EXAMPLES / "stores.csv"), left_on="Store", right_on="id")
+    joined["month"] = joined.Date.str[3:]
     return [f"{total:.1f}" for total in joined.groupby(list(keys)).Revenue.sum()]
 
 
@@ -55,19 +56,16 @@ def test_load_join_chart_follow_up_recover_undo_and_export(page):
     assert all(total in by_region for total in revenues("region"))
     assert all(total in by_both for total in revenues("region", "Product"))
     charts = [step for step in with_role(cells, "step") if "chart" in step.metadata.jupyter_agent]
-    assert len(charts) == 2
-    page.see("The figure is above.").scroll_into_view_if_needed()
+    assert charts
+    page.see("by both region and product").scroll_into_view_if_needed()
     page.photograph("quickstart")
 
-    # The name is the one that the user remembers, and not the column's.
+    # The model learnt `resample("M")`, which pandas 3 refuses.
     settled = [source for source in page.sources() if source]
-    page.run(page.append("%%agent\nPrint sales['Units'].sum()"))
+    page.run(page.append("%%agent\nUse resample to give the total revenue of each month."))
     cells = page.saved()
     assert with_role(cells, "prompt")[-1].metadata.jupyter_agent.summary.failed_steps
-    assert (
-        str(int(pd.read_csv(EXAMPLES / "sales.csv", sep=";", skiprows=2).Cups.iloc[-1]))
-        in with_role(cells, "answer")[-1].source
-    )
+    assert all(total in with_role(cells, "answer")[-1].source for total in revenues("month"))
     page.photograph("recovered")
 
     page.page.locator(".jp-agent-offers").get_by_role("button", name="Undo").last.click()

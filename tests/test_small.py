@@ -194,7 +194,7 @@ def test_a_step_that_is_refused_is_not_tried_another_way(small, model, tmp_path)
         (block("print(pets[pets.weight > 99].kind.tolist())"), "empty"),
         (block("print(pets[pets.weight > 99].weight.mean())"), "empty"),
         (block("print((pets['kind'] == 'Hen').sum())"), "'Hen' in the column 'kind'"),
-        (block("print((pets['kind'] == ' dog').sum())"), ""),
+        (block("print((pets['kind'] == 'Dog').sum())"), ""),
     ],
 )
 def test_a_warning_needs_evidence(small, model, reply, warning):
@@ -204,8 +204,8 @@ def test_a_warning_needs_evidence(small, model, reply, warning):
     assert bool(warning) == bool(warnings(small))
 
 
-def test_a_value_gets_its_real_spelling_and_the_users_frame_stays_whole(small, model):
-    model.script(block("pets = pets[pets['kind'] == 'dog']\nprint(np.sum(pets.weight))"), "Done.")
+def test_an_import_is_added_and_the_users_frame_stays_whole(small, model):
+    model.script(block("pets = pets[pets['kind'] == 'Dog']\nprint(np.sum(pets.weight))"), "Done.")
     small.ask("The dogs' weight?")
     assert "changed a copy, `pets_copy`" in small.sources("answer")[0]
     assert small.sources("answer")[0].startswith("[20](")
@@ -230,12 +230,12 @@ def test_no_frame_is_changed_for_later_questions_even_one_that_it_made(small, mo
 
 def test_the_answer_has_every_result_and_no_preview(small, model, tmp_path):
     (tmp_path / "more.csv").write_text("n\n777\n")
-    model.script(HEAVIEST, block("print(pets.weight.min())"), "Done.", "Done.")
+    model.script(HEAVIEST, block("print(pets.weight.min())"), "Done.")
     small.ask("The largest and the least weight?", "--data more.csv")
     prompt = small.with_role("prompt")[0]
     prompt.source = prompt.source.replace("--data", "--refresh --data")
     small.run(prompt)
-    assert (small.sources("answer"), len(model.requests)) == (["```text\n20\n4\n```"], 4)
+    assert (small.sources("answer"), len(model.requests)) == (["```text\n20\n4\n```"], 3)
 
 
 def test_made_up_data_never_runs(small, model):
@@ -291,7 +291,8 @@ def test_the_users_own_tool_is_a_function_that_it_can_call(small, model):
         "from jupyter_agent import tool\n@tool\ndef pounds(kg: float) -> float:\n"
         "    'Converts kilograms.'\n    return kg * 2"
     )
-    model.script(block("print(pounds(pets.weight.max()))"), "Done.")
+    invented = "def pounds(kg):\n    return kg * 3\n"
+    model.script(block(f"{invented}print(pounds(pets.weight.max()))"), "Done.")
     small.ask("The largest weight in pounds?")
     assert "pounds(kg): Converts kilograms." in model.sent(0)
     assert small.sources("answer")[0].startswith("[40](")

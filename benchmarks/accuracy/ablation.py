@@ -39,7 +39,6 @@ _PARTS: dict[str, Changes] = {
     "examples": {"small.prompt.EXAMPLES": [], "small.prompt.END_OF_EXAMPLES": ""},
     "retries": {"small.supervisor.MAX_FAILURES": 1},
     "prefill": {"small.protocol.OPEN_FENCE": ""},
-    "spellings": {"small.repairs.respell": _nothing},
     "copy": {"small.repairs._work_on_a_copy": _nothing},
     "imports": {"small.repairs._add_imports": _nothing},
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .answers import Step
-from .spellings import absent_values
+from .filters import absent_values
 
 # These were chosen on the benchmarks' tuning questions. Longer code has more free choices, such as
 # names, so its limit grows with it. Or all long code would get the warning.
@@ -20,7 +20,8 @@ def about(
     steps: Sequence[Step], logprobs: Sequence[float], variables: Mapping[str, Any]
 ) -> Iterator[str]:
     """`logprobs` are those of the model's last code, or empty if its server gives none."""
-    if any(_EMPTY.search(step.printed) for step in steps):
+    printed = [step.printed for step in steps if step.printed and not step.is_load]
+    if printed and all(map(_EMPTY.search, printed)):
         yield "The result is empty or missing. Check the code's filters and columns."
     for step in steps:
         for column, value in absent_values(step.code, variables):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from ..data.values import is_a
 from ..syntax import UNPARSABLE, called_name
-from .spellings import respell
 
 _IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 
@@ -21,7 +20,10 @@ class Repaired(NamedTuple):
 
 
 def repair(
-    code: str, variables: Mapping[str, Any], own: Collection[str], *, sees_values: bool
+    code: str,
+    variables: Mapping[str, Any],
+    own: Collection[str],
+    tools: Collection[str] = (),
 ) -> Repaired:
     """`own` are the variables that the model has made, which it may set anew."""
     try:
@@ -29,8 +31,8 @@ def repair(
     except UNPARSABLE:
         return Repaired(code, [])
     original, notes = ast.dump(tree), []
-    if sees_values:  # Or the code would tell the model how a value is spelled.
-        respell(tree, variables)
+    # Told of the user's function, the model may write one of its own under that name.
+    tree.body = [s for s in tree.body if not (isinstance(s, ast.FunctionDef) and s.name in tools)]
     for name, value in variables.items():
         is_data = is_a(value, "pandas", "DataFrame", "Series")
         if is_data and (copy := _work_on_a_copy(tree, name, variables, is_own=name in own)):

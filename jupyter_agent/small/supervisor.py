@@ -56,11 +56,10 @@ class Supervisor:
         variables: Callable[[], Mapping[str, Any]],
         *,
         cell: str,
-        sees_values: bool,
     ) -> None:
         """`cell` is the id of the cell that the model is to rewrite, or ""."""
         self._events, self._memory, self._variables = events, memory, variables
-        self._cell, self._sees_values = cell, sees_values
+        self._cell = cell
         self._failures = 0
         self._notes: list[str] = []
         self._written: Sequence[ToolCall] = ()
@@ -86,7 +85,10 @@ class Supervisor:
 
         have_run = self._have_run()
         has_computed = any(call.name != "load_data" for call in have_run)
-        reply = yield from (_without_words(ask()) if has_computed else ask())
+        if has_computed and not latest and not any(m.failed for m in _messages(self._events)):
+            reply = Reply(Message("assistant", DONE))  # A skill's steps, or Refresh's, have run.
+        else:
+            reply = yield from (_without_words(ask()) if has_computed else ask())
         if reply.cut_off:
             return reply
         if reply.message.tool_calls:
@@ -145,7 +147,8 @@ class Supervisor:
         if self._cell:
             return (ToolCall("", "edit_cell", json.dumps({"cell": self._cell, "source": code})),)
         own = names_made_by(self._memory.messages)
-        repaired = repair(code, self._variables(), own, sees_values=self._sees_values)
+        names = [tool.name for tool in tools]
+        repaired = repair(code, self._variables(), own, names)
         self._notes = repaired.notes
         calls = with_calls_in_code(code_call(repaired.code), tools)
         # After a chart has failed, the model writes the code before it again. That has run.

@@ -36,6 +36,10 @@ def hints(code: str, error: str, variables: Mapping[str, Any]) -> Iterator[str]:
         frames = {word: variables[word] for word in words if is_frame(variables.get(word))}
         for name in list(frames)[:MAX_FRAMES]:
             yield from _columns(name, frames[name], keys, is_join=bool(_JOIN.search(code)))
+        for key in keys[:1]:
+            others = [n for n, v in variables.items() if is_frame(v) and key in list(v.columns)]
+            if others and not frames.keys() & set(others):
+                yield f"{label(key)} is a column of {listed(others, COLUMNS_BUDGET)}."
 
 
 def _columns(name: str, frame: Any, keys: list[str], *, is_join: bool) -> Iterator[str]:
