@@ -69,9 +69,9 @@ def test_a_pattern_is_found_again_from_the_saved_notebooks_folder(model, monkeyp
 
 def test_the_example_notebook_runs(model):
     model.script(calls(call("load_data", path="sales.csv", into="df")), code("print(len(df))"))
-    model.script("One.", "Two.", "Three.")
+    model.script("One.", "Two.", "Three.", "Four.")
     done = agent("run", Path(__file__).parents[1] / "examples/quickstart.ipynb", "-o", "demo.ipynb")
-    assert (done.returncode, done.stdout) == (0, "One.\nTwo.\nThree.\n")
+    assert (done.returncode, done.stdout) == (0, "One.\nTwo.\nThree.\nFour.\n")
     assert "90\n" in [text_of(cell.get("outputs", ())) for cell in read("demo.ipynb")]
 
 

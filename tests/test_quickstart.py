@@ -44,34 +44,30 @@ def with_role(cells, role):
 def revenues(*keys):
     sales = pd.read_csv(EXAMPLES / "sales.csv", sep=";", skiprows=2, decimal=",", thousands=".")
     joined = sales.merge(pd.read_csv(EXAMPLES / "stores.csv"), left_on="Store", right_on="id")
-    joined["month"] = joined.Date.str[3:]
     return [f"{total:.1f}" for total in joined.groupby(list(keys)).Revenue.sum()]
 
 
 def test_load_join_chart_follow_up_recover_undo_and_export(page):
     page.run()
     cells = page.saved()
-    best, by_region, by_both = (answer.source for answer in with_role(cells, "answer"))
+    best, by_region, by_both, matrix = (answer.source for answer in with_role(cells, "answer"))
     assert "Coffee" in best
     assert all(total in by_region for total in revenues("region"))
     assert all(total in by_both for total in revenues("region", "Product"))
     charts = [step for step in with_role(cells, "step") if "chart" in step.metadata.jupyter_agent]
     assert charts
-    page.see("by both region and product").scroll_into_view_if_needed()
-    page.photograph("quickstart")
 
-    # The model learnt `resample("M")`, which pandas 3 refuses.
-    settled = [source for source in page.sources() if source]
-    page.run(page.append("%%agent\nUse resample to give the total revenue of each month."))
-    cells = page.saved()
+    # The model first takes the correlation of the text column too, which fails.
     assert with_role(cells, "prompt")[-1].metadata.jupyter_agent.summary.failed_steps
-    assert all(total in with_role(cells, "answer")[-1].source for total in revenues("month"))
-    page.photograph("recovered")
+    assert "0.984" in matrix
 
-    page.page.locator(".jp-agent-offers").get_by_role("button", name="Undo").last.click()
+    page.see("Give the correlation matrix").scroll_into_view_if_needed()
+    page.photograph("recovered")
+    page.press("Undo")
     page.see("Undone")
     assert len(with_role(page.saved(), "answer")) == 3
-    page.set_source(len(page.sources()) - 1, "")
+    page.set_source(next(n for n, s in enumerate(page.sources()) if "correlation" in s), "")
+    settled = [source for source in page.sources() if source]
 
     page.js("await panel.sessionContext.restartKernel()")
     page.run()

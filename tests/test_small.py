@@ -178,6 +178,24 @@ def test_code_before_a_failed_chart_is_not_run_twice(small, model):
     assert small.sources("answer")[0].startswith("[40](")
 
 
+@pytest.mark.parametrize(
+    ("failing", "hint"),
+    [
+        ("pets.corr()", "numeric_only=True"),
+        ("pets.mean()", "numeric_only=True"),
+        ("trees.size", "The frames are: pets, toys."),
+        ("pets['price']", "'price' is a column of toys."),
+    ],
+)
+def test_an_error_comes_with_a_hint_and_without_its_traceback(small, model, failing, hint):
+    small.run("toys = pd.DataFrame({'price': [1]})")
+    model.script(block(failing), HEAVIEST, "Done.")
+    small.ask("Go.")
+    told = model.requests[1]["messages"][-2]["content"]
+    assert hint in told
+    assert failing not in told
+
+
 def test_a_step_that_is_refused_is_not_tried_another_way(small, model, tmp_path):
     (tmp_path / "old.txt").touch()
     model.otherwise = block("import os\nos.remove('old.txt')")

@@ -23,6 +23,7 @@ OPEN_FENCE = "```python\n"
 MAX_REPLY_TOKENS = 600
 # On a CPU, reading an output takes a second for each hundred characters.
 OUTPUT_CHARACTERS = 500
+_BEFORE_THE_ERROR = re.compile(r"(?s)\A.*\n(?=\w+(?:Error|Exception): )")
 _CELL_NAME = re.compile(r"@cell:[\w-]+")
 
 
@@ -184,6 +185,8 @@ def _results(results: Sequence[Message]) -> str:
 def _output(result: Message) -> str:
     text = result.content.removeprefix(DATA_START).removesuffix(DATA_END)
     text = text.partition(CELL_FOLLOWS)[0].rstrip()
+    if result.failed:  # A traceback quotes the failed line, and the model would copy it.
+        text = _BEFORE_THE_ERROR.sub("", text)
     printed, figure, _description = text.partition(FIGURE_NOTE)
     return shorten(printed + figure, OUTPUT_CHARACTERS * (2 if result.failed else 1))
 

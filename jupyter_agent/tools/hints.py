@@ -13,9 +13,16 @@ MAX_COLUMNS_COMPARED = 2000
 COLUMNS_BUDGET = 400
 
 USE_LOAD_DATA = "load_data works out a file's encoding, separator and header."
+NUMERIC_ONLY = "Some columns hold text. To leave those out, pass numeric_only=True."
 
 _MISSING_COLUMN = re.compile(r"KeyError|AttributeError: 'DataFrame\w*' object has no attribute")
 _MISREAD_FILE = re.compile(r"(UnicodeDecodeError|UnicodeError|ParserError)\b")
+# Before version 2, pandas left text columns out by itself, and models still count on that.
+_TEXT_AS_NUMBER = re.compile(
+    r"(?i)could not convert string|agg function failed"
+    r"|(not support|cannot perform) (operation|reduction)"
+)
+_OF_ALL_COLUMNS = re.compile(r"\.(corr|cov|mean|median|std|var)\(\)")
 _JOIN = re.compile(r"\b(merge|join)\(")
 _QUOTED = re.compile(r"'([^'\n]+)'")
 
@@ -24,6 +31,8 @@ def hints(code: str, error: str, variables: Mapping[str, Any]) -> Iterator[str]:
     """To be asked before the rollback, as the frame at fault may be one that the step made."""
     if _MISREAD_FILE.match(error) and re.search(r"\bread_(csv|table)\(", code):
         yield USE_LOAD_DATA
+    elif _TEXT_AS_NUMBER.search(error) and _OF_ALL_COLUMNS.search(code):
+        yield NUMERIC_ONLY
     elif error.startswith("NameError"):
         if names := [name for name, value in variables.items() if is_frame(value)]:
             yield f"The frames are: {listed(names, COLUMNS_BUDGET)}."
