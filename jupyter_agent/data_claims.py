@@ -141,8 +141,9 @@ def only_prints(code: str) -> bool:
     with suppress(*UNPARSABLE):
         nodes = list(ast.walk(ast.parse(code)))
         set_here = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        is_call = any(isinstance(node, ast.Name) and node.id == "print" for node in nodes)
-        return is_call and all(
+        prints = any(isinstance(node, ast.Name) and node.id == "print" for node in nodes)
+        is_only_comments = len(nodes) == 1 and bool(code)
+        return (prints or is_only_comments) and all(
             node.id in {"print", *set_here}
             if isinstance(node, ast.Name)
             else isinstance(node, _INERT)

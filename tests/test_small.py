@@ -119,7 +119,8 @@ def test_a_greeting_takes_one_call_and_no_code(small, model):
 
 
 @pytest.mark.parametrize(
-    "guess", ["The Dog is the heaviest.", "It weighs 50.", block("print(50)"), "Done."]
+    "guess",
+    ["The Dog is the heaviest.", "It weighs 50.", block("print(50)"), block("# Dog"), "Done."],
 )
 def test_after_a_guess_its_reply_is_begun_as_code(small, model, guess):
     model.script(guess, "print(pets.weight.max())", "Done.")

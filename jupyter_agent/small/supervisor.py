@@ -74,13 +74,13 @@ class Supervisor:
         results = _messages(latest)
         failed = next((m for m in results if m.role == "tool" and m.failed), None)
         self._failures = self._failures + 1 if failed else 0
-        has_news = bool(results) and results[-1].role == "user"
-        if failed and not has_news and (cause := self._cause_to_give_up(latest)):
+        has_remark = any(m.role == "user" and not m.is_advice for m in results)
+        if failed and not has_remark and (cause := self._cause_to_give_up(latest)):
             yield Notice(text=cause, is_warning=True)
             return self._answer(
                 answers.after_failure(answers.answering_steps(self._events), cause), failed=True
             )
-        if not failed and not has_news and any(isinstance(e, CellEdited) for e in latest):
+        if not failed and not has_remark and any(isinstance(e, CellEdited) for e in latest):
             return self._answer("The cell was changed.")
 
         have_run = self._have_run()
