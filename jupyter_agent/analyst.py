@@ -14,12 +14,13 @@ from .agent.tool import Tool, ToolContext, ToolResult, as_tool
 from .agent.toolcall import ToolCallAgent
 from .agent.unusable import Flaw
 from .data.briefing import Briefer
-from .data.masking import masked, without_secrets
 from .data.note_news import notes_on
+from .errors import AgentError
 from .kernel.executor import ShellExecutor
 from .kernel.guarding import KernelGuard
 from .notebook.metadata import Cell
 from .privacy.session import Privacy
+from .secrets import Masker
 from .small import briefing as small_briefing
 from .small.protocol import SmallProtocol
 from .small.supervisor import CAUTION, NOTHING_DONE, Supervisor, is_done
@@ -197,14 +198,19 @@ class Analyst(ToolCallAgent):
         run = self._replay if self._scene.replay else partial(super()._call, call, index)
         is_quiet = (called := self._tools.get(call.name)) and called._hides_steps
         result = self._privacy.call(call, run, [] if is_quiet else self._events)
-        return replace(result, text=without_secrets(result.text, self._executor.variables()))
+        return replace(result, text=self._masker()(result.text))
+
+    def _masker(self) -> Masker:
+        return Masker.of(self._executor.bindings(), [self._settings.api_key])
 
     def _replay(self) -> ToolResult:
         cell = self._scene.replay.pop(0)
-        step, result = self._python.run(cell["source"], self._context("python"), in_cell=cell["id"])
-        if step.status not in ("ok", "stopped"):
-            text = f"A cell did not run again, so the answer may be out of date. {step.error}"
-            self._emit(Notice(text=text, is_warning=True))
+        may_fail = bool(cell.get("error"))
+        step, result = self._python.run(
+            cell["source"], self._context("python"), in_cell=cell["id"], may_fail=may_fail
+        )
+        if step.status not in ("ok", "stopped") and not (may_fail and step.status == "error"):
+            raise AgentError(f"A cell did not run again, so nothing was refreshed. {step.error}")
         return result
 
     def _request(self, tool_choice: ToolChoice) -> Request:
@@ -279,12 +285,11 @@ class Analyst(ToolCallAgent):
         scene = self._scene
         if not self._answer_is_output:
             answer = self._privacy.filled_in(answer)
-        filled = [value.text for value in self._privacy.filled]
         wordy = {held.name for held in self._tools if not held._is_evidence}
         records, messages = [self._events, *self._records_of_others], self.memory.messages
         # Such as the shell of an earlier run in another mode.
         wordy |= {c.name for m in messages for c in m.tool_calls if not self._tools.get(c.name)}
-        grounds = Grounds(records, messages, scene.above, scene.named, filled, wordy)
+        grounds = Grounds(records, messages, scene.above, scene.named, self._privacy.filled, wordy)
         return answer, check(answer, grounds)
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
@@ -296,7 +301,7 @@ class Analyst(ToolCallAgent):
         named = self._privacy.cells(self._scene.named) if focus == self._prompt else ()
         about = "\n".join([focus, *(cell["source"] for cell in named)])
         show = small_briefing.cell_in_full if self._asker.model.small else in_full
-        more = [masked(show(cell), self._executor.variables()) for cell in named]
+        more = [self._masker()(show(cell)) for cell in named]
         if self.tool_choice == "none":
             more.append(NO_CODE)
         elif self._supervisor and focus == self._prompt:

@@ -17,6 +17,7 @@ from .agent.observations import FIGURE_NOTE, outputs_as_text
 from .data.variable_news import descriptions_in
 from .markdown import sanitised
 from .notebook.metadata import Cell, is_prompt, marker_of
+from .privacy.references import Filled
 from .tracing import Evidence, no_longer_shown, trace
 from .tracing.literals import Names, read_literals
 
@@ -40,7 +41,7 @@ class Grounds:
     messages: Sequence[Message]
     above: Sequence[Cell]
     named: Sequence[Cell]
-    filled: Sequence[str]
+    filled: Sequence[Filled]
     #: The tools whose results prove nothing: they hold words, sources, or a step's outputs again.
     no_evidence: Container[str]
 
@@ -60,7 +61,13 @@ def check(answer: str, grounds: Grounds) -> CheckedAnswer:
     # A chart's table is behind its picture, so running it again can't show whether that changed.
     shown = {item.cell: item.text for item in [*cells, *steps]}
     stored = [e for e in found.stored() if not no_longer_shown([e], e["cell"], shown[e["cell"]])]
-    return CheckedAnswer(found.markdown(), plain.text(), tuple(stored), tuple(found.untraced))
+    return CheckedAnswer(
+        found.markdown(),
+        plain.text(),
+        tuple(stored),
+        tuple(found.untraced),
+        tuple(found.described()),
+    )
 
 
 def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
@@ -72,7 +79,8 @@ def _steps(events: Sequence[Event]) -> Iterator[Evidence]:
         elif isinstance(event, StepOutput):
             outputs[event.cell_id] = event._after(outputs[event.cell_id])
         elif isinstance(event, StepFinished):
-            starts.pop(starts[event.cell_id].replaces if event.kept else event.cell_id, None)
+            stands = event.kept and not event.is_inert
+            starts.pop(starts[event.cell_id].replaces if stands else event.cell_id, None)
     for cell_id, start in starts.items():
         if "binds" not in start.details:
             yield Evidence(cell_id, start.code, outputs_as_text(outputs[cell_id]))
@@ -103,9 +111,12 @@ def _earlier_cells(grounds: Grounds) -> Iterator[Evidence]:
 
 def _background(grounds: Grounds) -> Iterator[Evidence]:
     """Computed, and in no cell: descriptions of variables, and results that outlines cut short."""
-    yield Evidence("", "", "\n".join(grounds.filled))
-    known = known_facts(grounds.messages)
-    yield Evidence("", "", "\n".join(descriptions_in(known, _written_out(grounds))))
+    for value in grounds.filled:
+        yield Evidence("", "", value.text, value.variable, value.reference)
+    written_out = _written_out(grounds)
+    for name, description in descriptions_in(known_facts(grounds.messages)):
+        if name not in written_out:
+            yield Evidence("", name, description, name)
     run = grounds.records[0][0].run
     earlier = [message for message in grounds.messages if message.run != run]
     calls = {

@@ -7,14 +7,15 @@ import re
 import shlex
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from . import __version__
 from .agent.options import MODES
 from .errors import AgentError, UsageError
-from .export.arguments import add_export_arguments
+from .export.arguments import FORCE_HELP, add_export_arguments
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -74,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     run.set_defaults(command=_run)
 
     for command in (ask, run):
+        command.add_argument("--force", action="store_true", help=FORCE_HELP)
         for name, (metavar, text) in _SETTING_FLAGS.items():
             command.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
 
@@ -87,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     export.set_defaults(command=_export)
 
-    doctor = commands.add_parser("doctor", help="say what is set up, what isn't, and the mend")
+    doctor = commands.add_parser("doctor", help="check the set-up, and say how to fix it")
     doctor.add_argument("--model", metavar="M", help="check this model instead")
     doctor.set_defaults(command=_doctor)
     return parser
@@ -119,7 +121,8 @@ def _ask(arguments: argparse.Namespace) -> int:
     notebook = new_notebook(
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
     )
-    return _execute(notebook, Path.cwd(), output, own_kernel=True)
+    with _writing(output, "ask", force=arguments.force):
+        return _execute(notebook, Path.cwd(), output, "ask")
 
 
 def _absolute(path: str) -> str:
@@ -144,39 +147,67 @@ def _run(arguments: argparse.Namespace) -> int:
 
     flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
     load_settings(flags)
-    notebook = read_notebook(arguments.notebook)
     given = {name: value for name, value in flags.items() if value is not None}
-    folder = arguments.notebook.resolve().parent
-    return _execute(notebook, folder, arguments.output or arguments.notebook, flags=given)
+    source, output = arguments.notebook, arguments.output or arguments.notebook
+    read_notebook(source)  # A wrong name is the first thing to say.
+    writer = "" if output.exists() and output.samefile(source) else "run"
+    with _writing(output, writer, force=arguments.force):
+        return _execute(read_notebook(source), source.resolve().parent, output, writer, given)
+
+
+@contextmanager
+def _writing(output: Path | None, writer: str, *, force: bool) -> Iterator[None]:
+    """`writer` is the command, or empty for a notebook that is run in place."""
+    from .notebook.files import check_replaceable, check_writable
+    from .notebook.saving import taking_turns
+
+    if output is None:
+        yield
+        return
+    check_writable(output)
+    with taking_turns(output, _progress):
+        if writer and not force:
+            check_replaceable(output, writer, _confirm_in_terminal())
+        yield
 
 
 def _execute(
     notebook: "NotebookNode",
     folder: Path,
     output: Path | None,
-    *,
-    own_kernel: bool = False,
+    writer: str,
     flags: dict[str, str] | None = None,
 ) -> int:
-    from .notebook.files import check_writable, write_notebook
     from .notebook.runner import NotebookRunner
+    from .notebook.saving import Saver
+    from .written import note_written
 
-    if output:
-        check_writable(output)
-    runner = NotebookRunner(notebook, folder, answer=_answer, progress=_progress)
+    saver = Saver(notebook, output, in_place=not writer) if output else None
+    # A new question has no cell in common with the file, which it replaces only with an answer.
+    waits_for_answer = writer == "ask" and output is not None and output.exists()
+
+    def save(reached: set[str]) -> None:
+        if saver and output and not waits_for_answer:
+            saver.save(reached)
+            if writer and not saver.has_merged:
+                note_written(output, writer)
+
+    runner = NotebookRunner(notebook, folder, answer=_answer, progress=_progress, save=save)
     try:
-        runner.run(own_kernel=own_kernel, flags=flags or {})
+        runner.run(own_kernel=writer == "ask", flags=flags or {})
+        waits_for_answer = False
     finally:
-        if output and runner.code_cells_executed:
-            write_notebook(notebook, output)
-            _progress(f"Saved {output}")
+        if runner.code_cells_executed:
+            save(runner.reached)
+        if saver and saver.has_saved:
+            _progress(f"Saved {output}{', with the edits made meanwhile' * saver.has_merged}")
     return 0
 
 
 def _export(arguments: argparse.Namespace) -> int:
     from .export.exporting import export_notebook
 
-    ask = _confirm if sys.stdin and sys.stdin.isatty() else None
+    ask = _confirm_in_terminal()
     # As Ctrl+C does, so that the verifying kernel and its files are cleared away.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -187,6 +218,8 @@ def _export(arguments: argparse.Namespace) -> int:
             prune=arguments.prune,
             keep=arguments.keep,
             verify=arguments.verify,
+            force=arguments.force,
+            confirm_replacing=ask,
             confirm=(lambda question: True) if arguments.allow_risky else ask,
             progress=_progress,
         )
@@ -196,6 +229,10 @@ def _export(arguments: argparse.Namespace) -> int:
         _progress(f"Warning: {warning}")
     _answer(report.text(with_warnings=False))
     return 0 if report.ok else 1
+
+
+def _confirm_in_terminal() -> Callable[[str], bool] | None:
+    return _confirm if sys.stdin and sys.stdin.isatty() else None
 
 
 def _confirm(question: str) -> bool:
@@ -219,9 +256,9 @@ def _progress(text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     from .agent.observations import plain
-    from .data.masking import secret_masker
+    from .secrets import masked
 
     # Escape codes in a model's text or in data would be obeyed by the terminal.
     encoding = stream.encoding or "utf-8"
-    text = secret_masker()(text)
+    text = masked(text)
     print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -14,6 +14,7 @@ from typing import Any
 
 from .errors import AgentError
 from .project import user_folder
+from .secrets import remember
 
 VERSION = 1
 CUSTOM_NAME = "custom"
@@ -54,8 +55,6 @@ class Stored:
         return {"version": VERSION, **asdict(self)}
 
 
-#: Every key that this process has seen, to be masked. One that was replaced may still be valid.
-seen_keys: frozenset[str] = frozenset()
 _handed = Stored()
 
 
@@ -120,7 +119,6 @@ def current_store() -> Stored:
 
 def _from_json(data: Any) -> Stored:
     """Its errors quote nothing of `data`."""
-    global seen_keys
     try:
         if data["version"] > VERSION:
             raise ValueError("a newer jupyter-data-agent wrote them, so upgrade this one")
@@ -131,5 +129,5 @@ def _from_json(data: Any) -> Stored:
             raise TypeError
     except (TypeError, KeyError, AttributeError):
         raise ValueError("they are not in the form that the panel writes") from None
-    seen_keys |= {account.key for account in accounts.values() if account.key}
+    remember(account.key for account in accounts.values())
     return stored

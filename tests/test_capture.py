@@ -12,6 +12,7 @@ from jupyter_agent.kernel.channel import EditLog
 from jupyter_agent.notebook.edits import apply_edit
 from jupyter_agent.notebook.outputs import stream
 from jupyter_agent.notebook.protocol import IOPUB_TYPE
+from jupyter_agent.secrets import Masker
 
 from support.kernel import PATIENCE
 
@@ -24,7 +25,7 @@ def test_a_message_that_is_no_output_never_waits_for_an_output(kind):
     def listener(outputs, replace):
         taken.append(sender.submit(capture._take, kind, {"comm_id": "a"}).result(PATIENCE))
 
-    capture = StepCapture(listener, {})
+    capture = StepCapture(listener, {}, Masker())
     with ThreadPoolExecutor(1) as sender:
         assert capture._take("stream", {"name": "stdout", "text": "1\n"})
     assert taken == [False]

@@ -130,8 +130,7 @@ def test_a_refresh_under_schema_quotes_nothing_from_its_cells(kernel, model):
     kernel.run("ages = {'planted': 1}")
     model.script(code("ages['planted']"), "Done.", "Gone.")
     kernel.ask("Go.")
-    kernel.execute("ages.clear()")
     kernel.cells[1].source = "%%agent --refresh --privacy schema\nGo."
     kernel.run(kernel.cells[1])
-    assert "KeyError" in model.sent()
+    assert "Result: int" in model.sent()
     assert "planted" not in model.sent()

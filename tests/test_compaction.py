@@ -144,6 +144,24 @@ def test_a_prompt_that_is_asked_anew_leaves_the_summary(kernel, model):
     assert "miles" not in model.sent()
 
 
+@pytest.mark.parametrize(
+    ("rule", "request_"),
+    [
+        ("Responda sempre em euros.", "Mostre o total da coluna {} na tabela de vendas."),
+        ("Kaikki summat euroina, kiitos.", "Laske sarakkeen {} summa myyntitaulukosta."),
+        ("金額はユーロで。", "売上表の{}列目の合計を見せてください。"),
+        ("Суммы указывай в евро.", "Какова сумма в столбце {} таблицы продаж?"),
+    ],
+)
+def test_an_instruction_in_any_language_outlasts_the_requests(window, model, rule, request_):
+    model.otherwise = "Fine. " * 60
+    agent = ToolCallAgent()
+    for number in range(120):
+        agent.run(f"{request_.format(number)} {rule if number == 9 else ''}")
+    assert rule in model.sent()
+    assert request_.format(12) not in model.sent()
+
+
 def test_instructions_outlast_prompts_that_only_sound_like_them(window, model):
     model.otherwise = "Fine. " * 60
     agent = ToolCallAgent(memory=Memory([Message("system", "Sei höflich.")]))

@@ -183,20 +183,29 @@ def test_markdown_has_its_images_beside_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "printed", "place"),
+    "kept",
     [
-        ("api_key = 'abcd1234efgh'", "", "source"),
-        ("client('sk-" + "a1" * 15 + "')", "", "source"),
-        ("print(url)", "postgresql://me:hunter22@db/sales", "output"),
-        ("model", "<label class='sk-toggleable__label-arrow'>", None),
-        ("connect(password=password, token=settings.token)", "tokens: 12", None),
-        ("api_key = os.environ['KEY']\nurl = f'postgresql://me:{pw}@db'", "", None),
+        "def scale(tool):\n    return tool * 2",
+        "def scale():\n    tool = 3\n    return tool",
+        "sizes = [tool * 2 for tool in range(3)]",
+        "double = lambda tool: tool * 2",
+        "def tool():\n    return 1\ntool()",
+        "from math import pi as tool\nprint(tool)",
     ],
 )
-def test_a_secret_is_warned_of_and_not_quoted(tmp_path, source, printed, place):
-    report, _ = exported(tmp_path, [ran(source, printed)])
-    assert [f"in its {place}" in warning for warning in report.warnings] == [True] * bool(place)
-    assert "hunter22" not in str(report)
+def test_a_name_of_ours_that_means_something_else_is_kept(tmp_path, kept):
+    report, path = exported(tmp_path, [ran("from jupyter_agent import tool"), ran(kept)])
+    assert (nbformat.read(path, 4).cells[0].source, report.warnings) == (kept, [])
+
+
+def test_a_functions_own_names_say_nothing_of_the_global_ones(tmp_path):
+    cells = [
+        ran("from jupyter_agent import DataAnalysisAgent as A\nagent = 5"),
+        ran("def first():\n    agent = A()\ndef second():\n    A = 1"),
+        ran("print(agent)\nA()"),
+    ]
+    last = nbformat.read(exported(tmp_path, cells)[1], 4).cells[2].source
+    assert last.startswith("print(agent)\n# This needs the agent")
 
 
 @pytest.mark.parametrize("version", [(3, 0), (4, 0), (4, 4)])

@@ -5,9 +5,11 @@ import subprocess
 import sys
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from joblib.externals.loky import get_reusable_executor
 from traitlets.config import Config
 
 from jupyter_agent.agent.effects import Effect
@@ -129,11 +131,14 @@ def test_matplotlib_builds_its_font_cache_unasked(world):
 
 
 @pytest.mark.parametrize("write", ["df.to_csv", "pl.from_pandas(df).write_csv"])
-def test_a_file_is_the_runs_own_until_the_next_run(run, world, write):
+def test_a_file_is_the_agents_own_until_the_user_changes_it(run, world, write):
     code, path = f"import polars as pl\n{write}('new.csv')", str(world.work / "new.csv")
     for _ in range(2):
         step = run.step(code)
         assert (step.asked, step.watch.effects) == ([], [Effect("create", path)])
+    run.guard.begin_run()
+    assert run.step(code).asked == []
+    Path(path).write_text("edited")
     run.guard.begin_run()
     assert run.step(code).asked == [Effect("overwrite", path)]
 
@@ -246,6 +251,71 @@ def test_a_duckdb_file_is_asked_about_and_her_pending_result_is_kept(run):
     run.users_cell("import duckdb\ndb = duckdb.connect('her.duckdb')\ndb.execute('SELECT 7');")
     assert run.step("db.sql('CREATE TABLE t AS FROM df')", answer=False).asked[0].kind == "sql"
     run.users_cell("assert db.fetchall() == [(7,)]\ndb.close()")
+
+
+SAVING = """
+import duckdb, pandas as pd, polars as pl
+def with_polars(path): pl.DataFrame({'a': [1]}).write_csv(path)
+def lazily(path): pl.LazyFrame({'a': [1]}).sink_parquet(path)
+def with_arrow(path): pd.DataFrame({'a': [1]}).to_parquet(path)
+def with_python(path): open(path, 'w').write('new')
+def with_sql(path):
+    local = pd.DataFrame({'a': [1]})
+    duckdb.connect().execute(f"COPY local TO '{path}'")
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(f"saving.{name}(PATH)" for name in ("with_polars", "lazily", "with_arrow", "with_sql")),
+        "joblib.Parallel(2)(joblib.delayed(saving.with_python)(p) for p in [PATH])",
+        "joblib.Parallel(2)(joblib.delayed(saving.with_polars)(p) for p in [PATH])",
+        "with multiprocessing.Pool(1) as workers: workers.map(saving.with_python, [PATH])",
+    ],
+)
+def test_a_write_that_the_source_does_not_show_is_asked_about(run, world, call):
+    Path("saving.py").write_text(SAVING)
+    Path("mine.csv").write_text("mine")
+    sys.path.append(os.getcwd())
+    run.users_cell("import joblib, multiprocessing, saving")
+    mine, new = os.path.abspath("mine.csv"), os.path.abspath("new.csv")
+    step = run.step(call.replace("PATH", repr(mine)), answer=False)
+    assert (step.asked, Path(mine).read_text()) == ([Effect("overwrite", mine)], "mine")
+    step = run.step(call.replace("PATH", repr(new)))
+    sys.path.pop()
+    get_reusable_executor().shutdown()
+    assert (step.asked, step.error, step.watch.effects) == ([], None, [Effect("create", new)])
+
+
+def test_sql_from_a_file_is_asked_about(run, world):
+    Path("clean.sql").write_text("DELETE FROM t")
+    run.users_cell(
+        "import duckdb\nduck = duckdb.connect('d.db')\nduck.sql('CREATE TABLE t AS SELECT 1')"
+    )
+    step = run.step("duck.execute(open('clean.sql').read())", answer=False)
+    assert step.asked == [Effect("sql", "DELETE FROM t")]
+    assert run.shell.user_ns["duck"].sql("FROM t").fetchall() == [(1,)]
+
+
+def test_a_new_parquet_file_with_a_computed_name_needs_no_approval(run, world):
+    run.users_cell(
+        "import pandas as pd\nparts = pd.DataFrame({'k': [1, 2]})\nparts.to_parquet('p0.parquet')"
+    )
+    step = run.step("for k, part in parts.groupby('k'): part.to_parquet(f'p{k}.parquet')")
+    assert (step.asked, step.error) == ([], None)
+
+
+def test_an_earlier_runs_file_may_be_replaced_until_somebody_changes_it(run, world):
+    def asked(code="open('table.csv', 'w').write('ours')"):
+        run.guard.begin_run()
+        return [effect.kind for effect in run.step(code, answer=False).asked]
+
+    assert (asked(), asked()) == ([], [])
+    assert asked("open('table.csv', 'a').write('more')") == ["overwrite"]
+    assert asked("import os\nos.remove('table.csv')") == ["delete"]
+    Path("table.csv").write_text("edited")
+    assert asked() == ["overwrite"]
 
 
 def test_a_function_from_an_earlier_cell_is_read(run, world):

@@ -49,6 +49,7 @@ def seen(code, namespace=None, made=()):
         ("duckdb.sql(\"FROM read_csv(['http://h.invalid/a'])\")", "network", "h.invalid:80"),
         ("psycopg.connect('host=h.invalid password=pw')", "network", "h.invalid:5432"),
         ("psycopg.connect(address())", "network", ""),
+        ("psycopg.Cursor(db).execute(open('a.sql').read())", "sql", ""),
         ("con.execute(f'DELETE FROM {table}')", "sql", "DELETE FROM …"),
         ("con.execute('SELECT a INTO b FROM c')", "sql", "SELECT a INTO b FROM c"),
         ("con.execute('EXPLAIN ANALYZE DELETE FROM t')", "sql", "EXPLAIN ANALYZE DELETE FROM t"),

@@ -107,6 +107,42 @@ def test_a_step_that_was_edited_as_it_failed_is_the_users(open_notebook, model, 
     page.see("mine 42")
 
 
+def test_a_reload_just_after_a_run_loses_nothing(open_notebook, model):
+    page = open_notebook()
+    model.script(code("a = 1"), "All done.")
+    page.run(0)
+    page.run(page.append("%%agent\nGo."))
+    page.reload()
+    page.wait_for_cell("All done.")
+    assert [s for s in page.sources() if s][1:] == ["%%agent\nGo.", "a = 1", "All done."]
+
+
+def test_a_step_that_kills_the_kernel_is_commented_out(open_notebook, model, tmp_path):
+    killing = UNTIL_GO.format(str(tmp_path / "go")) + "os._exit(1)"
+    model.script(code(killing))
+    page = open_notebook("%%agent\nGo.")
+    page.start()
+    page.wait_for_cell(killing)
+    (tmp_path / "go").touch()
+    wait_until(lambda: any(s.startswith("# The kernel died") for s in page.sources()))
+    assert killing not in page.sources()
+
+
+def test_run_all_over_an_edited_prompt_runs_the_cells_below_once(open_notebook, model):
+    model.script(code("items = [1]"), "Made.", code("items = [5]"), "Made anew.")
+    page = open_notebook("%%agent\nMake it.", "items.append(2)\nprint(items)")
+    page.run()
+    page.set_source(1, "%%agent\nMake it larger.")
+    page.start(1)
+    page.finish()
+    page.see("[5, 2]")
+    model.script(code("items = [7]"), "Made once more.")
+    page.set_source(1, "%%agent\nMake it larger still.")
+    page.js("panel.content.activeCellIndex = 1")
+    page.command("notebook:run-all-below")
+    page.see("[7, 2]")
+
+
 def test_a_reload_in_mid_run_loses_no_cell(open_notebook, model, tmp_path):
     page = open_notebook()
     waiting = UNTIL_GO.format(str(tmp_path / "go")) + "print('went')"

@@ -28,7 +28,7 @@ def test_load_writes_a_plain_cell_and_run_all_does_not_repeat_it(kernel, model):
     assert step.outputs
 
     kernel.execute("del df")
-    assert "Already done" in kernel.run(command).text
+    assert "Loaded sales.csv as df: 2 rows" in kernel.run(command).text
     assert kernel.run(step).ok
     assert (len(kernel.cells), kernel.value("float(df.n.sum())")) == (2, "3.5")
     assert not model.requests

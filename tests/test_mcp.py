@@ -16,6 +16,7 @@ from jupyter_agent.agent.events import Notice, StepStarted
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.mcp_client import kit
 from jupyter_agent.mcp_client.schemas import tool_name
+from jupyter_agent.secrets import remembered
 
 from support.kernel import wait_until
 from support.mcp_setup import declare, http_server, program, running, shop
@@ -35,7 +36,7 @@ def home(tmp_path, tmp_path_factory, monkeypatch):
     """The folder in which servers run."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path_factory.mktemp("config")))
-    monkeypatch.setattr("jupyter_agent.stored.seen_keys", frozenset())
+    remembered.clear()
     monkeypatch.setattr(kit, "FIRST_WAIT_SECONDS", 90)
     return tmp_path_factory.mktemp("server")
 

@@ -4,6 +4,7 @@ import pytest
 
 from jupyter_agent import project
 from jupyter_agent.mcp_client.config import read_entries, user_file
+from jupyter_agent.secrets import remembered
 from jupyter_agent.settings import Settings
 
 from support.mcp_setup import declare
@@ -13,7 +14,7 @@ from support.mcp_setup import declare
 def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path / "config"))
-    monkeypatch.setattr("jupyter_agent.stored.seen_keys", frozenset())
+    remembered.clear()
 
 
 def entry_of(**fields):

@@ -105,7 +105,7 @@ def test_a_failed_step_blocks_those_that_rest_on_it_until_it_is_mended(model):
     assert [step.status for step in plans[1].steps] == ["failed", "blocked", "blocked", "running"]
     assert "Step 2 waits for 1" in model.results(3)[-1]
     assert plans[2].status == "failed"
-    assert [step.status for step in plans[3].steps] == ["running", "pending", "pending", "done"]
+    assert [step.status for step in plans[3].steps] == ["running", "pending", "pending", "skipped"]
     assert "These steps of the plan are open: 2, 3" in model.sent()
     assert plans[-1].status == "unfinished"
 
@@ -133,8 +133,20 @@ def test_in_plan_mode_nothing_runs_before_approval_and_her_edit_counts(kernel, m
     assert "circle: 1 → 1. Edit it again." in prompts[3]
     assert "The user changed the plan" in model.sent()
     assert "4. Check <b>it</b>" in model.sent()
-    assert "plan: 2 of 2 done" in ran.text
+    assert "plan: 1 of 2 done, 1 skipped" in ran.text
     assert "<b>it" not in str([o["data"].get("text/markdown") for o in ran.outputs if "data" in o])
+
+
+def test_a_step_that_nothing_was_run_for_is_not_ticked(kernel, model):
+    ticks = call("plan", steps=[{"id": n, "status": "done"} for n in "123"])
+    model.script(
+        calls(plan("Load", "Compare", "Test"), python("a = 1"), python("1 / 0")),
+        calls(ticks),
+        "All done.",
+    )
+    ran = kernel.ask("Find out why churn rose.")
+    assert statuses(kernel) == ["done", "skipped", "skipped"]
+    assert "[skipped] Compare · Nothing was run for this step." in ran.text
 
 
 def test_refreshing_a_planned_prompt_asks_for_no_plan_and_keeps_its_headings(kernel, model):
@@ -155,7 +167,7 @@ def test_a_rejected_plan_goes_back_with_her_reason_and_a_revision_is_asked_about
     ran = kernel.execute("%%agent --mode plan\nWhy?", {"cellId": "c"}, typed=["shorter", "y", "n"])
     assert "Her reason: shorter" in model.results()[0]
     assert "Keep to the one that she approved" in model.results()[2]
-    assert "plan: 1 of 1 done" in ran.text
+    assert "plan: 0 of 1 done, 1 skipped" in ran.text
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -215,7 +215,7 @@ def test_references_are_filled_in(template, expected):
 
 
 def test_each_filled_value_names_its_variable():
-    assert fill_in("{{n:.0f}}", VARIABLES).filled == [Filled("n", "1235")]
+    assert fill_in("{{n:.0f}}", VARIABLES).filled == [Filled("n", "1235", "n:.0f")]
 
 
 @pytest.mark.parametrize(

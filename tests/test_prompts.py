@@ -132,7 +132,7 @@ def test_asking_anew_replaces_the_run_but_not_edited_cells(kernel, model, edited
     prompt.source, kernel.cells[3].source = edited, "mine = 2"
     model.script(code("total = total + 10"), "New answer.")
     ran = kernel.run(prompt)
-    assert [c.source for c in kernel.cells[2:]] == ["total = total + 10", "New answer.", "mine = 2"]
+    assert [c.source for c in kernel.cells[2:]] == ["mine = 2", "total = total + 10", "New answer."]
     assert kernel.value("(total, 'old' in dir())") == "(11, False)"
     assert "Old answer." not in model.sent()
     assert "that you edited were kept" in ran.text

@@ -95,13 +95,6 @@ def test_a_number_that_the_model_only_wrote_down_stays_untraced_later(kernel, mo
     assert kernel.with_role("answer")[1].metadata.jupyter_agent["untraced"] == ["8123.5", "7654.5"]
 
 
-def test_a_refresh_that_could_not_run_a_cell_warns(kernel, model):
-    model.script(code("1 / 1"), "Fine.", "Still fine.")
-    kernel.ask("Is it?")
-    kernel.cells[0].source = "%%agent --approve all --refresh\nIs it?"
-    assert "A cell did not run again" in kernel.run(kernel.cells[0]).text
-
-
 def test_refresh_replaces_the_binding(kernel, model):
     kernel.run("n = 41")
     model.script(code("n"), "41", "59")

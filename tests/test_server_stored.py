@@ -7,6 +7,7 @@ import pytest
 from jupyter_agent import stored
 from jupyter_agent.models.choose import choose_model
 from jupyter_agent.models.providers import CUSTOM
+from jupyter_agent.secrets import remembered
 from jupyter_agent.server.choices import describe, with_choice
 from jupyter_agent.settings import load_settings
 from jupyter_agent.stored import Stored, current_store, read_store, receive, write_store
@@ -18,7 +19,7 @@ MINE = "http://127.0.0.1:1/v1"
 def _own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
     monkeypatch.setattr(stored, "_handed", Stored())
-    monkeypatch.setattr(stored, "seen_keys", frozenset())
+    remembered.clear()
 
 
 def save(provider, **more):

@@ -63,17 +63,19 @@ def test_a_fetched_secret_is_masked_after_a_timeout_too(kernel, model, tmp_path)
 
 
 def test_a_cells_programs_end_with_its_timeout_and_with_reset(kernel, model, tmp_path):
-    (tmp_path / "n").write_text("0")
+    (tmp_path / "m").write_text("0")
     model.script(
-        shell("sleep $(cat n) >/dev/null 2>&1 & echo $! > left"),
-        shell("sleep $(cat n) & echo $! > waited; wait"),
+        shell("sleep 60 >/dev/null 2>&1 & echo $! > left"),
+        shell("sleep $(cat m) & echo $! > waited; wait"),
         "Done.",
     )
     kernel.ask("Go.", FREELY)
-    (tmp_path / "n").write_text("60")
-    refreshed(kernel, model, "--approve none --timeout 1")
-    assert "Timed out" in model.results()[-1]
+    (tmp_path / "m").write_text("60")
+    assert "Timed out" in refreshed(kernel, model, "--approve none --timeout 1").text
     assert not is_alive(tmp_path / "waited")
+    assert not is_alive(tmp_path / "left")  # A Refresh that fails is taken back whole.
+    (tmp_path / "m").write_text("0")
+    refreshed(kernel, model, "--approve none")
     assert is_alive(tmp_path / "left")
     kernel.run("%agent reset")
     assert not is_alive(tmp_path / "left")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 import weakref
 
 import numpy as np
@@ -226,7 +227,7 @@ def test_the_global_generators_and_the_folder_are_restored(tmp_path, monkeypatch
         ("import numpy; x = numpy.zeros(1000)", "part = x[:2]; part += 1", "too large"),
         ("x = [0] * 1000\ndef f(): x.pop()", "f()", "too large"),
         ("import logging; x = logging.Logger('x')", "x.disabled = True", "inner state"),
-        ("import sqlite3; x = sqlite3.connect(':memory:')", "x.close()", "inner state"),
+        ("import sqlite3; x = sqlite3.connect(':memory:')", "x.close()", "being open"),
     ],
 )
 def test_what_cannot_be_restored_is_named(setup, code, reason):
@@ -242,15 +243,15 @@ def test_what_cannot_be_restored_is_named(setup, code, reason):
         "print('numeric vars', len(records)); frame['b'] = 2",
     ],
 )
-def test_ordinary_reading_is_not_taken_for_a_loss(code, monkeypatch):
-    monkeypatch.setattr("jupyter_agent.undo.snapshot.MAX_OBJECTS", 50)
+def test_ordinary_reading_is_not_taken_for_a_loss(code):
     scope = Scope(
         "import duckdb, sqlite3, pandas as pd, polars as pl\n"
         "lazy, duck = pl.LazyFrame({'a': [1]}), duckdb.connect()\n"
         "cursor = sqlite3.connect(':memory:').cursor()\n"
         "frame = pd.DataFrame({'a': range(99), 'tags': [[n] for n in range(99)]})\n"
         "groups, records = frame.groupby('a'), [{'x': n} for n in range(6000)]\n"
-        "def total(rows): return sum(row['x'] for row in rows)"
+        "def total(rows): return sum(row['x'] for row in rows)",
+        budget=100_000,
     )
     assert scope.step(code).lost == {}
 
@@ -268,6 +269,49 @@ def test_a_write_to_many_small_objects_is_undone(code):
     scope = Scope("records = [{'x': n} for n in range(6000)]\ndef wipe(): records[0].clear()")
     scope.undo(scope.run(code))
     assert scope.names["records"] == [{"x": n} for n in range(6000)]
+
+
+@pytest.fixture
+def helpers(tmp_path, monkeypatch):
+    source = """
+calls = []
+def each(rows, how):
+    calls.append(how)
+    for row in rows:
+        exec(how, {"row": row})
+"""
+    (tmp_path / "row_helpers.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    sys.modules.pop("row_helpers", None)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_restored_means_equal(helpers, seed):
+    dice = random.Random(seed)
+    size, budget = dice.choice([3, 250, 7000]), dice.choice([20_000, 600_000, 10**9])
+    scope = Scope(
+        "import pandas as pd, row_helpers\nfrom row_helpers import each\n"
+        f"def rows(): return [{{'n': n, 'tags': [n], 'inner': {{}}}} for n in range({size})]\n"
+        "a, b = rows(), dict(enumerate(rows()))\nc = pd.DataFrame({'row': rows()})\nd = a[-1]",
+        budget,
+    )
+    holders = ["a", "b.values()", "c.row", "a[::-1][:2]", "[d]"]
+    changes = ["row['n'] = 0.0", "row['tags'].append(1)", "row['inner']['k'] = 1", "row['z'] = 1"]
+    steps = [f"each({dice.choice(holders)}, {dice.choice(changes)!r})" for _ in range(3)]
+
+    def state():
+        names = scope.names
+        return {
+            name: repr(names[name].row.tolist() if name == "c" else names[name]) for name in "abcd"
+        }
+
+    before = state()
+    undone = scope.undo(scope.run(*steps))
+    differing = {name for name, text in state().items() if text != before[name]}
+    assert not differing & {*undone.restored}
+    assert not differing or (budget < 10**9 and undone.lost)
+    assert scope.names["row_helpers"].calls == [] or undone.lost
 
 
 def test_reading_what_is_past_the_budget_loses_nothing():

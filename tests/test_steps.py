@@ -35,7 +35,7 @@ def is_settled(kernel, blocking):
     """A program may have done anything, so a step that started one is kept, as a comment."""
     stays = starts_program(blocking)
     kept = [source for source in kernel.sources("step") if source.startswith("# This step")]
-    return (len(kept), kernel.value("'partial' in dir()")) == (stays, str(stays))
+    return (len(kept), kernel.value("'partial' in dir()")) == (stays, "False")
 
 
 def step(kernel, model, source):
@@ -134,22 +134,34 @@ def test_a_broken_repr_does_not_fail_the_prompt(kernel, model):
     assert kernel.ask("Go.").ok
 
 
-def test_a_long_step_that_fails_keeps_its_work_and_its_cell(kernel, model):
-    kernel.run("import jupyter_agent.tools.python as tool; tool.KEEP_AFTER_SECONDS *= -1")
-    model.script(code("dear = 1; 1 / 0"), "Done.")
+@pytest.mark.parametrize("outside", ["", "open('log.txt', 'a').close()"])
+def test_a_failed_steps_change_in_place_is_never_made_twice(kernel, model, outside):
+    kernel.run("prices = [10]")
+    model.script(code(f"prices[0] *= 2\n{outside}\n1 / 0"), code("prices[0] *= 2"), "Done.")
     kernel.ask("Go.")
-    kernel.run("tool.KEEP_AFTER_SECONDS *= -1")
-    assert kernel.with_role("step")[0].metadata.tags == ["raises-exception"]
-    assert kernel.value("dear") == "1"
+    assert kernel.value("prices") == "[20]"
+    *record, last = kernel.sources("step")
+    assert (len(record), last) == (bool(outside), "prices[0] *= 2")
+    assert all(line.startswith("#") for source in record for line in source.splitlines())
 
 
-def test_a_long_step_that_is_stopped_is_kept_as_a_comment(kernel, model, tmp_path):
-    kernel.run("import jupyter_agent.tools.python as tool; tool.KEEP_AFTER_SECONDS *= -1")
-    model.script(code(f"dear = 1\n{FOREVER}while True: pass"))
+def test_a_stopped_step_that_wrote_a_file_is_kept_as_a_comment(kernel, model, tmp_path):
+    model.script(code(f"dear = 1\nopen('out.txt', 'w').close()\n{FOREVER}while True: pass"))
     kernel.ask("Go.", when=once_begun(kernel, tmp_path))
-    kernel.run("tool.KEEP_AFTER_SECONDS *= -1")
     assert all(line.startswith("#") for line in kernel.sources("step")[0].splitlines())
-    assert kernel.value("dear") == "1"
+    assert kernel.value("'dear' in dir()") == "False"
+
+
+@pytest.mark.parametrize("choice", ["matplotlib.use('Agg')", "import styling"])
+def test_figures_still_show_after_a_step_chose_a_backend_for_files(
+    fresh_kernel, model, tmp_path, choice
+):
+    (tmp_path / "styling.py").write_text("import matplotlib\nmatplotlib.use('Agg')")
+    fresh_kernel.run("%load_ext jupyter_agent")
+    model.script(code(f"import matplotlib\n{choice}\nimport matplotlib.pyplot as plt"), "Done.")
+    fresh_kernel.ask("Go.")
+    assert "Agg" not in fresh_kernel.sources("step")[0]
+    assert "image/png" in fresh_kernel.run("plt.plot([1, 2]);").outputs[-1].data
 
 
 BLOCKING = [

@@ -104,15 +104,58 @@ def test_asking_anew_starts_from_the_old_values_and_a_failure_puts_the_run_back(
     assert kernel.value("same.fare[0].item()") == "1.0"
 
 
-@pytest.mark.parametrize("flag", ["--again", "--refresh"])
-def test_a_change_that_may_be_made_twice_is_warned_of(kernel, model, flag):
-    kernel.run(FARES)
-    model.script(code("df['fare'] *= 2\nown = [1]\nown.append(2)"), "Doubled.", "Again.")
-    kernel.ask("Double the fares.")
-    for cell in (kernel.cells[0], kernel.cells[2]):
-        kernel.run(cell)
-    kernel.cells[1].source = f"%%agent {flag}\nDouble the fares."
-    assert "This started from df as the earlier" in kernel.run(kernel.cells[1]).text
+SETTINGS = [
+    ("pd.set_option('display.max_rows', 7)", "pd.get_option('display.max_rows')"),
+    ("pd.options.display.precision = 1", "pd.get_option('display.precision')"),
+    ("plt.rcParams['font.size'] = 31", "plt.rcParams['font.size']"),
+    ("plt.style.use('ggplot')", "plt.rcParams['axes.facecolor']"),
+    ("os.environ['REGION'] = 'north'", "os.environ.get('REGION')"),
+    ("del os.environ['LEFT']", "os.environ.get('LEFT')"),
+    ("np.set_printoptions(precision=1)", "np.get_printoptions()['precision']"),
+    ("warnings.filterwarnings('error', 'never said')", "len(warnings.filters)"),
+    ("sys.path.append('nowhere')", "len(sys.path)"),
+]
+
+
+@pytest.mark.parametrize(("change", "state"), SETTINGS)
+def test_a_setting_of_the_process_is_rolled_back_and_undone(kernel, model, change, state):
+    kernel.run("import os, sys, warnings, numpy as np, pandas as pd, matplotlib.pyplot as plt")
+    before = kernel.run("os.environ['LEFT'] = '1'") and kernel.value(state)
+    model.script(code(f"{change}\n1 / 0"), "It failed.", code(change), "Done.")
+    kernel.ask("Try.")
+    assert kernel.value(state) == before
+    kernel.ask("Go.")
+    assert kernel.value(state) != before
+    kernel.run("pd.set_option('display.width', 61)")
+    assert "Restored: " in kernel.run("%agent undo").text
+    assert (kernel.value(state), kernel.value("pd.get_option('display.width')")) == (before, "61")
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("con.execute('SET threads = 1')", "con"),
+        ("con.register('fares', df)", "con"),
+        ("con.close()", "con"),
+        ("duckdb.sql('SET threads = 1')", "DuckDB's default connection"),
+        ("import gc\ngc.set_threshold(700)", "gc.set_threshold"),
+        ("pd.DataFrame.shout = len", "pd.DataFrame.shout"),
+        ("labels.name = 'day'", "labels"),
+    ],
+)
+def test_what_a_library_keeps_to_itself_is_named(kernel, model, change, named):
+    kernel.run(f"{FARES}\nimport duckdb\ncon, labels = duckdb.connect(), pd.Index([1])")
+    model.script(code(change), "Done.")
+    kernel.ask("Go.")
+    assert f"Not restored: {named} (" in kernel.run("%agent undo").text
+
+
+def test_an_undone_load_can_be_run_again(kernel, tmp_path):
+    (tmp_path / "n.csv").write_text("n\n1\n")
+    kernel.run("%agent load n.csv --into df")
+    kernel.run("%agent undo")
+    assert kernel.run(kernel.cells[0]).ok
+    assert (kernel.value("len(df)"), len(kernel.sources("step"))) == ("1", 1)
 
 
 def test_undo_frees_a_value_that_a_step_showed(kernel, model):
@@ -227,8 +270,9 @@ def test_the_cells_rebuild_the_kernel_unless_something_was_reported(
         else:
             steps = [deed() + dice.choice(["", "", "\n1 / 0"]) for _ in range(dice.randint(1, 3))]
             model.script(code(*steps), "Done.")
-            assert kernel.ask("Go.").ok
-            runs += 1
+            ran = kernel.ask("Go.")
+            assert ran.ok
+            told, runs = "Not restored" * ("Not restored" in ran.text), runs + 1
         if any(report in told for report in REPORTS):
             begin()
             runs = 0

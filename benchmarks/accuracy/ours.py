@@ -39,7 +39,7 @@ def ask(
     setup, prompts, reading = _cells(questions)
     notebook = new_notebook(cells=[setup, *prompts, *reading])
     log, began, ended, failure = folder.with_name("calls.jsonl"), {}, {}, ""
-    runner = NotebookRunner(notebook, folder, answer=len, progress=len)
+    runner = NotebookRunner(notebook, folder, answer=len, progress=len, save=lambda reached: None)
 
     async def before(cell: NotebookNode, **_: object) -> None:
         if cell.id == setup.id:  # Not as a cell, which the model would be shown.

@@ -10,8 +10,9 @@ from dataclasses import replace
 from enum import StrEnum
 
 from ..errors import AgentError, UsageError
-from ..privacy.gate import without_keys
+from ..privacy.gate import masked_event
 from ..privacy.history import visible
+from ..secrets import Masker
 from ..settings import Settings, load_settings
 from .budget import BudgetSpentError
 from .events import (
@@ -221,7 +222,7 @@ class BaseAgent(ABC):
 
     def _emit(self, event: Event) -> None:
         with self._interrupts.deferred(), self._recording:
-            event = without_keys(event, self._settings)
+            event = masked_event(event, self._masker)
             event = replace(event, run=self._run_id, number=len(self._events))
             if isinstance(event, MessageAdded):
                 message = replace(event.message, run=self._run_id, privacy=self._settings.privacy)
@@ -232,6 +233,9 @@ class BaseAgent(ABC):
             self._events.append(event)
             if self._listener:
                 self._listener(event)
+
+    def _masker(self) -> Masker:
+        return Masker.of(keys=[self._settings.api_key])
 
     def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
         self._ending = RunFinished(stop_reason=reason, answer=answer, error=error)

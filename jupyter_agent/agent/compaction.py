@@ -120,6 +120,7 @@ def _recap(turn: Sequence[Message]) -> Recap:
         privacy=turn[0].privacy,
         request_is_safe=_are_safe(asked),
         is_safe=_are_safe(turn),
+        used_tools=any(message.tool_calls for message in turn),
     )
 
 

@@ -159,6 +159,10 @@ class StepFinished(Event):
     error: str = ""
     #: What it did outside the kernel's memory, which no undo takes back.
     effects: tuple[Effect, ...] = ()
+    #: Its cell is kept only as a record, and must not run again: its variables were rolled back.
+    is_inert: bool = False
+    #: The variables that it changed in place.
+    changed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,6 +218,8 @@ class CheckedAnswer:
     text: str
     traced: tuple[Mapping[str, Any], ...]
     untraced: tuple[str, ...]
+    #: The numbers that came from a variable, and that no cell shows.
+    described: tuple[Mapping[str, Any], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,8 +20,11 @@ class Execution:
     execution_count: int | None
     #: Puts the variables back as they were, and returns the names that are gone.
     roll_back: Callable[[], list[str]]
-    #: False when it changed something that has no snapshot.
-    can_roll_back: bool = True
+    #: What it changed that has no snapshot, which a rollback leaves as it is.
+    lost: Sequence[str] = ()
+    #: The variables that it changed in place, and those that it bound anew or deleted.
+    changed: Sequence[str] = ()
+    rebound: Sequence[str] = ()
 
 
 class Executor(Protocol):

@@ -61,6 +61,8 @@ class Recap:
     #: No data value is in the request, or in any of it.
     request_is_safe: bool = False
     is_safe: bool = False
+    #: A request that called for no tool, and was no question, was probably an instruction.
+    used_tools: bool = True
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,11 @@ class Plan:
 
     @property
     def progress(self) -> str:
-        failed = len(self.having("failed"))
-        return f"{self.settled} of {len(self.steps)} done" + f", {failed} failed" * bool(failed)
+        others: tuple[Status, ...] = "skipped", "failed"
+        counts = [
+            f"{len(self.having(status))} {status}" for status in others if self.having(status)
+        ]
+        return ", ".join([f"{len(self.having('done'))} of {len(self.steps)} done", *counts])
 
     def having(self, *statuses: Status) -> list[Step]:
         return [step for step in self.steps if step.status in statuses]

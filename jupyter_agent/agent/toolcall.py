@@ -246,7 +246,7 @@ class ToolCallAgent(ReActAgent):
         room = self._rooms.setdefault(model.name, Room())
         room.state(model.context_window)
         self._asker = Asker(
-            Gate(self._adapted(model), self._settings),
+            Gate(self._adapted(model), self._settings, self._masker),
             self.memory,
             room,
             Budget(self._settings.budget),

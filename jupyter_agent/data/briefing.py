@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..agent.messages import Briefing
 from ..agent.observations import observation, shorten
 from ..notebook.metadata import Cell
 from ..phrases import counted
+from ..secrets import Masker
 from .describe import describe, holds_tables
 from .focus import Focus
 from .lookups import Lookups
-from .masking import masked, without_secrets
 from .note_news import note_news
 from .surroundings import data_files, file_news, files_in_focus, installed_libraries, library_news
 from .values import listed
@@ -71,7 +70,7 @@ class Briefer:
             self._lookups.expire()
         if only is None and (thorough or _INSTALLS.search(about.text)):
             self._installed = installed_libraries()
-        mask = partial(masked, variables=variables)
+        mask = Masker.of(variables)
         news = VariableNews(
             known, about, share, self._lookups, thorough, screen.describe if screen else describe
         )
@@ -91,7 +90,7 @@ class Briefer:
         ]
         text = "\n\n".join(part.text for part in parts if part.text)
         facts = {subject: fact for part in parts for subject, fact in part.facts.items()}
-        return Briefing(text and without_secrets(text, variables), facts, is_safe=bool(screen))
+        return Briefing(text and mask(text), facts, is_safe=bool(screen))
 
 
 def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:

@@ -2,12 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse, islice
 from typing import Any
 
-from .masking import MASK, is_secret_name
+from ..secrets import MASK, is_secret_column
 from .sampling import arrow_sample, is_sampled, positions
 from .values import FEW_VALUES, SCALARS, is_a, short
 
@@ -122,7 +122,7 @@ def _plain_arrow(array: Any) -> Any:
 
 def summary(column: Column, *, deep: bool = False) -> str:
     """A list that doesn't end in "..." is complete."""
-    if is_secret_name(str(column.name)):
+    if is_secret_column(str(column.name), _probed(column)):
         return f"{column.dtype}: {MASK}"
     try:
         facts = [_content(column, deep)] if len(column.present) else []
@@ -133,6 +133,11 @@ def summary(column: Column, *, deep: bool = False) -> str:
         if count:
             facts.append(f"{_amount(column, count)} {what}")
     return f"{column.dtype}: {'; '.join(facts) or 'empty'}"
+
+
+def _probed(column: Column) -> Iterator[Any]:
+    """Lazily, since most columns are cleared by their names."""
+    yield from column.probe() if len(column.present) else ()
 
 
 def some_values(column: Column, limit: int) -> tuple[list[str], bool]:

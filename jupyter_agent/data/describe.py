@@ -5,6 +5,7 @@ from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ..secrets import is_secret_name, secrets_in
 from .arrays import describe_array
 from .databases.catalogue import Wanted
 from .databases.connections import describe_connection, is_connection
@@ -13,7 +14,6 @@ from .estimators import describe_estimator
 from .frames import describe_frame
 from .lazy import describe_lazy
 from .lookups import Lookups
-from .masking import is_secret_name
 from .values import (
     CONTAINERS,
     FEW_VALUES,
@@ -87,16 +87,24 @@ def _frames_in(value: Any) -> dict[str, Part]:
     return column_parts(value, say)
 
 
+def _is_secret(name: str, value: Any) -> bool:
+    """Of a text that only has a secret in it, such as an address, the rest is worth showing."""
+    if type(value) is int:
+        return is_secret_name(name) and value > 999  # A PIN.
+    found = secrets_in({name: value})
+    return value.strip() in found if type(value) is str else bool(found)
+
+
 def _plain(name: str, value: Any, items: int) -> str | None:
     kind = type(value).__name__
     if is_scalar(value):
-        return kind if is_secret_name(name) else f"{kind} {short(value)}"
+        return kind if _is_secret(name, value) else f"{kind} {short(value)}"
     if type(value) is dict or is_a(value, "collections", "defaultdict", "Counter", "OrderedDict"):
         # Its values are often settings, and some of those are passwords.
         size = dict.__len__(value)
         return f"{kind} of {size:,}" + f", keys {few(dict.keys(value), size, items)}" * bool(size)
     if type(value) in CONTAINERS:
-        shown = "" if is_secret_name(name) or not value else f": {few(value, len(value), items)}"
+        shown = "" if _is_secret(name, value) or not value else f": {few(value, len(value), items)}"
         return f"{kind} of {len(value):,}{shown}"
     if type(value) is range:
         return repr(value)

@@ -4,8 +4,8 @@ import inspect
 from typing import Any
 
 from ..phrases import counted
+from ..secrets import is_secret_name
 from .description import Description
-from .masking import is_secret_name
 from .values import few, is_a, is_scalar, label, listed, short, type_name
 
 MAX_CLASSES = 12

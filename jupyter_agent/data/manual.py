@@ -5,7 +5,7 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
-from .masking import masked_by_form
+from ..secrets import masked
 from .values import listed, short
 
 DOCS_BUDGET = 5000
@@ -98,7 +98,7 @@ def _source(value: Any) -> str:
     if closed and docs.strip()[:30] in (value.__doc__ or ""):  # They were given above.
         source = before.rstrip().removesuffix("r").rstrip() + after
     if not _origin(value):
-        source = masked_by_form(source)
+        source = masked(source)
     return f"Source:\n{_start(source.rstrip(), SOURCE_BUDGET)}"
 
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from ..agent.messages import Briefing
 from ..ranking import Index
+from ..secrets import masked
 from . import notes
 from .focus import Focus
-from .masking import masked_by_form
 from .surroundings import told_under
 from .values import listed
 
@@ -68,7 +68,7 @@ def _name(subject: str) -> str:
 
 
 def _line(subject: str, text: str) -> str:
-    return f"- {subject}: {masked_by_form(text)}"
+    return f"- {subject}: {masked(text)}"
 
 
 def _ranked(current: Mapping[str, str], words: str) -> list[str]:

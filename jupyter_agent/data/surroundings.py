@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from itertools import islice
 
 from ..agent.messages import Briefing
+from ..secrets import is_secret_name
 from .focus import Focus
-from .masking import is_secret_name
 from .values import listed
 
 FILES_BUDGET = 500
@@ -46,7 +46,7 @@ def _scan(folder: str, depth: int) -> Iterator[tuple[str, str]]:
             name = entry.name
             with suppress(OSError):  # Such as a broken link.
                 if _DATA_FILE.fullmatch(name):
-                    if not (_NOT_DATA.fullmatch(name) or is_secret_name(name)):
+                    if not (_NOT_DATA.fullmatch(name) or is_secret_name(name.partition(".")[0])):
                         size = "folder" if entry.is_dir() else _size(entry.stat().st_size)
                         # A name that isn't valid text couldn't be sent.
                         yield (folder + name).encode(errors="replace").decode(), size

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
-from .masking import masked_by_form
+from ..secrets import Masker
 
 FEW_VALUES = 3
 NAMES_BUDGET = 600
@@ -76,7 +76,7 @@ class _Short(reprlib.Repr):
             return f"{float.__float__(x):.8g}"
         if type(x) is str:
             # Masked first: a password that is cut in two would no longer be recognised.
-            text = masked_by_form(x[:2000])
+            text = Masker()(x[:2000])
             return repr(text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}...")
         if type(x) is bytes:
             return repr(x[:20]) + "..." * (len(x) > 20)

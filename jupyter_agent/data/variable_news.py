@@ -1,7 +1,7 @@
 """What the model has yet to hear of the variables, down to a single column or table."""
 
 import json
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -150,9 +150,9 @@ def was_described(name: str, known: Mapping[str, str]) -> bool:
     return _VARIABLE + name in known
 
 
-def descriptions_in(known: Mapping[str, str], but: Container[str]) -> Iterator[str]:
-    """The lines that the model has been told of the variables."""
+def descriptions_in(known: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each variable that the model has been told of, with what it was told."""
     for subject, fact in known.items():
-        if subject.startswith(_VARIABLE) and fact and subject.removeprefix(_VARIABLE) not in but:
+        if subject.startswith(_VARIABLE) and fact:
             head, parts = json.loads(fact)
-            yield from (head, *parts.values())
+            yield subject.removeprefix(_VARIABLE), "\n".join([head, *parts.values()])

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -36,7 +36,9 @@ def has_figure(cell: Mapping[str, Any]) -> bool:
     return any(map(_FIGURE_TYPES.search, kinds))
 
 
-def read_cells(cells: Iterable[Mapping[str, Any]]) -> State:
+def read_cells(
+    cells: Iterable[Mapping[str, Any]], after_each: Callable[[State], None] = lambda state: None
+) -> State:
     state = State()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Such as Python's own, of an invalid escape.
@@ -51,6 +53,7 @@ def read_cells(cells: Iterable[Mapping[str, Any]]) -> State:
                         magics.guess(Reader(state), source_of(cell))
                 if state.inline or has_figure(cell):  # The inline backend closes what it shows.
                     state.figure = None
+            after_each(state)
     return state
 
 

@@ -86,7 +86,12 @@ def _grounds(cells: Sequence[Cell], graph: Graph, answer: int, run: list[int]) -
     found = {graph.position(cell_id) for cell_id in named if cell_id in graph}
     steps = [position for position in run if _role(cells[position]) == "step"]
     found.update(position for position in steps if graph.facts[position].traits.files_written)
-    if named and all(cell_id in graph for cell_id in named) and not marker.get("untraced"):
+    if (
+        named
+        and all(cell_id in graph for cell_id in named)
+        and not marker.get("untraced")
+        and not marker.get("described")
+    ):
         return found | {position for position in steps if has_figure(cells[position])}
     showing = {position for position in steps if _shows(cells[position], graph, position)}
     # The last step may be the very thing that was asked for, though it shows nothing.

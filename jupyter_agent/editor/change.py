@@ -8,8 +8,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..agent.deeds import Deed
-from ..data.masking import masked
 from ..guard.places import reading
+from ..secrets import masked
 from . import disk
 from .modules import Kernel, Loaded
 from .text import EditError, Text, lines_of
@@ -74,7 +74,7 @@ class Change(Deed):
         if reading(str(self.path)):
             return ["(It holds credentials, so its lines are not shown.)"]
         old, new = (self._lines(data) for data in (self.before, self.after))
-        lines = (printable(masked(line[: MAX_WIDTH * 10], {})) for line in _diff(old, new))
+        lines = (printable(masked(line[: MAX_WIDTH * 10])) for line in _diff(old, new))
         return [line[:MAX_WIDTH] + "…" * (len(line) > MAX_WIDTH) for line in lines]
 
     def _lines(self, data: bytes | None) -> list[str]:

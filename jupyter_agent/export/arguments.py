@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf")
+FORCE_HELP = "replace OUT even if we did not write it, or it has been changed since"
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,3 +30,4 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verify", action="store_true", help="run it in a fresh kernel, and compare the outputs"
     )
+    parser.add_argument("--force", action="store_true", help=FORCE_HELP)

@@ -9,6 +9,7 @@ from ..notebook.metadata import RAISES_TAG, Cell
 from .fresh_kernel import Rerun
 from .noise import measures_time
 from .record import Origin, files_named, name_of
+from .unordered import may_be_unordered
 
 _MAX_NAMED_FILES = 3
 _SEES_MIRROR = re.compile(
@@ -32,7 +33,7 @@ class Causes:
         errors = [output for output in reruns[cell_id].outputs if "ename" in output]
         is_old = any("ename" in output for output in cell["outputs"])
         if errors and is_old and RAISES_TAG not in cell["metadata"].get("tags", ()):
-            return [f"it had failed when it was saved: mend it, or tag it {RAISES_TAG}"]
+            return [f"it had failed when it was saved: fix it, or tag it {RAISES_TAG}"]
         if errors and (cause := self._of_error(errors[0]["ename"], errors[0]["evalue"])):
             return [cause]
         if cell["execution_count"] is None and not cell["outputs"] and not errors:
@@ -44,6 +45,12 @@ class Causes:
         if not sure and _SEES_MIRROR.search(cell["source"]):
             return ["verifying itself: the kernel sees your files as links, in a read-only mirror"]
         return sure or [*self._guesses(files, needed)]
+
+    def varies_in_order(self, cell_id: str) -> bool:
+        """Unlike a draw of the user's own, Polars' order is no result."""
+        needed = self._graph.needs([cell_id])
+        is_drawn = any(self._graph.traits(one).unseeded for one in needed)
+        return not is_drawn and may_be_unordered(self._cells[one]["source"] for one in needed)
 
     def _of_error(self, kind: str, message: str) -> str:
         if kind == "NameError" and (name := re.search(r"'(\w+)'", message)):
@@ -69,6 +76,8 @@ class Causes:
         traits = [(one, self._graph.traits(one)) for one in needed]
         for one in [one for one, own in traits if own.unseeded][:1]:
             yield f"no seed: cell {self._numbers[one]} draws random numbers without one"
+        if may_be_unordered(self._cells[one]["source"] for one in needed):
+            yield "Polars gives groups in any order: sort them, or pass maintain_order=True"
         # A cell above that only times itself is an unlikely cause.
         timing = [one for one in needed[1:] if measures_time(self._cells[one]["source"], "")]
         for one in [one for one, own in traits if own.clock and one not in timing][:1]:

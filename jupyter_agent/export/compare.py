@@ -9,6 +9,7 @@ import html
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -49,6 +50,28 @@ def difference(
         counts = f"It showed {len(saved_rich)} outputs, and now shows {len(fresh_rich)}."
         found.append(_diff(old, new) or counts)
     return "\n".join(filter(None, found))
+
+
+def script_difference(
+    saved: list[Output], fresh: list[Output], source: str, *, timed: bool, mirror: str
+) -> str:
+    """A script prints its values in another layout, so their words and numbers are compared."""
+
+    def lines(text: str) -> list[str]:
+        return without_noise(text.replace(mirror, ""), source, timed=timed)
+
+    printed, rich = _sorted(saved)
+    values = [text_in(one) for one in rich if _name(one) != "<a figure>"]
+    # IPython and Python have their own names for an object that has no text.
+    wanted = lines("\n".join([printed, *(text for text in values if not text.startswith("<"))]))
+    now = lines(_sorted(fresh)[0])
+    missing = _tokens(wanted) - _tokens(now)
+    return _diff(wanted, now) if missing or not rich else ""
+
+
+def _tokens(lines: list[str]) -> Counter[str]:
+    tokens = re.findall(r"-?\d+\.\d+(?:e[-+]?\d+)?|-?\w+", " ".join(lines))
+    return Counter(f"{float(token):.10g}" if "." in token else token for token in tokens)
 
 
 def _sorted(outputs: list[Output]) -> tuple[str, list[Output]]:

@@ -3,19 +3,27 @@
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nbformat import NotebookNode, from_dict
 
 from ..dataflow.graph import Graph
 from ..dataflow.prune import prune as pruned_cells
 from ..errors import AgentError, UsageError
-from ..notebook.files import check_writable, parse_notebook, read_notebook, write_whole
+from ..notebook.files import (
+    check_replaceable,
+    check_writable,
+    parse_notebook,
+    read_notebook,
+    write_whole,
+)
 from ..notebook.metadata import KEY, Cell
+from ..secrets import Masker
+from ..written import checksum, note_written
 from . import record as records
 from .arguments import SUFFIXES
 from .formats import Rendering, language_of, render
@@ -23,10 +31,12 @@ from .pdf import check_printer
 from .plain import Plain, finished, make_plain
 from .report import ExportReport
 from .sandbox import versions
-from .secrets import secret_warnings
+from .secrets import check_code, hide_secrets, masker_for
 
 if TYPE_CHECKING:
     from .verifying import Verification
+
+WRITER = "export"
 
 Confirm = Callable[[str], bool]
 Progress = Callable[[str], None]
@@ -40,19 +50,27 @@ def export_notebook(
     prune: bool = False,
     keep: Sequence[str] = (),
     verify: bool = False,
+    force: bool = False,
     confirm: Confirm | None = None,
+    confirm_replacing: Confirm | None = None,
     progress: Progress = lambda text: None,
+    variables: Mapping[str, Any] | None = None,
 ) -> ExportReport:
     """Write `source` to `output`, in the format that its ending names.
 
     `folder` is where the notebook's code runs. `keep` implies `prune`. `confirm` is asked before a
     risky effect is repeated; without it, the cell isn't run. Both callbacks are called on this
     thread, and what they raise ends the export with nothing written. A failed verification is
-    written, and says so.
+    written, and says so. `variables` are those of the notebook's kernel, for their secrets.
     """
     _check_output(source, output)
-    export = Export(source, folder, output, confirm, progress)
+    export = Export(source, folder, output, confirm, progress, variables)
+    if not force:
+        check_replaceable(output, WRITER, confirm_replacing)
+    before = checksum(output)
     rendering, report = export.make(prune=prune, keep=keep, verify=verify)
+    if checksum(output) != before and not force:
+        check_replaceable(output, WRITER, confirm_replacing)
     for name, image in rendering.images.items():  # First, so that the document never lacks one.
         try:
             (output.parent / name).parent.mkdir(exist_ok=True)
@@ -60,6 +78,7 @@ def export_notebook(
             raise AgentError(f"{error.filename} can't be made: {error.strerror}.") from None
         write_whole(image, output.parent / name)
     write_whole(rendering.content, output)
+    note_written(output, WRITER)
     return report
 
 
@@ -93,6 +112,7 @@ class Export:
         output: Path,
         confirm: Confirm | None = None,
         progress: Progress = lambda text: None,
+        variables: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(source, Path):
             self._notebook, saved_at = (
@@ -107,6 +127,9 @@ class Export:
         self._origin = records.Origin(folder.resolve(), earlier, saved_at)
         self._plain: Plain = make_plain(self._notebook)
         self._warnings: list[str] = []
+        self._mask = Masker.of(variables)
+        if language_of(self._notebook) == "python" and output.exists():
+            self._check_output_is_no_input()
 
     def make(
         self, *, prune: bool = False, keep: Sequence[str] = (), verify: bool = False
@@ -117,15 +140,21 @@ class Export:
             raise UsageError(
                 f"This notebook is in {language}. Pruning, verifying and .py are for Python alone."
             )
-        if language == "python" and self._output.exists():
-            self._check_output_is_no_input()
         cells = self._pruned(keep) if prune or keep else plain.cells
-        if verify and suffix == ".py":  # A refusal should come before the long part.
-            render(from_dict({"cells": cells, "metadata": {}}), plain.numbers, self._output, folder)
+        check_code(cells, plain.numbers, self._mask)
+        self._mask = masker_for(plain.cells, self._mask)
         began = time.time()
         choice = self._verified(cells) if verify else _Choice(cells)
         if choice.verification:
             self._note_files_changed(choice.verification, began)
+            self._mask = choice.verification.mask
+        if choice.fell_back:
+            check_code(choice.cells, plain.numbers, Masker())
+        hidden = [
+            warning
+            for cell in choice.cells
+            for warning in hide_secrets(cell, plain.numbers[cell["id"]], self._mask)
+        ]
         notebook, verification = self._assemble(choice), choice.verification
         if verification and suffix == ".html":
             for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
@@ -134,9 +163,7 @@ class Export:
         kept, warnings = {cell["id"] for cell in choice.cells}, self._warnings
         for cell in choice.cells:
             warnings += plain.warnings.get(cell["id"], ())
-            warnings += secret_warnings(
-                cell, plain.numbers[cell["id"]], with_outputs=suffix != ".py"
-            )
+        warnings += hidden if suffix != ".py" else []
         return rendering, ExportReport(
             output=str(self._output),
             ok=not verification or verification.is_proof,
@@ -194,7 +221,16 @@ class Export:
             )
             name = ""
         risks = Risks(whole, self._confirm)
-        verifier = Verifier(name, self._origin, self._plain.numbers, risks, self._progress)
+        verifier = Verifier(
+            name,
+            self._origin,
+            self._plain.numbers,
+            risks,
+            self._progress,
+            self._mask,
+            as_script=self._output.suffix.lower() == ".py",
+            all_ids=frozenset(cell["id"] for cell in whole),
+        )
         first = verifier.verify(cells, _modules(Graph(cells)))
         has_changed = any(verdict.status in ("different", "failed") for verdict in first.verdicts)
         if has_changed and sum("outputs" in cell for cell in whole) > sum(
@@ -213,6 +249,7 @@ class Export:
         notebook.cells = from_dict([*cells, records.closing_cell(record, cells, verdicts)])
         for name in ("widgets", "signature", "papermill"):
             notebook.metadata.pop(name, None)
+        notebook.metadata = from_dict(self._mask.within(notebook.metadata))
         notebook.metadata[KEY] = from_dict({"export": record})
         return notebook
 

@@ -30,6 +30,8 @@ from ..errors import AgentError
 from .outputs import Output
 
 _SANDBOX = "_verifying_sandbox"
+_PACKAGE = "_verifying_package"
+_INSIDE = f"__import__('importlib').import_module('{_PACKAGE}.export.inside')"
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
 _NEWS_SECONDS = 10
@@ -78,6 +80,19 @@ class FreshKernel:
         )
         values = f"{str(self._scratch)!r}, {str(folder.resolve())!r}, {self._question_mark!r}"
         self._call(f"start(get_ipython(), {values})")
+        self._call(f"load_package({_PACKAGE!r}, {str(Path(__file__).parents[1])!r})")
+        self.ask("start")
+
+    def ask(self, function: str, *arguments: object) -> Any:
+        """Calls a function of `inside.py`. None if that fails, as it may in another environment."""
+        with suppress(AgentError):
+            call = f"{_INSIDE}.{function}(*{arguments!r})"
+            return json.loads(self._evaluate(f"__import__('json').dumps({call})"))
+        return None
+
+    def as_script(self, code: str, path: str) -> str:
+        """The cell that runs this part of a script."""
+        return f"{_INSIDE}.run_part_of_script({code!r}, {path!r})"
 
     def run(
         self,

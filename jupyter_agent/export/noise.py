@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ ABSOLUTE_NOISE = 1e-14
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _DURATION = rf"{_NUMBER} ?(?:[nµμum]?s|secs?|(?:milli|micro)?seconds?|mins?|minutes?)\b"
 _FLOAT = re.compile(r"((?<![\w.])-?\d+(?:\.\d*(?:[eE][-+]?\d+)?|[eE][-+]?\d+)(?![\w.]))")
+_FIT_TIME = r"\b(?:mean_|std_)?(?:fit|score)_time"
 _ALWAYS = [
     (re.compile(pattern, re.MULTILINE), mask)
     for pattern, mask in (
@@ -30,6 +32,8 @@ _ALWAYS = [
             "",
         ),
         (rf"(total time=|elapsed:) *{_DURATION}", "<time>"),  # scikit-learn
+        (rf"({_FIT_TIME}['\"]: (?:\w+\.\w+\(|array\(\[)?)[\d\s.,e+-]+(?=[\]),}}])", r"\1<time>"),
+        (rf"^({_FIT_TIME}:?)( +[\d.e+-]+)+ *$", r"\1 <time>"),
     )
 ]
 # Its order differs from one process to the next.
@@ -54,6 +58,7 @@ def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
     if source.lstrip().startswith("%%writefile"):
         text = re.sub(r"\AOverwriting ", "Writing ", text)
     lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+    lines = list(_without_fit_times(lines)) if "_time" in text else lines
     if not timed:
         return lines
     is_bare, (of_data, of_timings) = bool(_PRINTS_BARE.search(source)), _labels(source)
@@ -63,6 +68,19 @@ def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
         else _without_timings(line, is_bare)
         for line in lines
     ]
+
+
+def _without_fit_times(lines: list[str]) -> Iterator[str]:
+    """In a frame of scikit-learn's results. Its rows have an index, and its header has none."""
+    columns: list[int] = []
+    for line in lines:
+        words = line.split(" ")
+        if not any(re.fullmatch(_NUMBER, word) for word in words) and "<time>" not in line:
+            columns = [at + 1 for at, word in enumerate(words) if re.fullmatch(_FIT_TIME, word)]
+        timings = (at for at in columns if at < len(words) and re.fullmatch(_NUMBER, words[at]))
+        for at in timings:
+            words[at] = "<time>"
+        yield " ".join(words)
 
 
 def _in_order(found: re.Match[str]) -> str:

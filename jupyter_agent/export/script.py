@@ -17,6 +17,13 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
 def to_script(cells: list[Cell], numbers: dict[str, int]) -> str:
+    script = "\n\n".join(script_parts(cells, numbers).values()) + "\n"
+    # Python would take a heading such as "Encoding: one-hot" for the name of the file's own.
+    return "# coding: utf-8\n" * bool(re.match(r".*\n?.*coding[:=]", script)) + script
+
+
+def script_parts(cells: list[Cell], numbers: dict[str, int]) -> dict[str, str]:
+    """By cell id. The opening, if there is one, comes first under an empty id."""
     parts, refused = [], []
     for cell in cells:
         source, tags = cell["source"], cell["metadata"].get("tags", ())
@@ -40,9 +47,8 @@ def to_script(cells: list[Cell], numbers: dict[str, int]) -> str:
     # These must come before any other statement.
     futures = dict.fromkeys(re.findall(r"(?m)^# (from __future__ import .*)  # Moved up\.$", body))
     opening = "\n\n\n".join([*futures, *helpers])
-    script = (f"# %%\n{opening}\n\n\n" if opening else "") + body + "\n"
-    # Python would take a heading such as "Encoding: one-hot" for the name of the file's own.
-    return "# coding: utf-8\n" * bool(re.match(r".*\n?.*coding[:=]", script)) + script
+    by_id = dict(zip((cell["id"] for cell in cells), parts, strict=True))
+    return ({"": f"# %%\n{opening}\n"} if opening else {}) | by_id
 
 
 def _comment(text: str) -> str:

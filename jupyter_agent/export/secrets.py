@@ -1,55 +1,65 @@
-"""Finding keys and passwords before a notebook is handed on."""
+"""Keeping secrets out of an export."""
 
 import re
 from collections.abc import Iterator
 
-from ..data.masking import masked
+from nbformat import from_dict
+
+from ..errors import AgentError
+from ..notebook.masking import masked_outputs, readable_texts
 from ..notebook.metadata import Cell
-from .outputs import IMAGE_SUFFIXES, spec_in
+from ..secrets import MASK, Masker, find_secrets
 
-# Keys that give themselves away, whatever they are called.
-_KNOWN_SHAPES = re.compile(
-    r"\b(sk-(?=[\w-]*(\d|[A-Za-z]{16}))[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
-    r"|hf_[A-Za-z0-9]{30,}|gsk_\w{30,}|xox[abprs]-[\w-]{10,}|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}"
-    r"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.|Bearer [\w.~+/-]{20,})|-----BEGIN [A-Z ]*PRIVATE KEY-----"
-)
-_NOT_WRITTEN_OUT = re.compile(
-    r"data:[\w/+.-]+;base64,[\w+/=]+"  # A picture.
-    r"|(?s:<script\b[^>]*>.{100000,}?</script>)"  # A library.
-    r"|:(\{\w+\}|\*+|\$\{?\w+\}?)@"  # A place for a password, in a URL.
-)
-# In code, `password=password` and `token = settings.token` only name a secret.
-_NAMED_IN_CODE = re.compile(r"(?m)(?<=[\w\]])( ?= ?)[A-Za-z_][A-Za-z_.]*(?=[,)]|$)")
+FALSE_ALARM_TAG = "not-a-secret"
+_FALSE_ALARM = re.compile(r"(?i)#.*(not a secret|pragma: allowlist secret)")
 
 
-def secret_warnings(cell: Cell, number: int, *, with_outputs: bool) -> Iterator[str]:
-    """They never quote the secret."""
-    source = cell["source"]
-    if cell["cell_type"] == "code":
-        lines = source.split("\n")
-        source = "\n".join(
-            line if line.lstrip().startswith(("%", "!", "#")) else _NAMED_IN_CODE.sub("", line)
-            for line in lines
+def check_code(cells: list[Cell], numbers: dict[str, int], mask: Masker) -> None:
+    """Masking a secret in code would break that code, so it stops the export."""
+    places = [
+        f"cell {numbers[cell['id']]} ({cell['id']}), line {line}"
+        for cell in cells
+        if cell["cell_type"] == "code"
+        for line in dict.fromkeys(
+            line for line, _, is_marked in _in_code(cell, mask) if not is_marked
         )
-    places = {"source": [source], "output": _output_texts(cell) if with_outputs else []}
-    for place, texts in places.items():
-        if any(map(has_secret, texts)):
-            yield (
-                f"Cell {number} ({cell['id']}) seems to have a secret, such as a key or a "
-                f"password, in its {place}. Remove it before you share the export."
-            )
+    ]
+    if places:
+        raise AgentError(
+            f"Nothing was exported, because the code seems to hold a key or a password: "
+            f"{'; '.join(places)}. Read it from an environment variable instead. If it is no "
+            f"secret, end that line with `# not a secret`, or tag the cell {FALSE_ALARM_TAG}."
+        )
 
 
-def _output_texts(cell: Cell) -> list[str]:
-    texts = []
-    for output in cell.get("outputs", ()):
-        texts += [output.get("text", ""), output.get("evalue", ""), *output.get("traceback", ())]
-        data = output.get("data", {})
-        texts += [str(value) for mime, value in data.items() if mime not in IMAGE_SUFFIXES]
-        texts.append(str(spec_in(output) or ""))
-    return texts
+def masker_for(cells: list[Cell], mask: Masker) -> Masker:
+    """It also knows what any of these cells gives away, but for the false alarms."""
+    outputs = (output for cell in cells for output in cell.get("outputs", ()))
+    mask = mask.learning_from(text for output in outputs for text in readable_texts(output))
+    in_code = [one for cell in cells if "outputs" in cell for one in _in_code(cell, mask)]
+    mask = mask.knowing(secret for _, secret, _ in in_code)
+    return Masker(mask.known - {secret for _, secret, is_marked in in_code if is_marked})
 
 
-def has_secret(text: str) -> bool:
-    text = _NOT_WRITTEN_OUT.sub(" ", text)
-    return bool(_KNOWN_SHAPES.search(text)) or masked(text, {}) != text
+def hide_secrets(cell: Cell, number: int, mask: Masker) -> Iterator[str]:
+    """Masks the cell's outputs or its prose, and says so."""
+    if FALSE_ALARM_TAG in cell["metadata"].get("tags", ()):
+        return
+    part = "outputs" if cell["cell_type"] == "code" else "source"
+    safe = masked_outputs(cell[part], mask) if part == "outputs" else mask(cell[part])
+    if safe != cell[part]:
+        cell[part] = from_dict(safe)
+        yield f"Cell {number} ({cell['id']}) showed a key or a password, which is {MASK} here."
+
+
+def _in_code(cell: Cell, mask: Masker) -> Iterator[tuple[int, str, bool]]:
+    """Each secret with its line, and whether the user has marked it as a false alarm."""
+    source: str = cell["source"]
+    is_python = not re.match(r"\s*%%(?!time|capture|prun)", source)
+    # A known password may be an ordinary word, which code has for other reasons.
+    known = [span for span in mask.find_known(source) if not source[slice(*span)].isalpha()]
+    for start, end in sorted([*find_secrets(source, is_python=is_python), *known]):
+        is_marked = FALSE_ALARM_TAG in cell["metadata"].get("tags", ()) or bool(
+            _FALSE_ALARM.search(source[end:].partition("\n")[0])
+        )
+        yield source.count("\n", 0, start) + 1, source[start:end], is_marked

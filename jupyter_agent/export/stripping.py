@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..notebook.cells import commented
 
@@ -68,16 +69,31 @@ class Stripper:
                 for decorator in getattr(node, "decorator_list", ()):
                     if self._uses_ours(decorator):
                         yield decorator, ""
-                for inner in _inner_blocks(node):
-                    yield from self._edits(inner, lines)
+                with self._scope_of(node):
+                    for inner in _inner_blocks(node):
+                        yield from self._edits(inner, lines)
             else:
                 needs_pass = node is block[-1] and not has_code
                 yield node, f"{text}\npass".strip() if needs_pass else text
+
+    @contextmanager
+    def _scope_of(self, node: ast.stmt) -> Iterator[None]:
+        """In a function, a name that it binds is another variable than the global one."""
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield
+            return
+        self._names.pop(node.name, None)
+        outer, shared = self._names, _declared_global(node)
+        own = set() if isinstance(node, ast.ClassDef) else _bound_in(node) - shared
+        self._names = {name: ours for name, ours in outer.items() if name not in own}
+        yield
+        self._names = outer | {name: self._names[name] for name in shared & self._names.keys()}
 
     def _replacement(self, node: ast.stmt, lines: list[str]) -> str | None:
         if isinstance(node, ast.Pass):
             return "" if _OUR_MAGIC.match(lines[node.lineno - 1]) else None
         if isinstance(node, ast.Import | ast.ImportFrom):
+            self._forget({alias.asname or alias.name.partition(".")[0] for alias in node.names})
             return self._import(node)
         if isinstance(node, ast.Expr | ast.Assign) and _OUR_CALL.match(ast.unparse(node)):
             return ""
@@ -90,7 +106,7 @@ class Stripper:
         ]
         made = {name.id for part in parts for name in _names(part, ast.Store)}
         if not any(map(self._uses_ours, parts)):
-            self._names = {name: ours for name, ours in self._names.items() if name not in made}
+            self._forget(made)
             return None
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
             called = ast.unparse(node.value.func)
@@ -99,6 +115,9 @@ class Stripper:
         self.lost_code = True
         self._names |= dict.fromkeys(made | {getattr(node, "name", "")} - {""}, "")
         return commented(f"{_WHY}\n{ast.unparse(node)}")
+
+    def _forget(self, names: set[str]) -> None:
+        self._names = {name: ours for name, ours in self._names.items() if name not in names}
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> str | None:
         if isinstance(node, ast.ImportFrom):
@@ -122,7 +141,35 @@ class Stripper:
 
 
 def _names(node: ast.AST, use: type[ast.expr_context]) -> Iterator[ast.Name]:
-    return (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, use))
+    """Less those that belong to a lambda or a comprehension inside."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, use):
+        yield node
+    own: set[str] = set()
+    if isinstance(node, ast.Lambda):
+        own = _bound_in(node)
+    for loop in getattr(node, "generators", ()):
+        own |= {name.id for name in _names(loop.target, ast.Store)}
+    for child in ast.iter_child_nodes(node):
+        yield from (name for name in _names(child, use) if name.id not in own)
+
+
+def _bound_in(scope: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set[str]:
+    bound = {one.arg for one in ast.walk(scope.args) if isinstance(one, ast.arg)}
+    waiting: list[ast.AST] = [] if isinstance(scope, ast.Lambda) else [*scope.body]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            bound.add(node.name)
+        elif isinstance(node, ast.expr):
+            bound |= {name.id for name in _names(node, ast.Store)}
+        else:
+            bound |= {node.name} if isinstance(node, ast.ExceptHandler) and node.name else set()
+            waiting += ast.iter_child_nodes(node)
+    return bound
+
+
+def _declared_global(scope: ast.AST) -> set[str]:
+    return {name for node in ast.walk(scope) if isinstance(node, ast.Global) for name in node.names}
 
 
 def _inner_blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:

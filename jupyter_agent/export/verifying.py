@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..notebook.metadata import RAISES_TAG, SKIP_TAG, Cell
+from ..notebook.masking import masked_outputs
+from ..notebook.metadata import RAISES_TAG, SKIP_TAG, Cell, own_marker
+from ..secrets import Masker
+from .answers import faults_of
 from .causes import Causes
-from .compare import difference
+from .compare import difference, script_difference
 from .fresh_kernel import FreshKernel, KernelDiedError, Rerun, fresh_kernel
 from .noise import measures_time
 from .outputs import Output, is_our_picture, spec_in, text_in
 from .record import Origin
 from .report import Verdict
 from .risks import Risks
+from .script import script_parts
+from .unordered import in_saved_order
 
+_ANSWER_IS_OLD = "the answer was written for other outputs or data: refresh it"
 _DIED = {
     "output_type": "error",
     "ename": "DeadKernel",
@@ -32,6 +38,10 @@ class Verification:
     versions: dict[str, Any] = field(default_factory=dict)
     #: A file that it read was changed meanwhile.
     was_disturbed: bool = False
+    #: It also knows the secrets that the fresh kernel's variables held.
+    mask: Masker = field(default_factory=Masker)
+    #: By the id of an answer: what the fresh run doesn't bear out.
+    faults: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def is_proof(self) -> bool:
@@ -74,23 +84,29 @@ class Verifier:
     numbers: dict[str, int]
     risks: Risks
     progress: Callable[[str], None]
+    mask: Masker
+    #: What runs is the script that is made of the cells.
+    as_script: bool
+    #: Those of the notebook before it was pruned.
+    all_ids: frozenset[str]
 
     def verify(self, cells: list[Cell], modules: list[str]) -> Verification:
-        code = [cell for cell in cells if _runs(cell)]
-        result = Verification()
+        result, causes = Verification(mask=self.mask), Causes(cells, self.numbers, self.origin)
+        script = script_parts(cells, self.numbers) if self.as_script else {}
         self.progress("Starting a fresh kernel")
         with fresh_kernel(self.kernel_name, self.origin.folder) as kernel:
             with suppress(KernelDiedError):
-                for count, cell in enumerate(code, 1):
-                    # It stands if the kernel dies.
-                    result.reruns[cell["id"]] = Rerun([_DIED])
-                    result.reruns[cell["id"]] = self._run(kernel, cell, f"{count} of {len(code)}")
+                self._run_all(kernel, cells, script, causes, result)
                 result.versions = kernel.versions(modules)
             mirror = kernel.mirror
-        causes, above = Causes(cells, self.numbers, self.origin), ""
-        broken: dict[str, str] = {}
-        for cell in code:
-            verdict = self._judge(cell, result.reruns.get(cell["id"]), above, mirror)
+        above, broken = "", dict[str, str]()
+        for cell in cells:
+            if faults := result.faults.get(cell["id"]):
+                which, advice = (cell["id"], self.numbers[cell["id"]]), [_ANSWER_IS_OLD]
+                result.verdicts.append(Verdict(*which, "different", "\n".join(faults), advice))
+            if not _runs(cell):
+                continue
+            verdict = self._judge(cell, result, above, mirror)
             if verdict.status in ("different", "failed"):
                 verdict.causes.extend(causes.of(cell["id"], result.reruns, broken))
             if verdict.status in ("failed", "not run"):
@@ -99,7 +115,32 @@ class Verifier:
             above += "".join(f"{line}\n" for line in cell["source"].split("\n") if "()" in line)
         return result
 
-    def _run(self, kernel: FreshKernel, cell: Cell, place: str) -> Rerun:
+    def _run_all(
+        self,
+        kernel: FreshKernel,
+        cells: list[Cell],
+        script: dict[str, str],
+        causes: Causes,
+        result: Verification,
+    ) -> None:
+        total, opening = sum(map(_runs, cells)), script.get("", "")
+        for cell in cells:
+            if _runs(cell):
+                code = cell["source"]
+                if script:
+                    code, opening = (
+                        kernel.as_script(f"{opening}\n{script[cell['id']]}", "script.py"),
+                        "",
+                    )
+                result.reruns[cell["id"]] = Rerun([_DIED])  # It stands if the kernel dies.
+                rerun = self._run(kernel, cell, code, f"{len(result.reruns)} of {total}")
+                self._settle_what_varies(kernel, cell, rerun, causes)
+                result.reruns[cell["id"]] = rerun
+                result.mask = result.mask.knowing(kernel.ask("secrets") or ())
+            elif own_marker(cell).get("role") == "answer":
+                result.faults[cell["id"]] = self._check_answer(kernel, cell, cells)
+
+    def _run(self, kernel: FreshKernel, cell: Cell, code: str, place: str) -> Rerun:
         number = self.numbers[cell["id"]]
         self.progress(f"Running cell {number} ({place})")
         approved: list[str] = []
@@ -108,26 +149,59 @@ class Verifier:
                 return Rerun(refused=effect)
             approved += ["process", "network"] if effect.kind == "install" else [effect.kind]
         return kernel.run(
-            cell["source"],
+            code,
             approved,
             allow=lambda effect: self.risks.allow(effect, number),
             still_running=lambda time: self.progress(f"Cell {number} has run for {time:.0f} s"),
         )
 
-    def _judge(self, cell: Cell, rerun: Rerun | None, above: str, mirror: str) -> Verdict:
-        which = cell["id"], self.numbers[cell["id"]]
+    def _settle_what_varies(
+        self, kernel: FreshKernel, cell: Cell, rerun: Rerun, causes: Causes
+    ) -> None:
+        """Where only what a library varies by itself differs, the saved output stands in."""
+        if "polars" in kernel.loaded and causes.varies_in_order(cell["id"]):
+            whole = kernel.ask("polars_rows") or []
+            rerun.outputs[:] = in_saved_order(cell["outputs"], rerun.outputs, whole)
+        if "seaborn" in kernel.loaded:
+            pairs = zip(_figures(cell["outputs"]), _figures(rerun.outputs), strict=False)
+            for number, (saved, fresh) in enumerate(pairs):
+                png = saved["image/png"]
+                if png != fresh["image/png"] and kernel.ask(
+                    "differs_only_in_error_bars", number, png
+                ):
+                    fresh["image/png"] = png
+
+    def _check_answer(self, kernel: FreshKernel, answer: Cell, cells: list[Cell]) -> list[str]:
+        """By the saved outputs, since a cell whose fresh ones differ fails by itself."""
+
+        def look_up(variable: str, reference: str) -> str:
+            return kernel.ask("as_the_model_saw", variable, reference) or ""
+
+        outputs = {cell["id"]: cell["outputs"] for cell in cells if _runs(cell)}
+        return faults_of(answer, outputs, self.all_ids, look_up)
+
+    def _judge(self, cell: Cell, result: Verification, above: str, mirror: str) -> Verdict:
+        which, rerun = (cell["id"], self.numbers[cell["id"]]), result.reruns.get(cell["id"])
         if rerun is None:
             return Verdict(*which, "not run", "The kernel had died.")
         if rerun.refused:
             return Verdict(*which, "not run", self.risks.why_not(rerun.refused))
-        errors = [output for output in rerun.outputs if output["output_type"] == "error"]
+        saved, fresh = (
+            masked_outputs(one, result.mask) for one in (cell["outputs"], rerun.outputs)
+        )
+        errors = [output for output in fresh if output["output_type"] == "error"]
         if errors and (errors == [_DIED] or RAISES_TAG not in cell["metadata"].get("tags", ())):
             return Verdict(*which, "failed", text_in(errors[0]).replace(mirror, "")[:500])
         timed = measures_time(cell["source"], above)
-        diff = difference(
-            cell["outputs"], rerun.outputs, cell["source"], timed=timed, mirror=mirror
-        )
+        compare = script_difference if self.as_script else difference
+        diff = compare(saved, fresh, cell["source"], timed=timed, mirror=mirror)
         return Verdict(*which, "different" if diff else "same", diff)
+
+
+def _figures(outputs: list[Output]) -> list[dict[str, Any]]:
+    """The data of those that matplotlib drew."""
+    drawn = (output["data"] for output in outputs if text_in(output).startswith("<Figure"))
+    return [data for data in drawn if "image/png" in data]
 
 
 def _runs(cell: Cell) -> bool:

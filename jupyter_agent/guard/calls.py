@@ -25,6 +25,11 @@ _WRITER = re.compile(
 _UNAUDITED_WRITER = re.compile(
     r"to_(parquet|hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*"
 )
+# `compiled.py` hears these as they happen.
+_WRAPPED = re.compile(
+    r"to_parquet|(write|sink)_(csv|parquet|ipc|ipc_stream|json|ndjson|avro|delta)"
+    r"|write_(table|feather|dataset|to_dataset)|ParquetWriter"
+)
 _UNAUDITED_PACKAGES = {"duckdb", "polars", "pyarrow", "pyspark", "h5py", "xarray", "geopandas"}
 #: Where the path is among the arguments.
 _WRITING_FUNCTIONS = {
@@ -137,6 +142,7 @@ def _tables(call: Call, found: Findings) -> None:
         position = 0
         audited &= not _UNAUDITED_WRITER.fullmatch(name)
     if position is not None and call.has(position, *_PATH_OPTIONS):
+        audited |= bool(_WRAPPED.fullmatch(name)) and package not in ("dask", "pyspark")
         path = call.get(position, *_PATH_OPTIONS)
         if name in ("to_json", "to_html") and not isinstance(path, str):
             return  # In many libraries these take options and return text.
@@ -190,7 +196,10 @@ def _statements(call: Call, found: Findings) -> None:
             connection = call.options.get("connection") or _default_duckdb()
         elif call.name == "query" and call.package != "duckdb":
             return  # A frame's query, in which `update > 0` is about a column.
-        found.run_sql(text(call.get(0, *_SQL_OPTIONS)), connection)
+        script = text(call.get(0, *_SQL_OPTIONS))
+        if call.package in _SERVERS and script.lstrip().startswith(HOLE):
+            found.add(Effect("sql"), audited=False)  # Nothing hears these drivers as they send it.
+        found.run_sql(script, connection)
 
 
 def _relations(call: Call, found: Findings) -> None:

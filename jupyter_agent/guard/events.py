@@ -9,6 +9,9 @@ from ..agent.effects import Effect
 from .places import Places, entry, reading
 from .targets import connecting, running
 
+#: Our own event, for a library that is about to write a whole file from compiled code.
+WRITE = "jupyter_agent.write"
+
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 
 
@@ -30,7 +33,7 @@ def _open(places: Places, path: Any, mode: Any, flags: int) -> list[Effect]:
             return []
     elif not flags & os.O_CREAT:
         return []
-    return places.writing(os.path.realpath(name))
+    return places.writing(os.path.realpath(name), replaces=bool(flags & os.O_TRUNC))
 
 
 def _unmade(places: Places, effects: list[Effect]) -> list[Effect]:
@@ -85,6 +88,7 @@ def _resolve(places: Places, host: Any, port: Any, *rest: Any) -> list[Effect]:
 
 EVENTS: dict[str, Callable[..., list[Effect]]] = {
     "open": _open,
+    WRITE: lambda places, path: places.writing(os.path.realpath(path)),
     "os.remove": _remove,
     "os.rmdir": _remove,
     "shutil.rmtree": _remove,

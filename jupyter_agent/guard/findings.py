@@ -138,7 +138,7 @@ class Findings:
             for source in sql.sources(tokens):
                 self.read(source, audited=False)
             if destination := sql.copied_to(tokens):
-                self.write(destination, audited=False)
+                self.write(destination, audited=tokens[0] != "vacuum")
             elif tokens[0] == "install" or tokens[:2] == ["force", "install"]:
                 self.add(Effect("install", text), audited=False)
             elif tokens[0] == "attach":

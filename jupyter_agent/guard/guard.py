@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..agent.effects import Effect
-from . import drivers
+from . import compiled, drivers, workers
 from .findings import Findings
 from .hook import Listener
 from .places import Places
@@ -18,7 +18,7 @@ class Guard:
         self.begin_run()
 
     def begin_run(self) -> None:
-        """Fixes the working folder. What earlier runs made is the user's from now on."""
+        """Fixes the working folder. What earlier runs made may only be written anew, unasked."""
         self._made: set[str] = set()
         self._places = Places(self._made)
         self._scanned: dict[str, Findings] = {}
@@ -46,7 +46,12 @@ class Guard:
         found = self._scanned.pop(code, None) or scan(code, namespace, self._places)
         watch = Watch(found, self._made, permit, allowed)
         try:
-            with Listener(watch.hear).active(), drivers.listening(code, found.unread):
+            with (
+                workers.following(watch, self._places),
+                Listener(watch.hear).active(),
+                drivers.listening(code, found.unread),
+                compiled.listening(),
+            ):
                 yield watch
         finally:
             watch.finish()

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Container, Iterator
 
 from ..agent.effects import Effect
+from ..written import checksum
 
 _CREDENTIALS = re.compile(
     r"""/(
@@ -33,6 +34,20 @@ _CACHES = ("~/.cache", "~/Library/Caches", "~/scikit_learn_data", "~/seaborn-dat
 _CACHES_NAMED_BY = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "HF_HOME", "TORCH_HOME")
 
 
+#: The checksum of each file that a step of this kernel made, as that step left it.
+_written: dict[str, str] = {}
+
+
+def note_ours(path: str) -> None:
+    if os.path.isfile(path):
+        _written[path] = checksum(path)
+
+
+def is_ours(path: str) -> bool:
+    """Whether a step made this file, and nobody has changed it since."""
+    return path in _written and _written[path] == checksum(path)
+
+
 class Places:
     """The folders that are the run's to write in, and what it has made."""
 
@@ -49,10 +64,10 @@ class Places:
     def is_made(self, path: str) -> bool:
         return any(folder in self.made for folder in lineage(path))
 
-    def writing(self, path: str) -> list[Effect]:
+    def writing(self, path: str, *, replaces: bool = True) -> list[Effect]:
         if is_device(path):
             return []
-        if self.is_made(path):
+        if self.is_made(path) or (replaces and is_ours(path)):
             return [Effect("create", path)]
         is_free = any(is_within(path, folder) for folder in self._free)
         effects = [] if is_free else [Effect("outside", path)]

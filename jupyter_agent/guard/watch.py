@@ -14,7 +14,7 @@ from .callers import caller_of
 from .drivers import STATEMENT
 from .events import EVENTS
 from .findings import Findings, matches
-from .places import is_cache, lineage, stamp
+from .places import is_cache, is_ours, lineage, note_ours, stamp
 from .targets import HOLE, running
 
 _ON_FILES = ("create", "overwrite", "delete", "outside")
@@ -81,10 +81,23 @@ class Watch:
                 effect = running(caller.shell_command)
             self._decide(effect, is_resolved=event == "socket.connect")
         for effect in effects:
-            if effect.kind in ("create", "outside") and not os.path.lexists(effect.target):
-                self._new.add(effect.target)
-                self._made.add(effect.target)
+            self._note_new(effect)
         return None
+
+    def hear_from_worker(self, effect: Effect, is_resolved: bool) -> None:
+        """A worker doesn't know of the files that the others have made since its task was sent."""
+        places = self._found.places
+        if effect.kind == "overwrite" and (places.is_made(effect.target) or is_ours(effect.target)):
+            effect = Effect("create", effect.target)
+        self._decide(effect, is_resolved)
+        self._note_new(effect)
+
+    def _note_new(self, effect: Effect) -> None:
+        if effect.kind in ("create", "outside") and not os.path.lexists(effect.target):
+            self._new.add(effect.target)
+            self._made.add(effect.target)
+        elif effect.kind == "create":  # It is being written again, and soon won't look like ours.
+            self._made.add(effect.target)
 
     def _is_cache(self, path: str) -> bool:
         return is_cache(path) and not is_cache(self._found.places.working)
@@ -139,6 +152,9 @@ class Watch:
                 happened.append(effect)
         happened += self._unaudited_writes()
         self.effects = [one for one in dict.fromkeys(happened) if one != self.refused]
+        for effect in self.effects:
+            if effect.kind in ("create", "outside") and self._found.places.is_made(effect.target):
+                note_ours(effect.target)
         quiet = [text for text, line in self._found.quiet_changes if was_reached(line)]
         self.memory_changes = list(dict.fromkeys(quiet + self.memory_changes))
         self._made.update(name for name in self._found.made if not os.path.isabs(name))

@@ -17,7 +17,7 @@ class NoWriter:
     def hear(self, event: events.Event) -> None:
         """The cells go with the last event."""
 
-    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+    def commit(self, run: str, stale_answers: list[Cell]) -> None:
         """There is no earlier run to replace."""
 
     def close(self, ending: events.RunFinished, report: RunReport, spent: events.Usage) -> None:

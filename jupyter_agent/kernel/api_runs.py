@@ -18,10 +18,9 @@ from typing import Any
 from IPython.core.getipython import get_ipython
 from jupyter_client.jsonutil import json_default
 
-from .. import stored
 from ..agent.questions import Answer
-from ..data.masking import MASK, MIN_KEY_CHARACTERS
 from ..errors import AgentError
+from ..secrets import MASK, remembered
 from .internals import Json, Shell
 
 MAX_BATCH = 1000
@@ -45,9 +44,8 @@ class ApiRun:
     def send(self, event: Json) -> None:
         # As ASCII text, because an output that the session can't pack would leave no reply.
         text = json.dumps(event, default=_plain, skipkeys=True)
-        for key in stored.seen_keys:
-            if len(key) >= MIN_KEY_CHARACTERS:
-                text = text.replace(json.dumps(key)[1:-1], MASK)
+        for key in tuple(remembered):
+            text = text.replace(json.dumps(key)[1:-1], MASK)
         self._unsent.append(text)
 
     def end(self, event: Json) -> None:

@@ -4,13 +4,15 @@ import base64
 import io
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 from ..agent.events import Output
 from ..agent.executor import OutputListener
+from ..notebook.masking import masked_outputs
 from ..notebook.outputs import append_outputs, stream
+from ..secrets import Masker
 from . import internals
 from .internals import Json, Shell
 
@@ -24,9 +26,12 @@ _OUTPUT_KINDS = {"stream", "display_data", "execute_result", "error", "clear_out
 class StepCapture:
     """`displays` is shared between steps, so that a later one can update an earlier one's."""
 
-    def __init__(self, listener: OutputListener, displays: dict[str, "StepCapture"]) -> None:
+    def __init__(
+        self, listener: OutputListener, displays: dict[str, "StepCapture"], mask: Masker
+    ) -> None:
         self.outputs: list[Output] = []
-        self._listener = listener
+        self._listener, self._mask = listener, mask
+        self._shown: list[Output] = []
         self._displays = displays
         self._display_ids: dict[int, str] = {}  # By position in `outputs`.
         self._lock = threading.RLock()
@@ -50,6 +55,21 @@ class StepCapture:
                     yield
         finally:
             self._show_tail()
+
+    def hide_secrets(self, mask: Masker) -> None:
+        """Once more at the end: the step may have made new ones, or printed one in pieces."""
+        with self._lock:
+            self._mask = mask.knowing(self._mask.known)
+            self.outputs = masked_outputs(self.outputs, self._mask)
+            if self.outputs != self._shown:
+                self._show(self.outputs, replace=True)
+
+    def _show(self, outputs: Sequence[Output], *, replace: bool) -> None:
+        safe = masked_outputs(outputs, self._mask)
+        if replace:
+            self._shown.clear()
+        append_outputs(self._shown, safe)
+        self._listener(safe, replace=replace)
 
     def _take(self, kind: str, content: Json) -> bool:
         if kind == "comm_msg":
@@ -92,7 +112,7 @@ class StepCapture:
             self.outputs.clear()
             self._display_ids.clear()
         append_outputs(self.outputs, outputs)
-        self._listener(outputs, replace=replace)
+        self._show(outputs, replace=replace)
 
     def _print(self, name: str, text: str) -> None:
         room = max(MAX_PRINTED_CHARACTERS - self._printed, 0)
@@ -112,7 +132,7 @@ class StepCapture:
         for index, display_id in self._display_ids.items():
             if display_id == _display_id(content):
                 self.outputs[index] = _as_output("display_data", content)
-        self._listener(self.outputs, replace=True)
+        self._show(self.outputs, replace=True)
         return True
 
 

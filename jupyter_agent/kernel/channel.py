@@ -36,6 +36,8 @@ class EditLog:
         #: Returns whether the run took it.
         self.on_steer: Callable[[str], bool] = lambda text: False
         self.delivered = False
+        #: For the front end to apply, should the kernel die before it has closed this log.
+        self.if_kernel_dies: list[Edit] = []
         self._send, self._notebook = send, notebook
         self._edits: list[Edit | Json] = []
         self._writer, self._heard_at = "", time.monotonic()
@@ -93,6 +95,7 @@ class EditLog:
                 "first": first,
                 "edits": self._edits[first:],
                 "closed": self._closed,
+                "if_kernel_dies": self.if_kernel_dies,
                 "html": self.html,
                 "status": self.status,
                 "question": self.question,

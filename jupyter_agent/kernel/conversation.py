@@ -3,24 +3,31 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..agent.base import AgentState, check_prompt
+from ..agent.approvals import Approvals
+from ..agent.base import AgentState, BaseAgent, check_prompt
+from ..agent.events import Event
 from ..agent.messages import Message
+from ..agent.questions import Dialogue
+from ..agent.rules import parse_rules
+from ..agent.tool import ToolContext
 from ..analyst import Scene
 from ..data.files.sources import find_sources
-from ..errors import AgentError
+from ..errors import AgentError, UsageError
 from ..general import GeneralAgent
-from ..notebook.edits import Edit
+from ..notebook.edits import Edit, Update
 from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
 from ..notebook.protocol import runners_flags
 from ..privacy.level import Level
 from ..settings import load_settings
 from ..tools.cells import Notebook, mentioned_in, name_of
+from ..tools.python import PythonTool
 from . import api_runs
 from .cell_record import CellRecord
 from .channel import Channel
 from .continuing import marked_continued, with_inherited_flags
 from .course import Course, around
-from .flags import Load, Prompt, lone_command, parse_prompt
+from .flags import Load, Prompt, lone_command, parse_prompt, without_again
+from .guarding import KernelGuard
 from .hosts import show_again
 from .internals import Shell
 from .loading import LoadRun
@@ -28,6 +35,8 @@ from .news import news_in_history, news_in_notebook
 from .origin import Origin, find_origin
 from .owners import Owners
 from .past import Past
+from .replacing import cells_written_by, steps_in
+from .replaying import Replayer
 from .resume import unseen_turns
 from .spending import Spending
 
@@ -67,6 +76,7 @@ class Conversation:
         if origin.cell["id"]:
             # As typed: IPython strips ">>> " and the like from the body that it passes on.
             body = origin.cell["source"].lstrip().partition("\n")[2]
+        self._drop_one_shot_flags(origin)
         prompt = parse_prompt(line, body)
         is_open = prompt.again or prompt.refresh
         if is_open or not is_answered(origin.cell):
@@ -78,6 +88,13 @@ class Conversation:
                 return self._put(prompt, origin, cells)
         self.privacy.hear([origin.cell])
         show_again(origin.cell)
+
+    def _drop_one_shot_flags(self, origin: Origin) -> None:
+        """At once, because a flag that outlived a failure would make Run All call the model."""
+        typed = origin.cell["source"]
+        if origin.writes_cells and (source := without_again(typed)) != typed:
+            origin.cell["source"] = source
+            self.edit(origin, [Update(op="update", id=origin.cell["id"], source=(typed, source))])
 
     def fix(self) -> None:
         origin = self._origin_of_command()
@@ -97,7 +114,7 @@ class Conversation:
         origin = self._origin_of_command()
         cells = None if is_answered(origin.cell) else self.read_cells(origin)
         if is_answered(origin.cell):
-            return print("Already done. To read the file again, run the cell that this wrote.")
+            return show_again(origin.cell, "To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
         run = LoadRun(self.agent._loader, load)
         run._load_settings = lambda: load_settings(runners_flags() | {"model": None})
@@ -115,6 +132,8 @@ class Conversation:
         self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
     ) -> None:
         prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
+        if prompt.refresh and not self._has_steps(origin, cells):
+            prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
         agent, flags = self.agent, runners_flags() | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
         agent.model = flags.pop("model", None)
@@ -145,6 +164,29 @@ class Conversation:
             agent._scene, agent._respondent = Scene(), None
             resumed, agent._planning.resumed = agent._planning.resumed, ""
             self.edit(origin, list(marked_continued(resumed, cells or ())))
+
+    def _has_steps(self, origin: Origin, cells: list[Cell] | None) -> bool:
+        if not origin.writes_cells:
+            raise UsageError(
+                "--refresh runs an answered prompt's cells again, and none are within reach. "
+                "Use --again."
+            )
+        run = own_marker(origin.cell).get("run")
+        return bool(run and steps_in(cells_written_by({run}, origin.cell["id"], cells or [])))
+
+    def replayer(self, worker: BaseAgent, emit: Callable[[Event], None]) -> Replayer:
+        settings, interrupts = worker._load_settings(), worker._interrupts
+        self.executor.budget = settings.undo_memory * 1_000_000
+        dialogue = Dialogue(None, emit, interrupts)
+        approvals = Approvals(
+            settings.approve,
+            parse_rules(settings.rules, None),
+            dialogue,
+            self.agent._grants,
+            KernelGuard(self.executor.bindings),
+        )
+        context = ToolContext(emit, interrupts, settings.timeout, approvals, "python")
+        return Replayer(PythonTool(self.executor), context, dialogue, self._record.seconds)
 
     def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:

@@ -1,8 +1,8 @@
 """The course of one prompt or command, from taking its earlier run back to its last edit.
 
-Asking again takes the earlier run back first, so that the model starts from the same state.
-The earlier run is given up only once the new one has something to show. Until then, a
-failure or Stop puts the variables, the files and the conversation back, and leaves the cells alone.
+The earlier run is given up only once the new one has something to show. For Ask again and Refresh,
+that is an answer. Until then, a failure or Stop puts the variables, the files and the conversation
+back, and leaves the cells alone.
 """
 
 from typing import TYPE_CHECKING
@@ -11,9 +11,9 @@ from ..agent import events
 from ..agent.base import BaseAgent
 from ..agent.deeds import TakenBack
 from ..agent.recaps import without_run
-from ..data.values import listed
 from ..errors import AgentError
-from ..notebook.metadata import Cell, own_marker
+from ..notebook.cells import cells_of
+from ..notebook.metadata import Cell, is_answered, own_marker
 from ..phrases import counted
 from ..undo import summary
 from ..undo.journal import Obstacles
@@ -22,12 +22,27 @@ from .hosts import open_host
 from .loading import LoadRun
 from .origin import Origin
 from .past import PastRun
-from .replacing import Replacement, changed_by, refreshing, take_back
+from .replacing import (
+    EDITED_CELLS_KEPT,
+    Replacement,
+    cells_written_by,
+    code_in,
+    layout_for_new_run,
+    layout_for_refresh,
+)
 from .resume import names_made_in
 from .unmade import UnmadeNames
 
 if TYPE_CHECKING:
     from .conversation import Conversation
+
+_BY_HAND = (
+    "Without the JupyterLab extension, the earlier run's cells and this cell's "
+    "skip-execution tag stay. Delete them by hand."
+)
+_STALE_BELOW = (
+    "Later prompts may build on the earlier run, so the answers below are marked as stale."
+)
 
 
 class Course:
@@ -48,8 +63,10 @@ class Course:
         self._is_command = worker is not conversation.agent
         self._run = PastRun(origin.notebook, origin.cell["id"])
         self._has_asked = self._is_committed = False
+        self._has_answer = is_answered(origin.cell)
+        self._stale_answers: list[Cell] = []
         spent = conversation.spending.read(origin.notebook, cells or [origin.cell])
-        self.report = RunReport(spent_before=spent)
+        self.report = RunReport(spent_before=spent, keeps_notices=self._is_command)
 
     def take(self, text: str) -> None:
         with self._worker._interrupts.listening():
@@ -63,28 +80,29 @@ class Course:
 
     def _go(self, text: str) -> events.RunFinished:
         conversation, origin, report = self._conversation, self._origin, self.report
-        agent, executor = conversation.agent, conversation.executor
         if not self._is_command:
             self._resume()
-        self._messages = list(agent.memory.messages)
+        self._messages = list(conversation.agent.memory.messages)
+        self._replayer = conversation.replayer(self._worker, self._hear_replay)
         self._replacement = self._make_way()
-        report.notices += self._replacement.notices
-        report.warnings += self._compounding()
-        above = None if self._cells is None else self._above
-        agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
-        self._unmade = UnmadeNames(above, executor.variables())
         self._host = open_host(
             origin,
             self._cells or [],
+            self._replacement.layout,
             conversation.channel,
             report,
             self._worker,
             conversation.on_removed,
         )
-        agent._respondent = self._host.respondent
+        self._worker._forget_interrupts()
+        self._replayer.dialogue.respondent = self._host.respondent
         try:
-            with executor.recording(self._run.journal):
-                self._worker.run(text, on_event=self._hear)
+            self._work(text)
+        except AgentError as error:
+            stopped = self._worker._interrupts.stopped
+            report.ending = events.RunFinished(
+                stop_reason="stopped" if stopped else "error", error=str(error)
+            )
         finally:
             broke_off = events.RunFinished(stop_reason="error", error="The run broke off.")
             ending = report.ending or broke_off
@@ -92,6 +110,22 @@ class Course:
             spent = conversation.spending.add(origin.notebook, origin.cell["id"], report.usage)
             self._host.close(ending, spent)
         return ending
+
+    def _work(self, text: str) -> None:
+        conversation, replacement = self._conversation, self._replacement
+        agent, executor = conversation.agent, conversation.executor
+        replacement.take_back()
+        replacement.rebuild(self._replayer)
+        self._pass_on_remarks()
+        above = None if self._cells is None else self._above
+        agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
+        agent._scene.replay = list(replacement.layout.repeated)
+        agent._respondent = self._host.respondent
+        if self._refreshes:  # Its steps stay, and carry the earlier run's id.
+            agent._next_run_id = own_marker(self._origin.cell)["run"]
+        self._unmade = UnmadeNames(above, executor.variables())
+        with executor.recording(self._run.journal):
+            self._worker.run(text, on_event=self._hear)
 
     def _resume(self) -> None:
         conversation = self._conversation
@@ -105,57 +139,68 @@ class Course:
             )
 
     def _make_way(self) -> Replacement:
-        conversation, origin, others = self._conversation, self._origin, self._above + self._below
-        agent, in_notebook = conversation.agent, own_marker(origin.cell).get("run")
-        earlier = {*filter(None, [conversation.runs.get(origin.cell["id"]), in_notebook])}
+        """Only decides, and changes no variable."""
+        conversation, origin, cells = self._conversation, self._origin, self._cells or []
+        agent, past, marker = conversation.agent, conversation.past, own_marker(origin.cell)
+        earlier = {*filter(None, [conversation.runs.get(origin.cell["id"]), marker.get("run")])}
+        written, run = cells_written_by(earlier, origin.cell["id"], cells), past.find(earlier)
+        for run_id in earlier:
+            agent.memory.messages = without_run(agent.memory.messages, run_id)
         if self._refreshes:
-            agent._scene.replay, replacement = refreshing(origin, others)
-            agent._next_run_id = str(in_notebook)  # Its steps stay, and carry that id.
-        else:
-            past, namespace = conversation.past, conversation.executor.namespace
-            replacement = take_back(earlier, origin, self._above, self._below, past, namespace)
-        for run in earlier:
-            agent.memory.messages = without_run(agent.memory.messages, run)
+            return Replacement(layout_for_refresh(cells, written), run, past, conversation.executor)
+        layout = layout_for_new_run(cells, len(self._above) + 1, written)
+        runs_code = not self._is_command and agent.tool_choice != "none"
+        layout.is_asked_anew = bool(marker and cells) and runs_code
+        self._above = [cell for cell in layout.above if cell["id"] != origin.cell["id"]]
+        if marker and not marker.get("undone") and not (run and run is past.runs[-1]):
+            answers = (cell for cell in layout.below if own_marker(cell).get("role") == "answer")
+            self._stale_answers = [c for c in answers if own_marker(c)["run"] not in earlier]
+        notices = {
+            _STALE_BELOW: bool(self._stale_answers),
+            EDITED_CELLS_KEPT: len(written) > len(layout.removed),
+            _BY_HAND: bool(marker) and not origin.writes_cells,
+        }
+        self.report.notices += [text for text, applies in notices.items() if applies]
         if isinstance(self._worker, LoadRun):
-            self._worker.free = names_made_in(replacement.cells)
-        return replacement
+            self._worker.free = names_made_in(layout.removed)
+        return Replacement(layout, run, past, conversation.executor)
 
-    def _compounding(self) -> list[str]:
-        """After Run All, say, the earlier run's changes are in variables that undo can't reach."""
-        executor, replacement = self._conversation.executor, self._replacement
-        ran = {source.strip() for source in executor.inputs()} if replacement.steps else ()
-        steps = [step["source"] for step in replacement.steps if step["source"].strip() in ran]
-        names = changed_by(steps, executor.variables())
-        if undone := replacement.undone:
-            names &= undone.obstacles.changed | undone.lost.keys()
-        warning = (
-            f"This started from {listed(sorted(names))} as the earlier run's code left it, "
-            "so a change may have been made twice. Run all cells to set that right."
-        )
-        return [warning] if names else []
+    def _pass_on_remarks(self) -> None:
+        replacement = self._replacement
+        for text in replacement.notices:
+            self._host.hear(events.Notice(text=text))
+        self.report.warnings += replacement.warnings
+        replacement.notices, replacement.warnings = [], []
+
+    def _hear_replay(self, event: events.Event) -> None:
+        """Those cells are no steps of the run, so the report doesn't count them."""
+        if isinstance(event, events.StepStarted | events.StepOutput | events.StepFinished):
+            self._host.writer.hear(event)
+        else:
+            self._host.hear(event)
 
     def _hear(self, event: events.Event) -> None:
-        is_kept_step = isinstance(event, events.StepFinished) and event.kept
         self._has_asked |= isinstance(event, events.ModelCalled)
-        has_result = (
-            (is_kept_step and self._has_asked)
-            or isinstance(event, events.CellEdited)
-            or (isinstance(event, events.RunFinished) and event.answered)
-        )
-        if has_result and not self._is_committed:
-            self._is_committed, replacement = True, self._replacement
-            self._host.writer.commit(event.run, replacement.cells, replacement.stale_answers)
+        if not self._is_committed and self._is_result(event):
+            self._is_committed = True
+            self._host.writer.commit(event.run, self._stale_answers)
         for warning in self._unmade.warnings(event):
             self._host.hear(events.Notice(text=warning))
         self._run.hear(event)
         self._host.hear(event)
 
+    def _is_result(self, event: events.Event) -> bool:
+        if isinstance(event, events.StepFinished) and event.kept and self._has_asked:
+            # What a step did outside the kernel needs its cell, whatever happens next.
+            return not self._has_answer or bool(event.effects)
+        is_answer = isinstance(event, events.RunFinished) and event.answered
+        return is_answer or isinstance(event, events.CellEdited)
+
     def _settle(self) -> None:
         conversation, run, cell = self._conversation, self._run, self._origin.cell
-        # Cells that ran again in place are as good as run by the user, and stay so.
-        if self._is_committed and not self._refreshes:
+        if self._is_committed:
             self._keep()
-        elif not self._refreshes:
+        else:
             self._give_up()
         if not self._is_committed and (own_marker(cell) or self._replacement.run):
             conversation.agent.memory.messages = self._messages
@@ -167,31 +212,37 @@ class Course:
             conversation.seen.add(run.id)
 
     def _keep(self) -> None:
-        conversation, journal, earlier = self._conversation, self._run.journal, self._replacement
-        if earlier.run:
-            conversation.past.drop(earlier.run, undone=earlier.undone is not None)
-        conversation.past.add(self._run)
-        meant = {name for deed in self._run.deeds for name in deed.rebinds}
+        conversation, run, replacement = self._conversation, self._run, self._replacement
+        earlier, journal = replacement.run, run.journal
+        if earlier and not self._refreshes:
+            self.report.notices += replacement.deeds.left_lines + earlier.outside_lines()
+            conversation.past.drop(earlier)
+        if not self._refreshes:
+            conversation.past.add(run)
+        elif earlier:
+            conversation.past.renew(earlier, run)
+        meant = {name for deed in run.deeds for name in deed.rebinds}
 
         def is_users(name: str, value: object) -> bool:
             return name not in meant and conversation.owners.is_users(self._above, name, value)
 
         self.report.variables = summary.variables_line(journal)
-        if not self._run.edits:  # Running her own cell overwrites her variables, as she meant.
+        if not run.edits:  # Running the user's own cell overwrites their variables, as they meant.
             self.report.warnings += summary.warnings(
                 journal, conversation.executor.bindings(), is_users
             )
         conversation.owners.note(journal)
+        replacement.catch_up(self._replayer, code_in(cells_of(self._worker._events)))
+        self._pass_on_remarks()
         conversation.announce()
 
     def _give_up(self) -> None:
-        executor = self._conversation.executor
         TakenBack(self._run.deeds)
-        self._run.journal.undo(executor.namespace, Obstacles())
-        executor.void(self._run.counts)
-        if self._replacement.undone:
-            self._replacement.undone.redo()
-        self._replacement.deeds.redo()
+        undone = self._run.journal.undo(self._conversation.executor.namespace, Obstacles())
+        self._replacement.reverse()
+        self.report.warnings += self._run.left_lines(undone)
+        if self._has_answer and not undone.lost:
+            self.report.notices = ["The notebook and the variables are as they were before."]
 
 
 def around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:

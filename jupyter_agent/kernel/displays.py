@@ -82,8 +82,9 @@ class Displays:
         return data, {"alt": text, "image/png": size, **({KEY: stored} if stored else {})}
 
     def _frame(self, frame: Any) -> Bundle:
-        is_the_agents = self._in_step or self._marker().get("role") == "step"
-        if hasattr(type(frame), "_repr_mimebundle_") or not (is_the_agents and self._has_widgets()):
+        if hasattr(type(frame), "_repr_mimebundle_") or not (
+            self._is_step() and self._has_widgets()
+        ):
             return _own_bundle(frame)
         if type(frame).__module__.startswith(("polars.", "dask.", "pyspark.")):
             from ..widgets.lazy_table import LazyTableWidget
@@ -94,7 +95,7 @@ class Displays:
         return None if frame.empty else self._hold(TableWidget(frame))
 
     def _matplotlib(self, figure: Any) -> Bundle:
-        if not self._in_step:
+        if not self._is_step():
             return _own_bundle(figure)
         from ..figures.others import describe_matplotlib
 
@@ -118,6 +119,10 @@ class Displays:
             return None
         # With other data, the recipe may no longer give what this code draws.
         return plan if plan.code == source.strip() else None
+
+    def _is_step(self) -> bool:
+        """During a run, or when its cell is run again."""
+        return self._in_step or self._marker().get("role") == "step"
 
     def _request(self, part: str) -> Json:
         return internals.current_request(self._shell).get(part) or {}

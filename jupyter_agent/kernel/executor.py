@@ -12,10 +12,12 @@ from IPython.core.getipython import get_ipython
 from ..agent.executor import Execution, OutputListener
 from ..agent.interrupts import Interrupts
 from ..agent.observations import shorten
+from ..secrets import Masker
 from ..undo.bindings import Names, users_names
 from ..undo.journal import Journal
 from ..undo.step import REFUSED, StepChange, StepWatch
 from . import internals
+from .backend import kept_backend
 from .capture import StepCapture
 from .displays import displays_of
 from .script_shell import ScriptShell
@@ -94,7 +96,7 @@ class ShellExecutor:
         self._enter_last_change()
         copied = self._journal.copied if self._journal else 0
         shell, watch = self._shell, StepWatch(code, self.bindings(), self.budget - copied)
-        capture = StepCapture(listener, self._displays)
+        capture = StepCapture(listener, self._displays, Masker.of(self.bindings()))
         count: int | None = None
         error: BaseException | None
         with ExitStack() as stack:
@@ -103,6 +105,7 @@ class ShellExecutor:
             # An input box outlives Stop, and would hold up every later Run All.
             stack.enter_context(internals.patched(builtins, input=_refuse_input))
             stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
+            stack.enter_context(kept_backend())
             stack.enter_context(displays_of(shell).in_step())
             stack.enter_context(capture.active(shell))
             if "rpy2" in sys.modules or "rpy2" in code:
@@ -119,19 +122,27 @@ class ShellExecutor:
                 error = interrupt
         if count is not None:
             self.counts.add(count)
+        capture.hide_secrets(Masker.of(self.bindings() | {"_": self.result(count)}))
         change = watch.change(self.bindings())
         self._last_change = change if self._journal else None
 
         def roll_back() -> list[str]:
             self._last_change = None
             self.void([count])
-            for name in change.undo(self.namespace):
-                if self._journal:
-                    self._journal.lost[name] = REFUSED
+            refused = dict.fromkeys(change.undo(self.namespace), REFUSED)
+            if self._journal:
+                self._journal.lost |= change.lost | refused
             return change.names.created
 
-        line = _error_line(error, capture)
-        return Execution(capture.outputs, line, count, roll_back, can_roll_back=not change.lost)
+        return Execution(
+            capture.outputs,
+            _error_line(error, capture),
+            count,
+            roll_back,
+            lost=sorted(change.lost),
+            changed=sorted(change.changed_in_place),
+            rebound=sorted(change.names.changes.keys() - change.names.created),
+        )
 
 
 def _error_line(error: BaseException | None, capture: StepCapture) -> str:

@@ -1,6 +1,5 @@
 """`%agent export`: the notebook that is open, as it is now."""
 
-import json
 import os
 import sys
 from itertools import count
@@ -9,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..agent.interrupts import Interrupts
 from ..agent.questions import Dialogue
-from ..errors import AgentError, UsageError
-from ..notebook.metadata import KEY
+from ..errors import AgentError
 from .conversation import Conversation
 from .flags import parse_export
 from .origin import Origin
@@ -26,7 +24,6 @@ def export(conversation: Conversation, line: str) -> None:
     options = parse_export(line)
     conversation.refuse_if_running()
     origin, interrupts = conversation.origin(), Interrupts()
-    _check_is_no_notebook_of_hers(options["output"])
     source = _as_it_is(conversation, origin) or _as_saved(origin)
     typist = Typist(in_terminal=False).respond if origin.can_input else None
     dialogue = Dialogue(typist, lambda event: None, interrupts)
@@ -39,23 +36,14 @@ def export(conversation: Conversation, line: str) -> None:
         source,
         folder=Path(origin.shell.starting_dir),
         confirm=confirm if typist else None,
+        confirm_replacing=confirm if typist else None,
+        variables=conversation.executor.bindings(),
         progress=lambda text: print(text, flush=True),
         **options,
     )
     if not report.ok:
         raise AgentError(report.text())
     print(report.text())
-
-
-def _check_is_no_notebook_of_hers(output: Path) -> None:
-    """A kernel isn't told its notebook's path, so that file can't be told from her others."""
-    if output.suffix == ".ipynb" and output.is_file():
-        try:
-            json.loads(output.read_bytes())["metadata"][KEY]["export"]
-        except (OSError, ValueError, LookupError, TypeError):
-            raise UsageError(
-                f"{output} exists and is no earlier export. Choose another name."
-            ) from None
 
 
 def _as_it_is(conversation: Conversation, origin: Origin) -> "NotebookNode | None":

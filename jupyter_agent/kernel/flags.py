@@ -15,7 +15,9 @@ USAGE = (
     "[--timeout S] [--approve risky|all|none] [--privacy full|schema|local] [--critic] "
     "[--skill NAME] [--into NAME] [--returns CLASS] [--again] [--refresh]"
 )
-EXPORT_USAGE = "%agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]"
+EXPORT_USAGE = (
+    "%agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]"
+)
 LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
 
 

@@ -20,6 +20,7 @@ from ..widgets.summary import Summary, from_json
 from .api_host import ApiView, NoWriter
 from .channel import Channel
 from .origin import Origin
+from .replacing import Layout
 from .typing_in import Typist
 from .views import HtmlView, LineView, TerminalView, View, WidgetView
 from .writers import CellWriter, InlineWriter, Writer
@@ -62,6 +63,7 @@ class Host:
 def open_host(
     origin: Origin,
     cells: list[Cell],
+    layout: Layout,
     channel: Channel,
     report: RunReport,
     worker: BaseAgent,
@@ -82,8 +84,9 @@ def open_host(
         return Host(report, inline, HtmlView(report), typed)
 
     log = channel.open_log(origin.notebook)
-    log.on_stop, log.on_steer = worker.stop, worker._steer
-    writer = CellWriter(log, origin.cell, cells, on_removed)
+    # Not `worker.stop`: cells may run again before and after the worker does.
+    log.on_stop, log.on_steer = worker._interrupts.stop, worker._steer
+    writer = CellWriter(log, origin.cell, cells, layout, on_removed)
     if origin.host == "extension":
         widget = WidgetView(report, channel, log, origin.cell["id"])
         return Host(report, writer, widget, widget.respond, lambda ending: log.close())
@@ -104,4 +107,6 @@ def open_host(
 def show_again(prompt: Cell, hint: str = "To ask anew, edit the request or add --again.") -> None:
     summary = from_json(Summary, own_marker(prompt).get("summary"))
     items = checklist(plan_from_json(own_marker(prompt).get("plan")), ())
-    display(final_bundle(summary, [hint], items=items), raw=True)
+    stored = own_marker(prompt).get("notices")
+    notices = list(map(str, stored)) if isinstance(stored, list) else []
+    display(final_bundle(summary, [*notices, hint], items=items), raw=True)

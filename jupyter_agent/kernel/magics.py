@@ -99,7 +99,7 @@ class AgentMagics(Magics):
         %agent fix     propose a fix for the last cell above that failed
         %agent why NAME
                        which cells made a variable, and what depends on it
-        %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify]
+        %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]
                        write a copy that needs no agent, and prove that it runs again
         %agent status  the model, where the data goes, and the conversation's length
         %agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]

@@ -5,12 +5,12 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..data.masking import without_secrets
 from ..errors import AgentError, UsageError
 from ..mcp_client.config import BadEntryError, Entry, parse_entry, user_file
 from ..mcp_client.schemas import tool_name
 from ..mcp_client.servers import Server, Servers, disconnect, sdk_problem, wait
 from ..phrases import counted
+from ..secrets import masked
 from .context import next_settings
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def mcp(conversation: "Conversation", line: str) -> None:
         lines.append(f"{entry.name} ({entry.transport}, {entry.label}): {state}")
         listed = (server.tools or []) * (action == "tools")
         lines += [f"  {tool_name(entry.name, tool['name'])}" for tool in listed]
-    print(without_secrets("\n".join([*lines, *problems]), {}))
+    print(masked("\n".join([*lines, *problems])))
 
 
 def _parse(line: str) -> tuple[str, str, list[str]]:

@@ -18,7 +18,7 @@ MAX_RUNS = 20
 EFFECTS_CHARACTERS = 2000
 
 
-@dataclass
+@dataclass(eq=False)
 class PastRun:
     notebook: str
     prompt_id: str
@@ -31,6 +31,8 @@ class PastRun:
     counts: set[int | None] = field(default_factory=set)
     #: Where in the shell's history the code that ran after it begins.
     ended_at: int = 0
+    #: Cells have since run again for another prompt's sake, so its journal is out of date.
+    was_rebuilt: bool = False
 
     def hear(self, event: Event) -> None:
         self.id = event.run or self.id
@@ -45,9 +47,15 @@ class PastRun:
 
     def left_lines(self, undone: Undone) -> list[str]:
         """All that taking it back has left as it was."""
+        return left_lines(undone) + self.outside_lines()
+
+    def outside_lines(self) -> list[str]:
         effects = listed([*dict.fromkeys(map(str, self.effects))], EFFECTS_CHARACTERS)
-        outside = f"Not taken back, as it is outside the kernel: code ran to {effects}."
-        return left_lines(undone) + [outside] * bool(effects)
+        return (
+            [f"Not taken back, as it is outside the kernel: code ran to {effects}."]
+            if effects
+            else []
+        )
 
 
 class Past:
@@ -67,18 +75,36 @@ class Past:
             if (room := room - older.journal.size) < 0:
                 older.journal.give_up()
 
-    def drop(self, run: PastRun, *, undone: bool) -> None:
+    def renew(self, old: PastRun, refresh: PastRun) -> None:
+        """A refresh takes its run's place, along with all that it didn't do again."""
+        refresh.ended_at = len(self._shell.history_manager.input_hist_raw)
+        refresh.effects[:0], refresh.edits[:0], refresh.deeds[:0] = (
+            old.effects,
+            old.edits,
+            old.deeds,
+        )
+        self.runs[self.runs.index(old)] = refresh
+        self._executor.void(old.counts - refresh.counts)
+
+    def drop(self, run: PastRun) -> None:
         self.runs.remove(run)
-        if undone:
+        if not run.edits:  # Or some of the counts are those of the user's cells.
             self._executor.void(run.counts)
 
-    def obstacles(self, run: PastRun) -> Obstacles:
+    def were_rebuilt(self) -> None:
+        for run in self.runs:
+            run.was_rebuilt = True
+
+    def code_since(self, run: PastRun) -> list[str]:
         history, void = self._shell.history_manager.input_hist_raw, self._executor.void_counts
-        later = [
+        return [
             code
             for count, code in enumerate(history[run.ended_at :], run.ended_at)
             if count not in void and not is_prompt(code)
         ]
+
+    def obstacles(self, run: PastRun) -> Obstacles:
+        later = self.code_since(run)
         bound = {name for code in later for name in globals_made_by(code)}
         return run.journal.obstacles(self._executor.bindings(), later, bound)
 

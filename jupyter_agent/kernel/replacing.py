@@ -1,33 +1,26 @@
-"""Taking a prompt's earlier run back, so that asking again starts from the same state."""
+"""Making way for a run: taking the prompt's earlier one back, so that no change is made twice.
 
-from collections.abc import Container, Iterable
+The run's journal does that where it can. After Run All, a restart or later changes it can't, and
+the variables are made anew by the cells above. Until `keep`, all of it can be reversed.
+"""
+
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from ..agent.deeds import TakenBack
-from ..errors import UsageError
-from ..notebook.metadata import Cell, is_edited, own_marker
-from ..undo.bindings import Names
-from ..undo.journal import Undone
-from ..undo.reading import read
-from .names import read_and_bound
-from .origin import Origin
+from ..data.values import listed
+from ..dataflow.graph import Graph
+from ..dataflow.uses import GENERATOR
+from ..errors import AgentError
+from ..notebook.metadata import Cell, is_edited, is_prompt, own_marker
+from ..undo.journal import Journal, Obstacles, Undone
+from ..undo.snapshot import RANDOM_STATE
+from .executor import ShellExecutor
 from .past import Past, PastRun
+from .rebuilding import Place, Rebuilder
+from .replaying import Replayer, in_short
 
-EDITED_CELLS_KEPT = "Cells of the earlier run that you edited were kept."
-
-
-@dataclass
-class Replacement:
-    """What a new run replaces."""
-
-    cells: list[Cell] = field(default_factory=list)
-    #: The earlier run's steps, whether they are replaced or not.
-    steps: list[Cell] = field(default_factory=list)
-    stale_answers: list[Cell] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    run: PastRun | None = None
-    undone: Undone | None = None
-    deeds: TakenBack = field(default_factory=lambda: TakenBack(()))
+EDITED_CELLS_KEPT = "Cells of the earlier run that you edited were kept, with those that they need."
 
 
 def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Cell]) -> list[Cell]:
@@ -41,73 +34,150 @@ def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Ce
     ]
 
 
-def take_back(
-    runs: Container[str | None],
-    origin: Origin,
-    above: list[Cell],
-    below: list[Cell],
-    past: Past,
-    namespace: Names,
-) -> Replacement:
-    """`runs` are the prompt's earlier ones, as the kernel and as the notebook know them."""
-    run, marker = past.find(runs), own_marker(origin.cell)
-    replacement = Replacement(run=run)
-    is_last = run is not None and run is past.runs[-1]
-    if run and run.edits:
-        replacement.notices.append("The earlier run's changes to your cells were kept.")
-    elif run:
-        obstacles = past.obstacles(run)
-        if is_last or not (obstacles.changed or obstacles.used):
-            replacement.deeds = TakenBack(run.deeds)
-            replacement.undone = run.journal.undo(namespace, obstacles)
-            replacement.notices += replacement.deeds.left_lines + run.left_lines(replacement.undone)
-    if marker and not is_last and not marker.get("undone"):
-        replacement.stale_answers = [
-            cell
-            for cell in below
-            if own_marker(cell).get("role") == "answer" and own_marker(cell)["run"] not in runs
-        ]
-    if replacement.stale_answers:
-        replacement.notices.append(
-            "Later prompts may build on the earlier run, so the answers below are marked as stale."
-        )
-    if not replacement.undone and (run or replacement.stale_answers):
-        what = "variables and other changes" if run and run.deeds else "variables"
-        replacement.notices.append(f"The earlier run's {what} were not taken back.")
-    written = cells_written_by(runs, origin.cell["id"], above + below)
-    replacement.cells = [cell for cell in written if not is_edited(cell)]
-    replacement.steps = [cell for cell in written if cell["cell_type"] == "code"]
-    if len(written) > len(replacement.cells):
-        replacement.notices.append(EDITED_CELLS_KEPT)
-    if marker and not origin.writes_cells:
-        replacement.notices.append(
-            "Without the JupyterLab extension, the earlier run's cells and this cell's "
-            "skip-execution tag stay. Delete them by hand."
-        )
-    return replacement
+def steps_in(written: Sequence[Cell]) -> list[Cell]:
+    """A result's binding is part of the answer, and would only bring the old value back."""
+    return [c for c in written if c["cell_type"] == "code" and "binds" not in own_marker(c)]
 
 
-def refreshing(origin: Origin, cells: list[Cell]) -> tuple[list[Cell], Replacement]:
-    """The steps to run again where they stand, and the answer to replace."""
-    run = own_marker(origin.cell).get("run")
-    written = cells_written_by({run}, origin.cell["id"], cells) if run else []
-    # A result's binding is part of the answer, and would only bring the old value back.
-    old = [c for c in written if own_marker(c).get("role") == "answer" or "binds" in own_marker(c)]
-    steps = [cell for cell in written if cell["cell_type"] == "code" and cell not in old]
-    if not steps or not origin.writes_cells:
-        raise UsageError(
-            "--refresh runs an answered prompt's cells again, and none are within reach. "
-            "Use --again."
-        )
-    answers = [cell for cell in old if not is_edited(cell)]
-    return steps, Replacement(cells=answers, steps=steps[:])
+def code_in(cells: Sequence[Cell]) -> list[Cell]:
+    code = (cell for cell in cells if cell["cell_type"] == "code")
+    return [cell for cell in code if cell["source"].strip() and not is_prompt(cell["source"])]
 
 
-def changed_by(steps: Iterable[str], variables: Names) -> set[str]:
-    """The variables that were there before these steps, and that they seem to change."""
-    changed, made = set[str](), set[str]()
-    for source in steps:
-        needed, bound = read_and_bound(source)
-        changed |= needed & (bound | read(source, variables).written) - made
-        made |= bound - needed
-    return changed & variables.keys()
+@dataclass
+class Layout:
+    """The notebook as the new run will find it."""
+
+    above: list[Cell]
+    below: list[Cell]
+    #: The earlier run's cells that go.
+    removed: list[Cell]
+    #: Its steps that stay, and become the user's: the edited ones, and those that they need.
+    adopted: list[Cell] = field(default_factory=list)
+    #: For a refresh: the steps, and any cell that the user has put between them.
+    repeated: list[Cell] = field(default_factory=list)
+    #: The prompt has been asked before, so the new run takes its place in the notebook's order.
+    is_asked_anew: bool = False
+
+
+def layout_for_new_run(cells: list[Cell], start: int, written: list[Cell]) -> Layout:
+    """`start` is the place after the prompt. New cells may use what is kept, so they follow it."""
+    steps = code_in(written)
+    edited = [cell["id"] for cell in steps if is_edited(cell)]
+    needed = Graph(steps).needs(edited) if edited else set()
+    adopted = [cell for cell in steps if cell["id"] in needed]
+    removed = [cell for cell in written if cell["id"] not in needed and not is_edited(cell)]
+    places = [at + 1 for at, cell in enumerate(cells) if cell in adopted]
+    places = places or [at for at, cell in enumerate(cells) if cell in removed][:1]
+    start = max([start, *places])
+    above, below = (
+        [c for c in part if c not in removed] for part in (cells[:start], cells[start:])
+    )
+    return Layout(above, below, removed, adopted)
+
+
+def layout_for_refresh(cells: list[Cell], written: list[Cell]) -> Layout:
+    steps = steps_in(written)
+    first, last = cells.index(steps[0]), cells.index(steps[-1])
+    answer = [
+        c for c in written if own_marker(c).get("role") == "answer" or "binds" in own_marker(c)
+    ]
+    removed = [cell for cell in answer if not is_edited(cell)]
+    parts = cells[:first], cells[last + 1 :], cells[first : last + 1]
+    above, below, repeated = ([cell for cell in part if cell not in removed] for part in parts)
+    return Layout(above, below, removed, repeated=code_in(repeated))
+
+
+class Replacement:
+    def __init__(
+        self, layout: Layout, run: PastRun | None, past: Past, executor: ShellExecutor
+    ) -> None:
+        """`run` is the earlier one, if this kernel still knows it."""
+        self.layout, self.run, self._past, self._executor = layout, run, past, executor
+        self.notices: list[str] = []
+        self.warnings: list[str] = []
+        self.undone: Undone | None = None
+        self.deeds = TakenBack(())
+        self._journal, self._deleted = Journal(), dict[str, object]()
+        self._counts_before = set(executor.counts)
+        self._changed, self._reset, self._standing = set[str](), set[str](), set[str]()
+        self._after: Sequence[Cell] = ()
+
+    def take_back(self) -> None:
+        """With the journal, which runs nothing."""
+        run = self.run
+        if run is None:
+            return
+        if run.edits:
+            self.notices.append("The earlier run's changes to your cells were kept.")
+            return
+        obstacles = self._past.obstacles(run)
+        is_built_on = run is not self._past.runs[-1] and (obstacles.changed or obstacles.used)
+        # A refresh has no model to do these again.
+        if run.deeds and not self.layout.repeated:
+            if is_built_on:
+                self.notices.append("The earlier run's changes to files were not taken back.")
+            else:
+                self.deeds = TakenBack(run.deeds)
+        self.undone = run.journal.undo(self._executor.namespace, obstacles)
+
+    def rebuild(self, replayer: Replayer) -> None:
+        """What the journal couldn't take back. Raises if that can't be done either."""
+        layout, undone = self.layout, self.undone
+        steps = layout.repeated or code_in(layout.removed)
+        if not (steps or layout.adopted or layout.is_asked_anew):
+            return self._without_cells()
+        restored = {*undone.restored} if undone else set()
+        restored |= {GENERATOR} if RANDOM_STATE in restored else set()
+        place = Place(code_in(layout.above), steps, code_in(layout.below))
+        rebuilder = Rebuilder(place, self._executor, restored)
+        if layout.repeated:
+            needed = rebuilder.for_refresh()
+            before, self._after = needed.above, needed.below
+        else:
+            before, self._reset = rebuilder.for_removal({cell["id"] for cell in layout.adopted})
+            self._changed, self._standing = rebuilder.step_writes, rebuilder.standing
+            namespace = self._executor.namespace
+            gone = rebuilder.made_by_steps() & namespace.keys()
+            self._deleted = {name: namespace.pop(name) for name in gone}
+        if before:
+            with self._executor.recording(self._journal):
+                replayer.run(before)
+            self._past.were_rebuilt()
+            self.notices.append(f"To start from the right values, {in_short(before)} ran again.")
+
+    def _without_cells(self) -> None:
+        """With the earlier run's cells out of reach, only its journal knows what it changed."""
+        if self.run and self.undone:
+            journal, undone = self.run.journal, self.undone
+            left = (undone.obstacles.changed | undone.lost.keys()) - {*journal.names.created}
+            if names := sorted(filter(str.isidentifier, left)):
+                self.warnings.append(f"The earlier run's changes to {listed(names)} still stand.")
+
+    def catch_up(self, replayer: Replayer, new_steps: list[Cell]) -> None:
+        """Once the new run is kept, the cells below get to build on it as they did on the old."""
+        layout, cells = self.layout, self._after
+        try:
+            if self._standing:
+                place = Place(code_in(layout.above), new_steps, code_in(layout.below))
+                rebuilder = Rebuilder(place, self._executor)
+                if names := rebuilder.taken_from_below():
+                    self.warnings.append(
+                        f"This used {listed(names)} as a cell below left it. Run All may differ."
+                    )
+                cells = rebuilder.after_change(self._changed, self._reset, self._standing)
+            if cells:
+                self._past.were_rebuilt()
+                replayer.run(cells)
+                self.notices.append(f"So that the kernel matches, {in_short(cells)} ran again.")
+        except AgentError as error:
+            self.warnings.append(f"The variables may not match the cells below. {error}")
+
+    def reverse(self) -> None:
+        namespace = self._executor.namespace
+        self._journal.undo(namespace, Obstacles())
+        namespace.update(self._deleted)
+        self._executor.void(self._executor.counts - self._counts_before)
+        if self.undone:
+            self.undone.redo()
+        self.deeds.redo()

@@ -6,11 +6,11 @@ from textwrap import shorten
 
 from .. import project
 from ..data.describe import is_frame
-from ..data.masking import masked
 from ..errors import AgentError, UsageError
 from ..notebook.cells import cells_of
 from ..notebook.metadata import RAISES_TAG, Cell, is_answered, own_marker
 from ..phrases import counted
+from ..secrets import masked
 from ..skills.library import SHIPPED
 from ..skills.saving import check_name, save, template, without_edits
 from .context import next_settings

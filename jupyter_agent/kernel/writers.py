@@ -1,7 +1,7 @@
 """Where a run's steps and answer go: into cells of their own, or under the prompt."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from typing import Protocol
 
@@ -20,7 +20,7 @@ from ..agent.events import (
     Usage,
 )
 from ..markdown import escape_prices, fenced, sanitised
-from ..notebook.cells import CellEdits, heading_of
+from ..notebook.cells import KILLED_THE_KERNEL, CellEdits, commented, heading_of
 from ..notebook.edits import Edit, Insert, Remove, Update, apply_edit
 from ..notebook.metadata import SKIP_TAG, Cell, new_marker, own_marker, source_hash
 from ..notebook.one_cell import Step, one_cell_source
@@ -28,13 +28,13 @@ from ..notebook.outputs import append_outputs
 from ..notebook.stale import after_asking_again, after_rerun
 from ..widgets.report import RunReport
 from .channel import EditLog
-from .flags import without_again
+from .replacing import Layout
 
 
 class Writer(Protocol):
     def hear(self, event: Event) -> None: ...
 
-    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+    def commit(self, run: str, stale_answers: list[Cell]) -> None:
         """The run has something to show, so it takes the earlier one's place."""
 
     def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None: ...
@@ -42,10 +42,19 @@ class Writer(Protocol):
 
 class CellWriter:
     def __init__(
-        self, log: EditLog, prompt: Cell, cells: list[Cell], on_removed: Callable[[str, str], None]
+        self,
+        log: EditLog,
+        prompt: Cell,
+        cells: list[Cell],
+        layout: Layout,
+        on_removed: Callable[[str, str], None],
     ) -> None:
         self._log, self._prompt, self._on_removed = log, prompt, on_removed
-        self._cells = CellEdits(after=prompt["id"])
+        self._layout = layout
+        self._cells = CellEdits(prompt["id"], layout.above[-1]["id"] if layout.above else None)
+        # While an earlier run may yet be put back, the cells that run again keep their outputs.
+        self._held: list[Edit] | None = [] if layout.removed or layout.repeated else None
+        self._running: StepStarted | None = None
         self._committed = False
         self._changed: dict[str, str] = {}
         self._plan: dict[str, object] = {}
@@ -61,19 +70,38 @@ class CellWriter:
         log.flush()
 
     def hear(self, event: Event) -> None:
-        for edit in self._cells.edits(event):
-            self._add(edit)
-        self._watch_answers(event)
+        if isinstance(event, StepStarted):
+            self._running = event
+        is_in_place = self._running is not None and self._running.in_place
+        for edit in [*self._cells.edits(event), *self._watch_answers(event)]:
+            if is_in_place and self._held is not None:
+                self._held.append(edit)
+            else:
+                self._add(edit)
+        if isinstance(event, StepFinished):
+            self._running = None
         if isinstance(event, CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
         if isinstance(event, PlanChanged):
             self._plan = {"plan": event.plan.to_json()}
             if self._committed:  # At once, so that it outlives a kernel that dies.
-                self._mark(event.run, self._prompt["source"], answered=False)
+                self._mark(event.run, answered=False)
         if isinstance(event, StepStarted | StepFinished):
+            self._log.if_kernel_dies = self._clearing_up()
             self._log.flush()
 
-    def _watch_answers(self, event: Event) -> None:
+    def _clearing_up(self) -> list[Edit]:
+        """A step that killed the kernel must not kill the next one, nor stand beside an old run."""
+        sources, step = self._cells.sources, self._running
+        if self._held is not None:
+            return [Remove(op="remove", id=key, source=source) for key, source in sources.items()]
+        if step is None or step.in_place:
+            return []
+        inert = commented(f"{KILLED_THE_KERNEL}\n{step.code}")
+        marker = new_marker(step.run, "step", step.cell_id, inert, prompt=self._prompt["id"])
+        return [Update(op="update", id=step.cell_id, source=(step.code, inert), marker=marker)]
+
+    def _watch_answers(self, event: Event) -> Iterator[Edit]:
         if isinstance(event, StepStarted):
             self._outputs = [] if event.in_place else None
         elif isinstance(event, StepOutput) and self._outputs is not None:
@@ -81,37 +109,43 @@ class CellWriter:
         elif isinstance(event, StepFinished) and self._outputs is not None:
             for edit in list(after_rerun(self._answers, event.cell_id, self._outputs)):
                 apply_edit(self._answers, edit)
-                self._add(edit)
+                yield edit
 
-    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+    def commit(self, run: str, stale_answers: list[Cell]) -> None:
         self._committed = True
-        for cell in replaced:
+        for cell in self._layout.removed:
             self._add(Remove(op="remove", id=cell["id"], source=cell["source"]))
-        for edit in after_asking_again(stale_answers):
+        for cell in self._layout.adopted:
+            self._add(Update(op="update", id=cell["id"], marker=None))
+        for edit in self._held or ():
             self._add(edit)
-        self._mark(run, self._prompt["source"], answered=False)
+        self._held = None
+        as_they_are = {answer["id"]: answer for answer in self._answers}
+        for update in list(after_asking_again(as_they_are.get(c["id"], c) for c in stale_answers)):
+            apply_edit(self._answers, update)
+            self._add(update)
+        self._mark(run, answered=False)
 
     def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:
-        prompt = self._prompt
+        prompt, self._log.if_kernel_dies = self._prompt, []
         if not self._committed:
             for cell_id, source in self._cells.sources.items():
                 self._add(Remove(op="remove", id=cell_id, source=source))
         else:
-            source = without_again(prompt["source"]) if ending.answered else prompt["source"]
             stored: dict[str, object] = {"summary": asdict(report.summary), "spent": asdict(spent)}
             stored |= {"remarks": report.steering} if report.steering else {}
             stored |= {"changed": self._changed} if self._changed else {}
-            self._mark(ending.run, source, answered=ending.answered, **stored)
+            stored |= {"notices": report.notices} if report.keeps_notices else {}
+            self._mark(ending.run, answered=ending.answered, **stored)
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
-    def _mark(self, run: str, source: str, *, answered: bool, **more: object) -> None:
-        cell_id, more = self._prompt["id"], more | self._plan
+    def _mark(self, run: str, *, answered: bool, **more: object) -> None:
+        cell_id, source, more = self._prompt["id"], self._prompt["source"], more | self._plan
         self._add(
             Update(
                 op="update",
                 id=cell_id,
-                source=(self._prompt["source"], source),
                 marker=new_marker(run, "prompt", cell_id, source, answered=answered, **more),
                 tags={SKIP_TAG: answered},
             )
@@ -156,7 +190,7 @@ class InlineWriter:
         elif isinstance(event, RunFinished) and event.answer:
             _show_text(event.marked_answer, escape_prices(sanitised(event.marked_answer)))
 
-    def commit(self, run: str, replaced: list[Cell], stale_answers: list[Cell]) -> None:
+    def commit(self, run: str, stale_answers: list[Cell]) -> None:
         """There are no other cells within reach."""
 
     def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:

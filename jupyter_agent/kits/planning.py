@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
-from ..agent.events import HeadingAdded, Notice, PlanChanged, QuestionAsked, StepFinished, TextDelta
+from ..agent.events import (
+    HeadingAdded,
+    MessageAdded,
+    Notice,
+    PlanChanged,
+    QuestionAsked,
+    StepFinished,
+    TextDelta,
+)
 from ..agent.kit import Kit, Reviewing, Run
 from ..agent.messages import Briefing
 from ..agent.plan import Plan, PlanError, Status, plan_from_json
@@ -22,10 +30,13 @@ from ..tools.think import ThinkTool
 # No word of approval: the tool asks for that itself, if at all, and a model would wait for it.
 PLAN_FIRST = "Start with the plan tool. No code can run before there is a plan."
 NOBODY_TO_ASK = "Nobody can approve a plan here. To follow it unasked, pass --approve none."
+NO_WORK = "Nothing was run for this step."
 LONG_REQUEST_CHARACTERS = 600
 
 _FACT = "plan"
 _GO_ON = re.compile(r"(?i)\W*(?:please )?(?:continue|go on|resume)( (with )?the plan)?\W*")
+# A last step like this needs no code.
+_IS_THE_ANSWER = re.compile(r"(?i)(write|summar|report|conclude|explain|recommend|answer|present)")
 _SOUNDS_LONG = re.compile(
     r"(?i)\b(find out why|investigate|write (it|this|them) up|step by step|end.to.end"
     r"|(make|draft|with|follow) a plan|(write|prepare|produce) a (\w+ )?report)\b"
@@ -50,6 +61,7 @@ class Planning(Kit):
         self._run, self._needs_approval = run, run.options.mode == "plan"
         self._plan, self.resumed, self._started = Plan(), "", dict[str, float]()
         self._was_reminded = self._model_knows = False
+        self._ticked = 0
         if self._needs_approval and run.is_small:
             raise UsageError(
                 "This model is too small to plan. Leave out --mode plan and ask for one step at "
@@ -131,7 +143,8 @@ class Planning(Kit):
             tries = (e for e in reversed(run.events) if isinstance(e, StepFinished | HeadingAdded))
             last = next(tries, None)
             status: Status = "failed" if isinstance(last, StepFinished) and last.error else "done"
-            self._publish(self._plan.with_steps(replace(step, status=status) for step in running))
+            ended = self._plan.with_steps(replace(step, status=status) for step in running)
+            self._publish(self._as_checked(self._plan, ended))
         return answer
 
     def end(self, *, stopped: bool) -> None:
@@ -156,12 +169,44 @@ class Planning(Kit):
             if isinstance(verdict, ToolResult):
                 return verdict
             plan = verdict
-        self._follow(plan)
         self.resumed = self._earlier_run if resumes else self.resumed
+        self._follow(self._as_checked(before, plan))
         self._model_knows = plan == proposed
         told = ["The user changed the plan. Follow her version."] * (plan != proposed)
         state = " ".join([*told, _state(self._plan)])
         return ToolResult(state, safe=state if plan.privacy == "schema" else None)
+
+    def _as_checked(self, before: Plan, after: Plan) -> Plan:
+        """Each step that is ticked needs a call of its own that worked, since the last one was."""
+        done = {step.id for step in before.having("done")}
+        done |= self._worked_on_earlier() if self.resumed else set()
+        ticked = [step for step in after.having("done") if step.id not in done]
+        if (
+            ticked
+            and ticked[-1] is after.steps[-1]
+            and _IS_THE_ANSWER.match(ticked[-1].description)
+        ):
+            ticked.pop()
+        if not ticked:
+            return after
+        running = {step.id for step in before.having("running")}
+        ticked.sort(key=lambda step: step.id not in running)
+        calls = self._calls_that_worked()
+        unproven, self._ticked = ticked[calls - self._ticked :], calls
+        return after.with_steps(
+            replace(step, status="skipped", result=NO_WORK) for step in unproven
+        )
+
+    def _calls_that_worked(self) -> int:
+        messages = [event.message for event in self._run.events if isinstance(event, MessageAdded)]
+        own = {tool.name for tool in self._tools}
+        work = {call.id for m in messages for call in m.tool_calls if call.name not in own}
+        return sum(message.tool_call_id in work and not message.failed for message in messages)
+
+    def _worked_on_earlier(self) -> set[str]:
+        """The heading of a step that nothing came of is removed when its run ends."""
+        markers = map(own_marker, self._above())
+        return {m["heading"] for m in markers if "heading" in m and m["run"] == self._earlier_run}
 
     def _put_to_her(self, plan: Plan) -> Plan | ToolResult:
         approvals = self._run.context.approvals

@@ -5,13 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 from urllib.parse import unquote
 
-from .. import stored
-from ..data.masking import MASK, MIN_SURE_KEY_CHARACTERS, is_secret_name
+from ..secrets import MASK, MIN_CHARACTERS, find_secrets, remember, secrets_in
 
-_KEY_NAME = re.compile(r"(?i)(\b|_)(key|pat|pass|auth|authorization|cookie|sig)$")
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 _ASSIGNMENT = re.compile(r"([\w-]+)(?:=|: ?)((?:Bearer |Basic )?[^&;\s/][^&;\s]*)")
-_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 
 
 def note_secrets(
@@ -20,15 +16,18 @@ def note_secrets(
     """`named` are its environment or headers, and `words` its command line or address."""
     texts = [*words, *named.values()]
     pairs = [*variables.items(), *named.items()]
-    pairs += [pair for pair in pairwise(words) if re.fullmatch(r"-[\w-]+", pair[0])]
+    # In `--no-auth --read-only`, the second is no value of the first.
+    flags = (pair for pair in pairwise(words) if re.fullmatch(r"-[\w-]+", pair[0]))
+    pairs += [(flag, value) for flag, value in flags if not value.startswith("--")]
     pairs += [pair for text in texts for pair in _ASSIGNMENT.findall(text)]
-    found = {value for name, value in pairs if _is_key(name.replace("-", "_"), value)}
-    found |= {value for value in variables.values() if _RANDOM.fullmatch(value)}
-    found |= {password for text in texts for password in _URL_PASSWORD.findall(text)}
+    found = {one for name, value in pairs for one in secrets_in({name: value}, are_settings=True)}
+    # The user has kept these out of the file, whatever they are called.
+    found |= {one for value in variables.values() for one in secrets_in({"key": value})}
+    found |= {text[start:end] for text in texts for start, end in find_secrets(text)}
     found = {re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip()) for value in found}
     spellings = found | set(map(unquote, found))
-    secrets = frozenset(text for text in spellings if len(text) >= MIN_SURE_KEY_CHARACTERS)
-    stored.seen_keys |= secrets
+    secrets = frozenset(text for text in spellings if len(text) >= MIN_CHARACTERS)
+    remember(secrets)
     return secrets
 
 
@@ -36,8 +35,3 @@ def without(secrets: Collection[str], text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text
-
-
-def _is_key(name: str, value: str) -> bool:
-    # In `--no-auth --read-only`, the second is no value of the first.
-    return bool(is_secret_name(name) or _KEY_NAME.search(name)) and not value.startswith("--")

@@ -12,7 +12,7 @@ from ..agent.events import Notice, Progress
 from ..agent.model import ToolSchema
 from ..agent.rules import Rule
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
-from ..data.masking import without_secrets
+from ..secrets import masked
 from .results import parts_of
 from .saving import Saver
 from .schemas import MAX_DESCRIPTION, bounded, parameters_of, tool_name
@@ -38,7 +38,7 @@ class ServerTool(Tool):
         self._privacy, self._on_call = privacy, on_call
         own_name = listed["name"]
         words = listed.get("description") or listed.get("title") or own_name.replace("_", " ")
-        words = without_secrets(words, {}) if server.entry.secrets else words
+        words = masked(words) if server.entry.secrets else words
         description = bounded(f"({server.entry.name}) {words}", MAX_DESCRIPTION)
         name = tool_name(server.entry.name, own_name)
         super().__init__(lambda: None, name=name, description=description)
@@ -94,7 +94,7 @@ class ServerTool(Tool):
         server, own_name, interrupts = self._server, self._listed["name"], context.interrupts
         what = f"{bounded(own_name, 100)} on the MCP server {server.entry.name}"
         arguments = {self._simplified[1].get(key, key): value for key, value in arguments.items()}
-        shown = without_secrets(json.dumps(arguments, ensure_ascii=False), {})
+        shown = masked(json.dumps(arguments, ensure_ascii=False))
         given = f" with {bounded(shown, MAX_SHOWN_ARGUMENTS)}" if arguments else ""
         # A call leaves no cell, so this is its trace in the notebook.
         lasts = " It is not marked read-only, and can't be undone." * (not self._only_reads())
@@ -125,7 +125,7 @@ class ServerTool(Tool):
         text = "\n".join([*(one.text for one in saved), *parts.texts]).strip()
         safe = [one.safe for one in saved if one.safe] + [_WITHHELD] * bool(saved and parts.texts)
         return ToolResult(
-            without_secrets(text, {}) or "(no output)",
+            masked(text) or "(no output)",
             failed=failed,
             images=tuple(image for one in saved for image in one.images),
             safe="\n".join(safe) or ("The server reported an error." if failed else None),

@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from ..agent.observations import plain, shorten
-from ..data.masking import without_secrets
+from ..secrets import masked
 from .config import Entry, user_servers_folder
 
 # The SDK's own limit is 1 MB, which a modest table exceeds.
@@ -74,7 +74,7 @@ class Transport:
             told = f"{' '.join(str(error).split()).rstrip('.') or type(error).__name__}."
         if written := " ".join(plain(b"".join(self._last_lines).decode(errors="replace")).split()):
             told += f" It last wrote: {written}"
-        return shorten(without_secrets(told, {}), MAX_FAULT_CHARACTERS)
+        return shorten(masked(told), MAX_FAULT_CHARACTERS)
 
     @asynccontextmanager
     async def _program(self) -> AsyncIterator[Any]:

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
-from ..data.masking import secret_masker
+from ..secrets import masked
 from .providers import Endpoint
 
 MAX_DETAIL_CHARACTERS = 300
@@ -106,7 +106,7 @@ class Fault(Exception):  # noqa: N818
             cause = f"{endpoint.host} wants an API key"
         # Some servers quote the key that they refuse, and this text is saved in the notebook.
         detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 5 else self.detail
-        detail = " ".join(secret_masker()(detail).split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
+        detail = " ".join(masked(detail).split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:

@@ -17,11 +17,13 @@ from ..markdown import as_text, escape_prices, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
-_WHY_INERT = {
-    "stopped": "This step was stopped partway. What it had done by then is in the kernel.",
-    "refused": "This step was refused partway. What it had done by then is in the kernel.",
-    "timeout": "This step timed out partway. What it had done by then is in the kernel.",
+_ENDINGS = {
+    "error": "failed",
+    "timeout": "timed out",
+    "stopped": "was stopped",
+    "refused": "was refused",
 }
+KILLED_THE_KERNEL = "The kernel died while this step ran."
 
 
 def commented(text: str) -> str:
@@ -29,9 +31,13 @@ def commented(text: str) -> str:
 
 
 def kept_source(code: str, step: StepFinished) -> str:
-    """Code that was stopped or refused must not start again on Run All."""
-    why = _WHY_INERT.get(step.status)
-    return commented(f"{why}\n{code}") if why else code
+    """Code whose work was rolled back must not start again on Run All."""
+    if not step.is_inert:
+        return code
+    return commented(
+        f"This step {_ENDINGS[step.status]} partway. Its changes to variables were rolled back,\n"
+        f"but some of what it did could not be.\n{code}"
+    )
 
 
 def heading_of(event: HeadingAdded) -> str:
@@ -39,10 +45,11 @@ def heading_of(event: HeadingAdded) -> str:
 
 
 class CellEdits:
-    """Turns one run's events into edits that write its cells below the cell `after`."""
+    """Turns one run's events into edits that write its cells below `after`, or else `prompt`."""
 
-    def __init__(self, after: str | None = None) -> None:
-        self._after = after
+    def __init__(self, prompt: str | None = None, after: str | None = None) -> None:
+        self._prompt = {"prompt": prompt} if prompt else {}
+        self._after = after or prompt
         #: The source of each cell that has been written and not removed, by id.
         self.sources: dict[str, str] = {}
         self._step, self._last_heading = StepStarted(cell_id="", code=""), ""
@@ -86,8 +93,10 @@ class CellEdits:
             yield Remove(op="remove", id=self._last_heading, source=source)
 
     def _heading(self, event: HeadingAdded) -> Insert:
-        source, prompt = heading_of(event), {"prompt": self._after} if self._after else {}
-        marker = new_marker(event.run, "step", event.cell_id, source, **prompt, heading=event.step)
+        source = heading_of(event)
+        marker = new_marker(
+            event.run, "step", event.cell_id, source, **self._prompt, heading=event.step
+        )
         metadata = {KEY: marker}
         return self._insert(
             id=event.cell_id, cell_type="markdown", source=source, metadata=metadata
@@ -97,13 +106,19 @@ class CellEdits:
         # A refreshed run keeps its id, and its old answer too if the user has edited that.
         cell_id, checked = uuid.uuid4().hex[:16], end.checked
         source = escape_prices(checked.markdown if checked else sanitised(end.answer))
-        found = {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
+        found: dict[str, object] = (
+            {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
+        )
+        found |= {"described": [*checked.described]} if checked and checked.described else {}
         marker = new_marker(end.run, "answer", cell_id, source, **found)
         return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
-    def _step_marker(self, run: str, cell_id: str, source: str) -> dict[str, object]:
-        prompt = {"prompt": self._after} if self._after else {}
-        return new_marker(run, "step", cell_id, source, **prompt, **self._step.details)
+    def _step_marker(
+        self, run: str, cell_id: str, source: str, **more: object
+    ) -> dict[str, object]:
+        return new_marker(
+            run, "step", cell_id, source, **self._prompt, **self._step.details, **more
+        )
 
     def _insert(self, **cell: object) -> Insert:
         self.sources[str(cell["id"])] = str(cell["source"])
@@ -114,12 +129,13 @@ class CellEdits:
         if not step.kept:
             return Remove(op="remove", id=step.cell_id, source=code)
         self.sources[step.cell_id] = source = kept_source(code, step)
+        changes = {"changes": list(step.changed)} if step.changed else {}
         return Update(
             op="update",
             id=step.cell_id,
             source=(code, source),
-            marker=self._step_marker(step.run, step.cell_id, source),
-            tags={RAISES_TAG: step.status == "error"},
+            marker=self._step_marker(step.run, step.cell_id, source, **changes),
+            tags={RAISES_TAG: step.status == "error" and not step.is_inert},
             execution_count=step.execution_count,
         )
 

@@ -4,12 +4,14 @@ import os
 import shutil
 import uuid
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
 from ..errors import AgentError, UsageError
+from ..written import may_replace
 
 #: That of a notebook which we start.
 KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
@@ -55,6 +57,14 @@ def check_writable(path: Path, suffix: str = ".ipynb") -> None:
         raise UsageError(f"There is no folder {path.parent}. Make it, or choose another with -o.")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise UsageError(f"{path} can't be written. Choose another place with -o.")
+
+
+def check_replaceable(path: Path, writer: str, confirm: Callable[[str], bool] | None) -> None:
+    if may_replace(path, writer):
+        return
+    why = f"{path} exists, and is not as an earlier `{writer}` left it."
+    if not (confirm and confirm(f"{why} Replace it?")):
+        raise UsageError(f"{why} Name another file, or replace it with --force.")
 
 
 def notebook_text(notebook: NotebookNode) -> str:

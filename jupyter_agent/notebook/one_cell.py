@@ -29,7 +29,7 @@ def one_cell_source(prompt: str, steps: list[Step], answer: str) -> str:
 
 def _joinable(step: Step, *, last: bool) -> str:
     """The step's code, mended where it relied on being a cell of its own."""
-    if step.end.status == "error":
+    if step.end.status == "error" and not step.end.is_inert:
         return commented(f"This step failed partway, with {step.end.error}\n{step.code}")
     code = kept_source(step.code, step.end)
     if code.startswith("%%"):

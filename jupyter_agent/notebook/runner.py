@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,9 +21,12 @@ from nbformat import NotebookNode, from_dict
 from ..agent.observations import plain
 from ..errors import AgentError
 from .edits import Edit, Update, apply_edit
-from .metadata import SKIP_TAG, is_answered, is_prompt, marker_of
+from .metadata import KEY, SKIP_TAG, is_answered, is_prompt, marker_of
 from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
 from .stale import after_rerun
+
+# Saving a large notebook after each quick cell would take longer than running it.
+SAVE_SECONDS = 2
 
 Write = Callable[[str], None]
 
@@ -31,7 +35,13 @@ class NotebookRunner(NotebookClient):
     """Runs every cell in place. After a failure, the notebook holds what was done until then."""
 
     def __init__(
-        self, notebook: NotebookNode, folder: Path, *, answer: Write, progress: Write
+        self,
+        notebook: NotebookNode,
+        folder: Path,
+        *,
+        answer: Write,
+        progress: Write,
+        save: Callable[[set[str]], None],
     ) -> None:
         super().__init__(
             notebook,
@@ -41,7 +51,11 @@ class NotebookRunner(NotebookClient):
             skip_cells_with_tag="",  # Decided in `_run_cell`.
         )
         self._answer, self._progress = answer, progress
+        self._save, self._saved_at = save, time.monotonic()
+        #: The ids of the cells that have had their turn, or that a prompt has run.
+        self.reached: set[str] = set()
         self._edits: list[Edit] = []
+        self._if_kernel_dies: list[Edit] = []
         self._interrupted = False
 
     def run(self, *, own_kernel: bool, flags: dict[str, str]) -> None:
@@ -68,6 +82,7 @@ class NotebookRunner(NotebookClient):
         content = msg["content"]
         if content["kind"] == "edits":
             self._edits += [edit for edit in content["edits"] if not edit.get("relayed")]
+            self._if_kernel_dies = content.get("if_kernel_dies", [])
         elif content.get("text"):
             (self._answer if content["kind"] == "answer" else self._progress)(content["text"])
         return None
@@ -96,7 +111,8 @@ class NotebookRunner(NotebookClient):
             # Cells that the agent adds have run already, and those that it removes must not.
             for cell_id in [cell.id for cell in self.nb.cells]:
                 ids = [cell.id for cell in self.nb.cells]
-                if cell_id in ids:
+                if cell_id in ids and cell_id not in self.reached:
+                    self.reached.add(cell_id)
                     await self._run_cell(ids.index(cell_id))
                 if self._interrupted:
                     raise AgentError("Stopped.")
@@ -126,8 +142,8 @@ class NotebookRunner(NotebookClient):
             apply_edit(self.nb.cells, Update(op="update", id=cell.id, tags=tags))
         elif SKIP_TAG in cell.metadata.get("tags", ()):
             return
-        self.kc.session.metadata = {}
-        if cell.cell_type == "code" and is_prompt(cell.source):
+        self.kc.session.metadata = {KEY: marker_of(cell)} if marker_of(cell) else {}
+        if asks := cell.cell_type == "code" and is_prompt(cell.source):
             cells = [outline(other) for other in self.nb.cells]
             host: dict[str, Any] = {"name": "runner", "cells": cells}
             if re.search(r"(?m)^\s*%agent\s+export\b", cell.source):
@@ -138,8 +154,16 @@ class NotebookRunner(NotebookClient):
         except CellExecutionError as error:
             raise AgentError(self._explain(error, index)) from None
         finally:
+            self._edits += self._if_kernel_dies  # A run that ended has left none.
+            self._if_kernel_dies = []
             self._edits += after_rerun(self.nb.cells, cell.id, cell.get("outputs", ()))
             self._apply_edits()
+        if asks or time.monotonic() - self._saved_at > SAVE_SECONDS:
+            self._save_now()
+
+    def _save_now(self) -> None:
+        self._save(self.reached)
+        self._saved_at = time.monotonic()
 
     def _explain(self, error: CellExecutionError, index: int) -> str:
         if self._interrupted:
@@ -153,5 +177,7 @@ class NotebookRunner(NotebookClient):
         edits, self._edits = self._edits, []
         for edit in edits:
             apply_edit(self.nb.cells, edit)
+            if edit["op"] == "update" and edit.get("running"):
+                self.reached.add(edit["id"])  # Running it once more would make its changes twice.
         if edits:
             self.nb.cells = [from_dict(cell) for cell in self.nb.cells]

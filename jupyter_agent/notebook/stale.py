@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..agent.events import Output
-from ..agent.observations import outputs_as_text
+from ..agent.observations import PLOTLY_MIME, is_figure, outputs_as_text
 from .edits import Update
 from .metadata import Cell, is_edited, own_marker, source_hash
 
@@ -28,12 +28,22 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
         from ..tracing import no_longer_shown
 
         before = marker["outdated"] if isinstance(marker.get("outdated"), list) else []
-        is_gone = bool(no_longer_shown(traced, cell_id, outputs_as_text(outputs)))
+        text = watched_text(outputs)
+        is_gone = text is not None and bool(no_longer_shown(traced, cell_id, text))
         if is_gone != (cell_id in before):
             outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
             source = RAN_AGAIN * bool(outdated) + answer["source"].replace(RAN_AGAIN, "", 1)
             stale = bool(outdated) or ASKED_AGAIN in source
             yield _rewritten(answer, source, stale=stale, outdated=outdated)
+
+
+def watched_text(outputs: Sequence[Output]) -> str | None:
+    """None where a figure has no description, as in a kernel that hasn't loaded this package."""
+    for output in outputs:
+        is_described = "alt" in output.get("metadata", {}) or PLOTLY_MIME in output.get("data", {})
+        if is_figure(output) and not is_described:
+            return None
+    return outputs_as_text(outputs)
 
 
 def _rewritten(answer: Cell, source: str, **fields: object) -> Update:

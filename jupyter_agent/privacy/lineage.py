@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -25,6 +25,14 @@ _WRITES_TABLES = {"to_sql", "write_database", "execute", "executescript", "sql",
 _CHANGES = {"insert", "append", "extend", "update", "setdefault", "add"}
 _ONLY_CHOOSE = {"drop", "read_parquet", "read_feather", "to_csv", "to_table", "scanner"}
 _OWN_LABELS = {"columns", "select_dtypes", "feature_names", "description"}
+_MAKES_TABLE = {
+    *("to_sql", "write_database", "register", "create", "create_table", "create_view", "to_table"),
+    *("to_view", "saveAsTable", "createOrReplaceTempView", "Table"),
+}
+# The text ends, or has a placeholder, where a name should stand.
+_SQL_NAMING = re.compile(
+    r"(?i)\b(table|view|exists|schema|rename to|add( column)?)\s+[\w\"`\[.]*($|%|\{)"
+)
 _SQL_PIVOT = re.compile(r"(?i)\b(pivot|crosstab)\b")
 
 
@@ -39,6 +47,8 @@ class Lineage:
     #: Every variable's name that the code spells.
     spelled: set[str] = field(default_factory=set)
     makes_names: bool = False
+    #: Some code has given a table a name that it computed, perhaps from a value.
+    names_tables: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,8 @@ class _Statement:
     labels_from: frozenset[str]
     #: It assigns what is written out, such as a list of columns.
     is_fixed: bool
+    #: The variables that it takes the name of a table from.
+    tables_from: frozenset[str] = frozenset()
 
 
 def lineage_of(sources: Iterable[str]) -> Lineage:
@@ -60,6 +72,7 @@ def lineage_of(sources: Iterable[str]) -> Lineage:
     for statement in (one for source in sources for one in _statements(source)):
         found.spelled |= statement.uses | statement.sets
         found.makes_names |= bool(statement.words & _MAKES_NAMES)
+        found.names_tables |= bool(statement.tables_from - fixed)
         found.read -= statement.sets
         reshapes = statement.reshapes or statement.labels_from - fixed
         fixed = fixed | statement.sets if statement.is_fixed else fixed - statement.sets
@@ -120,7 +133,22 @@ def _statement(statement: ast.stmt) -> _Statement:
             name for node in nodes for part in _label_sources(node) for name in _names_behind(part)
         ),
         isinstance(statement, ast.Assign) and not _names_behind(statement.value),
+        frozenset(name for part in _table_names(nodes) for name in _names_behind(part)),
     )
+
+
+def _table_names(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    """The expressions that new tables are named after, in a call or in SQL that is put together."""
+    for node in nodes:
+        if isinstance(node, ast.Call) and called_name(node) in _MAKES_TABLE:
+            yield from node.args[:1]
+            yield from (word.value for word in node.keywords if "name" in (word.arg or ""))
+        elif isinstance(node, ast.JoinedStr | ast.BinOp) or getattr(
+            getattr(node, "func", None), "attr", ""
+        ) in ("format", "join"):
+            texts = (str(part.value) for part in ast.walk(node) if type(part) is ast.Constant)
+            if any(map(_SQL_NAMING.search, texts)):
+                yield node
 
 
 def _changed_by(node: ast.AST) -> list[str]:

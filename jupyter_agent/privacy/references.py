@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from types import MemberDescriptorType, ModuleType
 from typing import Any
 
-from ..data.masking import secret_masker
 from ..data.values import is_a, is_scalar
 from ..markdown import as_text, split_code
+from ..secrets import Masker
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 30, 12, 2000
 UNFILLED = "(not available)"
@@ -36,6 +36,7 @@ class Filled:
 
     variable: str
     text: str
+    reference: str
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Answer:
 
 
 def fill_in(template: str, variables: Mapping[str, Any]) -> Answer:
-    answer, mask = Answer(), secret_masker(variables)
+    answer, mask = Answer(), Masker.of(variables)
 
     def fill(match: re.Match[str], is_code: bool) -> str:
         try:
@@ -60,7 +61,7 @@ def fill_in(template: str, variables: Mapping[str, Any]) -> Answer:
             return UNFILLED
         rows = [[mask(cell)[:MAX_CHARACTERS] for cell in row] for row in shown.rows]
         plain = "\n".join(" | ".join(row) for row in rows)
-        answer.filled.append(Filled(name, f"{plain}\n{shown.rest}".strip()))
+        answer.filled.append(Filled(name, f"{plain}\n{shown.rest}".strip(), match[1]))
         if is_code:
             return plain.replace("`", "'").replace("~~~", "~ ~ ~")
         return _table(rows, shown.rest) if shown.is_table else as_text(plain)

@@ -153,7 +153,7 @@ class Screen:
         self, name: str, value: Any, lookups: Lookups, wanted: Wanted, *, trusted: bool
     ) -> Description:
         if is_connection(value):  # Its tables are read bit by bit, as they are asked about.
-            trusted = name not in self._lineage.written_to
+            trusted = name not in self._lineage.written_to and not self._lineage.names_tables
         shows = partial(self._labels.admit, trusted=trusted)
         return structure(value, lookups, wanted, shows, self._labels.knows)
 

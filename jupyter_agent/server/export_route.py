@@ -8,10 +8,12 @@ from jupyter_server.auth.decorator import authorized
 from tornado import web
 
 from ..errors import AgentError, UsageError
+from ..written import may_replace
 from .handler import Handler, Json, RefusedError
 from .paths import inside_root, root_of
 from .threads import in_thread
 
+_NOT_OURS = "no export of ours, or has been changed since"
 _OPTIONS: dict[str, type] = {"output": str, "prune": bool, "verify": bool, "overwrite": bool}
 
 
@@ -66,7 +68,10 @@ class ExportHandler(Handler):
         if output in self._writing:
             raise RefusedError(409, f"{name} is being written. Wait for that export to end.")
         if output.exists() and not overwrite:
-            raise RefusedError(409, f"{name} exists. Name another file, or allow overwriting.")
+            what = "an earlier export" if may_replace(output, "export") else _NOT_OURS
+            raise RefusedError(
+                409, f"{name} exists, and is {what}. Name another file, or replace it."
+            )
         return output
 
     def _export(self, source: Path, output: Path, request: Json) -> Json:
@@ -78,7 +83,13 @@ class ExportHandler(Handler):
 
         prune, verify = request.get("prune", False), request.get("verify", False)
         return export_notebook(
-            source, output, folder=source.parent, prune=prune, verify=verify, progress=progress
+            source,
+            output,
+            folder=source.parent,
+            prune=prune,
+            verify=verify,
+            force=request.get("overwrite", False),
+            progress=progress,
         ).to_json()
 
     def _from_root(self, text: str) -> str:

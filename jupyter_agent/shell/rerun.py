@@ -50,7 +50,7 @@ class Rerunner:
         if status == "error":
             outputs.append(as_raised(job.process.status or 1, code))
         show(outputs, replace=True)
-        return Execution(outputs, error, None, list, can_roll_back=False)
+        return Execution(outputs, error, None, list, lost=["what the command did"])
 
 
 def _script(code: str) -> str:

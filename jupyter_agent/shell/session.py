@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agent.deeds import Deed
-from ..data.masking import secret_masker
 from ..guard.places import reading
+from ..secrets import Masker
 from .dialect import Dialect
 from .keeper import Keeper
 from .process import Process
@@ -61,7 +61,7 @@ class Session:
         return [job for job in self.jobs.values() if not job.process.is_over()]
 
     def masker(self) -> Callable[[str], str]:
-        return secret_masker(keys=[self.api_key, *self._secrets, *secrets_of(self.state)])
+        return Masker.of(keys=[self.api_key, *self._secrets, *secrets_of(self.state)])
 
     def learn_secrets(self, job: Job) -> None:
         """Also from a command that was ended, whose state is not adopted."""

@@ -10,11 +10,13 @@ from ..agent.events import CellEdited, QuestionAsked
 from ..agent.observations import plain, shorten
 from ..agent.questions import CHOICES
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ..data.masking import masked
 from ..notebook.metadata import Cell, is_prompt
-from .python import KEEP_AFTER_SECONDS, PythonTool
+from ..secrets import masked
+from .python import PythonTool
 
 SHORT_ID = 8
+#: The user is asked before a cell that took longer than this is run again.
+SLOW_SECONDS = 10
 LISTING_CHARACTERS = 8000
 ERROR_CHARACTERS = 2000
 _MENTION = re.compile(r"@cell:([\w-]+)")
@@ -102,7 +104,7 @@ class EditCellTool(CellTool):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
         if any(len(re.findall(gap, after)) > len(re.findall(gap, before)) for gap in _GAPS):
             return ToolResult.said(_HAS_GAPS, failed=True)
-        is_slow = (self._notebook().seconds(before) or 0) > KEEP_AFTER_SECONDS
+        is_slow = (self._notebook().seconds(before) or 0) > SLOW_SECONDS
         runs = cell["cell_type"] == "code" and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."
         question = QuestionAsked(kind="diff", text=text, code=_diff(before, after))
@@ -145,7 +147,7 @@ class RunCellsTool(CellTool):
 
     def _doubt(self, cell: Cell) -> str:
         seconds = self._notebook().seconds(cell["source"])
-        if seconds is not None and seconds <= KEEP_AFTER_SECONDS:
+        if seconds is not None and seconds <= SLOW_SECONDS:
             return ""
         took = "not run in this kernel" if seconds is None else f"took {seconds:.0f} s"
         return f"{_first_line(cell)}  # {took}"
@@ -174,7 +176,7 @@ def _find(name: str, cells: Sequence[Cell]) -> Cell:
 
 
 def _masked(cell: Cell) -> Cell:
-    return cell | {key: masked(cell.get(key, ""), {}) for key in ("source", "output", "error")}
+    return cell | {key: masked(cell.get(key, "")) for key in ("source", "output", "error")}
 
 
 def in_full(cell: Cell) -> str:

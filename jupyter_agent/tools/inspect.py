@@ -15,10 +15,10 @@ from ..data.finding import NotFoundError, find, near
 from ..data.focus import Focus
 from ..data.lookups import Lookups
 from ..data.manual import is_code, is_installed, manual
-from ..data.masking import masked_by_form, without_secrets
 from ..data.surroundings import data_files, installed_libraries
 from ..data.values import listed
 from ..privacy.screen import Screen
+from ..secrets import masked
 
 BUDGET = 8000
 NAMES_BUDGET = 4000
@@ -53,9 +53,9 @@ class InspectTool(Tool):
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             try:
                 text = _look_up(name, screen.variables() if screen else variables, screen)
-                result = ToolResult(without_secrets(text, variables))
+                result = ToolResult(masked(text, variables))
             except NotFoundError as error:
-                result = ToolResult(without_secrets(str(error), variables), failed=True)
+                result = ToolResult(masked(str(error), variables), failed=True)
         return replace(result, safe=f"{result.text}\n(Values are withheld.)") if screen else result
 
 
@@ -79,9 +79,7 @@ def _look_up(name: str, variables: Mapping[str, Any], screen: Screen | None) -> 
         return _matches(name, variables, files, screen)
     size = files.get(name)
     if note or size:
-        return "\n".join(
-            filter(None, [size and f"{name}: a file of {size}", masked_by_form(note or "")])
-        )
+        return "\n".join(filter(None, [size and f"{name}: a file of {size}", masked(note or "")]))
     path = dotted.split(".")
     if not all(re.fullmatch(r"[\w -]+", step) for step in path) or not path[0].isidentifier():
         raise NotFoundError(

@@ -75,7 +75,7 @@ class LoadDataTool(Tool):
             return PythonTool(self._executor).run(plan.code, context)
 
         def emit(event: Event) -> None:
-            # However long it took: its work is wrong, and so not worth keeping.
+            # Whatever else it did: its work is wrong, and so not worth keeping.
             if isinstance(event, StepFinished) and event.error == _OVERRULED:
                 event = replace(event, kept=False)
             context.emit(event)

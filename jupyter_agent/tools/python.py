@@ -1,6 +1,5 @@
 """The code tool: each call is a step, and becomes a cell."""
 
-import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from ..agent.approvals import Approvals, Decision, Guard
 from ..agent.effects import Effect
-from ..agent.events import Output, StepFinished, StepOutput, StepStarted, StepStatus
+from ..agent.events import Notice, Output, StepFinished, StepOutput, StepStarted, StepStatus
 from ..agent.executor import Execution, Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ..figures.backends import without_backend_choice
 from ..figures.pictures import for_the_model
 from ..privacy.code import spelled_in
 from .hints import hints
@@ -21,13 +21,11 @@ from .wide_tables import unwrapped
 if TYPE_CHECKING:
     from ..shell.rerun import Rerunner
 
-# A failed step that took longer than this keeps its work, which is too dear to throw away.
-KEEP_AFTER_SECONDS = 10
 NO_WAY_ROUND = "Don't try another way to do the same."
 
 
 def python(code: str, risky: bool = False) -> None:
-    """Run an IPython cell. risky=true asks her."""
+    """Run an IPython cell. risky=true asks the user."""
 
 
 @runtime_checkable
@@ -61,7 +59,7 @@ class PythonTool(Tool):
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
         if not code:
             raise BadArgumentsError("code is empty")
-        return self.run(code, context, risky=arguments["risky"])[1]
+        return self.run(without_backend_choice(code), context, risky=arguments["risky"])[1]
 
     def run(
         self,
@@ -72,8 +70,12 @@ class PythonTool(Tool):
         replaces: str = "",
         risky: bool = False,
         in_cell: str = "",
+        may_fail: bool = False,
     ) -> tuple[StepFinished, ToolResult]:
-        """Run `code` if it may be run, and return how it ended and what to tell the model."""
+        """Run `code` if it may be run, and return how it ended and what to tell the model.
+
+        With `may_fail`, an error is part of the cell, as it is for Run All, and undoes nothing.
+        """
         start = StepStarted(cell_id=in_cell, code=code, details=details or {}, replaces=replaces)
         approvals, decision, effects = context.approvals, Decision(), []
         if approvals and approvals.guard:
@@ -87,7 +89,7 @@ class PythonTool(Tool):
                 start = StepStarted(cell_id="", code=decision.edited, replaces=replaces)
                 effects = self._foresee(start.code, approvals.guard)
                 decision = _denial(effects, approvals) or Decision()
-            step, result, decision = self._step(start, decision, effects, context)
+            step, result, decision = self._step(start, decision, effects, context, may_fail)
             if not decision.edited:
                 break
         return step, result if start.code == code else result.as_edited(start.code)
@@ -108,7 +110,12 @@ class PythonTool(Tool):
         return list(hints(code, error, variables))
 
     def _step(
-        self, start: StepStarted, decision: Decision, effects: list[Effect], context: ToolContext
+        self,
+        start: StepStarted,
+        decision: Decision,
+        effects: list[Effect],
+        context: ToolContext,
+        may_fail: bool,
     ) -> tuple[StepFinished, ToolResult, Decision]:
         in_place = bool(start.cell_id) and decision.agrees  # Or her cell would lose its outputs.
         cell_id = start.cell_id if in_place else uuid.uuid4().hex[:16]
@@ -123,14 +130,12 @@ class PythonTool(Tool):
             return self._executor.execute(start.code, show, interrupts, context.timeout)
 
         context.emit(replace(start, cell_id=cell_id, in_place=in_place))
-        began = time.monotonic() - interrupts.waited
         attempt = _Attempt(decision)
         if decision.agrees and shell:
             attempt = _Attempt(decision, shell.execute(start.code, show, context), effects)
         elif decision.agrees:
             attempt = _guarded(execute, start.code, effects, context.approvals)
-        was_slow = time.monotonic() - interrupts.waited - began > KEEP_AFTER_SECONDS
-        step, result = _outcome(start.code, attempt, was_slow, context, self._hints)
+        step, result = _outcome(start.code, attempt, may_fail, context, self._hints)
         context.emit(step := replace(step, cell_id=cell_id))
         return step, result, Decision() if interrupts.stopped else attempt.decision
 
@@ -165,7 +170,7 @@ def _guarded(
 def _outcome(
     code: str,
     attempt: _Attempt,
-    was_slow: bool,
+    may_fail: bool,
     context: ToolContext,
     hints_for: Callable[[str, str], list[str]],
 ) -> tuple[StepFinished, ToolResult]:
@@ -178,18 +183,34 @@ def _outcome(
 
     # Not among the remarks, which every privacy level sends: a label may be a data value.
     advice = hints_for(code, error) if status == "error" else []
-    kept = status == "ok" or was_slow or bool(lasting) or not execution.can_roll_back
-    if not kept:
+    kept = status == "ok" or bool(lasting or execution.lost) or (may_fail and status == "error")
+    # The next try starts from the top, so no change to an existing variable may be left in place.
+    is_harmless = not ({*execution.changed, *execution.rebound} - {*execution.lost})
+    stands = status == "ok" or (status == "error" and kept and (may_fail or is_harmless))
+    if not stands:
         gone = spelled_in(code, execution.roll_back())
         names = f" These names are gone: {', '.join(gone)}." if gone else ""
         remarks.append(f"The step was rolled back.{names}")
+        if left := spelled_in(code, execution.lost):
+            remarks.append(f"These could not be put back: {', '.join(left)}.")
+        if execution.lost and execution.execution_count is not None:
+            warning = f"Not restored after a step that didn't finish: {', '.join(execution.lost)}."
+            context.emit(Notice(text=warning, is_warning=True))
+        if lasting:
+            remarks.append("What it did to files, databases or packages still stands.")
     elif status != "ok":
         remarks.append("What the step had done by then was kept.")
     # The guard's own exception would only tell the model how it was caught.
     outputs = [o for o in execution.outputs if status != "refused" or o["output_type"] != "error"]
     text = "\n".join(filter(None, [outputs_as_text(map(unwrapped, outputs)), *advice, *remarks]))
-    pictures = for_the_model(outputs) if kept else ()
-    step = replace(step, kept=kept, execution_count=execution.execution_count)
+    pictures = for_the_model(outputs) if stands else ()
+    step = replace(
+        step,
+        kept=kept,
+        is_inert=kept and not stands,
+        execution_count=execution.execution_count,
+        changed=tuple(execution.changed) if stands else (),
+    )
     failed, safe = status != "ok", "\n".join(remarks)
     return step, ToolResult(text or "(no output)", failed=failed, images=pictures, safe=safe)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..agent.tool import BadArgumentsError, ToolContext, ToolResult
-from ..data.masking import masked
+from ..secrets import masked
 from .cells import CellTool, Notebook
 
 
@@ -24,7 +24,7 @@ class WhyTool(CellTool):
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
         # Masked first, as a line that is cut short may no longer look like a secret.
-        cells = [cell | {"source": masked(cell["source"], {})} for cell in self._cells(context)]
+        cells = [cell | {"source": masked(cell["source"])} for cell in self._cells(context)]
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             text, safe = (explain(cells, arguments["name"], shown) for shown in (True, False))
         return ToolResult(text, safe=safe)

@@ -27,6 +27,11 @@ class WrittenStep:
     ) -> None:
         self._emit(
             StepFinished(
-                cell_id=self.id, status=status, kept=kept, error=error, effects=tuple(effects)
+                cell_id=self.id,
+                status=status,
+                kept=kept,
+                error=error,
+                effects=tuple(effects),
+                is_inert=kept and status not in ("ok", "error"),
             )
         )

@@ -8,11 +8,14 @@ from .dates import find_dates
 from .prose import BLANK
 
 _SCALES = {
-    3: r"[kK]| thousand| Tsd| Tausend",
+    3: r"[kK]| thousand| Tsd| Tausend| mil(?! millones)| mila| тыс(?:яч[аи]?)?",
     4: "万",
-    6: r" ?M|MM|mn|[ -][Mm]illion(?:s|en)?| Mio| millones",
+    6: r" ?M|MM|mn|[ -][Mm]illion(?:s|en|er)?| Mio| mill(?:ón|ones)| milh(?:ão|ões)"
+    r"| milion(?:[eiy]|ów)?| miljoen| miljoner| milyon| mln"
+    r"| млн| мил+ион(?:а|ов)?| мільйон(?:и|ів)?| juta",
     8: "[亿億]",
-    9: r" ?B| ?bn|[ -][Bb]illions?| Mrd| Milliarden?| milliards?",
+    9: r" ?B| ?bn|[ -][Bb]illions?| Mrd| Milliarden?| milliards?| bilh(?:ão|ões)| mil millones"
+    r"| miliard[oiy]?| miljard| milyar| mld| млрд| миллиард(?:а|ов)?",
     12: r"T|tn| [Tt]rillions?",
 }
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -82,6 +85,9 @@ class Claim:
     money: bool = False
     spellings: tuple[str, ...] = ()
     """For a date or a time."""
+    left: str = ""
+    """`before` as it is written; `right` is `after`."""
+    right: str = ""
 
 
 def find_claims(prose: str) -> list[Claim]:
@@ -113,8 +119,9 @@ def find_numbers(prose: str) -> list[Claim]:
 def _claim(match: re.Match[str], foreign: bool) -> Claim:
     start, end = match.span()
     ending = r"[.!?;]\s|\n"
-    before = re.split(ending, match.string[max(start - 120, 0) : start].lower())[-1]
-    after = re.split(ending, match.string[end : end + 80].lower())[0]
+    left = re.split(ending, match.string[max(start - 120, 0) : start])[-1]
+    right = re.split(ending, match.string[end : end + 80])[0]
+    before, after = left.lower(), right.lower()
     power = re.sub(r"^(?:[eE]|.*?10\^?)|[{}]", "", match["power"] or "0").translate(_SUPERSCRIPTS)
     scale = next((n for n, word in _SCALES.items() if re.fullmatch(word, match["scale"] or "")), 0)
     if match["currency"] and not scale and re.match(r"m\b", after):
@@ -130,6 +137,8 @@ def _claim(match: re.Match[str], foreign: bool) -> Claim:
         scale,
         percent=bool(match["percent"] or _PERCENT_WORD.match(after)),
         money=bool(match["currency"]),
+        left=left,
+        right=right,
     )
 
 

@@ -1,13 +1,15 @@
 """The numbers that a step computed, as against all the digits in its outputs."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from .labels import Page, Shown
 from .literals import Literals
-from .staleness import numbers_in
+from .staleness import NUMBER, numbers_in
 
 _WARNING = re.compile(r"(?m)^\S.{0,300}:\d+: \w*Warning: .*(?:\n  \S.*)?")
 _TRACEBACK = re.compile(r"(?m)^(?:-*> \d+ | *(?:Cell In ?\[|File [\"~/<]).*(?:\n[ >-]+\d+\b.*)*).*")
@@ -20,6 +22,13 @@ _NOISE = re.compile(
 )
 _PACKED_LIST = re.compile(r"\[[-\d.]+,\d[-\d.,]*\]")
 _ROW = re.compile(r" ?\d+(?=  )|\.\.+(?= )")
+_DECORATION = re.compile("[$€£,]")
+# As pandas and Python print one, and as Python spells one.
+_DURATION = re.compile(
+    r"(?<![\d.])(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)"
+    r"|timedelta\((?:days=(-?\d+))?(?:(?:, )?seconds=(\d+))?[^()]*\)"
+)
+_SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1, "weeks": 7 * 86400}
 _DIGITS = re.compile(r"\d")
 
 
@@ -30,6 +39,9 @@ class Evidence:
     cell: str
     source: str
     text: str
+    #: For a description, its variable; and for a value that was filled in, its reference too.
+    variable: str = ""
+    reference: str = ""
 
 
 class Computed:
@@ -40,8 +52,10 @@ class Computed:
         self.literals = literals
         self._mentions: dict[str, bool] = {}
 
-    def between(self, low: float, high: float) -> list[float]:
-        return self._numbers[bisect_left(self._numbers, low) : bisect_right(self._numbers, high)]
+    def between(self, low: float, high: float) -> list[Shown]:
+        numbers = self.numbers
+        first, last = bisect_left(numbers, (low,)), bisect_right(numbers, (high, math.inf))
+        return [Shown(*number[:3], self._page, number[3]) for number in numbers[first:last]]
 
     def mentions(self, pattern: str) -> bool:
         if pattern not in self._mentions:
@@ -72,20 +86,51 @@ class Computed:
         return {*dicts, *(len(list(run)) for is_row, run in groupby(rows) if is_row)}
 
     @cached_property
-    def _numbers(self) -> list[float]:
-        text = _WARNING.sub("", self.text) if "Warning: " in self.text else self.text
-        text = _TRACEBACK.sub("", text) if "line " in text or "File " in text else text
+    def _results(self) -> str:
+        """`text` with blanks for all digits that are no result, so that places stay the same."""
+        text = self.text.replace("−", "-")
+        text = _WARNING.sub(_blank, text) if "Warning: " in text else text
+        text = _TRACEBACK.sub(_blank, text) if "line " in text or "File " in text else text
         text = _PACKED_LIST.sub(lambda m: m[0].replace(",", " "), text)
-        numbers = sorted(numbers_in(_NOISE.sub(" ", _without_row_labels(text))))
+        return _NOISE.sub(_blank, _without_row_labels(text))
+
+    @cached_property
+    def _page(self) -> Page:
+        return Page(self.evidence.text, self._results)
+
+    @cached_property
+    def numbers(self) -> list[tuple[float, int, int, str]]:
+        """In order, each with its start, its end and the unit that it is known to have."""
+        durations = [one for found in _DURATION.finditer(self._results) for one in _in_units(found)]
+        found = NUMBER.finditer(
+            _DURATION.sub(_blank, self._results) if durations else self._results
+        )
+        numbers = [(float(_DECORATION.sub("", one[0])), *one.span(), "") for one in found]
+        numbers = sorted(numbers + durations)
         # Each printed literal accounts for one number, so an equal result beside it still counts.
         for literal in self.literals.shown:
             if isinstance(literal, float):
                 for form in _as_printed(literal):
-                    at = bisect_left(numbers, form)
-                    if numbers[at : at + 1] == [form]:
+                    at = bisect_left(numbers, (form,))
+                    if at < len(numbers) and numbers[at][0] == form:
                         del numbers[at]
                         break
         return numbers
+
+
+def _blank(found: re.Match[str]) -> str:
+    return re.sub(".", " ", found[0])
+
+
+def _in_units(duration: re.Match[str]) -> list[tuple[float, int, int, str]]:
+    """A duration in each unit of time, and its parts as they are written."""
+    parts = [float(part or 0) for part in duration.groups()]
+    if "timedelta(" in duration[0]:
+        parts = [parts[4], 0, 0, parts[5]]
+    seconds = sum(part * size for part, size in zip(parts[:4], _SECONDS.values(), strict=False))
+    whole = [(seconds / size, unit) for unit, size in _SECONDS.items()]
+    written = [(part, unit) for part, unit in zip(parts[:4], _SECONDS, strict=False) if part]
+    return [(value, *duration.span(), unit) for value, unit in dict.fromkeys(whole + written)]
 
 
 def _as_printed(number: float) -> list[float]:
@@ -108,7 +153,7 @@ def _without_row_labels(text: str) -> str:
     for is_row, run in groupby(text.split("\n"), lambda line: bool(_ROW.match(line))):
         rows = list(run)
         if is_row and _only_counts(rows, above=lines[-1] if lines else ""):
-            rows = [row.lstrip().partition(" ")[2] for row in rows]
+            rows = [re.sub(r"\S+", _blank, row, count=1) for row in rows]
         lines += rows
     return "\n".join(lines)
 

@@ -7,12 +7,18 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
+from .agreement import agrees
 from .claims import Claim, find_claims, find_numbers
 from .evidence import Computed, Evidence
+from .labels import Shown
 from .literals import Names, read_literals
 from .marks import NOTE, linked, marked, unmarked, with_emphasis
 from .prose import Whole, read_prose
-from .readings import readings_of
+from .readings import Reading, readings_of
+from .staleness import no_longer_shown
+
+# Of the equal numbers in one output, so many are looked at.
+MAX_JUDGED = 50
 
 _RANKING = re.compile(r"\b(?:top|bottom|first|last|most|least|best|worst|\w{3,}est|show\w*)\b")
 _THRESHOLD = re.compile(r"(?:[<>≤≥=]|\b(?:than|over|under|above|below|least|most|top))[ *]*$")
@@ -59,6 +65,11 @@ class Trace:
 
     def stored(self) -> list[dict[str, Any]]:
         entries = [{"text": c.text, "cell": c.cell, **c.proof} for c in self.claims if c.cell]
+        return list({repr(entry): entry for entry in entries}.values())
+
+    def described(self) -> list[dict[str, Any]]:
+        """Those that came from a variable, and from no cell."""
+        entries = [{"text": c.text, **c.proof} for c in self.claims if "variable" in c.proof]
         return list({repr(entry): entry for entry in entries}.values())
 
     def _rewritten(self, rewrite: Callable[[Whole, str | None], str]) -> str:
@@ -111,7 +122,10 @@ def _find(claim: Claim, steps: list[Computed]) -> Finding | None:
             if all(rank):
                 break
     if best:
-        return Finding(claim.text, claim.span, best[1].evidence.cell, _checkable(*best[1:]))
+        _, step, proof = best
+        origin = {"variable": step.evidence.variable, "reference": step.evidence.reference}
+        proof = _checkable(step, proof) | {key: text for key, text in origin.items() if text}
+        return Finding(claim.text, claim.span, step.evidence.cell, proof)
     if given or any(_counts_rows(claim, step) for step in steps):
         return None
     return Finding(claim.text, claim.span, None)
@@ -129,21 +143,36 @@ def _matches(
             continue
         for reading in readings:
             found = step.between(reading.low, reading.high)
-            if found and (not reading.needs or step.mentions(reading.needs)):
-                exact = any(math.isclose(number, reading.value) for number in found)
-                yield step, exact, {"low": reading.low, "high": reading.high}
+            if not found or (reading.needs and not step.mentions(reading.needs)):
+                continue
+            source, count = step.evidence.source, len(step.numbers)
+            agreeing = [
+                one for one in found[:MAX_JUDGED] if agrees(claim, reading, one, source, count)
+            ]
+            exact = [one for one in agreeing if math.isclose(one.value, reading.value)]
+            for shown in (exact or agreeing)[:1]:
+                yield step, bool(exact), _proof(reading, shown)
+
+
+def _proof(reading: Reading, shown: Shown) -> dict[str, Any]:
+    if shown.known_unit:
+        return {"shown": shown.page.text[shown.start : shown.end]}
+    return {"low": reading.low, "high": reading.high, **shown.place}
 
 
 def _checkable(step: Computed, proof: dict[str, Any]) -> dict[str, Any]:
     """`staleness` reads every number of the outputs, evidence or not, so allow for the others."""
-    if "shown" in proof:
+    if "shown" in proof or not no_longer_shown(
+        [proof | {"text": "", "cell": ""}], "", step.evidence.text
+    ):
         return proof
-    computed = step.between(proof["low"], proof["high"])
+    bounds = {"low": proof["low"], "high": proof["high"]}
+    computed = step.between(**bounds)
     read = sum(proof["low"] <= number <= proof["high"] for number in step.all_numbers)
     if not read:
-        shown = f"{computed[0]:.15g}"
+        shown = f"{computed[0].value:.15g}"
         return {"shown": shown} if shown in step.evidence.text else {}
-    return proof | ({"ignore": read - len(computed)} if read > len(computed) else {})
+    return bounds | ({"ignore": read - len(computed)} if read > len(computed) else {})
 
 
 def _is_given(claim: Claim, step: Computed) -> bool:

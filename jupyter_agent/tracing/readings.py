@@ -32,6 +32,7 @@ _SIGN_IN_WORDS = re.compile(
     r"|than|cost|subtract|refund|improv|sank|sink|gesunken|rückgang|weniger|niedriger|baiss"
     r"|moins|cay|menos)|[↓▼±]|下降|减少|減少"
 )
+_ROSE = _ending(r"\b(?:rose|grew|increased|gained|climbed|up|positive \w+ of)(?: by)?")
 
 # What a step must mention before its numbers are read in another way.
 _IN_PERCENT = r"\* ?100\b|100(?:\.0)? ?\*|mul\(100|(?<!25|50|75)%|pct|perc|prozent|rate|share"
@@ -45,10 +46,16 @@ class Reading:
     low: float
     high: float
     needs: str = ""
+    #: How many of the output's units make one of the answer's.
+    factor: float = 1
+    #: It is only a bound, as in "p < 0.05".
+    is_p_value: bool = False
 
     def times(self, factor: float, needs: str = "") -> "Reading":
         low, high = sorted((self.low * factor, self.high * factor))
-        return Reading(self.value * factor, low, high, needs or self.needs)
+        return Reading(
+            self.value * factor, low, high, needs or self.needs, self.factor * abs(factor)
+        )
 
 
 def readings_of(claim: Claim) -> list[Reading]:
@@ -68,6 +75,12 @@ def readings_of(claim: Claim) -> list[Reading]:
 
 
 def _may_be_negative(claim: Claim) -> bool:
+    is_enclosed = re.search(r"\(\W{0,20}$", claim.before) and re.match(r"\**\)", claim.after)
+    is_the_value = claim.money or re.search(r"(^|[|:]|\b(was|is|of))[ *]*\(\W*$", claim.before)
+    if is_enclosed and is_the_value:
+        return True  # As accountants write a loss.
+    if _ROSE.search(claim.before):
+        return False
     return bool(_SIGN_IN_WORDS.search(f"{claim.before} {claim.after}"))
 
 
@@ -75,13 +88,17 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
     number = float(value)
     if not claim.percent and number < 1 and _P_VALUE.search(claim.before[-30:]):
         if _UNDER.search(claim.before):
-            yield Reading(number, math.ulp(0), number, _A_TEST)
+            yield Reading(number, math.ulp(0), number, _A_TEST, is_p_value=True)
             yield Reading(
-                number, 0, number, r"(?<![\d.])0\.000|\bp\w{0,9}[ =:]{1,9}(?:np.float64\()?0\.0\b"
+                number,
+                0,
+                number,
+                r"(?<![\d.])0\.000|\bp\w{0,9}[ =:]{1,9}(?:np.float64\()?0\.0\b",
+                is_p_value=True,
             )
             return
         if _OVER.search(claim.before):
-            yield Reading(number, number, 0.9999, _A_TEST)
+            yield Reading(number, number, 0.9999, _A_TEST, is_p_value=True)
             return
     reading = Reading(number, *_bounds(claim, value))
     if claim.scale:

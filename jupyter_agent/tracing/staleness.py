@@ -3,12 +3,13 @@
 `traced.ts` is the twin of this file, and both are tested against `tests/fixtures/tracing.json`.
 An entry has a claim's `text` and `cell`, and either the string `shown` (a date, say) or the range
 `low` to `high`. `ignore` counts the numbers in that range that weren't evidence, like row labels.
+With `after` and `skip`, the number must stand on a line so many numbers after that label.
 """
 
 import re
 from typing import Any
 
-_NUMBER = re.compile(
+NUMBER = re.compile(
     r"(?<![\w.])(?:-[$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?",
     re.ASCII,
 )
@@ -17,7 +18,7 @@ _DECORATION = re.compile("[$€£,]")
 
 
 def numbers_in(text: str) -> list[float]:
-    found = " ".join(_NUMBER.findall(text.replace("−", "-")))
+    found = " ".join(NUMBER.findall(text.replace("−", "-")))
     return list(map(float, _DECORATION.sub("", found).split()))
 
 
@@ -38,4 +39,10 @@ def _is_gone(entry: dict[str, Any], text: str, numbers: list[float]) -> bool:
     if any(type(bound) not in (int, float) for bound in bounds):
         return False
     low, high, ignore = bounds
+    after, skip = entry.get("after"), entry.get("skip")
+    if isinstance(after, str) and type(skip) is int and skip >= 0:
+        rests = (
+            line[line.index(after) + len(after) :] for line in text.split("\n") if after in line
+        )
+        return not any(low <= one <= high for rest in rests for one in numbers_in(rest)[skip:][:1])
     return bool(sum(low <= number <= high for number in numbers) <= ignore)

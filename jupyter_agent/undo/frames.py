@@ -122,8 +122,8 @@ def _attributes(frame: Any) -> dict[str, Any]:
 
 
 def _holds_containers(array: Any) -> bool:
-    sample = array[..., :: max(array.shape[-1] // _SAMPLED_CELLS, 1)].ravel().tolist()
-    return any(kind is set or hasattr(kind, "__setitem__") for kind in set(map(type, sample)))
+    kinds = set(map(type, array.ravel("K")))
+    return any(kind.__hash__ is None or kind.__module__ == "__main__" for kind in kinds)
 
 
 def _same_axis(this: Any, that: Any) -> bool:

@@ -11,12 +11,14 @@ from .arrays import is_view, memory_of
 from .bindings import Names, Rebinding, users_names
 from .frames import SavedFrame, bytes_apart, is_frame
 from .reading import read
-from .snapshot import MAX_OBJECTS_READ, R_STATE, WORKING_FOLDER, Saved, Snapshot
+from .snapshot import Saved, Snapshot
 from .step import REFUSED, StepChange
 from .walk import Walk
 
 # For the copies that tell whether the user has changed a result. Past it, her code has to tell.
 WATCH_BYTES = 50_000_000
+# For each variable, where a walk only looks for aliases or sizes: about 50 ms.
+MAX_OBJECTS_READ = 5000
 _DROPPED = "its old value was let go to stay within the undo_memory setting"
 
 
@@ -73,11 +75,8 @@ class Journal:
     def close(self, variables: Names) -> None:
         """Note how the run left things, to tell later whether the user has changed them."""
         self._end = end = Snapshot(Walk({}), WATCH_BYTES)
-        if WORKING_FOLDER in self.changed:
-            end.take_folder()
-        if R_STATE in self.changed:
-            end.take_r()
-        end.take((saved.name, saved.value) for saved in self.objects.values())
+        end.saved += [saved.anew() for saved in self.objects.values() if not _is_variable(saved)]
+        end.take((s.name, s.value) for s in self.objects.values() if _is_variable(s))
         end.take((name, after) for name, (_, after) in self.names.changes.items())
         end.walk.seen.clear()
         self._made.clear()
@@ -180,8 +179,13 @@ class Journal:
         return Undone(names.created, sorted(back), obstacles, lost, redo)
 
 
+def _is_variable(saved: Saved) -> bool:
+    """Otherwise it is a setting, the working folder or the like, and has a name in words."""
+    return saved.name.isidentifier()
+
+
 def _aliases(objects: Iterable[Saved], namespace: Names) -> set[str]:
-    ids = {id(saved.value) for saved in objects if saved.name.isidentifier()}
+    ids = {id(saved.value) for saved in objects if _is_variable(saved)}
     if not ids:
         return set()
     return {name for name, value in users_names(namespace, {}).items() if id(value) in ids}

@@ -7,10 +7,11 @@ import inspect
 import io
 import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from operator import length_hint
+from itertools import chain
+from operator import is_, length_hint
 from types import CellType, FunctionType, GeneratorType, MemberDescriptorType
 from typing import Any
 
@@ -74,6 +75,43 @@ class Entries(Keeper):
         self._base.clear(value)
         for key, item in zip(*state, strict=True):
             self._base.__setitem__(value, key, item)
+
+
+class Batch:
+    """Many plain dicts or lists, such as the records of a JSON file."""
+
+    def __init__(self, kind: type, members: list[Any]) -> None:
+        self.kind, self.members = kind, members
+
+
+class Batches(Keeper):
+    """Saves and compares them all in a few calls, which is ten times as quick as one by one."""
+
+    def parts(self, value: Batch) -> Iterable[object]:
+        return _contents(value.kind, value.members)
+
+    def cost(self, value: Batch) -> int:
+        return sum(map(sys.getsizeof, value.members))
+
+    def save(self, value: Batch) -> list[Any]:
+        return list(map(value.kind, value.members))
+
+    def is_same(self, value: Batch, state: list[Any]) -> bool:
+        now, kind = value.members, value.kind
+        return (
+            list(map(len, now)) == list(map(len, state))
+            and all(map(is_, chain.from_iterable(now), chain.from_iterable(state)))
+            and all(map(is_, _contents(kind, now), _contents(kind, state)))
+        )
+
+    def one_by_one(self, value: Batch, state: list[Any]) -> Iterator[tuple[Any, Keeper, Any]]:
+        keeper = Entries(dict) if value.kind is dict else Items(list)
+        for member, copy in zip(value.members, state, strict=True):
+            yield member, keeper, keeper.save(copy)
+
+
+def _contents(kind: type, members: list[Any]) -> Iterable[object]:
+    return chain.from_iterable(map(dict.values, members) if kind is dict else members)
 
 
 class Buffer(Keeper):
@@ -236,7 +274,9 @@ class Position(Keeper):
 
 
 def function_parts(function: FunctionType) -> Iterable[object]:
-    return [function.__defaults__, function.__kwdefaults__, *(function.__closure__ or ())]
+    cells = function.__closure__ or ()
+    home = sys.modules.get(function.__module__)  # It may change that module's own variables.
+    return [function.__defaults__, function.__kwdefaults__, *cells, home]
 
 
 def partial_parts(function: "partial[Any]") -> Iterable[object]:

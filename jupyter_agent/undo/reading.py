@@ -7,10 +7,11 @@ to say of objects that couldn't be saved.
 import ast
 import dis
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..source import parse_cell
@@ -24,6 +25,11 @@ _WRITING_CALL = re.compile(
     r"|put|resize|shuffle|copyto|place|putmask|fill_diagonal|(partial_)?fit.*|train|step|close"
     r"|delattr|heap.*|.*_in_?place|__(set|del|i)\w+__|[a-z_]*[a-z]_"
 )
+# These are known to leave their arguments alone, but for the calls above.
+_TRUSTED = {
+    *("pandas", "numpy", "polars", "pyarrow", "scipy", "sklearn", "statsmodels", "duckdb"),
+    *("matplotlib", "seaborn", "altair", "plotly", "IPython", *sys.stdlib_module_names),
+}
 _INDEXERS = ("loc", "iloc", "at", "iat")
 _STORES = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_ATTR")
 
@@ -36,6 +42,12 @@ class Reading:
     #: Whether it may write to what a variable holds, and not only to the variable's own items.
     writes_deep: bool
     writes_beneath_frames: bool
+    #: The names that it assigns an attribute or an item of.
+    assigned: set[str]
+    #: Those that it gives to imported code, which may do anything with them.
+    handed_over: set[str]
+    #: The user's modules that it imports, and that are loaded already.
+    modules: list[str]
 
 
 def read(code: str, variables: Mapping[str, Any]) -> Reading:
@@ -53,8 +65,15 @@ def read(code: str, variables: Mapping[str, Any]) -> Reading:
     if _WHOLE_NAMESPACE.search(code) or any(map(_reaches_any_name, nodes)):
         names += [name for name in variables if name not in words]
     written = items | deep
-    writes_deep = bool(deep or written - variables.keys())
-    return Reading(names, written, writes_deep, bool(written and _ARRAYS_BENEATH.search(code)))
+    imports = _imports(nodes)
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    unknown = (call for call in calls if _is_unknown_code(root_of(call), variables, imports))
+    handed = {name for call in unknown for name in _names_in(*call.args, *call.keywords)}
+    writes_deep = bool(deep or handed or written - variables.keys())
+    beneath = bool(written and _ARRAYS_BENEATH.search(code))
+    imported = dict.fromkeys(imports.values())
+    modules = [name for name in imported if name in sys.modules and not is_library(name)]
+    return Reading(names, written, writes_deep, beneath, items, handed, modules)
 
 
 def globals_of(code: CodeType, variables: Mapping[str, Any]) -> list[str]:
@@ -68,7 +87,7 @@ def _nodes(code: str) -> Iterator[ast.AST]:
     tree = parse_cell(code)
     for node in ast.walk(tree) if tree else ():
         yield node
-        if isinstance(node, ast.Call) and _root(node.func) in ("get_ipython", "exec", "eval"):
+        if isinstance(node, ast.Call) and root_of(node.func) in ("get_ipython", "exec", "eval"):
             texts = (getattr(argument, "value", None) for argument in node.args)
             for text in texts:
                 if isinstance(text, str) and len(text) < len(code):
@@ -88,16 +107,16 @@ def _written(nodes: list[ast.AST], variables: Mapping[str, Any]) -> tuple[set[st
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             holder = node.value
             is_own = isinstance(holder, ast.Name) or getattr(holder, "attr", "") in _INDEXERS
-            (items if is_own else deep).add(_root(node))
+            (items if is_own else deep).add(root_of(node))
         elif isinstance(node, ast.AugAssign):
-            deep.add(_root(node.target))
+            deep.add(root_of(node.target))
         elif isinstance(node, ast.Call):
             deep |= _written_by(node, variables)
         elif isinstance(node, ast.Name) and _writes(variables.get(node.id), variables, set()):
             deep.add(node.id)  # It may be handed to `map` or `apply`.
     for node in reversed(nodes):  # Writing to `b` after `b = a[0]` writes to `a`.
         if isinstance(node, ast.Assign) and (items | deep) & set(_names_in(*node.targets)):
-            deep.add(_root(node.value) if not isinstance(node.value, ast.Call) else "")
+            deep.add(root_of(node.value) if not isinstance(node.value, ast.Call) else "")
         elif isinstance(node, ast.For | ast.comprehension) and (items | deep) & set(
             _names_in(node.target)
         ):
@@ -105,10 +124,29 @@ def _written(nodes: list[ast.AST], variables: Mapping[str, Any]) -> tuple[set[st
     return items - {""}, deep - {""}
 
 
+def _imports(nodes: list[ast.AST]) -> dict[str, str]:
+    """The module behind each name that the cell imports."""
+    found = {}
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                found[name] = getattr(node, "module", None) or alias.name
+    return found
+
+
+def _is_unknown_code(name: str, variables: Mapping[str, Any], imports: dict[str, str]) -> bool:
+    """Whether it is imported from somewhere that may do anything with its arguments."""
+    value, home = variables.get(name), imports.get(name)
+    if home is None and issubclass(type(value), CODE):
+        home = vars(value).get("__name__") if type(value) is ModuleType else value.__module__
+    return isinstance(home, str) and home != "__main__" and home.partition(".")[0] not in _TRUSTED
+
+
 def _written_by(call: ast.Call, variables: Mapping[str, Any]) -> set[str]:
-    owner = _root(call.func)
-    written = {_root(word.value) for word in call.keywords if word.arg == "out"}
-    arguments = [_root(argument) for argument in call.args]
+    owner = root_of(call.func)
+    written = {root_of(word.value) for word in call.keywords if word.arg == "out"}
+    arguments = [root_of(argument) for argument in call.args]
     if _writes(variables.get(owner), variables, set()):
         return {owner, *arguments}
     if any(isinstance(node, ast.Call) for node in ast.walk(call.func)):
@@ -147,7 +185,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _root(node: ast.AST) -> str:
+def root_of(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""

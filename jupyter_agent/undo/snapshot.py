@@ -3,17 +3,18 @@
 import os
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .arrays import Array
 from .keeper import Keeper
+from .plain import Batches
 from .walk import Walk
 
-# For each variable: about two seconds' work if the code seems to write to it, and else 50 ms.
-MAX_OBJECTS, MAX_OBJECTS_READ = 200_000, 5000
+#: What it takes to note one object, beside the copy of its contents.
+OVERHEAD_BYTES = 250
 RANDOM_STATE, WORKING_FOLDER = "the random state", "the working folder"
 R_STATE = "R's variables"
 
@@ -55,20 +56,15 @@ class Snapshot:
         self.incomplete: set[str] = set()
         self.walk, self._room = walk, budget
 
-    def take(
-        self,
-        roots: Iterable[tuple[str, object]],
-        is_written: Callable[[str], bool] = lambda _: False,
-    ) -> None:
+    def take(self, roots: Iterable[tuple[str, object]]) -> None:
         for name, root in roots:
-            limit = len(self.saved) + (MAX_OBJECTS if is_written(name) else MAX_OBJECTS_READ)
             try:
                 for value, keeper in self.walk.objects(root):
                     size = keeper.cost(value)
-                    if size > self._room or len(self.saved) >= limit:
+                    if size + OVERHEAD_BYTES > self._room:
                         self.incomplete.add(name)
                         break
-                    self._room -= size
+                    self._room -= size + OVERHEAD_BYTES
                     self.saved.append(Saved(name, value, keeper, keeper.save(value), size))
             except Exception:  # Any object may be in the kernel, and none may fail the step.
                 self.incomplete.add(name)
@@ -88,11 +84,21 @@ class Snapshot:
         arrays = (s for s in self.saved if id(s) in differing and type(s.keeper) is Array)
         rewritten = {saved.name for saved in arrays}
         return [
-            saved
+            one
             for saved in self.saved
             if id(saved) in differing
             or (saved.name in rewritten and saved.keeper.has_moved(saved.value, saved.state))
+            for one in _changed_members(saved)
         ]
+
+
+def _changed_members(saved: Saved) -> Iterator[Saved]:
+    if not isinstance(saved.keeper, Batches):
+        yield saved
+        return
+    for value, keeper, state in saved.keeper.one_by_one(saved.value, saved.state):
+        if not keeper.is_same(value, state):
+            yield Saved(saved.name, value, keeper, state, keeper.cost(value) + OVERHEAD_BYTES)
 
 
 def global_generators() -> Iterator[tuple[str, object]]:

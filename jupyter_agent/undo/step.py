@@ -7,10 +7,13 @@ from typing import Any
 
 from .bindings import Names, Rebinding
 from .frames import Depth
+from .keeper import Keeper
 from .kinds import CODE
 from .plain import Position
 from .reading import read
+from .settings import SettingsWatch
 from .snapshot import Saved, Snapshot, global_generators
+from .unreachable import unreachable_changes
 from .walk import Walk
 
 REFUSED = "it could not be changed back"
@@ -28,6 +31,11 @@ class StepChange:
     lost: dict[str, str]
     #: The ids of the objects that the step could reach; None if there were too many to visit.
     reached: set[int] | None
+
+    @property
+    def changed_in_place(self) -> set[str]:
+        names = {saved.name for saved in self.objects} | self.lost.keys()
+        return {name for name in names if name.isidentifier()}
 
     def undo(self, namespace: Names) -> list[str]:
         """Returns the variables that turned out not to be restorable."""
@@ -48,20 +56,20 @@ class StepWatch:
         if "rpy2" in sys.modules or "rpy2" in code:
             self._snapshot.take_r()
         self._snapshot.take(global_generators())
-        self._snapshot.take(walk.variables(reading.names), self._may_be_written)
-
-    def _may_be_written(self, name: str) -> bool:
-        reading = self._reading
-        by_a_function = name not in reading.names and reading.writes_deep
-        return (
-            name in reading.written or by_a_function or bool(reading.written - self._before.keys())
-        )
+        self._snapshot.take(walk.variables(reading.names))
+        self._snapshot.take((f"the module {name}", sys.modules[name]) for name in reading.modules)
+        self._code, self._settings = code, SettingsWatch(code)
 
     def change(self, variables: Names) -> StepChange:
         snapshot = self._snapshot
-        changed = snapshot.changed()
+        changed = [*snapshot.changed(), *self._settings.changed()]
         lost = dict(self._unseen_changes())
+        for name, why in unreachable_changes(self._code, variables):
+            if not name.isidentifier() or variables.get(name) is self._before.get(name):
+                lost[name] = why
         for saved in changed:
+            if saved.name in snapshot.incomplete:  # The part that wasn't saved may differ too.
+                lost[saved.name] = _TOO_LARGE
             if not saved.keeper.restores:
                 lost[saved.name] = _USED_UP if type(saved.keeper) is Position else _OPAQUE
         return StepChange(
@@ -75,15 +83,18 @@ class StepWatch:
         """Where there is nothing to compare with, the source has to decide."""
         snapshot, before, written = self._snapshot, self._before, self._reading.written
         for name in snapshot.incomplete:
-            if name in written or (name not in self._reading.names and self._reading.writes_deep):
+            by_a_function = name not in self._reading.names and self._reading.writes_deep
+            if name in written or name in self._reading.handed_over or by_a_function:
                 yield name, _TOO_LARGE
         for name in written & before.keys():
             kind = type(before[name])
             hashes_by_value = any(vars(base).get("__hash__") for base in kind.__mro__[:-1])
             is_immutable = hashes_by_value or kind is type(None)
-            if not (is_immutable or issubclass(kind, CODE)) and not any(
-                keeper.restores for keeper in snapshot.walk.keepers(kind)
-            ):
+            keepers = snapshot.walk.keepers(kind)
+            if name in self._reading.assigned:  # As in `index.name = "day"`.
+                keepers = tuple(keeper for keeper in keepers if type(keeper) is not Keeper)
+            is_saved = any(keeper.restores for keeper in keepers)
+            if not (is_immutable or is_saved or issubclass(kind, CODE)):
                 yield name, _OPAQUE
         for saved in snapshot.saved:
             is_named = saved.value is before.get(saved.name)

@@ -10,7 +10,10 @@ from typing import Any
 from .frames import Depth
 from .keeper import Keeper
 from .kinds import CODE, keepers_of, keepers_of_code
+from .plain import Batch, Batches
 from .reading import globals_of
+
+MIN_BATCH = 200
 
 
 class Walk:
@@ -21,7 +24,7 @@ class Walk:
         #: The variables that the functions met so far read.
         self.globals: list[str] = []
         self._variables, self._depth = variables, depth
-        self._keepers: dict[type, tuple[Keeper, ...]] = {}
+        self._keepers: dict[type, tuple[Keeper, ...]] = {Batch: (Batches(),)}
 
     def variables(self, names: Iterable[str]) -> Iterator[tuple[str, object]]:
         """These, and then those that functions turn out to use."""
@@ -46,7 +49,18 @@ class Walk:
                 parts = list(keeper.parts(value))
                 # A million numbers are passed over without a look at each.
                 kinds = {k for k in set(map(type, parts)) if issubclass(k, CODE) or self.keepers(k)}
+                if len(parts) >= MIN_BATCH:
+                    pending += (self._batch(kind, parts) for kind in kinds & {dict, list})
+                    kinds -= {dict, list}
                 pending += [part for part in parts if type(part) in kinds] if kinds else ()
+
+    def _batch(self, kind: type, parts: list[Any]) -> Batch:
+        unseen = {
+            id(part): part for part in parts if type(part) is kind and id(part) not in self.seen
+        }
+        members = [part for part in unseen.values() if not _is_namespace(part)]
+        self.seen |= unseen
+        return Batch(kind, members)
 
     def visit(self, roots: Iterable[object], limit: int) -> None:
         """Only fills `seen`, with up to `limit` objects for each root."""

@@ -40,6 +40,8 @@ class RunReport:
     usage: events.Usage = field(default_factory=events.Usage)
     #: What the notebook had used before this run.
     spent_before: events.Usage = field(default_factory=events.Usage)
+    #: A command's notices are all that it has to show, so they are stored with it.
+    keeps_notices: bool = False
     ending: events.RunFinished | None = None
     began: float = field(default_factory=time.monotonic)
     _interrupted_activity: str = ""

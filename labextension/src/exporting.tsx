@@ -97,7 +97,7 @@ async function exportFile(request: object): Promise<IExported | null> {
       throw error;
     }
     const { button } = await showDialog({
-      title: trans.__('Replace the earlier export?'),
+      title: trans.__('Replace this file?'),
       body: error.message,
       buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Replace') })]
     });

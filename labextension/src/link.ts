@@ -34,10 +34,10 @@ export class Link {
   /** Null until the kernel is known to have the magics. */
   state: IState | null = null;
 
-  /** @param onStart - Called when a run that this page asked for begins. */
+  /** @param save - Called when a run that this page asked for begins, and when any ends. */
   constructor(
     private readonly context: NotebookContext,
-    private readonly onStart: () => void
+    private readonly save: () => Promise<void>
   ) {
     const session = context.sessionContext;
     session.iopubMessage.connect((_, message) => {
@@ -129,12 +129,12 @@ export class Link {
   private follow(log: string, sentHere: boolean): Run {
     let run = this.runs.get(log);
     if (!run) {
-      run = new Run(log, sentHere, this.context.model, r => this.request(r));
+      run = new Run(log, sentHere, this.context.model, r => this.request(r), this.save);
       run.changed.connect(() => this.changed.emit());
       this.runs.set(log, run);
       this.runAdded.emit(run);
       if (sentHere) {
-        this.onStart();
+        void this.save();
       }
     }
     return run;

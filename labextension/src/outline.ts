@@ -13,6 +13,8 @@ export function outline(cell: ICellModel): object {
     cell_type: cell.type,
     source: cell.sharedModel.getSource(),
     metadata: { [KEY]: markerOf(cell) },
+    // As the cells below a prompt are during Run All.
+    ...(isCodeCellModel(cell) && cell.executionState === 'running' && { queued: true }),
     output: outputText(cell),
     error: (errorOf(cell)?.traceback ?? [])
       .join('\n')

@@ -92,6 +92,7 @@ export interface IBatch {
   first: number;
   edits: (Edit | IText)[];
   closed: boolean;
+  if_kernel_dies?: Edit[];
   html: string;
   status: IStatus | null;
   question: IQuestion | null;

@@ -30,12 +30,16 @@ export class Run {
   /** The prompt's own execution count, by cell id. */
   readonly counts = new Map<string, number | null>();
 
-  /** @param sentHere - Whether this page sent the request, and so gets its outputs and widgets. */
+  /**
+   * @param sentHere - Whether this page sent the request, and so gets its outputs and widgets.
+   * @param save - Resolves once the notebook's file has the edits, or is not going to be saved.
+   */
   constructor(
     readonly id: string,
     readonly sentHere: boolean,
     private readonly notebook: INotebookModel,
-    private readonly request: (request: Request) => Promise<unknown>
+    private readonly request: (request: Request) => Promise<unknown>,
+    private readonly save: () => Promise<void>
   ) {
     this.writes = sentHere || !notebook.collaborative;
   }
@@ -56,6 +60,7 @@ export class Run {
         this.unwritten.push(entry);
       }
     }
+    this.ifKernelDies = batch.if_kernel_dies ?? [];
     this.html = batch.html;
     this.status = batch.status;
     this.question = batch.question;
@@ -104,6 +109,10 @@ export class Run {
 
   /** The kernel is gone, and the rest of the log with it. */
   abandon(): void {
+    if (this.writes && !this.notebook.isDisposed) {
+      this.ifKernelDies.forEach(edit => applyEdit(this.notebook, edit));
+      void this.save();
+    }
     this.closed = true;
     this.question = null;
     this.changed.emit();
@@ -127,7 +136,8 @@ export class Run {
       }
     }
     if (this.closed) {
-      void this.request({ action: 'delivered', log: this.id });
+      // Until the file has the run, a page that is reloaded must get it from the kernel.
+      void this.save().then(() => this.request({ action: 'delivered', log: this.id }));
     }
   }
 
@@ -156,6 +166,7 @@ export class Run {
   }
 
   private readonly unwritten: Edit[] = [];
+  private ifKernelDies: Edit[] = [];
   private writes: boolean;
   private received = 0;
   private catchingUp = false;

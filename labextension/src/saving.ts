@@ -4,7 +4,7 @@ import type { NotebookContext } from './link';
 
 /**
  * Returns a function that brings the next autosave forward, so that a page which is reloaded
- * in mid-run finds the user's cells.
+ * finds the user's cells and the run's.
  *
  * From then on the document's saves take turns. JupyterLab lets them overlap, and the second
  * one then asks the user what to do about a file that "changed on disk".
@@ -12,13 +12,13 @@ import type { NotebookContext } from './link';
 export function earlyAutosave(
   context: NotebookContext,
   documents: IDocumentManager | null
-): () => void {
+): () => Promise<void> {
   const save = context.save.bind(context);
   let last: Promise<void> = Promise.resolve();
   context.save = () => (last = last.then(save, save));
-  return () => {
+  return async () => {
     if (documents?.autosave && context.contentsModel?.writable) {
-      context.save().catch(console.warn);
+      await context.save().catch(console.warn);
     }
   };
 }

@@ -40,7 +40,7 @@ export function markStaleAnswers(notebook: INotebookModel, ran: ICodeCellModel):
   }
 }
 
-/** All that the outputs say. Null for a Plotly figure, which only the kernel can put in words. */
+/** All that the outputs say. Null for a figure that the kernel has not put in words. */
 function textOf(cell: ICodeCellModel): string | null {
   const parts = cell.outputs.toJSON().flatMap((output: IOutput) => {
     const data = (output.data ?? {}) as IMimeBundle;
@@ -50,7 +50,9 @@ function textOf(cell: ICodeCellModel): string | null {
     const texts = (hasWords ? ['text/plain'] : kinds).map(kind =>
       kind === 'text/html' ? withoutTags(joined(data[kind])) : joined(data[kind])
     );
-    return 'application/vnd.plotly.v1+json' in data ? [null] : [joined(output.text), alt, ...texts];
+    const isPicture = Object.keys(data).some(kind => kind.startsWith('image/'));
+    const isMute = 'application/vnd.plotly.v1+json' in data || (isPicture && alt === undefined);
+    return isMute ? [null] : [joined(output.text), alt, ...texts];
   });
   return parts.includes(null) ? null : parts.join('\n').replace(/\x1b\[[0-9;]*m/g, '');
 }

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...phrases import counted
+from ...secrets import MASK, is_secret_column
 from ...spelling import sql_name
 from ..focus import Focus
-from ..masking import MASK, is_secret_name
 from ..numbered import typed_in_short
 from ..values import short
 
@@ -54,7 +54,9 @@ class Table:
 
     def _row(self, row: Sequence[Any]) -> str:
         cells = zip(self.columns, row, strict=False)
-        return ", ".join(MASK if is_secret_name(name) else short(value) for name, value in cells)
+        return ", ".join(
+            MASK if is_secret_column(name, [value]) else short(value) for name, value in cells
+        )
 
 
 #: By each table's name as SQL spells it.

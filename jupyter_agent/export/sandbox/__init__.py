@@ -38,6 +38,12 @@ def start(shell: Any, scratch: str, folder: str, question_mark: str) -> None:
     sys.addaudithook(_watches[0].hear)
 
 
+def load_package(name: str, folder: str) -> None:
+    """Under another name, so that the notebook still can't import it."""
+    sys.modules[name] = package = type(sys)(name)
+    package.__path__ = [folder]
+
+
 def begin_cell(approved: list[str]) -> None:
     _watches[0].begin_cell(approved)
 
