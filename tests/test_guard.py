@@ -288,6 +288,36 @@ def test_a_write_that_the_source_does_not_show_is_asked_about(run, world, call):
     assert (step.asked, step.error, step.watch.effects) == ([], None, [Effect("create", new)])
 
 
+CLEANING = """
+import sqlite3
+def wipe(con): con.execute('DELETE FROM t')
+def open_and_wipe(): wipe(sqlite3.connect('rows.db'))
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("cleaning.wipe(rows)", "sql"),
+        ("cleaning.open_and_wipe()", "sql"),
+        ("sqlite3.connect(':memory:').backup(rows)", "sql"),
+        ("mapped[0] = 9", "overwrite"),
+        ("print(1, file=log)", "overwrite"),
+    ],
+)
+def test_a_write_through_what_is_open_already_is_asked_about(run, world, monkeypatch, code, kind):
+    Path("cleaning.py").write_text(CLEANING)
+    monkeypatch.syspath_prepend(os.getcwd())
+    run.users_cell(
+        "import cleaning, sqlite3, numpy as np\nrows = sqlite3.connect('rows.db')\n"
+        "rows.execute('CREATE TABLE t AS SELECT 1')\nnp.save('a.npy', [1])\n"
+        "mapped = np.load('a.npy', mmap_mode='r+')\nlog = open('a.log', 'w')"
+    )
+    assert run.step("rows.execute('SELECT * FROM t').fetchall(), mapped[0]").asked == []
+    assert [effect.kind for effect in run.step(code, answer=False).asked] == [kind]
+    run.users_cell("assert rows.execute('SELECT * FROM t').fetchall() == [(1,)] and mapped[0] == 1")
+
+
 def test_sql_from_a_file_is_asked_about(run, world):
     Path("clean.sql").write_text("DELETE FROM t")
     run.users_cell(

@@ -50,6 +50,17 @@ def test_a_change_is_made_once(raised, model, flag, between):
         assert raised.value("(same.x.item(), same is df)") == "(7200.0, True)"
 
 
+def test_a_change_to_settings_or_a_queue_is_made_once(kernel, model):
+    kernel.run(
+        "import configparser, queue\nc = configparser.ConfigParser()\nc['a'] = dict(b=1)\n"
+        "q = queue.Queue()\nq.put(1); q.put(2)"
+    )
+    model.script(code("c.set('a', 'b', str(c.getint('a', 'b') * 2))\nhead = q.get()"), "Done.")
+    kernel.ask("Go.")
+    assert redo(kernel, model, "--refresh").ok
+    assert kernel.value("(c.getint('a', 'b'), head)") == "(2, 1)"
+
+
 @pytest.mark.parametrize("flag", FLAGS)
 def test_a_change_by_an_imported_function_is_made_once(kernel, model, tmp_path, flag):
     (tmp_path / f"{flag[2:]}.py").write_text("def mark_up(frame): frame['x'] *= 1.2")

@@ -43,6 +43,17 @@ TEXTS = [
     "user,password,city\nann,{word},Oslo\n",
     "-----BEGIN RSA PRIVATE KEY-----\n{key}\n{key}\n-----END RSA PRIVATE KEY-----",
     "client('ghp_{key}')",
+    "jdbc:oracle:thin:ann/{word}@db:1521/shop",
+    "reader.option('password', '{word}')",
+    "mysql -u root -p{word} shop",
+    "CREATE USER ann WITH PASSWORD '{word}'",
+    "The password is {word}9.",
+    "**Password:** `{word}9`",
+    "user          ann       bo\npassword  {word}9  {key}\n",
+    "user ann\npassword {word}9\n",
+    "user,pass\nann,{key}\n",
+    "setting,value\npassword,{word}9\n",
+    "- name: DB_PASSWORD\n  value: {word}",
 ]
 ORDINARY = [
     'key = "customer_id"',
@@ -65,6 +76,12 @@ ORDINARY = [
     "api_key = 'YOUR_API_KEY'",
     "token,count\nthe,120\nrunning,7",
     "KeyError: 'region_2024'",
+    "{'Forgot password': 1532}\nVictoria's Secret: 45,210\nFIRST_PASS: 1200",
+    "name,credential,SEASON_PASS,AccountKey\nAnn,Bachelor,Premium,1001",
+    "df.rename(columns={'AccountKey': 'account_id'}).agg({'password': 'count'})",
+    "token,n\n0x6B175474E89094C44Da98b954EedeAC495271d0F,1",
+    "[{'key': '9f86d081884c7d659a2feaa0c55ad015'}, {'key': 'a3bf4f1b2b0b822cd15d6c15b0f00a08'}]",
+    "The password was changed on 2024-01-05.\npassword    float64",
 ]
 
 
@@ -99,6 +116,12 @@ def test_columns_of_words_hashes_and_ids_pass():
     digest = "a3f9c2e17b5d4c6e8f0a1b2c3d4e5f60"
     frame = pd.DataFrame({"token": ["running"], "key": [digest], "sha": [digest], "pw": [0.2]})
     assert masked(frame.to_string(), {"df": frame, "key": "customer_id"}) == frame.to_string()
+
+
+def test_settings_that_were_read_as_a_table_are_known():
+    series = pd.Series({"host": "db", "password": "s3same!"})
+    for settings in (series, series.reset_index(), series.to_frame()):
+        assert masked("Try s3same! on db.", {"settings": settings}) == "Try *** on db."
 
 
 def test_every_password_of_a_long_column_is_known():

@@ -19,6 +19,11 @@ LAYOUTS = [
     "North: 4,320\nSouth: 1,270",
     "Sales in North were 4320 units\nSales in South were 1270 units",
 ]
+SUMMARY = str(pd.Series([21.5, 30, 44, 78.25]).describe())
+BY_YEAR = "year\n2022    812\n2023    945"
+LEVELS = (
+    "Berlin  online    111\n        retail    222\nParis   online    333\n        retail    444"
+)
 T_TEST = "TtestResult(statistic=np.float64(0.0203), pvalue=np.float64(0.984), df=np.float64(58.0))"
 
 
@@ -50,6 +55,17 @@ def test_a_number_belongs_to_its_own_label(answer, untraced, output):
     ("answer", "output", "is_traced"),
     [
         ("South sold 4,320.", "4320", True),
+        ("The maximum is 21.5.", SUMMARY, False),
+        ("The maximum is 78.25.", SUMMARY, True),
+        ("The standard deviation is 43.44.", SUMMARY, False),
+        ("Berlin retail sold 444.", LEVELS, False),
+        ("Paris retail sold 444.", LEVELS, True),
+        ("January had 730.", "Jan    510\nFeb    730", False),
+        ("There are 891 columns.", "[891 rows x 12 columns]", False),
+        ("Orders rose from 812 in 2022 to 945 in 2023.", BY_YEAR, True),
+        ("Orders rose from 812 to 945 between 2022 and 2023.", BY_YEAR, True),
+        ("Women survived more than males: 74.2% vs 18.9%.", "female  0.742\nmale    0.189", True),
+        ("A total of 17.3 was the best.", "A    12.5\nB    17.3", True),
         ("North had 4,320 orders.", str(SALES), False),
         ("North had 36 orders.", str(SALES), True),
         ("It is significant (p < 0.05).", T_TEST, False),

@@ -1,5 +1,7 @@
 """`--verify` covers the answers and the script, and passes what only a library varies."""
 
+from copy import deepcopy
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -23,6 +25,10 @@ def test_an_answer_must_still_be_borne_out(kernel, model, tmp_path):
     kernel.ask("How long is df?")
     kernel.ask("What is the rate?")
     assert exported(tmp_path, kernel.cells, verify=True)[0].ok
+    edited = deepcopy(kernel.cells)
+    edited[-1].source = edited[-1].source.replace("[250]", "[950]")
+    report, _ = exported(tmp_path, edited, verify=True)
+    assert failures(report) == {edited[-1].id: "Its cell doesn't show 950."}
     (tmp_path / "n.csv").write_text("n\n" + "7\n" * 39)
     kernel.cells[1].source = "rate = 4"
     for cell in (kernel.cells[1], *kernel.with_role("step")):
@@ -56,6 +62,9 @@ VARYING = {
     "capped": "sns.barplot(df, x='v', y='kind', capsize=0.2);",
     "groups": "table.group_by('kind').agg(pl.col('v').max())",
     "many": "print(table.group_by('shop').agg(pl.col('v').max()))",
+    "ranking": "table.group_by('kind').agg(pl.col('v').mean()).sort('v').select('kind')",
+    "timed": "import time\nt = time.time()\n"
+    "print(f'mean wait {df.v.mean():.2f} s, took {time.time() - t:.6f} s')",
     "scores": "from sklearn.linear_model import Ridge\n"
     "from sklearn.model_selection import cross_validate\n"
     "scores = cross_validate(Ridge(), df[['shop']], df.v)\nscores",
@@ -75,4 +84,6 @@ def test_only_the_part_that_a_library_varies_is_ignored(tmp_path):
     assert failures(exported(tmp_path, notebook.cells, verify=True)[0]) == {}
     write_data(1.0)
     changed = failures(exported(tmp_path, notebook.cells, verify=True)[0])
-    assert changed.keys() == VARYING.keys() - {"data"}
+    assert changed.keys() >= VARYING.keys() - {"data", "ranking"}
+    write_data(50)
+    assert "ranking" in failures(exported(tmp_path, notebook.cells, verify=True)[0])

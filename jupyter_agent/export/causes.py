@@ -12,6 +12,7 @@ from .record import Origin, files_named, name_of
 from .unordered import may_be_unordered
 
 _MAX_NAMED_FILES = 3
+_DRAWS_AT_RANDOM = re.compile(r"\b(point|strip|cat|reg|lm)plot\(")
 _SEES_MIRROR = re.compile(
     r"(?m)\.resolve\(|realpath|symlink|islink|lstat|tarfile|\b(ls +-\w*l|du|find) |^\s*!.*>"
 )
@@ -48,7 +49,7 @@ class Causes:
 
     def varies_in_order(self, cell_id: str) -> bool:
         """Unlike a draw of the user's own, Polars' order is no result."""
-        needed = self._graph.needs([cell_id])
+        needed = sorted(self._graph.needs([cell_id]), key=self._graph.position)
         is_drawn = any(self._graph.traits(one).unseeded for one in needed)
         return not is_drawn and may_be_unordered(self._cells[one]["source"] for one in needed)
 
@@ -76,7 +77,7 @@ class Causes:
         traits = [(one, self._graph.traits(one)) for one in needed]
         for one in [one for one, own in traits if own.unseeded][:1]:
             yield f"no seed: cell {self._numbers[one]} draws random numbers without one"
-        if may_be_unordered(self._cells[one]["source"] for one in needed):
+        if may_be_unordered(self._cells[one]["source"] for one in reversed(needed)):
             yield "Polars gives groups in any order: sort them, or pass maintain_order=True"
         # A cell above that only times itself is an unlikely cause.
         timing = [one for one in needed[1:] if measures_time(self._cells[one]["source"], "")]
@@ -88,6 +89,8 @@ class Causes:
         if unknown:
             yield f"a changed file: {', '.join(unknown[:_MAX_NAMED_FILES])} may have changed"
         counts = [count for one in needed if (count := self._cells[one]["execution_count"])]
+        if _DRAWS_AT_RANDOM.search(self._cells[needed[0]]["source"]):
+            yield "seaborn draws error bars and jitter at random: pass seed=0, or np.random.seed(0)"
         if counts != sorted(counts, reverse=True):
             yield "the cells were run in another order than they stand in"
         yield (

@@ -76,7 +76,8 @@ def export_notebook(
             (output.parent / name).parent.mkdir(exist_ok=True)
         except OSError as error:
             raise AgentError(f"{error.filename} can't be made: {error.strerror}.") from None
-        write_whole(image, output.parent / name)
+        if not (output.parent / name).exists():  # It is named by content, or has been edited.
+            write_whole(image, output.parent / name)
     write_whole(rendering.content, output)
     note_written(output, WRITER)
     return report

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from ..source import parse_cell
@@ -61,11 +62,11 @@ def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
     lines = list(_without_fit_times(lines)) if "_time" in text else lines
     if not timed:
         return lines
-    is_bare, (of_data, of_timings) = bool(_PRINTS_BARE.search(source)), _labels(source)
+    is_bare, (of_data, of_timings, of_results) = bool(_PRINTS_BARE.search(source)), _labels(source)
     return [
         line
         if any(label in line for label in of_data) and not any(t in line for t in of_timings)
-        else _without_timings(line, is_bare)
+        else _without_timings(line, is_bare, of_results)
         for line in lines
     ]
 
@@ -90,8 +91,9 @@ def _in_order(found: re.Match[str]) -> str:
     return found[0]
 
 
-def _labels(source: str) -> tuple[list[str], list[str]]:
-    """The first words that each `print` writes: of those that show no timing, and of the rest."""
+def _labels(source: str) -> tuple[list[str], list[str], list[str]]:
+    """The first words of each `print` that shows no timing, and of each that does. Then the words
+    before the other values that the latter show."""
     tree = parse_cell(source)
     nodes = list(ast.walk(tree)) if tree else []
     timings = set[str]()
@@ -106,17 +108,25 @@ def _labels(source: str) -> tuple[list[str], list[str]]:
         if isinstance(node, ast.Assign | ast.AugAssign) and is_timing(node.value):
             names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
             timings |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    labels: tuple[list[str], list[str]] = [], []
+    labels: tuple[list[str], list[str], list[str]] = [], [], []
     for node in nodes:
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "print":
             texts = (str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant))
             words = re.search(r"[^\W\d_][^\d{%\n]{2,}", "\n".join(texts))
             labels[is_timing(node)].extend([" ".join(words[0].split())] if words else [])
+            pieces = [piece for one in node.args for piece in getattr(one, "values", [one])]
+            for text, value in pairwise(pieces if is_timing(node) else ()):
+                if isinstance(text, ast.Constant) and not is_timing(value):
+                    labels[2].extend(re.findall(r"[^\W\d_]{2,}\W*$", str(text.value).strip()))
     return labels
 
 
-def _without_timings(line: str, is_bare: bool) -> str:
-    masked = re.sub(rf"{_DURATION}|\b\d:\d\d:\d\d\.\d+", "<time>", line)
+def _without_timings(line: str, is_bare: bool, of_results: list[str]) -> str:
+    def mask(found: re.Match[str]) -> str:
+        is_result = line[: found.start()].rstrip().endswith(tuple(of_results))
+        return found[0] if is_result else "<time>"
+
+    masked = re.sub(rf"{_DURATION}|\b\d:\d\d:\d\d\.\d+", mask, line)
     if masked == line and (said := _SAYS_TIMING.search(line)):
         return line[: said.end()] + re.sub(_NUMBER, "<time>", line[said.end() :], count=1)
     return "<time>" if is_bare and re.fullmatch(_NUMBER, line) else masked

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from .outputs import Output
 
 _UNORDERED = re.compile(r"\.(group_?by|unique|value_counts|join|mode|partition_by|pivot)\(")
+_ORDERED = re.compile(r"\.(sort|top_k|bottom_k)\(|\b(sort|maintain_order)=True")
 _TEXT_TABLE = re.compile(r"(?m)^(╞═.*\n)((?:│.*\n)*)")
 _HTML_TABLE = re.compile(r"(?s)(<small>shape: .*?<tbody>)(.*?)(?=</tbody>)")
 _ROW = re.compile(r"(?ms)^│.*?\n|<tr>.*?</tr>")
@@ -14,9 +15,10 @@ _GAP = re.compile(r"^│( …\s+[┆│])+$|^<tr>(<td>&hellip;</td>)+</tr>$")
 
 
 def may_be_unordered(sources: Iterable[str]) -> bool:
-    """`sources` are a cell's and those of the cells that it needs."""
+    """`sources` are those of the cells that a cell needs, from the top, and then its own."""
     code = "\n".join(sources)
-    return "polars" in code and bool(_UNORDERED.search(code))
+    *before, rest = _UNORDERED.split(code)
+    return "polars" in code and bool(before) and not _ORDERED.search(rest)
 
 
 def in_saved_order(saved: list[Output], fresh: list[Output], whole: list[str]) -> list[Output]:

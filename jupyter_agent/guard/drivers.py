@@ -1,32 +1,28 @@
 """Hearing SQL as it is sent, from the drivers that allow it. None of them raises audit events."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, wraps
 from importlib.util import find_spec
 from typing import Any
 
-from ..data.values import is_a
 from . import hook, sql
-from .values import Live
+from .places import is_cache
 
 #: Stands beside the audit events. Its arguments are a change and a `sql.Database`.
 STATEMENT = "sql"
 
 
 @contextmanager
-def listening(code: str, unread: list[Any]) -> Iterator[None]:
-    """`unread` has the connections that get a statement which the source check couldn't read."""
+def listening(code: str, connections: Iterable[Any]) -> Iterator[None]:
+    """`connections` are the open ones of sqlite3 that the step may reach."""
     if "sqlalchemy" in sys.modules or ("sqlalchemy" in code and find_spec("sqlalchemy")):
         _listen_to_sqlalchemy()
     with ExitStack() as stack:
-        for value in {id(one.value): one.value for one in unread if isinstance(one, Live)}.values():
-            connection = value.connection if is_a(value, "sqlite3", "Cursor") else value
-            if is_a(connection, "sqlite3", "Connection"):
-                _authorize(connection, stack)
-        if unread and "sqlite3" in code:
-            _authorize_new_connections(stack)
+        for connection in {id(one): one for one in connections}.values():
+            _authorize(connection, stack)
+        _authorize_new_connections(stack)
         yield
 
 
@@ -93,7 +89,8 @@ def _authorize_new_connections(stack: ExitStack) -> None:
     @wraps(connect)
     def authorized(*arguments: Any, **options: Any) -> Any:
         connection = connect(*arguments, **options)
-        if step and step is hook.current() and step.is_listening():
+        path = str(arguments[0] if arguments else options.get("database"))
+        if step and step is hook.current() and step.is_listening() and not is_cache(path):
             _authorize(connection, stack)
         return connection
 

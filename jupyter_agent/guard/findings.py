@@ -37,8 +37,6 @@ class Findings:
     quiet_changes: list[tuple[str, int]] = field(default_factory=list)
     #: Patterns for the files that are written out of the hook's sight.
     unaudited_files: list[str] = field(default_factory=list)
-    #: The connections that are given a statement which can't be read from the source.
-    unread: list[Any] = field(default_factory=list)
     #: The files and tables that the cell makes.
     made: set[str] = field(default_factory=set)
     #: The first lines of loops, which stand for all the lines inside.
@@ -143,8 +141,6 @@ class Findings:
                 self.add(Effect("install", text), audited=False)
             elif tokens[0] == "attach":
                 self.has_attached |= not ("read_only" in tokens or "':memory:'" in tokens)
-            elif tokens[0].startswith(HOLE):
-                self.unread.append(connection)
             elif change := sql.change_of(text, tokens):
                 self.change(change, connection)
 

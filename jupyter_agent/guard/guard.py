@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..agent.effects import Effect
-from . import compiled, drivers, workers
+from . import compiled, drivers, handles, workers
 from .findings import Findings
 from .hook import Listener
 from .places import Places
@@ -29,7 +29,7 @@ class Guard:
         An effect that may not happen, or whose target is unknown, is left to the hook wherever
         the hook can see it. That way a new file with a computed name is no reason to ask.
         """
-        found = scan(code, namespace, self._places)
+        found = self._scan(code, namespace)
         self._scanned = {code: found}  # For `watch`, which comes next.
         effects = (one.effect for one in found.sightings if one.is_sure or not one.is_audited)
         return list(dict.fromkeys(effects))
@@ -43,15 +43,20 @@ class Guard:
         allowed: Sequence[Effect] = (),
     ) -> Iterator[Watch]:
         """Calls `permit` before each effect that `allowed` doesn't cover."""
-        found = self._scanned.pop(code, None) or scan(code, namespace, self._places)
+        found = self._scanned.pop(code, None) or self._scan(code, namespace)
         watch = Watch(found, self._made, permit, allowed)
         try:
             with (
                 workers.following(watch, self._places),
                 Listener(watch.hear).active(),
-                drivers.listening(code, found.unread),
+                drivers.listening(code, handles.sqlite_connections(code, namespace)),
                 compiled.listening(),
             ):
                 yield watch
         finally:
             watch.finish()
+
+    def _scan(self, code: str, namespace: Mapping[str, Any]) -> Findings:
+        found = scan(code, namespace, self._places)
+        handles.note_writes(code, namespace, found)
+        return found

@@ -1,12 +1,12 @@
 """The secrets that variables hold. None of the user's code is run to find them."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
-from .names import HINT, Certainty, certainty, is_secret, is_secret_column
+from .names import HINT, Certainty, certainty, is_mixed, is_secret, is_secret_column
 from .text import find_secrets
 
 MAX_DEPTH = 4
@@ -14,6 +14,8 @@ MAX_CHARACTERS = 20_000
 #: Of a long list or dict, the rest is read only if these first items hold a secret.
 FIRST_ITEMS, FIRST_ENTRIES = 5, 200
 SAMPLED_ROWS = 50
+#: A wider table is no list of settings.
+SETTING_COLUMNS = 4
 
 # The objects of these modules are plain records.
 _RECORDS = ("__main__", "types", "argparse", "configparser", "requests.auth")
@@ -80,6 +82,8 @@ def _in_items(name: str, sequence: Any, depth: int) -> Iterator[str]:
         name, items = "password", islice(items, 1, None)  # A user and a password.
     elif certainty(name) is Certainty.LIKELY:
         name = ""  # A list of keys or tokens is data.
+    if base.__len__(sequence) > 1:  # Each record has its own key.
+        items = (item | {"key": ""} if type(item) is dict else item for item in items)
     if first := [one for item in islice(items, FIRST_ITEMS) for one in _in(name, item, depth - 1)]:
         yield from first
         yield from (one for item in items for one in _in(name, item, depth - 1))
@@ -95,11 +99,24 @@ def _in_library_object(name: str, value: Any) -> Iterator[str]:
             if certainty(label):
                 column = value.iloc[:, place] if is_pandas else value.to_series(place)
                 yield from _in_column(label, column)
+        if len(value) <= FIRST_ENTRIES and len(labels) <= SETTING_COLUMNS:
+            rows = value.itertuples(name=None) if is_pandas else value.iter_rows()
+            yield from _in_pairs(pair for row in rows for pair in pairwise(row))
     elif _is_a(value, "pandas", "Series") or _is_a(value, "polars", "Series"):
         yield from _in_column(str(value.name or name), value)
+        if len(value) <= FIRST_ENTRIES and _is_a(value, "pandas", "Series"):
+            yield from _in_pairs(value.items())
     elif _is_a(value, "sqlalchemy.engine", "Engine", "Connection", "URL"):
         url = value if _is_a(value, "sqlalchemy.engine", "URL") else value.engine.url
         yield from _in_entries("", {"password": url.password, **url.query}, MAX_DEPTH)
+
+
+def _in_pairs(pairs: Iterable[tuple[object, object]]) -> Iterator[str]:
+    """Settings that were read as a table, with each one's name beside it."""
+    for name, value in pairs:
+        is_text = type(name) is str and type(value) is str
+        if is_text and " " not in str(name) + str(value) and is_secret(str(name), str(value)):
+            yield from [str(value)] if is_mixed(str(value)) else []
 
 
 def _in_column(name: str, column: Any) -> Iterator[str]:

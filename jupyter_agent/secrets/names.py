@@ -13,7 +13,7 @@ _PASSWORD = re.compile(r"passw(or)?ds?|passwort|passphrase|passcode|kennwort|sen
 _SERVICE = r"db|database|sql|pg|postgres|redis|mongo|s?ftp|ssh|smtp|mail|ldap|proxy|admin|root|user"
 _SURE_ENDING = re.compile(
     rf"(secrets?|pwd|(^| )(pw|creds?|credentials?)|({_SERVICE}|login|my) ?(pass|pw)"
-    r"|(api|access|secret|private|account|subscription|encryption|signing|master|auth) ?keys?"
+    r"|(api|access|secret|private|encryption|signing|master|auth) ?keys?"
     r"|(api|access|auth|bearer|refresh|session|oauth|bot|sas|secret) ?token)$"
 )
 _LIKELY_ENDING = re.compile(
@@ -34,6 +34,7 @@ _PLACEHOLDER = re.compile(
     r"(?i)\W*|x{3,}|<.*>|\{+[\w.\[\]'\"() ]*\}+|\$\{?\w+\}?|\$[({].*|%\(?\w*\)?s|%\w+%|.*\*\*\*.*"
     r"|(your|insert|enter|paste|replace)[-_ ][a-z_ -]+|none|null|nan|<?na>?|true|false|yes|no"
     r"|str|string|object|text|category|varchar.*"
+    r"|u?(int|float)\d*|string\[\w+\]|datetime64.*|count|size|first|last|nunique"
 )
 _PATH = re.compile(r"(~|\.{0,2}|[A-Za-z]:)[/\\][\w ./\\-]*|[\w./\\=-]+\.[a-z]{2,7}|https?://.*")
 
@@ -71,7 +72,9 @@ def is_secret(name: str, value: str, *, is_setting: bool = False) -> bool:
         return False
     if re.fullmatch(r"[A-Z]+(_[A-Z]+)+", value) and certainty(value):  # It says where to look.
         return False
-    if re.fullmatch(r"-?\d+\.\d+|-?\d{1,3}", value) or (_is_path(value) and not _is_random(value)):
+    if _is_figure(name, value) or (_is_path(value) and not _is_random(value)):
+        return False
+    if "cred" in name.lower() and _is_words(value):  # A degree or a licence.
         return False
     if how_sure is Certainty.SURE:
         return True
@@ -89,12 +92,33 @@ def is_secret_column(name: str, sample: Iterable[object]) -> bool:
         return False
     texts = [value for value in sample if isinstance(value, str)]
     if is_secret_name(name):
-        return any(is_secret(name, text) for text in texts)
-    return name.lower().endswith("token") and 2 * sum(map(_is_random, texts)) > len(texts)
+        has_words = _PASSWORD.search(name.lower())  # Unlike SEASON_PASS, with its tiers.
+        return any(is_secret(name, text) and (has_words or not _is_words(text)) for text in texts)
+    is_login = name.lower().endswith(("token", "pass"))
+    return is_login and 2 * sum(map(_is_random, texts)) > len(texts)
+
+
+def is_mixed(value: str) -> bool:
+    """Whether it is no word, number, date or type, which is what stands beside a name in data."""
+    is_plain = (
+        _is_words(value) or is_placeholder(value) or not re.search(r"[^\W\d_].*[^\W\d_]", value)
+    )
+    return len(value) >= 6 and not is_plain and bool(re.search(r"[\d!#$%^&*@]", value))
 
 
 def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(value))
+
+
+def _is_words(value: str) -> bool:
+    return bool(re.fullmatch(r"[^\W\d_]+([ ./'-][^\W\d_]+)*", value))
+
+
+def _is_figure(name: str, value: str) -> bool:
+    """A count, as in "Forgot password: 1532". Only a password may be six digits or more."""
+    if re.fullmatch(r"-?\d{6,}", value):
+        return not (_PASSWORD.search(name.lower()) or name.isupper())
+    return bool(re.fullmatch(r"-?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?", value))
 
 
 def _is_path(value: str) -> bool:
@@ -103,7 +127,7 @@ def _is_path(value: str) -> bool:
 
 def _is_random(value: str) -> bool:
     """Names and ids are words and numbers in a row. In a key, those keep changing places."""
-    if len(value) < 10 or re.search(r"\s", value):
+    if len(value) < 10 or re.search(r"\s|^0x[0-9a-fA-F]{40}$", value):  # A wallet's address.
         return False
     for part in re.findall(r"[A-Za-z0-9]{8,}", value):
         changes = len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])", part))

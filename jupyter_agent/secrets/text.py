@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .names import HINT, certainty, is_placeholder, is_secret, is_secret_column, is_secret_name
+from .names import (
+    HINT,
+    certainty,
+    is_mixed,
+    is_placeholder,
+    is_secret,
+    is_secret_column,
+    is_secret_name,
+)
 
 Span = tuple[int, int]
 
@@ -38,6 +46,11 @@ _FORMS = {
     "Auth(": rf"Auth\([^,()\n]{{1,200}}, *{_QUOTED}",
     "login": rf"\.login\([^,()\n]{{1,200}}, *{_QUOTED}",
     "login ": r"\blogin \S+\s+password (?P<secret>\S+)",
+    "jdbc:oracle": r"jdbc:oracle:\w+:\w+/(?P<secret>[^\s@]{1,200})@",
+    "mysql": r"""\bmysql\w*\b[^\n]{0,500}? -p["']?(?P<secret>[^\s"']+)""",
+    "IDENTIFIED BY": rf"IDENTIFIED BY {_QUOTED}",
+    "account.key.": rf"""account\.key\.[\w.-]+["'], *{_QUOTED}""",
+    "value:": r"""name: \w*(?:PASSWORD|SECRET|TOKEN|API_KEY)\s+value: ["']?(?P<secret>[^\s"']+)""",
     "curl": r"""\bcurl\b[^\n]{0,500}? (?:-u|--user) ["']?[^\s:]+:(?P<secret>[^\s"']+)""",
 }
 _FORM_PATTERNS = {word: re.compile(form) for word, form in _FORMS.items()}
@@ -52,7 +65,12 @@ _ASSIGNED = re.compile(
 )
 _FLAG_VALUE = re.compile(rf"""(?P<sign> +)(?:{_TEXT}|(?P<bare>[^\s"'-][^\s"']{{0,2000}}))""")
 _PAIRED = re.compile(rf"""["'](?P<sign>, *){_TEXT}\)""")
-_PAIR_START = re.compile(r"""(?:(?<![\w\]])|getenv|putenv|environ\.get|setdefault)\(["']\Z""")
+_PAIR_START = re.compile(
+    r"""(?:(?<![\w\]])|getenv|putenv|environ\.get|setdefault|\.option|\.config|\.set|\.setProperty)\(["']\Z"""
+)
+_IN_SQL = re.compile(rf"(?P<sign> ){_TEXT}")
+_BESIDE = re.compile(r"""(?:[ \t:*`"']|(?<= )is(?= ))+((?:[^\s`"'*]+[ \t]*){1,20})""")
+_LAST_CELL = re.compile(r"(?m) *[,;|] *([^\s,;|]+)[ |\r]*$")
 _ELEMENT = re.compile(r"(?P<sign>>)(?P<quoted>[^<>\n]{1,2000})</")
 # Where the next setting of a connection string or a query begins.
 _NEXT_SETTING = re.compile(r"[;&,](?=[\w ]+=)|[;,)\]}]+$|</")
@@ -97,12 +115,31 @@ def _by_name(text: str) -> Iterator[Span]:
         start, end = before.start() if before else hint.start(), rest.end()
         if not certainty(name := text[start:end]):
             continue
+        if (
+            name == "key"
+            and text.count(f"{text[start - 1 : end + 1]}:", max(start - 2000, 0), end + 2000) > 1
+        ):
+            continue  # Each record has its own.
         if span := _value_of(name, text, start, end):
             yield span
         elif start >= checked_until and (cells := _column_under(text, start, end)):
             checked_until = cells[-1][1]
             if is_secret_column(name, [text[a:b] for a, b in cells[:50]]):
                 yield from (cell for cell in cells if is_secret("password", text[slice(*cell)]))
+        elif is_secret_name(name):
+            yield from _beside(text, start, end)
+
+
+def _beside(text: str, start: int, end: int) -> Iterator[Span]:
+    """In prose or in a printed row, with no sign between the name and its values."""
+    opens_line = not text[max(start - 3, 0) : start].rpartition("\n")[2].strip("| ")
+    found = (opens_line and _LAST_CELL.match(text, end)) or _BESIDE.match(text, end)
+    if not found:
+        return
+    is_row = opens_line and text[end : end + 2] == "  "
+    for word in islice(re.finditer(r"\S*[^\s.,;)]", found[1]), None if is_row else 1):
+        if is_mixed(word[0]) and not _EXPRESSION.fullmatch(word[0]):
+            yield found.start(1) + word.start(), found.start(1) + word.end()
 
 
 def _value_of(name: str, text: str, start: int, end: int) -> Span | None:
@@ -111,6 +148,8 @@ def _value_of(name: str, text: str, start: int, end: int) -> Span | None:
         found = _FLAG_VALUE.match(text, end)
     elif not found and _PAIR_START.search(text, max(start - 15, 0), start):
         found = _PAIRED.match(text, end)
+    elif not found and name in ("PASSWORD", "SECRET", "SESSION_TOKEN"):
+        found = _IN_SQL.match(text, end)
     elif not found and text[start - 1 : start] == "<":
         found = _ELEMENT.match(text, end)
     if not found:

@@ -23,7 +23,7 @@ NEAR_WORDS = 4
 _WORD = re.compile(r"50%|\b(?:19|20)\d\d\b|[A-Z]?[^\W\d_A-Z]+\d*|[A-Z]+\d*(?![a-z])")
 _OTHER_NUMBER = re.compile(r"(?<![\w.,])(?!(?:19|20)\d\d\b)\d[\d.,]*(?<=\d)")
 _CLAUSE_END = re.compile(
-    r"(?i)[,;)]|\s[-–—]\s|\b(?:and|but|while|whereas|than|vs|versus|against|compared|und|et|y|e)\b"
+    r"(?i)[,;)]|\s[-–—]\s|\b(?:and|but|while|whereas|than|vs|versus|against|compared|between|und|et|y|e)\b"
 )
 # After these, a number is not the value of what was named.
 _INDIRECT = re.compile(
@@ -34,14 +34,15 @@ _INDIRECT = re.compile(
 _FILLERS = {"the", "of", "in", "is", "and", "no", "yes", "all", "other", "total", "value", "a"}
 _FILLERS |= {"name", "dtype", "nan", "none", "true", "false", "array", "row", "top", "first"}
 _SAME = {"average": "mean", "avg": "mean", "50%": "median", "t": "statistic", "stat": "statistic"}
-_SAME |= {"dof": "df"}
+_SAME |= {"dof": "df", "maximum": "max", "minimum": "min", "deviation": "std"}
+_MONTHS = "january february march april june july august september october november december"
+_SAME |= {month: month[:3] for month in _MONTHS.split()}
 # These speak for their labels, but are too common to speak against another.
-_ALSO = {"maximum": "max", "highest": "max", "largest": "max", "minimum": "min", "lowest": "min"}
-_ALSO |= {"smallest": "min", "deviation": "std", "number": "count"}
+_ALSO = {"highest": "max", "largest": "max", "lowest": "min", "smallest": "min", "number": "count"}
 
 _P_LABEL = re.compile(r"(?i)(?<![a-z])(p|p[_ .-]?val\w*|padj|prob\w*|pr|sig\w*)(?![a-z])")
 _SAYS_P = re.compile(r"\bp(?:[- ]?values?)?[ *_\0]*(?:of |is |was |[=:<>≤≥≈] ?=?)[ *\0]*$")
-_CHANGE = re.compile(r"(?i)chang|growth|diff|delta|slope|coef")
+_CHANGE = re.compile(r"(?i)chang|growth|delta|slope|coef")
 _FELL = re.compile(r"\b(?:fell|dropped|declined|decreased|shrank|down)(?: by)?[ *]+$")
 _NEGATIVE = re.compile(r"\b(?:negative (?:\w+ )?(?:of|at)|minus)[ *]+$")
 _UNITS = {
@@ -64,6 +65,8 @@ _UNITS = {
     "mile": "miles?",
     "mm": "mm",
     "cm": "cm",
+    "row": "rows",
+    "column": "columns",
 }
 _CONVERTED = {("kg", "g")}
 
@@ -139,8 +142,10 @@ def _same_sign(claim: Claim, shown: Shown) -> bool:
 
 def _rivals(claim: Claim, shown: Shown, source: str) -> Iterator[tuple[str, str, bool]]:
     """Each label of the number with another in its place, and whether those are data values."""
+    if "\0" not in shown.row.blanked[shown.start - shown.row.start : shown.end - shown.row.start]:
+        return  # It is a label itself, such as a year.
     for row in shown.other_rows:
-        for own, rival in zip(reversed(shown.row.labels), reversed(row.labels), strict=False):
+        for own, rival in zip(reversed(shown.row.levels), reversed(row.levels), strict=False):
             is_measure = rival in source or _words(rival) & {
                 "mean",
                 "count",
@@ -160,6 +165,8 @@ def _is_given_to(claim: Claim, own: str, rival: str, is_loose: bool) -> bool:
     only_rival, only_own = _words(rival) - _words(own) - _FILLERS, _stems(own) - _stems(rival)
     if not only_rival or not only_rival <= _words(f"{claim.left} {claim.right}"):
         return False
+    if " than " in claim.left and re.match(r"[ *]*(vs|versus|against)\b", claim.right):
+        return False  # "More than B: 7 vs 2" names B for the second number.
     # What opens a bracket with another number is that number's.
     right = _CLAUSE_END.split(_OTHER_NUMBER.split(re.split(r"\([^()]*\d", claim.right)[0])[0])[0]
     if only_own & _stems(right, lenient=True):
@@ -197,6 +204,7 @@ def _is_near(left: str, rival: frozenset[str]) -> bool:
 @lru_cache(maxsize=4096)
 def _words(text: str) -> frozenset[str]:
     """In lower case and singular. A lone letter keeps its case, as "B" is a name and "a" is not."""
+    text = re.sub(r"\bA (?=[a-z]+ of\b)", "", text)
     words = (word if len(word) == 1 else word.lower() for word in _WORD.findall(text))
     return frozenset(_SAME.get(w, w[:-1] if len(w) > 3 and w.endswith("s") else w) for w in words)
 

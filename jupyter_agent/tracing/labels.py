@@ -1,7 +1,7 @@
 """What an output says of one of its numbers: its row, its column or key, and its unit."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, takewhile
 
@@ -26,6 +26,12 @@ class Row:
     text: str
     #: The same with a NUL for each character of its numbers.
     blanked: str
+    #: The labels of the outer levels of an index, which pandas prints only on their first row.
+    outer: tuple[str, ...] = ()
+
+    @property
+    def levels(self) -> list[str]:
+        return [*self.outer, *self.labels]
 
     @cached_property
     def keys(self) -> dict[int, str]:
@@ -50,7 +56,13 @@ class Page:
     @cached_property
     def rows(self) -> list[Row]:
         spans = (found.span() for found in _ROW.finditer(self.text) if found[0])
-        return [Row(start, self.text[start:end], self._blanked(start, end)) for start, end in spans]
+        rows: list[Row] = []
+        for start, end in spans:
+            row = Row(start, self.text[start:end], self._blanked(start, end))
+            if rows and row.text.startswith("  ") and "\0" in rows[-1].blanked and row.labels:
+                row = replace(row, outer=tuple(rows[-1].levels[: -len(row.labels)]))
+            rows.append(row)
+        return rows
 
     def _blanked(self, start: int, end: int) -> str:
         text = self.text[start:end]
@@ -113,7 +125,7 @@ class Shown:
         footer = re.search(
             r"(?m)^(?:Freq: \S+ )?Name: ([^,\n]*)", self.page.text[self.end :][:5000]
         )
-        return " ".join([*self.row.labels, self.columns[0], footer[1] if footer else ""]).strip()
+        return " ".join([*self.row.levels, self.columns[0], footer[1] if footer else ""]).strip()
 
     @property
     def unit(self) -> str:

@@ -1,7 +1,7 @@
 """Links and marks in an answer's Markdown, and taking them out again."""
 
 import re
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 NOTE = "(not traced to code)"
 # Of the tags that stand out, <sup> is the one that GitHub, JupyterLab and nbconvert all keep.
@@ -11,7 +11,7 @@ _JOINER = "\u2060"
 _JOINS_BEFORE = re.compile(r"(?:[!\]\\]|[^\W_][*_~]+)\Z")
 _JOINS_AFTER = re.compile(r"[*_~]+[^\W_]")
 _LINK = re.compile(
-    rf"{_JOINER}?\[((?:[^\[\]\n]|\[[^\[\]\n]{{0,99}}\]){{1,600}})\]\(#cell-id=[^()\s]*\){_JOINER}?"
+    rf"{_JOINER}?\[((?:[^\[\]\n]|\[[^\[\]\n]{{0,99}}\]){{1,600}})\]\(#cell-id=([^()\s]*)\){_JOINER}?"
 )
 
 
@@ -40,6 +40,11 @@ def marked(markdown: str, start: int, end: int) -> str:
 
 def _joiner_after(markdown: str, end: int) -> str:
     return _JOINER if _JOINS_AFTER.match(markdown, end) else ""
+
+
+def links_in(markdown: str) -> list[tuple[str, str]]:
+    """Each link's text and its cell."""
+    return [(text, unquote(cell)) for text, cell in _LINK.findall(markdown)]
 
 
 def unmarked(markdown: str) -> str:

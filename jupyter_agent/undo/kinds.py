@@ -21,6 +21,7 @@ _PLAIN_LIBRARIES = frozenset(
     {
         *("altair", "argparse", "collections", "matplotlib", "mpl_toolkits", "networkx"),
         *("openpyxl", "plotly", "scipy", "seaborn", "sklearn", "statsmodels", "types", "xarray"),
+        *("configparser", "email", "graphlib", "queue", "xml"),
     }
 )
 # Their other objects are queries and groupings, whose methods return new ones.
