@@ -126,8 +126,10 @@ def _ask(arguments: argparse.Namespace) -> int:
 
 
 def _absolute(path: str) -> str:
-    from .data.files.sources import is_pattern
+    from .data.files.sources import is_address, is_pattern
 
+    if is_address(path):
+        return path
     # The folder's own name may have brackets, which are no part of the pattern.
     folder = glob.escape(str(Path.cwd())) if is_pattern(path) else Path.cwd()
     return str(Path(folder, Path(path).expanduser()))

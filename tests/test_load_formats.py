@@ -259,5 +259,5 @@ def test_other_files_too_big_for_memory():
     Path("a.csv.gz").write_bytes(gzip.compress(CSV))
     for name in ("a.parquet", "a.feather", "a.jsonl", "a.csv.gz", database(duckdb.connect)):
         assert load(name).frame.fetchall() == [("007", 1.5), ("008", 2)]
-    with pytest.raises(UsageError, match=r"too big for the free memory. Save the sheet as CSV"):
+    with pytest.raises(UsageError, match=r"too big for the free memory. Save it as CSV"):
         load(workbook(One=[["a"], [1]]))

@@ -28,7 +28,9 @@ SAME_TABLE = {
     "units": ("name,n\n,[kg]\n" + ROWS, "line 2 (under the header"),
     "no units": ("name,n\n,-\n" + ROWS, "line 2 (under the header"),
     "total": (TABLE + "Total,7\n", "line 5 (total: 'Total, 7')"),
-    "total that doesn't add up": (TABLE + "TOTAL:,2.3\n", "line 5 (total"),
+    "total in capitals": (TABLE + "TOTAL:,7.0\n", "line 5 (total"),
+    "wordy title": ("Staff by hours,Northern branch\n" + TABLE, "line 1 (above"),
+    "title of single words": ("Report,2024\n" + TABLE, "line 1 (above"),
     "total first": ("name,n\nInsgesamt,7\n" + ROWS, "line 2 (total"),
     "total with no label": (TABLE + ",7\n", "line 5 (total"),
     "total and average": (TABLE + "All staff,7\nAverage,2.3333\n", "lines 5-6 (total"),
@@ -93,6 +95,11 @@ COLUMNS = [
         ["2024-01-01 09:00:00+00:00", "2024-07-01 08:00:00+00:00"],
         "UTC",
     ),
+    (["12E3", "45E2", "1234"], ["12E3", "45E2", "1234"], "'x' as text"),
+    (["1e3", "2.5E-2"], [1000, 0.025], ""),
+    (["1.10", "1.1", "2.20"], ["1.10", "1.1", "2.20"], "read as versions"),
+    (["1.50", "1.5", "3"], [1.5, 1.5, 3], ""),
+    (["03/15/55", "11/30/85"], ["1955-03-15", "1985-11-30"], "years of two digits were read as"),
     (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"], ""),
 ]
 
@@ -103,6 +110,21 @@ def test_values(cells, values, said):
     loaded = load_text("name\tx\n" + rows)
     assert loaded.columns["x"] == values
     assert said in loaded.report
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("release", ["1.10", "1.11"], ["1.10", "1.11"]),
+        ("sku", ["1E3", "7"], ["1E3", "7"]),
+        ("ZIP code", ["90210", "10001"], ["90210", "10001"]),
+        ("month", ["2023.01", "2023.10"], ["2023-01-01", "2023-10-01"]),
+        ("born", ["03/15/35", "03/16/05"], ["1935-03-15", "2005-03-16"]),
+        ("expires", ["03/15/55", "03/16/05"], ["2055-03-15", "2005-03-16"]),
+    ],
+)
+def test_a_columns_name_can_say_what_its_figures_are(name, cells, values):
+    assert load_text(f"who,{name}\na,{cells[0]}\nb,{cells[1]}\n").columns[name] == values
 
 
 def test_one_columns_marks_do_no_harm_to_another():
@@ -189,6 +211,14 @@ EXPORTS = {
         {"Area": ["N", "N", "S"], "City": ["A", "B", "C"], "n": [1, 2, 4]},
     ),
     "no header": ("Al,1\nBo,2\n", {"column_1": ["Al", "Bo"], "column_2": [1, 2]}),
+    "no header, no first figure": (
+        "Al,n/a\nBo,2\nCy,3\n",
+        {"column_1": ["Al", "Bo", "Cy"], "column_2": [None, 2, 3]},
+    ),
+    "details as wide as the table": (
+        "Account,123,EUR\nHolder,Di,Rome\n\nwho,sum,fee\nAl,1,2\nBo,3,4\nCy,5,6\n",
+        {"who": ["Al", "Bo", "Cy"], "sum": [1, 3, 5], "fee": [2, 4, 6]},
+    ),
     "row names": ('"a","b"\n"x",1,2\n"y",3,4\n', {"row": ["x", "y"], "a": [1, 3], "b": [2, 4]}),
     "same names": ("a,a,\n1,2,3\n", {"a": [1], "a.1": [2], "Unnamed: 2": [3]}),
     "one column": ("value\n1,5\n2,25\n", {"value": [1.5, 2.25]}),
@@ -214,6 +244,10 @@ def test_exports(text, columns):
         ("firm,land,n\nShell,UK,300\nBP,UK,200\nTotal,France,180\n", "marked 'Total' were kept"),
         ("year,sex,n\n1,M,1\n1,F,2\n1,Total,3\n2,M,3\n2,F,4\n2,Total,7\n", "'Total' were kept"),
         ("name,n\nAl,1\nBo,2\nAll Saints,3\n", ""),
+        ("firm,n\nShell,381\nBP,241\nTotal,263\n", "marked 'Total' were kept"),
+        ("firm,land,n\nShell,UK,381\nBP,UK,241\nTotal,,263\n", "marked 'Total' were kept"),
+        ("state,age,n\nNC,young,2\nNC,total,9\nND,young,1\nND,total,7\n", "'total' were kept"),
+        ("Ann,Paris\nBob,Rome\nCy,Oslo\n", "The header is in doubt"),
         ("name,n\nGood,1\nPoor,2\nAverage,9\n", ""),
         ("name,a,b\nAl,1,2\nBo,2,3\nCy,,\n", "Kept line 4"),
         ("name,a,b\nAl,absent,absent\nBo,1,2\nCy,3,4\n", "stands 'absent'"),

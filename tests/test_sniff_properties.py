@@ -2,8 +2,10 @@
 
 import csv
 import io
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -48,7 +50,7 @@ STYLES = st.fixed_dictionaries(
         "day": st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"]),
         "missing": st.sampled_from(["", "N/A", "NULL"]),
         "above": st.sampled_from([[], [["Report"]], [["Report"], ["Made:", "today"], []]]),
-        "below": st.sampled_from([[], [["Total", "1"]], [[], ["Source: a survey"]]]),
+        "below": st.sampled_from([[], [["Total", "sum"]], [[], ["Source: a survey"]]]),
         "padded": st.booleans(),
     }
 )
@@ -73,23 +75,36 @@ def meant(value):
     )
 
 
-@settings(max_examples=100)
-@given(tables(), STYLES)
-def test_round_trip(table, style):
+def dressed(table, style):
     body = [[written(value, style) for value in row] for row in zip(*table.values(), strict=True)]
-    rows = [*style["above"], list(table), *body, *style["below"]]
+    total = written(sum(table["price"]), style)
+    below = [[total if cell == "sum" else cell for cell in row] for row in style["below"]]
+    rows = [*style["above"], list(table), *body, *below]
     if style["padded"]:  # As a spreadsheet saves it.
         rows = [row + [""] * (len(table) + 1 - len(row)) for row in rows]
     text = io.StringIO()
     dialect = {"lineterminator": style["ending"], "quoting": style["quoting"]}
     csv.writer(text, delimiter=style["separator"], **dialect).writerows(rows)
+    return text.getvalue()
 
-    loaded = load_text(text.getvalue(), style["encoding"])
+
+@settings(max_examples=100)
+@given(tables(), STYLES, st.integers(1, 3))
+def test_a_table_is_read_back_and_so_is_the_same_once_it_has_grown(table, style, times):
+    loaded = load_text(dressed(table, style), style["encoding"])
+    check(loaded, table)
+    grown = {name: cells + cells[::-1] * times for name, cells in table.items()}
+    grown["key"] = [f"item {number}" for number in range(len(grown["key"]))]
+    Path("data.csv").write_bytes(dressed(grown, style).encode(style["encoding"]))
+    check(replace(loaded.again(), report=loaded.report), grown)
+
+
+def check(loaded, table):
     found, expected = loaded.columns, {name: [*map(meant, cells)] for name, cells in table.items()}
     if "'day': ambiguous dates" in loaded.report:
         assert all(day.day <= 12 for day in table["day"] if day)
         del found["day"], expected["day"]
-    assert found == expected, text.getvalue()
+    assert found == expected, loaded.code
 
 
 PIECES = [*',,,;\t"\n\n\n ', "\r\n", "a", "b c", "1", "2.5", "007", "Total", "NA", "-", "1/2/2024"]
@@ -103,4 +118,4 @@ def test_any_text_is_loaded_as_inspected_or_refused_for_a_reason(tmp_path, piece
         said = load("any.csv").report
     except UsageError as error:
         said = str(error)
-    assert said.startswith(("Loaded", "any.csv is empty", "any.csv has a quote"))
+    assert said.startswith(("Loaded", "any.csv is empty", "any.csv has a quote", "In any.csv"))

@@ -26,7 +26,7 @@ LIBRARIES = (
 )
 _DATA_FILE = re.compile(
     r"(?i).+\.(csv|tsv|xls[xmb]?|ods|parquet|feather|arrow|json|jsonl|ndjson|geojson|sqlite3?|db"
-    r"|duckdb|nc|h5|hdf5|npy|npz|dta|sav|sas7bdat|zip|zarr)(\.(gz|bz2|xz|zst))?"
+    r"|duckdb|nc|h5|hdf5|npy|npz|dta|sav|sas7bdat|xpt|gpkg|shp|zip|zarr)(\.(gz|bz2|xz|zst))?"
 )
 _NOT_DATA = re.compile(r"(?i)[.~].*|(package(-lock)?|tsconfig|token|.*config)\.json")
 # Other folders are left alone: the working folder is often the user's home.

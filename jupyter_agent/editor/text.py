@@ -17,14 +17,6 @@ MAX_CHARACTERS_COMPARED = 120
 BOM = "\ufeff"
 LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-# With these codecs the mark stays a character, so the byte order stays too.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 class EditError(Exception):
@@ -41,14 +33,14 @@ class NearMissError(EditError):
 
 def encoding_of(data: bytes, name: str) -> str:
     """`data` may be only the file's beginning."""
-    encoding = next((codec for mark, codec in _MARKS.items() if data.startswith(mark)), "")
-    if not encoding and name.endswith(".py"):
+    if name.endswith(".py"):
         with suppress(SyntaxError):  # Python reads it as it declares, or else as UTF-8.
-            encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-    encoding = encoding or find_encoding([data]).name
-    if "\0" in data[:SAMPLE_BYTES].decode(encoding, "replace"):
+            return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    encoding = find_encoding([data]).name
+    if not encoding or "\0" in data[:SAMPLE_BYTES].decode(encoding, "replace"):
         raise EditError("It is not a text file.")
-    return encoding
+    # Plain UTF-16 would be saved in this machine's byte order.
+    return "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else encoding
 
 
 def lines_of(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from ..agent.executor import Execution, Executor, OutputListener
 from ..agent.interrupts import Interrupts
 from ..agent.model import ToolSchema
 from ..agent.tool import Tool, ToolContext, ToolResult
-from ..errors import AgentError
+from ..errors import AgentError, UsageError
 from .python import PythonTool, StepEndedError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class LoadDataTool(Tool):
         """Returns the cell's source and what was decided. Names in `free` may be used again."""
         taken = self._variables().keys() - free
         for quick in (True, False):
-            plan = _inspect(paths, taken, into, sheet, context, quick=quick)
+            plan, context = _inspect(paths, taken, into, sheet, context, quick=quick)
             step, result = self._run(plan, context)
             if context.interrupts.stopped:
                 raise KeyboardInterrupt
@@ -90,7 +90,7 @@ class LoadDataTool(Tool):
         )
         if (approvals := context.approvals) and approvals.guard:
             # The file is inspected before there is a cell to guard.
-            reading = f"open({arguments['path']!r})"
+            reading = _reading(arguments["path"])
             effects = approvals.guard.foresee(reading)
             if not (decision := approvals.of_effects(reading, effects)).agrees:
                 return ToolResult.said(decision.refusal or _USE_PYTHON, failed=True)
@@ -128,6 +128,10 @@ class _CheckedExecutor:
         return replace(execution, error=_OVERRULED, roll_back=lambda: gone)
 
 
+def _reading(path: str) -> str:
+    return f"import pandas as pd\npd.read_csv({path!r})" if "://" in path else f"open({path!r})"
+
+
 def _inspect(
     paths: Sequence[str],
     taken: set[str],
@@ -136,13 +140,22 @@ def _inspect(
     context: ToolContext,
     *,
     quick: bool,
-) -> "Plan":
+) -> tuple["Plan", ToolContext]:
+    """With a context that has what the user allowed meanwhile."""
     from ..data.files.plan import plan_load
+
+    def permit(address: str) -> None:
+        nonlocal context
+        if (approvals := context.approvals) and approvals.guard:
+            effects = approvals.guard.foresee(reading := _reading(address))
+            if not (decision := approvals.of_effects(reading, effects)).agrees:
+                raise UsageError(decision.refusal or _USE_PYTHON)
+            context = replace(context, approvals=approvals.having_allowed(effects))
 
     context.emit(Progress(text=f"Inspecting {', '.join(paths)}"))
     try:
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
-            return plan_load(paths, taken, into, sheet, quick=quick)
+            return plan_load(paths, taken, into, sheet, quick=quick, permit=permit), context
     except KeyboardInterrupt:
         if not context.interrupts.timed_out:
             raise

@@ -1,10 +1,8 @@
 """A GET request, each of whose redirects is judged before it is followed."""
 
-import codecs
 import os
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from email.message import Message
 from itertools import chain
@@ -14,14 +12,12 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from .. import __version__
-from ..data.files.encoding import find_encoding, unicode_form
 from .addresses import Place, WebError, place_of, said
 from .permits import Route
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS, SILENCE_SECONDS = 10, 60
 _BLOCK_BYTES, _PEEK_BYTES = 16_384, 4096
-_CHARSET = re.compile(rb"""(?i)<meta[^>]{0,200}charset\s*=\s*["']?([\w-]+)""")
 
 Router = Callable[[Place, str], Route]
 
@@ -52,17 +48,10 @@ class Fetched:
 
     def decode(self, body: bytes) -> str | None:
         """None if it is not text."""
-        form, named = unicode_form(body[:4096]), _CHARSET.search(body[:4096])
-        if body.startswith(b"%PDF-") or (not form and b"\0" in body[:4096]):
-            return None
-        for name in filter(None, [form, self.headers.get_content_charset(), named and named[1]]):
-            with suppress(LookupError, ValueError):
-                codec = codecs.lookup(name if isinstance(name, str) else name.decode()).name
-                # As browsers do: pages that claim these are written in Windows' superset.
-                return body.decode(
-                    "cp1252" if codec in ("iso8859-1", "ascii") else codec, "replace"
-                )
-        return body.decode(find_encoding([body]).name, "replace")
+        from w3lib.encoding import html_to_unicode
+
+        text = html_to_unicode(self.headers["content-type"], body)[1]
+        return None if text.startswith("%PDF-") or "\0" in text[:_PEEK_BYTES] else text
 
 
 class _Session(requests.Session):

@@ -17,6 +17,12 @@ class Loaded:
     code: str
     variables: dict
 
+    def again(self):
+        """The same cell, on the file as it is now."""
+        variables = {}
+        exec(self.code, variables)
+        return Loaded(variables["df"], "", self.code, variables)
+
     @property
     def columns(self):
         """With dates as text, and None for what is missing."""
@@ -35,8 +41,10 @@ def load(path, sheet=""):
     # A warning would stand in the user's notebook.
     with warnings.catch_warnings(action="error"):
         warnings.simplefilter("ignore", ResourceWarning)
+        warnings.filterwarnings("ignore", "The default load_merged")  # Hidden in a notebook.
+        warnings.filterwarnings("ignore", "Skipping line")  # The cell asks for it.
         exec(plan.code, variables)
-    (report,) = plan.reports(variables)
+    report = "\n".join(plan.reports(variables))
     assert "the file seemed to have" not in report, plan.code
     return Loaded(variables["df"], report, plan.code, variables)
 

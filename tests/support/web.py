@@ -74,6 +74,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_CONNECT(self):
         self.do_GET()
 
+    def do_HEAD(self):
+        self.do_GET()
+
     def do_POST(self):
         self.rfile.read(int(self.headers.get("content-length", 0)))
         self.do_GET()

@@ -1,17 +1,24 @@
 """The pandas cell that reads one file, or several like files into one frame."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ...errors import UsageError
 from ...phrases import counted
-from ...spelling import INDENT, indented
+from ...spelling import indented
 from .cleaning import Cleaning
-from .code import Code, call, literal
-from .columns import Column, doubts, read_columns
+from .code import FRAME, PATH, Code, call, literal
+from .columns import doubts, read_columns
 from .header import unique
+from .partitions import partition_lines, partition_values
+from .remote import downloading, storage_options
+from .sources import is_address
 from .table import Table
+from .trimming import Trimming
 from .wording import listed
 
 _NOTED_FILES = 3
@@ -19,7 +26,7 @@ _NOTED_FILES = 3
 
 @dataclass
 class Part:
-    """The lines of a cell that load one path, and what there is to say of them."""
+    """The lines of a cell that make one variable, and what there is to say of them."""
 
     lines: list[str]
     imports: list[str]
@@ -41,36 +48,48 @@ def path_imports(name: str) -> list[str]:
     return ["import os"] * (name[0] == "~")
 
 
-def frame_part(
-    tables: list[Table], frame: str, pattern: str | None, columns: list[Column] | None = None
-) -> Part:
-    """`columns` are judged here, unless the caller has done that."""
-    first = tables[0]
-    notes = _notes_on_files(tables)
-    if columns is None:
-        columns = read_columns(_pooled_values(tables), first.separator)
-    cleaning = Cleaning(columns, first)
-    options = [table.options | cleaning.options(table) for table in tables]
-    imports = ["import pandas as pd", *first.imports]
-    if pattern is None:
-        name = first.source.name
-        argument = first.argument(path_code(name)) if first.argument else name
-        imports += path_imports(name) if first.argument else []
-        reading = call(first.reader, argument, **options[0]) + "".join(first.methods)
-    else:
-        (label,) = unique([*_pooled_values(tables), "file"])[-1:]
-        reading = _concatenation(tables, options, label)
+def frame_part(tables: list[Table], frame: str, pattern: str | None) -> Part:
+    first, notes, values = tables[0], _notes_on_files(tables), _pooled_values(tables)
+    keys = partition_values(tables) if pattern else {}
+    by_options = first.cleaning == "csv" and not any(table.is_all_text for table in tables)
+    columns = read_columns(values | keys, first.separator, by_options=by_options)
+    cleaning = Cleaning(columns, tables)
+    imports = [line for table in tables for line in table.imports]
+    if pattern:
+        (label,) = unique([*values, *keys, "file"])[-1:]
+        lines = [*_concatenation(tables, cleaning, pattern, label), *partition_lines(keys, label)]
+        imports += ["from glob import glob", *path_imports(pattern)]
+        imports += ["from urllib.parse import unquote"] * bool(keys)
         notes.append(f"The column {label!r} says which file each row is from.")
+    else:
+        lines = _one_file(first, cleaning, imports)
+    lines = [line.replace(FRAME, frame) for line in [*lines, *cleaning.lines()]]
+    imports += ["import pandas as pd"] * bool(re.search(r"\bpd\.", "".join(lines)))
     counts = [table.row_count for table in tables if table.row_count is not None]
     facts = [counted(len(tables), "file")] * bool(pattern)
-    facts += dict.fromkeys(fact for table in tables for fact in table.facts)
-    return Part(
-        [f"{frame} = {reading}", *cleaning.lines(frame)],
-        imports,
-        [*facts, *cleaning.facts()],
-        [*notes, *doubts(columns)],
-        sum(counts) if counts else None,
-    )
+    facts += [*dict.fromkeys(fact for table in tables for fact in table.facts), *cleaning.facts()]
+    return Part(lines, imports, facts, [*notes, *doubts(columns)], sum(counts) if counts else None)
+
+
+def _one_file(table: Table, cleaning: Cleaning, imports: list[str]) -> list[str]:
+    source = table.source
+    if table.argument == PATH and table.reader.startswith("pd.") and not table.after:
+        # pandas itself knows ~ and addresses.
+        table = replace(table, options=table.options | storage_options(source))
+        return _reading(table, cleaning, literal(source.name))
+    if is_address(source.name):
+        return [*downloading(source, imports), *_reading(table, cleaning, "_file")]
+    imports += path_imports(source.name)
+    return _reading(table, cleaning, path_code(source.name))
+
+
+def _reading(table: Table, cleaning: Cleaning, path: str) -> list[str]:
+    options = table.options | cleaning.options(table)
+    reading = call(table.reader, Code(table.argument.replace(PATH, path)), **options)
+    lines = [*table.before, *[f"{FRAME} = {reading}"] * bool(table.reader), *table.after]
+    if table.layout:
+        lines += Trimming(table.layout, partial(cleaning.is_missing, options)).lines()
+    return [line.replace(PATH, path) for line in [*lines, *table.last]]
 
 
 def _pooled_values(tables: list[Table]) -> dict[str, list[str]]:
@@ -88,11 +107,9 @@ def _notes_on_files(tables: list[Table]) -> list[str]:
         return list(first.notes)
     for table in others:
         shared = table.values.keys() & first.values.keys()
-        unlike = len(shared) * 2 <= max(len(table.values), len(first.values))
-        if unlike or _way_of_reading(table) != _way_of_reading(first):
-            what = "columns" if unlike else "a format"
+        if len(shared) * 2 <= max(len(table.values), len(first.values)):
             raise UsageError(
-                f"{table.source.name} has {what} unlike {first.source.name}. "
+                f"{table.source.name} has columns unlike {first.source.name}. "
                 "Narrow the pattern, or load them one by one."
             )
     notes = [note for note in first.notes if all(note in table.notes for table in others)]
@@ -106,31 +123,22 @@ def _notes_on_files(tables: list[Table]) -> list[str]:
     return notes
 
 
-def _way_of_reading(table: Table) -> tuple[str, str]:
-    return table.reader, table.argument(Code("path")) if table.argument else ""
-
-
-def _concatenation(tables: list[Table], options: list[dict[str, Any]], label: str) -> str:
-    """The files are listed, because each one's options hold only for it as it was inspected."""
-    first = tables[0]
-    common = {
-        name: value
-        for name, value in options[0].items()
-        if all(name in own and own[name] == value for own in options)
-    }
-    files = {
-        table.source.name: {name: value for name, value in own.items() if name not in common}
-        for table, own in zip(tables, options, strict=True)
-    }
-    differ = any(files.values())
-    argument = first.argument(Code("path")) if first.argument else Code("path")
-    reading: str = call(first.reader, argument, *[Code("**options")] * differ, **common)
-    reading += "".join(dict.fromkeys(method for table in tables for method in table.methods))
-    labelling = "file=path" if label == "file" else f"**{{{literal(label)}: path}}"
-    loop = (
-        f"path, options in {literal(files)}.items()" if differ else f"path in {literal([*files])}"
+def _concatenation(tables: list[Table], cleaning: Cleaning, pattern: str, label: str) -> list[str]:
+    """A loop for each layout. If all files have one, next month's is taken to have it too."""
+    layouts = defaultdict(list)
+    for table in tables:
+        layouts["\n".join(_reading(table, cleaning, "_path"))].append(table.source.name)
+    paths: str = call(
+        "glob", path_code(pattern), **({"recursive": True} if "**" in pattern else {})
     )
-    frames = indented(
-        f"[\n{indented(f'{reading}.assign({labelling})')}\n{indented('for ' + loop)}\n],"
-    )
-    return f"pd.concat(\n{frames}\n{INDENT}ignore_index=True,\n)"
+    if tables[0].source.kind == "excel":  # Excel keeps a lock file beside each open workbook.
+        paths = f'[path for path in {paths} if "~$" not in path]'
+    lines = ["_frames = {}"]
+    if len(layouts) > 1:
+        lines += [f'assert len({paths}) <= {len(tables)}, "There is a new file. Load them again."']
+    labelling = "file=_path" if label == "file" else f"**{{{literal(label)}: _path}}"
+    for reading, names in layouts.items():
+        lines.append(f"for _path in {literal(names) if len(layouts) > 1 else paths}:")
+        lines.append(indented(f"{reading}\n_frames[_path] = {FRAME}.assign({labelling})"))
+    frames = "[_frames.pop(path) for path in sorted(_frames)]"
+    return [*lines, f"{FRAME} = pd.concat({frames}, ignore_index=True)"]

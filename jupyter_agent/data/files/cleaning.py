@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 from ...spelling import indented
 from . import dates
-from .code import Code, call, literal, pattern
+from .code import FRAME, Code, call, literal, pattern
 from .columns import Column
 from .numbers import replacements
 from .table import Table
@@ -16,42 +16,68 @@ from .wording import listed
 
 # With more columns than this that need the same, the cell has a loop.
 _LINES_ALIKE = 2
-_PLACEHOLDER = "\0"
+_PLACEHOLDER = "\0values"
+_BIG_BYTES = 50_000_000
 
 
 class Cleaning:
-    def __init__(self, columns: list[Column], table: Table) -> None:
-        self._columns, self._mode = columns, table.cleaning
+    def __init__(self, columns: list[Column], tables: list[Table]) -> None:
+        self._columns, self._mode = columns, tables[0].cleaning
+        self._in_files = {name for table in tables for name in table.values}
+        self._digits = {name: count for table in tables for name, count in table.digits.items()}
+        for column in columns:
+            if column.name in self._digits:
+                column.kind, column.style, column.format = "id", None, ""
         self._marks = self._common_marks()
+        self._is_all_text = any(table.is_all_text for table in tables)
+        if self._is_all_text:
+            for column in columns:  # Next month, any column may have the marks that one has now.
+                if (style := column.style) and not style.decorated and self._marks:
+                    column.style = replace(style, marks=style.marks | {*self._marks.values()})
+                    column.decimal = self._marks.get("decimal", ".")
+            self._marks = {}
 
     def options(self, table: Table) -> dict[str, Any]:
-        if self._mode == "none":
+        if not (layout := table.layout):
             return {}
-        columns = {table.keys[c.name]: c for c in self._columns if c.name in table.keys}
+        keys = dict(zip(layout.names, layout.spelled or layout.names, strict=True))
+        columns = {keys[column.name]: column for column in self._columns if column.name in keys}
         # A sheet's column may mix text with real numbers and dates, which must stay as they are.
-        types = {
-            key: Code("str" if self._mode == "csv" or column.kind == "id" else "object")
-            for key, column in columns.items()
-            if self._is_read_as_text(column)
-        }
+        as_it_is = Code("str" if self._mode == "csv" else "object")
+        types = {key: as_it_is for key, one in columns.items() if self._is_read_as_text(one)}
         options: dict[str, Any] = dict(self._marks)
-        if types:
-            options["dtype"] = types
+        if types or self._is_all_text:
+            options["dtype"] = as_it_is if self._is_all_text else types
+        days = [key for key, one in columns.items() if one.format == dates.ISO and not one.padded]
+        is_big = self._mode == "csv" and table.source.size > _BIG_BYTES and not self._is_all_text
+        if is_big and days and not any(dates.zones(columns[key].texts) - {""} for key in days):
+            options |= {"parse_dates": days, "date_format": dates.ISO}  # The same, but sooner.
         return options | _missing_options(columns)
 
-    def lines(self, frame: str) -> list[str]:
+    @staticmethod
+    def is_missing(options: dict[str, Any], name: str, cell: str) -> bool:
+        """To pandas, given these options."""
+        listed = options.get("na_values", ())
+        if isinstance(listed, dict):
+            listed = [word for key in listed if key.strip() == name for word in listed[key]]
+        return cell in listed or (cell in DEFAULT_MISSING and options.get("keep_default_na", True))
+
+    def lines(self) -> list[str]:
         alike = defaultdict(list)
         for column in self._columns:
             if (conversion := self._conversion(column)) != _PLACEHOLDER:
                 alike[conversion].append(column.name)
         lines = []
         for conversion, names in alike.items():
-            assign = partial(_assignment, frame, conversion)
             if len(names) > _LINES_ALIKE:
-                lines += [f"for _name in {literal(names)}:", indented(assign("_name"))]
+                lines += [
+                    f"for _name in {literal(names)}:",
+                    indented(_assignment(conversion, "_name")),
+                ]
             else:
-                lines += [assign(literal(name)) for name in names]
-        return lines
+                lines += [_assignment(conversion, literal(name)) for name in names]
+        has_objects = self._is_all_text and self._mode == "excel"
+        return lines + [f"{FRAME} = {FRAME}.infer_objects()"] * has_objects
 
     def facts(self) -> Iterator[str]:
         def having(test: Callable[[Column], object]) -> str:
@@ -100,7 +126,8 @@ class Cleaning:
         known = {self._marks.get("decimal", "."), self._marks.get("thousands")}
         same_decimal = column.decimal == self._marks.get("decimal", ".")
         fits = style.marks <= known and (same_decimal or not style.marks & {".", ","})
-        return style.decorated or not fits or self._mode == "none" or column.oddly_padded
+        is_text = self._is_all_text or self._mode == "none" or column.name not in self._in_files
+        return style.decorated or not fits or is_text or column.oddly_padded
 
     def _is_read_as_text(self, column: Column) -> bool:
         if column.kind == "date":
@@ -114,6 +141,11 @@ class Cleaning:
         code = _PLACEHOLDER
         if self._mode == "none" and column.kind in ("number", "date", "stored") and column.missing:
             code += f".mask({code}.isin({literal(column.missing)}))"
+        if column.kind == "id" and self._mode == "excel":
+            code += '.map(str, na_action="ignore")'
+            code += (
+                f".str.zfill({self._digits[column.name]})" if column.name in self._digits else ""
+            )
         # Unlike .str, replace leaves alone what isn't text, and a sheet's column may have both.
         replace = ".str.replace" if self._mode == "csv" else ".replace"
         steps = []
@@ -130,7 +162,13 @@ class Cleaning:
             code += f"{replace}({pattern(regex)}, {pattern(new)}, regex=True)"
         if column.format:
             mixed_zones = {"utc": True} if len(dates.zones(column.texts)) > 1 else {}
-            return call("pd.to_datetime", Code(code), format=column.format, **mixed_zones)
+            code = call("pd.to_datetime", Code(code), format=column.format, **mixed_zones)
+            if column.last_year:
+                late = Code(f"lambda days: days.dt.year > {column.last_year}")
+                code += call(".mask", late, Code("lambda days: days - pd.DateOffset(years=100)"))
+            return code
+        if self._is_all_text and self._mode == "csv" and column.texts and _is_truth(column):
+            return code + '.str.lower().map({"true": True, "false": False})'
         if self._needs_converting(column) or (column.kind == "stored" and code != _PLACEHOLDER):
             return _as_stored_type(column, code)
         return code
@@ -146,8 +184,8 @@ def _is_truth(column: Column) -> bool:
     return all(text.lower() in ("true", "false") for text in column.texts)
 
 
-def _assignment(frame: str, conversion: str, key: str) -> str:
-    target = f"{frame}[{key}]"
+def _assignment(conversion: str, key: str) -> str:
+    target = f"{FRAME}[{key}]"
     return f"{target} = {conversion.replace(_PLACEHOLDER, target)}"
 
 

@@ -7,6 +7,8 @@ from ...spelling import INDENT, text_code
 
 WIDTH = 88
 _ITEMS_ON_OWN_LINES = 12
+#: Placeholders for the file and the variable. `literal` never writes a NUL.
+PATH, FRAME = "\0path", "\0df"
 
 
 class Code(str):
@@ -40,6 +42,12 @@ def call(function: str, /, *arguments: object, **options: object) -> Code:
     items = [literal(argument, 1) for argument in arguments]
     items += [f"{name}={literal(value, 1)}" for name, value in options.items()]
     return Code(_bracketed(f"{function}(", items, ")", 0))
+
+
+def checking(test: str) -> str:
+    message = '"The layout has changed"'
+    is_long = len(f"assert {test}".rpartition("\n")[2]) + len(message) > WIDTH
+    return f"assert {test}, " + (f"(\n{INDENT}{message}\n)" if is_long else message)
 
 
 def comments(sentences: Iterable[str]) -> list[str]:

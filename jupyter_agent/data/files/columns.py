@@ -16,6 +16,15 @@ _IDENTIFIER = re.compile(r"0\d+|\d{16,}|\+\d{9,}|0\d*( \d+)+")
 _CODE = re.compile(r"[A-Z]{2,5}")
 _PLACE_NAME = re.compile(r"(?i)country|iso|nation|region|continent|land\b|pays|pa[ií]s")
 _CODE_NAME = re.compile(r"(?i)(code|version|phone|(\b|_)(tel|fax|id|sku|icd\W?\d*))\W*$")
+_ALWAYS_CODE_NAME = re.compile(
+    r"(?i)(\b|_)(zip|post(al)?)[ _]?(code)?\W*$(?<!post)|\bplz\b|phone\W*$"
+)
+_VERSION_NAME = re.compile(
+    r"(?i)version|release|firmware|section|chapter|(\b|_)(ver|build|rev)(\b|_)"
+)
+# A writer of numbers would have put a point after the first digit, or a sign before the power.
+_CODE_WITH_E = re.compile(r"\d{2,}[eE]\d+|\d[eE]\d{2,}")
+_VERSION = re.compile(r"\d\d?\.(\d|[1-3]\d)")
 _IP_ADDRESS = re.compile(r"\.".join([r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"] * 4))
 _FORMULA_TEXT = re.compile(r'="[^"]*"')
 _FEW_LABELS, _FEW_WORDS, _FEW_UNITS = 200, 20, 8
@@ -45,11 +54,15 @@ class Column:
     decimal: str = "."
     formats: list[str] = field(default_factory=list)
     format: str = ""
+    #: Of years with two digits, the latest that is meant. 0 leaves that to pandas.
+    last_year: int = 0
     #: Each is the rest of a sentence that begins with the column's name.
     doubts: list[str] = field(default_factory=list)
 
 
-def read_columns(values: Mapping[str, Collection[str]], separator: str) -> list[Column]:
+def read_columns(
+    values: Mapping[str, Collection[str]], separator: str, *, by_options: bool = False
+) -> list[Column]:
     """Where a column's own values leave a choice, the other columns and the separator make it."""
     columns = [judge(name, cells) for name, cells in values.items()]
     styles = [column.style for column in columns if column.style]
@@ -57,7 +70,7 @@ def read_columns(values: Mapping[str, Collection[str]], separator: str) -> list[
     proven_formats = [column.formats[0] for column in columns if len(column.formats) == 1]
     for column in columns:
         if column.style:
-            _settle_number(column, column.style, proven, separator)
+            _settle_number(column, column.style, proven, separator, by_options)
         elif column.formats:
             _settle_date(column, proven_formats, european=separator == ";" or "," in proven)
     return columns
@@ -85,11 +98,34 @@ def judge(name: str, cells: Collection[str]) -> Column:
         column.kind = "stored"
     elif not present and all(cell.strip() in DEFAULT_MISSING for cell in column.missing):
         column.kind = "empty"
+    elif present and not stored and _are_codes(column):
+        column.kind = "id"
     elif not (present and (_as_dates(column, stored) or _as_numbers(column, stored))):
         _as_text(column, stored)
     if column.kind in ("number", "stored"):
         _doubt_plain_numbers(column, stored + column.texts)
     return column
+
+
+def _are_codes(column: Column) -> bool:
+    """Whether reading them as numbers would change them, now or once the file has grown."""
+    texts = column.texts
+    if not all(re.fullmatch(r"\d+([.eE]\d+)?", text) for text in texts):
+        return False
+    has_e, has_point = (any(mark in text.lower() for text in texts) for mark in "e.")
+    if has_e and not has_point:
+        return _is_named_as_code(column) or any(map(_CODE_WITH_E.fullmatch, texts))
+    if _ALWAYS_CODE_NAME.search(column.name):
+        return any(len(text) > 2 for text in texts)  # Not a flag, such as has_phone.
+    if has_point and (_VERSION_NAME.search(column.name) or _is_named_as_code(column)):
+        return not all(text.endswith(".0") or "." not in text for text in texts)
+    # Numbers are written either all with their last zeros, or all without.
+    decimals = {text.partition(".")[2] for text in texts}
+    is_mixed = decimals & {"10", "20", "30"} and min(map(len, decimals)) == 1
+    if is_mixed and all(map(_VERSION.fullmatch, texts)):
+        column.doubts.append("read as versions, so 1.10 isn't 1.1. For numbers, use pd.to_numeric")
+        return True
+    return False
 
 
 def _as_dates(column: Column, stored: list[Typed]) -> bool:
@@ -231,7 +267,9 @@ def _doubt_plain_numbers(column: Column, cells: list[str]) -> None:
         )
 
 
-def _settle_number(column: Column, style: NumberStyle, proven: set[str], separator: str) -> None:
+def _settle_number(
+    column: Column, style: NumberStyle, proven: set[str], separator: str, by_options: bool
+) -> None:
     if not style.ambiguous:
         column.decimal = max(style.decimals)  # The point, where it makes no difference.
         unusual = "." if separator == ";" else ","
@@ -253,7 +291,7 @@ def _settle_number(column: Column, style: NumberStyle, proven: set[str], separat
     role, other = ("decimals", "1234") if column.decimal == mark else ("thousands", "1.234")
     meaning = "has decimals" if other == f"1{mark}234" else f"means {other}"
     option = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
-    mend = f"use {option}" if separator and not style.decorated else "change its replace calls"
+    mend = f"use {option}" if by_options and not style.decorated else "change how it is converted"
     column.doubts.append(
         f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 {meaning}, {mend}"
     )
@@ -264,5 +302,8 @@ def _settle_date(column: Column, proven: list[str], *, european: bool) -> None:
     if others := [form for form in column.formats if form[:2] != column.format[:2]]:
         options = " or ".join(f"format={form!r} for {dates.order(form)}" for form in others)
         column.doubts.append(f"ambiguous dates; read {dates.order(column.format)}. Use {options}")
-    if "%y" in column.format and (dates.parsed(column.texts, column.format).year >= 2040).any():
-        column.doubts.append("years of two digits were read as 1969 to 2068")
+    last = column.last_year = dates.last_year(column.name, column.texts, column.format)
+    if last or ("%y" in column.format and dates.far_ahead(column.texts, column.format)):
+        column.doubts.append(
+            f"years of two digits were read as {(last or 2068) - 99} to {last or 2068}"
+        )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from datetime import date
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 ISO = "ISO8601"
 MONTHS = "%m.%Y"
 #: Formats whose values are numbers too.
-NUMERIC = {"%Y%m%d", MONTHS}
+NUMERIC = {"%Y%m%d", "%Y.%m", MONTHS}
 
 _TIME = (
     r"(?:(?P<gap>,? |T|:)\d\d?:\d\d(?P<seconds>:\d\d)?(?P<fraction>[.,]\d+)?"
@@ -30,6 +31,23 @@ _FORMS = {
 }
 _DATE_NAME = re.compile(r"(?i)date|datum|fecha|\b(day|tag|jour)\b|日期|日付")
 _MONTH_NAME = re.compile(r"(?i)\b(month|monat|mois|mese?|maand|periode?|zeitraum)\b")
+_PAST_NAME = re.compile(r"(?i)birth|born|\bdob\b|geb|naiss|naci|nasci|founded|hired?")
+_FUTURE_NAME = re.compile(r"(?i)expir|matur|due|until|valid|\bend|_end|deadline|retire|renew")
+_YEARS_AHEAD = 15
+
+
+def last_year(name: str, texts: Sequence[str], form: str) -> int:
+    """pandas reads two digits as 1969 to 2068. Years after this one are a century earlier."""
+    if "%y" not in form or _FUTURE_NAME.search(name):
+        return 0
+    if _PAST_NAME.search(name):
+        return date.today().year
+    return date.today().year + _YEARS_AHEAD if far_ahead(texts, form) else 0
+
+
+def far_ahead(texts: Sequence[str], form: str) -> list[str]:
+    is_far = parsed(texts, form).year > date.today().year + _YEARS_AHEAD
+    return [text for text, far in zip(texts, is_far, strict=True) if far]
 
 
 def is_named_as_date(name: str) -> bool:
@@ -47,6 +65,9 @@ def formats_like(text: str, name: str) -> list[str]:
         re.match(r"0\d", text) or is_named_as_date(name) or _MONTH_NAME.search(name)
     ):
         return [MONTHS]
+    is_named = is_named_as_date(name) or _MONTH_NAME.search(name)
+    if re.fullmatch(r"(19|20)\d\d\.[01]\d", text) and is_named:
+        return ["%Y.%m"]
     for form, formats in _FORMS.items():
         if found := re.fullmatch(form + _TIME, text):
             return [each.replace("_", found["s"]) + _time_format(found) for each in formats]

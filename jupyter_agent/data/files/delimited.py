@@ -3,14 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...errors import UsageError
+from .beside import only, tables_beside
 from .dialect import SPACES, Dialect, QuotingError, find_dialect
 from .encoding import Encoding, find_encoding
+from .fixed import find_gutters, read_by_position, sliced
 from .layout import TOO_LONG, Layout
 from .rows import HEAD_ROWS, TAIL_ROWS, Row, take_head
 from .sources import Source
@@ -29,10 +32,18 @@ _SAMPLE_CHARACTERS = 200_000
 @dataclass(frozen=True)
 class TextFile:
     source: Source
-    encoding: Encoding
-    dialect: Dialect
+    encoding: Encoding = field(default_factory=Encoding)
+    dialect: Dialect = field(default_factory=Dialect)
     #: pandas loses count of skipped lines that end as on old Macs, unless it is told of them.
-    ends_in_cr: bool
+    ends_in_cr: bool = False
+    #: Where the columns part, if they have fixed widths.
+    gutters: list[int] = field(default_factory=list)
+    reshape: Callable[[Row], Row] | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        separator = self.dialect.separator
+        return self.dialect == Dialect(separator) and separator != SPACES and not self.reshape
 
     @contextmanager
     def rows(self) -> Iterator[Iterator[Row]]:
@@ -40,12 +51,13 @@ class TextFile:
         try:
             with _text(self.source, self.encoding) as text:
                 records = enumerate(self.dialect.records(text))
-                yield (Row(index, line, cells) for index, (line, cells) in records)
+                rows = (Row(index, line, cells) for index, (line, cells) in records)
+                yield map(self.reshape, rows) if self.reshape else rows
         finally:
             csv.field_size_limit(limit)
 
-    def last_rows(self, first_index: int) -> list[Row]:
-        """Read from the end, where that can be done. Their lines' numbers are not known."""
+    def last_rows(self, head: list[Row]) -> list[Row]:
+        """Read from the end, where that can be done, after a row that stands for those unread."""
         source, encoding = self.source, self.encoding.name
         if source.compression or source.size < _TAIL_BYTES or encoding[:6] in ("utf-16", "utf-32"):
             return []
@@ -53,8 +65,9 @@ class TextFile:
             stream.seek(-_TAIL_BYTES, io.SEEK_END)
             text = stream.read().decode(encoding, "replace")
         lines = list(io.StringIO(text, newline=""))[1:][-TAIL_ROWS:]
-        records = enumerate(replace(self.dialect, strict=False).records(lines), first_index)
-        return [Row(index, 0, cells) for index, (_, cells) in records]
+        records = enumerate(replace(self.dialect, strict=False).records(lines), len(head) + 1)
+        unread = Row(len(head), 0, head[-1].cells, stands_for=-1)
+        return [unread, *(Row(index, 0, cells) for index, (_, cells) in records)]
 
 
 def open_text(source: Source, most_bytes: float = float("inf")) -> TextFile:
@@ -63,7 +76,11 @@ def open_text(source: Source, most_bytes: float = float("inf")) -> TextFile:
         sample = text.read(_SAMPLE_CHARACTERS) + text.readline()
     unquoted = re.sub(r'"[^"]*"', "", sample)
     ends_in_cr = "\r" in unquoted and "\n" not in unquoted
-    return TextFile(source, encoding, find_dialect(sample), ends_in_cr)
+    dialect = find_dialect(sample)
+    if gutters := find_gutters(sample, splits_at_spaces=dialect.separator == SPACES):
+        whole_lines = Dialect("\x1f", quote="")
+        return TextFile(source, encoding, whole_lines, False, gutters, partial(sliced, gutters))
+    return TextFile(source, encoding, dialect, ends_in_cr)
 
 
 def blocks(source: Source, most_bytes: float, *, lines_limited: bool) -> Iterator[bytes]:
@@ -83,25 +100,37 @@ def blocks(source: Source, most_bytes: float, *, lines_limited: bool) -> Iterato
             yield block
 
 
-def inspect_text(source: Source) -> Table:
-    file, scan, notes = _scan_mending_quotes(open_text(source))
+def inspect_text(source: Source) -> list[Table]:
+    file, beside = open_text(source), []
+    if file.is_plain:
+        with suppress(QuotingError), file.rows() as rows:
+            beside = tables_beside(take_head(rows, HEAD_ROWS)[0], source.name, sheet=False)
+    files = [replace(file, reshape=partial(only, block)) for block in beside]
+    return list(map(inspect_file, files or [file]))
+
+
+def inspect_file(file: TextFile) -> Table:
+    file, scan, notes = _scan_mending_quotes(file)
     table = text_table(file, scan.layout, scan.values())
     table.notes += notes
     return table
 
 
 def text_table(file: TextFile, layout: Layout, values: dict[str, list[str]]) -> Table:
-    reading = layout.reading()
-    options = file.dialect.options | file.encoding.options | reading.options
-    if file.ends_in_cr:
-        options["lineterminator"] = "\r"
-    table = Table(file.source, "pd.read_csv", options, methods=reading.methods, cleaning="csv")
-    table.values, table.keys = values, reading.keys
-    table.separator, table.row_count = file.dialect.separator, layout.row_count
-    table.facts = [file.encoding.name] * (file.encoding.name != "utf-8")
+    table = Table(file.source, "pd.read_csv", file.dialect.options, layout=layout, cleaning="csv")
+    if file.encoding.name != "utf-8":
+        table.options["encoding"], table.facts = file.encoding.name, [file.encoding.name]
+    table.options |= layout.options | ({"lineterminator": "\r"} if file.ends_in_cr else {})
+    table.values, table.separator, table.row_count = (
+        values,
+        file.dialect.separator,
+        layout.row_count,
+    )
     table.facts += file.dialect.facts if layout.width > 1 else []
     table.notes = [*layout.notes(), *file.encoding.notes, *_notes_on_splitting(file, layout)]
     table.unpack()
+    if file.gutters:
+        read_by_position(table, file.gutters)
     return table
 
 
@@ -110,16 +139,14 @@ def _notes_on_splitting(file: TextFile, layout: Layout) -> Iterator[str]:
         yield "A gap in a row moves its later values left. pd.read_fwf reads by position."
     elif len(layout.names) == 1 and layout.body:
         name, value = layout.names[0], layout.body[0].first
-        if "  " in name and "  " in value:
-            yield "It was read as one column. If its columns have fixed widths, use pd.read_fwf."
-        elif mark := next((m for m in ("::", *",;|") if name.count(m) == value.count(m) > 0), ""):
+        if mark := next((m for m in ("::", *",;|") if name.count(m) == value.count(m) > 0), ""):
             yield f"It was read as one column. To split it, use .str.split({mark!r}, expand=True)."
 
 
 @contextmanager
 def _text(source: Source, encoding: Encoding) -> Iterator[io.TextIOWrapper]:
     with source.open() as file:
-        yield io.TextIOWrapper(file, encoding.name, encoding.errors, newline="")
+        yield io.TextIOWrapper(file, encoding.name, newline="")
 
 
 def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, "Scan", list[str]]:
@@ -155,11 +182,11 @@ def _scan_mending_quotes(file: TextFile) -> tuple[TextFile, "Scan", list[str]]:
 def _scan(file: TextFile) -> "Scan":
     from .scan import Scan, scan_any, scan_regular
 
-    name = file.source.name
     with file.rows() as rows:
         head, complete = take_head(rows, HEAD_ROWS)
-        layout = Layout(head, name, sheet=False)
+        layout, separator = Layout(head, file.source.name, sheet=False), file.dialect.separator
         if complete:
             return Scan(layout)
-        regular = scan_regular(file.source, file.encoding, file.dialect, head, layout)
-        return regular or scan_any(name, head, layout, rows)
+        encoding = file.encoding.name
+        regular = file.is_plain and scan_regular(file.source, encoding, separator, head, layout)
+        return regular or scan_any(head, layout, rows, separator)

@@ -70,7 +70,9 @@ def _footer_start(body: Sequence[Row], profile: Profile) -> int:
         short = len(row.cells) < min(len(other.cells) for other in body[: min(at, 20)]) - 1
         marked = _NOTE.match(row.first) and (telling or lone)
         noted = marked or (len(profile.core) > 2 and _CAPTION.match(row.first))
-        prose = not profile.figures_in(row) and (noted or misplaced) and len(profile.core) > 1
+        is_sentence = row.parted and profile.words_in(row) and not row.has_fields_of(body[0])
+        prose = not profile.figures_in(row) and (noted or misplaced or is_sentence)
+        prose = prose and len(profile.core) > 1
         if not (sparse or prose or (noted and len(profile.core) == 1 and misplaced)):
             break
         set_apart = sparse or marked or row.parted or row.first.endswith(":")

@@ -8,12 +8,23 @@ from itertools import pairwise
 
 from .numbers import possible_values
 from .rows import Profile, Row
-from .values import is_figure, is_total, is_word
+from .values import DEFAULT_MISSING, is_figure, is_total, is_word
 
 _TITLE_ROWS = 100
 _UNDER_HEADER_ROWS = 9
 _LONG_PREAMBLE = 10
 _UNIT = re.compile(r"[(\[].*[)\]]|\W{1,3}|°.|[A-Z]{3}|[kmcµ]?[gmlsWV]h?|in \S+|units?")
+_UNIT_WORD = re.compile(
+    r"(?i)\w*(gram|met(er|re)|dollar|euro|pound|year|day|hour|ton(ne)?)s|percent"
+)
+_USUAL_NAME = re.compile(
+    r"(?i)(?<![a-z])(\w*name|id|code|type|date|year|month|city|town|country|state|region|category"
+    r"|title|description|text|email|address|status|group|item|product|customer|value|amount|price"
+    r"|qty|quantity|count|sales|label|comment|question|word|url)s?(?![a-z])|_"
+)
+_OF_A_TITLE = re.compile(
+    r"(?i)\b(report|exported|generated|printed|prepared|confidential|draft|ltd|inc|(19|20)\d\d)\b|:"
+)
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 
 
@@ -37,7 +48,7 @@ class Header:
         joined = []
         for position in range(width):
             group = groups.at(position) or (group if names.at(position) else "")
-            joined.append(f"{group} {names.at(position)}".strip())
+            joined.append(" ".join(dict.fromkeys([group, names.at(position)])).strip())
         return joined
 
 
@@ -79,6 +90,19 @@ def find_header(rows: Sequence[Row], profile: Profile) -> Header:
     return Header(place[(named + under)[-1].index] + 1, named, under, index_name)
 
 
+def is_in_doubt(header: Row, profile: Profile) -> bool:
+    """In a table of words, nothing may show that the first row is the header."""
+
+    def case(text: str) -> tuple[bool, bool, bool]:
+        return text[:1].isupper(), text.isupper(), any(map(str.isdigit, text))
+
+    names = {position: header.at(position) for position in header.filled}
+    return not (profile.typed or _usual_names(header)) and all(
+        any(case(row.at(position)) == case(name) for row in profile.rows)
+        for position, name in names.items()
+    )
+
+
 def unique(names: Sequence[str]) -> list[str]:
     """As pandas would have them: a second "a" is "a.1"."""
     taken, result = set(names), []
@@ -112,13 +136,18 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
             continue
         widest = max(len(other.filled) for other in above)
         is_table = profile.names_columns(above[0]) and all(map(profile.figures_in, above[1:]))
-        narrow = widest < len(row.filled) or (widest == 2 and not (is_table and above[2:]))
+        narrow = (
+            widest < len(row.filled)
+            or (widest == len(row.filled) and not (is_table and (above[2:] or widest > 2)))
+            or (widest == 2 and not (is_table and above[2:]))
+        )
         if narrow and profile.names_columns(row) and top[at + 1 :]:
             return at
     for at, below in pairwise(full[:5]):
-        if not _is_split_title(top[at], top[below], profile):
+        pair = top[at], top[below], profile
+        if not (_is_split_title(*pair) or _is_wordy_title(*pair)):
             return at
-    return full[0]
+    return full[:5][-1]
 
 
 def _are_details(rows: list[Row], profile: Profile) -> bool:
@@ -140,6 +169,29 @@ def _is_split_title(row: Row, below: Row, profile: Profile) -> bool:
     return profile.names_columns(below) and (narrower or spaced == [True, False])
 
 
+def _is_wordy_title(row: Row, below: Row, profile: Profile) -> bool:
+    """A title in several cells. Under a real header, words are units or explanations."""
+    names = [below.at(position) for position in sorted(profile.core)]
+    has_units = any(
+        _UNIT.fullmatch(n) or _UNIT_WORD.fullmatch(n) for n in map(below.at, profile.typed)
+    )
+    are_names = profile.names_columns(below) if profile.typed else _usual_names(below) > 1
+    if not (are_names and all(names) and len(set(names)) == len(names) and row.at(below.filled[0])):
+        return False
+    above, under = (len(" ".join(one.cells).split()) / len(one.filled) for one in (row, below))
+    gain = _usual_names(below) - _usual_names(row)
+    if has_units or gain > 1:
+        return gain > 1
+    is_marked = below.parted or _OF_A_TITLE.search(" ".join(row.cells))
+    return bool(is_marked and above >= under) or (
+        above > under and (gain > 0 or above >= 2 * under)
+    )
+
+
+def _usual_names(row: Row) -> int:
+    return sum(bool(_USUAL_NAME.search(cell)) and len(cell.split()) < 3 for cell in row.cells)
+
+
 def _is_remark(row: Row, profile: Profile) -> bool:
     if row.first.lower().startswith("sep="):
         return True
@@ -151,6 +203,8 @@ def _is_remark(row: Row, profile: Profile) -> bool:
 
 def _is_data(row: Row, profile: Profile) -> bool:
     below = [other for other in profile.rows if other.index > row.index]
+    if profile.typed and all(row.at(p) in DEFAULT_MISSING - {""} | {"-"} for p in profile.typed):
+        return True
     if not profile.figures_in(row):
         recurring = sum(any(other.at(p) == row.at(p) for other in below) for p in row.filled)
         repeated = any(other.cells == row.cells for other in below)

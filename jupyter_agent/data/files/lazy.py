@@ -14,6 +14,7 @@ from .layout import Layout
 from .numbers import replacements
 from .rows import HEAD_ROWS, Row, take_head
 from .sources import Source
+from .trimming import Sign, Trimming
 from .wording import listed, size
 
 _CHECKED_BYTES = 50_000_000
@@ -22,8 +23,9 @@ _ENCODINGS = {"utf-8": "", "utf-8-sig": "", "utf-16": "utf-16", "latin-1": "lati
 
 def lazy_part(sources: list[Source], name: str) -> Part:
     first, total = sources[0], size(sum(source.size for source in sources))
-    if first.kind == "excel" or first.compression not in ("", "gzip", "zstd"):
-        mend = "Save the sheet as CSV" if first.kind == "excel" else "Unpack it"
+    is_read = first.kind in ("text", "json", "parquet", "feather", "folder")
+    if not is_read or first.copy or first.compression not in ("", "gzip", "zstd"):
+        mend = ("Download it" if first.copy else "Unpack it") if is_read else "Save it as CSV"
         raise UsageError(
             f"{first.name} unpacks to {total}, which is too big for the free memory. "
             f"{mend}, and it will be opened lazily."
@@ -40,6 +42,8 @@ def lazy_part(sources: list[Source], name: str) -> Part:
         part.imports += ["import pyarrow.dataset", *path_imports(first.name)]
         dataset = call("pyarrow.dataset.dataset", paths, format="feather")
         opening = Code(f"duckdb.from_arrow({dataset})")
+    elif first.kind == "folder":
+        opening = call("duckdb.read_parquet", f"{first.path}/**/*.parquet", union_by_name=True)
     else:
         part.imports += path_imports(first.name)
         opening = call(f"duckdb.read_{first.kind}", paths)
@@ -52,7 +56,7 @@ def _text_query(sources: list[Source], part: Part) -> Code:
     first = sources[0]
     file = open_text(first, _CHECKED_BYTES)
     encoding = _ENCODINGS.get(file.encoding.name.replace("cp1252", "latin-1"))
-    if encoding is None or file.dialect.separator == SPACES:
+    if encoding is None or file.dialect.separator == SPACES or file.gutters:
         raise UsageError(
             f"{first.name} is too big for the free memory, and DuckDB can't read its encoding or "
             "its separator. Convert it to CSV in UTF-8."
@@ -62,7 +66,7 @@ def _text_query(sources: list[Source], part: Part) -> Code:
         layout = _start_of(replace(file, source=other))[1]
         if (layout.names, layout.first_index) != (start.names, start.first_index):
             raise UsageError(f"{other.name} has columns unlike {first.name}. Narrow the pattern.")
-    layout = Layout([*head, *file.last_rows(len(head))], first.name, sheet=False)
+    layout = Layout([*head, *file.last_rows(head)], first.name, sheet=False)
     columns = read_columns(layout.values(), file.dialect.separator)
     width = max(len(row.cells) for row in layout.header.rows + layout.body)
     names = dict(zip(layout.positions, layout.names, strict=True))
@@ -85,7 +89,10 @@ def _text_query(sources: list[Source], part: Part) -> Code:
     reading = ",\n".join(f"    {option}" for option in options)
     query = f"SELECT\n{selected}\nFROM read_csv(\n{reading}\n)"
     unwanted = [r for r in layout.header.rows + layout.rows_left_out if r.index >= skipped]
-    if tests := dict.fromkeys(_is_not(row, fields) for row in unwanted if row.cells):
+    tests = list(map(_is_not, Trimming(layout, lambda name, cell: not cell).signs(unwanted)))
+    if any(row.cells and not row.filled for row in unwanted):
+        tests.append("trim(concat(*COLUMNS(*))) != ''")
+    if tests:
         query += "\nWHERE " + "\n  AND ".join(tests)
     if extras := [row.first for row in unwanted if row.index >= layout.first_index and row.filled]:
         part.notes.append(f"Left out the rows that begin {listed(extras)}.")
@@ -114,13 +121,10 @@ def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
     return head, Layout(head, file.source.name, sheet=False)
 
 
-def _is_not(row: Row, fields: list[str]) -> str:
-    """Rows have no numbers in SQL, so one is told by its first values."""
-    filled = [position for position in row.filled[:2] if position < len(fields)]
-    if not filled:
-        return "trim(concat(*COLUMNS(*))) != ''"
-    tests = (f"{sql_name(fields[p])} IS DISTINCT FROM {sql_text(row.cells[p])}" for p in filled)
-    return f"({' OR '.join(tests)})"
+def _is_not(sign: Sign) -> str:
+    has_text = f"regexp_matches({sql_name(sign.name)}, {sql_text(sign.regex)})"
+    tests = [has_text] * bool(sign.name) + [f"{sql_name(sign.gap)} IS NULL"] * bool(sign.gap)
+    return f"({' AND '.join(tests)}) IS NOT TRUE"
 
 
 def _selected(column: Column) -> str:
@@ -137,4 +141,6 @@ def _selected(column: Column) -> str:
         value = f"{value}::TIMESTAMP{'TZ' * (dates.zones(column.texts) != {''})}"
     elif column.format:
         value = f"strptime({value}, {sql_text(column.format)})"
+        if column.last_year:
+            value = f"{value} - to_years(100 * (year({value}) > {column.last_year})::INT)"
     return name if value == name else f"{value} AS {name}"

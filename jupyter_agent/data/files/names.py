@@ -12,7 +12,8 @@ from ...spelling import free_name, is_name
 
 # What the loading cell imports, and what any later cell is likely to.
 _MODULES = {"pd", "json", "os", "duckdb", "sqlite3", "pyarrow", "gzip", "bz2", "lzma", "zstandard"}
-_IMPORTED = _MODULES | {"Path", "ZipFile"}
+_MODULES |= {"gpd", "pdfplumber", "pyreadstat", "s3fs"}
+_IMPORTED = _MODULES | {"Path", "ZipFile", "StringIO", "glob", "unquote", "urlretrieve", "mkdtemp"}
 _TAKEN_BY_HABIT = {"np", "plt", "sns"}
 
 
@@ -23,6 +24,7 @@ def check_name(name: str) -> None:
 
 def name_after(path: str, taken: Container[str]) -> str:
     """The file's name without its endings or, if a pattern leaves nothing of it, the folder's."""
+    path = re.split("[?#]", path)[0] if "://" in path else path
     file = Path(re.sub(r"(?i)\.(gz|bz2|xz|zst|zip)$", "", path))
     stem = re.sub(r"\[.*?\]", "", file.stem) if "*" in path or "?" in path else file.stem
     return free_name(_identifier(stem if re.search(r"\w", stem) else file.parent.name), taken)

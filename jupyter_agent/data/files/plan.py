@@ -1,30 +1,40 @@
 """From paths to the cell that loads them."""
 
+import glob
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...errors import UsageError
 from ...phrases import counted
-from ...spelling import free_name
+from ...spelling import free_name, numbered_names
 from .cell import Part, frame_part
 from .code import comments, printable
 from .delimited import inspect_text
+from .documents import inspect_page, inspect_pdf
 from .excel import inspect_workbook
+from .labelled import inspect_labelled
 from .lazy import lazy_part
+from .maps import inspect_map
 from .memory import fits
 from .names import check_name, name_after
+from .partitions import inspect_folder
 from .quick import quick_part
 from .records import inspect_json
-from .sources import Source, find_sources, is_pattern, refusing
+from .remote import Permit, download
+from .sources import Source, find_sources, is_address, is_pattern, refusing
 from .stores import database_part, inspect_columnar, unpacked_size
 from .table import Table
 from .wording import listed, quoted
 
 # The memory that reading takes at its peak, for each byte of the unpacked file.
 _MEMORY_PER_BYTE = {"text": 4, "json": 12, "excel": 4, "parquet": 3, "feather": 3}
+_MEMORY_OF_OTHERS = 10
+_WITH_CHOICES = ("excel", "json", "html", "pdf", "geo")
 MAX_NOTES = 12
 
 
@@ -38,7 +48,8 @@ class Plan:
         parts = [part for _, part in self.parts.values()]
         imports = sorted({line for part in parts for line in part.imports}, key=_import_order)
         blocks = ["\n".join([*comments(_some(part.notes)), *part.lines]) for part in parts]
-        preview = f"{[*self.parts][-1]}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
+        shown = {path: name for name, (path, _) in reversed(self.parts.items())}
+        preview = f"{next(iter(shown.values()))}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
         return "\n\n".join(["\n".join(imports), *blocks]) + f"\n{preview}"
 
     @property
@@ -67,7 +78,13 @@ class Plan:
 
 
 def plan_load(
-    paths: Sequence[str], taken: Iterable[str], into: str = "", sheet: str = "", *, quick: bool
+    paths: Sequence[str],
+    taken: Iterable[str],
+    into: str = "",
+    sheet: str = "",
+    *,
+    quick: bool,
+    permit: Permit = lambda address: None,
 ) -> Plan:
     """Inspect the files. One becomes `df` if that is free; otherwise they lend their names.
 
@@ -76,19 +93,20 @@ def plan_load(
     if into:
         into = unicodedata.normalize("NFKC", into)  # As Python does with names.
         check_name(into)
-    taken, parts = set(taken), {}
+    taken, parts = set(taken), dict[str, tuple[str, Part]]()
     for path in paths:
         name = into or ("df" if len(paths) == 1 and "df" not in taken else name_after(path, taken))
         taken.add(name)
         sources = find_sources(path, sheet)
-        with refusing(path):
-            parts[name] = path, _part(path, sources, name, sheet, taken, quick=quick)
+        with refusing(path), TemporaryDirectory() as folder:
+            sources = sources or [download(path, folder, sheet, permit)]
+            parts |= {n: (path, p) for n, p in _parts(path, sources, name, sheet, taken, quick)}
     return Plan(parts)
 
 
-def _part(
-    path: str, sources: list[Source], name: str, sheet: str, taken: set[str], *, quick: bool
-) -> Part:
+def _parts(
+    path: str, sources: list[Source], name: str, sheet: str, taken: set[str], quick: bool
+) -> list[tuple[str, Part]]:
     first = sources[0]
     if other := next((source for source in sources if source.kind != first.kind), None):
         raise UsageError(f"{other.name} has a format unlike {first.name}. Narrow the pattern.")
@@ -97,37 +115,59 @@ def _part(
             raise UsageError(f"{path} matches several databases. Load them one by one.")
         connection = free_name(f"{name_after(first.name, ())}_db", taken)
         taken.add(connection)
-        return database_part(first, sheet, name, connection)
-    if sheet and first.kind not in ("excel", "json") and not first.member:
+        return [(name, database_part(first, sheet, name, connection))]
+    if sheet and first.kind not in _WITH_CHOICES and not first.member:
         raise UsageError(f"{first.name} has no sheets. Leave out --sheet.")
     columnar = first.kind in ("parquet", "feather")
     total = sum(unpacked_size(source) if columnar else source.size for source in sources)
-    if not fits(total * _MEMORY_PER_BYTE[first.kind]):
+    if not fits(total * _MEMORY_PER_BYTE.get(first.kind, _MEMORY_OF_OTHERS)):
         if sheet and first.kind == "json" and not first.member:
             raise UsageError(f"{first.name} is too big to choose a list of it. Leave out --sheet.")
-        return lazy_part(sources, name)
-    if quick and not is_pattern(path) and (part := quick_part(first, name)):
-        return part
-    tables = [_inspect(source, sheet) for source in sources]
-    return frame_part(tables, name, path if is_pattern(path) else None)
+        return [(name, lazy_part(sources, name))]
+    if first.kind == "folder":
+        if table := inspect_folder(first):
+            return [(name, frame_part([table], name, None))]
+        if is_address(path):
+            raise UsageError(f"The files in {path} are unlike one another. Download the folder.")
+        path = f"{glob.escape(path.rstrip('/'))}/**/*.parquet"
+        sources = find_sources(path)
+    if is_pattern(path):
+        found = [_inspect(source, sheet) for source in sources]
+        if crowded := next((tables[0] for tables in found if tables[1:]), None):
+            raise UsageError(f"{crowded.source.name} has tables side by side. Load it by itself.")
+        return [(name, frame_part([tables[0] for tables in found], name, path))]
+    if quick and (part := quick_part(first, name)):
+        return [(name, part)]
+    tables = _inspect(first, sheet)
+    names = [name, *islice((n for n in numbered_names(name) if n not in taken), len(tables) - 1)]
+    taken.update(names)
+    if tables[1:]:
+        tables[0].notes.append(f"Tables stand side by side, so they became {', '.join(names)}.")
+    return [(n, frame_part([table], n, None)) for n, table in zip(names, tables, strict=True)]
 
 
-def _inspect(source: Source, sheet: str) -> Table:
+def _inspect(source: Source, sheet: str) -> list[Table]:
+    of_workbook = source.kind == "excel" and "." not in sheet[-5:-3]
+    inside = sheet if of_workbook or not source.member else ""
     with refusing(source.name):
-        if source.kind == "text":
-            table = inspect_text(source)
-        elif source.kind == "json":
-            table = inspect_json(source, "" if source.member else sheet)
-        elif source.kind == "excel":
-            table = inspect_workbook(source, sheet)
-        else:
-            table = inspect_columnar(source)
+        match source.kind:
+            case "text":
+                tables = inspect_text(source)
+            case "excel":
+                tables = inspect_workbook(source, inside if source.member else sheet)
+            case "parquet" | "feather":
+                tables = [inspect_columnar(source)]
+            case "dta" | "sav" | "sas7bdat" | "xport":
+                tables = [inspect_labelled(source)]
+            case kind:
+                readers = {"json": inspect_json, "html": inspect_page, "pdf": inspect_pdf}
+                tables = [readers.get(kind, inspect_map)(source, inside)]
     if source.other_members and not sheet:
-        table.notes.append(
+        tables[0].notes.append(
             f"Read the archive's largest file, {quoted(source.member)}. "
             f"Others, for --sheet: {listed(source.other_members, 12)}."
         )
-    return table
+    return tables
 
 
 def _some(notes: list[str]) -> list[str]:

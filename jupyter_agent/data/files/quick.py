@@ -2,7 +2,8 @@
 
 Inspecting every value takes several times as long as reading. So the options come from the
 file's two ends, and the frame is then searched for the traces that any surprise between them
-would leave. If there is one, the file is inspected in full after all.
+would leave. If there is one, the file is inspected in full after all. Either way, the frame is the
+same.
 """
 
 import os
@@ -12,28 +13,29 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from . import dates
 from .cell import Part, frame_part
 from .columns import Column, meant_words, read_columns
 from .delimited import TextFile, open_text, text_table
-from .dialect import SPACES, Dialect, QuotingError
+from .dialect import QuotingError
 from .layout import Layout
 from .rows import take_head
 from .sources import Source
 from .values import DEFAULT_MISSING, mentions_total
-from .wording import listed
+from .witness import Witness
 
 QUICK_BYTES = 50_000_000
 _HEAD_ROWS = 300
 _SAMPLE_BYTES = 2_000_000
 _BLOCK_BYTES = 500_000  # Small enough to stay in the processor's cache.
+_BATCH_ROWS = 500_000
 _EXACT_IN_A_FLOAT = 1e15
 
 
 def quick_part(source: Source, frame: str) -> Part | None:
     """None where the file is small, or its ends show that it isn't clean."""
-    if source.kind != "text" or source.compression or source.size < QUICK_BYTES:
+    if source.kind != "text" or source.compression or source.copy or source.size < QUICK_BYTES:
         return None
     file = open_text(source, _SAMPLE_BYTES)
     layout = _clean_layout(file)
@@ -47,13 +49,7 @@ def quick_part(source: Source, frame: str) -> Part | None:
         _is_plain(column) and not DEFAULT_MISSING & {*column.not_missing} for column in columns
     ):
         return None
-    # Parsing these would take longer than the whole reading, and as text they lose nothing.
-    iso = [column.name for column in columns if column.format == dates.ISO]
-    if iso:
-        table.notes.append(
-            f"{listed(iso)}: ISO dates, left as text to save time. Use pd.to_datetime if you need."
-        )
-    part = frame_part([table], frame, None, [c for c in columns if c.name not in iso])
+    part = frame_part([table], frame, None)
     # In the background, while the cell reads.
     pool = ThreadPoolExecutor(1)
     rows = pool.submit(_plain_rows, file, layout.first_index, any(map(_is_whole, columns)))
@@ -63,17 +59,14 @@ def quick_part(source: Source, frame: str) -> Part | None:
 
 
 def _clean_layout(file: TextFile) -> Layout | None:
-    dialect = file.dialect
-    if not file.encoding.name.startswith("utf-8") or file.encoding.notes or file.ends_in_cr:
-        return None
-    if dialect != Dialect(dialect.separator) or dialect.separator == SPACES:
+    if not file.encoding.name.startswith("utf-8") or file.ends_in_cr or not file.is_plain:
         return None
     try:
         with file.rows() as rows:
             head, _ = take_head(rows, _HEAD_ROWS)
     except QuotingError:
         return None
-    tail = [row for row in file.last_rows(len(head)) if row.cells]
+    tail = [row for row in file.last_rows(head) if row.cells]
     layout = Layout([*head, *tail], file.source.name, sheet=False)
     even = all(len(row.cells) == len(layout.names) for row in layout.body)
     whole = all(row.index < layout.first_index for row in layout.rows_left_out)
@@ -96,9 +89,10 @@ def _is_plain(column: Column) -> bool:
     if style := column.style:
         marks = style.marks - {column.decimal}
         return not (marks or style.decorated or (style.ambiguous and column.decimal == ","))
-    if column.format == dates.ISO:
-        return not column.padded and {*column.missing} <= DEFAULT_MISSING
-    return column.kind != "id" and len(column.formats) < 2
+    if column.format:
+        is_settled = len(column.formats) == 1 and "%y" not in column.format
+        return is_settled and not column.padded and {*column.missing} <= DEFAULT_MISSING
+    return column.kind != "id"
 
 
 def _is_whole(column: Column) -> bool:
@@ -125,9 +119,16 @@ def _column_holds(column: Column, frame: Any, labels: list[str]) -> bool:
     values = frame[column.name]
     if column.kind == "empty":
         return bool(values.isna().all())
+    if column.kind == "text" and values.dtype.kind != "b":
+        witness = Witness(column.name, [*column.texts, *[" padded"] * column.padded])
+        for start in range(0, len(values), _BATCH_ROWS):
+            cells = pa.chunked_array(pa.array(values.iloc[start : start + _BATCH_ROWS].dropna()))
+            for chunk in cells.chunks:
+                witness.see(chunk.cast(pa.string()))
+        return witness.news.keys() <= {*column.texts, *column.not_missing}
     if column.kind != "number":
         return True
-    if values.dtype.kind not in "if":
+    if values.dtype.kind not in ("i" if _is_whole(column) and not column.missing else "if"):
         return False
     if not _is_whole(column) and not labels:
         return True

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...errors import UsageError
 from ...spelling import INDENT, indented
-from .code import Code, call, literal
+from .code import PATH, call, literal
 from .delimited import blocks
 from .encoding import Encoding, find_encoding
 from .sources import Source, choose
@@ -29,7 +29,7 @@ Keys = tuple[str, ...]
 def inspect_json(source: Source, wanted: str) -> Table:
     encoding = find_encoding(blocks(source, float("inf"), lines_limited=False))
     with source.open() as file:
-        text = file.read().decode(encoding.name, encoding.errors)
+        text = file.read().decode(encoding.name)
     document, lines = _parse(text, source.name)
     table = Table(source, "pd.json_normalize", notes=list(encoding.notes))
     found = dict(_lists_of_records(document, ()))
@@ -107,7 +107,7 @@ def _frame(data: Any, table: Table) -> Any:
         table.notes.append("The JSON has no column names, so the columns are numbered.")
         return pd.DataFrame(data)
     if {"columns", "data"} <= data.keys() <= {"columns", "data", "index"} and lists:
-        table.reader, table.spread = "pd.DataFrame", True
+        table.reader, table.argument = "pd.DataFrame", "**"
         return pd.DataFrame(**data)
     if records and items:
         # pandas itself writes columns on the outside, with the row numbers inside.
@@ -136,19 +136,15 @@ def _parse_in_cell(table: Table, encoding: Encoding, keys: Keys, *, lines: bool)
     module = _MODULES.get(source.compression)
     opener = "from zipfile import ZipFile" if source.member else "from pathlib import Path"
     table.imports += ["import json", f"import {module}" if module else opener]
-    stars = "**" * table.spread
-
-    def argument(path: Code) -> Code:
-        content = f"{module}.open({path}).read()" if module else f"Path({path}).read_bytes()"
-        if source.member:
-            content = f"ZipFile({path}).read({literal(source.member)})"
-        # json tells the forms of Unicode apart by itself, but only at the start of the bytes.
-        if encoding.name not in ("utf-8", "utf-8-sig") or encoding.errors != "strict":
-            errors = [] if encoding.errors == "strict" else [encoding.errors]
-            content += call(".decode", encoding.name, *errors) + ".encode()" * lines
-        if lines:
-            loop = f"json.loads(line)\nfor line in {content}.splitlines()\nif line.strip()"
-            return Code(f"[\n{indented(indented(loop))}\n{INDENT}]")
-        return Code(f"{stars}json.loads({content})" + "".join(f"[{literal(k)}]" for k in keys))
-
-    table.argument = argument
+    content = f"{module}.open({PATH}).read()" if module else f"Path({PATH}).read_bytes()"
+    if source.member:
+        content = f"ZipFile({PATH}).read({literal(source.member)})"
+    # json tells the forms of Unicode apart by itself, but only at the start of the bytes.
+    if encoding.name not in ("utf-8", "utf-8-sig"):
+        content += call(".decode", encoding.name) + ".encode()" * lines
+    if lines:
+        loop = f"json.loads(line)\nfor line in {content}.splitlines()\nif line.strip()"
+        table.argument = f"[\n{indented(indented(loop))}\n{INDENT}]"
+    else:
+        steps = "".join(f"[{literal(key)}]" for key in keys)
+        table.argument = f"{table.argument.replace(PATH, '')}json.loads({content}){steps}"

@@ -21,6 +21,10 @@ class Row:
     cells: list[str]
     #: Whether an empty row stands right above it.
     parted: bool = False
+    #: What pandas will read, where `cells` are what a person sees.
+    read: list[str] | None = None
+    #: Of a row that only sums up others: how many, or -1 if they weren't even counted.
+    stands_for: int = 0
 
     @cached_property
     def filled(self) -> list[int]:

@@ -1,12 +1,13 @@
 """Going through all of a big text file, in bounded memory.
 
-Its first and last rows are kept, and so are the odd ones between. Of the others, only the
-values are kept that show something new about their column.
+Its first and last rows are kept, and so are the odd ones between. Of the others, only the sums are
+kept, and the values that show something new about their column.
 """
 
-from collections import deque
+import re
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -14,11 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from .dialect import SPACES, Dialect
-from .encoding import Encoding
+from .columns import read_columns
 from .layout import EMPTY, Layout
+from .numbers import replacements
 from .rows import TAIL_ROWS, Row
 from .sources import Source
+from .values import TOTALS, Typed, mentions_total
 from .witness import Witness
 
 _BATCH_ROWS = 4000
@@ -38,65 +40,64 @@ class Scan:
         return values
 
 
-def scan_any(name: str, head: list[Row], start: Layout, rows: Iterator[Row]) -> Scan:
+def scan_any(head: list[Row], start: Layout, rows: Iterator[Row], separator: str) -> Scan:
     witnesses = _witnesses(start)
+    columns = dict(zip(start.positions, read_columns(start.values(), separator), strict=True))
     width = len(start.body[-1].cells) if start.body else 0
     unused = [position for position in range(width) if position not in witnesses]
-    first_names = {row.cells[0] for row in start.header.rows}
+    labels = _Labels(start)
     batch_rows = min(_BATCH_ROWS, _BLOCK_BYTES // (width + 1) + 1)
-    kept, unseen = list(head), 0
-    tail = deque(islice(rows, TAIL_ROWS))
-    batch: list[list[str]] = []
+    kept, tail, batch = list(head), deque(islice(rows, TAIL_ROWS)), list[Row]()
 
-    def show_batch() -> None:
-        for position, cells in enumerate(zip(*batch, strict=True)):
+    def sum_up() -> None:
+        """One row stands for the batch, so that a total below it can be checked."""
+        sums = list(batch[0].cells)
+        for position, cells in enumerate(zip(*(row.cells for row in batch), strict=True)):
             if position in witnesses:
-                witnesses[position].see(pa.array(cells, pa.string()))
+                witnesses[position].see(array := pa.array(cells, pa.string()))
+                if style := columns[position].style:
+                    steps = replacements(style, columns[position].decimal)
+                    sums[position] = Typed(f"{_sum(array, steps):f}")
+        kept.append(replace(batch[0], cells=sums, stands_for=len(batch)))
         batch.clear()
 
     for following in rows:
         tail.append(following)
         row = tail.popleft()
         cells = row.cells
-        if (
+        is_odd = (
             len(cells) != width
-            or cells[0] in first_names
             or not "".join(cells[1:] or cells).strip("-= ")
             or (unused and any(cells[position] for position in unused))
-        ):
-            kept.append(row)
-        else:
-            batch.append(cells)
-            unseen += 1
-            if len(batch) >= batch_rows:
-                show_batch()
-    show_batch()
-    return Scan(Layout([*kept, *tail], name, sheet=False, unseen=unseen), witnesses)
+            or labels.may_mark(cells)
+        )
+        if batch and (is_odd or len(batch) >= batch_rows):
+            sum_up()
+        (kept if is_odd else batch).append(row)
+    if batch:
+        sum_up()
+    return Scan(Layout([*kept, *tail], start.file, sheet=False), witnesses)
 
 
 def scan_regular(
-    source: Source, encoding: Encoding, dialect: Dialect, head: list[Row], start: Layout
+    source: Source, encoding: str, separator: str, head: list[Row], start: Layout
 ) -> Scan | None:
     """The quick way, with Arrow. Gives up at the first row that may have to be left out."""
     width, first = len(head[-1].cells), start.first_index
     left_out = [row for row in head if row.index >= first and row.index in start.left_out]
     if (
-        dialect != Dialect(dialect.separator)
-        or dialect.separator == SPACES
-        or encoding.errors != "strict"
-        or start.positions != list(range(width))
+        start.positions != list(range(width))
         or any(row.cells or start.left_out[row.index] != EMPTY for row in left_out)
         or any(len(row.cells) != width for row in start.body)
         or head[first].line != first + 1
     ):
         return None
-    witnesses, count = _witnesses(start), 0
-    first_names = pa.array([row.cells[0] for row in start.header.rows], pa.string())
+    witnesses, count, labels = _witnesses(start), 0, _Labels(start)
     tail: list[list[str]] = []
     try:
-        for batch in _batches(source, encoding, dialect, first, width):
+        for batch in _batches(source, encoding, separator, first, width):
             columns = batch.columns
-            if pc.any(pc.is_in(columns[0], first_names)).as_py() or _has_empty_row(columns):
+            if _has_empty_row(columns) or labels.may_mark_any(columns):
                 return None
             for position, column in enumerate(columns):
                 witnesses[position].see(column)
@@ -106,14 +107,16 @@ def scan_regular(
     except pa.ArrowInvalid:
         return None
     tail = tail[max(len(tail) - (count - len(start.body)), 0) :]
-    ending = [Row(index, index + 1, cells) for index, cells in enumerate(tail, len(head))]
-    unseen = count - len(start.body) - len(ending)
-    layout = Layout([*head, *ending], source.name, sheet=False, unseen=unseen)
-    if layout.left_out != start.left_out or any(
-        len(row.filled) < min(width, 2) for row in ending[-1:]
-    ):
-        return None  # Only the slow way knows the numbers of the lines.
-    return Scan(layout, witnesses)
+    ending = [Row(index, index + 1, cells) for index, cells in enumerate(tail, len(head) + 1)]
+    between = Row(len(head), 0, head[-1].cells, stands_for=count - len(start.body) - len(ending))
+    layout = Layout(
+        [*head, *[between] * bool(between.stands_for), *ending], start.file, sheet=False
+    )
+    is_sound = layout.left_out == start.left_out and not any(
+        len(row.filled) < min(width, 2) or not row.at(0) or any(map(mentions_total, row.cells[:3]))
+        for row in ending[-1:]
+    )
+    return Scan(layout, witnesses) if is_sound else None  # Only the slow way knows lines and sums.
 
 
 def _witnesses(start: Layout) -> dict[int, Witness]:
@@ -121,21 +124,52 @@ def _witnesses(start: Layout) -> dict[int, Witness]:
     return {position: Witness(name, cells) for position, (name, cells) in columns}
 
 
+class _Labels:
+    """Tells a row that may be a total or the header again. The first rows show what is usual."""
+
+    def __init__(self, start: Layout) -> None:
+        self._positions = sorted(start.profile.core)[:3] or start.positions[:1]
+        uses = Counter(row.at(position) for row in start.body for position in self._positions)
+        self._usual = {text for text in uses if uses[text] > 1} | {""}
+        self._names = {row.at(at) for row in start.header.rows for at in self._positions[:1]}
+
+    def may_mark(self, cells: list[str]) -> bool:
+        return any(self._is_odd(cells[position]) for position in self._positions)
+
+    def may_mark_any(self, columns: list[Any]) -> bool:
+        words = "|".join(map(re.escape, filter(None, TOTALS | self._names)))
+        for column in (columns[position] for position in self._positions):
+            found = column.filter(pc.match_substring_regex(column, words))
+            if any(map(self._is_odd, pc.unique(found).to_pylist())):
+                return True
+        return False
+
+    def _is_odd(self, text: str) -> bool:
+        ends = text.partition(" ")[0], text.rpartition(" ")[2]
+        return text not in self._usual and (text in self._names or not TOTALS.isdisjoint(ends))
+
+
+def _sum(cells: Any, steps: list[tuple[str, str]]) -> float:
+    for regex, new in steps:
+        cells = pc.replace_substring_regex(cells, regex, new)
+    cells = pc.utf8_trim_whitespace(cells)
+    numbers = cells.filter(pc.match_substring_regex(cells, r"^-?\d*\.?\d+$"))
+    return float(pc.sum(numbers.cast(pa.float64()), min_count=0).as_py())
+
+
 def _batches(
-    source: Source, encoding: Encoding, dialect: Dialect, skipped: int, width: int
+    source: Source, encoding: str, separator: str, skipped: int, width: int
 ) -> Iterator[Any]:
     names = [str(position) for position in range(width)]
-    codec = "utf8" if encoding.name.startswith("utf-8") else encoding.name
+    codec = "utf8" if encoding.startswith("utf-8") else encoding
     with source.open() as file:
         yield from arrow_csv.open_csv(
             file if source.compression else pa.OSFile(str(source.path)),
             arrow_csv.ReadOptions(
                 skip_rows=skipped, column_names=names, block_size=_BLOCK_BYTES, encoding=codec
             ),
-            arrow_csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
 
 

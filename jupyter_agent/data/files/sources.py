@@ -3,6 +3,7 @@
 import bz2
 import glob
 import gzip
+import io
 import lzma
 import re
 import zipfile
@@ -11,19 +12,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, cast
 
 from ...errors import UsageError
 from ..surroundings import data_files
-from .encoding import unicode_form
+from .encoding import find_encoding
 from .wording import listed, size
-
-Kind = Literal["text", "json", "excel", "parquet", "feather", "sqlite", "duckdb"]
 
 MAX_FILES = 1000
 # Real data seldom packs better than 20 to 1.
 MAX_PACKING, ANY_PACKING_BYTES = 200, 200_000_000
-FORMATS = "CSV, Excel, JSON, Parquet, Feather, SQLite or DuckDB"
+FORMATS = "CSV, Excel, JSON or Parquet"
 
 _START_BYTES = 65_536
 _TRIAL_BYTES = 16_000_000
@@ -34,16 +33,22 @@ _COMPRESSIONS = {
     "zstd": rb"\x28\xb5\x2f\xfd",
     "zip": rb"PK(\x03\x04|\x05\x06)",
 }
-_SIGNATURES: dict[Kind, bytes] = {
+_SIGNATURES = {
+    "geo": rb"(?s)SQLite format 3\0.{52}GP(KG|1\d)|\0\0\x27\x0a\0{20}",
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0",
+    "sav": rb"\$FL[23]",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+    "pdf": rb"\s*%PDF-",
     "parquet": rb"PAR1[\x00-\x1f]",
     "feather": rb"ARROW1\0|FEA1\0",
     "sqlite": rb"SQLite format 3\0",
     "duckdb": rb"(?s).{8}DUCK.{4}\0",
     "excel": rb"\xd0\xcf\x11\xe0",
 }
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_CONTROLS = re.compile(r"[\x01-\x08\x0e-\x19]|\0+")
-_MARKUP = re.compile(r"(?i)\s*(<(!doctype|html|\?xml|table|head|meta)|%PDF-)")
+_WORKBOOKS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
+_MARKUP = re.compile(r"(?i)\s*<(!doctype|!--|\?xml|(html|table|head|meta|body|div|style)\b)")
+_GEOJSON = re.compile(r'"type"\s*:\s*"Feature(Collection)?"')
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*[,\]]))')
 
 
@@ -51,7 +56,8 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*[,\]]))')
 class Source:
     #: As the user wrote it, which is how the cell names it.
     name: str
-    kind: Kind = "text"
+    #: "text", "json", "html", "folder", or one of the signatures' keys.
+    kind: str = "text"
     #: In bytes, once unpacked. Of a stream, which doesn't state it, this is an estimate.
     size: int = 0
     compression: str = ""
@@ -59,14 +65,21 @@ class Source:
     member: str = ""
     other_members: Sequence[str] = ()
     crowded_archive: bool = False
+    workbook: str = "xls"
+    #: Of an address: where it was downloaded to, and whether that was done without credentials.
+    copy: str = ""
+    anonymous: bool = False
+    #: The CSV that was made of a table in a document.
+    content: bytes = b""
 
     @property
     def path(self) -> Path:
-        return Path(self.name).expanduser()
+        return Path(self.copy or self.name).expanduser()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as packed, self.unpack(packed) as file:
+        packed = io.BytesIO(self.content) if self.content else self.path.open("rb")
+        with packed, self.unpack(packed) as file:
             yield file
 
     @contextmanager
@@ -84,19 +97,37 @@ class Source:
             yield stack.enter_context(cast(IO[bytes], file))
 
 
+def is_address(name: str) -> bool:
+    return re.match(r"\w{2,}://", name) is not None
+
+
 def is_pattern(name: str) -> bool:
-    return re.search(r"[*?[]", name) is not None and not Path(name).expanduser().exists()
+    has_wildcard = re.search(r"[*?[]", name) is not None
+    return has_wildcard and not is_address(name) and not Path(name).expanduser().exists()
 
 
 def find_sources(name: str, member: str = "") -> list[Source]:
     """The file `name`, or those that it matches. Quickly refuses what can't be a table."""
-    if re.match(r"\w{2,}://", name):
-        raise UsageError(f"{name} is an address, and only files are loaded. Download it first.")
+    if is_address(name):
+        if not re.match(r"https?://[^/]|s3://[^*]+$", name):
+            raise UsageError(f"{name} is no https:// or s3:// address of one table. Download it.")
+        return []  # Nothing is fetched before it is approved.
     if not name.strip():
         raise UsageError("The path is empty. Name a file.")
     with refusing(name):
         names = _matches(name) if is_pattern(name) else [name]
-    return [_identify(found, member) for found in names]
+    return [identify(Source(found), member) for found in names]
+
+
+@contextmanager
+def needing(extra: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(
+            f"{name} needs {error.name}, which the `{extra}` extra has. Install it for this "
+            f"kernel, in the project's folder: pip install '.[{extra}]'"
+        ) from None
 
 
 @contextmanager
@@ -108,6 +139,11 @@ def refusing(name: str) -> Iterator[None]:
         raise
     except ImportError as error:
         raise UsageError(f"{name} needs a library that isn't installed: {error}") from None
+    except UnicodeDecodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise UsageError(
+            f"{name} is {error.encoding} but for some bytes, as in {near!r}. Save it as UTF-8."
+        ) from None
     except PermissionError:
         raise UsageError(f"{name} can't be read: permission denied. Check its rights.") from None
     except Exception as error:
@@ -141,9 +177,12 @@ def _matches(pattern: str) -> list[str]:
     return names
 
 
-def _identify(name: str, member: str) -> Source:
+def identify(source: Source, member: str) -> Source:
+    name = source.name
     with refusing(name):
-        source = Source(name, size=_size_on_disk(name))
+        if source.path.is_dir():
+            return _folder(source)
+        source = replace(source, size=_size_on_disk(source.copy or name))
         start = _start(source)
         packed = next((c for c, magic in _COMPRESSIONS.items() if re.match(magic, start)), "")
         if packed:
@@ -155,10 +194,24 @@ def _identify(name: str, member: str) -> Source:
                     f"the limit is {MAX_PACKING} times an archive's size. If you trust it, "
                     "unpack it yourself."
                 )
-            if source.kind == "excel":
+            if source.kind != "text":
                 return source
             start = _start(source)
         return replace(source, kind=_kind(source, start))
+
+
+def _folder(source: Source) -> Source:
+    if (source.path / "_delta_log").exists():
+        raise UsageError(
+            f"{source.name} is a Delta table, whose files also hold deleted rows. "
+            "Read it with the deltalake package."
+        )
+    if not (count := sum(file.stat().st_size for file in source.path.rglob("*.parquet"))):
+        raise UsageError(
+            f"{source.name} can't be read: it is a folder with no Parquet files. Name a file in "
+            f"it, or a pattern such as {Path(source.name, '*.csv')}."
+        )
+    return replace(source, kind="folder", size=count)
 
 
 def _size_on_disk(name: str) -> int:
@@ -169,11 +222,6 @@ def _size_on_disk(name: str) -> int:
         meant = next(elsewhere, near and path.with_name(near[0]))
         mend = f"Did you mean {meant}?" if meant else "Check its name."
         raise UsageError(f"There is no file {name} (looking from {Path.cwd()}). {mend}")
-    if path.is_dir():
-        raise UsageError(
-            f"{name} can't be read: it is a folder. Name a file in it, or a pattern such as "
-            f"{Path(name, '*.csv')}."
-        )
     if not path.is_file():
         raise UsageError(f"{name} is a pipe or a device. Save its data in a file, and name that.")
     return path.stat().st_size
@@ -200,15 +248,19 @@ def _in_stream(source: Source, compression: str) -> Source:
 def _in_zip(source: Source, wanted: str) -> Source:
     with zipfile.ZipFile(source.path) as archive:
         sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
-    if _WORKBOOK_PARTS & sizes.keys():
-        return replace(source, kind="excel", size=sum(sizes.values()))
+    if kind := next((kind for part, kind in _WORKBOOKS.items() if part in sizes), ""):
+        return replace(source, kind="excel", workbook=kind, size=sum(sizes.values()))
+    if any(name.lower().endswith(".shp") and "/" not in name for name in sizes):
+        return replace(source, kind="geo", size=sum(sizes.values()))
     names = [name for name in sizes if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
     if not names:
         raise UsageError(f"{source.name} is an empty archive. Get a new copy.")
     member = max(names, key=sizes.__getitem__)
-    if wanted:
+    # What is no file of the archive may be a sheet of its workbook.
+    is_sheet = re.search(r"(?i)\.(xls.?|ods)$", member) and "." not in wanted[-5:-3]
+    if wanted and not is_sheet:
         member = choose(wanted, names, "file", source.name)
-    return replace(
+    source = replace(
         source,
         size=sizes[member],
         compression="zip",
@@ -216,26 +268,32 @@ def _in_zip(source: Source, wanted: str) -> Source:
         other_members=[name for name in names if name != member],
         crowded_archive=len(sizes) > 1,
     )
+    if _start(source).startswith(b"PK"):
+        with source.open() as file, zipfile.ZipFile(file) as inner:
+            count = sum(entry.file_size for entry in inner.infolist())
+            for part in _WORKBOOKS.keys() & inner.namelist():
+                return replace(source, kind="excel", workbook=_WORKBOOKS[part], size=count)
+    return source
 
 
-def _kind(source: Source, start: bytes) -> Kind:
+def _kind(source: Source, start: bytes) -> str:
     name = source.name
     kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, start)), None)
     nested = any(re.match(magic, start) for magic in _COMPRESSIONS.values())
-    if start[257:262] == b"ustar" or (source.compression and (kind or nested)):
+    is_packed = source.compression and (kind or nested) and not (kind == "excel" and source.member)
+    if start[257:262] == b"ustar" or is_packed:
         raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
     if kind:
         return kind
-    text = start.decode(unicode_form(start) or "latin-1", "ignore")
-    if not text.strip():
-        raise UsageError(f"{name} is empty. Export it again, or name another file.")
-    if text.count("\0") > len(text) * 0.75 or len(_CONTROLS.findall(text)) > len(text) / 25:
+    if not (encoding := find_encoding([start]).name):
         raise UsageError(f"{name} is binary, in no known format. Save it as {FORMATS}.")
-    if _MARKUP.match(text):
-        raise UsageError(
-            f"{name} is a web page, XML or PDF, whatever its name says. Save it as {FORMATS}, "
-            "or try pd.read_html or pd.read_xml."
-        )
+    if not (text := start.decode(encoding, "ignore")).strip():
+        raise UsageError(f"{name} is empty. Export it again, or name another file.")
+    is_geo = text.lstrip()[0] == "{" and _GEOJSON.search(text[:2000])
+    if _MARKUP.match(text) or is_geo:
+        if source.compression:
+            raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
+        return "html" if _MARKUP.match(text) else "geo"
     inner = (source.member or name).lower()
     if re.search(r"\.(json|jsonl|ndjson|geojson)(\.\w+)?$", inner):
         return "json"

@@ -42,6 +42,8 @@ def unpacked_size(source: Source) -> int:
 
 def database_part(source: Source, wanted: str, frame: str, connection: str) -> Part:
     """A read-only connection, and one of the tables as a frame."""
+    if source.copy:
+        raise UsageError(f"{source.name} is a database. Download it, and load the file.")
     is_sqlite = source.kind == "sqlite"
     if is_sqlite:
         address = f"file:{quote(source.path.as_posix(), safe='/: ')}?mode=ro"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain
 
 from .numbers import possible_values
 from .rows import Profile, Row
@@ -16,7 +16,8 @@ _STATISTIC = re.compile(
 _STARS = re.compile(r"\*{1,5}(?= |$)")
 _FEWEST_PARTS, _MOST_CELLS = 4, 20_000
 # Published figures are rounded, and so miss their total by a little.
-_TOLERANCE = 0.002
+_TOLERANCE, _LABELLED_TOLERANCE = 0.002, 0.015
+_MOST_GROUPS = 30
 
 
 def find_totals(body: Sequence[Row]) -> Iterator[Row]:
@@ -25,36 +26,59 @@ def find_totals(body: Sequence[Row]) -> Iterator[Row]:
     while end > 2 and _STATISTIC.fullmatch(body[end - 1].first):
         end -= 1
     body, statistics = body[:end], body[end:]
+    data = [row for row in body if not label(row)]
+    profile, count = Profile(data or body), sum(max(row.stands_for, 1) for row in data)
+    totals = [*_labelled_totals(body, data, profile), *_starred_totals(body)]
     averages = (row for row in statistics if _AVERAGE.fullmatch(row.first))
-    if label(body[-1]) or any(_adds_up(row, body, Profile(body), end) for row in averages):
+    if body[-1] in totals or any(_adds_up(row, data, profile, count or 1) for row in averages):
         yield from statistics
-    yield from _starred_totals(body)
-    labels = {at: text for at, row in enumerate(body) if (text := label(row))}
-    uses = Counter(labels.values())
-    data = [row for at, row in enumerate(body) if at not in labels]
-    profile = Profile(data or body)
-    for before, at in pairwise([-1, *labels]):
-        row, last = body[at], 0 < at == len(body) - 1
-        bare, exact = _is_bare(row, profile), is_total(labels[at])
-        if uses[labels[at]] > 1 and not bare:
-            continue
-        groups = [body[before + 1 : at], data if last or at == 0 else []]
-        fewest = 1 if bare else 2 if exact else 3
-        unnamed = not profile.core - profile.typed - {_label_position(row)}
-        if (
-            (bare and (exact or last))
-            or (exact and last and unnamed)
-            or any(len(parts) >= fewest and _adds_up(row, parts, profile) for parts in groups)
-        ):
-            yield row
-    unlabelled = body and body[-1].at(min(profile.core, default=0)) in MISSING
+    yield from totals
+    unlabelled = body[-1].at(min(profile.core, default=0)) in MISSING
     if unlabelled and len(data) > 3 and _adds_up(body[-1], data[:-1], profile):
         yield body[-1]
+
+
+def _labelled_totals(body: Sequence[Row], data: list[Row], profile: Profile) -> Iterator[Row]:
+    places = [
+        -1,
+        *(at for at, row in enumerate(body) if label(row) and not row.stands_for),
+        len(body),
+    ]
+    uses = Counter(label(body[at]) for at in places[1:-1])
+    unproven, proven_in = [], set()
+    for number, at in enumerate(places[1:-1], 1):
+        row, last = body[at], 0 < at == len(body) - 1
+        bare, exact = _is_bare(row, profile), is_total(label(row))
+        if uses[label(row)] > 1 and not bare:
+            continue
+        if bare and _label_position(row) in proven_in:
+            yield row
+            continue
+        # The rows since any label above, or up to the next one, or all.
+        starts = places[max(number - _MOST_GROUPS, 0) : number] if bare else [places[number - 1]]
+        groups = chain(
+            ([one for one in body[start + 1 : at] if not label(one)] for start in starts[::-1]),
+            [body[at + 1 : places[number + 1]] if bare else [], data if last or at == 0 else []],
+        )
+        fewest = 1 if bare or (exact and last) else 2 if exact else 3
+        is_misplaced = _label_position(row) in profile.typed or not profile.figures_in(row)
+        if any(
+            len(p) >= fewest and _adds_up(row, p, profile, is_likely=bare or exact) for p in groups
+        ):
+            proven_in |= {_label_position(row)} if bare else set()
+            yield row
+        elif bare and is_misplaced and (exact or last):
+            yield row
+        elif bare:
+            unproven.append(row)
+    yield from (row for row in unproven if _label_position(row) in proven_in)
 
 
 def find_wholes(body: Sequence[Row]) -> Iterator[Row]:
     """A first or last row that sums up the others under a name of its own, such as a country's."""
     if len(body) <= _FEWEST_PARTS or len(body) * len(body[0].cells) > _MOST_CELLS:
+        return
+    if any(row.stands_for for row in body):
         return
     for row, parts in ((body[0], body[1:]), (body[-1], body[:-1])):
         named = any(is_word(row.at(position)) for position in row.filled[:3])
@@ -89,19 +113,34 @@ def _is_bare(row: Row, profile: Profile) -> bool:
     position = _label_position(row)
     names = profile.core - profile.typed - {position}
     before = [row.at(p) for p in profile.core if position and p < position]
-    unnamed = all(row.at(p) in MISSING for p in names)
+    unnamed = not any(row.at(p).strip("-–—") for p in names)
     return (unnamed and (bool(names) or (bool(before) and not any(before)))) or (
         position in profile.typed and unnamed
     )
 
 
-def _adds_up(total: Row, parts: Sequence[Row], profile: Profile, divisor: int = 1) -> bool:
-    """Whether half of a row's numbers are sums of `parts`. The others may be rates or years."""
+def _adds_up(
+    total: Row, parts: Sequence[Row], profile: Profile, divisor: int = 1, *, is_likely: bool = False
+) -> bool:
+    """Whether half of a row's numbers are sums of `parts`. The others may be rates or years.
+
+    Of a row that `is_likely` a total, one is enough, and it may include figures that are withheld.
+    """
+    tolerance = _LABELLED_TOLERANCE if is_likely else _TOLERANCE
     verdicts = []
+    # A zero shows nothing, unless there is nothing else.
+    has_more_than_zeros = any(re.search("[1-9]", total.at(position)) for position in profile.typed)
     for position in profile.typed:
         stated = possible_values(total.cells[position]) if total.at(position) else {}
-        if any(stated.values()):
+        if any(stated.values()) or (stated and is_likely and not has_more_than_zeros):
             cells = [possible_values(row.cells[position]) for row in parts if row.at(position)]
             sums = {mark: sum(cell.get(mark, 0) for cell in cells) / divisor for mark in stated}
-            verdicts.append(any(abs(sums[m] - v) <= abs(v) * _TOLERANCE for m, v in stated.items()))
-    return any(verdicts) and sum(verdicts) >= len(verdicts) / 2
+            has_more = is_likely and (not all(cells) or any(row.stands_for < 0 for row in parts))
+            verdicts.append(
+                any(
+                    abs(sums[mark] - value) <= abs(value) * tolerance + 1e-9
+                    or (has_more and 0 < sums[mark] < value)
+                    for mark, value in stated.items()
+                )
+            )
+    return any(verdicts) and (is_likely or sum(verdicts) >= len(verdicts) / 2)

@@ -7,6 +7,8 @@ from functools import lru_cache
 class Typed(str):
     """The text of a value that its file stores as a number, a date or a truth value."""
 
+    in_full: str
+
 
 def _in_any_case(words: str) -> set[str]:
     cases = (str, str.lower, str.upper, str.title, str.capitalize)

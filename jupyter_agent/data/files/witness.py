@@ -87,4 +87,5 @@ def _not_dates(cells: Any, form: str) -> list[str]:
             return []
     cells = pc.unique(pc.utf8_trim_whitespace(cells))
     texts = cells.filter(pc.invert(pc.is_in(cells, _MISSING))).to_pylist()
-    return dates.misfits(texts, form)[:_NEWS_AT_A_TIME]
+    doubtful = dates.far_ahead(texts, form)[:1] if "%y" in form else []
+    return dates.misfits(texts, form)[:_NEWS_AT_A_TIME] + doubtful
