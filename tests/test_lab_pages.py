@@ -62,7 +62,7 @@ def test_the_magic_exports_what_is_not_saved_yet(open_notebook, lab):
     (cell, *_) = json.loads((lab.root / "unsaved.ipynb").read_bytes())["cells"]
     assert "".join(cell["outputs"][0]["text"]).count("\N{PENGUIN}") == 400_000
     page.run(page.append(f"%agent export {page.name}"))
-    page.see("is no earlier export")
+    page.see("is the input, which an export never changes")
 
 
 def test_the_panel_in_notebook_7_and_on_a_kernel_of_another_language(

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,13 +88,26 @@ def _check_output(source: Path | NotebookNode, output: Path) -> None:
     suffix = output.suffix.lower()
     if suffix not in SUFFIXES and not output.is_dir():
         raise UsageError(f"{output} names no format. End it with one of {', '.join(SUFFIXES)}.")
-    if isinstance(source, Path) and source.exists() and output.exists() and output.samefile(source):
+    if output.exists() and _is_input(source, output):
         raise UsageError(
             f"{output} is the input, which an export never changes. Name another file."
         )
     check_writable(output, suffix)
     if suffix == ".pdf":
         check_printer()
+
+
+def _is_input(source: Path | NotebookNode, output: Path) -> bool:
+    if isinstance(source, Path):
+        return source.exists() and output.samefile(source)
+    # A page sends its cells and no path, so its file is known by their ids.
+    with suppress(AgentError):
+        if output.suffix.lower() == ".ipynb":
+            saved = read_notebook(output)
+            ids = {cell.get("id") for cell in saved.cells} - {None}
+            is_export = "export" in saved.metadata.get(KEY, {})
+            return not is_export and any(cell.get("id") in ids for cell in source.cells)
+    return False
 
 
 @dataclass(frozen=True)
