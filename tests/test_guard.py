@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,7 +66,8 @@ def shell():
     shell.InteractiveTB.set_mode("Minimal")
     yield shell
     if pyplot := sys.modules.get("matplotlib.pyplot"):
-        pyplot.uninstall_repl_displayhook()  # It would stay tied to this shell.
+        with suppress(ValueError):  # It is tied to another already.
+            pyplot.uninstall_repl_displayhook()  # It would stay tied to this shell.
     InteractiveShell.clear_instance()
     InteractiveShell._instance, sys.modules["__main__"] = had_shell, main
 
