@@ -153,3 +153,10 @@ def test_months_with_a_point_are_dates() -> None:
 )
 def test_doubts_about_splitting_are_named(text: str, said: str) -> None:
     assert said in load_text(text).report
+
+
+def test_aligned_columns_keep_their_spaces_and_their_gaps() -> None:
+    spaces = load_text("Name      City\nAl Smith  Oslo\nBo        New York\n")
+    assert spaces.columns == {"Name": ["Al Smith", "Bo"], "City": ["Oslo", "New York"]}
+    gaps = load_text("t  a  b\n1  1  2\n2     2\n3  1  2\n4  1\n")
+    assert (gaps.columns["a"], gaps.columns["b"]) == ([1, None, 1, 1], [2, 2, 2, None])

@@ -10,7 +10,7 @@ from ...phrases import counted
 from .code import Code
 from .footer import NOTE, OTHER_TABLE, TOTAL, find_footer
 from .header import end_of_preamble, find_header, is_in_doubt, unique
-from .rows import Profile, Row
+from .rows import Profile, Row, count_rows
 from .totals import find_totals, find_wholes
 from .values import is_word
 from .wording import listed, numbered, quoted
@@ -59,7 +59,7 @@ class Layout:
 
     @property
     def row_count(self) -> int:
-        return sum(max(row.stands_for, 1) for row in self.body)
+        return count_rows(self.body)
 
     @property
     def first_index(self) -> int:
@@ -166,7 +166,7 @@ class Layout:
             width = max([usual, *(len(row.cells) for row in self.header.rows)])
             # A stray separator has moved their values into the wrong columns.
             too_long = [row for row in body if row.filled[-1] >= width]
-            count = sum(max(row.stands_for, 1) for row in body)
+            count = count_rows(body)
             if self.header.rows and len(too_long) <= max(1, count / 10):
                 self.left_out |= {row.index: TOO_LONG for row in too_long}
         return self._kept(body)

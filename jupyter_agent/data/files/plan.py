@@ -147,14 +147,14 @@ def _parts(
 
 
 def _inspect(source: Source, sheet: str) -> list[Table]:
-    of_workbook = source.kind == "excel" and "." not in sheet[-5:-3]
-    inside = sheet if of_workbook or not source.member else ""
+    chose_member = source.member and (source.kind != "excel" or sheet == source.member)
+    inside = "" if chose_member else sheet
     with refusing(source.name):
         match source.kind:
             case "text":
                 tables = inspect_text(source)
             case "excel":
-                tables = inspect_workbook(source, inside if source.member else sheet)
+                tables = inspect_workbook(source, inside)
             case "parquet" | "feather":
                 tables = [inspect_columnar(source)]
             case "dta" | "sav" | "sas7bdat" | "xport":

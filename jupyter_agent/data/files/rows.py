@@ -58,6 +58,10 @@ class Row:
         return self.cells[position].strip() if position < len(self.cells) else ""
 
 
+def count_rows(rows: Sequence[Row]) -> int:
+    return sum(max(row.stands_for, 1) for row in rows)
+
+
 def take_head(rows: Iterator[Row], most: int) -> tuple[list[Row], bool]:
     """The first rows, fewer if they are wide, and whether they are all."""
     head, cells = [], 0

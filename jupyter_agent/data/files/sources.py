@@ -257,7 +257,7 @@ def _in_zip(source: Source, wanted: str) -> Source:
         raise UsageError(f"{source.name} is an empty archive. Get a new copy.")
     member = max(names, key=sizes.__getitem__)
     # What is no file of the archive may be a sheet of its workbook.
-    is_sheet = re.search(r"(?i)\.(xls.?|ods)$", member) and "." not in wanted[-5:-3]
+    is_sheet = re.search(r"(?i)\.(xls.?|ods)$", member) and wanted not in names
     if wanted and not is_sheet:
         member = choose(wanted, names, "file", source.name)
     source = replace(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from .numbers import possible_values
-from .rows import Profile, Row
+from .rows import Profile, Row, count_rows
 from .values import MISSING, is_total, is_word, mentions_total
 
 _AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio)\W*")
@@ -27,7 +27,7 @@ def find_totals(body: Sequence[Row]) -> Iterator[Row]:
         end -= 1
     body, statistics = body[:end], body[end:]
     data = [row for row in body if not label(row)]
-    profile, count = Profile(data or body), sum(max(row.stands_for, 1) for row in data)
+    profile, count = Profile(data or body), count_rows(data)
     totals = [*_labelled_totals(body, data, profile), *_starred_totals(body)]
     averages = (row for row in statistics if _AVERAGE.fullmatch(row.first))
     if body[-1] in totals or any(_adds_up(row, data, profile, count or 1) for row in averages):
