@@ -335,6 +335,7 @@ def test_reading_what_is_past_the_budget_loses_nothing():
     ],
 )
 def test_what_the_user_changed_afterwards_is_left_and_named(step, later, name):
+    random.seed(0)  # An earlier test may have left the very state that the step sets.
     scope = Scope()
     journal = scope.run(step, "other = 1")
     exec(later, scope.names)
