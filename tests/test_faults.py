@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from jupyter_agent import Notice, Progress, Tool, ToolCallAgent
+from jupyter_agent.agent import waiting
 from jupyter_agent.models import remote
 
 from support.replies import STREAM_FAULTS, Raw, Reply, call, error
@@ -120,7 +121,9 @@ def test_what_waiting_cannot_mend_is_not_retried(model, response, message):
 
 def waits(events):
     lines = (event.text for event in events if isinstance(event, Progress))
-    return [float(re.fullmatch(r"Retry \d+ in (.*) s", line)[1]) for line in lines]
+    return [
+        float(re.fullmatch(r".*(?:Busy|Wait)\)\. Retry \d+ in (.*) s", line)[1]) for line in lines
+    ]
 
 
 def test_waits_double_with_jitter_and_obey_the_server(model, monkeypatch):
@@ -133,6 +136,36 @@ def test_waits_double_with_jitter_and_obey_the_server(model, monkeypatch):
     assert events[-1].answer == "Done."
     assert all(1 < wait / base < 1.25 for wait, base in zip(slept, [1, 2, 4, 20, 1.5], strict=True))
     assert waits(events) == [round(wait, 1) for wait in slept]
+
+
+def test_the_reason_for_a_wait_is_shown_without_the_key(model, monkeypatch):
+    monkeypatch.setenv("JUPYTER_AGENT_API_KEY", "a-key-of-mine")
+    model.script(error(429, "a-key-of-mine may send 3 a minute."), "Done.")
+    (shown,) = [e.text for e in ToolCallAgent().stream("Go.") if isinstance(e, Progress)]
+    assert "rate limit (status 429: *** may send 3 a minute). Retry 1 in" in shown
+
+
+def test_a_slow_reply_is_reported_again_and_again_and_still_taken(model, monkeypatch):
+    monkeypatch.setattr(waiting, "NOTICE_SECONDS", 0.2)
+    release, shown = threading.Event(), []
+    model.script(Reply("Done.", hold=release))
+
+    def hear(event):
+        if isinstance(event, Progress):
+            shown.append(event.text)
+        if len(shown) == 2:
+            release.set()
+
+    assert ToolCallAgent().run("Go.", on_event=hear).answer == "Done."
+    assert shown[1].startswith("Still waiting for the model scripted after")
+    assert len(model.requests) == 1
+
+
+def test_the_reason_for_a_long_wait_stays_in_view(model, monkeypatch):
+    monkeypatch.setattr(waiting, "NOTICE_SECONDS", 0.4)
+    model.script(error(429, "Wait.", retry_after="1"), "Done.")
+    texts = [e.text for e in ToolCallAgent().stream("Go.") if isinstance(e, Progress)]
+    assert "Retry 1" in texts[-1]
 
 
 def test_a_wait_can_be_stopped(model):

@@ -17,6 +17,7 @@ from .model import ContextOverflowError, Model, Reply, Replying, Request
 from .observations import shorten
 from .room import CROWDED, Room
 from .tokens import BYTES_PER_TOKEN, message_tokens, request_tokens
+from .waiting import WaitReporter
 
 MAX_OVERFLOWS = 4
 COMPACTED = "Earlier outputs and turns were shortened for the model. The notebook has them whole."
@@ -35,6 +36,8 @@ class Asker:
     #: Describes the kernel and the notebook from scratch.
     brief_anew: Callable[[], Briefing]
     privacy: str
+    #: Records an event at once, from any thread.
+    emit: Callable[[Event], None]
     #: The model has called the `compact` tool.
     wants_room: bool = False
 
@@ -104,7 +107,10 @@ class Asker:
 
     def _send(self, request: Request, size: int) -> Replying:
         yield ModelCalled(model=self.model.name)
-        with closing(self.interrupts.relay(self.model.reply(request), self.timeout)) as events:
+        with (
+            WaitReporter(self.model.name, self.emit) as waiting,
+            closing(self.interrupts.relay(self.model.reply(request), self.timeout)) as events,
+        ):
             while True:
                 try:
                     event = next(events)
@@ -118,6 +124,7 @@ class Asker:
                         f"The request to {self.model.name} timed out after {self.timeout:g} s: "
                         "its reply stalled or is too slow. Try again, or allow more with --timeout."
                     ) from None
+                waiting.hear(event)
                 if isinstance(event, ModelCalled):  # A retry.
                     self.budget.check()
                 yield event

@@ -254,6 +254,7 @@ class ToolCallAgent(ReActAgent):
             self._timeout,
             brief_anew=lambda: self._news({}, self._prompt),
             privacy=self._settings.privacy,
+            emit=self._emit,
         )
         introduction = f"Using {model.name}. {what_leaves(model, self._settings.privacy)}"
         if introduction != self._introduced:

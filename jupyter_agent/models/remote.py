@@ -236,8 +236,9 @@ class RemoteModel(Model):
         wait = (back_off if fault.wait is None else fault.wait) * random.SystemRandom().uniform(
             1, 1.25
         )
-        yield Notice(text=f"{fault.cause(self.endpoint, self.model)} Retrying.")
-        yield Progress(text=f"Retry {retry} in {wait:.1f} s")
+        cause = fault.cause(self.endpoint, self.model)
+        yield Notice(text=f"{cause} Retrying.")
+        yield Progress(text=f"{cause} Retry {retry} in {wait:.1f} s")
         time.sleep(wait)
 
 

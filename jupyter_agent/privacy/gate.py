@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..agent.events import Event, Notice, RunFinished, StepFinished
+from ..agent.events import Event, Notice, Progress, RunFinished, StepFinished
 from ..agent.messages import Message, Opaque, ToolCall
 from ..agent.model import Model, Replying, Request
 from ..agent.observations import DATA_END, DATA_START, without_markers
@@ -60,7 +60,8 @@ def what_leaves(model: Model, level: str) -> str:
 
 def masked_event(event: Event, masker: Callable[[], Masker]) -> Event:
     """Notices and errors are saved in the notebook, and printed to logs."""
-    if isinstance(event, Notice):
+    # A download reports its fraction many times a second, and quotes no server.
+    if isinstance(event, Notice) or (isinstance(event, Progress) and event.fraction is None):
         return replace(event, text=masker()(event.text))
     if isinstance(event, RunFinished | StepFinished) and event.error:
         return replace(event, error=masker()(event.error))
