@@ -1,6 +1,7 @@
 """Who may call which route, with what path and how large a body; and the export route."""
 
 import http.client
+import json
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ import pytest
 import requests
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from support.kernel import users_environment
+from support.kernel import users_environment, wait_until
 from support.server import Server
 
 SETTINGS = "jupyter_agent:settings"
@@ -21,6 +22,8 @@ ROUTES = {
     ("POST", "models/test"): [f"write {SETTINGS}"],
     ("POST", "kernels/x/settings"): ["execute kernels", f"read {SETTINGS}"],
     ("POST", "export"): ["read contents", "write contents"],
+    ("GET", "export/x/question"): ["execute kernels"],
+    ("POST", "export/x/question"): ["execute kernels"],
     ("POST", "runs"): ["execute kernels", f"read {SETTINGS}"],
     ("GET", "runs/x/events"): ["execute kernels"],
     ("POST", "runs/x/answer"): ["execute kernels"],
@@ -179,6 +182,23 @@ def test_verifying_takes_leave_to_execute_and_reports_a_difference(server):
     assert export(server, {"Deny": "execute kernels"}, **options).status_code == 403
     report = export(server, **options).json()
     assert (report["ok"], report["verdicts"][0]["status"]) == (False, "different")
+
+
+def test_a_client_that_leaves_at_an_approval_ends_the_export(server):
+    ran, address = server.root / "ran", urlsplit(server.url)
+    cell = new_code_cell(f"import os\nos.system('touch {ran}');")
+    nbformat.write(new_notebook(cells=[cell]), server.root / "risky.ipynb")
+    body = {"path": "risky.ipynb", "format": "py", "verify": True, "id": "mine"}
+    connection = http.client.HTTPConnection(address.netloc, timeout=60)
+    path = f"{address.path}jupyter-agent/api/export"
+    connection.request("POST", path, json.dumps(body), dict(server.http.headers))
+    asked = wait_until(lambda: server.ok("GET", "export/mine/question"))
+    assert "touch" in asked["text"]
+    wrong = {"question": asked["question"] + 1, "allow": True}
+    assert server.call("POST", "export/mine/question", wrong).status_code == 409
+    connection.close()
+    wait_until(lambda: export(server, path="risky.ipynb", format="py").ok)
+    assert not ran.exists()
 
 
 def test_loading_the_extension_imports_no_library():

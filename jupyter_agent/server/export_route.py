@@ -9,24 +9,33 @@ from tornado import web
 
 from ..errors import AgentError, UsageError
 from ..written import may_replace
+from .export_questions import Questions
 from .handler import Handler, Json, RefusedError
 from .paths import inside_root, root_of
 from .threads import in_thread
 
 _NOT_OURS = "no export of ours, or has been changed since"
-_OPTIONS: dict[str, type] = {"output": str, "prune": bool, "verify": bool, "overwrite": bool}
+_OPTIONS: dict[str, type] = {
+    "output": str,
+    "prune": bool,
+    "verify": bool,
+    "overwrite": bool,
+    "id": str,
+}
 
 
 class ExportHandler(Handler):
     auth_resource = "contents"
     _has_hung_up = False
 
-    def initialize(self, writing: set[Path]) -> None:
-        self._writing = writing
+    def initialize(self, writing: set[Path], questions: dict[str, Questions]) -> None:
+        self._writing, self._all_questions = writing, questions
+        self._questions = Questions()
 
     def on_connection_close(self) -> None:
         super().on_connection_close()
         self._has_hung_up = True
+        self._questions.close()
 
     @web.authenticated
     @authorized(action="read")
@@ -43,6 +52,8 @@ class ExportHandler(Handler):
         name = _output_name(request)
         output = self._output(name, source, request.get("overwrite", False))
         self._writing.add(output)
+        if "id" in request:
+            self._all_questions[request["id"]] = self._questions
         try:
             report = await in_thread(lambda: self._export(source, output, request))
         except AgentError as error:
@@ -50,6 +61,7 @@ class ExportHandler(Handler):
             raise
         finally:
             self._writing.remove(output)
+            self._all_questions.pop(request.get("id", ""), None)
         del report["output"]
         self.finish(report | {"path": name, "text": self._from_root(report["text"])})
 
@@ -81,6 +93,11 @@ class ExportHandler(Handler):
             if self._has_hung_up:  # The only way to end a cell that never does.
                 raise AgentError("The export was given up, because its client left.")
 
+        def confirm(text: str) -> bool:
+            allowed = self._questions.confirm(text)
+            progress("")  # If the client left meanwhile, nothing is written.
+            return allowed
+
         prune, verify = request.get("prune", False), request.get("verify", False)
         return export_notebook(
             source,
@@ -89,6 +106,7 @@ class ExportHandler(Handler):
             prune=prune,
             verify=verify,
             force=request.get("overwrite", False),
+            confirm=confirm if "id" in request else None,
             progress=progress,
         ).to_json()
 

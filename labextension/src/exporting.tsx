@@ -2,6 +2,7 @@ import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
 import type { IDocumentManager } from '@jupyterlab/docmanager';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { HTMLSelect, ReactWidget } from '@jupyterlab/ui-components';
+import { UUID } from '@lumino/coreutils';
 import React from 'react';
 
 import { callServer, messageOf, ServerError } from './server';
@@ -18,6 +19,13 @@ interface IExported {
   ok: boolean;
   text: string;
 }
+
+interface IApproval {
+  question?: number;
+  text?: string;
+}
+
+const POLL_MS = 500;
 
 class Form extends ReactWidget {
   getValue(): IChoices {
@@ -91,7 +99,7 @@ export async function exportNotebook(
 
 async function exportFile(request: object): Promise<IExported | null> {
   try {
-    return await callServer<IExported>('POST', 'export', request);
+    return await sendExport(request);
   } catch (error) {
     if (!(error instanceof ServerError && error.status === 409)) {
       throw error;
@@ -101,10 +109,44 @@ async function exportFile(request: object): Promise<IExported | null> {
       body: error.message,
       buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Replace') })]
     });
-    return button.accept
-      ? callServer<IExported>('POST', 'export', { ...request, overwrite: true })
-      : null;
+    return button.accept ? sendExport({ ...request, overwrite: true }) : null;
   }
+}
+
+/** Until the export ends, shows each approval that verifying needs. */
+async function sendExport(request: object): Promise<IExported> {
+  const id = UUID.uuid4();
+  const route = `export/${id}/question`;
+  const exported = callServer<IExported>('POST', 'export', { ...request, id });
+  const ended = exported.then(
+    () => true,
+    () => true
+  );
+  const pause = () => new Promise<false>(resolve => setTimeout(resolve, POLL_MS, false));
+  while (!(await Promise.race([ended, pause()]))) {
+    // The export's own reply reports a server that is gone, and an answer that came too late.
+    const approval = await callServer<IApproval>('GET', route).catch(() => null);
+    if (approval?.text) {
+      const allow = await askApproval(approval.text, ended);
+      await callServer('POST', route, { question: approval.question, allow }).catch(() => null);
+    }
+  }
+  return exported;
+}
+
+async function askApproval(text: string, ended: Promise<unknown>): Promise<boolean> {
+  const dialog = new Dialog({
+    title: trans.__('Verifying needs your approval'),
+    body: text,
+    buttons: [
+      Dialog.cancelButton({ label: trans.__('Skip this cell') }),
+      Dialog.warnButton({ label: trans.__('Allow') })
+    ],
+    // The dialog opens by itself, so a stray Enter must not allow anything.
+    defaultButton: 0
+  });
+  void ended.then(() => dialog.reject());
+  return (await dialog.launch()).button.accept;
 }
 
 /** Resolves to whether the user wants the file opened. */
