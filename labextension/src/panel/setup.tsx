@@ -1,6 +1,6 @@
 /** Choosing a model. A key goes to the server, and never comes back. */
 import { HTMLSelect } from '@jupyterlab/ui-components';
-import React, { useState } from 'react';
+import React, { useEffect, useRef, useState } from 'react';
 
 import { Action } from '../question';
 import { callServer, type IStored, messageOf } from '../server';
@@ -11,7 +11,10 @@ export function Setup(props: {
   onSaved: (stored: IStored) => void;
   onClose: () => void;
 }): React.JSX.Element {
-  const { stored } = props;
+  // What Test saved. `onSaved` closes the form, so it is called only as the form goes.
+  const tested = useRef<IStored | undefined>(undefined);
+  useEffect(() => () => tested.current && props.onSaved(tested.current), []);
+  const stored = tested.current ?? props.stored;
   const [storedProvider = '', ...rest] = stored.model.split(':');
   const [name, setName] = useState(storedProvider || 'embedded');
   const [model, setModel] = useState(rest.join(':'));
@@ -28,15 +31,34 @@ export function Setup(props: {
     base_url: provider?.needs_url ? address.trim() : undefined,
     key: key.trim() || undefined
   };
+  // The server keeps a key only for the address that it was entered for.
+  const losesKey =
+    provider?.needs_url && provider.has_key && !choice.key && choice.base_url !== provider.base_url;
   const attempt = async (work: () => Promise<unknown>) => {
     setBusy(true);
     setOutcome({ ok: true, message: trans.__('One moment…') });
     await work().catch(error => setOutcome({ ok: false, message: messageOf(error) }));
     setBusy(false);
   };
-  const test = () => attempt(async () => setOutcome(await callServer('POST', 'models/test', choice)));
+  // A model that passed is saved, or the next request would go to the old one.
+  const test = () =>
+    attempt(async () => {
+      const { ok, message } = await callServer<typeof outcome>('POST', 'models/test', choice);
+      let ending = '';
+      if (ok && losesKey) {
+        ending = trans.__('Not saved yet, because saving removes the stored key.');
+      } else if (ok) {
+        tested.current = await callServer<IStored>('PUT', 'settings', choice);
+        ending = trans.__('Saved as your model.');
+      }
+      setOutcome({ ok, message: `${message} ${ending}`.trim() });
+    });
   const save = (body: object) =>
-    attempt(async () => props.onSaved(await callServer('PUT', 'settings', body)));
+    attempt(async () => {
+      const saved = await callServer<IStored>('PUT', 'settings', body);
+      tested.current = undefined;
+      props.onSaved(saved);
+    });
   const field = (
     label: string,
     value: string,
@@ -80,7 +102,7 @@ export function Setup(props: {
           onChange={event => {
             setName(event.target.value);
             setAddress(providerNamed(event.target.value)?.base_url ?? '');
-            setModel('');
+            setModel(event.target.value === storedProvider ? rest.join(':') : '');
             setKey('');
             setOutcome({ ok: true, message: '' });
           }}
@@ -105,9 +127,17 @@ export function Setup(props: {
             field(trans.__('API key'), key, setKey, {
               type: 'password',
               autoComplete: 'off',
-              placeholder: provider.has_key ? trans.__('Stored. Type to replace it.') : ''
+              placeholder: provider.has_key && !losesKey ? trans.__('Stored. Type to replace it.') : ''
             })}
         </>
+      )}
+      {losesKey && (
+        <p className="jp-agent-note jp-mod-warn" role="alert">
+          {trans.__(
+            'The stored key is for %1, and is never sent to another address. Saving a new address removes the key. Enter a key if this address needs one.',
+            provider.base_url
+          )}
+        </p>
       )}
       <div className="jp-agent-row">
         <Action label={trans.__('Save')} look="main" disabled={busy} />
