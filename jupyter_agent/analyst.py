@@ -94,7 +94,8 @@ class Analyst(ToolCallAgent):
             return self._scene.notebook
 
         ask, read = AskUserTool(), ReadCellTool(notebook, self._privacy.cells)
-        edit, rerun = EditCellTool(notebook, self._python), RunCellsTool(notebook, self._python)
+        edit = EditCellTool(notebook, self._python, lambda: bool(self._privacy.screen))
+        rerun = RunCellsTool(notebook, self._python)
         why, inspect = WhyTool(notebook), InspectTool(variables, lambda: self._privacy.screen)
         self._more = MoreTools(self._search_elsewhere)
         everyday = self._python, self._chart, self._loader, self._more

@@ -29,6 +29,14 @@ def test_fix_changes_the_failed_cell_runs_it_and_is_undone(kernel, model):
     assert kernel.value("'total' in dir()") == "False"
 
 
+def test_fix_may_use_an_ellipsis(kernel, model):
+    kernel.run(f"{UNASKED}\nimport numpy as np\nimg = np.ones((1, 1, 3))")
+    kernel.run("img[:, :, :, 0].sum()")
+    model.script(edit_of_named_cell("img[..., 0].sum()"), "It had too many axes.")
+    kernel.run("%agent fix")
+    assert kernel.cells[1].source == "img[..., 0].sum()"
+
+
 def test_with_nobody_to_accept_it_her_cell_is_not_changed(kernel, model):
     kernel.run("1 / 0")
     model.script(edit_of_named_cell("1 / 1"), "I could not.")

@@ -134,6 +134,8 @@ class CellEdited(Event):
     cell_id: str
     before: str
     after: str
+    #: The cell as it was, with its outputs, for undo. None if the front end didn't send it.
+    original: Mapping[str, Any] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

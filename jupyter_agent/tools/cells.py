@@ -12,6 +12,7 @@ from ..agent.questions import CHOICES
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..notebook.metadata import Cell, is_prompt
 from ..secrets import masked
+from .placeholders import has_placeholders
 from .python import PythonTool
 
 SHORT_ID = 8
@@ -20,9 +21,10 @@ SLOW_SECONDS = 10
 LISTING_CHARACTERS = 8000
 ERROR_CHARACTERS = 2000
 _MENTION = re.compile(r"@cell:([\w-]+)")
-# What stands for a secret, and for the values and labels that privacy withholds.
-_GAPS = (r"\*\*\*", r"[=,(\[<>+*/-] *\.\.\.", r"\._\b")
-_HAS_GAPS = "That would replace her values with placeholders. Tell her what to change instead."
+_HAS_PLACEHOLDERS = (
+    "That would replace parts of the cell with placeholders. Give the whole source or, if values "
+    "are hidden from you, tell the user what to change."
+)
 _OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
 
 
@@ -35,6 +37,8 @@ class Notebook:
     is_writable: bool = False
     #: How long a source took when it last ran, if it has run in this kernel.
     seconds: Callable[[str], float | None] = lambda source: None
+    #: A cell with its outputs and its execution count, by its id.
+    read_whole: Callable[[str], Cell | None] = lambda cell_id: None
 
 
 def name_of(cell: Cell) -> str:
@@ -91,9 +95,11 @@ class ReadCellTool(CellTool):
 class EditCellTool(CellTool):
     _kind, _is_evidence = "steps", False
 
-    def __init__(self, notebook: Callable[[], Notebook], python: PythonTool) -> None:
+    def __init__(
+        self, notebook: Callable[[], Notebook], python: PythonTool, hides_values: Callable[[], bool]
+    ) -> None:
         super().__init__(edit_cell, notebook)
-        self._python = python
+        self._python, self._hides_values = python, hides_values
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if not self._notebook().is_writable:
@@ -102,17 +108,21 @@ class EditCellTool(CellTool):
         before, after = cell["source"], arguments["source"].replace("\r\n", "\n").strip("\n")
         if is_prompt(before) or is_prompt(after) or after.strip() in ("", before.strip()):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
-        if any(len(re.findall(gap, after)) > len(re.findall(gap, before)) for gap in _GAPS):
-            return ToolResult.said(_HAS_GAPS, failed=True)
+        is_code = cell["cell_type"] == "code"
+        if has_placeholders(before, after, is_code=is_code, values_hidden=self._hides_values()):
+            return ToolResult.said(_HAS_PLACEHOLDERS, failed=True)
+        # Before the question, because a page that is reloaded meanwhile wouldn't send it.
+        with context.interrupts.limited(None), context.interrupts.allowed():
+            original = self._notebook().read_whole(cell["id"]) if is_code else None
         is_slow = (self._notebook().seconds(before) or 0) > SLOW_SECONDS
-        runs = cell["cell_type"] == "code" and not is_slow
+        runs = is_code and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."
         question = QuestionAsked(kind="diff", text=text, code=_diff(before, after))
         if refusal := _refusal(question, context):
             return refusal
         if _find(cell["id"], self._cells(context))["source"] != before:
             return ToolResult.said("The user has changed that cell. Read it again.", failed=True)
-        context.emit(CellEdited(cell_id=cell["id"], before=before, after=after))
+        context.emit(CellEdited(cell_id=cell["id"], before=before, after=after, original=original))
         if not runs:
             return ToolResult.said("The user accepted it. It was not run.")
         return self._python.run(after, context, in_cell=cell["id"])[1]
