@@ -9,6 +9,9 @@ _MATH_OR_PRICE = re.compile(rf"\\.|{_MATH}|(?P<price>\$)", re.DOTALL)
 DOLLAR = r"<span>\$</span>"
 
 _SYNTAX = re.compile(r"[\\`*\[\]|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>]|^[-+=](?![\d.])")
+_TYPED_MARKUP = re.compile(
+    r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
+)
 # MathJax's ways to a link, a style or another extension.
 _COMMANDS = r"(?:href|style|class|cssId|bbox|unicode|mmlToken|require|includegraphics|data)"
 _TEX_COMMAND = re.compile(rf"\\({_COMMANDS})(?![A-Za-z])")
@@ -52,6 +55,17 @@ def as_text(value: str) -> str:
     """`value` as Markdown that shows just that, on one line."""
     text = _SYNTAX.sub(r"\\\g<0>", " ".join(value.split()))
     return text.replace("<", "&lt;").replace("$", DOLLAR)
+
+
+def quoted(label: str, text: str) -> str:
+    """What the user typed, as a block quote that shows it literally, line by line."""
+    literal = _TYPED_MARKUP.sub(
+        lambda sign: "&lt;" if sign[0] == "<" else f"\\{sign[0]}", text.strip()
+    )
+    if literal.count("$") > 1:
+        literal = literal.replace("$", DOLLAR)
+    lines = f"**{label}:** {literal}".splitlines()
+    return "  \n".join(f"> {line}".rstrip() for line in lines)
 
 
 def sanitised(markdown: str) -> str:

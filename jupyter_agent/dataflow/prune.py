@@ -26,7 +26,7 @@ def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
     kept = graph.closure(goals)
     for run in runs.values():
         if not kept.isdisjoint(run):
-            kept.update(position for position in run if _role(cells[position]) == "prompt")
+            kept.update(one for one in run if _role(cells[one]) in ("prompt", "remark"))
     kept |= _prose(cells, kept) | _remarks(cells, goals)
     return [cell for position, cell in enumerate(cells) if position in kept]
 

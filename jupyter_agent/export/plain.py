@@ -8,7 +8,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from ..markdown import DOLLAR, escape_prices, fenced, sanitised
+from ..markdown import DOLLAR, escape_prices, fenced, quoted, sanitised
 from ..notebook.metadata import (
     KEY,
     SKIP_TAG,
@@ -27,9 +27,6 @@ RECORD_TAG = "export-record"
 _PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
 _LOAD = re.compile(r"(?m)^\s*%agent\s+load\s")
 _FIX = re.compile(r"(?m)^\s*%agent\s+fix\s*$")
-_MARKUP = re.compile(
-    r"(?m)[\\`*~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])|<(?=[A-Za-z/!?])|&(?=#?\w+;)|^[#=]|^-(?=-)"
-)
 _CELL_LINK = re.compile(r"\u2060?\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]\(#cell-id=([^()\s]*)\)\u2060?")
 
 
@@ -40,7 +37,7 @@ class Plain:
     numbers: dict[str, int] = field(default_factory=dict)
     #: By cell id: the model that wrote it, and whether it was edited since.
     authors: dict[str, tuple[str, bool]] = field(default_factory=dict)
-    #: By cell id: the `%%agent` cell that it was made from, if that belongs to a run.
+    #: By cell id: the prompt or the remark that it was made from, if that belongs to a run.
     prompts: dict[str, Cell] = field(default_factory=dict)
     #: By cell id, because pruning may drop the cell.
     warnings: dict[str, list[str]] = field(default_factory=dict)
@@ -83,6 +80,8 @@ def make_plain(notebook: NotebookNode) -> Plain:
                 warnings.append(f"Cell {number} has code that needs the agent: commented out.")
             if _LOAD.search(stored.source) and not is_answered(stored) and cells in ([], [cell]):
                 warnings.append(f"Cell {number}'s `%agent load` has no cell that reads the file.")
+        elif marker.get("role") == "remark":
+            plain.prompts[cell.id] = stored
         if marker.get("role") in ("step", "answer"):
             # A command's steps have a summary that names no model.
             if model := models.get(marker["run"], unknown):
@@ -115,7 +114,7 @@ def without_cell_links(markdown: str, but: frozenset[str] = frozenset()) -> str:
 def as_comment_text(markdown: str) -> str:
     """Without the links and escapes that only a renderer would hide."""
     text = without_cell_links(markdown).replace(DOLLAR, "$")
-    if text.startswith("> **Request"):
+    if text.startswith(("> **Request", "> **Remark")):
         return re.sub(r"\\(.)", r"\1", text.replace("&lt;", "<"))
     return re.sub(r"<sup>(.*?)</sup>", r"\1", text)
 
@@ -142,17 +141,11 @@ def finished(cells: list[Cell]) -> list[Cell]:
 
 
 def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
-    """The request was taken literally, so it is shown so."""
-    literal = _MARKUP.sub(lambda sign: "&lt;" if sign[0] == "<" else f"\\{sign[0]}", text.strip())
-    if literal.count("$") > 1:
-        literal = literal.replace("$", DOLLAR)
-    heading = "**Request (not answered):**" if is_open else "**Request:**"
-    lines = f"{heading} {literal}".splitlines()
     tags = [tag for tag in prompt["metadata"].get("tags", ()) if tag != SKIP_TAG]
     return _cell(
         id=prompt["id"],
         cell_type="markdown",
-        source="  \n".join(f"> {line}".rstrip() for line in lines),
+        source=quoted("Request (not answered)" if is_open else "Request", text),
         metadata={"tags": tags} if tags else {},
     )
 

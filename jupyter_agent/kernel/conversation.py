@@ -1,5 +1,6 @@
 """The kernel's one conversation: what it remembers, and the cells that start a run."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from ..data.files.sources import find_sources
 from ..errors import AgentError, UsageError
 from ..general import GeneralAgent
 from ..notebook.edits import Edit, Update
-from ..notebook.metadata import Cell, is_answered, is_prompt, own_marker
+from ..notebook.metadata import Cell, is_answered, is_edited, is_prompt, own_marker, remarks_of
 from ..notebook.protocol import runners_flags
 from ..privacy.level import Level
 from ..settings import load_settings
@@ -131,6 +132,9 @@ class Conversation:
     def _put(
         self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
     ) -> None:
+        # A request that was reworded and run stands on its own.
+        is_repeated = prompt.again or prompt.refresh or not is_edited(origin.cell)
+        remarks = remarks_of(origin.cell) if is_repeated else []
         prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
         if prompt.refresh and not self._has_steps(origin, cells):
             prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
@@ -150,12 +154,16 @@ class Conversation:
             now = self.read_cells(origin) if origin.host == "extension" else None
             return now or course.cells_as_edited() or [*self.cells_run(), *named]
 
+        def read_whole(cell_id: str) -> Cell | None:
+            whole = json.loads(origin.read_whole(self.channel) or "{}").get("cells", ())
+            return next((cell for cell in whole if cell.get("id") == cell_id), None)
+
         agent._scene = Scene(
             data=() if prompt.refresh else prompt.data,
             named=named or mentioned_in(prompt.text, cells or ()),
-            notebook=Notebook(read, origin.writes_cells, self._record.seconds),
+            notebook=Notebook(read, origin.writes_cells, self._record.seconds, read_whole),
         )
-        course = Course(self, agent, origin, cells, refreshes=prompt.refresh)
+        course = Course(self, agent, origin, cells, refreshes=prompt.refresh, remarks=remarks)
         course.report.privacy = settings.privacy
         course.report.notices += notices
         try:

@@ -5,6 +5,7 @@ that is an answer. Until then, a failure or Stop puts the variables, the files a
 back, and leaves the cells alone.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..agent import events
@@ -56,7 +57,10 @@ class Course:
         cells: list[Cell] | None,
         *,
         refreshes: bool = False,
+        remarks: Sequence[str] = (),
     ) -> None:
+        """`remarks` are those of the earlier run, which this run hears from its start."""
+        self._remarks = remarks
         self._conversation, self._worker, self._origin = conversation, worker, origin
         self._cells, self._refreshes = cells, refreshes
         self._above, self._below = around(origin.cell["id"], cells or [])
@@ -116,7 +120,7 @@ class Course:
         agent, executor = conversation.agent, conversation.executor
         replacement.take_back()
         replacement.rebuild(self._replayer)
-        self._pass_on_remarks()
+        self._pass_on_notices()
         above = None if self._cells is None else self._above
         agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
         agent._scene.replay = list(replacement.layout.repeated)
@@ -165,7 +169,7 @@ class Course:
             self._worker.free = names_made_in(layout.removed)
         return Replacement(layout, run, past, conversation.executor)
 
-    def _pass_on_remarks(self) -> None:
+    def _pass_on_notices(self) -> None:
         replacement = self._replacement
         for text in replacement.notices:
             self._host.hear(events.Notice(text=text))
@@ -188,11 +192,17 @@ class Course:
             self._host.hear(events.Notice(text=warning))
         self._run.hear(event)
         self._host.hear(event)
+        if isinstance(event, events.RunStarted):
+            for text in self._remarks:
+                self._worker._steer(text)
 
     def _is_result(self, event: events.Event) -> bool:
         if isinstance(event, events.StepFinished) and event.kept and self._has_asked:
             # What a step did outside the kernel needs its cell, whatever happens next.
             return not self._has_answer or bool(event.effects)
+        if isinstance(event, events.Steered):
+            # The user's words outlast a Stop, unless an earlier run would have to go for them.
+            return not own_marker(self._origin.cell) and not self._replacement.layout.removed
         is_answer = isinstance(event, events.RunFinished) and event.answered
         return is_answer or isinstance(event, events.CellEdited)
 
@@ -233,7 +243,7 @@ class Course:
             )
         conversation.owners.note(journal)
         replacement.catch_up(self._replayer, code_in(cells_of(self._worker._events)))
-        self._pass_on_remarks()
+        self._pass_on_notices()
         conversation.announce()
 
     def _give_up(self) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,15 +48,9 @@ def export(conversation: Conversation, line: str) -> None:
 def _as_it_is(conversation: Conversation, origin: Origin) -> "NotebookNode | None":
     from ..notebook.files import parse_notebook
 
-    text = origin.details.get("whole", "") if origin.host == "runner" else ""
-    # In pieces, because the server closes a socket that carries a message of over 10 MB.
-    for number in count() if origin.host == "extension" else ():
-        piece = origin.read(conversation.channel, piece=number)
-        if piece is None:
-            raise AgentError("The page did not send the notebook. Reload it, and try again.")
-        text += piece["text"]
-        if piece["last"]:
-            break
+    text = origin.read_whole(conversation.channel)
+    if text is None and origin.host == "extension":
+        raise AgentError("The page did not send the notebook. Reload it, and try again.")
     return parse_notebook(text.encode(), "The notebook") if text else None
 
 

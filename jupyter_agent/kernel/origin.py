@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Literal
 
 from ..errors import AgentError
@@ -47,6 +48,21 @@ class Origin:
             return self.details.get("cells")
         cells: list[Cell] | None = self.read(channel, settings=settings)
         return cells
+
+    def read_whole(self, channel: Channel) -> str | None:
+        """The notebook's JSON, with its outputs. None if the front end doesn't send it."""
+        if self.host != "extension":
+            return self.details.get("whole")
+        text = ""
+        # In pieces, because the server closes a socket that carries a message of over 10 MB.
+        for number in count():
+            piece = self.read(channel, piece=number)
+            if piece is None:
+                return None
+            text += piece["text"]
+            if piece["last"]:
+                break
+        return text
 
     def read(self, channel: Channel, **what: object) -> Any:
         send, read = channel.sender(), {"kind": "read", "notebook": self.notebook, **what}

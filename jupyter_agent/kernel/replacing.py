@@ -79,10 +79,12 @@ def layout_for_new_run(cells: list[Cell], start: int, written: list[Cell]) -> La
 def layout_for_refresh(cells: list[Cell], written: list[Cell]) -> Layout:
     steps = steps_in(written)
     first, last = cells.index(steps[0]), cells.index(steps[-1])
-    answer = [
-        c for c in written if own_marker(c).get("role") == "answer" or "binds" in own_marker(c)
+    rewritten = [
+        cell
+        for cell in written
+        if own_marker(cell).get("role") in ("remark", "answer") or "binds" in own_marker(cell)
     ]
-    removed = [cell for cell in answer if not is_edited(cell)]
+    removed = [cell for cell in rewritten if not is_edited(cell)]
     parts = cells[:first], cells[last + 1 :], cells[first : last + 1]
     above, below, repeated = ([cell for cell in part if cell not in removed] for part in parts)
     return Layout(above, below, removed, repeated=code_in(repeated))

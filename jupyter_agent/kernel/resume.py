@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..agent.messages import Message, ToolCall, said
 from ..agent.observations import observation
-from ..notebook.metadata import Cell, is_answered, is_edited, own_marker
+from ..notebook.metadata import Cell, is_answered, is_edited, own_marker, remarks_of
 from ..notebook.protocol import OUTLINE_OUTPUT_CHARACTERS
 from ..privacy.level import levels_of_runs
 from .flags import lone_command, request_in
@@ -46,8 +46,7 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
     if not any(prompts):
         return
     yield said("user", prompts[0])
-    remarks = own_marker(by_role["prompt"][0]).get("remarks")
-    yield from (said("user", str(text)) for text in (remarks if isinstance(remarks, list) else ()))
+    yield from (said("user", text) for text in remarks_of(by_role["prompt"][0]))
     for step in (cell for cell in by_role["step"] if cell["cell_type"] == "code"):
         call_id = hashlib.sha256(step["id"].encode()).hexdigest()[:9]
         arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)

@@ -95,7 +95,7 @@ def _last_run(conversation: Conversation, origin: Origin) -> PastRun:
 
 
 def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edit]:
-    """Takes back the changes that she accepted, and adds to `lines` how that went."""
+    """Takes back the changes that the user accepted, and adds to `lines` how that went."""
     sources = {cell["id"]: cell["source"] for cell in cells}
     for edit in reversed(run.edits):
         if sources.get(edit.cell_id) != edit.after:
@@ -103,9 +103,13 @@ def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edi
             continue
         sources[edit.cell_id] = edit.before
         lines.append("Restored your cell as it was before the change, without running it.")
-        change = edit.after, edit.before
-        yield Update(op="update", id=edit.cell_id, source=change, execution_count=None, hers=True)
-        yield Outputs(op="outputs", id=edit.cell_id, outputs=[], replace=True)
+        change, original = (edit.after, edit.before), edit.original or {}
+        count, outputs = original.get("execution_count"), original.get("outputs", [])
+        yield Update(op="update", id=edit.cell_id, source=change, execution_count=count, hers=True)
+        restore = Outputs(op="outputs", id=edit.cell_id, outputs=outputs, replace=True)
+        if outputs and not original["metadata"].get("trusted"):
+            restore["untrusted"] = True
+        yield restore
 
 
 def _marked_undone(prompt: Cell, lines: list[str]) -> Iterator[Edit]:

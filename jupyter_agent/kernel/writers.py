@@ -14,6 +14,7 @@ from ..agent.events import (
     Output,
     PlanChanged,
     RunFinished,
+    Steered,
     StepFinished,
     StepOutput,
     StepStarted,
@@ -57,7 +58,9 @@ class CellWriter:
         self._running: StepStarted | None = None
         self._committed = False
         self._changed: dict[str, str] = {}
-        self._plan: dict[str, object] = {}
+        #: The plan and the remarks, which every marker of the prompt has.
+        self._so_far: dict[str, object] = {}
+        self._remarks: list[str] = []
         # The answers that running a cell again may leave without their numbers.
         others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
         self._answers = [dict(cell) for cell in others if own_marker(cell).get("traced")]
@@ -83,9 +86,11 @@ class CellWriter:
         if isinstance(event, CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
         if isinstance(event, PlanChanged):
-            self._plan = {"plan": event.plan.to_json()}
-            if self._committed:  # At once, so that it outlives a kernel that dies.
-                self._mark(event.run, answered=False)
+            self._so_far["plan"] = event.plan.to_json()
+        if isinstance(event, Steered):
+            self._so_far["remarks"] = self._remarks = [*self._remarks, event.text]
+        if isinstance(event, PlanChanged | Steered) and self._committed:
+            self._mark(event.run, answered=False)  # At once, so that it outlives a dead kernel.
         if isinstance(event, StepStarted | StepFinished):
             self._log.if_kernel_dies = self._clearing_up()
             self._log.flush()
@@ -133,7 +138,6 @@ class CellWriter:
                 self._add(Remove(op="remove", id=cell_id, source=source))
         else:
             stored: dict[str, object] = {"summary": asdict(report.summary), "spent": asdict(spent)}
-            stored |= {"remarks": report.steering} if report.steering else {}
             stored |= {"changed": self._changed} if self._changed else {}
             stored |= {"notices": report.notices} if report.keeps_notices else {}
             self._mark(ending.run, answered=ending.answered, **stored)
@@ -141,7 +145,7 @@ class CellWriter:
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
     def _mark(self, run: str, *, answered: bool, **more: object) -> None:
-        cell_id, source, more = self._prompt["id"], self._prompt["source"], more | self._plan
+        cell_id, source, more = self._prompt["id"], self._prompt["source"], more | self._so_far
         self._add(
             Update(
                 op="update",

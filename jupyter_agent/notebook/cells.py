@@ -1,4 +1,4 @@
-"""A run's events as cells: one for each step that was kept, then the answer."""
+"""A run's events as cells: one for each remark and each step that was kept, then the answer."""
 
 import re
 import uuid
@@ -9,11 +9,12 @@ from ..agent.events import (
     Event,
     HeadingAdded,
     RunFinished,
+    Steered,
     StepFinished,
     StepOutput,
     StepStarted,
 )
-from ..markdown import as_text, escape_prices, sanitised
+from ..markdown import as_text, escape_prices, quoted, sanitised
 from .edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .metadata import KEY, RAISES_TAG, Cell, new_marker
 
@@ -82,6 +83,8 @@ class CellEdits:
             yield self._finish(event)
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
+        elif isinstance(event, Steered):
+            yield self._remark(event)
         elif isinstance(event, HeadingAdded):
             self._last_heading = event.cell_id
             yield self._heading(event)
@@ -101,6 +104,11 @@ class CellEdits:
         return self._insert(
             id=event.cell_id, cell_type="markdown", source=source, metadata=metadata
         )
+
+    def _remark(self, event: Steered) -> Insert:
+        cell_id, source = uuid.uuid4().hex[:16], quoted("Remark", event.text)
+        marker = new_marker(event.run, "remark", cell_id, source, **self._prompt)
+        return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
     def _answer(self, end: RunFinished) -> Insert:
         # A refreshed run keeps its id, and its old answer too if the user has edited that.

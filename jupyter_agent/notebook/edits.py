@@ -32,6 +32,8 @@ class Outputs(TypedDict):
     outputs: list[Output]
     replace: bool
     relayed: NotRequired[bool]
+    #: They came with a file that the user hasn't trusted, so a page must not run their scripts.
+    untrusted: NotRequired[bool]
 
 
 class Update(TypedDict):

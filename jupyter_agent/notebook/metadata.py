@@ -11,7 +11,7 @@ SKIP_TAG = "skip-execution"
 RAISES_TAG = "raises-exception"
 
 Cell = dict[str, Any]  # A cell, as nbformat stores it.
-Role = Literal["prompt", "step", "answer"]
+Role = Literal["prompt", "step", "remark", "answer"]
 
 
 def source_hash(source: str) -> str:
@@ -45,6 +45,13 @@ def own_marker(cell: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_answered(cell: Mapping[str, Any]) -> bool:
     return own_marker(cell).get("answered") is True and not is_edited(cell)
+
+
+def remarks_of(prompt: Mapping[str, Any]) -> list[str]:
+    """What the user said during this prompt's run."""
+    stored = own_marker(prompt).get("remarks")
+    texts = map(str, stored) if isinstance(stored, list) else ()
+    return [text for text in texts if text.strip()]
 
 
 def is_prompt(source: str) -> bool:

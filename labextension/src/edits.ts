@@ -34,8 +34,13 @@ export function applyEdit(notebook: INotebookModel, edit: Edit): void {
     if (edit.op === 'insert') {
       cell.executionState = 'running';
     } else {
-      // They come from the user's own kernel, and widgets render only when trusted.
-      cell.trusted = true;
+      // They come from the user's own kernel, and widgets render only when trusted. But undo may
+      // bring back outputs that came with the file.
+      cell.trusted = !('untrusted' in edit);
+      if (!cell.trusted) {
+        // JupyterLab leaves this behind, and the server would sign the file by it.
+        quietly(cell, () => cell.deleteMetadata('trusted'));
+      }
       edit.outputs.forEach(output => cell.outputs.add(output));
     }
   }
