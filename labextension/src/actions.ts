@@ -47,6 +47,33 @@ async function runCell(panel: NotebookPanel, id: string): Promise<void> {
   }
 }
 
+/** The actions that wait for the kernel or are running, for each notebook. */
+const underWay = new WeakMap<object, Set<string>>();
+
+/** Does nothing while the same action is under way, as after a double click. */
+async function once(
+  panel: NotebookPanel,
+  action: string,
+  work: () => Promise<void>
+): Promise<void> {
+  const actions = underWay.get(panel.context) ?? new Set();
+  if (!actions.has(action)) {
+    underWay.set(panel.context, actions.add(action));
+    await work().finally(() => actions.delete(action));
+  }
+}
+
+/** Asks about a cell, unless that very request is already under way below it. */
+async function askAbout(panel: NotebookPanel, cell: ICellModel, source: string): Promise<void> {
+  // A page that was reloaded knows of the request only through the kernel.
+  const cells = Array.from(panel.context.model.cells);
+  const below = cells[cells.indexOf(cell) + 1];
+  const livePrompt = links.get(panel.context)?.liveRun?.status?.prompt;
+  if (!below || below.id !== livePrompt || below.sharedModel.getSource() !== source) {
+    await once(panel, `${cell.id} ${source}`, () => ask(panel, source, cell));
+  }
+}
+
 /** Adds a cell below `after`, or else at the end, and runs it. */
 export async function ask(
   panel: NotebookPanel,
@@ -86,14 +113,16 @@ export function rerun(
   prompt: ICellModel,
   flag: '--again' | '--refresh'
 ): Promise<void> {
-  const source = prompt.sharedModel.getSource();
-  const found = /^(\s*%%agent)([ \t]+-[^\n]*)?[ \t]*\n?/.exec(source);
-  if (found) {
-    const flags = (found[2] ?? '').replace(/[ \t]+--(again|refresh)(?=\s|$)/g, '');
-    const request = source.slice(found[0].length);
-    prompt.sharedModel.setSource(`${found[1]}${flags} ${flag}\n${request}`);
-  }
-  return runCell(panel, prompt.id);
+  return once(panel, `rerun ${prompt.id}`, () => {
+    const source = prompt.sharedModel.getSource();
+    const found = /^(\s*%%agent)([ \t]+-[^\n]*)?[ \t]*\n?/.exec(source);
+    if (found) {
+      const flags = (found[2] ?? '').replace(/[ \t]+--(again|refresh)(?=\s|$)/g, '');
+      const request = source.slice(found[0].length);
+      prompt.sharedModel.setSource(`${found[1]}${flags} ${flag}\n${request}`);
+    }
+    return runCell(panel, prompt.id);
+  });
 }
 
 /** Below the run's last cell, and with its flags, but for those that have done their work. */
@@ -105,7 +134,8 @@ export function continuePlan(panel: NotebookPanel, prompt: ICellModel): Promise<
   const flags = [line.replace(done, '').trim()].filter(Boolean);
   // Not translated, as the kernel knows it by these words.
   const source = promptSource('Continue the plan', flags);
-  return ask(panel, source, cells.filter(cell => markerOf(cell).run === run).at(-1));
+  const last = cells.filter(cell => markerOf(cell).run === run).at(-1);
+  return askAbout(panel, last ?? prompt, source);
 }
 
 export async function undo(panel: NotebookPanel, run: string): Promise<void> {
@@ -119,7 +149,7 @@ export async function undo(panel: NotebookPanel, run: string): Promise<void> {
 }
 
 export function fix(panel: NotebookPanel, cell: ICellModel): Promise<void> {
-  return ask(panel, '%agent fix', cell);
+  return askAbout(panel, cell, '%agent fix');
 }
 
 export function mention(cell: ICellModel): string {
@@ -128,7 +158,7 @@ export function mention(cell: ICellModel): string {
 
 export function explain(panel: NotebookPanel, cell: ICellModel): Promise<void> {
   const request = trans.__('Explain %1.', mention(cell));
-  return ask(panel, promptSource(request, ['--mode chat']), cell);
+  return askAbout(panel, cell, promptSource(request, ['--mode chat']));
 }
 
 export function edit(
@@ -136,7 +166,7 @@ export function edit(
   cell: ICellModel,
   wish: string
 ): Promise<void> {
-  return ask(panel, promptSource(trans.__('Edit %1: %2', mention(cell), wish)), cell);
+  return askAbout(panel, cell, promptSource(trans.__('Edit %1: %2', mention(cell), wish)));
 }
 
 export function promptOf(panel: NotebookPanel, run: string): ICellModel | undefined {

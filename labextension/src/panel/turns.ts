@@ -1,8 +1,8 @@
 /** The conversation, read from the notebook's cells. */
 import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
-import type { INotebookModel } from '@jupyterlab/notebook';
+import { type INotebookModel, NotebookActions } from '@jupyterlab/notebook';
 
-import { isPrompt, ownMarker } from '../marker';
+import { isAnswered, isPrompt, ownMarker } from '../marker';
 import { trans } from '../words';
 
 export interface ITurn {
@@ -12,6 +12,19 @@ export interface ITurn {
   answer?: ICellModel;
 }
 
+/** When each cell was last run in this page, counted from 1. */
+const runOrder = new WeakMap<ICellModel, number>();
+let runCount = 0;
+NotebookActions.executionScheduled.connect((_, { cell }) => {
+  if (!isAnswered(cell.model)) {
+    runOrder.set(cell.model, ++runCount);
+  }
+});
+
+/**
+ * In the notebook's order, but those that were asked in this page come last, as they were asked.
+ * The panel shows only the latest, and Explain, Edit and Fix put their prompts anywhere.
+ */
 export function turnsOf(notebook: INotebookModel): ITurn[] {
   const turns: ITurn[] = [];
   const byPromptOrRun = new Map<string | undefined, ITurn>();
@@ -36,7 +49,8 @@ export function turnsOf(notebook: INotebookModel): ITurn[] {
       turn.answer = cell;
     }
   }
-  return turns;
+  const order = (turn: ITurn) => runOrder.get(turn.prompt) ?? 0;
+  return turns.sort((first, second) => order(first) - order(second));
 }
 
 function requestIn(source: string): string {
