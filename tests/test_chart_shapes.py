@@ -55,15 +55,14 @@ def test_months_by_name_are_in_calendar_order():
     ("kind", "x"),
     [
         ("line", pd.date_range("2000", periods=6000)),
-        ("bar", range(1900, 2000)),
-        ("bar", [f"shop {n}" for n in range(25)]),
+        ("bar", range(1000, 2000)),
     ],
 )
 def test_one_value_for_each_key_is_not_added_up_to_fit(kind, x):
     planned = plan(pd.DataFrame({"x": x, "rate": 0.5}), kind, x="x", y="rate")
     assert set(planned.table.frame.rate) == {0.5}
     assert len(planned.table.frame) < len(x)
-    assert "Mean rate" in planned.code
+    assert "mean rate" in planned.code.lower()
 
 
 @pytest.mark.parametrize("spelling", ["%d-%b-%y", "%m/%d/%Y", "%d.%m.%Y", "%b %Y"])
@@ -136,4 +135,4 @@ def test_a_month_of_missing_values_is_not_zero():
 def test_a_correlation_matrix_has_its_whole_scale():
     code = plan(SALES.assign(loss=-SALES.units).corr(numeric_only=True), "heatmap").code
     assert "domain=[-1, 1]" in code
-    assert '.properties(title="Correlation"' in code
+    assert 'alt.Title("Correlation",' in code

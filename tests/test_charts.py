@@ -39,14 +39,22 @@ chart_data = (
     .reset_index()
     .sort_values("revenue", ascending=False)
 )
-alt.Chart(chart_data).mark_bar().encode(
+alt.layer(
+    alt.Chart().mark_bar(),
+    alt.Chart().mark_text(dy=-7).encode(text=alt.Text("revenue:Q", format=",.1~f")),
+    data=chart_data,
+).encode(
     x=alt.X("region:N", title="Region", sort=None, axis=alt.Axis(labelAngle=0)),
     y=alt.Y("revenue:Q", title="Mean revenue"),
     tooltip=[
         alt.Tooltip("region:N", title="Region"),
         alt.Tooltip("revenue:Q", title="Mean revenue", format=",.2~f"),
     ],
-).properties(title="Mean revenue by region", width=560, height=300)"""
+).properties(
+    title=alt.Title("Mean revenue by region", anchor="start"),
+    width="container",
+    height=300,
+)"""
     )
 
 
@@ -73,7 +81,7 @@ def test_dates_are_resampled_and_an_empty_month_is_zero(form):
 def test_a_period_that_the_data_only_begins_is_said_and_is_no_fall():
     frame = pd.DataFrame({"day": pd.date_range("2023-01-01", "2024-06-02"), "sales": 100})
     planned = plan(frame, "line", x="day", y="sales", period="month")
-    assert "The data ends on 2024-06-02, so that month is incomplete" in planned.code
+    assert "to 2024-06-02; incomplete months are faint" in planned.chart().title.subtitle
     assert planned.insights == []
 
 
@@ -82,7 +90,7 @@ def test_a_period_that_the_data_only_begins_is_said_and_is_no_fall():
 def test_ten_thousand_categories_become_the_top_and_other(agg, kind):
     ids = np.r_[np.arange(10_000), [9999] * 3, [9998] * 2]
     frame = pd.DataFrame({"shop id": pd.Series(ids).astype(kind), "v": ids * 1.0})
-    rows, svg = drawn(frame, "bar", x="shop id", y="v", agg=agg, top=2)
+    rows, svg = drawn(frame, "bar", x="shop id", y="v", agg=agg, top=2, other="show")
     expected = frame.groupby(np.where(ids < 9998, "Other", ids.astype(str))).v.agg(agg)
     assert rows == [(name, expected[name]) for name in ("9999", "9998", "Other")]
     assert "the rest are in “Other”" in svg

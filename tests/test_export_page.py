@@ -15,9 +15,11 @@ from playwright.sync_api import expect
 
 from jupyter_agent.errors import AgentError
 from jupyter_agent.export.outputs import PLOTLY_MIME
+from jupyter_agent.figures.painter import painter
 from jupyter_agent.figures.stored import stored_spec
 from jupyter_agent.notebook.metadata import KEY
 
+from support.charts import plan
 from support.exports import a_run, exported, ran, shown
 from support.kernel import wait_until
 
@@ -83,6 +85,19 @@ def test_charts_respond_code_folds_and_a_number_leads_to_its_cell(view):
     expect(page.locator(":target .output")).to_have_text("7")
     page.locator(":target summary").click()
     expect(page.get_by_text("total()")).to_be_visible()
+
+
+def test_a_charts_insights_are_exported_with_it_and_it_fills_the_page(view, tmp_path):
+    planned = plan(SALES.assign(units=[1, 40]), "bar", x="city", y="units", agg="sum")
+    spec, (insight,) = planned.chart().to_dict(), planned.insights
+    picture = painter.draw(spec)
+    data = {"text/html": picture.html("Bars", [insight.text]), "image/png": picture.png}
+    cells = [ran("draw()", "", shown(data, **{KEY: stored_spec(spec)}))]
+    page = view(cells)
+    expect(page.locator(".output li")).to_have_text(insight.text)
+    assert page.locator("svg.marks").bounding_box()["width"] > 800
+    markdown = exported(tmp_path, None, "out.md")[1].read_text()
+    assert "- \\</script>\\<b>Lima makes up 98% of the total units: 40 of 41." in markdown
 
 
 def test_what_a_model_or_the_data_wrote_stays_inert(view):

@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import subprocess
+import sys
 from contextlib import suppress
 
 import nbformat
@@ -46,7 +48,8 @@ def test_a_chart_is_a_cell_with_a_picture_and_the_model_learns_what_it_shows(ker
     assert len(pictures(model.requests[-1])) == 2
 
     page, _ = HTMLExporter().from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
-    assert 'alt="Line chart “Revenue by date”' in page
+    assert 'alt="Line chart “Revenue over time”' in page
+    assert "<li>Revenue rises from 2024-01 to 2024-08" in page
     assert "image/png" in kernel.run(cell).outputs[0].data
 
 
@@ -142,6 +145,53 @@ def test_figures_can_be_kept_from_the_model(kernel, model):
     model.script(code(PLOT.format(2)), "Done.")
     kernel.ask("Go.")
     assert "base64" not in json.dumps(model.requests)
+
+
+JAPANESE = "import pandas as pd\nsales = pd.Series([3, 5], ['東京', '大阪'])"
+# A font of plain squares, so that the test needs none to be installed.
+MAKE_FONT = """\
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager
+pen, font = TTGlyphPen(None), FontBuilder(1000, isTTF=True)
+pen.moveTo((0, 0)); pen.lineTo((0, 800)); pen.lineTo((800, 800)); pen.closePath()
+font.setupGlyphOrder([".notdef", "mark"])
+font.setupCharacterMap(dict.fromkeys(map(ord, "東京大阪"), "mark"))
+font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "mark": pen.glyph()})
+font.setupHorizontalMetrics(dict.fromkeys([".notdef", "mark"], (1000, 0)))
+font.setupHorizontalHeader(ascent=800, descent=-200)
+font.setupNameTable({"familyName": "A Sans", "styleName": "Regular"})
+font.setupOS2(); font.setupPost(); font.save("made.ttf")
+font_manager.fontManager.addfont("made.ttf")"""
+
+
+def test_a_font_is_chosen_for_cjk_labels_or_the_user_is_told_which_to_install(kernel, model):
+    kernel.run(
+        f"{JAPANESE}\nimport matplotlib as mpl, matplotlib.font_manager\n"
+        "fonts = mpl.font_manager.fontManager.ttflist\nbefore = fonts[:], mpl.rcParams.copy()\n"
+        "fonts[:] = [font for font in fonts if 'DejaVu' in font.name or 'Resort' in font.name]"
+    )
+    try:
+        model.script(code("sales.plot.bar();"), "Drawn.")
+        assert "fonts-noto-cjk" in kernel.ask("Go.").text
+        assert kernel.run(MAKE_FONT).ok
+        model.script(code("import seaborn\nseaborn.set_theme()\nsales.plot.barh();"), "Drawn.")
+        kernel.ask("Again.")
+        assert '["DejaVu Sans", "A Sans"]\nsales.plot' in kernel.sources("step")[-1]
+        assert "Glyph" not in model.results()[-1]
+    finally:
+        kernel.run("fonts[:] = before[0]\nmpl.rcParams.update(before[1])")
+
+
+def test_the_slow_import_behind_altair_waits_until_it_is_needed():
+    check = (
+        "import sys; from jupyter_agent.figures.importing import import_jsonschema_quickly as go\n"
+        "go(); import altair, jsonschema\n"
+        "assert 'rfc3987_syntax' not in sys.modules\n"
+        "conforms = jsonschema.FormatChecker().conforms\n"
+        "assert conforms('http://a.b/ü', 'iri') and not conforms('a b', 'iri')"
+    )
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 def test_the_painter_outlives_bad_charts_and_its_own_death():

@@ -65,6 +65,7 @@ def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model
     drag(tab, widget.locator(".role-axis-grid").first.bounding_box(), 0.04, 0.3)
     widget.locator(".role-legend-label").get_by_text("North").click(force=True)
     expect(points.nth(1)).to_have_attribute("opacity", "0.08")
+    expect(widget).to_contain_text("3 of 24 rows selected")
     page.photograph("chart-selected")
     widget.get_by_role("button", name="Selection to DataFrame").click()
     page.wait("panel.model.cells.get(5)?.executionCount")
@@ -87,12 +88,12 @@ def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model
     widget.get_by_label("Y", exact=True).select_option("date")
     expect(widget.get_by_role("status")).to_contain_text("holds no numbers")
     widget.get_by_label("Y", exact=True).select_option("units")
-    expect(widget.locator(".role-title")).to_contain_text("Units by date")
+    expect(widget.locator(".role-title")).to_contain_text("Units over time by image")
     widget.get_by_label("Kind").select_option("stacked_bar")
     expect(widget.locator(".mark-rect.role-mark.marks path")).to_have_count(24)
     widget.get_by_role("button", name="Keep").click()
     page.wait("panel.model.cells.get(3).outputs.get(0)?.data['text/plain'].startsWith('Bar')")
-    assert 'y=alt.Y("units:Q"' in page.sources()[3]
+    assert re.search(r'y=alt.Y\(\s*"units:Q"', page.sources()[3])
     expect(widget.get_by_label("Kind")).to_have_value("stacked_bar")
     expect(widget.get_by_role("button", name="Keep")).to_be_disabled()
     assert len(model.requests) == 4
@@ -101,9 +102,14 @@ def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model
     assert len(json.dumps(cells[3])) < 100_000
     lab.end_sessions()
     page.reload()
-    picture = tab.get_by_role("img", name=re.compile("^Bar chart “Units by month and image”"))
+    picture = tab.get_by_role("img", name=re.compile("^Bar chart “Units over time by image”"))
     expect(picture).to_be_visible()
     expect(tab.get_by_text("model not found")).to_have_count(0)
+    page.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(picture).to_have_css("filter", re.compile("invert"))
+    page.photograph("chart-picture-Dark")
+    page.command("apputils:change-theme", theme="JupyterLab Light")
+    expect(picture).to_have_css("filter", "none")
     tab.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
     page.reload()
     expect(picture).to_be_visible()
@@ -134,9 +140,51 @@ def test_every_kind_after_run_all_in_both_themes_with_vega_loaded_once(open_note
     assert len(ours) == len(set(ours))
 
 
-def test_the_agents_table_pages_sorts_and_filters_and_hers_is_as_before(open_notebook, model):
+def test_a_chart_fits_its_place_works_by_keyboard_and_notices_changed_data(open_notebook, model):
+    shops = "df['shop'] = [f'Shop {n % 12}' for n in range(24)]\ndf.loc[23, 'revenue'] = None"
+    page = open_notebook(f"{SALES.replace(TRAP, 'South')}\n{shops}", "%%agent\nDraw.")
+    model.script(chart("df", "bar", x="shop", y="revenue", color="date", period="year"))
+    model.script(code("df.plot(x='date', y='revenue', figsize=(6, 2));"), "Drawn.")
+    page.run()
+    tab, widget = page.page, page.page.locator(".jp-agent-chart")
+    bars, svg = (
+        widget.locator(".mark-rect.role-mark path[aria-roledescription=bar]"),
+        widget.locator("svg.marks"),
+    )
+    expect(bars).to_have_count(12)
+    for width in (900, 1280):
+        tab.set_viewport_size({"width": width, "height": 900})
+        page.wait(
+            "(n => Math.abs(n.firstChild.clientWidth - n.clientWidth) < 3)"
+            "(document.querySelector('.jp-agent-canvas'))"
+        )
+    widget.get_by_label("Colour").select_option("")
+    expect(widget.get_by_label("Period")).to_have_count(0)
+    widget.get_by_label("Top", exact=True).select_option("3")
+    expect(bars).to_have_count(3)
+    widget.get_by_label("Other", exact=True).select_option("show")
+    expect(svg).to_contain_text("the rest are in “Other”")
+
+    widget.get_by_text("Select by value").press("Enter")
+    tab.keyboard.press("Tab")
+    tab.keyboard.press("End")
+    expect(widget).to_contain_text("17 of 24 rows selected")
+    page.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(tab.locator("img.jp-needs-light-background")).to_have_css("filter", re.compile("invert"))
+    page.photograph("chart-keyboard-Dark")
+    page.command("apputils:change-theme", theme="JupyterLab Light")
+
+    page.run(page.append("df['revenue'] *= 2"))
+    before = page.sources()
+    widget.get_by_role("button", name="Keep").press("Enter")
+    expect(widget.get_by_role("status")).to_contain_text("df has changed")
+    assert page.sources() == before
+
+
+def test_the_agents_table_pages_sorts_and_filters_and_the_users_is_as_before(open_notebook, model):
     urls = watch_requests(open_notebook)
-    page = open_notebook(f"{SALES}\ndf.loc[0, 'units'] = None\ndf[:2]", "%%agent\nShow all.")
+    changes = "df.loc[0, 'units'] = None\ndf['date'] = df.date.dt.strftime('%d %b %Y')"
+    page = open_notebook(f"{SALES}\n{changes}\ndf[:2]", "%%agent\nShow all.")
     model.script(code("df"), "That is all.")
     page.run()
     table = page.page.locator(".jp-agent-table")
@@ -152,6 +200,8 @@ def test_the_agents_table_pages_sorts_and_filters_and_hers_is_as_before(open_not
     table.get_by_label("Filter image").press_sequentially("north")
     table.get_by_label("Filter revenue").fill("<100")
     expect(table).to_contain_text("Rows 1–5 of 5, filtered from 24")
+    table.get_by_label("Filter date").press_sequentially(">2024-03")
+    expect(table).to_contain_text("Rows 1–2 of 2, filtered from 24")
     page.photograph("table")
 
     page.saved()

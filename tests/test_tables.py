@@ -64,6 +64,35 @@ def test_filters(column, text, rows):
     assert labels(filters={str(column): text}) == list(rows)
 
 
+@pytest.mark.parametrize("kind", [str, object, "category"])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y %H:%M", "%d %b %Y"])
+def test_dates_stored_as_text_are_filtered_as_dates(spelling, kind):
+    frame = pd.DataFrame({"day": FRAME.day.dt.strftime(spelling).astype(kind)})
+    for text, rows in ((">2024-03", "1"), ("2024-03", "0"), ("2023..2024-03", "03"), ("zz", "")):
+        assert labels(frame, filters={"1": text}) == list(rows)
+    if kind != "category":
+        assert labels(frame, sort={"column": 1, "descending": False}) == list("3012")
+
+
+@pytest.mark.parametrize("text", [">2024-01", "2024-02"])
+def test_dates_that_read_in_two_ways_are_named_as_the_cause(text):
+    with pytest.raises(UsageError, match="to_datetime"):
+        labels(pd.DataFrame({"day": ["01/02/2024", "03/02/2024"]}), filters={"1": text})
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([8.9e11, 0.5], ["890,000,000,000.0", "0.5"]),
+        ([890000.25, 1e-7], ["890,000.2500000", "0.0000001"]),
+        ([2024.0, np.inf], ["2024.0", "inf"]),
+        ([1 / 3, 2], ["0.333333", "2.000000"]),
+    ],
+)
+def test_numbers_are_written_out(values, shown):
+    assert [row[1] for row in TableWidget(pd.DataFrame({"v": values})).content["rows"]] == shown
+
+
 def test_a_filter_is_never_run():
     with pytest.raises(UsageError, match="Try 5, >5"):
         labels(filters={"2": "__import__('os')"})

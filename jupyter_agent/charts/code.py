@@ -11,7 +11,7 @@ from ..spelling import indented, is_name, text_code
 
 WIDTH = 84
 _MEMBERS = re.compile(
-    r"[A-Z]\w*|layer|poly(fit|val)|random|to_(datetime|timedelta|numeric)|crosstab"
+    r"[A-Z]\w*|layer|condition|value|expr|poly(fit|val)|random|to_(datetime|timedelta|numeric)"
 )
 
 

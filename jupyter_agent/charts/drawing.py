@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from .code import bracketed, call, literal
-from .fields import PERIOD_RULES, Field, capitalised, plain_text, round_step
-from .roles import ADDITIVE, Roles
+from .fields import PERIOD_RULES, Field, capitalised, round_step
+from .formats import are_years, date_axis, number_axis, number_format, value_label
+from .roles import Roles
 from .table import Table
+from .titles import UNNAMED, title_of
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart. Grey stands in for black.
 COLORS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#999999"]
-MAX_TITLE_CHARACTERS = 120
 PANELS_ACROSS = 3
-_UNNAMED = ("index", "series")
+#: How many characters fit side by side, in a chart and in one of its panels.
+CHARACTERS_ACROSS, CHARACTERS_ACROSS_PANEL = 80, 24
+MAX_LABELLED_ROWS = 40
 
 Channels = dict[str, str]
 
@@ -26,28 +31,26 @@ class Drawing:
         """`layers` are drawn over the chart."""
         layers = [*self._layers(), *layers]
         chart = layers[0] if len(layers) == 1 else call("alt.layer", *layers)
-        heading = literal(plain_text(title, MAX_TITLE_CHARACTERS) or self.title)
+        subtitle = ""
         if notes := [*self.table.notes.values()]:
             subtitle = notes[0] if len(notes) == 1 else bracketed("[", notes, "]")
-            heading = call("alt.Title", heading, subtitle=subtitle)
-        size = {name: str(length) for name, length in self._size().items()}
+        heading = literal(title_of(self.roles, title))
+        heading = call("alt.Title", heading, subtitle=subtitle, anchor='"start"')
+        size = {name: literal(length) for name, length in self._size().items()}
         if not (facet := self.roles.facet):
             return chart + call(".properties", title=heading, **size)
         panels = call(".facet", self.channel("Facet", facet), columns=str(PANELS_ACROSS))
         return chart + call(".properties", **size) + panels + call(".properties", title=heading)
 
     @property
-    def title(self) -> str:
-        roles = self.roles
-        keys = [key.period or key.words for key in roles.keys]
-        what = roles.value_title
-        if roles.kind == "histogram":
-            what = f"Distribution of {keys.pop(0)}"
-        elif roles.kind == "scatter":
-            what += f" against {keys.pop(0)}"
-        keys = [words for words in keys if words not in _UNNAMED]
-        by = " and ".join(filter(None, [", ".join(keys[:-1]), *keys[-1:]]))
-        return plain_text(f"{what} by {by}" if by else what, MAX_TITLE_CHARACTERS)
+    def has_value_labels(self) -> bool:
+        """Bars have them where there is room. A stack's would stand on its parts."""
+        roles, values = self.roles, self.table.frame.get(self.roles.value_name)
+        if roles.kind != "bar" or roles.facet or values is None:
+            return False
+        if self.is_sideways:
+            return len(values) <= MAX_LABELLED_ROWS
+        return len(values) * (value_label(values)[1] + 1) <= 1.25 * CHARACTERS_ACROSS
 
     @property
     def is_sideways(self) -> bool:
@@ -74,10 +77,16 @@ class Drawing:
             channels[f"{along.lower()}Offset"] = self.channel(offset, roles.series)
         if x and roles.kind == "histogram":
             channels["x2"] = literal(f"{x.name}_end")
-        floats = roles.kind in ("scatter", "box")
-        overlaps = roles.kind == "area" and roles.agg not in ("", *ADDITIVE) and not as_layer
-        scale = "alt.Scale(zero=False)" * floats
-        return channels | {up.lower(): self.value(up, scale=scale, stack="None" * overlaps)}
+        options = {}
+        # Bars and areas are read by their length, so only they must start from zero.
+        if roles.kind in ("scatter", "box", "line"):
+            options["scale"] = "alt.Scale(zero=False)"
+        if self.has_value_labels and (self._values < 0).any():
+            # Or the label of the longest negative bar would stand on the axis.
+            options["scale"] = f"alt.Scale(padding={44 if self.is_sideways else 16})"
+        if roles.kind == "area" and not roles.stacks and not as_layer:
+            options["stack"] = "None"
+        return channels | {up.lower(): self.value(up, **options)}
 
     def channel(self, name: str, key: Field, **options: str) -> str:
         is_plain = key.holds == "category" and not key.order
@@ -88,7 +97,7 @@ class Drawing:
         options = {"sort": literal(order) if order else "", **options}
         title = capitalised(key.period) + f" ({key.unit})" * bool(key.unit) if key.period else ""
         shorthand = literal(f"{key.name}:{kind}")
-        is_unnamed = key.words in _UNNAMED and name != "Tooltip"
+        is_unnamed = key.words in UNNAMED and name != "Tooltip"
         title = "None" if is_unnamed else literal(title or key.title)
         return call(f"alt.{name}", shorthand, title=title, **options)
 
@@ -102,70 +111,48 @@ class Drawing:
 
     def value(self, name: str, column: str = "", **options: str) -> str:
         shorthand = literal(f"{column or self.roles.value_name}:Q")
-        title, guide = literal(self.roles.value_title), {"X": "axis", "Y": "axis"}.get(name)
-        if guide and "axis" not in options:
-            options["axis"] = self._number_axis(self._measured)
-        return call(f"alt.{name}", shorthand, title=title, **options)
+        if name in ("X", "Y"):
+            options["axis"] = number_axis(self._values)
+        return call(f"alt.{name}", shorthand, title=literal(self.roles.value_title), **options)
 
     @property
-    def _measured(self) -> str:
-        return "max" if self.table.is_summary else self.roles.value_name
+    def _values(self) -> "pd.Series[float]":
+        column = "max" if self.table.is_summary else self.roles.value_name
+        return self.table.frame[column].astype(float)
 
-    def number_format(self, column: str) -> str:
-        values = self.table.frame[column].astype(float)
-        if (
-            (values % 1 == 0).all()
-            and values.between(1800, 2200).all()
-            and column != self._measured
-        ):
-            return "d"  # Years.
-        return ",.2~f" if values.abs().max() >= 1 else ".3~g"
-
-    def _number_axis(self, column: str) -> str:
-        values = self.table.frame[column].astype(float)
-        largest, is_whole = values.abs().max(), (values % 1 == 0).all()
-        if self.number_format(column) == "d":
-            years = [*range(int(values.min()), int(values.max()) + 1)]
-            return call("alt.Axis", format='"d"', values=literal(years) * (len(years) < 12))
-        if largest >= 1e6:
-            billions = literal("replace(datum.label, 'G', 'B')") * bool(largest >= 5e8)
-            return call("alt.Axis", format='"~s"', labelExpr=billions)
-        return f"alt.Axis(tickCount={max(int(largest), 1)})" * bool(is_whole and largest < 10)
-
-    def _date_axis(self, x: Field) -> str:
-        """Whole months have their year in each label. Vega-Lite does well with finer dates."""
-        dates = self.table.frame[x.name]
-        if not (dates.dt.is_month_start | dates.dt.is_month_end).all() or dates.nunique() < 2:
-            return ""
-        months = (dates.max() - dates.min()).days / 30 / (3 if self.roles.facet else 8)
-        shortest = {"quarter": 3, "year": 12}.get(x.period, 1)
-        step = next((n for n in (1, 2, 3, 6, 12) if n >= max(months, shortest)), None)
-        if step is None:
-            return ""
-        labels = "%Y" if step == 12 else "%Y-Q%q" if x.period == "quarter" else "%b %Y"
-        ticks = f'{{"interval": "month", "step": {step}}}'
-        return call("alt.Axis", format=literal(labels), tickCount=ticks)
+    def _key_format(self, key: Field) -> str:
+        values = self.table.frame[key.name].astype(float)
+        return literal("d" if are_years(values) else number_format(values))
 
     def _axis(self, name: str, x: Field) -> str:
         kind, options = self.roles.kind, {}
         if kind == "histogram":
             options["bin"] = '"binned"'
+        values = self.table.frame[x.name]
         if x.holds == "number" and not x.discrete:
-            options["axis"] = self._number_axis(x.name)
-            options["scale"] = "alt.Scale(zero=False)" * (kind != "histogram")
+            options["axis"] = number_axis(values.astype(float), may_be_years=True)
+            if kind != "histogram":
+                options["scale"] = "alt.Scale(zero=False, nice=False)"
         elif not x.discrete:
-            options["axis"] = self._date_axis(x)
+            options["axis"] = date_axis(values, x.period, 3 if self.roles.facet else 8)
         elif name == "X":
             labels = self._labels(x)
-            crowded = len(labels) * max(map(len, labels)) > (24 if self.roles.facet else 80)
-            thinned = "True" * (crowded and x.holds != "category")
-            options["axis"] = call("alt.Axis", labelAngle=str(-45 * crowded), labelOverlap=thinned)
+            room = CHARACTERS_ACROSS_PANEL if self.roles.facet else CHARACTERS_ACROSS
+            crowded = len(labels) * max(map(len, labels)) > room
+            options["axis"] = call(
+                "alt.Axis",
+                labelAngle="-45" if crowded else "0",
+                labelOverlap="True" if crowded and x.holds != "category" and not x.top else "",
+                format=self._key_format(x) if x.bin_width else "",
+            )
         in_row_order = kind in ("line", "area") and x.holds == "category" and not x.order
         if self.roles.is_ranked or in_row_order:
             options["sort"] = "None"  # The table's order.
         elif x.holds == "category" and not x.order and kind in ("bar", "stacked_bar"):
             by = literal(self.roles.value_name)
-            options["sort"] = f'alt.EncodingSortField({by}, "sum", "descending")'
+            # Vega-Lite can't sort a chart that has layers by a sum.
+            size = "max" if kind == "bar" else "sum"
+            options["sort"] = f'alt.EncodingSortField({by}, "{size}", "descending")'
         return self.channel(name, x, **options)
 
     def _labels(self, key: Field) -> list[str]:
@@ -179,16 +166,20 @@ class Drawing:
             if values.min() < 0 < values.max():
                 reach = round_step(round(float(values.abs().max()), 9), 1)
                 scale = f'scheme="blueorange", domain={literal([-reach, reach])}'
-            legend = f"alt.Legend(format={literal(self.number_format(roles.value_name))})"
+            legend = f"alt.Legend(format={literal(number_format(values))})"
             return {"color": self.value("Color", scale=f"alt.Scale({scale})", legend=legend)}
         if color is None:
             return {}
         count = len(self._labels(color))
-        colors = COLORS[: count - 1] + (COLORS[-1:] if color.top else COLORS[count - 1 : count])
+        colors = COLORS[: count - 1] + (COLORS[-1:] if color.other else COLORS[count - 1 : count])
         scale = f"range={literal(colors)}"
         if not color.discrete or color.bin_width or count > len(COLORS):
             scale = 'scheme="viridis"'
-        legend = "None" * (color is roles.x and roles.kind != "pie")
+        legend = ""
+        if color is roles.x and roles.kind != "pie":
+            legend = "None"
+        elif color.holds == "number" and (color.bin_width or not color.discrete):
+            legend = f"alt.Legend(format={self._key_format(color)})"
         return {"color": self.channel("Color", color, scale=f"alt.Scale({scale})", legend=legend)}
 
     def _tooltip(self) -> str:
@@ -197,16 +188,20 @@ class Drawing:
             if key.discrete:
                 tips.append(self.channel("Tooltip", key, sort=""))
             elif key.holds == "number":
-                tips.append(
-                    self.channel("Tooltip", key, format=literal(self.number_format(key.name)))
-                )
+                tips.append(self.channel("Tooltip", key, format=self._key_format(key)))
             else:
                 dates = self.table.frame[key.name]
                 period = key.period or ("day" if dates.eq(dates.dt.normalize()).all() else "second")
                 tips.append(self.channel("Tooltip", key, format=literal(PERIOD_RULES[period][3])))
-        if roles.x and roles.kind == "histogram":
-            tips.insert(1, call("alt.Tooltip", literal(f"{roles.x.name}_end:Q"), title='"Up to"'))
-        tips.append(self.value("Tooltip", format=literal(self.number_format(roles.value_name))))
+        if roles.x and roles.x.is_clipped:
+            shorthand = literal(f"{roles.x.name}_range:N")
+            tips[0] = call("alt.Tooltip", shorthand, title=literal(roles.x.title))
+        elif roles.x and roles.kind == "histogram":
+            shorthand, spelling = literal(f"{roles.x.name}_end:Q"), self._key_format(roles.x)
+            tips.insert(1, call("alt.Tooltip", shorthand, title='"Up to"', format=spelling))
+        tips.append(self.value("Tooltip", format=literal(number_format(self._values))))
+        if self.table.flag and roles.kind != "histogram":
+            tips.append(f'alt.Tooltip("{self.table.flag}:N", title="Incomplete")')
         if self.table.frame.columns[-1] == "share" != roles.value_name and roles.kind == "pie":
             tips.append('alt.Tooltip("share:Q", title="Share", format=".1%")')
         return bracketed("[", tips, "]")
@@ -217,19 +212,54 @@ class Drawing:
             return self._summary_boxes(chart, channels)
         if self.roles.kind != "box":  # Its tooltips come by themselves.
             channels["tooltip"] = self._tooltip()
-        return [f"{chart}.{self._mark()}{call('.encode', **channels)}"]
+        flag, marks = self.table.flag, [self._mark()]
+        if flag and self.roles.kind in ("line", "area"):
+            # All of it is drawn faintly, and the complete periods are drawn again over that.
+            marks = [self._mark(is_faint=True), f'{marks[0]}.transform_filter("!datum.{flag}")']
+        elif flag:
+            channels["fillOpacity"] = (
+                f'alt.condition("datum.{flag}", alt.value(0.35), alt.value(1))'
+            )
+        if self.has_value_labels:
+            looks = {
+                name: channels.pop(name) for name in ("color", "fillOpacity") if name in channels
+            }
+            marks = [marks[0] + (call(".encode", **looks) if looks else ""), self._value_labels()]
+        if len(marks) > 1:
+            parts = (f"alt.Chart().{mark}" for mark in marks)
+            return [call("alt.layer", *parts, data=self.table.name) + call(".encode", **channels)]
+        return [f"{chart}.{marks[0]}{call('.encode', **channels)}"]
 
-    def _mark(self) -> str:
+    def _mark(self, *, is_faint: bool = False) -> str:
         roles, points = self.roles, len(self.table.frame)
+        if is_faint and roles.kind == "line":
+            return 'mark_line(strokeDash=[3, 4], point={"filled": False})'
+        if is_faint:
+            return "mark_area(opacity=0.25)"
         name, options = {
-            "line": ("line", {"point": "True" * (points <= 120)}),
-            "area": ("area", {"opacity": "0.8" if roles.agg in ("", *ADDITIVE) else "0.4"}),
-            "scatter": ("circle", {"size": "12" * (points > 1000)}),
-            "box": ("boxplot", {"size": "28" * self._has_room}),
+            "line": ("line", {"point": "True" if points <= 120 else ""}),
+            "area": ("area", {"opacity": "0.8" if roles.stacks else "0.4"}),
+            "scatter": ("circle", {"size": "12" if points > 1000 else ""}),
+            "box": ("boxplot", {"size": "28" if self._has_room else ""}),
             "heatmap": ("rect", {}),
             "pie": ("arc", {}),
         }.get(roles.kind, ("bar", {}))
         return call(f"mark_{name}", **options)
+
+    def _value_labels(self) -> str:
+        """Each stands at the end of its bar, which for a negative value is on the other side."""
+        places: dict[str, tuple[int | str, int | str]]
+        if self.is_sideways:
+            places = {"align": ("left", "right"), "dx": (4, -4)}
+        else:
+            places = {"dy": (-7, 9)}
+        options = {}
+        for name, (usual, negative) in places.items():
+            options[name] = literal(usual)
+            if (self._values < 0).any():
+                choice = f"datum['{self.roles.value_name}'] < 0 ? {negative!r} : {usual!r}"
+                options[name] = f"alt.expr({literal(choice)})"
+        return call("mark_text", **options) + call(".encode", text=value_label(self._values)[0])
 
     @property
     def _has_room(self) -> bool:
@@ -237,12 +267,15 @@ class Drawing:
 
     def _summary_boxes(self, chart: str, channels: Channels) -> list[str]:
         up, size = "X" if self.is_sideways else "Y", 28 if self._has_room else 14
-        tips = [key.name for key in self.roles.keys] + ["count", "min", "25%", "50%", "75%", "max"]
+        spelling = literal(number_format(self._values))
+        tips = [literal(key.name) for key in self.roles.keys]
+        for name in ("count", "min", "25%", "50%", "75%", "max"):
+            tips.append(f'alt.Tooltip("{name}:Q", format={spelling})')
         parts = {"rule()": ("min", "max"), f"bar(size={size})": ("25%", "75%")}
         layers = []
         for mark, (low, high) in parts.items():
             span = {up.lower(): self.value(up, low, scale="alt.Scale(zero=False)")}
-            span |= {f"{up.lower()}2": literal(f"{high}:Q"), "tooltip": literal(tips)}
+            span |= {f"{up.lower()}2": literal(f"{high}:Q"), "tooltip": bracketed("[", tips, "]")}
             layers.append(f"{chart}.mark_{mark}{call('.encode', **channels | span)}")
         median = {name: code for name, code in channels.items() if name != "color"}
         median[up.lower()] = self.value(up, "50%")
@@ -251,9 +284,9 @@ class Drawing:
             f'{chart}.mark_tick(size={size}, color="white"){call(".encode", **median)}',
         ]
 
-    def _size(self) -> dict[str, int]:
+    def _size(self) -> dict[str, int | str]:
         roles = self.roles
-        width, height = (200, 160) if roles.facet else (560, 300)
+        height = 160 if roles.facet else 300
         if roles.kind == "pie":
             return {"width": height, "height": height}
         rows = roles.row or (roles.x if self.is_sideways else None)
@@ -266,4 +299,4 @@ class Drawing:
             height = max(height // 2, min(len(self._labels(rows)) * max(24, 12 * each), 900))
         elif self.is_sideways:
             height //= 3
-        return {"width": width, "height": height}
+        return {"width": 200 if roles.facet else "container", "height": height}

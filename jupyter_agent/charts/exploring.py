@@ -42,8 +42,9 @@ def explorable(spec: Spec, brush: Sequence[str] = ()) -> tuple[Spec, list[str]]:
         for name in zoomed if mark not in ("bar", "area") else ():
             # Zoom clips the marks, which would cut the outermost points in half.
             if isinstance(scale := encoding[name].setdefault("scale", {}), dict):
-                scale.setdefault("padding", 6)
-                scale.setdefault("nice", mark != "line")
+                scale.setdefault("padding", 8)
+                # Rounding the padded range would show impossible values, such as an age of -10.
+                scale.setdefault("nice", False)
         hints += ["Ctrl+scroll to zoom", "Shift+drag to pan"]
     color = encoding.get("color", {})
     if color.get("type") in ("nominal", "ordinal") and color.get("legend", {}) is not None:

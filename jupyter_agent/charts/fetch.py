@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from ..data.engines import column_kinds, count_rows, extremes, is_dask, is_lazy
+from .coarsening import HISTOGRAM_BINS, MAX_ORDERED_BARS
 from .code import assign, call, chain, literal
 from .fields import PERIOD_RULES
+from .measures import usual_aggregation
 from .recipe import PERIODS, ChartError, Recipe
 from .roles import (
     AGGREGATION_WORDS,
-    HISTOGRAM_BINS,
     MAX_GROUPS,
-    MAX_ORDERED_BARS,
     MAX_POINTS,
     REAGGREGATIONS,
 )
@@ -81,7 +81,7 @@ def _from_engine(recipe: Recipe, frame: Any, name: str) -> Fetch:
 
     role = "color" if recipe.kind == "heatmap" else "y"
     value = fields.pop(role, "")
-    agg = (recipe.agg or "sum") if value else "count"
+    agg = (recipe.agg or usual_aggregation([str(value)])) if value else "count"
     if agg not in ("count", "nunique") and kinds[value] != "number":
         raise ChartError(f"{value} holds no numbers. Choose another column, or use agg='count'.")
     grouping = _Grouping([*dict.fromkeys(fields.values())], value, agg)

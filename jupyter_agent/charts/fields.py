@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ..figures.painter import drawable
+from ..figures.words import number
 from ..phrases import clipped
 from .code import literal
 
@@ -66,15 +67,28 @@ class Field:
     discrete: bool = False
     period: str = ""
     bin_width: float = 0
-    #: How many categories are kept, and what the rest are called.
+    #: The limits that a histogram's far values are moved to, so that they fall in its end bins.
+    lower: float | None = None
+    upper: float | None = None
+    #: How many categories are kept, and what the rest are called. With no name, they aren't drawn.
     top: int = 0
     other: str = ""
 
     @property
     def title(self) -> str:
-        binned = f"from, in steps of {self.bin_width:g}" if self.bin_width and self.discrete else ""
-        remark = ", ".join(filter(None, [self.unit, binned]))
-        return capitalised(self.words) + (f" ({remark})" if remark else "")
+        return capitalised(self.words) + self.remark
+
+    @property
+    def remark(self) -> str:
+        """Its unit and its bins, in brackets."""
+        parts = [self.unit] if self.unit else []
+        if self.bin_width and self.discrete:
+            parts.append(f"from, in steps of {number(self.bin_width)}")
+        return f" ({', '.join(parts)})" if parts else ""
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.lower is not None or self.upper is not None
 
     def key(self, column: str) -> str:
         """Code for the values that are grouped by, given code for the column."""
@@ -83,6 +97,8 @@ class Field:
             code += f".dt.to_period({literal(PERIOD_RULES[self.period][0])})"
             # A week prints as a span, which is too long for a label.
             return code if self.discrete and self.period != "week" else f"{code}.dt.start_time"
+        if self.is_clipped:
+            code += f".clip({literal(self.lower)}, {literal(self.upper)})"
         if self.bin_width >= 1:
             return f"{code} // {literal(self.bin_width)} * {literal(self.bin_width)}"
         if self.bin_width:  # 0.3 // 0.1 is 2.
@@ -99,9 +115,16 @@ def read_field(position: int, label: str, column: Column, taken: Container[str])
     name = name[:MAX_TITLE_CHARACTERS] or "column"
     while name in taken or RESERVED.fullmatch(name):
         name = f"{name.lstrip('_')}_"
-    found = Field(position, name, plain_text(label.replace("_", " "), MAX_TITLE_CHARACTERS) or name)
+    found = Field(position, name, plain_text(in_words(label), MAX_TITLE_CHARACTERS) or name)
     _read_type(found, column)
     return found
+
+
+def in_words(label: str) -> str:
+    """`unit_price` and `unitPrice` become "unit price"."""
+    if " " not in label:
+        label = re.sub(r"(?<=[a-z]{2})[A-Z](?=[a-z])", lambda found: f" {found[0].lower()}", label)
+    return label.replace("_", " ")
 
 
 def plain_text(text: str, limit: int) -> str:

@@ -21,8 +21,8 @@ _LABELS = {
 def can_mark(drawing: Drawing, insight: Insight) -> bool:
     """Not where a point's place depends on others, or it would be drawn in every panel."""
     roles = drawing.roles
-    is_stacked = roles.series and roles.kind in ("stacked_bar", "area", "histogram")
-    is_legible = insight.kind in _LINES or len(insight.rows) <= MAX_MARKED_POINTS
+    is_stacked = roles.series and roles.stacks
+    is_legible = insight.kind in _LINES or 0 < len(insight.rows) <= MAX_MARKED_POINTS
     return bool(roles.x and is_legible) and not (roles.facet or is_stacked or roles.kind == "pie")
 
 
@@ -32,8 +32,10 @@ def mark_layers(drawing: Drawing, insight: Insight) -> list[str]:
     place = call(".encode", **drawing.position(as_layer=True))
     if insight.kind in _LINES:
         return [_fitted(drawing, x, rows) + f".mark_line(color={ACCENT}, strokeDash=[6, 4]){place}"]
-    ring = f"alt.Chart({rows}).mark_point(color={ACCENT}, size=160, strokeWidth=2){place}"
-    beside = 'dx=12, align="left"' if drawing.is_sideways else "dy=-16"
+    outline = "mark_bar(filled=False," if drawing.roles.kind == "bar" else "mark_point(size=160,"
+    ring = f"alt.Chart({rows}).{outline} color={ACCENT}, strokeWidth=2){place}"
+    gap = 48 if drawing.has_value_labels else 12
+    beside = f'dx={gap}, align="left"' if drawing.is_sideways else f"dy={-12 - gap // 3}"
     label = f".mark_text(text={literal(_LABELS[insight.kind])}, color={ACCENT}, {beside})"
     return [ring, f"alt.Chart({rows}){label}{place}"] if len(insight.rows) <= 3 else [ring]
 

@@ -1,14 +1,20 @@
 """Totals over time, where a period has no rows or only some of its rows."""
 
+import math
+from dataclasses import replace
+
 import pandas as pd
 
-from .code import literal
-from .fields import PERIOD_RULES, Field
+from .code import assign, literal
+from .fields import PERIOD_RULES, Column, Field
 from .roles import ADDITIVE, MAX_POINTS, Roles
-from .table import Table
+from .table import Table, run_steps, span_name
 
-#: A period of which the data covers less than this is called incomplete.
-COMPLETE_SHARE = 0.8
+#: A period that lacks less than this share of its length counts as complete.
+NEGLIGIBLE_SHARE = 0.05
+SAMPLED_DATES = 200_000
+#: The unit in which a period's coverage is measured. For longer periods it is the day.
+_FINER_UNITS = {"minute": "s", "hour": "min", "day": "h"}
 
 
 def filling_steps(roles: Roles, table: Table) -> list[str]:
@@ -32,23 +38,40 @@ def filling_steps(roles: Roles, table: Table) -> list[str]:
     return [f".set_index({index})[{value}]", *wide, f".reset_index(name={value})"]
 
 
-def note_incomplete(x: Field, rows: pd.DataFrame, table: Table) -> None:
-    column, (code, _, seconds, _) = rows[x.name], PERIOD_RULES[x.period]
+def flag_incomplete(
+    key: Field, column: Column, column_code: str, table: Table
+) -> tuple[str, list[str]]:
+    """Flag the first or last period if the dates cover only a part of it.
+
+    Returns a line that finds the dates' span, and the step that sets the flag. The cell works both
+    out, so that the right periods are flagged when it runs on newer data.
+    """
+    code, _, seconds, _ = PERIOD_RULES[key.period]
     if column.dtype.kind != "M":
         column = column.drop_duplicates()
-    dates = eval(x.conversion.format("column"), {"column": column, "pd": pd})
-    first, last = dates.min(), dates.max()
+    dates = eval(key.conversion.format("column"), {"column": column, "pd": pd})
+    unit, span = _FINER_UNITS.get(key.period, "D"), dates.agg(["min", "max"])
+    sample = dates.iloc[:: len(dates) // SAMPLED_DATES + 1]
+    gaps = sample.dt.floor(unit).drop_duplicates().sort_values().diff().dropna()
     # Dates that are as coarse as the period, such as one for each month, say nothing of this.
-    spacing = (last - first).total_seconds() / max(dates.iloc[:100_000].nunique() - 1, 1)
-    if spacing > seconds / 4 or first.to_period(code) == last.to_period(code):
-        return
-    slack = max(seconds * (1 - COMPLETE_SHARE), 3 * spacing)
-    gaps = {
-        "starts": (first, first - first.to_period(code).start_time, table.frame[x.name].min()),
-        "ends": (last, last.to_period(code).end_time - last, table.frame[x.name].max()),
-    }
-    for verb, (date, gap, key) in gaps.items():
-        if gap.total_seconds() > slack:
-            day = f"{date:%Y-%m-%d}" if seconds > 86_400 else f"{date:%Y-%m-%d %H:%M}"
-            table.note(f"The data {verb} on {day}, so that {x.period} is incomplete")
-            table.incomplete.append(key)
+    if gaps.empty or gaps.median().total_seconds() > seconds / 4:
+        return "", []
+    if span.dt.to_period(code).nunique() == 1:
+        return "", []
+    # A period is incomplete if another date would have been expected in it.
+    one = pd.Timedelta(1, unit)
+    negligible = pd.Timedelta(seconds=seconds * NEGLIGIBLE_SHARE)
+    usual = math.ceil(max(gaps.quantile(0.99, "higher"), negligible) / one)
+    name = span_name(table.name)
+    reach = f"({name} + pd.to_timedelta([-{usual}, {usual}], {literal(unit)}))"
+    edges = replace(key, conversion="{}").key(reach)
+    is_incomplete = f"d[{literal(key.name)}].isin({edges})"
+    if not eval(is_incomplete, {"d": table.frame, name: span, "pd": pd}).any():
+        return "", []
+    step = assign({table.add_flag("incomplete"): is_incomplete})
+    table.frame = run_steps(table.frame, step, **{name: span})
+    spelling = "%Y-%m-%d" if unit == "D" else "%Y-%m-%d %H:%M"
+    note = f"The data runs from {{}} to {{}}; incomplete {key.period}s are faint"
+    live = note.format(*(f"{{{name}.iloc[{end}]:{spelling}}}" for end in (0, 1)))
+    table.note(note.format(*span.dt.strftime(spelling)), f'f"{live}"')
+    return f'{name} = {key.conversion.format(column_code)}.agg(["min", "max"])\n', [step]

@@ -15,7 +15,7 @@ from .prepare import prepare
 from .recipe import ChartError, Recipe
 from .roles import Roles, assign_roles
 from .source import Source, find_source
-from .table import Table, rows_name
+from .table import Table, rows_name, span_name
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,19 @@ class Plan:
     unmarked: list[str]
     #: An expression of the table's name that gives the chart.
     drawing: str
-    is_sideways: bool
     code: str
 
     def stored(self) -> dict[str, Any]:
         """For the cell's metadata, so that the chart has its controls whenever this code runs."""
         given = {name: value for name, value in asdict(self.recipe).items() if value}
         return {"hash": source_hash(self.code), "table": self.table.name, "recipe": given}
+
+    @property
+    def fingerprint(self) -> int:
+        """Changes with the data that the chart shows."""
+        rows = self.table.frame.to_csv(index=False)
+        insights = [insight.text for insight in self.insights]
+        return hash((rows, self.source.frame.shape, *self.table.notes, *insights))
 
     def chart(self) -> Any:
         import altair as alt
@@ -54,7 +60,9 @@ class Plan:
 
 def free_name(variables: Mapping[str, Any], stem: str = "chart_data") -> str:
     names = numbered_names(stem)
-    return next(n for n in names if n not in variables and rows_name(n) not in variables)
+    return next(
+        n for n in names if not any(name(n) in variables for name in (str, rows_name, span_name))
+    )
 
 
 def plan_chart(recipe: Recipe, variables: Mapping[str, Any], table_name: str) -> Plan:
@@ -78,6 +86,5 @@ def plan_chart(recipe: Recipe, variables: Mapping[str, Any], table_name: str) ->
         insights,
         [kind for kind in wanted if kind not in {insight.kind for insight in marked}],
         code,
-        drawing.is_sideways,
         with_imports(f"{table.code}\n{code}", variables),
     )

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..phrases import counted
+from .coarsening import coarsen
 from .code import call, chain, literal
 from .fields import Column, Field, plain_text
-from .periods import filling_steps, note_incomplete
+from .periods import filling_steps, flag_incomplete
 from .recipe import ChartError, Recipe
-from .roles import ADDITIVE, MAX_GROUPS, MAX_POINTS, REAGGREGATIONS, Roles, coarsen
+from .roles import MAX_GROUPS, MAX_POINTS, REAGGREGATIONS, Roles
 from .shaping import finishing_steps, shaping_steps
 from .source import Source
 from .table import Table, rows_name, run_steps
@@ -20,6 +21,7 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     table = Table(name)
     if recipe.note:
         table.note(plain_text(recipe.note, 200))
+        table.is_sample = True
     start, steps = _picking(roles.fields, source)
     picked = run_steps(source.frame, start + "".join(steps))
     columns = {f.name: _distinct_if_text(f, picked[f.name]) for f in roles.fields}
@@ -37,22 +39,24 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
         )
     if cleaning:
         columns = {name: rows[name] for name in columns}
+        valued = picked[roles.value.name].count() if roles.value else len(picked)
+        table.lacks_rows = len(rows) < valued
     roles.has_one_each = _has_one_each(roles, rows)
     if roles.has_one_each and roles.agg == "count" and roles.value_name == "count_":
         roles.agg = ""  # The rows are counts already.
     coarsen(roles, columns, recipe)
     shaping = shaping_steps(roles, rows, table, recipe)
-    table.frame = run_steps(rows, "".join(shaping))
     # A period whose values are all missing is not one of 0.
     has_gaps = table.skips_missing or (
         cleaning and roles.value and picked[roles.value.name].hasnans
     )
-    finishing = ([] if has_gaps else filling_steps(roles, table)) + finishing_steps(roles, table)
+    filling = [] if has_gaps else filling_steps(roles, table)
+    table.frame = run_steps(table.frame, "".join(filling))
+    span_line, flagging = _flagging(roles, source, rows, table, is_cleaned=bool(cleaning))
+    finishing = finishing_steps(roles, table)
     table.frame = run_steps(table.frame, "".join(finishing))
     _check(roles, table.frame)
     _check_grouped(recipe.grouped, roles, len(picked))
-    if roles.x and roles.x.period and roles.agg in ADDITIVE:
-        note_incomplete(roles.x, rows, table)
 
     start = source.code + start
     if cleaning:
@@ -65,8 +69,20 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
         start, steps = kept, []
     elif shaping and shaping[0].startswith(".groupby") and not steps:
         start = source.code
-    table.code += chain(name, start, steps + shaping + finishing)
+    table.code += span_line + chain(name, start, steps + shaping + filling + flagging + finishing)
     return table
+
+
+def _flagging(
+    roles: Roles, source: Source, rows: pd.DataFrame, table: Table, *, is_cleaned: bool
+) -> tuple[str, list[str]]:
+    key = next((key for key in roles.keys if key.period), None)
+    if not key or not roles.agg:
+        return "", []
+    code = source.column_code(key.position)
+    if is_cleaned:
+        code = f"{rows_name(table.name)}[{literal(key.name)}]"
+    return flag_incomplete(key, rows[key.name], code, table)
 
 
 def _picking(fields: list[Field], source: Source) -> tuple[str, list[str]]:
@@ -138,7 +154,8 @@ def _check(roles: Roles, frame: pd.DataFrame) -> None:
 def _check_grouped(first: str, roles: Roles, groups: int) -> None:
     """What an engine has aggregated may be cut short, or wrong when it is aggregated again."""
     again = REAGGREGATIONS.get(first, "")
-    if first and (groups > MAX_GROUPS or roles.agg not in ("", again)):
+    is_lumped = not again and any(key.other for key in roles.keys)
+    if first and (groups > MAX_GROUPS or roles.agg not in ("", again) or is_lumped):
         raise ChartError(
             f"The data is already the {first} of {counted(groups, 'group')}, and can't be reduced "
             "that way. Ask for a new chart, with a longer period or fewer groups."

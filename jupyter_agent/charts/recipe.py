@@ -8,6 +8,7 @@ KINDS = ("bar", "stacked_bar", "line", "area", "scatter", "histogram", "box", "h
 AGGREGATIONS = ("sum", "mean", "median", "min", "max", "count", "nunique")
 PERIODS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
 INSIGHTS = ("trend", "turn", "outliers", "correlation", "share", "volatility")
+OTHER = ("show", "hide")
 MAX_TOP = 100
 
 _SYNONYMS = {
@@ -27,6 +28,8 @@ _SYNONYMS = {
     "distinct": "nunique",
     "daily": "day",
     "none": "",
+    "true": "show",
+    "false": "hide",
     "turning_point": "turn",
     "dominant_share": "share",
 }
@@ -49,6 +52,8 @@ class Recipe:
     agg: str = ""
     period: str = ""
     top: int = 0
+    #: Whether the categories below the top are drawn together, as "Other".
+    other: str = ""
     title: str = ""
     #: The insights to mark, separated by commas.
     mark: str = ""
@@ -74,6 +79,7 @@ class Recipe:
             kind=_one_of(self.kind or "?", KINDS, "kind"),
             agg=_one_of(self.agg, AGGREGATIONS, "agg"),
             period=_one_of(self.period, PERIODS, "period"),
+            other=_one_of(self.other, OTHER, "other"),
             mark=",".join(filter(None, marks)),
         )
 

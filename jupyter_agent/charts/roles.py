@@ -1,28 +1,24 @@
-"""Which field does what in a chart, and how coarse each must be to stay readable."""
+"""Which field does what in a chart."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from .fields import PERIOD_RULES, Column, Field, capitalised, read_field, round_step
+from .fields import Field, capitalised, read_field
+from .measures import is_level
 from .recipe import ChartError, Recipe
 from .source import Source
 
 #: Altair refuses a larger table.
 MAX_POINTS = 5000
-MAX_LINE_POINTS = 1000
 #: The most that are fetched from an engine.
 MAX_GROUPS = 200_000
-HISTOGRAM_BINS = 40
-#: The most values side by side, before they are binned, resampled or cut to the top ones.
-MAX_COLORS, MAX_PANELS, MAX_BARS, MAX_ORDERED_BARS = 8, 12, 20, 60
 
 ADDITIVE = ("sum", "count")
 #: How the results of groups combine into that of a larger group. The others don't.
 REAGGREGATIONS = {"sum": "sum", "count": "sum", "min": "min", "max": "max"}
 _COUNTS = ("count", "nunique")
 AGGREGATION_WORDS = {"sum": "total", "min": "lowest", "max": "highest", "nunique": "distinct"}
-_IDENTIFIER = re.compile(r"(?i:(^| )(id|code|zip|key|no)$)|[a-z]I[dD]$")
+IDENTIFIER = re.compile(r"(?i:(^| )(id|code|zip|key|no)$)|[a-z]I[dD]$")
 
 
 @dataclass
@@ -40,6 +36,8 @@ class Roles:
     agg: str = ""
     #: No two rows have the same keys, as in a series of prices or a finished result.
     has_one_each: bool = False
+    #: The names of the measured columns, of which there are several if they were melted into one.
+    measured: tuple[str, ...] = ()
 
     @property
     def keys(self) -> list[Field]:
@@ -58,13 +56,35 @@ class Roles:
         return next(name for n in range(6) if (name := "count" + "_" * n) not in names)
 
     @property
+    def value_words(self) -> str:
+        """What is drawn, as it stands within a sentence."""
+        if self.value is None:
+            return "number of rows"
+        word = "count of" if self.agg == "count" else AGGREGATION_WORDS.get(self.agg, self.agg)
+        words = self.value.words + self.value.remark
+        return words if not word or words.lower().startswith(word) else f"{word} {words}"
+
+    @property
     def value_title(self) -> str:
-        if self.value is None or self.agg == "count":
-            return "Count"
-        word = AGGREGATION_WORDS.get(self.agg, self.agg)
-        if not word or self.value.words.lower().startswith(word):
-            return self.value.title
-        return replace(self.value, words=capitalised(f"{word} {self.value.words}")).title
+        return "Count" if self.agg == "count" else capitalised(self.value_words)
+
+    @property
+    def has_a_scale(self) -> bool:
+        """Whether x runs along a scale, and isn't a row of separate values."""
+        is_continuous = self.kind in ("line", "area", "scatter", "histogram")
+        return bool(self.x and self.x.holds != "category" and is_continuous)
+
+    @property
+    def main(self) -> Field | None:
+        """The key that a recipe's `top` applies to."""
+        return self.color if self.has_a_scale else self.x
+
+    @property
+    def stacks(self) -> bool:
+        """Whether the colours are drawn as parts of a whole."""
+        if self.kind == "area":
+            return self.agg in ADDITIVE or not (self.agg or is_level(self.measured))
+        return self.kind in ("stacked_bar", "histogram", "pie")
 
     @property
     def is_ranked(self) -> bool:
@@ -117,6 +137,8 @@ def assign_roles(recipe: Recipe, source: Source) -> Roles:
     value = roles.value
     if value and roles.agg not in _COUNTS and value not in roles.keys and _is_flag(value, source):
         value.holds, value.conversion = "number", "{}.astype(int)"  # Its mean is a rate.
+    if value:
+        roles.measured = tuple(source.melted or [source.names[value.position]])
     _check(roles)
     return roles
 
@@ -129,7 +151,7 @@ def _is_sideways(roles: Roles, source: Source) -> bool:
     x, y = roles.x, roles.value
     if not (x and y and _only_first_is_number(x, y)) or roles.agg in _COUNTS:
         return False
-    return not (_is_flag(y, source) or _IDENTIFIER.search(x.words) or "year" in x.words.lower())
+    return not (_is_flag(y, source) or IDENTIFIER.search(x.words) or "year" in x.words.lower())
 
 
 def _only_first_is_number(first: Field | None, second: Field | None) -> bool:
@@ -152,109 +174,3 @@ def _check(roles: Roles) -> None:
             )
     if roles.kind in ("pie", "stacked_bar") and roles.agg not in ("", *ADDITIVE):
         raise ChartError(f"With agg={roles.agg!r}, groups don't add up to a whole. Use kind='bar'.")
-
-
-def coarsen(roles: Roles, columns: Mapping[str, Column], recipe: Recipe) -> None:
-    """Set the period, bins or top categories of each key that has too many values."""
-    kind, x, groups = roles.kind, roles.x, 1
-    is_yearly = recipe.period == "year" and x and x.holds == "number"
-    if recipe.period and not is_yearly and not any(key.holds == "date" for key in roles.keys):
-        raise ChartError(
-            "period needs a column of dates. Convert it with pd.to_datetime, or leave period out."
-        )
-    on_a_scale = x and x.holds != "category" and kind in ("line", "area", "scatter", "histogram")
-    for key in reversed(roles.keys):
-        column = key.keys(columns[key.name])
-        is_timed = key.holds == "date" and (key is x or not (x and x.holds == "date"))
-        period = recipe.period * is_timed
-        if key is x and on_a_scale:
-            most = MAX_POINTS if roles.has_one_each and not roles.agg else MAX_LINE_POINTS
-            _along_a_scale(key, column, kind, period, min(most, MAX_POINTS // groups))
-        elif kind == "scatter" and key is roles.color and _is_measure(key, column):
-            continue  # A gradient.
-        else:
-            limit = _limit(roles, key)
-            is_main = key is (roles.color if on_a_scale else x)
-            groups *= _side_by_side(key, column, limit, period, recipe.top * is_main)
-            if key is roles.color and not recipe.top:
-                key.top = min(key.top, MAX_COLORS - 1)
-            if key is x and key.top and not recipe.top and kind in ("line", "area"):
-                raise ChartError(
-                    f"{key.words} is text of many values, so it can't be a line's x. If it holds "
-                    "dates, convert it with pd.to_datetime and a format. Else use kind='bar'."
-                )
-            if key is roles.color and key.top >= MAX_COLORS and key is not x:
-                raise ChartError(f"At most {MAX_COLORS} colours can be told apart. Lower top.")
-
-
-def _limit(roles: Roles, key: Field) -> int:
-    if key is roles.facet:
-        return MAX_PANELS
-    if key is roles.color:  # Ordered values get shades of one scale, so there may be more.
-        return MAX_PANELS if key.holds == "number" or key.order else MAX_COLORS
-    if key.holds == "date" or key.order or roles.kind in ("line", "area"):
-        return MAX_ORDERED_BARS
-    return MAX_ORDERED_BARS if key.holds == "number" or roles.kind == "heatmap" else MAX_BARS
-
-
-def _is_measure(key: Field, column: Column) -> bool:
-    return key.holds == "number" and _count_beyond(column, MAX_COLORS) > MAX_COLORS
-
-
-def _along_a_scale(key: Field, column: Column, kind: str, period: str, limit: int) -> None:
-    if kind == "histogram":
-        bins = min(HISTOGRAM_BINS, max(round(2 * len(column) ** 0.5), 8))
-        key.bin_width = max(round_step(_span(column), bins), float(column.dtype.kind in "iu"))
-    elif kind == "scatter":
-        return
-    elif period:
-        key.period = period
-    elif _count_beyond(column, limit) > limit:
-        if key.holds == "date":
-            key.period = _period_for(column, min(limit, 400))
-        else:
-            key.bin_width = round_step(_span(column), min(limit, 400) - 1)
-
-
-def _side_by_side(key: Field, column: Column, limit: int, period: str, top: int) -> int:
-    """Returns how many values are left, at most."""
-    key.discrete = True
-    if key.holds == "date":
-        key.period = period or _period_for(column, limit, distinct=True)
-        return limit
-    if key.holds == "number" and column.dtype.kind in "iu" and column.max() > 2**53:
-        key.holds, key.conversion = "category", "{}.astype(str)"  # JavaScript would round them.
-    count = _count_beyond(column, max(limit, top))
-    if count <= (top or limit):
-        return count
-    if key.holds == "number" and not top and not _IDENTIFIER.search(key.words):
-        key.bin_width = round_step(_span(column), min(limit, MAX_BARS) - 1)
-        return limit
-    key.top, key.order = top or min(limit, MAX_BARS) - 1, []
-    key.other = "Other" if not column.isin(["Other"]).any() else "All the rest"
-    return key.top + 1
-
-
-def _count_beyond(column: Column, limit: int) -> int:
-    """The number of distinct values, or any number past `limit`."""
-    at_first: int = column.iloc[: 20 * MAX_LINE_POINTS].nunique()
-    return at_first if at_first > limit else int(column.nunique())
-
-
-def _span(column: Column) -> float:
-    return float(column.max()) - float(column.min())
-
-
-def _period_for(dates: Column, limit: int, *, distinct: bool = False) -> str:
-    if distinct and _count_beyond(dates, limit) <= limit:
-        # The longest period that keeps them apart, which has the shortest labels.
-        values = dates.drop_duplicates()
-        for name, (code, *_) in reversed(PERIOD_RULES.items()):
-            periods = values.dt.to_period(code)
-            if name != "week" and periods.is_unique and (len(values) > 1 or name == "day"):
-                is_edge = values.eq(periods.dt.start_time) | values.dt.is_month_end
-                if is_edge.all() or name in ("day", "minute", "second"):
-                    return name
-    seconds = (dates.max() - dates.min()).total_seconds()
-    fitting = (name for name, rule in PERIOD_RULES.items() if seconds / rule[2] < limit - 1)
-    return next(fitting, "year")

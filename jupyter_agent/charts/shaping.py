@@ -2,35 +2,85 @@
 
 import pandas as pd
 
+from ..figures.words import number
 from .code import assign, call, literal
 from .fields import RESERVED, Field
+from .measures import is_level, usual_aggregation
 from .recipe import ChartError, Recipe
 from .roles import MAX_POINTS, REAGGREGATIONS, Roles
 from .table import Table, run_steps
 
 
 def shaping_steps(roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe) -> list[str]:
+    """Returns the steps, and leaves their result in `table`."""
     keyed = {f.name: f.key(_of_d(f)) for f in roles.fields if f.key("") != ""}
-    steps = [assign(keyed)] if keyed else []
-    if roles.kind in ("scatter", "box"):
-        return steps + _lumping(roles, table) + _thinning(roles, rows, table)
-    if not roles.agg:
-        names = [key.name for key in roles.keys]
-        is_small = len(rows) <= MAX_POINTS and not any(key.top for key in roles.keys)
-        if is_small and not run_steps(rows, "".join(steps)).duplicated(names).any():
-            return steps
-        # Prices and rates come one to a key, and must not be added up just to fit the chart.
-        adds_up = recipe.period or roles.kind in ("pie", "stacked_bar") or not roles.has_one_each
-        roles.agg = "sum" if adds_up else "mean"
-    lumping, grouping = (
-        _lumping(roles, table),
-        _grouping(roles, rows, roles.agg, table.skips_missing),
-    )
-    if lumping and roles.agg in REAGGREGATIONS:
-        # Lumping the totals gives the same as lumping the rows, and is far quicker.
-        again = _grouping(roles, rows, REAGGREGATIONS[roles.agg])
-        return [*steps, *grouping, *_lumping(roles, table, grouped=True), *again]
-    return steps + lumping + grouping
+    keying = [assign(keyed)] if keyed else []
+    rows = run_steps(rows, "".join(keying))
+    is_raw = roles.kind in ("scatter", "box")
+    if not roles.agg and not is_raw:
+        roles.agg = _needed_aggregation(roles, rows, recipe)
+    grouping = _grouping(roles, rows, roles.agg, table.skips_missing) if roles.agg else []
+    table.whole = run_steps(rows, "".join(grouping))
+    # How the groups below the top combine into "Other", if they can.
+    again = REAGGREGATIONS.get(roles.agg, "")
+    if not roles.agg and not is_raw:
+        again = usual_aggregation(roles.measured, has_one_each=True)
+    for key in (key for key in roles.keys if key.top):
+        key.other = _name_of_the_rest(roles, key, table.whole, recipe.other, again)
+        if not key.other and not (recipe.top and key is roles.main):
+            key.top += 1  # The place that was kept for "Other".
+    has_other = any(key.other for key in roles.keys)
+
+    if again or not any(key.top for key in roles.keys):
+        # Cutting the totals gives the same as cutting the rows, and is far quicker.
+        later = _cutting(roles, table, grouped=True)
+        if has_other:
+            later += _grouping(roles, rows, again)
+        steps, table.frame = grouping + later, run_steps(table.whole, "".join(later))
+    else:
+        steps = _cutting(roles, table, grouped=False) + grouping
+        table.frame = run_steps(rows, "".join(steps))
+    thinning = _thinning(roles, table) if is_raw else []
+    table.frame = run_steps(table.frame, "".join(thinning))
+    return keying + steps + thinning
+
+
+def _needed_aggregation(roles: Roles, rows: pd.DataFrame, recipe: Recipe) -> str:
+    """Empty where each row can be drawn as it is."""
+    is_cut = any(key.top for key in roles.keys)
+    is_coarser = any(key.period or key.bin_width for key in roles.keys)
+    names = [key.name for key in roles.keys]
+    is_distinct = roles.has_one_each and not (is_coarser and rows.duplicated(names).any())
+    if roles.kind in ("pie", "stacked_bar"):
+        if not is_distinct and is_level(roles.measured):
+            raise ChartError(
+                f"Values of {roles.value_words} don't seem to add up to a whole. Use kind='bar' "
+                "for their mean, or give agg='sum'."
+            )
+        return "" if is_distinct and not is_cut else "sum"
+    if is_distinct:
+        return ""
+    if roles.has_one_each and not recipe.period:
+        return "mean"  # Nobody asked for larger groups, so the values keep their size.
+    return usual_aggregation(roles.measured, has_one_each=roles.has_one_each)
+
+
+def _name_of_the_rest(roles: Roles, key: Field, whole: pd.DataFrame, asked: str, again: str) -> str:
+    """Empty if the categories below the top aren't to be drawn."""
+    if asked == "hide" and roles.kind == "pie":
+        raise ChartError("A pie needs “Other” to be whole. Use kind='bar' to leave it out.")
+    if asked == "hide":
+        return ""
+    if again and not roles.agg:
+        # A finished result doesn't say whether its values add up, so the name must.
+        return f"{key.other} ({'total' if again == 'sum' else 'mean'})" if asked else ""
+    is_part = roles.stacks and key is roles.color and (key is not roles.x or roles.kind == "pie")
+    if asked or is_part or roles.agg not in ("sum", "count", "nunique"):
+        return key.other
+    totals = whole.groupby(key.name, observed=True)[roles.value_name].sum()
+    largest = totals.abs().nlargest(key.top)
+    is_dwarfing = abs(totals.drop(largest.index).sum()) > largest.max()
+    return "" if is_dwarfing else key.other
 
 
 def _of_d(key: Field) -> str:
@@ -54,29 +104,52 @@ def _grouping(roles: Roles, rows: pd.DataFrame, agg: str, skips_missing: bool = 
     return [f"{groups}[{value}]", f".{agg}()", ".reset_index()"]
 
 
-def _lumping(roles: Roles, table: Table, *, grouped: bool = False) -> list[str]:
-    lumped = {}
+def _cutting(roles: Roles, table: Table, *, grouped: bool) -> list[str]:
+    """Keep the top categories. The rest become "Other", or are left out."""
+    lumped, kept = {}, []
     for key in (key for key in roles.keys if key.top):
-        column = _of_d(key)
-        if roles.agg in ("", "count") and not grouped:
-            by, ranking = "the most rows", f"{column}.value_counts()"
+        ranking, by = _ranking(roles, key, table.whole, grouped=grouped)
+        is_top = f"{_of_d(key)}.isin({ranking}.nlargest({key.top}).index)"
+        if key.other:
+            lumped[key.name] = call(f"{_of_d(key)}.astype(str).where", is_top, literal(key.other))
         else:
-            by = f"the largest {roles.value_title.lower()}"
-            agg = "sum" if roles.agg == "count" else roles.agg
-            values = f"d.groupby({literal(key.name)}, observed=True)[{literal(roles.value_name)}]"
-            ranking = f"{values}.{agg}(){'.abs()' * (roles.agg == 'sum')}"
-        is_top = f"{column}.isin({ranking}.nlargest({key.top}).index)"
-        lumped[key.name] = call(f"{column}.astype(str).where", is_top, literal(key.other))
-        if not grouped:
-            table.note(f"{key.title}: the {key.top} with {by}; the rest are in “{key.other}”")
-    return [assign(lumped)] if lumped else []
+            kept.append(is_top)
+        rest = f"the rest are in “{key.other}”" if key.other else "the rest are not shown"
+        table.note(f"{key.title}: the top {key.top} by {by}; {rest}")
+    steps = [assign(lumped)] if lumped else []
+    if kept and grouped and len(roles.keys) == 1 and not _has_negatives(roles, table.whole):
+        steps.append(f".nlargest({roles.keys[0].top}, {literal(roles.value_name)})")
+    elif kept:
+        steps.append(f".loc[lambda d: {' & '.join(kept)}]")
+    return steps
 
 
-def _thinning(roles: Roles, rows: pd.DataFrame, table: Table) -> list[str]:
-    if len(rows) <= MAX_POINTS:
+def _ranking(roles: Roles, key: Field, whole: pd.DataFrame, *, grouped: bool) -> tuple[str, str]:
+    """Code for the size of each category, and what that size is in words."""
+    if not grouped and not roles.agg:
+        return f"{_of_d(key)}.value_counts()", "number of rows"
+    value, words = literal(roles.value_name), roles.value_words
+    if grouped and len(roles.keys) == 1:
+        code = f"d.set_index({literal(key.name)})[{value}]"
+    else:
+        agg = REAGGREGATIONS.get(roles.agg, roles.agg) or "mean"
+        code = f"d.groupby({literal(key.name)}, observed=True)[{value}].{agg}()"
+        words = words if roles.agg else f"mean {words}"
+    if _has_negatives(roles, whole):  # A large loss matters as much as a large gain.
+        return f"{code}.abs()", f"the size of {words}, above or below zero"
+    return code, words
+
+
+def _has_negatives(roles: Roles, whole: pd.DataFrame) -> bool:
+    return bool((whole[roles.value_name] < 0).any())
+
+
+def _thinning(roles: Roles, table: Table) -> list[str]:
+    if len(table.frame) <= MAX_POINTS:
         return []
     if roles.kind == "scatter":
         table.note(f"A random sample of {MAX_POINTS:,} rows")
+        table.is_sample = True
         # A plain seed would shuffle every row.
         return [f".sample({MAX_POINTS}, random_state=np.random.default_rng(0))"]
     table.is_summary = True
@@ -88,7 +161,7 @@ def _thinning(roles: Roles, rows: pd.DataFrame, table: Table) -> list[str]:
         raise ChartError(
             "A box plot can't be grouped by a column with a statistic's name. Rename it."
         )
-    return [_group_by(roles.keys, rows) + value, ".describe()", ".reset_index()"]
+    return [_group_by(roles.keys, table.frame) + value, ".describe()", ".reset_index()"]
 
 
 def finishing_steps(roles: Roles, table: Table) -> list[str]:
@@ -105,12 +178,32 @@ def finishing_steps(roles: Roles, table: Table) -> list[str]:
     if x and roles.kind == "histogram":
         end = f"{_of_d(x)} + {literal(x.bin_width)}"
         steps.append(assign({f"{x.name}_end": end if x.bin_width >= 1 else f"({end}).round(12)"}))
+    if x and x.is_clipped:
+        steps.append(_open_ended_bins(x, table))
     if roles.kind == "pie" and not roles.facet and "share" not in table.frame:
         value = f"d[{literal(roles.value_name)}]"
         steps.append(assign({"share": f"{value} / {value}.sum()"}))
     if roles.is_ranked:
         steps.append(call(".sort_values", literal(roles.value_name), ascending="False"))
-    if x and x.top and roles.is_ranked:
+    if x and x.other and roles.is_ranked:
         is_other = f"lambda s: s == {literal(x.other)}"
         steps.append(call(".sort_values", literal(x.name), key=is_other, kind='"stable"'))
     return steps
+
+
+def _open_ended_bins(x: Field, table: Table) -> str:
+    """Flag the bins that hold a histogram's far values, and give each bin its range in words."""
+    start, end = _of_d(x), f"d[{literal(f'{x.name}_end')}]"
+    ranges, tests = f'({start}.astype(str) + " to " + {end}.astype(str))', []
+    if x.lower is not None:
+        words = f"below {number(x.lower + x.bin_width, exact=True)}"
+        table.note(f"The first bar holds every value {words}")
+        tests.append(f"({start} <= {literal(x.lower)})")
+        ranges += f".mask({tests[-1][1:-1]}, {literal(words)})"
+    if x.upper is not None:
+        words = f"{number(x.upper, exact=True)} or more"
+        table.note(f"The last bar holds every value of {words}")
+        tests.append(f"({start} >= {literal(x.upper)})")
+        ranges += f".mask({tests[-1][1:-1]}, {literal(words)})"
+    is_open = " | ".join(tests) if len(tests) > 1 else tests[0][1:-1]
+    return assign({table.add_flag("open_ended"): is_open, f"{x.name}_range": ranges})

@@ -20,6 +20,8 @@ class Source:
     frame: pd.DataFrame
     #: The columns from before several were melted into one, if they were.
     wide_names: list[str] = field(default_factory=list)
+    #: Those of them that were melted.
+    melted: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -161,7 +163,7 @@ def _long(
         roles = {"x": value, "y": "", "color": series}
     else:
         roles = {"x": x or series, "y": value, "color": series if x else ""}
-    melted_source = replace(source.then(step), wide_names=names)
+    melted_source = replace(source.then(step), wide_names=names, melted=melted)
     return melted_source, replace(recipe, facet=facet, **roles)  # type: ignore[arg-type]
 
 

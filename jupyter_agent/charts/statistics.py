@@ -43,16 +43,16 @@ def line_through(x: Numbers, y: Numbers) -> Numbers:
     return y.mean() + slope * centred
 
 
-def turns(y: Numbers) -> list[int]:
-    """The highest and the lowest point, where a real rise meets a real fall."""
+def turns(y: Numbers) -> dict[int, bool]:
+    """Where the course has a real rise and a real fall meet, and whether the rise comes first."""
     smooth = _rolling_median(y, 3)
     found = sorted({_extreme(y, smooth, sign) for sign in (1, -1)} - {0, len(y) - 1})
     for tried in (found, *([point] for point in found)):
         ends = pairwise([0, *tried, len(y) - 1])
         scores = [rank_score(np.arange(a, b + 1.0), y[a : b + 1]) for a, b in ends]
         if min(map(abs, scores)) > LENIENT and all(a * b < 0 for a, b in pairwise(scores)):
-            return tried
-    return []
+            return {point: before > 0 for point, before in zip(tried, scores, strict=False)}
+    return {}
 
 
 def _extreme(y: Numbers, smooth: Numbers, sign: int) -> int:

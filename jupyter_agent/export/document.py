@@ -14,6 +14,7 @@ from .outputs import (
     Output,
     alt_text,
     image_in,
+    insights_of,
     picture_of,
     plotly_in,
     spec_in,
@@ -55,8 +56,8 @@ class Document:
         if not image and (spec := spec_in(output)):
             image = picture_of(spec)
         if image:
-            alt = re.sub(r"([\\\[\]<`$])", r"\\\1", alt_text(output))
-            return f"![{alt}]({self._address(image)})"
+            insights = "\n".join(f"- {_escaped(text)}" for text in insights_of(output))
+            return f"![{_escaped(alt_text(output))}]({self._address(image)})\n\n{insights}".strip()
         if plotly_in(output):
             self.warnings.append(f"Cell {number}'s Plotly chart has no picture. Export to .html.")
             return "*A Plotly chart, which Markdown can't show.*"
@@ -74,3 +75,7 @@ class Document:
         path = f"{self._name}_files/{name}"
         self.images[path] = image.content
         return quote(path)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\\[\]<`$*_&]|^[#>+-]", r"\\\g<0>", text)

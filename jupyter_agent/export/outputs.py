@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..agent.observations import IPYWIDGET_MIME, PLOTLY_MIME, plain
 from ..figures.stored import only_drawn_columns, restored_spec
 from ..figures.vega import Spec
+from ..figures.words import insights_in
 from ..notebook.metadata import KEY
 
 Output = dict[str, Any]
@@ -103,6 +104,10 @@ def is_widget(output: Output) -> bool:
 def is_our_picture(output: Output) -> bool:
     """Whether it is a chart that we displayed, which may have been saved without its spec."""
     return bool(output.get("data", {}).get("text/html", "").startswith("<img alt="))
+
+
+def insights_of(output: Output) -> list[str]:
+    return insights_in(output["data"]["text/html"]) if is_our_picture(output) else []
 
 
 def alt_text(output: Output) -> str:

@@ -22,6 +22,7 @@ from pygments.util import ClassNotFound
 from ..charts.exploring import explorable
 from ..figures.painter import drawable
 from ..figures.vega import Spec
+from ..figures.words import insights_html
 from ..notebook.metadata import Cell, own_marker
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
 from .outputs import (
@@ -29,6 +30,7 @@ from .outputs import (
     alt_text,
     fetches,
     image_in,
+    insights_of,
     is_our_picture,
     plotly_in,
     spec_in,
@@ -86,7 +88,11 @@ class Page:
         else:
             code = highlight(cell["source"], self._lexer, HtmlFormatter(nowrap=True))
             body = f'<details class="code" open><summary>Code</summary><pre>{code}</pre></details>'
-            shown = filter(None, (self._output(output, find_image) for output in cell["outputs"]))
+            outputs = (
+                self._output(output, find_image) + insights_html(insights_of(output))
+                for output in cell["outputs"]
+            )
+            shown = filter(None, outputs)
             body += "".join(f'\n<div class="output">{html}</div>' for html in shown)
         kind = "answer" if own_marker(cell).get("role") == "answer" else f"{cell['cell_type']}-cell"
         # The id is what a traced number's link names.

@@ -22,6 +22,12 @@ def describe_matplotlib(figure: Any) -> str:
     return description("figure", title, parts)
 
 
+def is_dark_on_light(figure: Any) -> bool:
+    """Whether it could be inverted. In an image, such as a photograph, lightness is the data."""
+    has_image = figure.images or any(axes.images for axes in figure.axes)
+    return not has_image and min(figure.get_facecolor()[:3]) > 0.8
+
+
 def _panel(axes: Any) -> Iterator[str]:
     box = axes.dataLim
     for name, axis, ends in (("x", axes.xaxis, box.intervalx), ("y", axes.yaxis, box.intervaly)):

@@ -11,14 +11,18 @@ import re
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
 from typing import Any, NamedTuple
 
 from .pictures import compact_png
+from .words import insights_html
 
 #: Sharp on dense screens.
 SCALE = 2
+#: For a chart that fills its container, since a picture has none.
+WIDTH = 640
 MAX_SHARP_ROWS = 2000
 MAX_PICTURE_BYTES = 100_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -35,10 +39,11 @@ class Picture(NamedTuple):
     width: int
     height: int
 
-    def html(self, alt: str) -> str:
+    def html(self, alt: str, insights: Sequence[str] = ()) -> str:
         """Neither JupyterLab nor nbconvert gives a plain image output its alt text."""
         source = f"data:image/png;base64,{self.png}"
-        return f'<img alt="{escape(alt)}" width="{self.width}" src="{source}">'
+        size = f'width="{self.width}" class="jp-agent-picture"'
+        return f'<img alt="{escape(alt)}" {size} src="{source}">{insights_html(insights)}'
 
 
 class Painter:
@@ -92,6 +97,8 @@ def _paint(spec: dict[str, Any]) -> Picture:
     import vl_convert
     from PIL import Image
 
+    if spec.get("width") == "container":
+        spec = spec | {"width": WIDTH}
     rows = sum(map(len, spec.get("datasets", {}).values()))
     for scale in (SCALE, 1) if rows <= MAX_SHARP_ROWS else (1,):
         drawn = Image.open(io.BytesIO(vl_convert.vegalite_to_png(drawable(spec), scale=scale)))

@@ -21,7 +21,9 @@ _ROW_BY_ROW = {"calculate", "fold"}
 
 def stored_spec(spec: Spec) -> dict[str, Any] | None:
     """None for a chart that is too large, or that summarises or hides some of its rows."""
-    if not all(_shows_each_row(unit, applied) for unit, applied in units(spec)):
+    parts = [*units(spec)]
+    plain = [applied for unit, applied in parts if _shows_each_row(unit, applied)]
+    if not all(applied in plain or _is_covered(applied, plain) for _, applied in parts):
         return None
     text = json.dumps(only_drawn_columns(spec), separators=(",", ":"))
     packed = base64.b64encode(zlib.compress(text.encode())).decode()
@@ -63,8 +65,25 @@ def _column_names(part: Any, key: str = "") -> Iterator[str]:
             yield from _column_names(item, key)
     elif isinstance(part, str) and key not in ("title", "subtitle", "text", "type", "mark"):
         yield from (part, part.replace("\\", ""), re.split(r"[.\[]", part)[0])
-        for found in re.finditer(r"""datum(?:\.(\w+)|\[(["'])(.*?)\2\])""", part):
-            yield found[1] or found[3]
+        yield from _columns_in_expression(part)
+
+
+def _columns_in_expression(text: str) -> Iterator[str]:
+    for found in re.finditer(r"""datum(?:\.(\w+)|\[(["'])(.*?)\2\])""", text):
+        yield found[1] or found[3]
+
+
+def _is_covered(layer: Spec, plain: list[Spec]) -> bool:
+    """Whether it only filters on, and draws, columns that another layer shows for every row."""
+    filters = [step.get("filter") for step in layer["transform"]]
+    if not filters or not all(isinstance(test, str) for test in filters):
+        return False
+    used = {name for test in filters for name in _columns_in_expression(test)}
+    return any(
+        (other["data"], other["encoding"]) == (layer["data"], layer["encoding"])
+        and used <= set(_column_names(other["encoding"]))
+        for other in plain
+    )
 
 
 def _shows_each_row(unit: Spec, applied: Spec) -> bool:

@@ -55,7 +55,8 @@ def describe_spec(spec: Spec) -> str:
         ends = {name: encoding[name] for name in ("x2", "y2") if name in encoding}
         parts += [f"{name}: {_channel(c, rows)}" for name, c in ends.items()]
         parts.append("" if ends else _values([*channels.values()], rows))
-    parts += [f"Other marks: {', '.join(kinds[1:MAX_LISTED])}"] * (len(kinds) > 1)
+    if others := [kind for kind in kinds[1:MAX_LISTED] if kind not in (kinds[0], "text")]:
+        parts.append(f"Other marks: {', '.join(others)}")
     return description(" ".join([*kinds[:1], "chart"]), " ".join(_lines(heading)), parts)
 
 

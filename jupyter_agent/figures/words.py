@@ -1,6 +1,8 @@
 """Numbers, ranges and lists as a figure's description gives them."""
 
+import html
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,10 +13,14 @@ MAX_LABEL_CHARACTERS = 40
 MAX_DESCRIPTION_CHARACTERS = 1200
 
 
-def number(value: float) -> str:
-    if abs(value) >= 1e15 or 0 < abs(value) < 1:
+def number(value: float, *, exact: bool = False) -> str:
+    """With two decimals, or three digits below 1. Only extreme sizes get an exponent."""
+    if exact:
+        return f"{value:,.15g}"
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-9:
         return f"{value:.3g}"
-    return f"{value:,.2f}".rstrip("0").rstrip(".")
+    decimals = 2 - math.floor(math.log10(abs(value))) if 0 < abs(value) < 1 else 2
+    return f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
 
 
 def label(value: Any) -> str:
@@ -35,6 +41,17 @@ def extent(values: Iterable[Any], *, ordered: bool = False) -> str:
     if present and (ordered or all(type(value) in (int, float) for value in present)):
         return f"{label(min(present))} to {label(max(present))}"
     return listed([*dict.fromkeys(map(label, present))])
+
+
+def insights_html(insights: Sequence[str]) -> str:
+    """As they stand under a chart's picture. MathJax would read two prices as a formula."""
+    items = "".join(f"<li>{html.escape(text)}</li>" for text in insights)
+    return f'<ul class="jp-agent-insights tex2jax_ignore">{items}</ul>' if items else ""
+
+
+def insights_in(markup: str) -> list[str]:
+    _, _, items = markup.partition('<ul class="jp-agent-insights')
+    return [html.unescape(text) for text in re.findall("<li>([^<]*)</li>", items)]
 
 
 def description(kind: str, title: str, parts: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ asked for the cell to be run, the output also names a widget, which takes its pl
 """
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -71,8 +72,9 @@ class Displays:
             return _own_bundle(chart)
         plan = self._step_chart or self._stored_chart()
         insights = [insight.text for insight in plan.insights] if plan else []
-        text = " ".join([describe_spec(spec), *insights])
-        data: Json = {"text/html": picture.html(text), "image/png": picture.png, "text/plain": text}
+        description = describe_spec(spec)
+        text, html = " ".join([description, *insights]), picture.html(description, insights)
+        data: Json = {"text/html": html, "image/png": picture.png, "text/plain": text}
         if self._has_widgets():
             from ..widgets.chart import ChartWidget
 
@@ -97,10 +99,12 @@ class Displays:
     def _matplotlib(self, figure: Any) -> Bundle:
         if not self._is_step():
             return _own_bundle(figure)
-        from ..figures.others import describe_matplotlib
+        from ..figures.others import describe_matplotlib, is_dark_on_light
 
         try:
-            return {}, {"alt": describe_matplotlib(figure)}
+            # JupyterLab turns this into a class, by which a dark theme inverts the picture.
+            background = {"needs_background": "light"} if is_dark_on_light(figure) else {}
+            return {}, {"alt": describe_matplotlib(figure), **background}
         except Exception:  # A figure can hold anything, and is worth showing without words.
             return None
 
@@ -117,8 +121,9 @@ class Displays:
             plan = plan_chart(Recipe.from_json(stored.get("recipe")), self._shell.user_ns, name)
         except ChartError:
             return None
-        # With other data, the recipe may no longer give what this code draws.
-        return plan if plan.code == source.strip() else None
+        # With other data, the recipe may no longer give the table that this code has made.
+        made = self._shell.user_ns.get(name)
+        return replace(plan, code=source.strip()) if plan.table.frame.equals(made) else None
 
     def _is_step(self) -> bool:
         """During a run, or when its cell is run again."""

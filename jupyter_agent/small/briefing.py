@@ -17,7 +17,7 @@ from ..notebook.metadata import Cell
 from ..syntax import UNPARSABLE
 
 OUTPUT_CHARACTERS = 300
-_MADE_BY_A_CHART = re.compile(r"(chart_data|prepared|fetched)(_\d+)?")
+_MADE_BY_A_CHART = re.compile(r"(chart_(data|rows|span)|prepared|fetched)(_\d+)?")
 
 
 def names_made_by(messages: Iterable[Message]) -> set[str]:

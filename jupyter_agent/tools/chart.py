@@ -7,9 +7,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..agent.events import Notice
 from ..agent.executor import Executor
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ..charts.recipe import ChartError, Recipe
+from ..figures.fonts import missing_font_for_pictures
+from ..figures.importing import import_jsonschema_quickly
 from ..figures.painter import painter
 from .python import PythonTool, StepEndedError
 
@@ -35,9 +38,10 @@ def chart(
     top: int = 0,
     title: str = "",
     mark: str = "",
+    other: str = "",
 ) -> None:
     """Chart a frame (name or expression). kind: bar|stacked_bar|line|area|scatter|histogram|box|\
-heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year."""
+heatmap|pie. agg: sum|mean|median|min|max|count|nunique. period: day..year. other: show|hide."""
 
 
 class ChartKernel(Executor, Protocol):
@@ -72,6 +76,8 @@ class ChartTool(Tool):
         for name in ("y", "mark"):
             if isinstance(given.get(name), list):
                 given[name] = ",".join(map(str, given[name]))
+        if isinstance(given.get("other"), bool):
+            given["other"] = str(given["other"])
         return super()._parse(json.dumps(given))
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
@@ -83,6 +89,7 @@ class ChartTool(Tool):
             return ToolResult.malformed(f"No chart was drawn. {error}")
         try:
             painter.start()
+            import_jsonschema_quickly()
             return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)
         except ChartError as error:
             return ToolResult(f"No chart was drawn. {error}", failed=True, safe=_NOT_DRAWN)
@@ -129,6 +136,8 @@ class ChartTool(Tool):
             details = {"chart": plan.stored()}
             result = self._step(plan.code, context, details=details, replaces=replaces)
         self._drawn = plain, name
+        if advice := missing_font_for_pictures(plan.code + plan.table.frame.to_csv()):
+            context.emit(Notice(text=advice))
         text = "\n".join([result.text, *_report(plan)])
         return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
@@ -162,6 +171,8 @@ def _report(plan: "Plan") -> list[str]:
     table, lines = plan.table, []
     if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
         lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
+    if plan.roles.value and plan.roles.agg and not plan.recipe.agg:
+        lines.append(f"No agg was given, so this is the {plan.roles.agg} of each group.")
     if not plan.insights:
         lines.append("Nothing to mark was found. The checks miss jumps and weak effects.")
     elif not plan.recipe.mark:

@@ -12,6 +12,7 @@ from ..agent.executor import Execution, Executor
 from ..agent.observations import outputs_as_text
 from ..agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ..figures.backends import without_backend_choice
+from ..figures.fonts import advice_on_boxes, with_font_choice
 from ..figures.pictures import for_the_model
 from ..privacy.code import spelled_in
 from .hints import hints
@@ -59,7 +60,12 @@ class PythonTool(Tool):
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
         if not code:
             raise BadArgumentsError("code is empty")
-        return self.run(without_backend_choice(code), context, risky=arguments["risky"])[1]
+        code = with_font_choice(without_backend_choice(code), self._variables())
+        result = self.run(code, context, risky=arguments["risky"])[1]
+        to_model, to_user = advice_on_boxes(result.text)
+        if to_user:
+            context.emit(Notice(text=to_user))
+        return replace(result, text=f"{result.text}\n{to_model}") if to_model else result
 
     def run(
         self,
@@ -105,9 +111,11 @@ class PythonTool(Tool):
     def _foresee(self, code: str, guard: Guard) -> list[Effect]:
         return (self._shell_for(code) or guard).foresee(code)
 
+    def _variables(self) -> Mapping[str, Any]:
+        return self._executor.variables() if isinstance(self._executor, _HasVariables) else {}
+
     def _hints(self, code: str, error: str) -> list[str]:
-        variables = self._executor.variables() if isinstance(self._executor, _HasVariables) else {}
-        return list(hints(code, error, variables))
+        return list(hints(code, error, self._variables()))
 
     def _step(
         self,

@@ -1,21 +1,19 @@
 """The chart widget. Its controls draw another recipe; only Keep changes the cell."""
 
 import json
-import weakref
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from traitlets import Unicode
 
+from ..charts.controls import applicable, controls_of
 from ..charts.exploring import explorable
 from ..charts.plan import Plan, plan_chart
-from ..charts.recipe import AGGREGATIONS, KINDS, PERIODS, ChartError, Recipe
-from ..charts.selection import selection_code
-from ..figures.vega import Spec, describe_spec
+from ..charts.recipe import ChartError, Recipe
+from ..charts.selection import selection_code, selection_size
+from ..figures.vega import Spec, describe_spec, units
 from .answering import AnsweringWidget, Json
-
-MAX_OFFERED_COLUMNS = 500
 
 
 class ChartWidget(AnsweringWidget):
@@ -25,61 +23,59 @@ class ChartWidget(AnsweringWidget):
 
     def __init__(self, spec: Spec, plan: Plan | None, variables: Mapping[str, Any]) -> None:
         self._variables = variables
-        # Not the plan itself, which would keep the user's whole frame alive.
-        self._data, self._table = (plan.recipe.data, plan.table.name) if plan else ("", "")
-        self._drawn_from = weakref.ref(variables[self._data]) if plan else lambda: None
-        super().__init__(_content(spec, plan))
+        self._table = plan.table.name if plan else ""
+        #: The cell's chart comes first. No plan is kept, as it would keep the whole frame alive.
+        self._fingerprints: dict[Recipe, int] = {}
+        super().__init__(self._content(spec, plan))
 
     def answer(self, request: Json) -> Json:
-        if request["action"] == "html":
+        action = request["action"]
+        if action == "html":
             return {"html": _page(request["spec"])}
-        if self._variables.get(self._data, ()) is not self._drawn_from():
-            raise ChartError(
-                f"{self._data} has been replaced since this chart was drawn. "
-                "Run the cell that makes it, and then this one."
-            )
-        recipe = replace(Recipe.from_json(request["recipe"]), data=self._data)
-        plan = plan_chart(recipe, self._variables, self._table)
-        if request["action"] == "select":
+        first = next(iter(self._fingerprints))
+        recipe = replace(Recipe.from_json(request["recipe"]), data=first.data)
+        if action == "draw":
+            self._unchanged(first)
+            plan = plan_chart(applicable(recipe, self._variables), self._variables, self._table)
+            return self._content(plan.chart().to_dict(), plan)
+        plan = self._unchanged(recipe)
+        if action == "count":
+            return {"size": selection_size(plan, request["selected"], self._variables)}
+        if action == "select":
             return {"code": selection_code(plan, request["selected"], self._variables)}
-        return _content(plan.chart().to_dict(), plan)
+        return {}  # Keep asks only whether the data is still what was drawn.
+
+    def _unchanged(self, recipe: Recipe) -> Plan:
+        """The plan of a chart that was drawn, if the data still gives that very chart."""
+        try:
+            plan = plan_chart(recipe, self._variables, self._table)
+            if plan.fingerprint == self._fingerprints.get(recipe):
+                return plan
+        except ChartError:
+            pass
+        raise ChartError(
+            f"{recipe.data} has changed or has been replaced since this chart was drawn. "
+            "Run this cell again to draw it as it is now."
+        )
+
+    def _content(self, spec: Spec, plan: Plan | None) -> Json:
+        explored, hints = explorable(spec, _brushed(spec, plan) if plan else ())
+        # As text, because ipywidgets would walk through every row in search of bytes.
+        content: Json = {"spec": json.dumps(explored), "hints": hints, "alt": describe_spec(spec)}
+        if plan is None:
+            return content
+        self._fingerprints[plan.recipe] = plan.fingerprint
+        insights = [insight.text for insight in plan.insights]
+        return content | {"insights": insights, "plan": controls_of(plan)}
 
 
-def _content(spec: Spec, plan: Plan | None) -> Json:
-    explored, hints = explorable(spec, _brushed(plan) if plan else ())
-    # As text, because ipywidgets would walk through every row in search of bytes.
-    content: Json = {"spec": json.dumps(explored), "hints": hints, "alt": describe_spec(spec)}
-    if plan is None:
-        return content
-    roles = plan.roles
-    has_dates = any(key.holds == "date" for key in roles.keys)
-    columns = [*dict.fromkeys(plan.columns)][:MAX_OFFERED_COLUMNS]
-    choices = {"kind": KINDS, **dict.fromkeys(["x", "y", "color", "facet"], columns)}
-    choices |= {"agg": AGGREGATIONS} if roles.kind not in ("scatter", "box", "histogram") else {}
-    choices |= {"period": PERIODS} if has_dates and roles.kind != "scatter" else {}
-    return content | {
-        "insights": [insight.text for insight in plan.insights],
-        "plan": {
-            "recipe": asdict(plan.recipe),
-            "choices": {name: [*values] for name, values in choices.items()},
-            "decided": {
-                "agg": roles.agg,
-                "period": next((k.period for k in roles.keys if k.period), ""),
-            },
-            "code": plan.code,
-            "stored": plan.stored(),
-            "dates": [key.name for key in roles.keys if key.holds == "date" and not key.discrete],
-            "facet": roles.facet.name if roles.facet else "",
-        },
-    }
-
-
-def _brushed(plan: Plan) -> list[str]:
+def _brushed(spec: Spec, plan: Plan) -> list[str]:
+    """The channels along which a drag selects."""
+    x = plan.roles.x
     if plan.roles.kind in ("scatter", "heatmap"):
         return ["x", "y"]
-    return (
-        [] if plan.roles.kind == "pie" or not plan.roles.x else ["y" if plan.is_sideways else "x"]
-    )
+    encoding = next(units(spec))[1]["encoding"]
+    return [name for name in "xy" if x and encoding.get(name, {}).get("field") == x.name]
 
 
 def _page(spec: str) -> str:
@@ -95,6 +91,7 @@ def _page(spec: str) -> str:
         '<!doctype html>\n<meta charset="utf-8">\n<title>Chart</title>\n'
         # Nothing in the data can make the page fetch anything.
         '<meta http-equiv="Content-Security-Policy" content="img-src data: blob:">\n'
-        f'<div id="chart"></div>\n<script>{script}</script>\n'
+        '<div id="chart" style="display: block; max-width: 60rem"></div>\n'
+        f"<script>{script}</script>\n"
         f'<script>vegaEmbed("#chart", {chart}, {options})</script>\n'
     )

@@ -9,7 +9,7 @@ from traitlets import Unicode
 from ..data.engines import column_kinds, is_dask
 from ..errors import UsageError
 from .answering import AnsweringWidget, Json
-from .rows import OPERATORS, compared_with_date, comparisons, number_in
+from .rows import OPERATORS, compared_with_date, comparisons, is_ordering, number_in
 from .table import MAX_COLUMNS, PAGE_ROWS, cut, texts
 
 #: An engine can't jump to a row, so each page fetches those before it too.
@@ -75,6 +75,8 @@ def _tests_of_values(column: Any, kind: str, text: str, dask: bool) -> list[Any]
     if kind == "date":
         column = column.dt.tz_localize(None) if dask else column.cast(nw.Datetime("us"))
         return [compared_with_date(column, sign, written) for sign, written in comparisons(text)]
+    if is_ordering(text):
+        raise UsageError("This column holds text. Convert it to dates or numbers to compare it.")
     words = column.astype(str).str.lower() if dask else column.cast(nw.String).str.to_lowercase()
     wanted, plain = text.removeprefix("=").lower(), {"regex": False} if dask else {"literal": True}
     if text.startswith("!="):

@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ..charts.fields import read_field
 from ..errors import UsageError
 
 Positions = Any  # An array of row numbers.
 
 _COMPARISON = re.compile(r"(<=|>=|!=|<|>|=)?\s*(.*)", re.DOTALL)
+_ISO_DATE = re.compile(r"=?\d{4}-\d\d(-\d\d)?")
+_DATE = r"\d\d?[/.-]\d\d?[/.-]\d\d"
+NOT_COMPARABLE = (
+    "This column holds text that can't be read as dates or numbers in one sure way. Convert it "
+    "with pd.to_datetime or pd.to_numeric, or type text to find."
+)
 OPERATORS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -27,12 +34,48 @@ def matching(column: "pd.Series[Any]", text: str) -> Positions:
     if text.lower() in ("missing", "!missing"):
         return np.flatnonzero(column.isna().to_numpy() != text.startswith("!"))
     column = _as_it_reads(column)
-    if column.dtype.kind not in "iufM":
-        return np.flatnonzero(_containing(column, text))
+    if column.dtype.kind in "iufM":
+        return _satisfying(column, text)
+    found = np.flatnonzero(_containing(column, text))
+    if len(found) and not text.startswith("!="):
+        return found
+    # Text that holds dates or numbers is compared as they are.
+    if (converted := converted_text(column)) is not None:
+        return _satisfying(converted, text) if re.search(r"\d", text) else found
+    is_date_filter = (
+        _ISO_DATE.fullmatch(text) and column.head(100).astype(str).str.match(_DATE).any()
+    )
+    if is_date_filter or is_ordering(text):
+        raise UsageError(NOT_COMPARABLE)
+    return found
+
+
+def _satisfying(column: "pd.Series[Any]", text: str) -> Positions:
     found = column.notna().to_numpy(copy=True)
     for sign, written in comparisons(text):
         found &= _compared(column, sign, written).to_numpy(bool, na_value=False)
     return np.flatnonzero(found)
+
+
+def is_ordering(text: str) -> bool:
+    """Whether the filter asks for the numbers or dates above, below or between others."""
+    return bool(re.match(r"([<>]=?|\.\.)\s*-?\d|-?\d.*\.\.", text))
+
+
+def converted_text(column: "pd.Series[Any]") -> "pd.Series[Any] | None":
+    """The dates or numbers that a column of text holds. None unless all of it reads in one way."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    if infer_dtype(column) != "string":
+        return None
+    field = read_field(0, "text", column, ())
+    if field.holds == "date":
+        dates: pd.Series[Any] = field.keys(column)
+        return dates
+    try:
+        return pd.to_numeric(column)
+    except ValueError:
+        return None
 
 
 def _as_it_reads(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -94,6 +137,14 @@ def _containing(column: "pd.Series[Any]", text: str) -> Any:
     wanted, labels = text.removeprefix(sign).casefold(), (str(v).casefold() for v in values)
     found = [OPERATORS[sign](label, wanted) if sign else wanted in label for label in labels]
     return np.array([*found, False])[codes]  # A missing value has the code -1.
+
+
+def sortable(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Dates and numbers that are stored as text sort by their value."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    converted = converted_text(column)
+    return column if converted is None else converted
 
 
 def sorted_positions(column: "pd.Series[Any]", *, descending: bool) -> Positions:

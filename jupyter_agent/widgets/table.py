@@ -1,14 +1,16 @@
 """The table widget. The frame stays in the kernel, and the page gets a few rows at a time."""
 
+import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from traitlets import Unicode
 
 from ..charts.source import name_of
 from ..phrases import clipped
 from .answering import AnsweringWidget, Json
-from .rows import Positions, matching, sorted_positions
+from .rows import Positions, matching, sortable, sorted_positions
 
 PAGE_ROWS = 10
 MAX_COLUMNS = 100
@@ -56,14 +58,15 @@ class TableWidget(AnsweringWidget):
         }
 
     def _find(self, filters: Json, sort: Json | None) -> Positions | None:
+        """Each column is read whole, as a part of it may not show how its dates are written."""
         positions = None
         for number, text in filters.items():
             if text.strip():
-                column = self._column(int(number), slice(None) if positions is None else positions)
-                found = matching(column, text.strip())
-                positions = found if positions is None else positions[found]
+                found = matching(self._column(int(number)), text.strip())
+                positions = found if positions is None else positions[np.isin(positions, found)]
         if sort:
-            column = self._column(sort["column"], slice(None) if positions is None else positions)
+            column = sortable(self._column(sort["column"]))
+            column = column if positions is None else column.iloc[positions]
             order = sorted_positions(column, descending=sort["descending"])
             positions = order if positions is None else positions[order]
         return positions
@@ -80,15 +83,28 @@ class TableWidget(AnsweringWidget):
 
 def texts(column: "pd.Series[Any]") -> list[str | None]:
     """None is a missing value."""
-    if column.dtype.kind == "f":  # As pandas prints them, with the points in line.
-        bare = column.astype(float).reset_index(drop=True)  # An index's name would get a line.
-        lines = bare.to_string(index=False, name=False, max_rows=None)
-        shown = [line.strip() for line in lines.split("\n")][: len(column)]
+    if column.dtype.kind == "f":
+        shown = _aligned(column.astype(float).tolist())
     elif column.dtype.kind == "M":
         shown = column.astype(str).tolist()
     else:
         shown = [cut(str(value)) for value in column.tolist()]
     return [None if absent else text for text, absent in zip(shown, column.isna(), strict=True)]
+
+
+def _aligned(values: list[float]) -> list[str]:
+    """With their points in line, and an exponent only where the digits would fill the page."""
+    if own_format := pd.get_option("display.float_format"):
+        return [own_format(value) for value in values]
+    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1]
+    if max(sizes) >= 1e16 or min(sizes) < 1e-10:
+        return [f"{value:.7g}" for value in values]
+    # Seven digits of the smallest, but no more than pandas' own decimals unless it needs them.
+    zeros = -math.floor(math.log10(min(sizes)))
+    most = max(min(6 + zeros, pd.get_option("display.precision")), 2, zeros + 2)
+    decimals = max(len(f"{size:.{most}f}".rstrip("0").partition(".")[2]) for size in sizes)
+    separator = "," if max(sizes) >= 10_000 else ""  # Years get none.
+    return [f"{value:{separator}.{max(decimals, 1)}f}" for value in values]
 
 
 def cut(text: str) -> str:

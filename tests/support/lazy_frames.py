@@ -34,7 +34,7 @@ def check_charts(frame, *, samples):
     means = plan.table.frame.sort_values("date").mean_price.tolist()
     assert means == pytest.approx(ORDERS.groupby(ORDERS.date.dt.month).price.mean().tolist())
     assert fetched == 3
-    plan, fetched = _drawn(frame, "bar", x="shop", y="price", top=2)
+    plan, fetched = _drawn(frame, "bar", x="shop", y="price", agg="sum", top=2, other="show")
     assert plan.table.frame.shop.tolist() == ["Shop 29", "Shop 28", "Other"]
     assert (plan.table.frame.total_price.sum(), fetched) == (pytest.approx(ORDERS.price.sum()), 30)
     plan, fetched = _drawn(frame, "histogram", x="profit")
@@ -46,7 +46,7 @@ def check_charts(frame, *, samples):
     plan, _ = _drawn(frame, "bar", x="date", y="shop", agg="nunique", period="quarter")
     assert plan.table.frame.distinct_shop.tolist() == [30]
     with pytest.raises(ChartError, match="already the mean"):
-        _drawn(frame, "bar", x="shop", y="price", agg="mean")
+        _drawn(frame, "bar", x="shop", y="price", agg="mean", other="show")
     if samples:
         plan, fetched = _drawn(frame, "scatter", x="date", y="price")
         assert "A random sample from 6,000 rows" in plan.code

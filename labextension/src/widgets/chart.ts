@@ -4,7 +4,7 @@ import type { View } from 'vega';
 import { button, element } from '../elements';
 import { AgentView } from './base';
 import { addCell, rewriteCell } from './cell';
-import { type IPlan, pickers, type Recipe } from './controls';
+import { type IPlan, pickers, type Recipe, type Selected, selectors } from './controls';
 
 interface IChart {
   spec: string;
@@ -14,15 +14,13 @@ interface IChart {
   plan?: IPlan;
 }
 
-/** By field, the chosen values or the ends of a range. */
-type Selected = Record<string, unknown[]>;
-
 interface ISceneItem {
   datum?: Record<string, unknown>;
   mark?: { group?: ISceneItem };
 }
 
 const SELECTIONS = ['brush', 'picked'];
+const COUNTING_MILLISECONDS = 200;
 
 export class ChartView extends AgentView<IChart> {
   render(): void {
@@ -31,10 +29,15 @@ export class ChartView extends AgentView<IChart> {
     const saves = ['PNG', 'SVG', 'HTML'].map(format =>
       button(format, () => this.save(format.toLowerCase()), `Save as ${format}`)
     );
-    const own = this.content.plan ? [this.keep, this.reset, this.extract] : [];
-    const actions = element('div', 'jp-agent-bar', ...own, ...saves, this.hints);
+    const own = this.content.plan ? [this.keep, this.reset, this.extract, this.size] : [];
+    const exports = element('span', 'jp-agent-saves', ...saves);
+    const actions = element('div', 'jp-agent-bar', ...own, exports);
+    const typed = element('details', '', element('summary', '', 'Select by value'), this.ranges);
+    const help = element('div', 'jp-agent-help', ...(own.length ? [typed] : []), this.hints);
+    this.size.setAttribute('aria-live', 'polite');
     this.canvas.addEventListener('pointerleave', () => this.tip.remove());
-    this.el.append(this.canvas, this.insights, this.controls, actions, this.status);
+    this.el.append(this.canvas, this.insights, this.controls, actions, help, this.status);
+    this.widths.observe(this.canvas);
     // A theme's colours apply once its style sheet has loaded, which is before these change.
     this.themes.observe(document.body, { attributeFilter: ['data-jp-theme-name'] });
     void this.show(this.content);
@@ -42,6 +45,8 @@ export class ChartView extends AgentView<IChart> {
 
   remove(): void {
     this.themes.disconnect();
+    this.widths.disconnect();
+    clearTimeout(this.counting);
     this.vega?.finalize();
     this.tip.remove();
     super.remove();
@@ -56,6 +61,9 @@ export class ChartView extends AgentView<IChart> {
     this.controls.replaceChildren(
       ...(plan ? pickers(plan, (recipe, name) => void this.change(recipe, name)) : [])
     );
+    this.ranges.replaceChildren(
+      ...(plan ? selectors(plan, selected => this.select(selected)) : [])
+    );
     this.keep.disabled = this.reset.disabled = plan?.code === this.content.plan?.code;
     await this.draw();
   }
@@ -63,13 +71,12 @@ export class ChartView extends AgentView<IChart> {
   private async draw(): Promise<void> {
     const { draw } = await import('./vega');
     this.vega?.finalize();
-    this.extract.disabled = true;
+    this.select({});
+    this.width = this.canvas.clientWidth;
     try {
       const vega = (this.vega = draw(this.shown.spec, this.canvas, this.tip));
       for (const name of this.signals()) {
-        vega.addSignalListener(name, () => {
-          this.extract.disabled = !Object.keys(this.selected()).length;
-        });
+        vega.addSignalListener(name, () => this.select(this.brushed()));
       }
       vega.addEventListener('pointerdown', (event, item) => {
         const panel = valueAbove(item as ISceneItem, this.shown.plan?.facet);
@@ -82,7 +89,38 @@ export class ChartView extends AgentView<IChart> {
     }
   }
 
+  private async resize(): Promise<void> {
+    const width = this.canvas.clientWidth;
+    if (this.vega && width && width !== this.width) {
+      this.width = width;
+      const { resize } = await import('./vega');
+      await resize(this.vega, this.shown.spec, width);
+    }
+  }
+
+  /** The kernel counts the rows, once the pointer or the typing has come to rest. */
+  private select(selected: Selected): void {
+    const isEmpty = !Object.values(selected).some(values => values.length);
+    this.selected = selected;
+    this.extract.disabled = isEmpty;
+    this.size.textContent = '';
+    clearTimeout(this.counting);
+    if (!isEmpty) {
+      this.counting = setTimeout(() => void this.count(), COUNTING_MILLISECONDS);
+    }
+  }
+
+  private async count(): Promise<void> {
+    const { selected } = this;
+    const request = { action: 'count', recipe: this.shown.plan!.recipe, selected };
+    const reply = await this.ask<{ size: string }>(request);
+    if (reply && selected === this.selected) {
+      this.size.textContent = reply.size;
+    }
+  }
+
   private async change(recipe: Recipe, name: string): Promise<void> {
+    this.select({});
     this.keep.disabled = true;
     this.reset.disabled = false;
     const chart = await this.ask<IChart>({ action: 'draw', recipe });
@@ -99,14 +137,15 @@ export class ChartView extends AgentView<IChart> {
     return this.shown.plan ? SELECTIONS.filter(name => known.includes(name)) : [];
   }
 
-  private selected(): Selected {
+  private brushed(): Selected {
     const { plan } = this.shown;
     const selected: Selected = {};
     for (const name of this.signals()) {
       const signal = this.vega?.signal(name) as Selected;
       for (const [field, values] of Object.entries(signal)) {
         if (Array.isArray(values) && values.length) {
-          selected[field] = plan?.dates.includes(field) ? values.map(wallTime) : values;
+          const isDate = plan?.fields.find(one => one.name === field)?.isDate;
+          selected[field] = isDate ? values.map(wallTime) : values;
         }
       }
       if (name === 'brush' && plan?.facet && Object.keys(selected).length) {
@@ -118,17 +157,21 @@ export class ChartView extends AgentView<IChart> {
 
   private async extractRows(): Promise<void> {
     const { recipe } = this.shown.plan!;
-    const request = { action: 'select', recipe, selected: this.selected() };
+    clearTimeout(this.counting);
+    const request = { action: 'select', recipe, selected: this.selected };
     const reply = await this.ask<{ code: string }>(request);
     if (reply) {
       this.say(addCell(this.el, reply.code), true);
     }
   }
 
-  private keepShown(): void {
-    const { code, stored } = this.shown.plan!;
+  private async keepShown(): Promise<void> {
+    const { code, stored, recipe } = this.shown.plan!;
     const { hash } = this.content.plan!.stored;
-    this.say(rewriteCell(this.el, hash, code, stored), true);
+    clearTimeout(this.counting);
+    if (await this.ask({ action: 'keep', recipe })) {
+      this.say(rewriteCell(this.el, hash, code, stored), true);
+    }
   }
 
   private async save(format: string): Promise<void> {
@@ -150,11 +193,17 @@ export class ChartView extends AgentView<IChart> {
   private vega?: View;
   /** The facet in which the last drag began. */
   private panel: unknown;
+  private selected: Selected = {};
+  private counting?: number;
+  private width = 0;
+  private readonly widths = new ResizeObserver(() => void this.resize());
   private readonly themes = new MutationObserver(() => void this.draw());
   private readonly canvas = element('div', 'jp-agent-canvas');
   private readonly tip = element('div', 'jp-agent-tip');
   private readonly insights = element('ul', 'jp-agent-insights');
   private readonly controls = element('div', 'jp-agent-bar');
+  private readonly ranges = element('div', 'jp-agent-bar');
+  private readonly size = element('span', 'jp-agent-size');
   private readonly hints = element('span', 'jp-agent-hint');
   private readonly keep = button(
     'Keep',

@@ -4,8 +4,16 @@ import { compile, type Config, type TopLevelSpec } from 'vega-lite';
 
 import { element } from '../elements';
 
+/** A chart that fills its container stays within these, and scrolls below the least. */
+const [MIN_WIDTH, MAX_WIDTH] = [340, 1000];
+
 export function draw(spec: string, parent: HTMLElement, tip: HTMLElement): View {
   const chart = JSON.parse(spec) as TopLevelSpec;
+  if (isFluid(chart)) {
+    // Vega-Lite's own "container" follows only the window, and not a panel that is dragged.
+    const autosize = { type: 'fit-x', contains: 'padding' };
+    Object.assign(chart, { width: fitted(parent.clientWidth), autosize });
+  }
   const hasOwnColors = !!(chart.background ?? chart.config?.background);
   const config = hasOwnColors ? {} : theme(parent);
   return new View(parse(compile(chart, { config }).spec), {
@@ -17,24 +25,50 @@ export function draw(spec: string, parent: HTMLElement, tip: HTMLElement): View 
   });
 }
 
+export async function resize(view: View, spec: string, width: number): Promise<void> {
+  if (isFluid(JSON.parse(spec) as TopLevelSpec)) {
+    await view.width(fitted(width)).resize().runAsync();
+  }
+}
+
+function isFluid(chart: TopLevelSpec): boolean {
+  return 'width' in chart && chart.width === 'container';
+}
+
+function fitted(width: number): number {
+  return Math.max(MIN_WIDTH, Math.min(width, MAX_WIDTH));
+}
+
 function theme(node: HTMLElement): Config {
   const style = getComputedStyle(node.isConnected ? node : document.body);
   const color = (name: string) => style.getPropertyValue(`--jp-${name}`).trim();
   const text = color('ui-font-color1');
-  const labels = { labelColor: text, titleColor: text };
+  const quiet = color('ui-font-color2');
+  const labels = {
+    labelColor: text,
+    labelFontSize: 11,
+    titleColor: quiet,
+    titleFontWeight: 'normal',
+    titleFontSize: 12
+  } as const;
   const line = color('border-color0');
   return {
     background: color('layout-color0'),
-    title: { color: text, subtitleColor: text },
+    font: color('ui-font-family'),
+    title: { color: text, fontSize: 15, fontWeight: 600, subtitleColor: quiet, offset: 12 },
     axis: {
       ...labels,
+      titlePadding: 8,
       domainColor: line,
       tickColor: line,
-      gridColor: color('border-color2')
+      gridColor: color('border-color2'),
+      gridOpacity: 0.6
     },
+    axisBand: { ticks: false, labelPadding: 6 },
     legend: labels,
     header: labels,
-    view: { stroke: color('border-color2') },
+    view: { stroke: null },
+    scale: { barBandPaddingInner: 0.2 },
     rule: { color: text },
     text: { color: text },
     selection: { interval: { mark: { fill: 'gray', fillOpacity: 0.25, stroke: line } } }
