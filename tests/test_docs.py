@@ -54,7 +54,8 @@ def anchors(path):
 
 def test_every_link_leads_somewhere_and_the_index_has_every_page():
     pages = set(DOCS.resolve().glob("*.md"))
-    for path in [*pages, DOCS.resolve().parent / "README.md"]:
+    root = DOCS.resolve().parent
+    for path in [*pages, *root.glob("*.md"), *root.glob("benchmarks/**/README.md")]:
         for target, anchor in links(path):
             assert target.exists(), f"{path.name} links to {target}"
             assert not anchor or anchor in anchors(target), f"{path.name} links to #{anchor}"
