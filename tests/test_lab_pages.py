@@ -36,7 +36,7 @@ def test_a_second_tab_follows_the_run_and_can_answer(open_notebook, model, lab):
     assert not (lab.root / "hers.txt").exists()
 
 
-def test_without_the_extension_she_approves_and_refuses_by_typing(open_notebook, model, lab):
+def test_without_the_extension_the_user_approves_and_refuses_by_typing(open_notebook, model, lab):
     open_notebook.context.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
     (hers := lab.root / "hers.txt").touch()
     page = open_notebook("%%agent\nGo.")

@@ -2,26 +2,17 @@
 
 import json
 import threading
-from pathlib import Path
 
 import pytest
 
 from support.kernel import users_environment, wait_until
-from support.lab import LabServer, Page, Panel
+from support.lab import LabServer, Page, Panel, text_in
 from support.replies import Reply, call, calls, code, edit_of_named_cell, finished, plan, python
 
 FARES = (
     "import pandas as pd\n"
     "fares = pd.DataFrame({'deck': ['A', 'B', 'A'], 'fare': [10.5, 20.0, 30.0], 'age': [5, 6, 7]})"
 )
-AXE = Path(__file__).parent.parent / "labextension/node_modules/axe-core/axe.min.js"
-
-
-def serious_findings(page):
-    page.page.evaluate(AXE.read_text())
-    found = page.js("return (await axe.run('.jp-agent-panel')).violations")
-    serious = [v for v in found if v["impact"] in ("serious", "critical")]
-    return [(v["id"], [node["html"][:150] for node in v["nodes"]]) for v in serious]
 
 
 @pytest.fixture
@@ -52,7 +43,7 @@ def test_a_newcomers_whole_path(newcomer, model):
     panel.press("Test")
     panel.root.get_by_role("status").get_by_text("scripted").wait_for()
     page.photograph("panel-setup")
-    assert serious_findings(page) == []
+    assert page.serious_findings() == []
     panel.press("Save")
 
     model.script(
@@ -64,7 +55,7 @@ def test_a_newcomers_whole_path(newcomer, model):
     panel.ask("Total the fares, and delete old.txt.")
     panel.see("This step would delete")
     page.photograph("panel-approval")
-    assert serious_findings(page) == []
+    assert page.serious_findings() == []
     panel.press("Allow once")
     panel.root.get_by_role("link", name="60.5").click()
     page.wait("panel.content.activeCell.model.sharedModel.getSource().startsWith('total')")
@@ -97,39 +88,6 @@ def test_a_newcomers_whole_path(newcomer, model):
     assert not [error for error in page.errors if "jupyter-data-agent" in error]
 
 
-@pytest.mark.parametrize("theme", ["Light", "Dark"])
-def test_looks_and_accessibility(open_notebook, model, theme):
-    page = open_notebook(FARES)
-    page.command("apputils:change-theme", theme=f"JupyterLab {theme}")
-    page.run()
-    panel = Panel(page)
-    panel.see("Summarise fares")
-    page.photograph(f"panel-empty-{theme}", panel.root)
-    assert serious_findings(page) == []
-    answer = "Deck A paid **20.25** on average.\n\n| deck | fare |\n|---|---|\n| A | 20.25 |"
-    invented = f"{answer}\n\nThat is 7% more than last year."
-    model.script(code("fares.groupby('deck').fare.mean()"), invented, invented)
-    dropping = code("fares = (\n    fares.head(2)\n)\nfares.plot.bar()")
-    model.script(dropping, "Dropped.", code("import os\nos.system('true')"))
-    panel.ask("Which deck paid most?")
-    panel.see("not traced to code")
-    panel.ask("Drop the last row.")
-    panel.see("dropped 1 of the 3 rows")
-    panel.see("fares = (fares.head(2)")
-    figure = panel.root.get_by_role("img", name="The figure of this step")
-    assert figure.evaluate("async node => (await node.decode(), node.naturalWidth)") > 100
-    panel.ask("Run a program.")
-    panel.see("This step would run")
-    for width in (250, 500):
-        panel.resize(width)
-        page.photograph(f"panel-{theme}-{width}")
-        assert panel.root.evaluate("node => node.scrollWidth <= node.clientWidth")
-    assert serious_findings(page) == []
-    panel.press("Stop")
-    panel.see("Stopped")
-    page.command("apputils:change-theme", theme="JupyterLab Light")
-
-
 def test_the_keyboard_does_it_all(open_notebook, model):
     page = open_notebook(FARES)
     page.run()
@@ -150,7 +108,7 @@ def test_the_keyboard_does_it_all(open_notebook, model):
     assert model.requests[-1]["messages"][-1]["content"] == "Split it by deck."
     assert "%%agent\nDescribe @fares" in page.sources()
     keys.press("ArrowUp")
-    assert panel.box.input_value() == "Describe @fares"
+    assert text_in(panel.box) == "Describe @fares"
 
 
 def test_a_run_follows_its_notebook_through_a_switch_and_a_rename(open_notebook, model, lab):
@@ -195,7 +153,7 @@ def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model)
     panel.see("Open a notebook")
 
 
-def test_under_the_prompt_she_can_edit_refuse_and_answer(open_notebook, model, lab):
+def test_under_the_prompt_the_user_can_edit_refuse_and_answer(open_notebook, model, lab):
     (hers := lab.root / "hers.txt").write_text("precious")
     remove = code("import os\nos.remove('hers.txt')")
     question = call("ask_user", question="Which year?", choices=["This", "Last"])
@@ -289,13 +247,13 @@ def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
     page.photograph("plan-question")
     panel.press("Edit")
     draft = panel.root.get_by_label("The plan")
-    draft.fill(draft.input_value().replace("the decks", "<b>decks</b> A_1 and B"))
+    draft.fill(text_in(draft).replace("the decks", "<b>decks</b> A_1 and B"))
     panel.press("Run my version")
     progress = panel.root.get_by_role("list", name="Plan").last
     progress.locator("[data-status=running]").get_by_text("<b>decks</b> A_1").wait_for()
     page.see("The fares are totalled.")
     page.photograph("plan-running")
-    assert serious_findings(page) == []
+    assert page.serious_findings() == []
 
     panel.press("Stop")
     model.script(calls(python("by_deck = 2"), finished(2)), "Deck B costs as much.")

@@ -37,7 +37,9 @@ class View:
 
     def _final(self) -> dict[str, object]:
         report = self._report
-        return final_bundle(report.summary, report.remarks, report.attempts, report.checklist)
+        return final_bundle(
+            report.summary, report.remarks, report.attempts, report.checklist, report.notebook_total
+        )
 
 
 class LineView(View):
@@ -138,7 +140,7 @@ class WidgetView(View):
         status["checklist"] = [asdict(item) for item in report.checklist]
         is_news = any(shown.get(key) != value for key, value in status.items())
         summary = report.summary
-        self._log.status = status | {"figures": summary.figures, "seconds": summary.seconds}
+        self._log.status = status | {"figures": summary.brief, "seconds": summary.seconds}
         parts = live_parts(self._report, with_code=False)
         self._widget.show(parts)
         self._log.html = "".join(parts)

@@ -31,7 +31,7 @@ def live_parts(report: RunReport, *, with_code: bool) -> list[str]:
         text = "…" + text[-SHOWN_TEXT_CHARACTERS:]
     tone = "" if report.text.strip() else f"{_QUIET};font-style:italic"
     return [
-        _status(f"{report.activity}…", report.summary.figures, bar),
+        _block(_status(f"{report.activity}…", report.summary.brief, bar)),
         _checklist(report.checklist),
         _notices(report.remarks),
         _attempts(report.attempts),
@@ -45,12 +45,18 @@ def final_bundle(
     notices: Sequence[str] = (),
     attempts: Sequence[Attempt] = (),
     items: Sequence[Item] = (),
+    notebook_total: str = "",
 ) -> dict[str, object]:
     warnings = summary.warnings.splitlines()
-    html = _status(summary.heading, summary.figures) + _checklist(items)
+    usage = [f"This run: {summary.spending}"] if summary.spending else []
+    usage += [notebook_total] if notebook_total else []
+    status = _status(summary.heading, summary.brief)
+    if usage:
+        status = _folded(status, _notices(usage))
+    html = _block(status) + _checklist(items)
     html += _notices(notices) + _attempts(attempts)
     html += "".join(_block(escape(warning), _WARNING) for warning in warnings)
-    lines = [f"{summary.heading} · {summary.figures}", *map(str, items), *notices, *warnings]
+    lines = [f"{summary.heading} · {summary.brief}", *map(str, items), *notices, *usage, *warnings]
     return {"text/html": html, "text/plain": "\n".join(lines)}
 
 
@@ -62,9 +68,7 @@ def _block(html: str, style: str = "") -> str:
 
 
 def _status(heading: str, figures: str, bar: str = "") -> str:
-    return _block(
-        f'<b>{escape(heading)}</b>{bar} <span style="{_QUIET}">· {escape(figures)}</span>'
-    )
+    return f'<b>{escape(heading)}</b>{bar} <span style="{_QUIET}">· {escape(figures)}</span>'
 
 
 def _checklist(items: Sequence[Item]) -> str:
@@ -84,15 +88,18 @@ def _notices(notices: Sequence[str]) -> str:
 
 
 def _attempts(attempts: Sequence[Attempt]) -> str:
-    return "".join(
-        _block(
-            f'<details><summary style="cursor:pointer;{_QUIET}">'
-            f"{'' if attempt.status == 'refused' else 'Rolled back: '}"
-            f"{escape(_first_line(attempt.error))}</summary>"
-            f"{_code(attempt.code)}{_code(attempt.error)}</details>"
-        )
-        for attempt in attempts
-    )
+    blocks = []
+    for attempt in attempts:
+        fate = "" if attempt.status == "refused" else "Rolled back: "
+        title = escape(fate + _first_line(attempt.error))
+        blocks.append(_block(_folded(title, _code(attempt.code) + _code(attempt.error))))
+    return "".join(blocks)
+
+
+def _folded(title: str, html: str) -> str:
+    # Without the attribute, the notebook would take Enter for its own shortcut.
+    summary = f'<summary data-lm-suppress-shortcuts style="cursor:pointer;{_QUIET}">'
+    return f"<details>{summary}{title}</summary>{html}</details>"
 
 
 def _first_line(text: str) -> str:

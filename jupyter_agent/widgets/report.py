@@ -23,7 +23,7 @@ class RunReport:
     warnings: list[str] = field(default_factory=list)
     #: The variables that it created or changed.
     variables: str = ""
-    #: What she said while it ran.
+    #: What the user said while it ran.
     steering: list[str] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     plan: Plan = field(default_factory=Plan)
@@ -98,11 +98,16 @@ class RunReport:
 
     @property
     def remarks(self) -> list[str]:
-        """The notices, the variables and, unless this run is all there is, the notebook's total."""
+        """The notices and the variables."""
+        return [*self.notices, self.variables] if self.variables else [*self.notices]
+
+    @property
+    def notebook_total(self) -> str:
+        """Empty if this run is all there is."""
+        if not self.spent_before.requests:
+            return ""
         total = self.spent_before + self.usage
-        so_far = f"This notebook so far: {tokens(total)} · {money(total)}"
-        last = [self.variables, so_far if self.spent_before.requests else ""]
-        return [*self.notices, *filter(None, last)]
+        return f"This notebook so far: {tokens(total)} · {money(total)}"
 
     @property
     def summary(self) -> Summary:

@@ -42,13 +42,27 @@ class Summary:
 
     @property
     def figures(self) -> str:
+        """With the tokens, for a terminal, where nothing can be unfolded."""
+        return self._line(self.spending)
+
+    @property
+    def brief(self) -> str:
+        """What is worth reading on every turn. Money is named only if some is known to be spent."""
+        return self._line(money(self.usage) if self.usage.known_cost else "")
+
+    @property
+    def spending(self) -> str:
+        if not self.usage.requests:
+            return ""
+        return tokens(self.usage) + (f" · {money(self.usage)}" if self.usage.cost != 0 else "")
+
+    def _line(self, spending: str) -> str:
         parts = [
             self.plan and f"plan: {self.plan}",
             self.steps and counted(self.steps, "step"),
             self.failed_steps and counted(self.failed_steps, "failed attempt"),
             duration(self.seconds),
-            self.usage.requests and tokens(self.usage),
-            self.usage.cost != 0 and money(self.usage),
+            spending,
             self.model,
         ]
         return " · ".join(part for part in parts if part)

@@ -1,5 +1,6 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { type Cell, isCodeCellModel } from '@jupyterlab/cells';
+import { IEditorServices } from '@jupyterlab/codeeditor';
 import { IDocumentManager } from '@jupyterlab/docmanager';
 import {
   type Notebook,
@@ -8,6 +9,7 @@ import {
 } from '@jupyterlab/notebook';
 
 import { decorateCells } from './decorations';
+import { setEditorServices } from './editor';
 import { Link, links } from './link';
 import { isPrompt, quietly } from './marker';
 import { panelPlugin } from './panel/plugin';
@@ -22,8 +24,10 @@ const plugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-data-agent:cells',
   description: "Writes the agent's steps into the notebook as cells.",
   autoStart: true,
+  requires: [IEditorServices],
   optional: [IDocumentManager],
-  activate: (app, documents: IDocumentManager | null) => {
+  activate: (app, editors: IEditorServices, documents: IDocumentManager | null) => {
+    setEditorServices(editors);
     app.docRegistry.addWidgetExtension('Notebook', {
       createNew: (panel: NotebookPanel) => attach(panel, documents)
     });

@@ -32,6 +32,12 @@ export function errorOf(cell: ICellModel): IError | undefined {
   }
 }
 
+/** Stop is raised as an error so that Run All halts, but nothing went wrong. */
+export function wasStopped(cell: ICellModel): boolean {
+  const error = errorOf(cell);
+  return error?.ename === 'AgentError' && error.evalue === 'Stopped.';
+}
+
 function outputText(cell: ICellModel): string {
   const texts: string[] = [];
   for (let i = 0; isCodeCellModel(cell) && i < cell.outputs.length; i++) {

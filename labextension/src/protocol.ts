@@ -31,7 +31,7 @@ export interface IUpdate {
   marker?: PartialJSONObject | null;
   tags?: Record<string, boolean>;
   execution_count?: number | null;
-  /** The cell is the user's, so the change goes into her undo history. */
+  /** The cell is the user's, so the change goes into their undo history. */
   hers?: boolean;
   running?: boolean;
 }

@@ -1,16 +1,22 @@
-import { Button } from '@jupyterlab/ui-components';
-import React, { useState } from 'react';
+import type { CodeEditor } from '@jupyterlab/codeeditor';
+import { Button, stopIcon } from '@jupyterlab/ui-components';
+import React, { useEffect, useMemo, useState } from 'react';
 
-import type { IQuestion } from './protocol';
+import { diffColours } from './diff';
+import { Editor, textModel } from './editor';
+import type { IAnswer, IQuestion } from './protocol';
 import type { Run } from './run';
 import { trans } from './words';
 
+const LONG_TEXT_CHARACTERS = 100;
+
 export function Action(props: {
   label: string;
-  onClick?: () => unknown;
-  look?: 'main' | 'warn';
+  onClick?: (event: React.MouseEvent<HTMLButtonElement>) => unknown;
+  look?: 'main' | 'warn' | 'quiet';
   title?: string;
   disabled?: boolean;
+  icon?: React.ReactNode;
 }): React.JSX.Element {
   return (
     <Button
@@ -20,65 +26,93 @@ export function Action(props: {
       disabled={props.disabled}
       onClick={props.onClick}
     >
+      {props.icon}
       {props.label}
     </Button>
   );
 }
 
+export function Stop({ run }: { run: Run }): React.JSX.Element {
+  const icon = <stopIcon.react tag="span" width="16px" aria-hidden />;
+  return <Action label={trans.__('Stop')} icon={icon} onClick={() => run.stop()} />;
+}
+
+/** What words in the prompt box mean as an answer. Only a plain yes lets anything run. */
+export function typedAnswer({ kind }: IQuestion, text: string): IAnswer {
+  if (kind === 'open') {
+    return { choice: 'reply', text };
+  }
+  const [agree, decline] = (
+    {
+      approval: ['once', 'refuse'],
+      plan: ['accept', 'reject'],
+      diff: ['accept', 'reject'],
+      confirm: ['yes', 'no']
+    } as const
+  )[kind];
+  if (/^(y|yes|ok|okay)[.!]?$/i.test(text)) {
+    return { choice: agree, text: '' };
+  }
+  return { choice: decline, text: /^(n|no)[.!]?$/i.test(text) ? '' : text };
+}
+
+/** The user's version of a question's code. It outlives the card, which a switch of tab removes. */
+const versions = new WeakMap<IQuestion, CodeEditor.IModel>();
+
 /** A question from the kernel. Give it the question's id as its key. */
 export function Question(props: {
   run: Run;
   question: IQuestion;
+  onShown?: () => void;
+  /** Called as the card goes, so that the focus can go somewhere. */
+  onAnswered?: () => void;
 }): React.JSX.Element {
   const { question } = props;
+  const isPlan = question.kind === 'plan';
   const [sent, setSent] = useState(false);
-  const [text, setText] = useState('');
-  const [edited, setEdited] = useState<string | null>(null);
-  const send = (choice: string, words = '') => {
+  const [version, setVersion] = useState(versions.get(question));
+  const original = useMemo(() => textModel(question.code, !isPlan), [question.code, isPlan]);
+  useEffect(() => props.onShown?.(), []);
+  const send = (choice: string, text = '') => {
     setSent(true);
-    props.run.answer(question, { choice, text: words });
+    props.onAnswered?.();
+    void props.run.answer(question, { choice, text });
   };
-  const offer = (label: string, choice: string, words = '', main = false) => (
-    <Action
-      key={label}
-      label={label}
-      look={main ? 'main' : undefined}
-      onClick={() => send(choice, words)}
-    />
+  const startEditing = () => {
+    versions.set(question, textModel(question.code, !isPlan));
+    setVersion(versions.get(question));
+  };
+  const cancelEditing = () => {
+    versions.delete(question);
+    setVersion(undefined);
+  };
+  const offer = (label: string, choice: string, look?: 'main', text = '') => (
+    <Action key={label} label={label} look={look} onClick={() => send(choice, text)} />
   );
   const reply = (hint: string, label: string, choice: string) => (
     <form
       className="jp-agent-row"
       onSubmit={event => {
         event.preventDefault();
-        send(choice, text);
+        send(choice, event.currentTarget.querySelector('input')?.value);
       }}
     >
-      <input
-        className="jp-agent-field"
-        aria-label={hint}
-        placeholder={hint}
-        value={text}
-        onChange={event => setText(event.target.value)}
-      />
+      <input className="jp-agent-field" aria-label={hint} placeholder={hint} />
       <Action label={label} />
     </form>
   );
   const reason = trans.__('Reason (optional)');
-  const edit = (
-    <Action key="edit" label={trans.__('Edit')} onClick={() => setEdited(question.code)} />
-  );
-  const isPlan = question.kind === 'plan';
+  const edit = <Action key="edit" label={trans.__('Edit')} onClick={startEditing} />;
   const choices = {
     approval: [
-      offer(trans.__('Allow once'), 'once', '', true),
+      offer(trans.__('Allow once'), 'once', 'main'),
       offer(trans.__('Allow for this kernel'), 'kernel'),
       edit
     ],
-    plan: [offer(trans.__('Approve'), 'accept', '', true), edit],
-    diff: [offer(trans.__('Accept'), 'accept', '', true)],
-    confirm: [offer(trans.__('Yes'), 'yes', '', true), offer(trans.__('No'), 'no')],
-    open: question.options.map(option => offer(option, 'reply', option))
+    plan: [offer(trans.__('Approve'), 'accept', 'main'), edit],
+    diff: [offer(trans.__('Accept'), 'accept', 'main')],
+    confirm: [offer(trans.__('Yes'), 'yes', 'main'), offer(trans.__('No'), 'no')],
+    open: question.options.map(option => offer(option, 'reply', undefined, option))
   }[question.kind];
   const lastWord = {
     approval: reply(reason, trans.__('Refuse'), 'refuse'),
@@ -89,47 +123,41 @@ export function Question(props: {
   }[question.kind];
 
   return (
-    // Without the attribute, the notebook would take typed letters for its shortcuts.
-    <fieldset className="jp-agent-question" disabled={sent} data-lm-suppress-shortcuts>
-      <p role="alert">{question.text}</p>
-      {edited === null ? (
+    <fieldset className="jp-agent-question" data-kind={question.kind} disabled={sent}>
+      {/* A long text scrolls, and the keyboard must be able to do that. */}
+      <p role="alert" tabIndex={question.text.length > LONG_TEXT_CHARACTERS ? 0 : undefined}>
+        {question.text}
+      </p>
+      {version ? (
         <>
-          {question.code && <Code question={question} />}
-          <div className="jp-agent-row">{choices}</div>
-          {lastWord}
+          <Editor
+            model={version}
+            label={isPlan ? trans.__('The plan') : trans.__('The code to run instead')}
+            onReady={view => view.focus()}
+          />
+          <div className="jp-agent-row">
+            <Action
+              label={trans.__('Run my version')}
+              look="main"
+              onClick={() => send('edit', version.sharedModel.getSource())}
+            />
+            <Action label={trans.__('Cancel')} onClick={cancelEditing} />
+          </div>
         </>
       ) : (
         <>
-          <textarea
-            className="jp-agent-field jp-agent-code"
-            aria-label={isPlan ? trans.__('The plan') : trans.__('The code to run instead')}
-            rows={Math.min(edited.split('\n').length + 1, 16)}
-            spellCheck={false}
-            autoFocus
-            value={edited}
-            onChange={event => setEdited(event.target.value)}
-          />
-          <div className="jp-agent-row">
-            {offer(trans.__('Run my version'), 'edit', edited, true)}
-            <Action label={trans.__('Cancel')} onClick={() => setEdited(null)} />
-          </div>
+          {question.code && (
+            <Editor
+              model={original}
+              label={trans.__('What the agent proposes')}
+              readOnly
+              extensions={question.kind === 'diff' ? [diffColours()] : []}
+            />
+          )}
+          <div className="jp-agent-row">{choices}</div>
+          {lastWord}
         </>
       )}
     </fieldset>
-  );
-}
-
-function Code({ question }: { question: IQuestion }): React.JSX.Element {
-  const looks: Record<string, string> = { '+': 'jp-mod-added', '-': 'jp-mod-removed' };
-  return (
-    <pre className="jp-agent-code" tabIndex={0}>
-      {question.kind === 'diff'
-        ? question.code.split('\n').map((line, index) => (
-            <div key={index} className={looks[line.charAt(0)]}>
-              {line || ' '}
-            </div>
-          ))
-        : question.code}
-    </pre>
   );
 }

@@ -22,6 +22,7 @@ export class Run {
   html = '';
   /** Null for a command that only edits cells. */
   status: IStatus | null = null;
+  /** The same object for as long as it is open. */
   question: IQuestion | null = null;
   /** The reply that the model is writing. */
   text = '';
@@ -63,7 +64,9 @@ export class Run {
     this.ifKernelDies = batch.if_kernel_dies ?? [];
     this.html = batch.html;
     this.status = batch.status;
-    this.question = batch.question;
+    if (batch.question?.id !== this.question?.id) {
+      this.question = batch.question;
+    }
     this.closed = batch.closed;
     if (this.writes) {
       this.write();
@@ -97,8 +100,10 @@ export class Run {
     void this.request({ action: 'stop', log: this.id });
   }
 
-  answer(question: IQuestion, value: IAnswer): void {
-    void this.request({ action: 'answer', question: question.id, value });
+  /** Resolves to false if the run or its kernel had gone. */
+  async answer(question: IQuestion, value: IAnswer): Promise<boolean> {
+    const isOpen = !this.closed && question === this.question;
+    return isOpen && !!(await this.request({ action: 'answer', question: question.id, value }));
   }
 
   /** Resolves to false if the run ended first. */

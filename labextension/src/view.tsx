@@ -5,12 +5,26 @@ import React from 'react';
 
 import { showWidget } from './ipywidget';
 import { VIEW_MIME } from './protocol';
-import { Action, Question } from './question';
+import { Question, Stop } from './question';
 import type { Run } from './run';
 import { trans } from './words';
 
 class Controls extends ReactWidget {
   run?: Run;
+
+  /** A new question is brought into sight whole, if the user is watching the run. */
+  private async reveal(): Promise<void> {
+    await new Promise(requestAnimationFrame);
+    const card = this.node.querySelector('.jp-agent-question');
+    const view = this.node.parentElement?.getBoundingClientRect();
+    const isInSight = view && view.bottom > 0 && view.top < window.innerHeight;
+    const isTyping = document.activeElement?.closest('.jp-Notebook .cm-editor');
+    if (isInSight && !isTyping) {
+      card?.scrollIntoView({ block: 'nearest' });
+    }
+  }
+
+  private readonly onShown = (): void => void this.reveal();
 
   protected render(): React.JSX.Element | null {
     const { run } = this;
@@ -19,8 +33,10 @@ class Controls extends ReactWidget {
     }
     return (
       <>
-        <Action label={trans.__('Stop')} onClick={() => run.stop()} />
-        {run.question && <Question key={run.question.id} run={run} question={run.question} />}
+        <Stop run={run} />
+        {run.question && (
+          <Question key={run.question.id} run={run} question={run.question} onShown={this.onShown} />
+        )}
       </>
     );
   }
@@ -41,6 +57,8 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
     this.addClass('jp-agent-run');
     this.body.addClass('jp-agent-run-body');
     this.controls.addClass('jp-agent-run-controls');
+    // Or the notebook would take typed letters for its shortcuts.
+    this.controls.node.dataset.lmSuppressShortcuts = 'true';
     this.addWidget(this.body);
     this.addWidget(this.controls);
   }

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from pathlib import Path
 
 import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
@@ -15,6 +16,7 @@ from playwright.sync_api import Error
 
 from .kernel import PATIENCE, wait_until
 
+_AXE = Path(__file__).parents[2] / "labextension/node_modules/axe-core/axe.min.js"
 _PANEL = "jupyterapp.shell.currentWidget"
 _SOURCES = "Array.from(panel.model.cells, cell => cell.sharedModel.getSource())"
 
@@ -23,6 +25,11 @@ def launch_browser(playwright):
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
     return playwright.chromium.launch(executable_path=next(found, None), args=quiet)
+
+
+def text_in(editor):
+    """An editor's whole text. The page holds only the lines in sight."""
+    return editor.evaluate("node => (node.cmTile?.view ?? node.cmView.view).state.doc.toString()")
 
 
 def first_cell(model):
@@ -191,6 +198,31 @@ class Page:
         ours = self.page.locator(".jp-agent-run, .jp-agent-offers")
         ours.get_by_role("button", name=label, exact=True).click()
 
+    def serious_findings(self):
+        """What axe-core finds in our parts of the page."""
+        if not self.js("return 'axe' in window"):
+            self.page.evaluate(_AXE.read_text())
+        ours = ".jp-agent-panel, .jp-agent-run, .jp-agent-offers, .jp-agent-export"
+        ours += ", .jp-agent-answer-cell .jp-MarkdownOutput, .jp-agent-prompt-cell .jp-OutputArea"
+        found = self.js(
+            "return (await axe.run(arg, {resultTypes: ['violations']})).violations", ours
+        )
+        return [
+            (violation["id"], node["html"][:150], node["failureSummary"])
+            for violation in found
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]
+
+    def tab_to(self, target, key="Tab"):
+        """Press `key` until `target` has the focus."""
+        target.wait_for()
+        for _ in range(40):
+            if target.evaluate("node => node.getRootNode().activeElement === node"):
+                return
+            self.page.keyboard.press(key)
+        raise AssertionError(f"{key} never reaches {target}.")
+
     def photograph(self, name, part=None):
         """For a person to look at: set SCREENSHOTS to a folder."""
         if folder := os.environ.get("SCREENSHOTS"):
@@ -210,8 +242,14 @@ class Panel:
     def see(self, text):
         self.root.get_by_text(text).filter(visible=True).first.wait_for()
 
+    def button(self, label):
+        return self.root.get_by_role("button", name=label, exact=True).last
+
     def press(self, label):
-        self.root.get_by_role("button", name=label, exact=True).last.click()
+        self.button(label).click()
+
+    def wait_for_draft(self, text):
+        wait_until(lambda: text_in(self.box) == text, f"the prompt box to hold {text!r}")
 
     def ask(self, request):
         self.root.get_by_role("button", name="Stop").wait_for(state="detached")

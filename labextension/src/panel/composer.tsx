@@ -1,82 +1,90 @@
 /** The prompt box: history on the arrow keys, and completion after `@`. */
-import React, { useLayoutEffect, useState } from 'react';
+import { Compartment, Prec, type Transaction } from '@codemirror/state';
+import { EditorView } from '@codemirror/view';
+import type { INotebookModel } from '@jupyterlab/notebook';
+import React, { useEffect, useRef, useState } from 'react';
 
+import { Editor } from '../editor';
+import { cellChips } from '../mentions';
 import { trans } from '../words';
+import type { Outbox } from './outbox';
 
 const MAX_MENTIONS = 8;
+const changing = new Compartment();
 
 export interface IMention {
   text: string;
-  detail: string;
+  label: string;
+  kind: string;
 }
 
 export function Composer(props: {
-  box: React.RefObject<HTMLTextAreaElement>;
-  value: string;
+  box: React.MutableRefObject<EditorView | null>;
+  notebook: INotebookModel;
+  outbox: Outbox;
   placeholder: string;
   history: string[];
   mentions: () => IMention[];
-  onChange: (value: string) => void;
   onSend: () => void;
 }): React.JSX.Element {
-  const { box, value, history, onChange } = props;
-  const [caret, setCaret] = useState(0);
-  const [wantedCaret, setWantedCaret] = useState<number | null>(null);
-  const [chosen, setChosen] = useState(0);
-  const [dismissed, setDismissed] = useState(false);
-  const [back, setBack] = useState({ steps: 0, draft: '' });
+  const { box } = props;
+  // Also kept in a ref, because keys can come faster than React draws.
+  const list = useRef({ found: [] as IMention[], active: 0 });
+  const [{ found, active }, setShown] = useState(list.current);
+  const latest = useRef(props);
+  latest.current = props;
 
-  useLayoutEffect(() => {
-    if (wantedCaret !== null) {
-      box.current?.setSelectionRange(wantedCaret, wantedCaret);
-      setCaret(wantedCaret);
-      setWantedCaret(null);
+  const show = (found: IMention[], active = 0) => {
+    if (found.length || list.current.found.length) {
+      list.current = { found, active };
+      setShown(list.current);
     }
-  }, [box, wantedCaret]);
-
-  const typed = dismissed ? undefined : /(?:^|\s)(@\S*)$/.exec(value.slice(0, caret))?.[1];
-  const found = typed ? matching(props.mentions(), typed.slice(1)) : [];
-  const active = Math.min(chosen, found.length - 1);
-
-  const complete = (mention: IMention) => {
-    const before = `${value.slice(0, caret - (typed?.length ?? 0))}${mention.text} `;
-    onChange(before + value.slice(caret));
-    setWantedCaret(before.length);
   };
 
-  const recall = (step: number): boolean => {
-    const steps = back.steps + step;
-    const edge = step > 0 ? value.slice(0, caret) : value.slice(caret);
-    if (edge.includes('\n') || steps < 0 || steps > history.length) {
-      return false;
-    }
-    const draft = back.steps ? back.draft : value;
-    setBack({ steps, draft });
-    setDismissed(true);
-    onChange(steps ? (history.at(-steps) ?? '') : draft);
-    return true;
+  const complete = (view: EditorView, mention: IMention) => {
+    const to = view.state.selection.main.head;
+    replace(view, to - typedMention(view).length, to, `${mention.text} `);
   };
 
-  const handle = ({ key, shiftKey, nativeEvent }: React.KeyboardEvent): boolean => {
+  const handle = (event: KeyboardEvent, view: EditorView): boolean => {
+    const { key } = event;
+    const { found, active } = list.current;
     const step = { ArrowUp: 1, ArrowDown: -1 }[key];
     const mention = found[active];
-    if (nativeEvent.isComposing || shiftKey) {
+    if (event.isComposing || event.shiftKey || event.altKey) {
       return false;
     }
     if (mention && step) {
-      setChosen((active - step + found.length) % found.length);
+      show(found, (active - step + found.length) % found.length);
     } else if (mention && (key === 'Enter' || key === 'Tab')) {
-      complete(mention);
+      complete(view, mention);
     } else if (mention && key === 'Escape') {
-      setDismissed(true);
+      show([]);
     } else if (key === 'Enter') {
-      setBack({ steps: 0, draft: '' });
-      props.onSend();
+      latest.current.onSend();
+    } else if (step && isOnOuterRow(view, step)) {
+      const text = latest.current.outbox.browse(latest.current.history, step);
+      if (text === undefined) {
+        return false;
+      }
+      replace(view, 0, view.state.doc.length, text);
     } else {
-      return !!step && recall(step);
+      return false;
     }
     return true;
   };
+
+  useEffect(() => {
+    const attributes = {
+      'aria-autocomplete': 'list',
+      'aria-controls': 'jp-agent-mentions',
+      'aria-placeholder': props.placeholder,
+      spellcheck: 'true',
+      ...(found.length && { 'aria-activedescendant': `jp-agent-mention-${active}` })
+    };
+    const effects = changing.reconfigure(EditorView.contentAttributes.of(attributes));
+    box.current?.dispatch({ effects });
+  }, [box, props.placeholder, found.length, active]);
 
   return (
     <div className="jp-agent-box">
@@ -94,42 +102,61 @@ export function Composer(props: {
             aria-selected={index === active}
             onMouseDown={event => {
               event.preventDefault(); // The box keeps the focus.
-              complete(mention);
+              complete(box.current!, mention);
             }}
           >
-            <code>{mention.text}</code> <span>{mention.detail}</span>
+            <code>{mention.label}</code> <span>{mention.kind}</span>
           </li>
         ))}
       </ul>
-      <textarea
-        ref={box}
-        className="jp-agent-field"
-        aria-label={trans.__('Request')}
-        aria-autocomplete="list"
-        aria-controls="jp-agent-mentions"
-        aria-activedescendant={found.length ? `jp-agent-mention-${active}` : undefined}
-        placeholder={props.placeholder}
-        rows={3}
-        value={value}
-        onChange={({ target }) => {
-          onChange(target.value);
-          setCaret(target.selectionStart);
-          setChosen(0);
-          setDismissed(false);
-          setBack({ steps: 0, draft: '' });
-        }}
-        onSelect={event => setCaret(event.currentTarget.selectionStart)}
-        onBlur={() => setDismissed(true)}
-        onKeyDown={event => handle(event) && event.preventDefault()}
+      <Editor
+        model={props.outbox.draft}
+        label={trans.__('Request')}
+        onReady={view => (box.current = view)}
+        extensions={[
+          changing.of([]),
+          cellChips(props.notebook),
+          Prec.highest(EditorView.domEventHandlers({ keydown: handle, blur: () => show([]) })),
+          EditorView.updateListener.of(({ view, docChanged, selectionSet, transactions }) => {
+            if (docChanged || selectionSet) {
+              const typed = transactions.some(isTyping) ? typedMention(view) : '';
+              show(typed ? matching(latest.current.mentions(), typed.slice(1)) : []);
+            }
+          })
+        ]}
       />
     </div>
   );
 }
 
+/** Leaves the caret after the new text. */
+export function replace(view: EditorView, from: number, to: number, text: string): void {
+  const insert = view.state.toText(text);
+  const selection = { anchor: from + insert.length };
+  view.dispatch({ changes: { from, to, insert }, selection, scrollIntoView: true });
+}
+
+function isTyping(change: Transaction): boolean {
+  return change.isUserEvent('input') || change.isUserEvent('delete');
+}
+
+function typedMention({ state }: EditorView): string {
+  const { head } = state.selection.main;
+  return /(?:^|\s)(@\S*)$/.exec(state.sliceDoc(state.doc.lineAt(head).from, head))?.[1] ?? '';
+}
+
+/** By rows on the screen, so that the arrows still move the caret in a line that is wrapped. */
+function isOnOuterRow(view: EditorView, step: number): boolean {
+  const { selection, doc } = view.state;
+  const caret = view.coordsAtPos(selection.main.head, selection.main.assoc || 1);
+  const edge = view.coordsAtPos(step > 0 ? 0 : doc.length);
+  return !!caret && !!edge && Math.abs(caret.top - edge.top) < view.defaultLineHeight / 2;
+}
+
 function matching(mentions: IMention[], typed: string): IMention[] {
   const wanted = typed.toLowerCase();
   const starts = (m: IMention) => m.text.toLowerCase().startsWith(`@${wanted}`);
-  const holds = (m: IMention) => `${m.text} ${m.detail}`.toLowerCase().includes(wanted);
+  const holds = (m: IMention) => m.label.toLowerCase().includes(wanted);
   return [
     ...mentions.filter(starts),
     ...mentions.filter(mention => !starts(mention) && holds(mention))

@@ -12,6 +12,8 @@ const TURNS_AT_A_TIME = 6;
 export function Conversation(props: {
   watch: KernelWatch;
   turns: ITurn[];
+  /** How many requests wait for the kernel. */
+  waiting: number;
   children: React.ReactNode;
 }): React.JSX.Element {
   const { turns, watch } = props;
@@ -26,7 +28,7 @@ export function Conversation(props: {
     const { current } = frame;
     // Markdown is rendered later than React's own nodes, so sizes are watched instead.
     const observer = new ResizeObserver(() => {
-      if (current && follows.current) {
+      if (current && follows.current && !current.querySelector('.jp-agent-empty')) {
         const live = current.querySelector('.jp-agent-activity');
         if (live) {
           live.scrollIntoView({ block: 'nearest' });
@@ -40,8 +42,8 @@ export function Conversation(props: {
     return () => observer.disconnect();
   }, []);
   useEffect(() => {
-    follows.current ||= !!livePrompt;
-  }, [livePrompt]);
+    follows.current ||= !!livePrompt || props.waiting > 0;
+  }, [livePrompt, props.waiting]);
 
   const onScroll = ({ currentTarget: node }: React.UIEvent) => {
     const isAtEnd = node.scrollHeight - node.scrollTop - node.clientHeight < 30;

@@ -64,6 +64,10 @@ export class KernelWatch {
     try {
       this.language = (await kernel.info).language_info.name.toLowerCase();
       if (this.language === 'python' && (this.link.state || (await this.load()))) {
+        if (!this.overview) {
+          // The model may have been changed from another notebook.
+          await this.link.handOverSettings();
+        }
         const reply = await this.link.request({ action: 'overview' });
         this.overview = (reply as IOverview | null)?.data ? (reply as IOverview) : null;
       }
@@ -76,9 +80,6 @@ export class KernelWatch {
   private async load(): Promise<boolean> {
     const reply = await loadMagics(this.panel);
     this.failure = reply?.status === 'error' ? `${reply.ename}: ${reply.evalue}` : '';
-    if (reply?.status === 'ok') {
-      await this.link.handOverSettings();
-    }
     return reply?.status === 'ok';
   }
 

@@ -5,6 +5,8 @@ import {
 } from '@jupyterlab/rendermime';
 import React, { memo, useEffect, useRef } from 'react';
 
+import { highlightUntraced } from '../answers';
+
 const CHUNK_CHARACTERS = 1500;
 const SLICE_MS = 20;
 const LOADS_SOMETHING = 'img, picture, video, audio, source, track, object, embed, iframe, input';
@@ -96,6 +98,7 @@ async function render(
     latexTypesetter: null,
     shouldTypeset: false
   });
+  highlightUntraced(host);
   into.replaceChildren(...Array.from(host.childNodes));
   if (/\$.+\$|\\[([]/s.test(source.replaceAll('\\$', ''))) {
     void rendermime.latexTypesetter?.typeset(into);

@@ -1,4 +1,4 @@
-/** Why the kernel can't be asked, and the mend. */
+/** Why the kernel can't be asked, and how to fix that. */
 import React from 'react';
 
 import { Action } from '../question';
@@ -17,10 +17,10 @@ export function Obstacle(props: {
       onClick={() => execute('notebook:change-kernel')}
     />
   );
-  const note = (text: string, mend?: React.ReactNode) => (
+  const note = (text: string, remedy?: React.ReactNode) => (
     <div className="jp-agent-note jp-mod-warn" role="status">
       <p>{text}</p>
-      {mend}
+      {remedy}
     </div>
   );
   switch (watch.condition) {

@@ -41,7 +41,7 @@ export const panelPlugin: JupyterFrontEndPlugin<void> = {
     documents: IDocumentManager | null
   ) => {
     useTranslator(translator);
-    const side = new AgentPanel(notebooks, app.commands);
+    const side = new AgentPanel(notebooks, app.commands, app.restored);
     side.title.icon = agentIcon;
     side.title.caption = trans.__('Agent');
     app.shell.add(side, 'right', { rank: 50 });
@@ -50,12 +50,20 @@ export const panelPlugin: JupyterFrontEndPlugin<void> = {
     let settings: ISettingRegistry.ISettings | undefined;
     registry?.load(ID).then(loaded => (settings = loaded), console.warn);
     const longSeconds = () => Number(settings?.composite.notifyAfterSeconds ?? 30);
+    // JupyterLab has a use of its own for Stop's shortcut, so ours holds only during a run.
+    const markRunning = () => {
+      const panel = notebooks.currentWidget;
+      const run = panel && links.get(panel.context)?.liveRun;
+      document.body.classList.toggle('jp-agent-running', !!run);
+    };
+    notebooks.currentChanged.connect(markRunning);
     const announced = new WeakSet<object>();
     notebooks.widgetAdded.connect((_, panel) => {
       void panel.context.ready.then(() => {
         const link = links.get(panel.context);
         if (link && !announced.has(link)) {
           announced.add(link);
+          link.changed.connect(markRunning);
           link.runAdded.connect((_, run) => {
             const show = () => {
               app.shell.activateById(panel.id);

@@ -1,5 +1,6 @@
 /** The side panel. It keeps no conversation: all that it shows is in the notebook. */
-import type { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
+import type { EditorView } from '@codemirror/view';
+import type { INotebookTracker } from '@jupyterlab/notebook';
 import {
   downloadIcon,
   ReactWidget,
@@ -12,23 +13,33 @@ import { Signal } from '@lumino/signaling';
 import React from 'react';
 
 import { links } from '../link';
-import { Action } from '../question';
+import { Action, Question } from '../question';
 import { callServer, type IStored, messageOf } from '../server';
 import { trans } from '../words';
 import { Asking } from './asking';
+import { replace } from './composer';
 import { Conversation } from './conversation';
 import { DataList, startersFor } from './data';
 import { KernelWatch } from './kernel';
 import { Obstacle } from './obstacle';
+import { Outbox } from './outbox';
 import { Setup } from './setup';
+import { Waiting } from './turn';
 import { type ITurn, turnsOf } from './turns';
+import { widenSidebar } from './width';
 
 export const EXPORT_COMMAND = 'jupyter-agent:export';
+
+function AfterDrawing({ run }: { run: () => void }): null {
+  React.useEffect(run);
+  return null;
+}
 
 export class AgentPanel extends ReactWidget {
   constructor(
     private readonly notebooks: INotebookTracker,
-    private readonly commands: CommandRegistry
+    private readonly commands: CommandRegistry,
+    private readonly layoutRestored: Promise<unknown>
   ) {
     super();
     this.id = 'jupyter-agent-panel';
@@ -40,7 +51,7 @@ export class AgentPanel extends ReactWidget {
 
   showSetup(): void {
     this.wantsSetup = true;
-    void this.fetchStored();
+    void this.fetchStored().then(() => this.activate());
   }
 
   protected onAfterAttach(message: Message): void {
@@ -50,6 +61,10 @@ export class AgentPanel extends ReactWidget {
 
   protected onAfterShow(): void {
     this.follow();
+    if (!this.wasShown) {
+      this.wasShown = true;
+      void this.layoutRestored.then(() => requestAnimationFrame(() => widenSidebar(this)));
+    }
   }
 
   protected onAfterHide(): void {
@@ -57,7 +72,9 @@ export class AgentPanel extends ReactWidget {
   }
 
   protected onActivateRequest(): void {
-    requestAnimationFrame(() => this.box.current?.focus());
+    // The prompt box may not be drawn yet.
+    this.wantsFocus = true;
+    this.update();
   }
 
   /** A closed panel watches nothing, so it loads nothing into a kernel. */
@@ -117,9 +134,14 @@ export class AgentPanel extends ReactWidget {
     this.activate();
   };
 
-  private setDraft(panel: NotebookPanel, draft: string): void {
-    this.drafts.set(panel.context, draft);
-    this.update();
+  private outboxOf({ panel, link }: KernelWatch): Outbox {
+    let outbox = this.outboxes.get(panel.context);
+    if (!outbox) {
+      outbox = new Outbox(panel.context, link);
+      outbox.changed.connect(() => this.update());
+      this.outboxes.set(panel.context, outbox);
+    }
+    return outbox;
   }
 
   protected render(): React.JSX.Element {
@@ -153,9 +175,19 @@ export class AgentPanel extends ReactWidget {
             />
           </div>
         )}
+        <AfterDrawing run={this.takeFocus} />
       </>
     );
   }
+
+  private readonly takeFocus = (): void => {
+    if (this.wantsFocus) {
+      this.wantsFocus = false;
+      const find = (selector: string) => this.node.querySelector<HTMLElement>(selector);
+      const setup = this.wantsSetup ? find('.jp-agent-setup select') : null;
+      (setup ?? find('.jp-agent-box .cm-content') ?? find('.jp-agent-empty button'))?.focus();
+    }
+  };
 
   private renderSetup(): React.ReactNode {
     const isFirstRun = !this.stored?.model && this.watch?.overview?.is_set_up === false;
@@ -168,23 +200,25 @@ export class AgentPanel extends ReactWidget {
   private renderNotebook(watch: KernelWatch): React.JSX.Element {
     const { panel, overview } = watch;
     const turns = (this.turns ??= turnsOf(panel.context.model));
-    const draft = this.drafts.get(panel.context) ?? '';
+    const outbox = this.outboxOf(watch);
+    const run = watch.link.liveRun;
+    const isEmpty = !turns.length && !outbox.waiting.length;
     const write = (text: string) => {
-      this.setDraft(panel, text);
-      this.activate();
+      const view = this.box.current!;
+      const { from, to } = view.state.selection.main;
+      const gap = view.state.sliceDoc(Math.max(from - 1, 0), from).trim() ? ' ' : '';
+      replace(view, from, to, gap + text);
+      view.focus();
     };
     return (
       <>
         {!!overview?.data.length && (
-          <DataList
-            data={overview.data}
-            open={!turns.length}
-            onPick={name => write(`${draft.trimEnd()} @${name} `.trimStart())}
-          />
+          <DataList data={overview.data} open={isEmpty} onPick={name => write(`@${name} `)} />
         )}
-        <Conversation watch={watch} turns={turns}>
-          {!turns.length && (
+        <Conversation watch={watch} turns={turns} waiting={outbox.waiting.length}>
+          {isEmpty && (
             <div className="jp-agent-empty">
+              <h3>{trans.__('What do you want to know?')}</h3>
               <p>
                 {trans.__(
                   'Ask in your own words. The agent runs code in this kernel, and writes its steps into the notebook.'
@@ -195,7 +229,26 @@ export class AgentPanel extends ReactWidget {
               ))}
             </div>
           )}
+          {outbox.waiting.map((request, index) => (
+            <Waiting
+              key={index}
+              panel={panel}
+              text={request.text}
+              onCancel={() => {
+                outbox.withdraw(request);
+                this.activate();
+              }}
+            />
+          ))}
         </Conversation>
+        {run?.question && (
+          <Question
+            key={run.question.id}
+            run={run}
+            question={run.question}
+            onAnswered={() => this.box.current?.focus()}
+          />
+        )}
         <Obstacle
           watch={watch}
           requirement={this.stored?.requirement}
@@ -205,16 +258,17 @@ export class AgentPanel extends ReactWidget {
           watch={watch}
           stored={this.stored}
           box={this.box}
-          draft={draft}
+          outbox={outbox}
           history={turns.map(turn => turn.request).filter(text => !text.startsWith('%agent'))}
-          onDraft={text => this.setDraft(panel, text)}
         />
       </>
     );
   }
 
-  private readonly box = React.createRef<HTMLTextAreaElement>();
-  private readonly drafts = new WeakMap<object, string>();
+  private readonly box: React.MutableRefObject<EditorView | null> = { current: null };
+  private readonly outboxes = new WeakMap<object, Outbox>();
+  private wantsFocus = false;
+  private wasShown = false;
   private watch: KernelWatch | null = null;
   private turns: ITurn[] | null = null;
   private stored: IStored | null = null;
