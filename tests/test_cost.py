@@ -99,5 +99,9 @@ def test_the_notebooks_total_counts_replaced_and_failed_runs_and_outlives_the_ke
 @pytest.mark.kernel
 def test_an_unknown_price_is_shown_as_unknown(kernel, model):
     model.script("Hello.")
-    assert "cost unknown" in kernel.ask("hi").text
+    text = kernel.ask("hi").text
+    (heading,) = (line for line in text.splitlines() if line.startswith("Answered"))
+    assert "cost unknown" in text
+    assert "cost" not in heading
+    assert "token" not in heading
     assert "Last run: cost unknown" in kernel.run("%agent cost").text

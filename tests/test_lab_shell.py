@@ -15,6 +15,7 @@ def test_a_command_is_approved_and_the_undo_button_restores_a_file(open_notebook
     page.finish()
     diff, command = page.saved()[3:5]
     assert diff.source.endswith("# -tea\n# +coffee")
+    page.page.locator(".jp-Notebook .jp-agent-added", has_text="+coffee").wait_for()
     assert (command.source, command.outputs[0].text) == ("%%bash\nsort notes.txt", "coffee\n")
     assert page.js("return panel.model.cells.get(4).executionState") == "idle"
     page.press("Undo")

@@ -155,12 +155,21 @@ def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
         panel.ask(request)
     panel.root.get_by_role("button", name="Cancel").nth(1).click()
     panel.wait_for_draft("Second thoughts.")
+    page.js("panel.content.activeCellIndex = 2")
+    page.js("void jupyterapp.commands.execute('jupyter-agent:explain')")
+    page.wait("panel.model.cells.get(3)?.executionState === 'running'")
     model.script("One.", "Two.")
     (tmp_path / "go").touch()
     page.wait_for_cell("Two.")
-    asked = [source for source in page.sources() if source][3:]
+    asked = [source for source in page.sources() if source][4:]
     assert asked == ["%%agent\nFirst.", "One.", "%%agent\nLast.", "Two."]
+    # A cell that the kernel gave up on is one press away.
+    model.script("It prints.")
+    panel.button("Undo").wait_for()
+    panel.press("Ask")
+    panel.see("It prints.")
 
+    page.wait_idle()
     forever = page.append(UNTIL.format(str(tmp_path / "never")))
     page.start(forever)
     panel.ask("Through a restart.")
