@@ -86,6 +86,7 @@ def test_the_panel_in_notebook_7_and_on_a_kernel_of_another_language(
         panel.ask("Go.")
         panel.see("It is 42.")
         page.photograph("notebook-7")
+        assert panel.root.bounding_box()["width"] >= 400
         assert page.sources()[1:3] == ["%%agent\nGo.", "6 * 7"]
         page.js("await panel.sessionContext.changeKernel({name: 'other'})")
         panel.see("needs a Python kernel")

@@ -2,9 +2,10 @@ import { SplitPanel, type SplitLayout, type Widget } from '@lumino/widgets';
 
 const USEFUL_WIDTH = 420;
 const MOST_OF_WINDOW = 0.35;
-const SIDEBAR_DEFAULT_WIDTH = 250;
+// A little over what JupyterLab and Notebook 7 give a new sidebar.
+const NARROW_WIDTH = 300;
 
-/** Widens the sidebar that holds `widget`, unless the user has already chosen a width. */
+/** Widens the sidebar that holds `widget`, if it is narrow. */
 export function widenSidebar(widget: Widget): void {
   let sidebar = widget;
   while (sidebar.parent && !(sidebar.parent instanceof SplitPanel)) {
@@ -13,7 +14,7 @@ export function widenSidebar(widget: Widget): void {
   const split = sidebar.parent;
   const width = widget.node.offsetWidth;
   const more = Math.min(USEFUL_WIDTH, window.innerWidth * MOST_OF_WINDOW) - width;
-  if (!split || !width || width > SIDEBAR_DEFAULT_WIDTH || more <= 0) {
+  if (!split || !width || width > NARROW_WIDTH || more <= 0) {
     return;
   }
   const index = split.widgets.indexOf(sidebar);
