@@ -7,13 +7,13 @@ EXTENSION := $(wildcard labextension/src/*.ts* labextension/src/*/*.ts* labexten
 # Laid over the environment, for a second round of the kernel tests.
 OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
 # The parts that lean on the kernel's threads, comms and interrupts. With ON_OLDEST= it is all.
-ON_OLDEST ?= $(patsubst %,tests/test_%.py,approvals figures hosts prompts resume server_runs steps undo)
+ON_OLDEST ?= $(foreach name,approvals figures hosts prompts resume server_runs steps undo,$(wildcard tests/*/test_$(name).py))
 # Laid over it for one heavy test, because it changes how every notebook is opened.
 COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 	jupyter-docprovider==3.0.4 jupyter-server-fileid==0.10.0 jupyter-server-ydoc==3.0.4 \
 	jupyter-ydoc==4.2.1 pycrdt==0.14.13 pycrdt-store==0.1.5 pycrdt-websocket==0.16.9 \
 	sqlite-anyio==0.2.10
-# See docs/accuracy.md. A run with the same label is resumed.
+# See benchmarks/accuracy/README.md. A run with the same label is resumed.
 ACCURACY := $(BIN)/python -m benchmarks.accuracy
 LABEL ?= $(shell git describe --always 2>/dev/null || echo latest)
 PEERS_ON ?= --split held_out --sample 20

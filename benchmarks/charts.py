@@ -67,7 +67,7 @@ def ten_million_rows():
             yield f"Chart of {name}, KB in the file", max(sizes) / 1000, 300
 
         kernel.execute(
-            "from jupyter_agent.widgets.table import TableWidget\ntable = TableWidget(df)"
+            "from jupyter_agent.analyst.widgets.table import TableWidget\ntable = TableWidget(df)"
         )
         yield "Table, showing it, ms", float(kernel.value("timed(lambda: TableWidget(df))")), None
         queries = {

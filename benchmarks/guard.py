@@ -8,7 +8,7 @@ import time
 import timeit
 from statistics import median
 
-from jupyter_agent.guard import Guard
+from jupyter_agent.safety.guard import Guard
 
 STEP = """\
 df = pd.read_csv("sales.csv", parse_dates=["day"])

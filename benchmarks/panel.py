@@ -13,7 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from overhead import report
 from playwright.sync_api import sync_playwright
 
-from jupyter_agent.notebook.metadata import KEY, new_marker
+from jupyter_agent.base.metadata import KEY, new_marker
 
 from support.lab import LabServer, Page, Panel, first_cell, launch_browser
 from support.model_server import ModelServer

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from jupyter_agent.dataflow.prune import prune
+from jupyter_agent.code.dataflow.prune import prune
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.notebooks import cells_needed, code_cells, final_output, random_notebook

@@ -23,7 +23,7 @@ LOAD_TARGET_MS = 50
 LOAD = """
 import time, jupyter_server.serverapp
 began = time.perf_counter()
-import jupyter_agent.server
+import jupyter_agent.hosts.server
 print((time.perf_counter() - began) * 1000)
 """
 

@@ -15,10 +15,10 @@ from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
 from jupyter_agent.agent.messages import ToolCall
 from jupyter_agent.agent.tool import ToolCollection, ToolContext
-from jupyter_agent.editor.viewing import view_file
-from jupyter_agent.shell.bash import Bash
-from jupyter_agent.shell.session import Session
-from jupyter_agent.tools.shell import ShellTool
+from jupyter_agent.features.editor.viewing import view_file
+from jupyter_agent.features.shell.bash import Bash
+from jupyter_agent.features.shell.session import Session
+from jupyter_agent.features.shell.tool import ShellTool
 
 TARGET_MS, TARGET_MB = 100, 50
 

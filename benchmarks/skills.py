@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from jupyter_agent.settings import load_settings
-from jupyter_agent.skills.library import Library
+from jupyter_agent.base.settings import load_settings
+from jupyter_agent.features.skills.library import Library
 
 TESTS = Path(__file__).parents[1] / "tests"
 sys.path.insert(0, str(TESTS))

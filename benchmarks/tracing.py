@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean, median
 
-from jupyter_agent.tracing import Evidence, trace
+from jupyter_agent.notebook.tracing import Evidence, trace
 
 FIXTURE = Path(__file__).parents[1] / "tests" / "fixtures" / "tracing_pairs.json"
 SETS = json.loads(FIXTURE.read_text(encoding="utf-8"))

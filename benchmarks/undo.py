@@ -14,8 +14,8 @@ big = pd.DataFrame({f"c{n}": np.full(10_000_000, float(n)) for n in range(25)})"
 READ = "big.c3.iloc[:1000].mean()"
 # All that a step gains: the snapshot, the comparison and the guard, around code that does nothing.
 AROUND = f"""import time
-from jupyter_agent.guard import Guard
-from jupyter_agent.undo.step import StepWatch
+from jupyter_agent.safety.guard import Guard
+from jupyter_agent.safety.undo.step import StepWatch
 def once(guard=Guard()):
     guard.begin_run()
     began = time.perf_counter()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from .agent.base import AgentState, BaseAgent
+    from .agent.base import AgentState, BaseAgent, ReActAgent, RunResult
     from .agent.events import (
         Compacted,
         Event,
@@ -30,15 +30,12 @@ if TYPE_CHECKING:
         UsageReported,
     )
     from .agent.messages import Memory, Message
-    from .agent.react import ReActAgent
-    from .agent.result import RunResult
     from .agent.tool import Tool, ToolCollection, tool
     from .agent.toolcall import ToolCallAgent
-    from .analysis import DataAnalysisAgent
+    from .base.errors import AgentError
     from .data.notes import add_data, add_software
-    from .errors import AgentError
-    from .general import GeneralAgent
-    from .user_tools.registry import add_tool
+    from .features.agents import DataAnalysisAgent, GeneralAgent
+    from .features.user_tools.registry import add_tool
 
 __version__ = "0.1.0"
 __all__ = [
@@ -77,17 +74,15 @@ __all__ = [
 ]
 
 _HOMES = (
-    "errors",
+    "base.errors",
     "data.notes",
     "agent.messages",
     "agent.events",
     "agent.tool",
-    "user_tools.registry",
+    "features.user_tools.registry",
     "agent.base",
-    "agent.react",
     "agent.toolcall",
-    "analysis",
-    "general",
+    "features.agents",
 )
 
 
@@ -104,10 +99,10 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
-    from .kernel.magics import register
+    from .hosts.kernel.magics import register
 
     register(shell)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:
-    return [{"module": "jupyter_agent.server"}]
+    return [{"module": "jupyter_agent.hosts.server"}]

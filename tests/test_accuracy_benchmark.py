@@ -14,7 +14,7 @@ from benchmarks.accuracy.questions import Question, sample
 from benchmarks.accuracy.report import sign_test, wilson
 from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.scoring import Outcome, fault, is_warned
-from jupyter_agent.errors import AgentError
+from jupyter_agent.base.errors import AgentError
 
 from support.replies import Reply, block, code
 

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import jupyter_agent
+from jupyter_agent.base.settings import Settings
 from jupyter_agent.models.providers import PROVIDERS
-from jupyter_agent.settings import Settings
 
 from support.replies import Reply, call, code
 

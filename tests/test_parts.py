@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from jupyter_agent import AgentError
+from jupyter_agent.agent.cell_edits import apply_edit
 from jupyter_agent.agent.rules import parse_rules, verdict_on
+from jupyter_agent.analyst.small.repairs import repair
+from jupyter_agent.base.settings import load_settings
 from jupyter_agent.models.reply_text import parse_reply
-from jupyter_agent.notebook.edits import apply_edit
-from jupyter_agent.settings import load_settings
-from jupyter_agent.small.repairs import repair
 
 from support import edits
 

@@ -1,1 +1,1 @@
-"""How often answers are right, and at what cost. See docs/accuracy.md."""
+"""How often answers are right, and at what cost. See benchmarks/accuracy/README.md."""

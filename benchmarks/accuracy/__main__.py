@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from jupyter_agent.errors import AgentError, UsageError
-from jupyter_agent.settings import Settings, load_settings
+from jupyter_agent.base.errors import AgentError, UsageError
+from jupyter_agent.base.settings import Settings, load_settings
 
 from ..peers.environments import BUILD
 from . import dabench, databench, first, ours, peer, report
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m benchmarks.accuracy", epilog="See docs/accuracy.md."
+        "python -m benchmarks.accuracy", epilog="See benchmarks/accuracy/README.md."
     )
     commands = parser.add_subparsers(required=True)
     run = commands.add_parser("run", help="ask the questions that a run has not answered yet")

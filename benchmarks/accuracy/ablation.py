@@ -18,7 +18,7 @@ from jupyter_agent import DataAnalysisAgent, Event, Notice
 from jupyter_agent.agent.messages import said
 from jupyter_agent.agent.model import Reply, Replying, Request
 from jupyter_agent.agent.options import Options
-from jupyter_agent.errors import UsageError
+from jupyter_agent.base.errors import UsageError
 from jupyter_agent.models.remote import RemoteModel
 from jupyter_agent.notebook.files import write_whole
 

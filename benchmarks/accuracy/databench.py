@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from jupyter_agent.errors import UsageError
+from jupyter_agent.base.errors import UsageError
 
 from .labels import Label, Names, Numbers, Truth, Word, names_in, numbers_in
 from .questions import HELD_OUT, Question, digest

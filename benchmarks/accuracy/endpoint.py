@@ -5,10 +5,10 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jupyter_agent.errors import AgentError
+from jupyter_agent.base.errors import AgentError
+from jupyter_agent.base.settings import load_settings
 from jupyter_agent.models.choose import choose_model
 from jupyter_agent.models.embedded.model import EmbeddedModel
-from jupyter_agent.settings import load_settings
 
 from .scoring import Outcome
 

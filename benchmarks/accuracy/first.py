@@ -12,9 +12,9 @@ from unittest.mock import patch
 
 import psutil
 
+from jupyter_agent.base.settings import load_settings
 from jupyter_agent.models.choose import choose_model
 from jupyter_agent.models.embedded.model import EmbeddedModel, cache_folder
-from jupyter_agent.settings import load_settings
 
 from . import ours
 from .endpoint import Served, connect

@@ -11,11 +11,11 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
 import jupyter_agent
-from jupyter_agent.errors import AgentError
+from jupyter_agent.base.errors import AgentError
+from jupyter_agent.base.metadata import marker_of
 from jupyter_agent.notebook.files import write_notebook
-from jupyter_agent.notebook.metadata import marker_of
 from jupyter_agent.notebook.runner import NotebookRunner
-from jupyter_agent.tracing.marks import unmarked
+from jupyter_agent.notebook.tracing.markdown import unmarked
 
 from .endpoint import METER, metered
 from .questions import Question, digest

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from jupyter_agent.errors import AgentError
+from jupyter_agent.base.errors import AgentError
 
 from ..peers.environments import HERE, pins_of, python_of, variables
 from .endpoint import METER, Served, metered

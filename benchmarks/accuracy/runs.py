@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from jupyter_agent.errors import UsageError
+from jupyter_agent.base.errors import UsageError
 from jupyter_agent.notebook.files import write_whole
 
 from .questions import HELD_OUT, Question

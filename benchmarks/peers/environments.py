@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jupyter_agent.errors import AgentError
+from jupyter_agent.base.errors import AgentError
 
 HERE = Path(__file__).parent
 BUILD = HERE.parents[1] / "build"

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from ..phrases import counted
+from ..base.text import counted
 from .effects import Effect
 from .events import QuestionAsked
 from .questions import Dialogue

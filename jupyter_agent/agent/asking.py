@@ -1,26 +1,79 @@
-"""Putting the history to the model: within its window, its time limit and the run's budget."""
+"""Putting the history to the model: within its window, its time limit and the run's budget.
 
+Telling the user that a model's reply is late.
+
+The run's own thread is blocked on the connection, so another thread reports the wait. It never
+ends the request: a slow local model can't be told from a server that has hung.
+"""
+
+import threading
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import AgentError
-from ..privacy.history import visible
-from ..tools.compact import compact
+from ..base.errors import AgentError
 from .budget import Budget
-from .compaction import compacted
-from .events import Compacted, Event, ModelCalled, Notice, TextDelta, UsageReported
+from .compaction import compact, compacted
+from .context_window import CROWDED, Room
+from .events import Compacted, Event, ModelCalled, Notice, Progress, TextDelta, UsageReported
+from .gate import visible
 from .interrupts import Interrupts
 from .messages import Briefing, Memory, said
 from .model import ContextOverflowError, Model, Reply, Replying, Request
 from .observations import shorten
-from .room import CROWDED, Room
 from .tokens import BYTES_PER_TOKEN, message_tokens, request_tokens
-from .waiting import WaitReporter
+
+#: The wait is reported after this many seconds, and again after each further period.
+NOTICE_SECONDS = 10
+_POLL_SECONDS = 0.25
 
 MAX_OVERFLOWS = 4
 COMPACTED = "Earlier outputs and turns were shortened for the model. The notebook has them whole."
+
+
+class WaitReporter:
+    """Reports on one request, for the length of a `with` block."""
+
+    def __init__(self, model: str, emit: Callable[[Event], None]) -> None:
+        self._model, self._emit = model, emit
+        #: None while a `Progress` event explains the wait, as before a retry.
+        self._silent_since: float | None = time.monotonic()
+        self._ended = threading.Event()
+        # The context holds the kernel request that the thread's messages belong to.
+        self._thread = threading.Thread(target=copy_context().run, args=(self._watch,), daemon=True)
+
+    def __enter__(self) -> "WaitReporter":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._ended.set()
+        self._thread.join()
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, ModelCalled | TextDelta):
+            self._silent_since = time.monotonic()
+        elif isinstance(event, Progress):
+            self._silent_since = None
+
+    def _watch(self) -> None:
+        reported = 0.0
+        while not self._ended.wait(_POLL_SECONDS):
+            since = self._silent_since
+            silence = 0 if since is None else time.monotonic() - since
+            seconds = silence // NOTICE_SECONDS * NOTICE_SECONDS
+            if seconds > reported:
+                self._emit(Progress(text=self._message(seconds)))
+            reported = seconds
+
+    def _message(self, seconds: float) -> str:
+        return (
+            f"Still waiting for the model {self._model} after {seconds:.0f} s. It may be slow or "
+            "stuck. You can keep waiting, or stop the run and choose another model"
+        )
 
 
 @dataclass

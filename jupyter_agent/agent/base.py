@@ -1,4 +1,9 @@
-"""The life of a run: its state, its record, its step limit and its end."""
+"""The life of a run: its state, its record, its step limit and its end.
+
+What a run returns.
+
+A step in two halves.
+"""
 
 import threading
 import time
@@ -6,15 +11,16 @@ import uuid
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
-from ..errors import AgentError, UsageError
-from ..privacy.gate import masked_event
-from ..privacy.history import visible
-from ..secrets import Masker
-from ..settings import Settings, load_settings
+from ..base.errors import AgentError, UsageError
+from ..base.metadata import Cell
+from ..base.secrets import Masker
+from ..base.settings import Settings, load_settings
 from .budget import BudgetSpentError
+from .cells import cells_of
 from .events import (
     Compacted,
     Event,
@@ -26,12 +32,45 @@ from .events import (
     Usage,
     UsageReported,
 )
+from .gate import masked_event, visible
 from .interrupts import Interrupts
 from .messages import Briefing, Memory, Message, known_facts, said, unanswered_calls
 from .recaps import without_run
-from .result import RunResult, result_of
 
 MAX_PROMPT_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """`error` says why there is no answer, if there is none."""
+
+    answer: str
+    stop_reason: StopReason
+    error: str
+    usage: Usage
+    #: The numbers in the answer that no output shows.
+    untraced: tuple[str, ...] = ()
+    _cells: list[Cell] = field(repr=False)
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """nbformat cells: the steps that were kept, then the answer."""
+        from nbformat import from_dict  # Importing it can take seconds.
+
+        return [from_dict(cell) for cell in self._cells]
+
+
+def result_of(events: Sequence[Event]) -> RunResult:
+    end = events[-1]
+    assert isinstance(end, RunFinished)
+    return RunResult(
+        answer=end.answer,
+        stop_reason=end.stop_reason,
+        error=end.error,
+        usage=end.usage,
+        untraced=end.checked.untraced if end.checked else (),
+        _cells=cells_of(events),
+    )
 
 
 class AgentState(StrEnum):
@@ -257,3 +296,19 @@ class BaseAgent(ABC):
     def _at_step_limit(self) -> Iterator[Event]:
         self._end("step_limit")
         yield from ()
+
+
+class ReActAgent(BaseAgent):
+    """Thinks, then acts on what it thought."""
+
+    @abstractmethod
+    def think(self) -> Generator[Event, None, bool]:
+        """Decide what to do, and return whether there is anything to act on."""
+
+    @abstractmethod
+    def act(self) -> Iterator[Event]:
+        """Do what `think` decided."""
+
+    def step(self) -> Iterator[Event]:
+        if (yield from self.think()):
+            yield from self.act()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..errors import AgentError
+from ..base.errors import AgentError
 from .events import Notice, Usage
 
 

@@ -1,19 +1,71 @@
-"""Making the history smaller. Messages go in whole batches, so a call stays with its result."""
+"""Making the history smaller. Messages go in whole batches, so a call stays with its result.
+
+The model's way to ask for room. The loop offers it once the window is crowded, and does it.
+
+Dropping results that are long and soon out of date, such as the state of a web page.
+
+Keeping only the latest of the pictures that tools returned.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ..tools.compact import compact as compact_tool
 from .messages import Briefing, Message, Recap, ToolCall, said
 from .observations import DATA_END, DATA_START, shorten, without_markers
 from .recaps import fitted, is_summary, recaps_in, summary_messages
 from .tokens import BYTES_PER_TOKEN, message_tokens
+from .tool import tool
+
+# The model may want to work on what it saw, and then come back to it.
+KEPT_FOR_REPLIES = 2
 
 OLD_OUTPUT_CHARACTERS = 300
 STEP_CHARACTERS = 200
 STEPS_HEADING = "My earlier steps for this request, in brief:"
+
+
+@tool
+def compact(summary: str) -> None:
+    """Free up context. Earlier messages give way to your summary of what you still need."""
+
+
+def without_old_state(messages: Sequence[Message], run: str) -> list[Message] | None:
+    """Only the newest one stays, and not for long. None if nothing has to go."""
+    kept, replies, is_newest = list(messages), 0, True
+    for position in reversed(range(len(messages))):
+        message = messages[position]
+        replies += message.role == "assistant"
+        if message.afterwards is None:
+            continue
+        is_seen = replies > 0
+        if is_seen and (not is_newest or message.run != run or replies >= KEPT_FOR_REPLIES):
+            safe = message.afterwards if message.safe == message.content else message.safe
+            kept[position] = replace(
+                message, content=message.afterwards, safe=safe, afterwards=None
+            )
+        is_newest = False
+    return kept if any(old is not new for old, new in zip(messages, kept, strict=True)) else None
+
+
+def without_old_images(messages: Sequence[Message], limit: int) -> list[Message] | None:
+    """None while they are within `limit`.
+
+    Past it, half go at once: each change to the history costs a provider's cache.
+    """
+    results = [i for i, m in enumerate(messages) if m.role == "tool" and m.images]
+    if sum(len(messages[i].images) for i in results) <= limit:
+        return None
+    replies = (i for i in reversed(range(len(messages))) if messages[i].role == "assistant")
+    last_reply = next(replies, 0)
+    unseen = sum(len(messages[i].images) for i in results if i > last_reply)
+    room, kept = min(max(limit // 2, unseen), limit), list(messages)
+    for position in reversed(results):
+        images = messages[position].images
+        kept[position] = replace(messages[position], images=images[-room:] if room else ())
+        room -= len(kept[position].images)
+    return kept
 
 
 @dataclass(frozen=True)
@@ -109,7 +161,7 @@ def _remarks(messages: Sequence[Message]) -> list[Message]:
 
 
 def _recap(turn: Sequence[Message]) -> Recap:
-    notes = [_gist(c) for m in turn for c in m.tool_calls if c.name == compact_tool.name]
+    notes = [_gist(c) for m in turn for c in m.tool_calls if c.name == compact.name]
     answer = turn[-1].content if turn[-1].role == "assistant" else ""
     asked = [turn[0], *_remarks(turn[1:])]
     return Recap(
@@ -153,7 +205,7 @@ def _steps_in_brief(steps: Sequence[Message]) -> str:
             earlier = message.content.removeprefix(f"{STEPS_HEADING}\n{DATA_START}")
             lines.append(earlier.removesuffix(DATA_END))
         for call in message.tool_calls:
-            if call.name == compact_tool.name:
+            if call.name == compact.name:
                 lines = [_gist(call)]  # The model's own account of all that came before.
             else:
                 given, result = (

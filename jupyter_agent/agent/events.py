@@ -212,7 +212,7 @@ class QuestionAnswered(Event):
 
 @dataclass(frozen=True)
 class CheckedAnswer:
-    """An answer whose numbers were looked for in outputs. See docs/tracing.md."""
+    """An answer whose numbers were looked for in outputs. See docs/answers.md."""
 
     #: Sanitised, with a link or a mark on each number.
     markdown: str

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..errors import AgentError
+from ..base.errors import AgentError
 from .events import Event
 from .messages import Message
 

@@ -109,7 +109,7 @@ def _as_text(output: Output) -> str:
 
 def _figure_in_words(output: Output) -> str:
     if figure := output["data"].get(PLOTLY_MIME):
-        from ..figures.others import describe_plotly
+        from ..data.figures.others import describe_plotly
 
         return describe_plotly(figure)
     return str(output.get("metadata", {}).get("alt", ""))

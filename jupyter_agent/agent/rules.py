@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Literal, cast, get_args
 
-from ..errors import UsageError
+from ..base.errors import UsageError
 from .effects import EffectKind
 
 Verdict = Literal["allow", "ask", "deny"]

@@ -1,14 +1,18 @@
-"""Tools: plain functions whose signatures tell the model how to call them."""
+"""Tools: plain functions whose signatures tell the model how to call them.
+
+The tools that the user has switched off, by patterns that hold for later tools too.
+"""
 
 import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 
-from ..errors import UsageError
+from ..base.errors import UsageError
 from .approvals import Approvals
 from .events import Event
 from .interrupts import Interrupts
@@ -19,6 +23,18 @@ if TYPE_CHECKING:
 
 Kind = Literal["acts", "steps", "looks"]
 _PLAIN = {str: "string", int: "integer", bool: "boolean"}
+
+
+class Switches:
+    def __init__(self) -> None:
+        self._is_on: dict[str, bool] = {}
+
+    def set(self, pattern: str, *, on: bool) -> None:
+        self._is_on.pop(pattern, None)  # The last one that fits decides.
+        self._is_on[pattern] = on
+
+    def is_on(self, name: str) -> bool:
+        return next((on for p, on in reversed(self._is_on.items()) if fnmatchcase(name, p)), True)
 
 
 class BadArgumentsError(Exception):

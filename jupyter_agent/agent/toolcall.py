@@ -1,23 +1,25 @@
-"""The agent that thinks by asking a model, and acts by running the tools that it calls."""
+"""The agent that thinks by asking a model, and acts by running the tools that it calls.
+
+The way out for an agent that must call a tool in every reply.
+"""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from ..errors import AgentError, UsageError
-from ..privacy.gate import Gate, what_leaves
-from ..tools.compact import compact
-from ..tools.terminate import terminate
+from ..base.errors import AgentError, UsageError
 from .approvals import Approvals, Grant
 from .asking import Asker
-from .begun import Begun
+from .bad_replies import Flaw, UnusableReplies, flaw_in_answer, flaw_of, send_back
+from .base import ReActAgent
 from .budget import Budget
+from .compaction import compact, without_old_images, without_old_state
+from .context_window import Room
 from .dispatch import dispatch
 from .events import Compacted, Event, MessageAdded, Notice, StopReason
-from .fleeting import without_old_state
-from .images import without_old_images
-from .kit import Kit, Reviewing, Run
+from .gate import Gate, what_leaves
+from .kit import Begun, Kit, Reviewing, Run
 from .loops import LoopWatch
 from .messages import (
     Briefing,
@@ -33,13 +35,8 @@ from .model import Model, Replying, Request, ToolChoice, ToolSchema
 from .observations import observation
 from .options import Options
 from .questions import Dialogue, Respondent, by_yes_or_no
-from .react import ReActAgent
-from .room import Room
 from .rules import parse_rules
-from .switches import Switches
-from .tool import Tool, ToolCollection, ToolContext, ToolResult, as_tool
-from .unfounded import flaw_in_answer
-from .unusable import Flaw, UnusableReplies, flaw_of, send_back
+from .tool import Switches, Tool, ToolCollection, ToolContext, ToolResult, as_tool, tool
 
 MAX_CALLS_PER_REPLY = 10
 
@@ -48,6 +45,15 @@ BEST_ANSWER = (
     "You have no steps left. Without calling a tool, give your best answer from the results "
     "so far, and say what is unfinished."
 )
+
+
+@tool
+def terminate(answer: str) -> ToolResult:
+    """End the work and give the user your answer."""
+    return ToolResult(answer, ends_run=True)
+
+
+terminate._kind = "looks"
 
 
 class ToolCallAgent(ReActAgent):

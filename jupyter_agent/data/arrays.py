@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
+from .columns import is_sampled, positions, sample_note
 from .description import Description, Part
 from .lazy import DASK_ADVICE
-from .sampling import is_sampled, positions, sample_note
 from .values import FEW_VALUES, few, is_a, label, listed, short, type_name
 
 

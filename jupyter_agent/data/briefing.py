@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from ..agent.messages import Briefing
 from ..agent.observations import observation, shorten
-from ..notebook.metadata import Cell
-from ..phrases import counted
-from ..secrets import Masker
+from ..base.metadata import Cell
+from ..base.secrets import Masker
+from ..base.text import counted
 from .describe import describe, holds_tables
 from .focus import Focus
 from .lookups import Lookups
-from .note_news import note_news
+from .notes import note_news
 from .surroundings import data_files, file_news, files_in_focus, installed_libraries, library_news
 from .values import listed
 from .variable_news import VariableNews
 
 if TYPE_CHECKING:
-    from ..privacy.screen import Screen
+    from ..safety.privacy.screen import Screen
 
 CELLS_BUDGET = 3000
 SOURCE_BUDGET = 600

@@ -1,15 +1,21 @@
-"""What one column holds: its range or its values, its gaps, and text that is really numbers."""
+"""What one column holds: its range or its values, its gaps, and text that is really numbers.
+
+The rows that stand in for a long column. Variables are described after every step.
+"""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import filterfalse, islice
 from typing import Any
 
-from ..secrets import MASK, is_secret_column
-from .sampling import arrow_sample, is_sampled, positions
+from ..base.secrets import MASK, is_secret_column
 from .values import FEW_VALUES, SCALARS, is_a, short
+
+MAX_ROWS_READ = 50_000
+SAMPLE_ROWS = 10_000
 
 PROBE_ROWS = 200
 FEW_NUMBERS = 6
@@ -20,6 +26,41 @@ _DIGITS = r"(\d{1,3}([,.' \xa0\u202f]\d{3})+|\d*)([.,]\d+)?(?<=\d)([eE][-+]?\d+)
 _NUMBER = re.compile(rf"\s*[-+−(]?[$€£¥]? ?-?{_DIGITS} ?[%$€£¥)]?\s*")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T]\d\d?:.*)?")
 _LEADING_ZERO = re.compile(r"0\d+")
+
+
+def is_sampled(rows: int) -> bool:
+    return rows > MAX_ROWS_READ
+
+
+def sample_note(rows: int) -> str:
+    return f" (figures from a sample of {SAMPLE_ROWS:,})" if is_sampled(rows) else ""
+
+
+@lru_cache(maxsize=64)
+def positions(rows: int, count: int = SAMPLE_ROWS) -> Any:
+    """From all over, as files are often sorted; not evenly, as their values often take turns.
+
+    The first and the last are among them, so that the range of a sorted column is right.
+    """
+    import numpy as np
+
+    if rows <= count:
+        return np.arange(rows)
+    inner = np.random.default_rng(0).choice(rows - 2, count - 2, replace=False, shuffle=False)
+    return np.concatenate([[0], np.sort(inner) + 1, [rows - 1]])
+
+
+def arrow_sample(column: Any) -> Any:
+    """Chunk by chunk, because Arrow's own `take` first joins them into one copy."""
+    import pyarrow as pa
+
+    wanted, start, taken = positions(len(column)), 0, []
+    for chunk in column.chunks:
+        first, last = wanted.searchsorted([start, start + len(chunk)])
+        if first < last:
+            taken.append(chunk.take(wanted[first:last] - start))
+        start += len(chunk)
+    return pa.chunked_array(taken, column.type).combine_chunks()
 
 
 class Column(ABC):

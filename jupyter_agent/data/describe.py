@@ -5,7 +5,7 @@ from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..secrets import is_secret_name, secrets_in
+from ..base.secrets import is_secret_name, secrets_in
 from .arrays import describe_array
 from .databases.catalogue import Wanted
 from .databases.connections import describe_connection, is_connection

@@ -3,8 +3,8 @@
 import inspect
 from typing import Any
 
-from ..phrases import counted
-from ..secrets import is_secret_name
+from ..base.secrets import is_secret_name
+from ..base.text import counted
 from .description import Description
 from .values import few, is_a, is_scalar, label, listed, short, type_name
 

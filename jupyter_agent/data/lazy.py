@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..phrases import counted
+from ..base.text import counted
 from .description import Description, typed_parts
 from .lookups import Lookups, UnavailableError
 from .values import is_a, type_name

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from itertools import islice
 
 from ..agent.messages import Briefing
-from ..secrets import is_secret_name
+from ..base.secrets import is_secret_name
 from .focus import Focus
 from .values import listed
 

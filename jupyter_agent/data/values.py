@@ -13,7 +13,7 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
-from ..secrets import Masker
+from ..base.secrets import Masker
 
 FEW_VALUES = 3
 NAMES_BUDGET = 600

@@ -1,19 +1,23 @@
-"""What the model has yet to hear of the variables, down to a single column or table."""
+"""What the model has yet to hear of the variables, down to a single column or table.
+
+Leaving out of the news of variables what the model already knows.
+"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from ..agent.messages import Briefing
 from .databases.catalogue import Wanted
 from .describe import describe, holds_tables
-from .description import REST_BUDGET, Description, rest_line
+from .description import REST_BUDGET, Description, rest_line, without_tails
 from .focus import Focus
 from .lookups import Lookups
-from .numbered import without_tails
-from .repeats import is_plain_from, without_repeats
 from .values import NAMES_BUDGET, listed
+
+LEAST_SHARED_LINES = 5
 
 VARIABLES_BUDGET = 6000
 ONE_VARIABLE_BUDGET = 3000
@@ -28,6 +32,47 @@ _ONLY_NAMED = ""  # The fact for a variable or a part that didn't fit.
 _HEADINGS, _REMARKS = 120, 60
 
 Describe = Callable[[str, Any, Lookups, Wanted], Description]
+
+
+def is_plain_from(step: Focus, name: str, found: Description) -> bool:
+    """Whether the model has just written the import or the definition of this name."""
+    if not (found.head.startswith(("module ", "function(")) or found.head == "class"):
+        return False
+    statement = rf"(?m)^(import|from \S+ import|def|class) ([^\n#(;]*[ ,])?{re.escape(name)}\b"
+    return step.is_call and bool(re.search(statement, step.text))
+
+
+def without_repeats(lines: Sequence[str], unchanged: Mapping[str, str]) -> list[str]:
+    """A frame that has all the columns of a known one refers to that for those that read alike.
+
+    `unchanged` has the facts of the variables that this news says nothing of.
+    """
+    blocks: list[list[str]] = []
+    for line in lines:
+        if line.startswith("  ") and blocks:
+            blocks[-1].append(line)
+        else:
+            blocks.append([line])
+    return [line for block in blocks for line in _referring(block, unchanged)]
+
+
+def _referring(block: list[str], unchanged: Mapping[str, str]) -> list[str]:
+    if len(block) <= LEAST_SHARED_LINES or block[-1].endswith("the others as before"):
+        return block
+    text, best, shared = "\n".join(block), "", set[str]()
+    for name, fact in unchanged.items():
+        parts = json.loads(fact)[1] if fact else {}
+        same = set(parts.values()).intersection(block)
+        if len(same) > len(shared) and all(f"\n  {part} " in text for part in parts):
+            best, shared = name, same
+    if len(shared) < LEAST_SHARED_LINES:
+        return block
+    head, *rest = (line for line in block if line not in shared)
+    return [
+        head,
+        f"  has the columns of {best}, which read the same" + ", but for:" * bool(rest),
+        *rest,
+    ]
 
 
 class VariableNews:

@@ -1,12 +1,29 @@
-"""Writing a Chat Completions request."""
+"""Writing a Chat Completions request.
+
+Reading a Chat Completions stream, in all the forms that servers send.
+"""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from ..agent.messages import Message
-from ..agent.model import Request
-from .wire import Json, Target, accepted_schema, image_url, valid_arguments, valid_name
+from ..agent.events import TextDelta
+from ..agent.messages import Message, Opaque, ToolCall
+from ..agent.model import Reply, Request
+from .faults import Fault, Kind, fault_from
+from .wire import (
+    Counts,
+    Json,
+    Reader,
+    Target,
+    accepted_schema,
+    image_url,
+    valid_arguments,
+    valid_name,
+    whole_characters,
+)
 
 
 def chat_body(request: Request, target: Target) -> Json:
@@ -104,3 +121,148 @@ def _mark_cache(messages: list[Json]) -> None:
         if isinstance(entry["content"], str):
             entry["content"] = [{"type": "text", "text": entry["content"]}]
         entry["content"][-1]["cache_control"] = {"type": "ephemeral"}
+
+
+@dataclass
+class _Call:
+    index: int | None
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    extra: Json | None = None
+
+
+@dataclass
+class ChatReader(Reader):
+    _calls: list[_Call] = field(default_factory=list)
+    _fields: Json = field(default_factory=dict)
+    #: A signature in a chunk of its own. It belongs to the first call.
+    _lone_extra: Json | None = None
+    _logprobs: list[float] = field(default_factory=list)
+
+    def read(self, event: Json) -> Iterator[TextDelta]:
+        if event.get("error") or event.get("object") == "error":
+            raise fault_from(None, event)
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self.counts = _counts(usage)  # Where it repeats, it is a running total.
+        for choice in (event.get("choices") or [])[:1]:
+            yield from self._read_delta(choice.get("delta") or {})
+            tokens = (choice.get("logprobs") or {}).get("content") or ()
+            self._logprobs += [float(token["logprob"] or 0) for token in tokens]
+            reason = choice.get("finish_reason")
+            if reason == "content_filter":
+                raise Fault(Kind.FILTERED, "")
+            if reason in ("error", "insufficient_system_resource") or choice.get("error"):
+                raise fault_from(None, {"error": choice.get("error") or f"it ended with {reason}"})
+            self.complete |= bool(reason)
+            self.cut_off |= reason in ("length", "model_length", "max_tokens")
+
+    def read_whole(self, body: Json) -> Iterator[TextDelta]:
+        for choice in body.get("choices") or ():
+            choice["delta"] = message = choice.get("message") or {}
+            for index, call in enumerate(message.get("tool_calls") or ()):
+                call["index"] = index
+            self.complete = True
+        yield from self.read(body)
+
+    def read_done(self) -> None:
+        # Some servers never give a reason for finishing, and some say this after a failure.
+        self.complete |= all(_is_whole(call.arguments) for call in self._calls)
+
+    def reply(self) -> Reply:
+        calls = [call for call in self._calls if call.name or call.arguments]
+        for call in calls[:1]:
+            call.extra = call.extra or self._lone_extra
+        fields = self._fields | {"call_extras": [call.extra for call in calls]}
+        message = Message(
+            "assistant",
+            self.content,
+            tool_calls=tuple(
+                ToolCall(call.id, call.name or "unnamed", whole_characters(call.arguments))
+                for call in calls
+            ),
+            opaque=Opaque(self.target.origin, fields),
+        )
+        return Reply(message, self.cut_off, tuple(self._logprobs))
+
+    def _read_delta(self, delta: Json) -> Iterator[TextDelta]:
+        # Some servers send the same reasoning under both names.
+        if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
+            yield TextDelta(text=reasoning, reasoning=True)
+        if echoed := delta.get("reasoning_content"):
+            self._fields["reasoning_content"] = self._fields.get("reasoning_content", "") + echoed
+        if details := delta.get("reasoning_details"):
+            self._fields.setdefault("reasoning_details", []).extend(details)
+        content = delta.get("content") or delta.get("refusal") or ""
+        for part in content if isinstance(content, list) else [{"text": content}]:
+            if thinking := part.get("thinking"):
+                yield TextDelta(text=_text_of(thinking), reasoning=True)
+            elif part.get("text"):
+                yield from self._write(part["text"])
+        for part in delta.get("tool_calls") or ():
+            self._read_call(part)
+
+    def _read_call(self, part: Json) -> None:
+        function = part.get("function") or {}
+        name, arguments = function.get("name") or "", function.get("arguments")
+        arguments = json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
+        call_id, extra = part.get("id") or "", part.get("extra_content")
+        if not (name or arguments or call_id):
+            self._lone_extra = extra or self._lone_extra
+            return
+        call = self._call_for(part.get("index"), call_id, name, arguments)
+        if call_id and (call_id, arguments) == (call.id, call.arguments) and _is_whole(arguments):
+            return  # The whole call once more.
+        call.id = call.id or call_id
+        call.name += "" if name == call.name else name  # In pieces, or whole in every chunk.
+        call.arguments += arguments
+        call.extra = extra or call.extra
+
+    def _call_for(self, index: int | None, call_id: str, name: str, arguments: str) -> _Call:
+        """Indexes may be missing or all 0, and ids empty, so a new call shows in several ways."""
+        for call in reversed(self._calls):
+            if index not in (None, call.index):
+                continue
+            if call_id and call.id and call_id != call.id:
+                # A new id with no name is a server that numbers every chunk.
+                if name or any(call_id == other.id for other in self._calls):
+                    continue
+            elif name and _is_whole(call.arguments):
+                repeats = call_id and arguments == call.arguments
+                if not repeats and (arguments.strip() or index is None):
+                    break
+            return call
+        self._calls.append(_Call(index))
+        return self._calls[-1]
+
+
+def _is_whole(arguments: str) -> bool:
+    try:
+        json.loads(arguments, strict=False)
+    except ValueError:
+        return False
+    return True
+
+
+def _text_of(thinking: Any) -> str:
+    return thinking if isinstance(thinking, str) else "".join(p.get("text", "") for p in thinking)
+
+
+def _counts(usage: Json) -> Counts:
+    details = usage.get("prompt_tokens_details") or {}
+    prompt = int(usage.get("prompt_tokens") or 0)
+    return Counts(
+        input=prompt,
+        # Gemini counts its thinking in the total alone.
+        output=max(
+            int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt
+        ),
+        cached=int(
+            details.get("cached_tokens")
+            or usage.get("prompt_cache_hit_tokens")
+            or usage.get("cached_tokens")
+            or 0
+        ),
+        cache_written=int(details.get("cache_write_tokens") or 0),
+        cost=usage["cost"] if isinstance(usage.get("cost"), int | float) else None,
+    )

@@ -6,9 +6,9 @@ from copy import copy
 from urllib.parse import urlsplit
 
 from ..agent.model import Model
-from ..errors import UsageError
-from ..settings import Settings
-from ..stored import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
+from ..base.errors import UsageError
+from ..base.settings import Settings
+from ..base.stored_settings import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
 from .local import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel

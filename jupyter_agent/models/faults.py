@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
-from ..secrets import masked
+from ..base.secrets import masked
 from .providers import Endpoint
 
 MAX_DETAIL_CHARACTERS = 300

@@ -6,7 +6,7 @@ import socket
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
-from ..errors import UsageError
+from ..base.errors import UsageError
 from .faults import Fault
 from .providers import Endpoint
 from .transport import get_json

@@ -11,22 +11,19 @@ from ..agent.events import Event, ModelCalled, Notice, Progress, UsageReported
 from ..agent.messages import Message
 from ..agent.model import ContextOverflowError, Model, Reply, Replying, Request
 from ..agent.tokens import most_tokens, request_tokens, text_tokens
-from ..errors import AgentError, UsageError
-from ..settings import Settings
-from .chat import chat_body
-from .chat_reader import ChatReader
-from .client import client_for
+from ..base.errors import AgentError, UsageError
+from ..base.settings import Settings
+from .chat import ChatReader, chat_body
 from .faults import PASSING, Fault, Kind
-from .leaks import recover_calls
 from .local import require_not_relayed
 from .prices import listed_window, usage_of
 from .providers import EMBEDDED, Endpoint
 from .quirks import quirks_of
+from .reply_text import recover_calls
 from .responses import ResponsesReader, responses_body
-from .sizes import SMALL_PARAMETERS, reported_parameters
+from .sizes import SMALL_PARAMETERS, reported_parameters, served_window
 from .text_protocol import as_text, from_text
-from .transport import exchange, get_json
-from .windows import served_window
+from .transport import client_for, exchange, get_json
 from .wire import Counts, Json, Reader, Target
 
 FIRST_WAIT_SECONDS = 0.5

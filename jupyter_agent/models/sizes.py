@@ -1,4 +1,7 @@
-"""Asking a server how many parameters its model has."""
+"""Asking a server how many parameters its model has.
+
+Asking a local server how many tokens a model holds.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -62,3 +65,17 @@ _SERVERS: dict[str, Callable[[Endpoint, str], Iterator[float]]] = {
     "ollama": _ollama,
     "lmstudio": _lm_studio,
 }
+
+
+def served_window(endpoint: Endpoint, model: str) -> int | None:
+    path, field = endpoint.provider.loaded_models_path, endpoint.provider.window_field
+    with suppress(Fault, KeyError, TypeError, ValueError):
+        for entry in (
+            get_json(endpoint, urljoin(endpoint.url, f".{path}"))["models"] if path else ()
+        ):
+            if entry["name"] in (model, f"{model}:latest"):
+                return int(entry["context_length"])
+        for entry in get_json(endpoint, "models")["data"] if field else ():
+            if entry["id"] == model:
+                return int(entry[field])
+    return None

@@ -1,20 +1,32 @@
-"""Reading and writing notebook files."""
+"""Reading and writing notebook files.
 
+Saving a notebook as it runs, without losing what anybody else saves to that file meanwhile.
+"""
+
+import hashlib
 import os
 import shutil
 import uuid
 import warnings
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
+from filelock import FileLock, Timeout
+from jupyter_core.paths import jupyter_runtime_dir
+from nbformat import NotebookNode, from_dict
 
-from ..errors import AgentError, UsageError
-from ..written import may_replace
+from ..base.errors import AgentError, UsageError
+from ..base.files import checksum, may_replace
+from ..base.metadata import KEY, RAISES_TAG, SKIP_TAG, Cell, marker_of
 
 #: That of a notebook which we start.
 KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+_OUR_TAGS = (SKIP_TAG, RAISES_TAG)
 
 
 def read_notebook(path: Path, *, number_cells: bool = False) -> NotebookNode:
@@ -89,3 +101,110 @@ def write_whole(content: bytes, path: Path) -> None:
         raise AgentError(f"{path} can't be written: {error.strerror}.") from None
     finally:
         pending.unlink(missing_ok=True)
+
+
+@contextmanager
+def taking_turns(path: Path, say: Callable[[str], None]) -> Iterator[None]:
+    """A second run on one file waits, and so starts from the first one's answers."""
+    name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
+    lock = FileLock(Path(jupyter_runtime_dir(), f"agent-{name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"Another run is writing {path}. Waiting for it to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class Saver:
+    """Made before `notebook` runs. With `in_place`, that was read from `path`."""
+
+    def __init__(self, notebook: NotebookNode, path: Path, *, in_place: bool) -> None:
+        self._notebook, self._path, self._checksum = notebook, path, checksum(path)
+        self._first = {cell.id for cell in notebook.cells}
+        #: By cell id: each source that we have read or written. Any other is somebody's edit.
+        self._sources: dict[str, set[str]] = defaultdict(set)
+        self._note_sources()
+        self._earlier = [] if in_place else _cells_in(path)
+        self.has_saved = self.has_merged = False
+
+    def save(self, reached: set[str]) -> None:
+        """`reached` has the ids of the cells whose turn has come."""
+        self._note_sources()
+        notebook = NotebookNode(self._notebook | {"cells": self._with_earlier_outputs(reached)})
+        self.has_merged |= self._path.exists() and checksum(self._path) != self._checksum
+        write_notebook(self._merged(notebook) if self.has_merged else notebook, self._path)
+        self._checksum, self.has_saved = checksum(self._path), True
+
+    def _note_sources(self) -> None:
+        for cell in self._notebook.cells:
+            self._sources[cell.id].add(cell.source)
+
+    def _with_earlier_outputs(self, reached: set[str]) -> list[Cell]:
+        """Until a cell runs, it is as the file had it from an earlier run, with its answer."""
+        earlier = {cell["id"]: cell for cell in self._earlier}
+        own, cells = {cell.id for cell in self._notebook.cells}, []
+        for cell in self._notebook.cells:
+            old = earlier.get(cell.id)
+            if cell.id in reached or not old or old["source"] != cell.source:
+                cells.append(cell)
+                continue
+            run = marker_of(old).get("run")
+            made = [c for c in self._earlier if run and marker_of(c).get("run") == run]
+            cells += [old, *(one for one in made if one["id"] not in own)]
+        for cell in cells:
+            self._sources[cell["id"]].add(cell["source"])
+        return cells
+
+    def _merged(self, ours: NotebookNode) -> NotebookNode:
+        theirs = self._read_theirs(ours)
+        by_id, cells = {cell.id: cell for cell in ours.cells}, []
+        for cell in theirs.cells:
+            is_edited = cell.source not in self._sources.get(cell.id, ())
+            if cell.id in by_id:
+                cells.append(_combined(by_id[cell.id], cell, is_edited=is_edited))
+            elif is_edited:
+                cells.append(cell)
+        place = 0
+        for cell in ours.cells:
+            ids = [one["id"] for one in cells]
+            if cell.id in ids:
+                place = ids.index(cell.id) + 1
+            elif cell.id not in self._first:  # Otherwise they have deleted it.
+                cells.insert(place, cell)
+                place += 1
+        theirs.cells = from_dict(cells)
+        return theirs
+
+    def _read_theirs(self, ours: NotebookNode) -> NotebookNode:
+        try:
+            return read_notebook(self._path)
+        except UsageError:
+            beside = self._path.with_name(f"{self._path.stem}.{checksum(self._path)[:6]}.ipynb")
+            write_notebook(ours, beside)
+            raise AgentError(
+                f"{self._path} was changed into something that is no notebook, so it was left "
+                f"alone. The run's work is in {beside}."
+            ) from None
+
+
+def _combined(ours: Cell, theirs: Cell, *, is_edited: bool) -> Cell:
+    """Their source and metadata, with our marks and, unless they changed the code, our outputs."""
+    cell = deepcopy(theirs if is_edited or theirs["cell_type"] != ours["cell_type"] else ours)
+    metadata = {key: value for key, value in theirs["metadata"].items() if key not in (KEY, "tags")}
+    tags = [tag for tag in theirs["metadata"].get("tags", ()) if tag not in _OUR_TAGS]
+    source_of_tags = ours if marker_of(ours) and not is_edited else theirs
+    tags += [tag for tag in source_of_tags["metadata"].get("tags", ()) if tag in _OUR_TAGS]
+    metadata |= {KEY: ours["metadata"][KEY]} if KEY in ours["metadata"] else {}
+    cell["metadata"] = metadata | ({"tags": tags} if tags else {})
+    return cell
+
+
+def _cells_in(path: Path) -> list[Cell]:
+    try:
+        return list(read_notebook(path).cells)
+    except UsageError:
+        return []

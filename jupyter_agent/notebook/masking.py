@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ..agent.events import Output
 from ..agent.observations import plain
-from ..secrets import Masker
+from ..base.secrets import Masker
 
 # A picture's bytes, or a library's code, may look like anything.
 _NOT_FOR_READING = re.compile(

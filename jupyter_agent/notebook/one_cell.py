@@ -3,9 +3,9 @@
 import ast
 from dataclasses import dataclass
 
+from ..agent.cells import commented, kept_source
 from ..agent.events import Output, StepFinished
-from ..syntax import split_at
-from .cells import commented, kept_source
+from ..code.source import split_at
 
 
 @dataclass(frozen=True)

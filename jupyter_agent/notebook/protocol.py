@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any
 
-from .metadata import KEY, Cell, marker_of
+from ..base.metadata import KEY, Cell, marker_of
 
 #: In the metadata of an execute request: the front end that can write cells for it.
 HOST_KEY = "jupyter_agent_host"

@@ -18,10 +18,10 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode, from_dict
 
+from ..agent.cell_edits import Edit, Update, apply_edit
 from ..agent.observations import plain
-from ..errors import AgentError
-from .edits import Edit, Update, apply_edit
-from .metadata import KEY, SKIP_TAG, is_answered, is_prompt, marker_of
+from ..base.errors import AgentError
+from ..base.metadata import KEY, SKIP_TAG, is_answered, is_prompt, marker_of
 from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
 from .stale import after_rerun
 

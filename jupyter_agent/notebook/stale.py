@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..agent.cell_edits import Update
 from ..agent.events import Output
 from ..agent.observations import PLOTLY_MIME, is_figure, outputs_as_text
-from .edits import Update
-from .metadata import Cell, is_edited, own_marker, source_hash
+from ..base.metadata import Cell, is_edited, own_marker, source_hash
 
 ASKED_AGAIN = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
 RAN_AGAIN = "> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n"
@@ -25,7 +25,7 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
         entries = traced if isinstance(traced, list) else ()
         if not any(isinstance(entry, dict) and entry.get("cell") == cell_id for entry in entries):
             continue
-        from ..tracing import no_longer_shown
+        from .tracing import no_longer_shown
 
         before = marker["outdated"] if isinstance(marker.get("outdated"), list) else []
         text = watched_text(outputs)

@@ -1,4 +1,4 @@
-/** An answer's marks, on the page and on the clipboard. See `jupyter_agent/tracing/marks.py`. */
+/** An answer's marks, on the page and on the clipboard. See `jupyter_agent/notebook/tracing/markdown.py`. */
 import { Clipboard } from '@jupyterlab/apputils';
 import type { ICellModel } from '@jupyterlab/cells';
 

@@ -1,4 +1,4 @@
-/** The twin of `apply_edit` in `jupyter_agent/notebook/edits.py`. */
+/** The twin of `apply_edit` in `jupyter_agent/agent/cell_edits.py`. */
 import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import type { INotebookModel } from '@jupyterlab/notebook';
 

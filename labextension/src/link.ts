@@ -25,7 +25,7 @@ export const links = new WeakMap<NotebookContext, Link>();
 const HAND_OVER_MS = 4000;
 const PIECE_CHARACTERS = 1_000_000;
 
-/** Joins one notebook to the agent in its kernel. See `jupyter_agent/kernel/channel.py`. */
+/** Joins one notebook to the agent in its kernel. See `jupyter_agent/hosts/kernel/channel.py`. */
 export class Link {
   readonly runs = new Map<string, Run>();
   readonly runAdded = new Signal<this, Run>(this);

@@ -1,4 +1,4 @@
-/** The twin of `jupyter_agent/notebook/metadata.py`. */
+/** The twin of `jupyter_agent/base/metadata.py`. */
 import type { ICellModel } from '@jupyterlab/cells';
 import type { INotebookModel } from '@jupyterlab/notebook';
 

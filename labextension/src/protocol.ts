@@ -123,7 +123,7 @@ export interface IData {
   dates: string[];
 }
 
-/** See `jupyter_agent/kernel/overview.py`. */
+/** See `jupyter_agent/hosts/kernel/overview.py`. */
 export interface IOverview {
   data: IData[];
   names: string[];

@@ -5,10 +5,10 @@ import ast
 import pandas as pd
 import vl_convert
 
-from jupyter_agent.charts.exploring import explorable
-from jupyter_agent.charts.plan import plan_chart
-from jupyter_agent.charts.recipe import Recipe
-from jupyter_agent.figures.painter import drawable
+from jupyter_agent.data.charts.exploring import explorable
+from jupyter_agent.data.charts.plan import plan_chart
+from jupyter_agent.data.charts.recipe import Recipe
+from jupyter_agent.data.figures.painter import drawable
 
 SALES = pd.DataFrame(
     {

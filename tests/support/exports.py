@@ -3,8 +3,8 @@
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from jupyter_agent.export.exporting import export_notebook
-from jupyter_agent.notebook.metadata import KEY, SKIP_TAG, new_marker
+from jupyter_agent.base.metadata import KEY, SKIP_TAG, new_marker
+from jupyter_agent.features.export.exporting import export_notebook
 
 
 def ran(source, printed="", *outputs, **fields):

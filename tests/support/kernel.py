@@ -11,7 +11,7 @@ from jupyter_client.manager import KernelManager
 from nbformat import from_dict, validate
 from nbformat.v4 import new_code_cell, new_notebook, output_from_msg
 
-from jupyter_agent.notebook.edits import apply_edit
+from jupyter_agent.agent.cell_edits import apply_edit
 from jupyter_agent.notebook.protocol import HOST_KEY, IOPUB_TYPE, outline
 
 PATIENCE = int(os.environ.get("PATIENCE", 90))

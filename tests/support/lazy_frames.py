@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jupyter_agent.charts.fetch import fetch_for
-from jupyter_agent.charts.plan import plan_chart
-from jupyter_agent.charts.recipe import ChartError, Recipe
-from jupyter_agent.widgets.lazy_table import LazyTableWidget
+from jupyter_agent.analyst.widgets.lazy_table import LazyTableWidget
+from jupyter_agent.data.charts.fetch import fetch_for
+from jupyter_agent.data.charts.plan import plan_chart
+from jupyter_agent.data.charts.recipe import ChartError, Recipe
 
 ROWS = 6000
 ORDERS = pd.DataFrame(

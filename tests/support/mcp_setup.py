@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from jupyter_agent.mcp_client.config import user_file
+from jupyter_agent.features.mcp.config import user_file
 
 from .replies import Reply, call
 

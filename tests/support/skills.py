@@ -9,12 +9,12 @@ import textwrap
 import warnings
 from pathlib import Path
 
-from jupyter_agent.charts.plan import plan_chart
-from jupyter_agent.charts.recipe import Recipe
-from jupyter_agent.skills.finding import Finder
-from jupyter_agent.skills.library import SHIPPED
-from jupyter_agent.skills.sequence import Sequence
-from jupyter_agent.skills.skill import read_skill
+from jupyter_agent.data.charts.plan import plan_chart
+from jupyter_agent.data.charts.recipe import Recipe
+from jupyter_agent.features.skills.finding import Finder
+from jupyter_agent.features.skills.library import SHIPPED
+from jupyter_agent.features.skills.skill import read_skill
+from jupyter_agent.features.skills.steps import Sequence
 
 SHARED = Path(os.environ.get("SHARED_DATA", Path(__file__).parents[3] / "shared/data")).resolve()
 

@@ -16,10 +16,10 @@ from jupyter_agent.agent.options import Options
 from jupyter_agent.agent.questions import Answer, Dialogue
 from jupyter_agent.agent.rules import parse_rules
 from jupyter_agent.agent.tool import ToolCollection, ToolContext
-from jupyter_agent.kernel.executor import ShellExecutor
-from jupyter_agent.settings import Settings
-from jupyter_agent.tools.load_data import LoadDataTool
-from jupyter_agent.web.kit import WebKit
+from jupyter_agent.analyst.kernel.executor import ShellExecutor
+from jupyter_agent.analyst.tools.load_data import LoadDataTool
+from jupyter_agent.base.settings import Settings
+from jupyter_agent.features.web.kit import WebKit
 
 from .replies import Raw, Reply, call
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...phrases import counted
-from ...secrets import MASK, is_secret_column
-from ...spelling import sql_name
+from ...base.secrets import MASK, is_secret_column
+from ...base.text import counted
+from ...code.writing import sql_name
+from ..description import typed_in_short
 from ..focus import Focus
-from ..numbered import typed_in_short
 from ..values import short
 
 MAX_TABLES_READ = 100

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...phrases import counted
+from ...base.text import counted
 from ..description import Description, Part
 from ..lookups import Lookups, UnavailableError
 from ..values import is_a

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ...spelling import sql_name
+from ...code.writing import sql_name
 from ..lookups import UnavailableError
 from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, spelled
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ...errors import UsageError
-from ...phrases import counted
-from ...spelling import indented
+from ...base.errors import UsageError
+from ...base.text import counted
+from ...code.writing import indented
 from .cleaning import Cleaning
 from .code import FRAME, PATH, Code, call, literal
 from .columns import doubts, read_columns

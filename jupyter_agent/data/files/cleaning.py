@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...spelling import indented
+from ...code.writing import indented
 from . import dates
 from .code import FRAME, Code, call, literal, pattern
 from .columns import Column
 from .numbers import replacements
+from .rows import DEFAULT_MISSING
 from .table import Table
-from .values import DEFAULT_MISSING
 from .wording import listed
 
 # With more columns than this that need the same, the cell has a loop.

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Mapping
 
-from ...spelling import INDENT, text_code
+from ...code.writing import INDENT, text_code
 
 WIDTH = 88
 _ITEMS_ON_OWN_LINES = 12

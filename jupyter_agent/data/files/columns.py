@@ -8,7 +8,7 @@ from typing import Literal
 
 from . import dates
 from .numbers import Number, NumberStyle, number_style, parse_number, shapes_of
-from .values import DEFAULT_MISSING, MISSING, Typed, is_total, mentions_total
+from .rows import DEFAULT_MISSING, MISSING, Typed, is_total, mentions_total
 from .wording import listed, quoted
 
 # A float holds 15 digits exactly, and one missing value turns whole numbers into floats.

@@ -6,13 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import UsageError
+from ...base.errors import UsageError
 from .code import PATH, Code, call, literal
 from .delimited import TextFile, inspect_file
-from .rows import Row
+from .rows import Row, is_figure, is_word
 from .sources import FORMATS, Source, choose, needing
 from .table import Table
-from .values import is_figure, is_word
 from .wording import listed, quoted
 
 Rows = list[list[str | None]]

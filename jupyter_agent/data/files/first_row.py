@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 
 from .header import unique
-from .values import is_figure
+from .rows import is_figure
 
 _ROWS_JUDGED = 100
 # Two columns and a few rows are as likely to be one thing's details: Name, Ada; Age, 36.

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from .numbers import possible_values
-from .rows import Profile, Row
-from .values import DEFAULT_MISSING, is_figure, is_total, is_word
+from .rows import DEFAULT_MISSING, Profile, Row, is_figure, is_total, is_word
 
 _TITLE_ROWS = 100
 _UNDER_HEADER_ROWS = 9

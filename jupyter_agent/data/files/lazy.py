@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ...errors import UsageError
-from ...spelling import sql_name
+from ...base.errors import UsageError
+from ...code.writing import sql_name
 from . import dates
 from .cell import Part, path_code, path_imports
 from .code import Code, call, literal, sql_text

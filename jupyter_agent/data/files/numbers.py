@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .values import Typed
+from .rows import Typed
 
 _CURRENCY = (
     r"[A-Z]{0,2}\$|[€£¥￥₹₩₽₺₪₫฿₴₦₱]|zł|Kč|kr\.?|Fr\.|Rs\.?"

@@ -1,41 +1,77 @@
-"""From paths to the cell that loads them."""
+"""From paths to the cell that loads them.
 
+Naming the variable that a file is loaded into.
+"""
+
+import builtins
 import glob
+import keyword
+import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...errors import UsageError
-from ...phrases import counted
-from ...spelling import free_name, numbered_names
+from ...base.errors import UsageError
+from ...base.text import counted
+from ...code.writing import free_name, is_name, numbered_names
 from .cell import Part, frame_part
 from .code import comments, printable
 from .delimited import inspect_text
 from .documents import inspect_page, inspect_pdf
 from .excel import inspect_workbook
-from .labelled import inspect_labelled
 from .lazy import lazy_part
-from .maps import inspect_map
 from .memory import fits
-from .names import check_name, name_after
 from .partitions import inspect_folder
 from .quick import quick_part
 from .records import inspect_json
 from .remote import Permit, download
 from .sources import Source, find_sources, is_address, is_pattern, refusing
-from .stores import database_part, inspect_columnar, unpacked_size
 from .table import Table
+from .typed_formats import (
+    database_part,
+    inspect_columnar,
+    inspect_labelled,
+    inspect_map,
+    unpacked_size,
+)
 from .wording import listed, quoted
+
+# What the loading cell imports, and what any later cell is likely to.
+_MODULES = {"pd", "json", "os", "duckdb", "sqlite3", "pyarrow", "gzip", "bz2", "lzma", "zstandard"}
+_MODULES |= {"gpd", "pdfplumber", "pyreadstat", "s3fs"}
+_IMPORTED = _MODULES | {"Path", "ZipFile", "StringIO", "glob", "unquote", "urlretrieve", "mkdtemp"}
+_TAKEN_BY_HABIT = {"np", "plt", "sns"}
 
 # The memory that reading takes at its peak, for each byte of the unpacked file.
 _MEMORY_PER_BYTE = {"text": 4, "json": 12, "excel": 4, "parquet": 3, "feather": 3}
 _MEMORY_OF_OTHERS = 10
 _WITH_CHOICES = ("excel", "json", "html", "pdf", "geo")
 MAX_NOTES = 12
+
+
+def check_name(name: str) -> None:
+    if not is_name(name) or name in _IMPORTED:
+        raise UsageError(f"{name!r} can't name the variable. Try {name_after(name, ())}.")
+
+
+def name_after(path: str, taken: Container[str]) -> str:
+    """The file's name without its endings or, if a pattern leaves nothing of it, the folder's."""
+    path = re.split("[?#]", path)[0] if "://" in path else path
+    file = Path(re.sub(r"(?i)\.(gz|bz2|xz|zst|zip)$", "", path))
+    stem = re.sub(r"\[.*?\]", "", file.stem) if "*" in path or "?" in path else file.stem
+    return free_name(_identifier(stem if re.search(r"\w", stem) else file.parent.name), taken)
+
+
+def _identifier(stem: str) -> str:
+    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", stem).lower()).strip("_")
+    if keyword.iskeyword(name) or hasattr(builtins, name) or name in _IMPORTED | _TAKEN_BY_HABIT:
+        return f"{name}_df"
+    return next(n for n in (name, f"df_{name}" if name else "", "data") if n.isidentifier())
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,9 @@ from .columns import Column, meant_words, read_columns
 from .delimited import TextFile, open_text, text_table
 from .dialect import QuotingError
 from .layout import Layout
-from .rows import take_head
+from .rows import DEFAULT_MISSING, mentions_total, take_head
+from .scan import Witness
 from .sources import Source
-from .values import DEFAULT_MISSING, mentions_total
-from .witness import Witness
 
 QUICK_BYTES = 50_000_000
 _HEAD_ROWS = 300

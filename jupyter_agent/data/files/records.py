@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import UsageError
-from ...spelling import INDENT, indented
+from ...base.errors import UsageError
+from ...code.writing import INDENT, indented
 from .code import PATH, call, literal
 from .delimited import blocks
-from .encoding import Encoding, find_encoding
+from .dialect import Encoding, find_encoding
+from .rows import Typed
 from .sources import Source, choose
 from .table import Table
-from .values import Typed
 from .wording import listed, quoted
 
 _MODULES = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zstd": "zstandard"}

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, build_opener
 
-from ...errors import UsageError
+from ...base.errors import UsageError
 from .code import call, literal
 from .memory import free_bytes
 from .sources import Source, identify, needing

@@ -14,9 +14,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import IO, cast
 
-from ...errors import UsageError
+from ...base.errors import UsageError
 from ..surroundings import data_files
-from .encoding import find_encoding
+from .dialect import find_encoding
 from .wording import listed, size
 
 MAX_FILES = 1000

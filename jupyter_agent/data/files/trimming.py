@@ -8,14 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from ...errors import UsageError
+from ...base.errors import UsageError
 from .code import FRAME, checking, literal, pattern
-from .footer import NOTE, OTHER_TABLE, TOTAL
 from .layout import Layout
-from .rows import Row
+from .rows import Row, is_total
 from .table import column
-from .totals import label
-from .values import is_total
+from .totals import NOTE, OTHER_TABLE, TOTAL, label
 
 _CHECKED_NAMES, _MOST_SIGNS = 12, 50
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from ...phrases import clipped
+from ...base.text import clipped
 from .code import printable
 
 

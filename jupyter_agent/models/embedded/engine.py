@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from ...agent.events import Event, Progress
-from ...errors import AgentError
+from ...base.errors import AgentError
 from .weights import wait_for
 
 START_SECONDS = 300

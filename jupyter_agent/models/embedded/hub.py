@@ -15,7 +15,7 @@ from urllib.parse import quote, urlsplit
 import requests
 
 from ...agent.events import Event, Progress
-from ...errors import AgentError
+from ...base.errors import AgentError
 
 ATTEMPTS = 4
 CHUNK_BYTES = 1 << 18

@@ -1,20 +1,27 @@
-"""From a name such as "embedded" or "embedded:REPO/FILE" to a GGUF file on this machine."""
+"""From a name such as "embedded" or "embedded:REPO/FILE" to a GGUF file on this machine.
+
+How much memory an engine could have.
+"""
 
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from filelock import FileLock, Timeout
 
 from ...agent.events import Event, Notice, Progress
-from ...errors import AgentError, UsageError
+from ...base.errors import AgentError, UsageError
 from . import hub
 from .hub import HubError, HubFile, readable_size
-from .memory import total_memory
+
+# A container, as on JupyterHub, sees all of its host's memory and may use only this much.
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 DEFAULT_REPO = "unsloth/Qwen3-4B-Instruct-2507-GGUF"
 FALLBACK_REPO = "ggml-org/SmolLM3-3B-GGUF"
@@ -31,6 +38,15 @@ OTHER_WAYS = (
     "Or name a GGUF file that you have (--model embedded:PATH), or set a provider's key "
     "such as OPENAI_API_KEY. `jupyter agent doctor` checks the set-up."
 )
+
+
+def total_memory() -> int:
+    """Not the free memory: a running engine would count against its own model."""
+    limits = [int(psutil.virtual_memory().total)]
+    for path in CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # "max" means no limit.
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-/** The twin of `jupyter_agent/widgets/answering.py`. */
+/** The twin of `jupyter_agent/analyst/widgets/base.py`. */
 import { DOMWidgetModel, DOMWidgetView } from '@jupyter-widgets/base';
 import { type JSONObject, UUID } from '@lumino/coreutils';
 

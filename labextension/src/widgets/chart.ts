@@ -1,4 +1,4 @@
-/** The view of `jupyter_agent/widgets/chart.py`. */
+/** The view of `jupyter_agent/analyst/widgets/chart.py`. */
 import type { View } from 'vega';
 
 import { button, element } from '../elements';

@@ -1,4 +1,4 @@
-/** The view of `jupyter_agent/widgets/table.py`. */
+/** The view of `jupyter_agent/analyst/widgets/table.py`. */
 import { button, element } from '../elements';
 import { AgentView } from './base';
 

@@ -1,0 +1,1 @@
+"""The loop with a kernel: running steps, and the tools python, chart and load_data."""

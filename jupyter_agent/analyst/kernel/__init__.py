@@ -1,0 +1,1 @@
+"""Running a step in the user's IPython shell, and collecting what it shows."""

@@ -1,0 +1,164 @@
+"""How charts, figures and the agent's tables are displayed.
+
+Each output has a picture or plain HTML, which is what a file shows. Where our extension
+asked for the cell to be run, the output also names a widget, which takes its place while it lives.
+"""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ...base.metadata import KEY, source_hash
+from ...notebook.protocol import HOST_KEY, WIDGET_MIME
+from . import internals
+from .internals import Json, Shell
+
+if TYPE_CHECKING:
+    from ...data.charts.plan import Plan
+
+#: Older widgets give way to their pictures, and let go of their data.
+MAX_WIDGETS = 60
+_FRAMES = [
+    ("pandas", "DataFrame"),
+    ("pandas.core.frame", "DataFrame"),
+    ("polars.lazyframe.frame", "LazyFrame"),
+    ("dask.dataframe.dask_expr._collection", "DataFrame"),
+    ("pyspark.sql.dataframe", "DataFrame"),
+]
+
+#: Data, or data and metadata; None leaves it all to the other formatters.
+Bundle = tuple[Json, Json] | Json | None
+
+
+class Displays:
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._in_step = False
+        self._step_chart: Plan | None = None
+        #: Each live widget, with the cell and the request that made it.
+        self._widgets: list[tuple[Any, str, str]] = []
+        # By name, so that none of these libraries is imported.
+        register = shell.display_formatter.mimebundle_formatter.for_type_by_name
+        for version in ("v5", "v6"):
+            register(f"altair.vegalite.{version}.api", "TopLevelMixin", self._altair)
+        for module, name in _FRAMES:
+            register(module, name, self._frame)
+        register("matplotlib.figure", "Figure", self._matplotlib)
+
+    def in_step(self) -> AbstractContextManager[None]:
+        return internals.patched(self, _in_step=True)
+
+    def drawing(self, plan: "Plan") -> AbstractContextManager[None]:
+        """The chart that is displayed meanwhile gets this plan's controls and insights."""
+        return internals.patched(self, _step_chart=plan)
+
+    def _altair(self, chart: Any) -> Bundle:
+        import altair as alt
+
+        from ...data.figures.painter import PaintError, painter
+        from ...data.figures.vega import describe_spec, stored_spec
+
+        if (alt.renderers.active, alt.data_transformers.active) != ("default", "default"):
+            return _own_bundle(chart)
+        painter.start()
+        spec = chart.to_dict()
+        try:
+            picture = painter.draw(spec)
+        except PaintError:  # Such as data at an address that only the browser can reach.
+            if self._step_chart:
+                raise
+            return _own_bundle(chart)
+        plan = self._step_chart or self._stored_chart()
+        insights = [insight.text for insight in plan.insights] if plan else []
+        description = describe_spec(spec)
+        text, html = " ".join([description, *insights]), picture.html(description, insights)
+        data: Json = {"text/html": html, "image/png": picture.png, "text/plain": text}
+        if self._has_widgets():
+            from ..widgets.chart import ChartWidget
+
+            data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns))
+        size = {"width": picture.width, "height": picture.height}
+        stored = stored_spec(spec)
+        return data, {"alt": text, "image/png": size, **({KEY: stored} if stored else {})}
+
+    def _frame(self, frame: Any) -> Bundle:
+        if hasattr(type(frame), "_repr_mimebundle_") or not (
+            self._is_step() and self._has_widgets()
+        ):
+            return _own_bundle(frame)
+        if type(frame).__module__.startswith(("polars.", "dask.", "pyspark.")):
+            from ..widgets.lazy_table import LazyTableWidget
+
+            return self._hold(LazyTableWidget(frame))
+        from ..widgets.table import TableWidget
+
+        return None if frame.empty else self._hold(TableWidget(frame))
+
+    def _matplotlib(self, figure: Any) -> Bundle:
+        if not self._is_step():
+            return _own_bundle(figure)
+        from ...data.figures.others import describe_matplotlib, is_dark_on_light
+
+        try:
+            # JupyterLab turns this into a class, by which a dark theme inverts the picture.
+            background = {"needs_background": "light"} if is_dark_on_light(figure) else {}
+            return {}, {"alt": describe_matplotlib(figure), **background}
+        except Exception:  # A figure can hold anything, and is worth showing without words.
+            return None
+
+    def _stored_chart(self) -> "Plan | None":
+        """The plan of a chart's cell that is run again, unless its code has been edited."""
+        from ...data.charts.plan import plan_chart
+        from ...data.charts.recipe import ChartError, Recipe
+
+        stored, source = self._marker().get("chart"), self._request("content").get("code", "")
+        if not isinstance(stored, dict) or stored.get("hash") != source_hash(source):
+            return None
+        name = str(stored.get("table"))
+        try:
+            plan = plan_chart(Recipe.from_json(stored.get("recipe")), self._shell.user_ns, name)
+        except ChartError:
+            return None
+        # With other data, the recipe may no longer give the table that this code has made.
+        made = self._shell.user_ns.get(name)
+        return replace(plan, code=source.strip()) if plan.table.frame.equals(made) else None
+
+    def _is_step(self) -> bool:
+        """During a run, or when its cell is run again."""
+        return self._in_step or self._marker().get("role") == "step"
+
+    def _request(self, part: str) -> Json:
+        return internals.current_request(self._shell).get(part) or {}
+
+    def _marker(self) -> Json:
+        marker = self._request("metadata").get(KEY)
+        return marker if isinstance(marker, dict) else {}
+
+    def _has_widgets(self) -> bool:
+        return bool(self._request("metadata").get(HOST_KEY, {}).get("name") == "extension")
+
+    def _hold(self, widget: Any) -> Json:
+        cell, request = (
+            self._request("metadata").get("cellId", ""),
+            self._request("header")["msg_id"],
+        )
+        for age, held in enumerate(reversed([*self._widgets]), 1):
+            # A prompt's widgets are in its steps' cells, which may outlast its next run.
+            was_cleared = held[1] == cell and held[2] != request and not self._in_step
+            if was_cleared or age >= MAX_WIDGETS:
+                held[0].close()
+                self._widgets.remove(held)
+        self._widgets.append((widget, cell, request))
+        return {WIDGET_MIME: {"model_id": widget.model_id}}
+
+
+def _own_bundle(value: Any) -> Bundle:
+    """What IPython would have used without us."""
+    method = getattr(type(value), "_repr_mimebundle_", None)
+    return method(value, include=None, exclude=None) if method else None
+
+
+@cache
+def displays_of(shell: Shell) -> Displays:
+    return Displays(shell)

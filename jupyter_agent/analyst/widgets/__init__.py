@@ -1,0 +1,1 @@
+"""The widgets of charts and tables."""

@@ -1,0 +1,1 @@
+"""What every part needs: errors, settings, text, secrets, files and the cells' metadata."""

@@ -1,0 +1,26 @@
+"""The one idea of a secret, for requests, errors, saved outputs and exports.
+
+`names` judges a value by its name, `text` finds secrets by their shape and their context, `live`
+collects those that variables hold, and `masker` hides them all. Scanners such as detect-secrets
+don't fit: they look for the lines of source files, and these are outputs and live objects.
+
+Only the standard library is imported, because verifying copies this package into a fresh kernel.
+"""
+
+from .masker import MASK, MIN_CHARACTERS, Masker, masked, remember, remembered, secrets_in
+from .names import is_secret, is_secret_column, is_secret_name
+from .text import find_secrets
+
+__all__ = [
+    "MASK",
+    "MIN_CHARACTERS",
+    "Masker",
+    "find_secrets",
+    "is_secret",
+    "is_secret_column",
+    "is_secret_name",
+    "masked",
+    "remember",
+    "remembered",
+    "secrets_in",
+]

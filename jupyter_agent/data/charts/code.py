@@ -1,0 +1,81 @@
+"""Writing Python. Whatever comes from the data or the model goes through `literal`."""
+
+import io
+import re
+import tokenize
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...code import writing
+from ...code.writing import indented, is_name, text_code
+
+WIDTH = 84
+_MEMBERS = re.compile(
+    r"[A-Z]\w*|layer|condition|value|expr|poly(fit|val)|random|to_(datetime|timedelta|numeric)"
+)
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, str):
+        return text_code(value)
+    if isinstance(value, list):
+        return bracketed("[", [literal(item) for item in value], "]")
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    assert value is None or isinstance(value, int), value
+    return repr(value)
+
+
+def call(function: str, /, *arguments: str, **keywords: str | None) -> str:
+    """The arguments are code. Empty keywords are left out."""
+    named = [f"{name}={code}" for name, code in keywords.items() if code]
+    return bracketed(f"{function}(", [*arguments, *named], ")")
+
+
+def bracketed(opening: str, items: Sequence[str], closing: str) -> str:
+    return writing.bracketed(opening, items, closing, WIDTH)
+
+
+def assign(columns: Mapping[str, str]) -> str:
+    """The step of a chain that sets these columns to these expressions of the frame `d`."""
+    items = [
+        f"{name}=lambda d: {code}"
+        if name.isascii() and is_name(name)
+        else f"**{{{literal(name)}: lambda d: {code}}}"
+        for name, code in columns.items()
+    ]
+    return call(".assign", *items)
+
+
+def chain(name: str, start: str, steps: Sequence[str]) -> str:
+    line = f"{name} = {start}{''.join(steps)}"
+    if not steps or (len(line) <= WIDTH + 4 and "\n" not in line):
+        return line
+    return "\n".join([f"{name} = (", *map(indented, [start, *steps]), ")"])
+
+
+def with_imports(code: str, variables: Mapping[str, Any]) -> str:
+    """Import what `code` uses, by its full name where `alt` or `pd` is the user's own variable."""
+    imports = []
+    for alias, module in (("alt", "altair"), ("np", "numpy"), ("pd", "pandas")):
+        uses = _uses_of(alias, code)
+        if uses and alias in variables and getattr(variables[alias], "__name__", "") != module:
+            lines = code.split("\n")
+            for row, column in reversed(uses):
+                line = lines[row - 1]
+                lines[row - 1] = line[:column] + module + line[column + len(alias) :]
+            code = "\n".join(lines)
+            imports.append(f"import {module}")
+        elif uses:
+            imports.append(f"import {module} as {alias}")
+    return "\n".join([*imports, "", code]).lstrip("\n")
+
+
+def _uses_of(module: str, code: str) -> list[tuple[int, int]]:
+    tokens = list(tokenize.generate_tokens(io.StringIO(code).readline))
+    return [
+        name.start
+        for name, dot, member in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        # The member tells the module from a frame that has its name.
+        if (name.string, dot.string) == (module, ".") and _MEMBERS.fullmatch(member.string)
+    ]

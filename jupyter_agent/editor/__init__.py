@@ -1,1 +1,0 @@
-"""The general agent's file editor. See docs/editor.md."""

@@ -1,0 +1,1 @@
+"""`--critic`: a second look at the work."""

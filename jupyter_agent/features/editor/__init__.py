@@ -1,0 +1,1 @@
+"""The general agent's file editor. See docs/general.md."""

@@ -1,0 +1,267 @@
+"""The file editor. An edit leaves a cell with its diff, which also reloads an imported module.
+
+What the editor asks about. Not an edit in the working folder, which can be undone.
+"""
+
+import glob
+import os
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from ...agent.actions import Acted
+from ...agent.approvals import Approvals, Decision, Grant
+from ...agent.cells import commented
+from ...agent.effects import Effect
+from ...agent.events import Notice
+from ...agent.observations import shorten
+from ...agent.rules import Rule
+from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ...analyst.tools.python import NO_WAY_ROUND, PythonTool
+from ...analyst.tools.written import WrittenStep
+from ...base.project import INSTRUCTIONS
+from ...code.literals import without_literals
+from ...safety.guard.places import reading
+from . import change as disk
+from .change import Change
+from .modules import Kernel, out_of_date, reloading_code, still_old, taken_from
+from .text import EditError, NearMissError, Text
+from .viewing import view_file, view_folder
+
+MAX_CHANGES = 100
+MAX_DIFF_LINES = 60
+NEAR_MISS_CHARACTERS = 1500
+MAX_OUTLINED_BYTES = 100_000
+#: For a view's last line, and so that it isn't cut in the middle afterwards.
+SPARE_CHARACTERS = 1200
+
+BASE = "Paths start at the working folder, wherever the shell is."
+GENERATED = "It was written during this run. A cell that writes it again will lose the edit."
+
+Action = Literal["view", "create", "replace", "insert", "undo"]
+
+
+class _ReadingOutside(Effect):
+    def __str__(self) -> str:
+        return f"read {self.target}, outside the working folder"
+
+
+class Asking:
+    def __init__(self) -> None:
+        #: Fixed when a run begins, as a step may leave it.
+        self.working = Path()
+        # Apart from the others, because leave to read a folder is no leave to write there.
+        self._reading_grants: set[Grant] = set()
+
+    def to_read(self, given: str, path: Path, approvals: Approvals) -> Decision:
+        """`path` is `given` with its links followed."""
+        decision = approvals.of_effects(f"view {given}", reading(given))
+        if decision.agrees and not path.is_relative_to(self.working):
+            own = replace(approvals, grants=self._reading_grants)
+            place = os.path.join(path, "") if path.is_dir() else str(path)
+            decision = own.of_effects(f"view {given}", [_ReadingOutside("outside", place)])
+        return replace(decision, refusal=decision.refusal.replace("write outside", "read outside"))
+
+    def to_write(
+        self, given: str, change: Change, approvals: Approvals, tool: str, *, is_routine: bool
+    ) -> Decision:
+        """It `is_routine` unless it throws away a file that the editor didn't make."""
+        path, target = change.path, str(change.path)
+        is_inside = path.is_relative_to(self.working)
+        effect = Effect("delete" if change.after is None else "overwrite", target)
+        effects = [Effect("create", target) if change.before is None else effect]
+        effects += [Effect("outside", target)] * (not is_inside) + reading(given) * path.exists()
+        if is_inside and any(map(_is_special, path.relative_to(self.working).parts)):
+            approvals = _with_default(approvals, Rule("ask", "create", ""))
+        elif is_inside and is_routine:
+            approvals = _with_default(approvals, Rule("allow", effect.kind, glob.escape(target)))
+        return approvals.of_step(
+            tool, "\n".join([change.name, *change.diff()]), effects, risky=False
+        )
+
+
+def _is_special(name: str) -> bool:
+    """These hold settings, hooks and instructions, which later runs and other programs obey."""
+    return name.startswith(".") or name in ("site-packages", "dist-packages", INSTRUCTIONS)
+
+
+def _with_default(approvals: Approvals, rule: Rule) -> Approvals:
+    """Her own rules come later, and so decide."""
+    return replace(approvals, rules=[rule, *approvals.rules])
+
+
+def editor(
+    action: Action, path: str, text: str = "", old: str = "", line: int = 0, end: int = 0
+) -> None:
+    """view a folder, or a file from `line` to `end`; create a file with `text`; replace the \
+exact, unique `old` with `text`; insert `text` after `line`; undo a file's last edit. \
+Paths start at the working folder, not the shell's. Imported Python modules are reloaded."""
+
+
+class RefusedError(EditError):
+    def __init__(self, decision: Decision) -> None:
+        wish = f"The user wants this instead:\n{decision.edited}\n"
+        super().__init__(f"{decision.refusal} {NO_WAY_ROUND}" if decision.refusal else wish)
+        self.quotes_the_file = not decision.refusal
+
+
+class EditorTool(Tool):
+    _kind, _is_evidence, _is_everyday = "steps", False, True
+
+    def __init__(self, python: PythonTool, kernel: Kernel) -> None:
+        super().__init__(editor)
+        self._python, self._kernel = python, kernel
+        self.asking = Asking()
+        #: The characters that the model sees of a result, and when the run began.
+        self.room, self.began = 0, 0.0
+        self.changes: deque[Change] = deque(maxlen=MAX_CHANGES)
+
+    def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        if "\0" in arguments["path"] + arguments["text"]:
+            raise BadArgumentsError("a path or a text can't hold a NUL character")
+        given = os.path.expanduser(arguments["path"] or ".")
+        path = Path(os.path.realpath(given))
+        try:
+            if arguments["action"] == "view":
+                return self._view(given, path, arguments["line"], arguments["end"], context)
+            return self._edit(given, path, arguments, context)
+        except (EditError, OSError) as error:
+            why = f"{error.strerror}." if isinstance(error, OSError) else error
+            told = f"{arguments['path']}: {why}"
+            told += f" {BASE}" * (not os.path.isabs(given) and not os.path.lexists(path))
+            told += " Nothing was changed." * (arguments["action"] != "view")
+            if isinstance(error, NearMissError):
+                lines = view_file(path, error.first, error.last, NEAR_MISS_CHARACTERS)
+                return ToolResult(f"{told} The closest is:\n{lines}", failed=True, safe=told)
+            if isinstance(error, RefusedError) and error.quotes_the_file:
+                return ToolResult(told, failed=True, safe="The user wants another change.")
+            if isinstance(error, RefusedError):
+                context.emit(Notice(text=told.replace(f" {NO_WAY_ROUND}", "")))
+            return ToolResult.said(told, failed=True)
+
+    def _view(
+        self, given: str, path: Path, first: int, last: int, context: ToolContext
+    ) -> ToolResult:
+        first, last = max(first, 1), max(last, 0)
+        if last and last < first:
+            raise BadArgumentsError("end comes before line")
+        if approvals := context.approvals:
+            _obey(approvals.of_call(context.tool, f"view {given}", is_step=False))
+            _obey(self.asking.to_read(given, path, approvals))
+        with context.interrupts.limited(context.timeout), context.interrupts.allowed():
+            if path.is_dir():
+                return ToolResult(view_folder(path))
+            text = view_file(path, first, last, self.room - SPARE_CHARACTERS)
+            return ToolResult(text, safe=_outline(path, self.room))
+
+    def _edit(
+        self, given: str, path: Path, arguments: dict[str, Any], context: ToolContext
+    ) -> ToolResult:
+        if given.endswith(("/", os.sep)):
+            raise EditError("That names a folder. Creating a file makes the folders above it.")
+        if path.suffix == ".ipynb":
+            raise EditError("A notebook that is open would overwrite the edit. Use edit_cell.")
+        try:
+            change = self._planned(path, arguments)
+        except EditError:
+            # Even that `old` is not there says something of the file.
+            if context.approvals and path.exists():
+                _obey(self.asking.to_read(given, path, context.approvals))
+            raise
+        if change.after == change.before:
+            return ToolResult.said("That changes nothing.")
+        if approvals := context.approvals:
+            is_own = any(c.path == path and c.stands and c.before is None for c in self.changes)
+            is_routine = is_own or arguments["action"] != "create"
+            _obey(
+                self.asking.to_write(given, change, approvals, context.tool, is_routine=is_routine)
+            )
+        is_generated = self._was_written_by_a_step(change)
+        change.make()
+        self.changes.append(change)
+        context.emit(Acted(deed=change))
+        result = self._record(change, context)
+        if not is_generated:
+            return result
+        context.emit(Notice(text=f"{change.name}: {GENERATED}"))
+        advice = f"\n{GENERATED} If later cells need the edit, make it with code."
+        return replace(result, text=result.text + advice, safe=f"{result.safe}{advice}")
+
+    def _was_written_by_a_step(self, change: Change) -> bool:
+        is_ours = any(c.path == change.path and c.after == change.before for c in self.changes)
+        exists = change.before is not None and change.path.exists()
+        return exists and not is_ours and change.path.stat().st_mtime > self.began
+
+    def _planned(self, path: Path, arguments: dict[str, Any]) -> Change:
+        action, text, before = arguments["action"], arguments["text"], disk.read(path)
+        if action == "undo":
+            edits = (c for c in reversed(self.changes) if c.stands and not c.reverts)
+            if (last := next((c for c in edits if c.path == path), None)) is None:
+                raise EditError("It has no edit to undo.")
+            if before != last.after:
+                raise EditError("It has changed since its last edit, so that can't be undone.")
+            return Change(path, before, last.before, self._kernel, reverts=last)
+        if before is None and action != "create":
+            raise EditError("There is no such file.")
+        content = Text.of(before or b"", path.name)
+        if action == "replace":
+            after = content.replaced(arguments["old"], text)
+        elif action == "insert":
+            after = content.inserted(arguments["line"], text)
+        else:
+            after = content.rewritten(text)
+        if len(after) > disk.MAX_EDITED_BYTES:
+            raise EditError("It would become too large to edit and undo.")
+        return Change(path, before, after, self._kernel)
+
+    def _record(self, change: Change, context: ToolContext) -> ToolResult:
+        """The cell doesn't make the edit again, or Run All would overwrite her later ones."""
+        verb = (
+            "Created" if change.before is None else "Removed" if change.after is None else "Edited"
+        )
+        lines = change.diff()
+        if len(lines) > MAX_DIFF_LINES:
+            lines[MAX_DIFF_LINES:] = ["..."]
+        note = "\n".join([f"{verb} the file {change.name}:", *lines])
+        safe = f"{verb} the file."
+        told = note if verb == "Edited" else safe
+        if verb == "Created" and not os.path.isabs(change.name):
+            told = f"Created the file {change.name} in the working folder."
+        modules = out_of_date(change.path) if change.after is not None else []
+        if not modules:
+            WrittenStep(commented(note), context).finish()
+            hint = still_old(change.path, self._kernel) if verb == "Edited" else ""
+            return ToolResult(f"{told}\n{hint}".rstrip("\n"), safe=f"{safe} {hint}".rstrip())
+        if approvals := context.approvals:  # She has been asked about this call already.
+            rules = [*approvals.rules, Rule("allow", context.tool, "")]
+            context = replace(context, approvals=replace(approvals, rules=rules))
+        taken = taken_from(modules, self._kernel)
+        change.rebinds = frozenset(one.alias for one in taken)
+        code = f"{commented(note)}\n{reloading_code(modules, taken)}"
+        step, result = self._python.run(code, context)
+        if not step.kept:
+            WrittenStep(commented(note), context).finish()
+        names = ", ".join(modules)
+        if result.failed:
+            fault = f"The edit stands, but {names} could not be reloaded."
+            return ToolResult(
+                f"{told}\n{fault}\n{result.text}", failed=True, safe=f"{safe} {fault}"
+            )
+        later = "Cells above that use it may give other results when they run again."
+        context.emit(Notice(text=f"Reloaded {names}. {later}"))
+        remark = f"Reloaded {names}. What was computed with the old code is not updated."
+        return ToolResult(f"{told}\n{remark}", safe=f"{safe} {remark}")
+
+
+def _obey(decision: Decision) -> None:
+    if not decision.agrees:
+        raise RefusedError(decision)
+
+
+def _outline(path: Path, room: int) -> str | None:
+    """Where no value may be sent, a module is shown as her cells are."""
+    if path.suffix != ".py" or path.stat().st_size > MAX_OUTLINED_BYTES:
+        return None
+    code = without_literals(path.read_text("utf-8-sig", "replace"))
+    return f"The file without its comments and literals, and laid out anew:\n{shorten(code, room)}"

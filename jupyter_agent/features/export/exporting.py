@@ -1,0 +1,306 @@
+"""The course of an export: make plain, prune, verify, record, render, write."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nbformat import NotebookNode, from_dict
+
+from ...base.errors import AgentError, UsageError
+from ...base.files import checksum, note_written
+from ...base.metadata import KEY, Cell
+from ...base.secrets import Masker
+from ...code.dataflow.graph import Graph
+from ...code.dataflow.prune import prune as pruned_cells
+from ...notebook.files import (
+    check_replaceable,
+    check_writable,
+    parse_notebook,
+    read_notebook,
+    write_whole,
+)
+from . import record as records
+from .arguments import SUFFIXES
+from .formats import Rendering, check_printer, language_of, render
+from .plain import Plain, finished, make_plain
+from .record import ExportReport
+from .sandbox import versions
+from .stripping import check_code, hide_secrets, masker_for
+
+if TYPE_CHECKING:
+    from .verifying import Verification
+
+WRITER = "export"
+
+Confirm = Callable[[str], bool]
+Progress = Callable[[str], None]
+
+
+def export_notebook(
+    source: Path | NotebookNode,
+    output: Path,
+    *,
+    folder: Path,
+    prune: bool = False,
+    keep: Sequence[str] = (),
+    verify: bool = False,
+    force: bool = False,
+    confirm: Confirm | None = None,
+    confirm_replacing: Confirm | None = None,
+    progress: Progress = lambda text: None,
+    variables: Mapping[str, Any] | None = None,
+) -> ExportReport:
+    """Write `source` to `output`, in the format that its ending names.
+
+    `folder` is where the notebook's code runs. `keep` implies `prune`. `confirm` is asked before a
+    risky effect is repeated; without it, the cell isn't run. Both callbacks are called on this
+    thread, and what they raise ends the export with nothing written. A failed verification is
+    written, and says so. `variables` are those of the notebook's kernel, for their secrets.
+    """
+    _check_output(source, output)
+    export = Export(source, folder, output, confirm, progress, variables)
+    if not force:
+        check_replaceable(output, WRITER, confirm_replacing)
+    before = checksum(output)
+    rendering, report = export.make(prune=prune, keep=keep, verify=verify)
+    if checksum(output) != before and not force:
+        check_replaceable(output, WRITER, confirm_replacing)
+    for name, image in rendering.images.items():  # First, so that the document never lacks one.
+        try:
+            (output.parent / name).parent.mkdir(exist_ok=True)
+        except OSError as error:
+            raise AgentError(f"{error.filename} can't be made: {error.strerror}.") from None
+        if not (output.parent / name).exists():  # It is named by content, or has been edited.
+            write_whole(image, output.parent / name)
+    write_whole(rendering.content, output)
+    note_written(output, WRITER)
+    return report
+
+
+def _check_output(source: Path | NotebookNode, output: Path) -> None:
+    suffix = output.suffix.lower()
+    if suffix not in SUFFIXES and not output.is_dir():
+        raise UsageError(f"{output} names no format. End it with one of {', '.join(SUFFIXES)}.")
+    if output.exists() and _is_input(source, output):
+        raise UsageError(
+            f"{output} is the input, which an export never changes. Name another file."
+        )
+    check_writable(output, suffix)
+    if suffix == ".pdf":
+        check_printer()
+
+
+def _is_input(source: Path | NotebookNode, output: Path) -> bool:
+    if isinstance(source, Path):
+        return source.exists() and output.samefile(source)
+    # A page sends its cells and no path, so its file is known by their ids.
+    with suppress(AgentError):
+        if output.suffix.lower() == ".ipynb":
+            saved = read_notebook(output)
+            ids = {cell.get("id") for cell in saved.cells} - {None}
+            is_export = "export" in saved.metadata.get(KEY, {})
+            return not is_export and any(cell.get("id") in ids for cell in source.cells)
+    return False
+
+
+@dataclass(frozen=True)
+class _Choice:
+    cells: list[Cell]
+    verification: "Verification | None" = None
+    fell_back: bool = False
+
+
+class Export:
+    """Writes nothing, so that nbconvert can use it too."""
+
+    def __init__(
+        self,
+        source: Path | NotebookNode,
+        folder: Path,
+        output: Path,
+        confirm: Confirm | None = None,
+        progress: Progress = lambda text: None,
+        variables: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(source, Path):
+            self._notebook, saved_at = (
+                read_notebook(source, number_cells=True),
+                source.stat().st_mtime,
+            )
+        else:
+            text = json.dumps(source).encode()
+            self._notebook, saved_at = parse_notebook(text, "This", number_cells=True), None
+        self._output, self._confirm, self._progress = output, confirm, progress
+        earlier = records.earlier_record(self._notebook.metadata)
+        self._origin = records.Origin(folder.resolve(), earlier, saved_at)
+        self._plain: Plain = make_plain(self._notebook)
+        self._warnings: list[str] = []
+        self._mask = Masker.of(variables)
+        if language_of(self._notebook) == "python" and output.exists():
+            self._check_output_is_no_input()
+
+    def make(
+        self, *, prune: bool = False, keep: Sequence[str] = (), verify: bool = False
+    ) -> tuple[Rendering, ExportReport]:
+        plain, suffix, folder = self._plain, self._output.suffix.lower(), self._origin.folder
+        language = language_of(self._notebook)
+        if language != "python" and (prune or keep or verify or suffix == ".py"):
+            raise UsageError(
+                f"This notebook is in {language}. Pruning, verifying and .py are for Python alone."
+            )
+        cells = self._pruned(keep) if prune or keep else plain.cells
+        check_code(cells, plain.numbers, self._mask)
+        self._mask = masker_for(plain.cells, self._mask)
+        began = time.time()
+        choice = self._verified(cells) if verify else _Choice(cells)
+        if choice.verification:
+            self._note_files_changed(choice.verification, began)
+            self._mask = choice.verification.mask
+        if choice.fell_back:
+            check_code(choice.cells, plain.numbers, Masker())
+        hidden = [
+            warning
+            for cell in choice.cells
+            for warning in hide_secrets(cell, plain.numbers[cell["id"]], self._mask)
+        ]
+        notebook, verification = self._assemble(choice), choice.verification
+        if verification and suffix == ".html":
+            for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+                cell.outputs = verification.with_specs(cell)
+        rendering = render(notebook, plain.numbers, self._output, folder)
+        kept, warnings = {cell["id"] for cell in choice.cells}, self._warnings
+        for cell in choice.cells:
+            warnings += plain.warnings.get(cell["id"], ())
+        warnings += hidden if suffix != ".py" else []
+        return rendering, ExportReport(
+            output=str(self._output),
+            ok=not verification or verification.is_proof,
+            verified=verify,
+            dropped=[c["id"] for c in plain.cells if "outputs" in c and c["id"] not in kept],
+            fell_back=choice.fell_back,
+            warnings=[*dict.fromkeys(warnings + rendering.warnings)],
+            verdicts=verification.verdicts if verification else [],
+        )
+
+    def _check_output_is_no_input(self) -> None:
+        graph, folder = Graph(self._plain.cells), self._origin.folder
+        used = records.files_named(graph, graph.ids, folder)
+        used |= {folder / f"{module}.py" for module in _modules(graph)}
+        if self._output.resolve() in {path.resolve() for path in used}:
+            raise UsageError(f"The notebook reads or imports {self._output}. Name another file.")
+
+    def _note_files_changed(self, verification: "Verification", began: float) -> None:
+        """Their checksums, which are taken afterwards, would not be those of what was read."""
+        for path in sorted(verification.files_read):
+            if path.exists() and began < path.stat().st_mtime <= time.time():
+                verification.was_disturbed = True
+                name = records.name_of(path, self._origin.folder)
+                self._warnings.append(f"{name} changed while the cells ran. Verify again.")
+
+    def _pruned(self, keep: Sequence[str]) -> list[Cell]:
+        """Decided on the plain code, with the prompts that tell one run from the next."""
+        plain, stored = self._plain, self._notebook.cells
+        cells = [plain.prompts.get(cell["id"], cell) for cell in plain.cells]
+        known = {cell["id"] for cell in cells}
+        for cell_id in (one for one in keep if one not in known):
+            if any(cell.id == cell_id for cell in stored):
+                raise UsageError(f"Cell {cell_id} has nothing to export. Keep another.")
+            example = f", such as {cells[-1]['id']}" if cells else ""
+            raise UsageError(
+                f"No cell has the id {cell_id!r}. Ids are in the .ipynb file{example}."
+            )
+        kept = {cell["id"] for cell in pruned_cells(cells, list(keep))}
+        return [cell for cell in plain.cells if cell["id"] in kept]
+
+    def _verified(self, cells: list[Cell]) -> _Choice:
+        from .causes import Risks
+        from .fresh_kernel import is_installed
+        from .verifying import Verifier
+
+        if os.name != "posix":
+            raise AgentError("Verifying can't yet keep a kernel from your files on Windows.")
+        name, whole = (
+            self._notebook.metadata.get("kernelspec", {}).get("name", ""),
+            self._plain.cells,
+        )
+        if name and not is_installed(name):
+            self._warnings.append(
+                f"The kernel {name!r} isn't installed, so this Python's was used."
+            )
+            name = ""
+        risks = Risks(whole, self._confirm)
+        verifier = Verifier(
+            name,
+            self._origin,
+            self._plain.numbers,
+            risks,
+            self._progress,
+            self._mask,
+            as_script=self._output.suffix.lower() == ".py",
+            all_ids=frozenset(cell["id"] for cell in whole),
+        )
+        first = verifier.verify(cells, _modules(Graph(cells)))
+        has_changed = any(verdict.status in ("different", "failed") for verdict in first.verdicts)
+        if has_changed and sum("outputs" in cell for cell in whole) > sum(
+            "outputs" in cell for cell in cells
+        ):
+            self._progress("A result changed. Trying the whole notebook, in case pruning did it")
+            second = verifier.verify(whole, _modules(Graph(whole)))
+            if first.unequal - second.unequal:
+                return _Choice(whole, second, fell_back=True)
+        return _Choice(cells, first)
+
+    def _assemble(self, choice: _Choice) -> NotebookNode:
+        cells, record = finished(choice.cells), self._record(choice)
+        verdicts = choice.verification.verdicts if choice.verification else None
+        notebook = deepcopy(NotebookNode(self._notebook | {"cells": []}))
+        notebook.cells = from_dict([*cells, records.closing_cell(record, cells, verdicts)])
+        for name in ("widgets", "signature", "papermill"):
+            notebook.metadata.pop(name, None)
+        notebook.metadata = from_dict(self._mask.within(notebook.metadata))
+        notebook.metadata[KEY] = from_dict({"export": record})
+        return notebook
+
+    def _record(self, choice: _Choice) -> records.Record:
+        origin, verification = self._origin, choice.verification
+        is_python = language_of(self._notebook) == "python"
+        graph = Graph(choice.cells if is_python else [])
+        proven = bool(verification and verification.is_proof)
+        paths = verification.files_read if verification else set()
+        watched = verification.completed if verification else set()
+        paths |= records.files_named(graph, set(graph.ids) - watched, origin.folder)
+        files = records.file_entries(paths, origin, proven=proven)
+        self._warn_of_files(files, proven)
+        in_kernel = verification.versions if verification else {}
+        unknown: records.Record = {"python": None, "packages": {}}
+        return {
+            "version": records.VERSION,
+            "verified": proven if verification else None,
+            **(in_kernel or (versions(_modules(graph)) if is_python else unknown)),
+            "versions_of": "kernel" if in_kernel else "exporter",
+            "files": files,
+            "models": records.model_entries(choice.cells, self._plain.authors, origin.earlier),
+        }
+
+    def _warn_of_files(self, files: list[records.Record], proven: bool) -> None:
+        folder = self._origin.folder
+        for name in (entry["path"] for entry in files if not proven):
+            if self._origin.recorded(folder / name) and self._origin.has_changed(folder / name):
+                self._warnings.append(f"{name} has changed since this notebook was first exported.")
+        near = [entry["path"] for entry in files if not os.path.isabs(entry["path"])]
+        is_run = self._output.suffix.lower() in (".ipynb", ".py")
+        if near and is_run and self._output.resolve().parent != folder:
+            self._warnings.append(
+                f"The code reads {near[0]} from {folder}. Run it there, or copy the data beside it."
+            )
+
+
+def _modules(graph: Graph) -> list[str]:
+    found = (graph.traits(cell_id).packages for cell_id in graph.ids)
+    return sorted({name.partition(".")[0] for names in found for name in names})

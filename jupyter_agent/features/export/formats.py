@@ -1,0 +1,184 @@
+"""An export's cells as the files of each format.
+
+A notebook as Markdown, with its images in a folder beside it.
+
+The HTML page, printed by the browser that nbconvert's webpdf uses.
+
+Not by that exporter itself: its page loads scripts from a CDN and runs those of the notebook, and
+it can't use a Chromium that the system has.
+"""
+
+import hashlib
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import quote
+
+from nbformat import NotebookNode
+
+from ...base.chromium import programs
+from ...base.errors import AgentError
+from ...base.markdown import fenced
+from ...base.metadata import Cell
+from ...base.settings import load_settings
+from ...notebook.files import notebook_text
+from .markup import FindImage, has_content, image_finder, inert
+from .outputs import (
+    IMAGE_SUFFIXES,
+    Image,
+    Output,
+    alt_text,
+    image_in,
+    insights_of,
+    picture_of,
+    plotly_in,
+    spec_in,
+    text_in,
+)
+from .plain import without_cell_links
+
+_IMAGE_ADDRESS = re.compile(r"""(!\[[^\]]*\]\(|<img\b[^>]*?\bsrc=["'])([^\s)"']+)""")
+
+_MEND = (
+    'Run `pip install "nbconvert[webpdf]"` and `playwright install chromium`, or export to .html '
+    "and print that."
+)
+
+
+class Document:
+    def __init__(self, name: str, folder: Path, language: str) -> None:
+        self._name, self._folder, self._language = name, folder, language
+        #: By their paths from the document's folder.
+        self.images: dict[str, bytes] = {}
+        self.warnings: list[str] = []
+
+    def text(self, cells: list[Cell], numbers: dict[str, int]) -> str:
+        parts = []
+        for cell in cells:
+            find_image = image_finder(cell, self._folder)
+            if cell["cell_type"] == "markdown":
+                parts.append(self._prose(cell["source"], find_image))
+            else:
+                parts.append(fenced(cell["source"], self._language * (cell["cell_type"] == "code")))
+            for output in cell.get("outputs", ()):
+                parts.append(self._output(output, find_image, numbers[cell["id"]]))
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def _prose(self, markdown: str, find_image: FindImage) -> str:
+        def moved(found: re.Match[str]) -> str:
+            image = find_image(found[2])
+            return found[1] + self._address(image) if image else found[0]
+
+        return _IMAGE_ADDRESS.sub(moved, without_cell_links(markdown))
+
+    def _output(self, output: Output, find_image: FindImage, number: int) -> str:
+        data, image = output.get("data", {}), image_in(output.get("data", {}))
+        if not image and (spec := spec_in(output)):
+            image = picture_of(spec)
+        if image:
+            insights = "\n".join(f"- {_escaped(text)}" for text in insights_of(output))
+            return f"![{_escaped(alt_text(output))}]({self._address(image)})\n\n{insights}".strip()
+        if plotly_in(output):
+            self.warnings.append(f"Cell {number}'s Plotly chart has no picture. Export to .html.")
+            return "*A Plotly chart, which Markdown can't show.*"
+        if text := data.get("text/markdown") or data.get("text/latex"):
+            return self._prose(text, find_image)
+        if has_content(html := inert(data.get("text/html", ""), find_image)):
+            # A blank line would end the HTML, and what follows would be read as Markdown.
+            return "<div>\n" + re.sub(r"\n\s*\n", "\n", html).strip() + "\n</div>"
+        text = text_in(output).rstrip("\n")
+        return fenced(text, "text") if text else ""
+
+    def _address(self, image: Image) -> str:
+        # Named by content, so that writing one never spoils the earlier export.
+        name = hashlib.sha256(image.content).hexdigest()[:12] + IMAGE_SUFFIXES[image.mime]
+        path = f"{self._name}_files/{name}"
+        self.images[path] = image.content
+        return quote(path)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\\[\]<`$*_&]|^[#>+-]", r"\\\g<0>", text)
+
+
+@dataclass
+class Rendering:
+    content: bytes
+    #: Files that go with it, by their paths from its folder.
+    images: dict[str, bytes] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def render(
+    notebook: NotebookNode, numbers: dict[str, int], output: Path, folder: Path
+) -> Rendering:
+    """`numbers` gives each cell's place in the input, for messages."""
+    suffix, language = output.suffix.lower(), language_of(notebook)
+    if suffix == ".ipynb":
+        return Rendering(_encoded(notebook_text(notebook)))
+    if suffix == ".py":
+        from .script import to_script
+
+        return Rendering(_encoded(to_script(notebook.cells, numbers)))
+    if suffix == ".md":
+        document = Document(output.stem, folder, language)
+        text = document.text(notebook.cells, numbers)
+        return Rendering(_encoded(text), document.images, document.warnings)
+    from .page import Page
+
+    page = Page(output.stem, folder, language, interactive=suffix == ".html")
+    content = _encoded(page.text(notebook.cells, numbers))
+    return Rendering(content if suffix == ".html" else to_pdf(content.decode()), {}, page.warnings)
+
+
+def language_of(notebook: NotebookNode) -> str:
+    metadata = notebook.metadata
+    name = metadata.get("kernelspec", {}).get("language") or metadata.get("language_info", {}).get(
+        "name"
+    )
+    return str(name or "python").lower().rstrip("23")
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "replace")  # JSON can hold half of a surrogate pair.
+
+
+def check_printer() -> None:
+    if not find_spec("playwright"):
+        raise AgentError(f"A PDF needs Playwright, which isn't installed. {_MEND}")
+
+
+def to_pdf(html: str) -> bytes:
+    # Playwright refuses a thread whose event loop is running, as a kernel's is.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(_print, html, programs(load_settings().chromium)).result()
+
+
+def _print(html: str, candidates: list[str | None]) -> bytes:
+    from playwright.sync_api import Error, sync_playwright
+
+    with sync_playwright() as playwright:
+        for program in candidates:
+            try:
+                browser = playwright.chromium.launch(executable_path=program)
+                break
+            except Error:
+                continue
+        else:
+            raise AgentError(f"A PDF needs Chromium, and none would start. {_MEND}")
+        try:
+            page = browser.new_page(offline=True, viewport={"width": 720, "height": 1000})
+            page.set_content(html)
+            page.wait_for_selector("body.drawn", state="attached")
+            margin = "15mm"
+            return page.pdf(
+                format="A4",
+                print_background=True,
+                margin={"top": margin, "right": margin, "bottom": margin, "left": margin},
+            )
+        except Error as error:
+            raise AgentError(f"Chromium couldn't print the page: {error.message}") from None
+        finally:
+            browser.close()

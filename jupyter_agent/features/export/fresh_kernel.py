@@ -1,0 +1,206 @@
+"""A kernel that knows nothing of the agent, in a sandbox.
+
+It is driven by polling on the caller's thread. So it works inside another kernel or a server's
+worker, questions are asked on that thread, and an interrupt there ends it.
+"""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import Empty
+from typing import Any
+
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import KernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionComplete
+from nbformat.v4 import new_code_cell, new_notebook
+
+from ...agent.effects import Effect
+from ...base.errors import AgentError
+from .outputs import Output
+
+_SANDBOX = "_verifying_sandbox"
+_PACKAGE = "_verifying_package"
+_INSIDE = f"__import__('importlib').import_module('{_PACKAGE}.features.export.inside')"
+_START_SECONDS = 120
+_POLL_SECONDS = 0.02
+_NEWS_SECONDS = 10
+_END_OF_INPUT = "\x04"
+
+
+class KernelDiedError(Exception):
+    pass
+
+
+@dataclass
+class Rerun:
+    """What one cell did."""
+
+    #: A later cell may still update these.
+    outputs: list[Output] = field(default_factory=list)
+    #: Absolute paths.
+    read: list[str] = field(default_factory=list)
+    #: What it wasn't allowed to do.
+    refused: Effect | None = None
+
+
+class FreshKernel:
+    def __init__(self, manager: KernelManager, client: Any, scratch: Path) -> None:
+        self._manager, self._client, self._scratch = manager, client, scratch
+        self._question_mark = uuid.uuid4().hex
+        # Only to make outputs of messages: it knows of updated displays and of Output widgets.
+        self._reader = NotebookClient(new_notebook(), record_timing=False)
+        self._reader.reset_execution_trackers()
+        self._reader.kc = client
+        #: The top-level modules that have been imported.
+        self.loaded: set[str] = set()
+
+    @property
+    def mirror(self) -> str:
+        """What stands before each absolute path that the kernel sees."""
+        return str(self._scratch / "root")
+
+    def enter_sandbox(self, folder: Path) -> None:
+        place = self._scratch / "code"
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(Path(__file__).with_name("sandbox"), place / _SANDBOX, ignore=ignored)
+        path = "__import__('sys').path"
+        self._evaluate(
+            f"[{path}.append({str(place)!r}), __import__({_SANDBOX!r}), {path}.pop()][0]"
+        )
+        values = f"{str(self._scratch)!r}, {str(folder.resolve())!r}, {self._question_mark!r}"
+        self._call(f"start(get_ipython(), {values})")
+        self._call(f"load_package({_PACKAGE!r}, {str(Path(__file__).parents[2])!r})")
+        self.ask("start")
+
+    def ask(self, function: str, *arguments: object) -> Any:
+        """Calls a function of `inside.py`. None if that fails, as it may in another environment."""
+        with suppress(AgentError):
+            call = f"{_INSIDE}.{function}(*{arguments!r})"
+            return json.loads(self._evaluate(f"__import__('json').dumps({call})"))
+        return None
+
+    def as_script(self, code: str, path: str) -> str:
+        """The cell that runs this part of a script."""
+        return f"{_INSIDE}.run_part_of_script({code!r}, {path!r})"
+
+    def run(
+        self,
+        source: str,
+        approved: list[str],
+        allow: Callable[[Effect], bool],
+        still_running: Callable[[float], None],
+    ) -> Rerun:
+        """`approved` has the kinds of effect that need no more asking."""
+        self._call(f"begin_cell({approved!r})")
+        cell, cells = new_code_cell(source), self._reader.nb.cells
+        cells.append(cell)
+        self._reader.clear_before_next_output = False
+        request = self._client.execute(source, allow_stdin=True, stop_on_error=False)
+        for message in self._messages(self._client.iopub_channel, request, still_running, allow):
+            try:
+                self._reader.process_message(message, cell, len(cells) - 1)
+            except CellExecutionComplete:
+                break
+        news = json.loads(self._call("news()"))
+        self.loaded = set(news["loaded"])
+        refused = Effect(**json.loads(news["refused"])) if news["refused"] else None
+        return Rerun(cell.outputs, news["read"], refused)
+
+    def versions(self, modules: list[str]) -> dict[str, Any]:
+        found: dict[str, Any] = json.loads(self._call(f"versions_json({modules!r})"))
+        return found
+
+    def _call(self, call: str) -> Any:
+        return self._evaluate(f"__import__({_SANDBOX!r}).{call}")
+
+    def _evaluate(self, expression: str) -> Any:
+        request = self._client.execute("", silent=True, user_expressions={"value": expression})
+        reply = next(self._messages(self._client.shell_channel, request))["content"]
+        result = reply.get("user_expressions", {}).get("value", reply)
+        if result["status"] != "ok" or "data" not in result:
+            raise AgentError(
+                f"The fresh kernel can't be kept from your files ({result.get('ename')}: "
+                f"{result.get('evalue')}). Verifying needs an IPython kernel on this machine."
+            )
+        return ast.literal_eval(result["data"]["text/plain"])
+
+    def _messages(
+        self,
+        channel: Any,
+        request: str,
+        still_running: Callable[[float], None] = lambda seconds: None,
+        allow: Callable[[Effect], bool] = lambda effect: False,
+    ) -> Iterator[dict[str, Any]]:
+        began = told = time.monotonic()
+        while True:
+            try:
+                message = channel.get_msg(timeout=_POLL_SECONDS)
+                if message["parent_header"].get("msg_id") == request:
+                    yield message
+            except Empty:
+                self._answer_input(allow)
+                if not self._manager.is_alive():
+                    raise KernelDiedError from None
+            if time.monotonic() - told > _NEWS_SECONDS:
+                told = time.monotonic()
+                still_running(told - began)
+
+    def _answer_input(self, allow: Callable[[Effect], bool]) -> None:
+        with suppress(Empty):
+            prompt = self._client.stdin_channel.get_msg(timeout=0)["content"]["prompt"]
+            _, is_ours, effect = prompt.partition(self._question_mark)
+            if is_ours:
+                self._client.input("yes" if allow(Effect(**json.loads(effect))) else "no")
+            else:
+                self._client.input(_END_OF_INPUT)
+
+
+def is_installed(kernel_name: str) -> bool:
+    return kernel_name.lower() in KernelSpecManager().find_kernel_specs()
+
+
+@contextmanager
+def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
+    """Without a name, the kernel is this Python's."""
+    with ExitStack() as stack:
+        temporary = tempfile.TemporaryDirectory(prefix="verify-", ignore_cleanup_errors=True)
+        scratch = Path(stack.enter_context(temporary)).resolve()
+        manager = KernelManager(
+            kernel_name=kernel_name or NATIVE_KERNEL_NAME,
+            connection_file=str(scratch / "kernel.json"),
+        )
+        if not kernel_name:
+            manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("JUPYTER_AGENT_")}
+        # Her own IPython profile might load the extension, or make variables.
+        for name in ("IPYTHONDIR", "TMPDIR"):
+            environment[name] = str(scratch / name.lower())
+            os.mkdir(environment[name])
+        stack.callback(lambda: manager.has_kernel and manager.shutdown_kernel(now=True))
+        try:
+            manager.start_kernel(
+                cwd=str(scratch),
+                env=environment,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            client = manager.client()
+            stack.callback(client.stop_channels)
+            client.start_channels(hb=False)
+            client.wait_for_ready(timeout=_START_SECONDS)
+            kernel = FreshKernel(manager, client, scratch)
+            kernel.enter_sandbox(folder)
+        except (OSError, RuntimeError, KernelDiedError) as error:
+            raise AgentError(f"The kernel {manager.kernel_name!r} didn't start: {error}") from None
+        yield kernel

@@ -1,0 +1,168 @@
+"""Telling a text that changed from one that differs only in addresses, timings or float noise."""
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from ...code.source import parse_cell
+
+#: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.
+RELATIVE_NOISE = 1e-11
+ABSOLUTE_NOISE = 1e-14
+
+_NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_DURATION = rf"{_NUMBER} ?(?:[nµμum]?s|secs?|(?:milli|micro)?seconds?|mins?|minutes?)\b"
+_FLOAT = re.compile(r"((?<![\w.])-?\d+(?:\.\d*(?:[eE][-+]?\d+)?|[eE][-+]?\d+)(?![\w.]))")
+_FIT_TIME = r"\b(?:mean_|std_)?(?:fit|score)_time"
+_ALWAYS = [
+    (re.compile(pattern, re.MULTILINE), mask)
+    for pattern, mask in (
+        (r"(?<= at )0x[0-9a-fA-F]{4,}|\b0x(?:0000)?[0-9a-fA-F]{12}\b", "0x…"),
+        (r"<matplotlib\.figure\.Figure .*>|<Figure size .*>", "<Figure>"),
+        (r"ipykernel_\d+[/\\]\d+\.py|<ipython-input-[\w-]+>|Cell In\[\d+\]", "<cell>"),
+        (rf"^CPU times: (user|total).*|^Wall time: (\d+[dh] )*{_DURATION}.*", ""),
+        (rf"^.*{_DURATION} per loop\b.*|^The slowest run took .*", ""),
+        (r"\[[\d:]+(<[\d:?]+)?, +[\d.?]+ ?(\w*/s|s/\w+)", "[<time>"),  # tqdm
+        (rf"({_DURATION} )?{_DURATION}/(step|epoch|sample)", "<time>"),  # Keras
+        (
+            r"\bDate:\s+\w{3}, \d\d \w{3} \d{4}|\bTime:\s+\d\d:\d\d:\d\d(?=\s+(Log-L|Pearson|BIC))",
+            "",
+        ),
+        (rf"(total time=|elapsed:) *{_DURATION}", "<time>"),  # scikit-learn
+        (rf"({_FIT_TIME}['\"]: (?:\w+\.\w+\(|array\(\[)?)[\d\s.,e+-]+(?=[\]),}}])", r"\1<time>"),
+        (rf"^({_FIT_TIME}:?)( +[\d.e+-]+)+ *$", r"\1 <time>"),
+    )
+]
+# Its order differs from one process to the next.
+_SET = re.compile(r"\{[^{}\n]{1,5000}\}")
+_TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now)(?:_ns)?\(\)"
+_READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
+_PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
+_SAYS_TIMING = re.compile(r"(?i)elapsed|\btook\b|\btaken\b|runtime|duration|\btime\b|done in")
+
+
+def measures_time(source: str, sources_above: str) -> bool:
+    """Only then is "12 min" a timing. Anywhere else it is data."""
+    names = set(_READS_TIMER.findall(f"{sources_above}\n{source}"))
+    subtracted = re.findall(r"-\s*(\w+)\b(?![.(])", source)
+    return bool(names.intersection(subtracted) or re.search(r"\btimeit\(", source))
+
+
+def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
+    for pattern, mask in _ALWAYS:
+        text = pattern.sub(mask, text)
+    text = _SET.sub(_in_order, text)
+    if source.lstrip().startswith("%%writefile"):
+        text = re.sub(r"\AOverwriting ", "Writing ", text)
+    lines = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+    lines = list(_without_fit_times(lines)) if "_time" in text else lines
+    if not timed:
+        return lines
+    is_bare, (of_data, of_timings, of_results) = bool(_PRINTS_BARE.search(source)), _labels(source)
+    return [
+        line
+        if any(label in line for label in of_data) and not any(t in line for t in of_timings)
+        else _without_timings(line, is_bare, of_results)
+        for line in lines
+    ]
+
+
+def _without_fit_times(lines: list[str]) -> Iterator[str]:
+    """In a frame of scikit-learn's results. Its rows have an index, and its header has none."""
+    columns: list[int] = []
+    for line in lines:
+        words = line.split(" ")
+        if not any(re.fullmatch(_NUMBER, word) for word in words) and "<time>" not in line:
+            columns = [at + 1 for at, word in enumerate(words) if re.fullmatch(_FIT_TIME, word)]
+        timings = (at for at in columns if at < len(words) and re.fullmatch(_NUMBER, words[at]))
+        for at in timings:
+            words[at] = "<time>"
+        yield " ".join(words)
+
+
+def _in_order(found: re.Match[str]) -> str:
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        if isinstance(items := ast.literal_eval(found[0]), set):
+            return "{" + ", ".join(sorted(map(repr, items))) + "}"
+    return found[0]
+
+
+def _labels(source: str) -> tuple[list[str], list[str], list[str]]:
+    """The first words of each `print` that shows no timing, and of each that does. Then the words
+    before the other values that the latter show."""
+    tree = parse_cell(source)
+    nodes = list(ast.walk(tree)) if tree else []
+    timings = set[str]()
+
+    def is_timing(value: ast.AST) -> bool:
+        return bool(re.search(_TIMER, ast.unparse(value))) or any(
+            isinstance(part, ast.Sub) or (isinstance(part, ast.Name) and part.id in timings)
+            for part in ast.walk(value)
+        )
+
+    for node in sorted(nodes, key=lambda node: getattr(node, "lineno", 0)):
+        if isinstance(node, ast.Assign | ast.AugAssign) and is_timing(node.value):
+            names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+            timings |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    labels: tuple[list[str], list[str], list[str]] = [], [], []
+    for node in nodes:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "print":
+            texts = (str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant))
+            words = re.search(r"[^\W\d_][^\d{%\n]{2,}", "\n".join(texts))
+            labels[is_timing(node)].extend([" ".join(words[0].split())] if words else [])
+            pieces = [piece for one in node.args for piece in getattr(one, "values", [one])]
+            for text, value in pairwise(pieces if is_timing(node) else ()):
+                if isinstance(text, ast.Constant) and not is_timing(value):
+                    labels[2].extend(re.findall(r"[^\W\d_]{2,}\W*$", str(text.value).strip()))
+    return labels
+
+
+def _without_timings(line: str, is_bare: bool, of_results: list[str]) -> str:
+    def mask(found: re.Match[str]) -> str:
+        is_result = line[: found.start()].rstrip().endswith(tuple(of_results))
+        return found[0] if is_result else "<time>"
+
+    masked = re.sub(rf"{_DURATION}|\b\d:\d\d:\d\d\.\d+", mask, line)
+    if masked == line and (said := _SAYS_TIMING.search(line)):
+        return line[: said.end()] + re.sub(_NUMBER, "<time>", line[said.end() :], count=1)
+    return "<time>" if is_bare and re.fullmatch(_NUMBER, line) else masked
+
+
+def same_line(one: str, other: str) -> bool:
+    if one == other:
+        return True
+    ours, theirs = _FLOAT.split(one), _FLOAT.split(other)
+    words = ["".join(text.split()) for text in ours[::2]]  # An array pads its numbers.
+    return words == ["".join(text.split()) for text in theirs[::2]] and all(
+        _is_close(float(a), float(b)) for a, b in zip(ours[1::2], theirs[1::2], strict=True)
+    )
+
+
+def first_difference(one: Any, other: Any, place: str = "") -> str | None:
+    """Where two JSON values differ, with both values."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        pairs = [(f"{place}.{key}", one.get(key), other.get(key)) for key in {**one, **other}]
+    elif isinstance(one, list) and isinstance(other, list):
+        if len(one) != len(other):
+            return f"{place.lstrip('.')} had {len(one):,} items, and now has {len(other):,}"
+        pairs = [(f"{place}[{at}]", one[at], other[at]) for at in range(len(one))]
+    else:
+        are_numbers = isinstance(one, int | float) and isinstance(other, int | float)
+        has_float = are_numbers and (isinstance(one, float) or isinstance(other, float))
+        if one == other or (has_float and _is_close(one, other)):
+            return None
+        return f"{place.lstrip('.')} was {one!r:.80}, and now is {other!r:.80}"
+    return next(filter(None, (first_difference(a, b, at) for at, a, b in pairs)), None)
+
+
+def _is_close(one: float, other: float) -> bool:
+    if math.isnan(one) and math.isnan(other):
+        return True
+    small, large = sorted((abs(one), abs(other)))
+    if small and large / small > 1000:  # As two p-values may be. Rounding gives zero, or its like.
+        return False
+    return math.isclose(one, other, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)

@@ -1,0 +1,171 @@
+"""One session with a server.
+
+The SDK is asynchronous and the agent is not, so each session has a thread with an event loop. The
+agent only ever polls futures, which keeps Stop prompt whatever a server does.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import anyio
+from mcp import Client, MCPError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types import Implementation
+from pydantic import ValidationError
+
+from ... import __version__
+from .config import Entry
+from .transports import Transport
+
+# Long, as `npx` and `uvx` may first have to download the server.
+START_SECONDS = 120
+MAX_PAGES = 200
+MAX_TOOLS = 1000
+CANCEL_SECONDS = 0.3
+CLOSE_SECONDS = 8
+
+Json = dict[str, Any]
+_THREAD = "jupyter-agent-mcp"
+
+
+class Connection:
+    """It starts at once, and is never opened again. `previous` is given time to end first."""
+
+    def __init__(self, entry: Entry, previous: "Connection | None" = None) -> None:
+        _keep_logs_out_of_the_notebook()
+        #: None until the server has listed them.
+        self.tools: list[Json] | None = None
+        #: Why it ended, if it wasn't told to. Final once it `is_over`.
+        self.fault = ""
+        self.is_closing = False
+        self.began = time.monotonic()
+        self.lasted = 0.0
+        self._transport, self._previous = Transport(entry), previous
+        self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
+        self._error: BaseException | None = None
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._thread = threading.Thread(target=self._run, name=_THREAD, daemon=True)
+        self._thread.start()
+
+    @property
+    def is_over(self) -> bool:
+        return not self._thread.is_alive()
+
+    @property
+    def is_open(self) -> bool:
+        """Starting or ready."""
+        return not self.is_closing and not self.is_over
+
+    def list_again(self) -> Future[Any]:
+        return self._submit(self._list_tools, is_vital=True)
+
+    def call(self, name: str, arguments: Json) -> Future[Any]:
+        async def call() -> Json:
+            return _as_json(await self._client.call_tool(name, arguments))
+
+        return self._submit(call, is_vital=False)
+
+    def close(self) -> None:
+        """Returns at once; `join` waits."""
+        self.is_closing = True
+        with suppress(RuntimeError):  # The loop has ended.
+            self._loop.call_soon_threadsafe(self._closing.set)
+
+    def join(self) -> None:
+        if self._thread is not threading.current_thread():  # A finalizer may run on any.
+            self._thread.join(CLOSE_SECONDS)
+
+    def _submit(self, work: Callable[[], Coroutine[Any, Any, Any]], is_vital: bool) -> Future[Any]:
+        """If the session is lost meanwhile, the future is never done, or is cancelled."""
+
+        async def request() -> Any:
+            task = asyncio.current_task()
+            assert task is not None
+            self._requests.add(task)
+            task.add_done_callback(self._requests.discard)
+            try:
+                return await work()
+            except Exception as error:
+                is_lost = isinstance(error, ConnectionClosedError | SessionNotFoundError)
+                if not (is_vital or is_lost) and isinstance(error, MCPError | ValidationError):
+                    raise
+                self._error = error
+                self.close()
+                raise asyncio.CancelledError from None
+
+        coroutine = request()
+        try:
+            return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        except RuntimeError:
+            coroutine.close()
+            return Future()
+
+    def _run(self) -> None:
+        if self._previous:
+            self._previous.join()  # It may hold a lock, as on a database file.
+            self._previous = None
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._serve())
+        except BaseException as error:
+            self._error = error
+        self.lasted = time.monotonic() - self.began
+        if self._error:
+            self.fault = self._transport.explain(self._error)
+
+    async def _serve(self) -> None:
+        client = Client(
+            self._transport.open(),
+            client_info=Implementation(name="jupyter-data-agent", version=__version__),
+            cache=None,
+            validate_tool_results=False,  # The call has had its effect, so its result is wanted.
+        )
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._end_when_told, group.cancel_scope)
+            async with client as self._client:
+                await self._list_tools()
+                await anyio.sleep_forever()
+
+    async def _end_when_told(self, scope: anyio.CancelScope) -> None:
+        with anyio.move_on_after(START_SECONDS):
+            await self._closing.wait()
+        if self.tools is None and not self.is_closing:
+            self._error = TimeoutError(f"It did not answer within {START_SECONDS} s")
+            self.close()
+        await self._closing.wait()
+        if self._requests:  # A cancelled call tells the server so.
+            await asyncio.wait(self._requests, timeout=CANCEL_SECONDS)
+        scope.cancel()
+
+    async def _list_tools(self) -> None:
+        tools: dict[str, Json] = {}
+        cursors: list[str | None] = [None]
+        while self._client.server_capabilities.tools is not None:
+            page = await self._client.list_tools(cursor=cursors[-1])
+            tools |= {tool.name: _as_json(tool) for tool in page.tools}
+            is_enough = len(cursors) >= MAX_PAGES or len(tools) >= MAX_TOOLS
+            if is_enough or not page.next_cursor or page.next_cursor in cursors:
+                break
+            cursors.append(page.next_cursor)
+        self.tools = list(tools.values())[:MAX_TOOLS]
+
+
+def _as_json(message: Any) -> Json:
+    """As it was on the wire."""
+    return {k: v for k, v in message.model_dump(by_alias=True).items() if v is not None}
+
+
+@cache
+def _keep_logs_out_of_the_notebook() -> None:
+    """They hold addresses with keys, and tracebacks. Her own use of these libraries still logs."""
+    libraries = ("mcp", "client", "httpx2", "asyncio")
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] in libraries:
+            logging.getLogger(name).addFilter(lambda record: record.threadName != _THREAD)

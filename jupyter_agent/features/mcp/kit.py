@@ -1,0 +1,126 @@
+"""The kit that offers the servers' tools to a run, and starts and ends the servers."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from ...agent.events import Notice, Progress
+from ...agent.kit import Kit, Run
+from ...agent.tool import Tool
+from ...base.errors import AgentError
+from .servers import Server, Servers, disconnect, wait
+from .tool import Saver, ServerTool
+
+# How long a prompt waits for a server's first start, and for one that failed as quickly before.
+FIRST_WAIT_SECONDS = 15
+RETRY_WAIT_SECONDS = 1
+
+
+class McpKit(Kit):
+    def __init__(self, saver: Saver) -> None:
+        self.servers = Servers()
+        self._saver = saver
+        self._told: set[str] = set()
+        self._called: set[Server] = set()
+
+    def begin(self, run: Run) -> list[Tool]:
+        declared, usable, problems = self._survey(run)
+        self.servers.keep_only(declared)
+        if run.options.mode != "chat":
+            self._tell(run, [*problems, *_start(usable, run)])
+        return self._tools_of(usable, run.settings.privacy)
+
+    def known_tools(self) -> list[Tool]:
+        return self._tools_of(filter(self.servers.is_on, self.servers.by_name.values()), "full")
+
+    def for_rehearsal(self) -> Kit:
+        return _Rehearsal(lambda run: self._tools_of(self._survey(run)[1], run.settings.privacy))
+
+    def end(self, *, stopped: bool) -> None:
+        if stopped:
+            disconnect(self.servers.by_name.values())
+        while self._called:  # A call may have changed which tools there are.
+            server = self._called.pop()
+            if server.connection and server.is_connected:
+                server.connection.list_again()
+
+    def close(self) -> None:
+        self.servers.keep_only([])
+        self._told.clear()
+
+    def _survey(self, run: Run) -> tuple[list[Server], list[Server], list[str]]:
+        """The declared servers, those that this run may use, and why it can't use others."""
+        declared, problems = self.servers.declared(run.settings) if run.settings.mcp else ([], [])
+        usable = list(filter(self.servers.is_on, declared))
+        if run.settings.privacy == "local":
+            problems += [
+                f"Privacy is local, so the remote MCP server {server.entry.name} is not used."
+                for server in usable
+                if server.entry.is_remote
+            ]
+            usable = [server for server in usable if not server.entry.is_remote]
+        if run.is_small and usable:
+            return declared, [], [*problems, "This model is too small to use MCP servers."]
+        return declared, usable, problems
+
+    def _tools_of(self, servers: Iterable[Server], privacy: str) -> list[Tool]:
+        return [
+            ServerTool(server, listed, self._saver, privacy, self._called.add)
+            for server in servers
+            for listed in server.tools or ()
+        ]
+
+    def _tell(self, run: Run, problems: list[str]) -> None:
+        """Each once, for as long as it lasts."""
+        for problem in problems:
+            if problem not in self._told:
+                run.context.emit(Notice(text=problem))
+        self._told = set(problems)
+
+
+class _Rehearsal(Kit):
+    """Offers the tools that are known already, and starts nothing."""
+
+    def __init__(self, tools_for: Callable[[Run], list[Tool]]) -> None:
+        self._tools_for = tools_for
+
+    def begin(self, run: Run) -> list[Tool]:
+        return self._tools_for(run)
+
+
+def _start(servers: list[Server], run: Run) -> Iterator[str]:
+    """Start those whose tools aren't known, side by side. Yields what went wrong."""
+    unknown = [server for server in servers if server.tools is None]
+    patience = {server: _patience(server) for server in unknown}
+    if awaited := [server.entry.name for server in unknown if patience[server]]:
+        run.context.emit(Progress(text=f"Connecting to {', '.join(awaited)}"))
+    try:
+        for server in unknown:
+            server.start()
+    except AgentError as error:
+        yield str(error)
+        return
+    began = time.monotonic()
+    wait(
+        lambda: not any(s.is_starting and time.monotonic() - began < patience[s] for s in unknown),
+        run.context.interrupts.is_due,
+    )
+    for server in unknown:
+        if server.tools is not None:
+            continue
+        name = server.entry.name
+        if fault := server.fault or server.earlier_fault:
+            yield f"The MCP server {name} is not available. {fault} To retry: %agent mcp connect"
+        else:
+            yield (
+                f"The MCP server {name} is still starting, so this request goes without it. "
+                "To wait for it: %agent mcp connect"
+            )
+
+
+def _patience(server: Server) -> float:
+    last = server.connection
+    if last is None:
+        return FIRST_WAIT_SECONDS
+    if last.is_over and not last.fault:  # Stop cut its start short.
+        return max(FIRST_WAIT_SECONDS - last.lasted, 0)
+    return RETRY_WAIT_SECONDS if last.is_over and last.lasted < RETRY_WAIT_SECONDS else 0

@@ -1,0 +1,1 @@
+"""The project's instructions, remembered facts and earlier turns."""

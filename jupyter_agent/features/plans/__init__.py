@@ -1,0 +1,1 @@
+"""Plans that the model makes and the user approves."""

@@ -1,0 +1,1 @@
+"""`--into` and `--returns`: a run's result in a variable."""

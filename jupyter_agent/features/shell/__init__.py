@@ -1,0 +1,1 @@
+"""The general agent's shell. See docs/general.md."""

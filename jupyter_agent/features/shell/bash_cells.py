@@ -1,0 +1,79 @@
+"""A step that is a `%%bash` cell gets the shell's safeguards, whichever tool runs it."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Protocol
+
+from ...agent.kit import Kit, Run
+from ...agent.tool import Tool
+
+if TYPE_CHECKING:
+    from .rerun import Rerunner
+
+KERNEL_FIRST = """\
+# So that shell commands find this kernel's Python.
+import os
+import sys
+
+os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]"""
+# A script may call Python, and a PATH that the shell has changed no longer follows the kernel's.
+_MAY_REACH_PYTHON = re.compile(r"\b(make|bash|sh|PATH)\b|\.(py|ps1)\b|(?m:^|[;&|])\s*[\w.~]*[/\\]")
+
+
+class Kernel(Protocol):
+    void_counts: set[int | None]
+
+    def inputs(self) -> list[str]: ...
+
+
+class ShellCells(Kit):
+    """Every mode has it, so it imports the shell only at the first such cell."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._api_key = kernel, ""
+        self._rerunner: Rerunner | None = None
+
+    def begin(self, run: Run) -> Iterable[Tool]:
+        self._api_key = run.settings.api_key
+        return ()
+
+    def runner_of(self, code: str) -> "Rerunner | None":
+        if not code.lstrip().startswith(("%%bash", "%%script")):
+            return None
+        from .rerun import Rerunner
+
+        self._rerunner = runner = self._rerunner or Rerunner()
+        runner.session.api_key = self._api_key
+        return runner if runner.takes(code) else None
+
+    def setup_for(self, command: str) -> str:
+        """The cell to run first, if the kernel's environment was never activated."""
+        folder, name = os.path.split(sys.executable)
+        words = set(re.findall(r"[\w.-]{1,100}", command))
+        is_named = any(shutil.which(word, path=folder) for word in words)
+        if not (is_named or _MAY_REACH_PYTHON.search(command)):
+            return ""
+        counts = {count for count, cell in enumerate(self._kernel.inputs()) if cell == KERNEL_FIRST}
+        # Undo removes the cell and leaves the PATH.
+        was_undone = bool(counts) and counts <= self._kernel.void_counts
+        return KERNEL_FIRST * (was_undone or not is_the_kernels(name))
+
+    def end(self, *, stopped: bool) -> None:
+        if self._rerunner and stopped:
+            self._rerunner.session.end_processes()
+        elif self._rerunner:
+            self._rerunner.session.rest()
+
+    def close(self) -> None:
+        self.end(stopped=True)
+        self._rerunner = None
+
+
+def is_the_kernels(program: str) -> bool:
+    """By its folder, as an environment's Python is a link to another."""
+    found = shutil.which(program)
+    folders = (os.path.dirname(path) for path in (found or "", sys.executable))
+    return bool(found) and len({*map(os.path.realpath, folders)}) == 1

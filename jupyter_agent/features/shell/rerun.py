@@ -1,0 +1,57 @@
+"""Running a cell of the shell's as the shell runs a command, but with no state before or after."""
+
+import os
+import re
+import shutil
+import sys
+
+from ...agent.actions import Acted
+from ...agent.cell_edits import stream
+from ...agent.effects import Effect
+from ...agent.executor import Execution, OutputListener
+from ...agent.tool import ToolContext
+from .dialects import dialect_for
+from .foreground import as_raised, wait_for
+from .jobs import FLOODED, masked
+from .reading import effects_of
+from .session import JobStart, Session
+from .state import State
+
+
+class Rerunner:
+    def __init__(self) -> None:
+        self.session = Session(dialect_for(sys.platform))
+
+    def takes(self, code: str) -> bool:
+        """Options such as `--out` need the kernel."""
+        dialect, line = self.session.dialect, " ".join(code.lstrip().partition("\n")[0].split())
+        is_plain = line in (dialect.magic, f"%%script {dialect.program}")
+        return is_plain and bool(_script(code).strip() and shutil.which(dialect.program))
+
+    def foresee(self, code: str) -> list[Effect]:
+        """Without what was put around the command, so that her rules fit as they did then."""
+        script = re.sub(r"(?ms)^\{\n(.*)\n\} </dev/null\Z", r"\1", _script(code).strip())
+        script = re.sub(r"(?m)^(cd .*) \|\| exit$", r"\1", script)
+        return effects_of(script, self.session.dialect.name, os.getcwd())
+
+    def execute(self, code: str, show: OutputListener, context: ToolContext) -> Execution:
+        session = self.session
+        session.state = State()
+        job = session.start(_script(code), in_background=False)
+        status, error = wait_for(
+            job, session, context, context.timeout, lambda fresh: show(fresh, replace=False)
+        )
+        context.interrupts.timed_out = status == "timeout"
+        if not job.process.is_over():
+            session.keep(job)
+            context.emit(Acted(deed=JobStart(session, job)))
+        outputs = masked(job.process.spool.take(), session)
+        outputs += [stream("stderr", f"\n{FLOODED}")] * job.process.flooded
+        if status == "error":
+            outputs.append(as_raised(job.process.status or 1, code))
+        show(outputs, replace=True)
+        return Execution(outputs, error, None, list, lost=["what the command did"])
+
+
+def _script(code: str) -> str:
+    return code.lstrip().partition("\n")[2]

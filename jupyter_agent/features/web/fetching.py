@@ -1,0 +1,121 @@
+"""A GET request, each of whose redirects is judged before it is followed."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from email.message import Message
+from itertools import chain
+from urllib.parse import unquote, urljoin, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from ... import __version__
+from .addresses import Place, WebError, place_of, said
+from .permits import Route
+
+MAX_REDIRECTS = 10
+CONNECT_SECONDS, SILENCE_SECONDS = 10, 60
+_BLOCK_BYTES, _PEEK_BYTES = 16_384, 4096
+
+Router = Callable[[Place, str], Route]
+
+
+@dataclass(frozen=True)
+class Fetched:
+    #: After any redirects.
+    url: str
+    status: int
+    headers: Message
+    blocks: Iterator[bytes]
+
+    def read(self, limit: int) -> tuple[bytes, bool]:
+        """The body's start, and whether there is more."""
+        body = bytearray()
+        for block in self.blocks:
+            body += block
+            if len(body) > limit:
+                return bytes(body[:limit]), True
+        return bytes(body), False
+
+    def peek(self) -> tuple[bytes, "Fetched"]:
+        """The body's start, and a reply that still has all of the body."""
+        start = b""
+        while len(start) < _PEEK_BYTES and (block := next(self.blocks, None)) is not None:
+            start += block
+        return start, replace(self, blocks=chain([start], self.blocks))
+
+    def decode(self, body: bytes) -> str | None:
+        """None if it is not text."""
+        from w3lib.encoding import html_to_unicode
+
+        text = html_to_unicode(self.headers["content-type"], body)[1]
+        return None if text.startswith("%PDF-") or "\0" in text[:_PEEK_BYTES] else text
+
+
+class _Session(requests.Session):
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Or requests would read a redirect's whole body, even when it doesn't follow it."""
+
+
+@contextmanager
+def fetch(url: str, router: Router) -> Iterator[Fetched]:
+    with _Session() as session:
+        session.trust_env = False  # Her .netrc is not the model's to use.
+        session.headers["User-Agent"] = f"jupyter-data-agent/{__version__}"
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        session.verify = bundle or True
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                place = place_of(url)
+                with _get(session, url, place, router(place, url)) as response:
+                    if not response.is_redirect:
+                        headers = Message()
+                        headers["content-type"] = response.headers.get("content-type", "")
+                        blocks = response.iter_content(_BLOCK_BYTES)
+                        yield Fetched(url, response.status_code, headers, blocks)
+                        return
+                    location = response.headers["location"].encode("latin-1", "replace")
+                url = urljoin(url, location.decode(errors="replace"))
+        except requests.RequestException as error:
+            cause = _cause(error)
+            raise WebError(f"{place} {cause}", f"The site {cause}") from None
+    raise said(f"The site redirected more than {MAX_REDIRECTS} times.")
+
+
+def _get(session: requests.Session, url: str, place: Place, route: Route) -> requests.Response:
+    parts, adapter = urlsplit(url), HTTPAdapter()
+    session.mount(f"{parts.scheme}://", adapter)
+    if not route.proxy:  # The certificate is that of the name, though we connect to an address.
+        adapter.init_poolmanager(1, 1, server_hostname=place.host)
+    failure = requests.ConnectionError()
+    for host in [place.host] if route.proxy else route.addresses:
+        try:
+            return session.get(
+                parts._replace(netloc=str(Place(host, place.port))).geturl(),
+                headers={"Host": str(place) if parts.port else str(place).rpartition(":")[0]},
+                auth=(unquote(parts.username), unquote(parts.password or ""))
+                if parts.username
+                else None,
+                proxies={"all": route.proxy} if route.proxy else None,
+                timeout=(CONNECT_SECONDS, SILENCE_SECONDS),
+                allow_redirects=False,
+                stream=True,
+            )
+        except requests.exceptions.SSLError:
+            raise
+        except requests.ConnectionError as error:
+            failure = error
+    raise failure
+
+
+def _cause(error: requests.RequestException) -> str:
+    kinds = requests.exceptions
+    if isinstance(error, kinds.SSLError):
+        return "made no trusted TLS connection. A company's own CA goes in REQUESTS_CA_BUNDLE."
+    if isinstance(error, kinds.ProxyError):
+        return "could not be reached through the proxy that the environment names."
+    if isinstance(error, kinds.ChunkedEncodingError | kinds.ContentDecodingError):
+        return "sent a damaged or unfinished reply. Try again."
+    return "did not answer. Check the address, and that the server is running."

@@ -1,0 +1,48 @@
+"""Gives the general agent the web."""
+
+from collections.abc import Iterable
+
+from ...agent.kit import Kit, Run
+from ...agent.tool import Tool
+from ...analyst.tools.load_data import LoadDataTool
+from .browser_tool import BrowserTool, browser
+from .fetch_tool import FetchPageTool, fetch_page
+from .permits import Permits
+from .search_tool import WebSearchTool, web_search
+from .session import Session
+
+
+class WebKit(Kit):
+    """One kit for the three tools, so that an answer about an address holds for them all."""
+
+    def __init__(self, loader: LoadDataTool) -> None:
+        self._loader, self._session = loader, Session()
+
+    def begin(self, run: Run) -> Iterable[Tool]:
+        settings, approvals = run.settings, run.context.approvals
+        if run.is_small or approvals is None:
+            return
+        permits = Permits(approvals, settings.privacy)
+        if settings.web:
+            yield FetchPageTool(permits, self._loader, settings)
+            # Under `schema` the model would see none of the results.
+            if settings.searxng_url and settings.privacy != "schema":
+                yield WebSearchTool(permits, settings)
+        if settings.browser:
+            yield BrowserTool(self._session, permits, self._loader, settings)
+
+    def known_tools(self) -> Iterable[Tool]:
+        return [Tool(fetch_page), Tool(web_search), Tool(browser)]
+
+    def end(self, *, stopped: bool) -> None:
+        if stopped:
+            self._session.close()
+        else:
+            self._session.disconnect()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def for_sub_agent(self) -> Kit:
+        """Or one would click on another's page."""
+        return WebKit(self._loader)

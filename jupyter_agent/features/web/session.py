@@ -1,0 +1,158 @@
+"""The kernel's end of the line to the browser's process, which is `worker.py`.
+
+Each side writes lines of JSON. During a call the worker asks about each new place that a page
+wants, and we answer on the main thread, where the user can be asked and Stop is heard.
+At any time it tells of what a page has sent.
+"""
+
+import atexit
+import json
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+from ...base.chromium import programs
+from .addresses import Place, WebError, said
+from .permits import Route
+from .processes import end_descendants
+from .saving import MAX_FILE_BYTES
+
+MAX_MEMORY_BYTES = 2_000_000_000
+IDLE_SECONDS = 1800
+CLOSING_SECONDS = 2
+
+Note = dict[str, Any]
+
+
+class Session:
+    """The browser starts at the first call, and keeps its pages and cookies between runs."""
+
+    def __init__(self) -> None:
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._run = 0
+        self._sent: dict[tuple[str, str], None] = {}
+        self._on_sent: Callable[[str, str], None] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._worker is not None
+
+    def open(self, chromium: str) -> None:
+        if self._worker and self._worker.poll() is None:
+            return
+        self.close()
+        if not find_spec("playwright"):
+            raise said(
+                "The browser needs Playwright, which isn't installed. Install this package's "
+                "`browser` extra, or run `pip install playwright`."
+            )
+        options = {
+            "programs": programs(chromium),
+            "parent": os.getpid(),
+            "memory": MAX_MEMORY_BYTES,
+            "disk": MAX_FILE_BYTES,
+            "idle": IDLE_SECONDS,
+        }
+        self._folder, self._owner = tempfile.mkdtemp(prefix="browser-"), os.getpid()
+        paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[3])]
+        environment = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._folder)
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        self._worker = subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.worker", self._folder, json.dumps(options)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=self._folder,  # So that no file beside the notebook is imported.
+            env=os.environ | environment,
+            start_new_session=True,  # It outlives a killed kernel just long enough to clear up.
+        )
+        self._notes: queue.SimpleQueue[Note] = queue.SimpleQueue()
+        listening = (self._worker.stdout, self._notes, self._sent)
+        threading.Thread(target=_listen, args=listening, daemon=True).start()
+        atexit.register(self.close)
+
+    def call(
+        self,
+        request: Note,
+        router: Callable[[Place, str], Route | None],
+        on_sent: Callable[[str, str], None],
+    ) -> Note:
+        """If it is interrupted, the session must be closed. `on_sent` serves until the run ends."""
+        self._on_sent = on_sent
+        self._send({"call": request, "run": self._run})
+        while "place" in (note := self._notes.get()):
+            if note["run"] == self._run:
+                route = router(Place(*note["place"]), note["url"])
+                self._send({"answers": note["number"], "route": route and asdict(route)})
+        self._tell_of_sent()
+        if "ended" in note:
+            self.close()
+            raise said(f"{note['ended']} The next goto starts a new browser.")
+        if "error" in note:
+            raise WebError(note["error"], note["safe"])
+        return note
+
+    def disconnect(self) -> None:
+        """What one run was allowed is not allowed after it."""
+        self._run += 1
+        self._send({"disconnect": True})
+        self._tell_of_sent()
+        self._on_sent = None
+
+    def close(self) -> None:
+        if (worker := self._worker) is None or os.getpid() != self._owner:  # Not from a fork.
+            return
+        # It clears up by itself, so that nothing is left if the kernel is killed meanwhile.
+        self._send(None)
+        self._worker = None
+        atexit.unregister(self.close)
+        try:
+            worker.wait(CLOSING_SECONDS)
+        except subprocess.TimeoutExpired:
+            with suppress(psutil.Error):
+                end_descendants(psutil.Process(worker.pid))
+            worker.kill()
+            worker.wait()
+        with suppress(OSError):
+            assert worker.stdin
+            worker.stdin.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._tell_of_sent()
+        self._on_sent = None
+
+    def _tell_of_sent(self) -> None:
+        for what, url in list(self._sent):
+            del self._sent[what, url]
+            if self._on_sent:
+                self._on_sent(what, url)
+
+    def _send(self, note: Note | None) -> None:
+        """None is the last."""
+        if self._worker and self._worker.stdin:
+            with suppress(OSError):  # If it has ended, its last note says why.
+                self._worker.stdin.write(json.dumps(note).encode() + b"\n")
+                self._worker.stdin.flush()
+
+
+def _listen(
+    lines: IO[bytes], notes: queue.SimpleQueue[Note], sent: dict[tuple[str, str], None]
+) -> None:
+    with lines, suppress(ValueError):
+        for line in lines:
+            if "sent" in (note := json.loads(line)):
+                sent[note["sent"], note["url"]] = None
+            else:
+                notes.put(note)
+    notes.put({"ended": "The browser ended unexpectedly."})

@@ -1,0 +1,139 @@
+"""The browser's process. `session.py` starts it, and describes the line between them.
+
+In a process of its own, Playwright meets no running event loop, an endless page takes none of
+the kernel's memory, and Stop can end everything at once.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import astuple
+from itertools import count
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+from playwright.async_api import Error, async_playwright
+
+from ...data.files.wording import size
+from .actions import Actions
+from .addresses import Place, WebError
+from .processes import end_descendants, memory_of
+from .tabs import FrozenError, Sending, Tabs
+from .tunnel import Tunnel
+
+_WATCH_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(self, folder: str, options: dict[str, Any]) -> None:
+        self._folder, self._options = folder, options
+        self._answers: dict[int, asyncio.Future[Any]] = {}
+        self._numbers, self._run = count(), 0
+        self._calls: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
+        self._tunnel = Tunnel(self._ask)
+        self._last_heard = time.monotonic()
+        self._writing, self._ending = threading.Lock(), threading.Lock()
+
+    async def serve(self) -> None:
+        loop = asyncio.get_running_loop()
+        threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
+        threading.Thread(target=self._watch, daemon=True).start()
+        async with async_playwright() as playwright:
+            tabs = Tabs(self._tunnel, Sending(self._tunnel, self._tell))
+            try:
+                await tabs.start(playwright, self._options["programs"])
+            except WebError as error:
+                self.end(str(error))
+            actions = Actions(tabs, Path(self._folder))
+            while True:
+                reply = await self._attempt(actions, tabs, await self._calls.get())
+                with self._ending:  # If the call failed because all is ending, the why comes first.
+                    self._send(reply)
+
+    def end(self, why: str) -> NoReturn:
+        with self._ending:
+            end_descendants(psutil.Process())
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._send({"ended": why})
+            os._exit(0)
+
+    async def _attempt(self, actions: Actions, tabs: Tabs, call: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return await actions.perform(**call)
+        except FrozenError:
+            self.end("The page stopped answering, so the browser was closed.")
+        except WebError as error:
+            return {"error": str(error), "safe": error.safe}
+        except Error as error:
+            if tabs.is_broken:
+                self.end("The browser crashed.")
+            # Playwright's log names the cause, such as an element that is in the way.
+            lines = dict.fromkeys(line.strip(" -") for line in error.message.splitlines())
+            return {"error": "\n".join(filter(None, lines))[:1000], "safe": None}
+
+    async def _ask(self, place: Place, url: str) -> Any:
+        number = next(self._numbers)
+        self._answers[number] = asyncio.get_running_loop().create_future()
+        self._send({"number": number, "run": self._run, "place": astuple(place), "url": url})
+        try:
+            return await self._answers[number]
+        finally:
+            del self._answers[number]
+
+    def _tell(self, what: str, url: str) -> None:
+        """At once, as the call may yet fail or be stopped."""
+        self._send({"sent": what, "url": url})
+
+    def _hear(self, note: dict[str, Any]) -> None:
+        self._last_heard = time.monotonic()
+        if "call" in note:
+            self._run = note["run"]
+            self._tunnel.connect()
+            self._calls.put_nowait(note["call"])
+        elif "disconnect" in note:
+            self._tunnel.disconnect()
+        elif (answer := self._answers.get(note["answers"])) and not answer.done():
+            answer.set_result(note["route"])
+
+    def _send(self, note: dict[str, Any]) -> None:
+        with self._writing, suppress(OSError):
+            print(json.dumps(note), flush=True)
+
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        for line in sys.stdin.buffer:
+            if (note := json.loads(line)) is None:
+                break
+            loop.call_soon_threadsafe(self._hear, note)
+        self.end("The browser was closed.")
+
+    def _watch(self) -> None:
+        """A thread, as a page can keep the loop busy."""
+        limits, own = self._options, psutil.Process()
+        kernel = psutil.Process(limits["parent"])
+        while True:
+            time.sleep(_WATCH_SECONDS)
+            with suppress(OSError, psutil.Error):
+                # Its end of the line stays open while a process that it forked lives.
+                if not kernel.is_running():
+                    self.end("The kernel has ended.")
+                if memory_of(own) > limits["memory"]:
+                    self.end(f"The browser was closed, as it took over {size(limits['memory'])}.")
+                downloads = Path(self._folder).glob("playwright-artifacts*/*")
+                if sum(path.stat().st_size for path in downloads) > limits["disk"]:
+                    self.end(f"The browser was closed, as downloads passed {size(limits['disk'])}.")
+                if time.monotonic() - self._last_heard > limits["idle"]:
+                    self.end("The browser was closed, as it had long been unused.")
+
+
+if __name__ == "__main__":
+    worker = Worker(sys.argv[1], json.loads(sys.argv[2]))
+    try:
+        asyncio.run(worker.serve())
+    except Exception as failure:
+        worker.end(f"The browser failed with {type(failure).__name__}.")

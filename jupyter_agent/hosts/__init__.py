@@ -1,0 +1,1 @@
+"""The ways in: the magics and their views, the command, the server and A2A."""

@@ -1,0 +1,265 @@
+"""`jupyter agent`. The status is 0 on success, 1 when the work failed and 2 on a wrong call."""
+
+import argparse
+import glob
+import os
+import re
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from .. import __version__
+from ..agent.options import MODES
+from ..base.errors import AgentError, UsageError
+from ..features.export.arguments import FORCE_HELP, add_export_arguments
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+_SETTING_FLAGS = {
+    "model": ("M", "provider:name, or embedded"),
+    "max_steps": ("N", "model replies before it must answer (20)"),
+    "timeout": ("S", "seconds that one step may run (600)"),
+    "approve": ("risky|all|none", "which steps need approval; here, that is a refusal (risky)"),
+    "privacy": ("full|schema|local", "what may be sent to a model, and where (full)"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        status: int = arguments.command(arguments)
+        return status
+    except AgentError as error:
+        _progress(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        _progress("Stopped.")
+        return 1
+    except BrokenPipeError:  # As after `| head`. Python's last flush would complain once more.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="jupyter agent", description="Have an agent analyse data in a notebook."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="{ask,run,export,doctor}")
+
+    ask = commands.add_parser("ask", help="answer one question, in a new notebook")
+    ask.add_argument("question")
+    ask.add_argument(
+        "--data",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a data file, or a quoted pattern",
+    )
+    ask.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="save the notebook")
+    ask.add_argument(
+        "--mode", choices=MODES, help="chat runs no code; general has a shell and more"
+    )
+    ask.add_argument("--skill", metavar="NAME", help="follow this skill")
+    ask.add_argument("--critic", action="store_true", help="have the work reviewed")
+    ask.set_defaults(command=_ask)
+
+    run = commands.add_parser("run", help="run every cell, answering open prompts")
+    run.add_argument("notebook", type=Path, metavar="IN.ipynb")
+    run.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="default: in place")
+    run.set_defaults(command=_run)
+
+    for command in (ask, run):
+        command.add_argument("--force", action="store_true", help=FORCE_HELP)
+        for name, (metavar, text) in _SETTING_FLAGS.items():
+            command.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+
+    export = commands.add_parser("export", help="write a notebook that needs no agent")
+    export.add_argument("notebook", type=Path, metavar="IN.ipynb")
+    add_export_arguments(export)
+    export.add_argument(
+        "--allow-risky",
+        action="store_true",
+        help="let --verify run programs, connect and change databases without asking",
+    )
+    export.set_defaults(command=_export)
+
+    doctor = commands.add_parser("doctor", help="check the set-up, and say how to fix it")
+    doctor.add_argument("--model", metavar="M", help="check this model instead")
+    doctor.set_defaults(command=_doctor)
+    return parser
+
+
+def _ask(arguments: argparse.Namespace) -> int:
+    from nbformat.v4 import new_code_cell, new_notebook
+
+    from ..agent.base import check_prompt
+    from ..base.settings import load_settings
+    from ..data.files.sources import find_sources
+    from ..models.choose import choose_model
+    from ..notebook.files import KERNELSPEC
+
+    check_prompt(arguments.question)
+    for path in arguments.data:
+        find_sources(path)
+    flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
+    choose_model(load_settings(flags | {"model": None}), arguments.model)
+    output = arguments.output
+    # The saved notebook will run from its own folder.
+    moves = output and output.resolve().parent != Path.cwd().resolve()
+    paths = [_absolute(path) if moves else path for path in arguments.data]
+    words = [("data", path) for path in paths] + list(flags.items())
+    words += [("mode", arguments.mode), ("skill", arguments.skill)]
+    line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
+    line += " --critic" * arguments.critic
+    sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
+    notebook = new_notebook(
+        cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
+    )
+    with _writing(output, "ask", force=arguments.force):
+        return _execute(notebook, Path.cwd(), output, "ask")
+
+
+def _absolute(path: str) -> str:
+    from ..data.files.sources import is_address, is_pattern
+
+    if is_address(path):
+        return path
+    # The folder's own name may have brackets, which are no part of the pattern.
+    folder = glob.escape(str(Path.cwd())) if is_pattern(path) else Path.cwd()
+    return str(Path(folder, Path(path).expanduser()))
+
+
+def _value(text: str) -> str:
+    """A flag's value as it follows the flag on a magic's line."""
+    if not text.isprintable():
+        raise UsageError(f"{text!r} has a character that can't stand in a cell. Rename it.")
+    plain_word = re.fullmatch(r"[^\s'\"]+", text)
+    return ("=" if text.startswith("-") else " ") + (text if plain_word else shlex.quote(text))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from ..base.settings import load_settings
+    from ..notebook.files import read_notebook
+
+    flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
+    load_settings(flags)
+    given = {name: value for name, value in flags.items() if value is not None}
+    source, output = arguments.notebook, arguments.output or arguments.notebook
+    read_notebook(source)  # A wrong name is the first thing to say.
+    writer = "" if output.exists() and output.samefile(source) else "run"
+    with _writing(output, writer, force=arguments.force):
+        return _execute(read_notebook(source), source.resolve().parent, output, writer, given)
+
+
+@contextmanager
+def _writing(output: Path | None, writer: str, *, force: bool) -> Iterator[None]:
+    """`writer` is the command, or empty for a notebook that is run in place."""
+    from ..notebook.files import check_replaceable, check_writable, taking_turns
+
+    if output is None:
+        yield
+        return
+    check_writable(output)
+    with taking_turns(output, _progress):
+        if writer and not force:
+            check_replaceable(output, writer, _confirm_in_terminal())
+        yield
+
+
+def _execute(
+    notebook: "NotebookNode",
+    folder: Path,
+    output: Path | None,
+    writer: str,
+    flags: dict[str, str] | None = None,
+) -> int:
+    from ..base.files import note_written
+    from ..notebook.files import Saver
+    from ..notebook.runner import NotebookRunner
+
+    saver = Saver(notebook, output, in_place=not writer) if output else None
+    # A new question has no cell in common with the file, which it replaces only with an answer.
+    waits_for_answer = writer == "ask" and output is not None and output.exists()
+
+    def save(reached: set[str]) -> None:
+        if saver and output and not waits_for_answer:
+            saver.save(reached)
+            if writer and not saver.has_merged:
+                note_written(output, writer)
+
+    runner = NotebookRunner(notebook, folder, answer=_answer, progress=_progress, save=save)
+    try:
+        runner.run(own_kernel=writer == "ask", flags=flags or {})
+        waits_for_answer = False
+    finally:
+        if runner.code_cells_executed:
+            save(runner.reached)
+        if saver and saver.has_saved:
+            _progress(f"Saved {output}{', with the edits made meanwhile' * saver.has_merged}")
+    return 0
+
+
+def _export(arguments: argparse.Namespace) -> int:
+    from ..features.export.exporting import export_notebook
+
+    ask = _confirm_in_terminal()
+    # As Ctrl+C does, so that the verifying kernel and its files are cleared away.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        report = export_notebook(
+            arguments.notebook,
+            arguments.output,
+            folder=arguments.notebook.resolve().parent,
+            prune=arguments.prune,
+            keep=arguments.keep,
+            verify=arguments.verify,
+            force=arguments.force,
+            confirm_replacing=ask,
+            confirm=(lambda question: True) if arguments.allow_risky else ask,
+            progress=_progress,
+        )
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    for warning in report.warnings:
+        _progress(f"Warning: {warning}")
+    _answer(report.text(with_warnings=False))
+    return 0 if report.ok else 1
+
+
+def _confirm_in_terminal() -> Callable[[str], bool] | None:
+    return _confirm if sys.stdin and sys.stdin.isatty() else None
+
+
+def _confirm(question: str) -> bool:
+    _progress(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    from .doctor import examine
+
+    return 0 if examine(arguments.model, _answer) else 1
+
+
+def _answer(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def _progress(text: str) -> None:
+    _write(text, sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    from ..agent.observations import plain
+    from ..base.secrets import masked
+
+    # Escape codes in a model's text or in data would be obeyed by the terminal.
+    encoding = stream.encoding or "utf-8"
+    text = masked(text)
+    print(plain(text).encode(encoding, "replace").decode(encoding), file=stream, flush=True)

@@ -1,0 +1,201 @@
+"""The `%agent` commands.
+
+`%agent tools`: listing them, and switching them on and off.
+"""
+
+import uuid
+from collections.abc import Callable
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from functools import partial
+
+from ...agent.cell_edits import Update
+from ...agent.cells import commented
+from ...agent.gate import what_leaves
+from ...agent.recaps import recaps_in
+from ...agent.tool import Switches, Tool
+from ...base.errors import UsageError
+from ...base.metadata import SKIP_TAG, is_answered, new_marker
+from ...base.project import project_root, set_trust
+from ...base.text import clipped, counted
+from ...features.memory.files import add_fact
+from ...features.user_tools.registry import from_packages
+from ...models.choose import choose_model
+from ..widgets.summary import money
+from .context import next_settings, show_context
+from .conversation import Conversation
+from .exporting import export
+from .flags import lone_command, parse_load
+from .mcp_command import mcp
+from .origin import Origin
+from .undoing import undo_last_run
+
+USAGE = "%agent tools [PATTERN]... | on PATTERN... | off PATTERN..."
+LINE_CHARACTERS = 110
+MAX_LISTED = 100
+
+
+def tools_command(conversation: Conversation, arguments: str) -> None:
+    agent, words = conversation.agent, arguments.replace(",", " ").split()
+    switch = words.pop(0) if words[:1] in (["on"], ["off"]) else ""
+    if switch and not words:
+        raise UsageError(f"Name the tools to switch {switch}. Usage: {USAGE}")
+    conversation.refuse_if_running()
+    known = agent._known_tools()
+    names = [held.name for held in known]
+    chosen = [held for held in known if any(fnmatchcase(held.name, w) for w in words or ["*"])]
+    # No error: a server's tools, say, are known only once a prompt has connected to it.
+    for word in (word for word in words if not any(fnmatchcase(name, word) for name in names)):
+        near = get_close_matches(word, names, n=1)
+        later = f" One that comes later will be {switch}." * bool(switch)
+        print(f"No tool is named {word} now.{later}", *(f"Did you mean {name}?" for name in near))
+    if not switch:
+        return _list(chosen, agent._switches)
+    for word in words:
+        agent._switches.set(word, on=switch == "on")
+    which = ", ".join(t.name for t in chosen) if len(chosen) <= 10 else counted(len(chosen), "tool")
+    if chosen:
+        print(f"Switched {switch} for this kernel: {which}.")
+
+
+def _list(tools: list[Tool], switches: Switches) -> None:
+    shown = tools[:MAX_LISTED]
+    width = max((len(held.name) for held in shown), default=0)
+    for held in shown:
+        words = " ".join(held.description.partition("\n\n")[0].split())
+        line = f"{'on' if switches.is_on(held.name) else 'off':3}  {held.name:{width}}  {words}"
+        print(clipped(line, LINE_CHARACTERS).rstrip())
+    if len(tools) > len(shown):
+        print(f"And {len(tools) - len(shown):,} more. Narrow the list, as in: %agent tools sales*")
+    for fault in from_packages()[1]:
+        print(fault)
+
+
+def status(conversation: Conversation) -> None:
+    cells = conversation.origin().read_cells(conversation.channel)
+    settings = next_settings(conversation, cells or [], {})
+    model = choose_model(settings)
+    messages = conversation.agent.memory.messages
+    runs = {message.run for message in messages if message.run}
+    summarised = " Earlier ones are summarised." if recaps_in(messages) else ""
+    print(f"Model: {model.name}. {what_leaves(model, settings.privacy)}")
+    print(f"Prompts in the conversation: {len(runs)}.{summarised}")
+
+
+def cost(conversation: Conversation) -> None:
+    origin, spending = conversation.origin(), conversation.spending
+    cells = origin.read_cells(conversation.channel)
+    whole = "This kernel" if cells is None else "This notebook"
+    totals = {"Last run": spending.last_run, whole: spending.read(origin.notebook, cells or ())}
+    for name, usage in totals.items():
+        if usage is not None:
+            about = "about " if usage.estimated_requests else ""
+            print(
+                f"{name}: {money(usage)} · {counted(usage.requests, 'request')} · {about}"
+                f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), "
+                f"{usage.output_tokens:,} out"
+            )
+
+
+def _once(conversation: Conversation, name: str, work: Callable[[Origin], list[str]]) -> None:
+    """Do `work`, and mark the cell as done, so that Run All doesn't repeat it."""
+    conversation.refuse_if_running()
+    origin = conversation.origin()
+    cell = origin.cell
+    if is_answered(cell):
+        return print(f"Already done. To {name} again, use a new cell.")
+    print(*work(origin), sep="\n")
+    if not cell["id"] or not lone_command(cell["source"]):
+        return  # Other code must never be skipped with it.
+    if origin.writes_cells:
+        marker = new_marker(
+            uuid.uuid4().hex[:12], "prompt", cell["id"], cell["source"], answered=True
+        )
+        done = Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})
+        conversation.edit(origin, [done])
+    else:
+        origin.rewrite(commented(cell["source"].strip()))
+
+
+def reset(conversation: Conversation) -> None:
+    def forget(origin: Origin) -> list[str]:
+        conversation.reset()
+        return ["The conversation is forgotten. Your variables and cells are as they were."]
+
+    _once(conversation, "reset", forget)
+
+
+def undo(conversation: Conversation) -> None:
+    _once(conversation, "undo", partial(undo_last_run, conversation))
+
+
+def trust(conversation: Conversation, arguments: str) -> None:
+    if arguments not in ("", "--revoke"):
+        raise UsageError(
+            "Usage: %agent trust [--revoke]. It applies to the working folder's project."
+        )
+
+    def note(origin: Origin) -> list[str]:
+        set_trust(root := project_root(), trusted=not arguments)
+        if arguments:
+            return [f"{root} is no longer trusted."]
+        return [f"{root} is trusted: its skills, sub-agents and MCP servers will be used."]
+
+    _once(conversation, "trust", note)
+
+
+def remember(conversation: Conversation, fact: str) -> None:
+    def keep(origin: Origin) -> list[str]:
+        return [f"Remembered in {add_fact(fact).path}, which you can edit."]
+
+    _once(conversation, "remember it", keep)
+
+
+def load(conversation: Conversation, arguments: str) -> None:
+    conversation.load(parse_load(arguments))
+
+
+def why(conversation: Conversation, name: str) -> None:
+    from ...code.dataflow.variables import explain
+
+    origin = conversation.origin()
+    print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
+
+
+def skills(conversation: Conversation, arguments: str) -> None:
+    from .skill_command import skills_command
+
+    skills_command(conversation, arguments, partial(_once, conversation, "save"))
+
+
+COMMANDS: dict[str, Callable[[Conversation], None]] = {
+    "undo": undo,
+    "fix": Conversation.fix,
+    "status": status,
+    "cost": cost,
+    "reset": reset,
+}
+WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
+    "load": load,
+    "why": why,
+    "tools": tools_command,
+    "skills": skills,
+    "remember": remember,
+    "trust": trust,
+    "mcp": mcp,
+    "export": export,
+    "context": show_context,
+}
+
+
+def run_command(conversation: Conversation, line: str) -> None:
+    name, *arguments = line.split(maxsplit=1) or ["status"]
+    if name in WITH_ARGUMENTS:
+        return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
+    if name not in COMMANDS or arguments:
+        known = ", ".join([*WITH_ARGUMENTS, *COMMANDS])
+        raise UsageError(
+            f"%agent has no command {line.strip()!r}; it has {known}. "
+            "To ask something, start the cell with %%agent (two percent signs)."
+        )
+    COMMANDS[name](conversation)

@@ -1,0 +1,143 @@
+"""`%agent context`: the next run, rehearsed on a copy of the agent up to its first request."""
+
+import copy
+import json
+import re
+from collections.abc import Generator, Iterator
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ...agent.events import Event
+from ...agent.gate import what_leaves
+from ...agent.kit import Begun
+from ...agent.messages import Memory, ToolCall
+from ...agent.model import Model, Replying, Request
+from ...agent.options import MODES, Options
+from ...analyst.agent import Scene
+from ...analyst.tools.cells import mentioned_in
+from ...base.errors import AgentError, UsageError
+from ...base.metadata import Cell
+from ...base.settings import Settings
+from ...base.text import counted
+from ...models.choose import choose_model
+from ...notebook.protocol import runners_flags
+from .resume import names_made_in
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+USAGE = "%agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]"
+PLACEHOLDER = "(your request)"
+
+_HINT = "What a request names is described first. To see that, add the request to this line."
+_FLAG = re.compile(r"--(privacy|model|mode)[= ]\s*(\S+)\s*")
+_PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
+
+
+def parse_context(line: str) -> tuple[dict[str, str], str]:
+    """The flags and the request."""
+    flags, line = {}, line.strip()
+    while found := _FLAG.match(line):
+        flags[found[1]], line = found[2], line[found.end() :]
+    if line.startswith("-"):
+        raise UsageError(f"{line.split()[0]} is unknown, or lacks its value. Usage: {USAGE}")
+    return flags, line or PLACEHOLDER
+
+
+class _Rehearsal(Model):
+    """Keeps the request that the model would have been sent, and ends the run there."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.kept: dict[str, Any] | None = None
+
+    def prepare(self) -> Generator[Event, None, None]:
+        model = self.model
+        yield from model.prepare_offline()
+        self.name, self.destination, self.small = model.name, model.destination, model.small
+        self.context_window = model.context_window
+
+    def reply(self, request: Request) -> Replying:
+        yield from ()
+        self.kept = self.model.body(request)
+        raise AgentError("Only rehearsed.")
+
+
+def _refuse_call(call: ToolCall, index: int) -> NoReturn:
+    raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
+
+
+def next_settings(
+    conversation: "Conversation", cells: list[Cell], flags: dict[str, str]
+) -> Settings:
+    """Those of a prompt with these flags in the running cell. The level is not changed."""
+    level = copy.deepcopy(conversation.privacy)
+    level.hear_notebook(cells, conversation.origin().cell["id"])
+    return level.settings(runners_flags() | flags | {"model": None})[0]
+
+
+def show_context(conversation: "Conversation", line: str) -> None:
+    flags, request = parse_context(line)
+    if (mode := flags.pop("mode", MODES[0])) not in MODES:
+        raise UsageError(f"--mode can't be {mode!r}. It must be one of {', '.join(MODES)}.")
+    agent, origin = conversation.agent, conversation.origin()
+    conversation.refuse_if_running()
+    cells = conversation.read_cells(origin, settings=True)
+    above = list(takewhile(lambda cell: cell["id"] != origin.cell["id"], cells or ()))
+    resumed = conversation.earlier_turns(above)
+    settings = next_settings(conversation, cells or [], flags)
+    rehearsal = _Rehearsal(choose_model(settings, (runners_flags() | flags).get("model")))
+
+    double = copy.copy(agent)
+    double.memory = Memory([*agent.memory.messages, *resumed])
+    double._rooms, double._privacy = copy.deepcopy(agent._rooms), agent._privacy.copy()
+    news = conversation.news(None if cells is None else above, {m.run for m in resumed})
+    double._scene = Scene(news=news, named=mentioned_in(request, cells or ()))
+    double._more, double.tool_choice = copy.copy(agent._more), "none" if mode == "chat" else "auto"
+    double.tools = [double._more if held is agent._more else held for held in agent.tools]
+    double._usual_kits = [kit.for_rehearsal() for kit in agent._usual_kits]
+    double._options, double._begun = Options(mode), Begun()
+    double._call = _refuse_call  # type: ignore[method-assign]
+    if resumed:
+        double._names_before_restart = names_made_in(above)
+    double._load_settings = lambda: settings
+    double._choose_model = lambda: rehearsal  # type: ignore[method-assign]
+    error = double.run(request).error
+    if rehearsal.kept is not None:
+        print(_report(rehearsal, rehearsal.kept, settings, request))
+    else:
+        raise AgentError(error)
+
+
+def _report(rehearsal: _Rehearsal, body: dict[str, Any], settings: Settings, request: str) -> str:
+    size = len(_json(body))
+    text, pictures = _PICTURE.subn("(a picture)", "\n".join(_lines(body)))
+    heading = [
+        f"Model: {rehearsal.name}. {what_leaves(rehearsal, settings.privacy)}",
+        f"The next request has {size:,} characters and {counted(pictures, 'picture')}."
+        " Nothing was sent.",
+    ]
+    return "\n".join(
+        [*heading, *filter(None, [rehearsal.model.caveat, _HINT * (request == PLACEHOLDER)]), text]
+    )
+
+
+def _lines(body: dict[str, Any]) -> Iterator[str]:
+    """All of the body, with its texts as text."""
+    rest = dict(body)
+    for entry in rest.pop("messages", None) or rest.pop("input"):
+        entry = dict(entry)
+        yield f"\n── {entry.pop('role', None) or entry.pop('type')} ──"
+        for key in ("content", "output"):
+            content = entry.pop(key, None) or ()
+            for part in [content] if isinstance(content, str) else content:
+                yield part if isinstance(part, str) else part.get("text") or _json(part)
+        yield from (f"{key}: {_json(value)}" for key, value in entry.items())
+    if tools := rest.pop("tools", ()):
+        yield "\n── tools ──"
+        yield from map(_json, tools)
+    yield f"\n── options ──\n{_json(rest)}"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,245 @@
+"""The kernel's one conversation: what it remembers, and the cells that start a run."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...agent.approvals import Approvals
+from ...agent.base import AgentState, BaseAgent, check_prompt
+from ...agent.cell_edits import Edit, Update
+from ...agent.events import Event
+from ...agent.messages import Message
+from ...agent.questions import Dialogue
+from ...agent.rules import parse_rules
+from ...agent.tool import ToolContext
+from ...analyst.agent import Scene
+from ...analyst.kernel.executor import KernelGuard
+from ...analyst.kernel.internals import Shell
+from ...analyst.tools.cells import Notebook, mentioned_in, name_of
+from ...analyst.tools.python import PythonTool
+from ...base.errors import AgentError, UsageError
+from ...base.metadata import Cell, is_answered, is_edited, is_prompt, own_marker, remarks_of
+from ...base.settings import load_settings
+from ...data.files.sources import find_sources
+from ...features.agents import GeneralAgent
+from ...notebook.protocol import runners_flags
+from ...safety.privacy.level import Level
+from . import api_runs
+from .cell_record import CellRecord
+from .channel import Channel
+from .continuing import marked_continued, with_inherited_flags
+from .flags import Load, Prompt, lone_command, parse_prompt, without_again
+from .hosts import show_again
+from .origin import Origin, find_origin
+from .owners import Owners
+from .past import Past
+from .prompt_run import Course, LoadRun, around
+from .replacing import Replayer, cells_written_by, steps_in
+from .resume import news_in_history, news_in_notebook, unseen_turns
+from .spending import Spending
+
+
+class Conversation:
+    def __init__(
+        self,
+        shell: Shell,
+        channel: Channel,
+        record: CellRecord,
+        on_removed: Callable[[str, str], None],
+    ) -> None:
+        self.agent = GeneralAgent()
+        self.channel, self.on_removed = channel, on_removed
+        self.executor = self.agent._executor
+        self.spending, self.privacy = Spending(), Level()
+        self.past, self.owners = Past(shell, self.executor), Owners()
+        #: The latest run of each prompt cell.
+        self.runs: dict[str, str] = {}
+        #: The runs that the model has been told of, even if it has forgotten them since.
+        self.seen: set[str] = set()
+        #: The execution counts of `%agent load`'s steps.
+        self.load_counts: set[int | None] = set()
+        self._shell, self._record = shell, record
+        self._resumes = True
+
+    def origin(self) -> Origin:
+        return find_origin(self._shell, self.channel)
+
+    def reset(self) -> None:
+        self.agent.reset()
+        self._resumes = False
+
+    def ask(self, line: str, body: str) -> None:
+        self.refuse_if_running()
+        origin = self.origin()
+        if origin.cell["id"]:
+            # As typed: IPython strips ">>> " and the like from the body that it passes on.
+            body = origin.cell["source"].lstrip().partition("\n")[2]
+        self._drop_one_shot_flags(origin)
+        prompt = parse_prompt(line, body)
+        is_open = prompt.again or prompt.refresh
+        if is_open or not is_answered(origin.cell):
+            check_prompt(prompt.text)
+            for path in prompt.data:
+                find_sources(path)
+            cells = self.read_cells(origin, settings=True)
+            if is_open or not is_answered(origin.cell):
+                return self._put(prompt, origin, cells)
+        self.privacy.hear([origin.cell])
+        show_again(origin.cell)
+
+    def _drop_one_shot_flags(self, origin: Origin) -> None:
+        """At once, because a flag that outlived a failure would make Run All call the model."""
+        typed = origin.cell["source"]
+        if origin.writes_cells and (source := without_again(typed)) != typed:
+            origin.cell["source"] = source
+            self.edit(origin, [Update(op="update", id=origin.cell["id"], source=(typed, source))])
+
+    def fix(self) -> None:
+        origin = self._origin_of_command()
+        cells = None if is_answered(origin.cell) else self.read_cells(origin, settings=True)
+        if is_answered(origin.cell):
+            return show_again(origin.cell, "To fix another cell, use a new %agent fix below it.")
+        above, _ = around(origin.cell["id"], cells or [])
+        failures = [cell for cell in above if cell.get("error") and not is_prompt(cell["source"])]
+        failed = self._record.last_failure if cells is None else next(reversed(failures), None)
+        if failed is None:
+            raise AgentError("No cell above has failed, so there is nothing to fix.")
+        mend = "with edit_cell" if origin.writes_cells else "by running a corrected copy"
+        request = f"{name_of(failed)} failed. Fix it {mend}, and say what was wrong."
+        self._put(Prompt(request), origin, cells, named=[failed])
+
+    def load(self, load: Load) -> None:
+        origin = self._origin_of_command()
+        cells = None if is_answered(origin.cell) else self.read_cells(origin)
+        if is_answered(origin.cell):
+            return show_again(origin.cell, "To read the file again, run the cell that this wrote.")
+        find_sources(load.path, load.sheet)
+        run = LoadRun(self.agent._loader, load)
+        run._load_settings = lambda: load_settings(runners_flags() | {"model": None})
+        Course(self, run, origin, cells).take(load.path)
+
+    def _origin_of_command(self) -> Origin:
+        self.refuse_if_running()
+        origin = self.origin()
+        if origin.cell["id"] and not lone_command(origin.cell["source"]):
+            # Marking or rewriting this cell would take its other code with it.
+            return replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
+        return origin
+
+    def _put(
+        self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
+    ) -> None:
+        # A request that was reworded and run stands on its own.
+        is_repeated = prompt.again or prompt.refresh or not is_edited(origin.cell)
+        remarks = remarks_of(origin.cell) if is_repeated else []
+        prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
+        if prompt.refresh and not self._has_steps(origin, cells):
+            prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
+        agent, flags = self.agent, runners_flags() | prompt.settings
+        # The model is not passed as a setting: a key belongs to the one that is configured.
+        agent.model = flags.pop("model", None)
+        self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
+        settings, notices = self.privacy.settings(flags)
+        agent._load_settings = lambda: settings
+        agent.tool_choice = "none" if prompt.options.mode == "chat" else "auto"
+        # Refreshing runs cells that she has already, so there is no plan to approve.
+        is_settled = prompt.refresh and prompt.options.mode == "plan"
+        agent._options = replace(prompt.options, mode="analyze") if is_settled else prompt.options
+
+        def read() -> Sequence[Cell]:
+            # The runner's outline is from before the run, so it lacks this run's edits.
+            now = self.read_cells(origin) if origin.host == "extension" else None
+            return now or course.cells_as_edited() or [*self.cells_run(), *named]
+
+        def read_whole(cell_id: str) -> Cell | None:
+            whole = json.loads(origin.read_whole(self.channel) or "{}").get("cells", ())
+            return next((cell for cell in whole if cell.get("id") == cell_id), None)
+
+        agent._scene = Scene(
+            data=() if prompt.refresh else prompt.data,
+            named=named or mentioned_in(prompt.text, cells or ()),
+            notebook=Notebook(read, origin.writes_cells, self._record.seconds, read_whole),
+        )
+        course = Course(self, agent, origin, cells, refreshes=prompt.refresh, remarks=remarks)
+        course.report.privacy = settings.privacy
+        course.report.notices += notices
+        try:
+            course.take(prompt.text)
+        finally:  # These lead to the run's snapshots, which must be free to go.
+            agent._scene, agent._respondent = Scene(), None
+            resumed, agent._planning.resumed = agent._planning.resumed, ""
+            self.edit(origin, list(marked_continued(resumed, cells or ())))
+
+    def _has_steps(self, origin: Origin, cells: list[Cell] | None) -> bool:
+        if not origin.writes_cells:
+            raise UsageError(
+                "--refresh runs an answered prompt's cells again, and none are within reach. "
+                "Use --again."
+            )
+        run = own_marker(origin.cell).get("run")
+        return bool(run and steps_in(cells_written_by({run}, origin.cell["id"], cells or [])))
+
+    def replayer(self, worker: BaseAgent, emit: Callable[[Event], None]) -> Replayer:
+        settings, interrupts = worker._load_settings(), worker._interrupts
+        self.executor.budget = settings.undo_memory * 1_000_000
+        dialogue = Dialogue(None, emit, interrupts)
+        approvals = Approvals(
+            settings.approve,
+            parse_rules(settings.rules, None),
+            dialogue,
+            self.agent._grants,
+            KernelGuard(self.executor.bindings),
+        )
+        context = ToolContext(emit, interrupts, settings.timeout, approvals, "python")
+        return Replayer(PythonTool(self.executor), context, dialogue, self._record.seconds)
+
+    def refuse_if_running(self) -> None:
+        if self.agent.state is AgentState.RUNNING:
+            raise AgentError("The agent is already running, and can't be asked from its own step.")
+
+    def read_cells(self, origin: Origin, *, settings: bool = False) -> list[Cell] | None:
+        try:
+            cells = origin.read_cells(self.channel, settings=settings)
+        except KeyboardInterrupt:
+            raise AgentError("Stopped.") from None
+        for cell in cells or ():
+            # The request's own metadata is old if it was queued while this prompt still ran.
+            if cell["id"] == origin.cell["id"]:
+                origin.cell["metadata"] = cell["metadata"]
+        return cells
+
+    def earlier_turns(self, above: Sequence[Cell]) -> list[Message]:
+        """Those of the runs above that an earlier kernel made."""
+        standing = [cell for cell in above if not own_marker(cell).get("undone")]
+        return unseen_turns(standing, self.seen) if self._resumes else []
+
+    def news(self, above: list[Cell] | None, also_seen: set[str]) -> list[Cell]:
+        if above is None:
+            # The last is the prompt, unless that came through the server.
+            inputs = self.executor.inputs()[: None if api_runs.active else -1]
+            return news_in_history(inputs, self.executor.counts, self.load_counts)
+        return news_in_notebook(above, self.seen | also_seen)
+
+    def cells_run(self) -> list[Cell]:
+        """Where the notebook can't be read, the code that has run stands in for it."""
+        void = self.executor.void_counts
+        inputs = enumerate(self.executor.inputs()[1:], 1)
+        return [
+            {"id": f"In[{count}]", "cell_type": "code", "source": source, "metadata": {}}
+            for count, source in inputs
+            if count not in void
+        ]
+
+    def edit(self, origin: Origin, edits: Sequence[Edit]) -> None:
+        """Change the notebook outside a run, where its front end allows that."""
+        if origin.writes_cells and edits:
+            log = self.channel.open_log(origin.notebook)
+            for edit in edits:
+                if edit["op"] == "remove":
+                    self.on_removed(edit["id"], edit["source"])
+                log.add(edit)
+            log.close()
+            log.delivered |= origin.host == "runner"
+
+    def announce(self) -> None:
+        self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})

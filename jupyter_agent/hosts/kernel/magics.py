@@ -1,0 +1,244 @@
+"""`%%agent` and `%agent`. Loading them imports little; the rest comes with the first prompt.
+
+Tab completion of the magics' flags and commands, in every front end.
+
+Keeping files beside a notebook from passing for the libraries that we import.
+
+A kernel looks for modules in its working folder before the installed ones. So asking a question
+would run a `pydantic.py` that came with a downloaded notebook, though no cell names it.
+"""
+
+import gc
+import os
+import re
+import sys
+from contextlib import suppress
+from functools import cached_property
+from importlib.machinery import ModuleSpec, PathFinder
+from inspect import getdoc
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from IPython.core.completer import (
+    CompletionContext,
+    SimpleCompletion,
+    SimpleMatcherResult,
+    context_matcher,
+)
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+
+from ...analyst.kernel import internals
+from ...analyst.kernel.displays import displays_of
+from ...analyst.kernel.internals import Shell
+from ...base.errors import UsageError
+from ...base.settings import Settings, load_settings
+from ...base.stored_settings import receive
+from .cell_record import CellRecord
+from .channel import Channel
+
+if TYPE_CHECKING:
+    from .conversation import Conversation
+
+COMMANDS = (
+    *("load", "undo", "fix", "why", "export", "context", "cost", "status", "reset"),
+    *("tools", "skills", "mcp", "remember", "trust", "help"),
+)
+
+_HELP = ("-h", "--help")
+_SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if you want it."
+
+
+@context_matcher()  # type: ignore[untyped-decorator]
+def agent_matcher(context: CompletionContext) -> SimpleMatcherResult:
+    line = context.text_until_cursor.rpartition("\n")[2]
+    found = re.fullmatch(r"\s*(%%?agent)\s+(.*\s)?(\S*)", line)
+    words = _words(found[1], (found[2] or "").split(), found[3]) if found else []
+    return {
+        "completions": [SimpleCompletion(word, type="param") for word in words],
+        "suppress": bool(words),
+        "matched_fragment": found[3] if found else "",
+    }
+
+
+def _words(magic: str, before: list[str], typed: str) -> list[str]:
+    from .flags import EXPORT_USAGE, LOAD_USAGE, USAGE
+
+    usages = {"load": LOAD_USAGE, "export": EXPORT_USAGE}
+    usage = USAGE if magic == "%%agent" else usages.get(before[0], "") if before else ""
+    flags = dict(re.findall(r"\[(--[\w-]+) ?([\w|]*)", usage))
+    if magic == "%agent" and not before:
+        words = list(COMMANDS)
+    elif before and flags.get(before[-1]):
+        words = flags[before[-1]].split("|") if "|" in flags[before[-1]] else []
+    else:
+        words = list(flags) if typed.startswith("-") or (magic == "%%agent" and not typed) else []
+    return [word for word in words if word.startswith(typed)]
+
+
+class InstalledOnly:
+    """A finder for `sys.meta_path`. The imports of cells and steps are left as they are."""
+
+    @classmethod
+    def install(cls) -> None:
+        if cls not in sys.meta_path and PathFinder in sys.meta_path:
+            sys.meta_path.insert(sys.meta_path.index(PathFinder), cls)
+
+    @classmethod
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if path is not None or "" not in sys.path or not _is_for_us(sys._getframe(1)):
+            return None
+        beside = PathFinder.find_spec(name, [""])
+        if beside is None or beside.origin is None:
+            return None
+        here = ("", ".", os.getcwd())
+        if installed := PathFinder.find_spec(name, [p for p in sys.path if p not in here]):
+            return installed
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+def _is_for_us(frame: FrameType | None) -> bool:
+    """Whether our code is nearer to this import than a cell is."""
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        # `importlib.util` only looks, and IPython imports for a magic such as %load_ext.
+        if module in ("__main__", "importlib.util", "IPython.core.interactiveshell"):
+            return False
+        if module.startswith("jupyter_agent."):
+            return True
+        frame = frame.f_back
+    return False
+
+
+@magics_class
+class AgentMagics(Magics):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell)
+        self._channel, self._record = Channel(shell), CellRecord(shell)
+        self._channel.services |= {"overview": self._overview, "settings": receive}
+        # The cells that we removed, by id and source, each with the one request that was skipped.
+        self._removed: dict[tuple[str, str], str | None] = {}
+
+    @cached_property
+    def _conversation(self) -> "Conversation":
+        # So many imports would set off full collections, which add a third to their time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            from .conversation import Conversation
+        finally:
+            if was_enabled:
+                gc.enable()
+        return Conversation(self.shell, self._channel, self._record, self._note_removal)
+
+    def _overview(self, request: object) -> internals.Json:
+        from .overview import overview
+
+        return overview(self.shell)
+
+    def _note_removal(self, cell_id: str, source: str) -> None:
+        self._removed.setdefault((cell_id, source))
+
+    @no_var_expand
+    @cell_magic("agent")  # type: ignore[arg-type]
+    def ask(self, line: str, cell: str) -> None:
+        """Ask the agent. It runs code in this kernel and writes its steps below as cells.
+
+        Usage::
+
+            %%agent [FLAGS]
+            Which class paid the highest mean fare? Plot it.
+
+        --model      provider:name, or embedded
+        --mode       analyze; chat runs no code; plan shows a plan for approval first;
+                     general adds a shell, a file editor, R and the web
+        --data       a data file to load first; may be given more than once
+        --max-steps  model replies before it must answer (20)
+        --timeout    seconds that one step may run (600)
+        --approve    which steps need your approval: risky, all or none
+        --privacy    full, schema (no data values are sent) or local; it lasts until changed
+        --critic     have the work reviewed before it is answered
+        --skill      follow this skill; %agent skills lists them
+        --into       bind the result to this variable
+        --returns    as a checked instance of this pydantic model, dataclass or enum
+        --again      ask anew, and replace this prompt's cells
+        --refresh    run this prompt's cells again, and reword the answer
+
+        Settings are under `%config JupyterAgent`.
+        """
+        if line.strip() in _HELP:
+            print(getdoc(self.ask))
+        else:
+            self._conversation.ask(line, cell)
+
+    @no_var_expand
+    @line_magic("agent")  # type: ignore[arg-type]
+    def command(self, line: str) -> None:
+        """Load, undo, fix, export, look at the agent, or start afresh.
+
+        %agent load PATH [--into NAME] [--sheet S]
+                       inspect a data file, and read it in a plain cell; needs no model
+        %agent undo    take back the last run: its variables, its cells and what was said
+        %agent fix     propose a fix for the last cell above that failed
+        %agent why NAME
+                       which cells made a variable, and what depends on it
+        %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]
+                       write a copy that needs no agent, and prove that it runs again
+        %agent status  the model, where the data goes, and the conversation's length
+        %agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]
+                       what the next request would send, and to where; sends nothing
+        %agent cost    tokens and money, for the last run and the notebook
+        %agent tools [on|off] [PATTERN]...
+                       list the tools, or switch some on or off
+        %agent skills [save NAME [--project]]
+                       list the skills, or keep the last run as one
+        %agent remember FACT
+                       keep a fact for every later request in this project
+        %agent mcp [connect [NAME [URL | COMMAND...]] | disconnect [NAME] | tools [NAME]]
+                       the MCP servers and their state
+        %agent trust [--revoke]
+                       use this project's skills, sub-agents and MCP servers
+        %agent reset   forget the conversation
+        """
+        from .commands import run_command
+
+        if line.strip() in ("help", *_HELP):
+            print(getdoc(self.ask), getdoc(self.command), sep="\n\n")
+        else:
+            run_command(self._conversation, line)
+
+    def _transform(self, lines: list[str]) -> list[str]:
+        request = internals.current_request(self.shell)
+        cell = (
+            (request.get("metadata") or {}).get("cellId", ""),
+            request.get("content", {}).get("code", ""),
+        )
+        if cell in self._removed:
+            # Run All may have queued it before it was removed.
+            request_id = request["header"]["msg_id"]
+            self._removed[cell] = self._removed[cell] or request_id
+            if self._removed[cell] == request_id:
+                return [f"print({_SKIPPED!r})\n"]
+        if len(lines) == 1 and re.match(r"%%agent\s", lines[0]):
+            return [*lines, "\n"]  # IPython refuses an empty body with advice that doesn't fit.
+        if len(lines) == 1 and (question := re.match(r"%agent\s+(\S.*\?)\s*$", lines[0])):
+            # IPython would take the question mark as a call for help on the last word.
+            return [f"get_ipython().run_line_magic('agent', {question[1]!r})\n"]
+        return lines
+
+
+def register(shell: Shell) -> None:
+    if known := shell.magics_manager.registry.get(AgentMagics.__name__):
+        known._channel.announce()
+        return  # After %reload_ext, the conversation goes on.
+    InstalledOnly.install()
+    magics = AgentMagics(shell)
+    shell.register_magics(magics)
+    shell.Completer.custom_matchers.append(agent_matcher)
+    displays_of(shell)
+    shell.input_transformers_cleanup.append(magics._transform)
+    settings = Settings()
+    with suppress(UsageError):  # The first prompt reports it.
+        settings = load_settings()
+    settings.api_key = ""  # `%config JupyterAgent` would print it into the notebook.
+    shell.configurables.append(settings)
+    magics._channel.announce()

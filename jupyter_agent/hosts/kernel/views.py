@@ -1,0 +1,169 @@
+"""Showing a run's progress under the prompt, in the way that each host allows."""
+
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict
+
+from IPython.display import display, update_display
+
+from ...agent import events
+from ...agent.cell_edits import Outputs, display_data
+from ...agent.questions import Answer
+from ...notebook.protocol import VIEW_MIME
+from ..widgets.markup import final_bundle, live_parts
+from ..widgets.report import RunReport
+from .channel import Channel, EditLog
+from .questions import ask_over
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class View:
+    """Only the summary, at the end: all that nbconvert and papermill can use."""
+
+    def __init__(self, report: RunReport) -> None:
+        self._report = report
+
+    def hear(self, event: events.Event) -> None:
+        """Called after the report has heard it."""
+
+    def tick(self) -> None:
+        """Called several times a second, on another thread."""
+
+    def close(self, ending: events.RunFinished) -> None:
+        display(self._final(), raw=True)
+
+    def _final(self) -> dict[str, object]:
+        report = self._report
+        return final_bundle(
+            report.summary, report.remarks, report.attempts, report.checklist, report.notebook_total
+        )
+
+
+class LineView(View):
+    """Lines of text for a terminal."""
+
+    def __init__(self, report: RunReport, write: Callable[[str], None], *, with_code: bool) -> None:
+        super().__init__(report)
+        self._write, self._with_code = write, with_code
+        self._progress, self._checklist = "", list[str]()
+        for notice in report.notices:
+            write(notice)
+
+    def hear(self, event: events.Event) -> None:
+        match event:
+            case events.PlanChanged() | events.SubAgentChanged():
+                lines = [str(item) for item in self._report.checklist]
+                for line in (line for line in lines if line not in self._checklist):
+                    self._write(line)
+                self._checklist = lines
+            case events.Notice(is_warning=False):
+                self._write(event.text)
+            case events.Progress():
+                tenths = "" if event.fraction is None else f" {int(event.fraction * 10) * 10}%"
+                if self._progress != (line := event.text + tenths):
+                    self._progress = line
+                    self._write(line)
+            case events.StepStarted() if self._with_code:
+                self._write(f"{self._report.activity}:\n    " + event.code.replace("\n", "\n    "))
+            case events.StepFinished() if event.error:
+                fate = "Failed: " if event.kept else "Rolled back: "
+                self._write(fate * (event.status != "refused") + event.error)
+
+
+class TerminalView(LineView):
+    def close(self, ending: events.RunFinished) -> None:
+        """The notices have been shown already."""
+        display(final_bundle(self._report.summary), raw=True)
+
+
+class HtmlView(View):
+    """A display that is updated. With no widget, it can't reopen as "model not found"."""
+
+    def __init__(self, report: RunReport) -> None:
+        super().__init__(report)
+        self._id = uuid.uuid4().hex
+        self._shown = self._live()
+        display(self._shown, raw=True, display_id=self._id)
+
+    def tick(self) -> None:
+        if self._shown != (live := self._live()):
+            self._shown = live
+            self._update(live)
+
+    def close(self, ending: events.RunFinished) -> None:
+        self._update(self._final())
+
+    def _live(self) -> dict[str, object]:
+        html = "".join(live_parts(self._report, with_code=True))
+        return {"text/html": html, "text/plain": "The agent is working."}
+
+    def _update(self, bundle: dict[str, object]) -> None:
+        update_display(bundle, raw=True, display_id=self._id)
+
+
+class WidgetView(View):
+    """The widget, which our extension renders with a Stop button.
+
+    A page that loads in mid-run can't fetch widgets from the busy kernel, so the log carries
+    the same HTML, less often.
+    """
+
+    def __init__(self, report: RunReport, channel: Channel, log: EditLog, prompt_id: str) -> None:
+        from ..widgets.run_view import RunView
+
+        super().__init__(report)
+        self._channel, self._log, self._prompt_id = channel, log, prompt_id
+        self._widget = RunView(live_parts(report, with_code=False))
+        self._last_beat = 0.0
+        unfinished = "This run had not ended when the notebook was saved."
+        bundle: dict[str, object] = {
+            VIEW_MIME: {"log": log.id, "model_id": self._widget.model_id},
+            "text/plain": unfinished,
+        }
+        self._relay(display_data(bundle))
+        self.tick()
+        display(bundle, raw=True, display_id=log.id)
+
+    def hear(self, event: events.Event) -> None:
+        if isinstance(event, events.ModelCalled):
+            self._log.add_text("start", "")
+        elif isinstance(event, events.TextDelta):
+            self._log.add_text("reasoning" if event.reasoning else "text", event.text)
+
+    def tick(self) -> None:
+        report, shown = self._report, self._log.status or {}
+        status: dict[str, object] = {"prompt": self._prompt_id, "activity": report.activity}
+        status |= {"fraction": report.fraction, "remarks": list(report.steering)}
+        status["checklist"] = [asdict(item) for item in report.checklist]
+        is_news = any(shown.get(key) != value for key, value in status.items())
+        summary = report.summary
+        self._log.status = status | {"figures": summary.brief, "seconds": summary.seconds}
+        parts = live_parts(self._report, with_code=False)
+        self._widget.show(parts)
+        self._log.html = "".join(parts)
+        beat = is_news or time.monotonic() - self._last_beat > HEARTBEAT_SECONDS
+        if beat:
+            self._last_beat = time.monotonic()
+        self._log.flush(even_if_empty=beat)
+
+    def respond(self, question: events.QuestionAsked) -> Answer | None:
+        return ask_over(self._channel, self._log, question)
+
+    def close(self, ending: events.RunFinished) -> None:
+        if question := self._log.question:  # A step's own thread is still waiting.
+            self._channel.withdraw(question["id"])
+        final = self._final()
+        update_display(final, raw=True, display_id=self._log.id)
+        error = {"ename": "AgentError", "evalue": ending.error, "traceback": [ending.error]}
+        errors = [] if ending.answered else [{"output_type": "error", **error}]
+        self._relay(display_data(final), *errors)
+        self._widget.close()
+
+    def _relay(self, *outputs: events.Output) -> None:
+        self._log.add(
+            Outputs(
+                op="outputs", id=self._prompt_id, outputs=[*outputs], replace=True, relayed=True
+            )
+        )

@@ -1,0 +1,1 @@
+"""The view of a run, under its prompt."""

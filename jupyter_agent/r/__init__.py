@@ -1,4 +1,0 @@
-"""R through rpy2's `%%R` cells. See docs/r.md.
-
-`source`, `effects` and `magic` read such cells, and need neither R nor rpy2.
-"""

@@ -1,0 +1,1 @@
+"""The guard, undo and privacy."""

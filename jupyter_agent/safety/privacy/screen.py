@@ -1,0 +1,244 @@
+"""What the data-analysis agent says under `schema`, in place of descriptions and outputs.
+
+Which labels are names, that may be sent, and which may be values.
+
+A label is a name if the user's data had it when she asked, or a file had it when it was read.
+One that first turns up after a step is hidden for good, unless all its words are known already.
+"""
+
+import copy
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+from ...agent.events import Event, Output, StepFinished, StepOutput, StepStarted
+from ...agent.messages import Message, ToolCall, code_in
+from ...agent.observations import is_figure, plain
+from ...base.metadata import Cell
+from ...code.literals import without_literals
+from ...data.databases.catalogue import Wanted
+from ...data.databases.connections import is_connection
+from ...data.description import Description, rest_line
+from ...data.focus import Focus
+from ...data.lookups import Lookups
+from ...data.surroundings import data_files
+from .lineage import Lineage, lineage_of
+from .structure import structure
+
+_WORD = re.compile(r"[^\W_]+")
+_NAME = re.compile(r"\w+")
+# What pandas and the chart tool call the columns that they make.
+_LIBRARY_WORDS = (
+    "count size sum mean median min max std var nunique first last index level value variable "
+    "proportion x y left right all total rows share"
+)
+
+INSTRUCTIONS = """\
+Privacy: you see names, types and shapes, never values or printed output. Don't try to get at \
+values. Labels made from values show as columns[i]. Keep each result in a variable, and write \
+your answer with references, which are filled in for the user: {{total:,.2f}}, \
+{{top.index[0]}}, {{stats['mean']}}, or {{table}} for a small frame. They take attributes and \
+constant subscripts, no calls. Claim nothing that depends on a value: compute even words such \
+as "rose" or "fell" into a variable."""
+
+RESULT_BUDGET = 1500
+
+_FAILED_LINE = re.compile(r"(?:Cell In ?\[\d+\]|<ipython-input-[\w-]+>\"?), line (\d+)")
+_QUOTED = re.compile(r"'([^'\n]+)'")
+# How SQLite, DuckDB, PostgreSQL and MySQL say what is wrong with a query. They hold no value.
+_SQL_FAULT = re.compile(
+    r"(?i)no such (column|table|function)|ambiguous (column name|reference)|is ambiguous"
+    r"|syntax error|unknown column|not found in FROM clause|does not exist"
+    r"|must appear in the GROUP BY clause"
+)
+_SQL_NAME = re.compile(r'(?:"|: |with name )(?:\w+\.)*(\w+)')
+
+
+class Labels:
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._hidden: set[str] = set()
+        self._words = set(_LIBRARY_WORDS.split())
+        self._said: set[str] = set()
+
+    def hear(self, texts: Iterable[str]) -> None:
+        """What the user or the model said, and so has left the machine already."""
+        for text in texts:
+            self._said.update(_NAME.findall(text))
+            self._words.update(_WORD.findall(text.casefold()))
+
+    def admit(self, label: str, *, trusted: bool) -> bool:
+        """Whether to show `label`. It is `trusted` if its holder is as the user has it."""
+        if trusted and label not in self._hidden and label not in self._names:
+            self._names.add(label)
+            self._words.update(_WORD.findall(label.casefold()))
+        if not (known := self.knows(label)):
+            self._hidden.add(label)
+        return known
+
+    def knows(self, label: str) -> bool:
+        bare = label.strip("'\"")
+        words = _WORD.findall(bare.casefold())
+        # Any code has small numbers in it, so a number among the words proves nothing.
+        if label in self._names or (bare.isidentifier() and bare in self._said):
+            return True
+        return bool(words) and all(w in self._words and not w.isdigit() for w in words)
+
+    def is_name(self, text: str) -> bool:
+        """Whether a string in code is the name of a column, a table or a file."""
+        return text in self._names or repr(text) in self._names
+
+
+class Kernel(Protocol):
+    def variables(self) -> Mapping[str, Any]: ...
+
+    def inputs(self) -> Sequence[str]:
+        """The source of every cell and step that has run."""
+
+    def result(self, execution_count: int | None) -> object:
+        """The value of that cell's last line."""
+
+
+class Screen:
+    """Lasts as long as the kernel, because a label that a step made stays hidden."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._labels, self._lookups = kernel, Labels(), Lookups()
+        self._lineage = Lineage()
+        self._sources: list[str] = []
+        #: The variables whose names may be sent, and those that may be named after values.
+        self._names: set[str] = set()
+        self._unnamed: set[str] = set()
+
+    def copy(self) -> "Screen":
+        """One that can learn without this one doing so."""
+        double = copy.copy(self)
+        double._labels = copy.deepcopy(self._labels)
+        return double
+
+    def begin_request(self, cells: Sequence[Cell]) -> None:
+        """What is there now is the user's, unless the code that made it says otherwise."""
+        self._sources = [cell["source"] for cell in cells if cell["cell_type"] == "code"]
+        self._lookups.expire()
+        self._survey(lambda name, _: name not in self._lineage.reshaped)
+        for name in data_files():
+            self._labels.admit(name, trusted=True)
+
+    def hear(self, messages: Sequence[Message]) -> None:
+        """`messages` have been sent, or are about to be."""
+        said = [m for m in messages if m.role != "tool" and m.safe is not None]
+        self._labels.hear(message.safe or "" for message in said)
+        self._labels.hear(Focus(call.arguments).text for m in said for call in m.tool_calls)
+
+    def after_load(self, before: Mapping[str, Any]) -> None:
+        self._survey(lambda name, value: _is_new(name, value, before))
+
+    def variables(self) -> dict[str, Any]:
+        """Those whose names were not made from values."""
+        return {n: value for n, value in self._kernel.variables().items() if n in self._names}
+
+    def files(self) -> dict[str, str]:
+        admit = partial(self._labels.admit, trusted=False)
+        return {name: size for name, size in data_files().items() if admit(name)}
+
+    def cells(self, cells: Sequence[Cell]) -> list[Cell]:
+        return [
+            {"id": cell["id"], "cell_type": "code", "source": self.code(cell["source"])}
+            for cell in cells
+            if cell["cell_type"] == "code"
+        ]
+
+    def code(self, source: str) -> str:
+        return without_literals(source, self._labels.is_name)
+
+    def describe(self, name: str, value: Any, lookups: Lookups, wanted: Wanted) -> Description:
+        return self._describe(name, value, lookups, wanted, trusted=False)
+
+    def knows(self, label: str) -> bool:
+        return self._labels.knows(label)
+
+    def after_call(
+        self, call: ToolCall, events: Sequence[Event], before: Mapping[str, Any]
+    ) -> list[str]:
+        """Take note of what the call made, and say how each of its steps went."""
+        if not any(isinstance(event, StepStarted) for event in events):
+            return []
+        if call.name == "load_data":
+            self.after_load(before)
+        else:
+            self._survey(lambda n, value: n in self._lineage.read and _is_new(n, value, before))
+        self.files()
+        lines: list[str] = []
+        outputs: list[Output] = []
+        code = ""
+        for event in events:
+            if isinstance(event, StepStarted):
+                # Nothing is quoted from code that the user changed, or that was in the notebook.
+                is_own = event.code.strip() == code_in(call).strip() and not event.in_place
+                outputs, code = [], code_in(call) if is_own else ""
+            elif isinstance(event, StepOutput):
+                outputs = event._after(outputs)
+            elif isinstance(event, StepFinished):
+                lines += (self._output(one, event, code) for one in outputs)
+        return list(dict.fromkeys(lines))
+
+    def _survey(self, trusts: Callable[[str, object], bool]) -> None:
+        """Sort every label there is into names and hidden ones."""
+        self._lineage = lineage = lineage_of([*self._sources, *self._kernel.inputs()])
+        variables = self._kernel.variables()
+        self._lookups.begin_round(variables.values())
+        trusted = {name for name, value in variables.items() if trusts(name, value)}
+        found = set() if lineage.makes_names else trusted - self._unnamed
+        self._names = self._names | lineage.spelled | found
+        self._unnamed = self._unnamed | (variables.keys() - self._names)
+        # The trusted first, or a label that both kinds have would be hidden.
+        for name in sorted(variables, key=lambda name: name not in trusted):
+            value = variables[name]
+            self._describe(name, value, self._lookups, Wanted(Focus()), trusted=name in trusted)
+
+    def _describe(
+        self, name: str, value: Any, lookups: Lookups, wanted: Wanted, *, trusted: bool
+    ) -> Description:
+        if is_connection(value):  # Its tables are read bit by bit, as they are asked about.
+            trusted = name not in self._lineage.written_to and not self._lineage.names_tables
+        shows = partial(self._labels.admit, trusted=trusted)
+        return structure(value, lookups, wanted, shows, self._labels.knows)
+
+    def _output(self, output: Output, step: StepFinished, code: str) -> str:
+        if output["output_type"] == "error":
+            return _error(output, code)
+        if output["output_type"] == "stream":
+            return f"[{output['name']} shown to the user only]"
+        if is_figure(output):
+            return "[figure shown to the user only]"
+        value = self._kernel.result(step.execution_count)
+        if output["output_type"] != "execute_result" or value is None:
+            return "[output shown to the user only]"
+        found = self.describe("", value, self._lookups, Wanted(Focus()))
+        lines = found.lines(found.parts, RESULT_BUDGET)
+        rest = rest_line([name for name in found.parts if name not in lines])
+        return "\n".join([f"Result: {found.head}", *lines.values(), *rest])
+
+
+def _is_new(name: str, value: object, before: Mapping[str, Any]) -> bool:
+    return name not in before or before[name] is not value
+
+
+def _error(output: Output, code: str) -> str:
+    """Of the message, only a database's stock phrase and what it quotes of the model's code."""
+    text = output["ename"] if output["ename"].isidentifier() else "An error"
+    place, lines = _FAILED_LINE.search(plain("\n".join(output["traceback"]))), code.split("\n")
+    if code and place and 0 < int(place[1]) <= len(lines):
+        text += f" in line {place[1]}: {lines[int(place[1]) - 1].strip()}"
+    own = {*re.findall(r"[^\W\d]\w*", code), *_QUOTED.findall(code.replace('"', "'"))}
+    # pandas begins with the query, which the model knows.
+    message = re.sub(r"(?s)\AExecution failed on sql '.*?': ", "", output["evalue"])
+    words = _QUOTED.findall(message)
+    if fault := _SQL_FAULT.search(message):
+        text += f"\nIt says: {fault[0].lower()}."
+        line = next(line for line in message.split("\n") if fault[0] in line)
+        words = [*_QUOTED.findall(line), *_SQL_NAME.findall(line)]
+    if quoted := [word for word in words if word in own]:
+        text += f"\nIt is about {', '.join(map(repr, dict.fromkeys(quoted)))}."
+    return f"{text}\nThe {'rest' if fault else 'message'} is withheld."

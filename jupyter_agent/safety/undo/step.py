@@ -1,0 +1,161 @@
+"""What one step did to the kernel's memory.
+
+Changes that no snapshot shows, because a library keeps the state to itself. They are named.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from ...code.source import called_name, parse_cell
+from ...data.databases.connections import is_connection
+from .bindings import Names, Rebinding
+from .frames import Depth
+from .keeper import Keeper
+from .kinds import CODE, is_library
+from .plain import Position
+from .reading import read, root_of
+from .settings import SettingsWatch
+from .snapshot import Saved, Snapshot, Walk, global_generators
+
+_IN_A_CONNECTION = "its settings, its registered tables and its being open can't be saved"
+_IN_A_LIBRARY = "a library's setting, which can't be saved"
+
+_CONNECTION_METHOD = re.compile(r"close|dispose|(un)?register\w*|create_function|load_extension")
+_SESSION_SQL = re.compile(
+    r"(?i)(^|;)\s*((re)?set|use|attach|detach|load|begin|prepare)\s|(^|;)\s*pragma\s+\w+\s*="
+)
+_SETTER = re.compile(
+    r"(re)?set_?[a-z]\w*|register\w*|enable\w*|disable\w*|manual_seed|\w*[cC]onfig\w*"
+)
+# A snapshot has these libraries' settings and random state.
+_SAVED = {"pandas", "numpy", "matplotlib", "seaborn", "sklearn", "polars", "random", "os", "locale"}
+_SAVED |= {"warnings", "decimal"}
+
+REFUSED = "it could not be changed back"
+_TOO_LARGE = "too large to copy in full"
+_USED_UP = "an iterator or open file, which can't be wound back"
+_OPAQUE = "an object whose inner state can't be saved"
+
+
+def unreachable_changes(code: str, variables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each with the reason. `variables` are those after the step, which has made its imports."""
+    tree = parse_cell(code)
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Call) and _changes_session(node):
+            name = root_of(node)
+            if name in variables and _is_connection_or_cursor(variables[name]):
+                yield name, _IN_A_CONNECTION
+            elif _library_of(variables.get(name)) == "duckdb":
+                yield "DuckDB's default connection", _IN_A_CONNECTION
+        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            library = _library_of(variables.get(root_of(call)))
+            if library not in ("", "duckdb", *_SAVED) and _SETTER.fullmatch(called_name(call)):
+                yield ast.unparse(call.func), _IN_A_LIBRARY
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            is_saved = re.search(r"\.options\.|getcontext|sys\.path", target := ast.unparse(node))
+            if _library_of(variables.get(root_of(node))) and not is_saved and "(" not in target:
+                yield target, _IN_A_LIBRARY
+
+
+def _changes_session(call: ast.Call) -> bool:
+    if _CONNECTION_METHOD.fullmatch(called_name(call)):
+        return True
+    parts = (part for argument in call.args[:1] for part in ast.walk(argument))
+    text = next((part.value for part in parts if isinstance(part, ast.Constant)), None)
+    is_sql = called_name(call) in ("execute", "executescript", "sql", "query", "exec_driver_sql")
+    return is_sql and isinstance(text, str) and bool(_SESSION_SQL.search(text))
+
+
+def _is_connection_or_cursor(value: object) -> bool:
+    return is_connection(value) or type(value).__name__ == "Cursor"
+
+
+def _library_of(value: object) -> str:
+    """The installed package that this module is part of, or "" for anything else."""
+    name = vars(value).get("__name__", "") if issubclass(type(value), ModuleType) else ""
+    return str(name).partition(".")[0] if name and is_library(name) else ""
+
+
+@dataclass(frozen=True)
+class StepChange:
+    names: Rebinding
+    #: The objects that were changed in place, as they were before.
+    objects: list[Saved]
+    #: The variables that can't be put back, each with the reason.
+    lost: dict[str, str]
+    #: The ids of the objects that the step could reach; None if there were too many to visit.
+    reached: set[int] | None
+
+    @property
+    def changed_in_place(self) -> set[str]:
+        names = {saved.name for saved in self.objects} | self.lost.keys()
+        return {name for name in names if name.isidentifier()}
+
+    def undo(self, namespace: Names) -> list[str]:
+        """Returns the variables that turned out not to be restorable."""
+        self.names.undo(namespace)
+        return sorted({saved.name for saved in self.objects if not saved.restore()})
+
+
+class StepWatch:
+    """Made just before a step runs."""
+
+    def __init__(self, code: str, variables: Mapping[str, Any], budget: int) -> None:
+        self._before = dict(variables)
+        self._reading = reading = read(code, variables)
+        depth: Depth = "cells" if reading.writes_deep else "columns"
+        walk = Walk(self._before, "arrays" if reading.writes_beneath_frames else depth)
+        self._snapshot = Snapshot(walk, budget)
+        self._snapshot.take_folder()
+        if "rpy2" in sys.modules or "rpy2" in code:
+            self._snapshot.take_r()
+        self._snapshot.take(global_generators())
+        self._snapshot.take(walk.variables(reading.names))
+        self._snapshot.take((f"the module {name}", sys.modules[name]) for name in reading.modules)
+        self._code, self._settings = code, SettingsWatch(code)
+
+    def change(self, variables: Names) -> StepChange:
+        snapshot = self._snapshot
+        changed = [*snapshot.changed(), *self._settings.changed()]
+        lost = dict(self._unseen_changes())
+        for name, why in unreachable_changes(self._code, variables):
+            if not name.isidentifier() or variables.get(name) is self._before.get(name):
+                lost[name] = why
+        for saved in changed:
+            if saved.name in snapshot.incomplete:  # The part that wasn't saved may differ too.
+                lost[saved.name] = _TOO_LARGE
+            if not saved.keeper.restores:
+                lost[saved.name] = _USED_UP if type(saved.keeper) is Position else _OPAQUE
+        return StepChange(
+            Rebinding.between(self._before, variables),
+            [saved for saved in changed if saved.keeper.restores],
+            lost,
+            None if snapshot.incomplete else set(snapshot.walk.seen),
+        )
+
+    def _unseen_changes(self) -> Iterator[tuple[str, str]]:
+        """Where there is nothing to compare with, the source has to decide."""
+        snapshot, before, written = self._snapshot, self._before, self._reading.written
+        for name in snapshot.incomplete:
+            by_a_function = name not in self._reading.names and self._reading.writes_deep
+            if name in written or name in self._reading.handed_over or by_a_function:
+                yield name, _TOO_LARGE
+        for name in written & before.keys():
+            kind = type(before[name])
+            hashes_by_value = any(vars(base).get("__hash__") for base in kind.__mro__[:-1])
+            is_immutable = hashes_by_value or kind is type(None)
+            keepers = snapshot.walk.keepers(kind)
+            if name in self._reading.assigned:  # As in `index.name = "day"`.
+                keepers = tuple(keeper for keeper in keepers if type(keeper) is not Keeper)
+            is_saved = any(keeper.restores for keeper in keepers)
+            if not (is_immutable or is_saved or issubclass(kind, CODE)):
+                yield name, _OPAQUE
+        for saved in snapshot.saved:
+            is_named = saved.value is before.get(saved.name)
+            if is_named and type(saved.keeper) is Position and saved.state is None:
+                yield saved.name, _USED_UP

@@ -1,1 +1,0 @@
-"""The general agent's shell. See docs/shell.md."""

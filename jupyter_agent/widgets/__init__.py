@@ -1,1 +1,0 @@
-"""The run view, and the widgets of charts and tables."""
