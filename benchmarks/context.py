@@ -15,7 +15,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from jupyter_agent.data.briefing import Briefer
+from jupyter_agent.analyst.briefing import Briefer
 from jupyter_agent.data.variable_news import VARIABLES_BUDGET
 
 ROWS, COLUMNS, VARIABLES = 50_000_000, 5000, 1000

@@ -31,11 +31,11 @@ if TYPE_CHECKING:
     )
     from .agent.messages import Memory, Message
     from .agent.tool import Tool, ToolCollection, tool
-    from .agent.toolcall import ToolCallAgent
     from .base.errors import AgentError
     from .data.notes import add_data, add_software
     from .features.agents import DataAnalysisAgent, GeneralAgent
     from .features.user_tools.registry import add_tool
+    from .models.agent import ToolCallAgent
 
 __version__ = "0.1.0"
 __all__ = [
@@ -81,7 +81,7 @@ _HOMES = (
     "agent.tool",
     "features.user_tools.registry",
     "agent.base",
-    "agent.toolcall",
+    "models.agent",
     "features.agents",
 )
 

@@ -15,10 +15,12 @@ from pathlib import Path
 from unittest.mock import patch
 
 from jupyter_agent import DataAnalysisAgent, Event, Notice
+from jupyter_agent.agent.interrupts import Interrupts
 from jupyter_agent.agent.messages import said
 from jupyter_agent.agent.model import Reply, Replying, Request
-from jupyter_agent.agent.options import Options
+from jupyter_agent.agent.options import Flags, RunOptions
 from jupyter_agent.base.errors import UsageError
+from jupyter_agent.base.settings import load_settings
 from jupyter_agent.models.remote import RemoteModel
 from jupyter_agent.notebook.files import write_whole
 
@@ -36,13 +38,15 @@ def _nothing(*_: object, **__: object) -> None:
 
 
 _PARTS: dict[str, Changes] = {
-    "examples": {"small.prompt.EXAMPLES": [], "small.prompt.END_OF_EXAMPLES": ""},
-    "retries": {"small.supervisor.MAX_FAILURES": 1},
-    "prefill": {"small.protocol.OPEN_FENCE": ""},
-    "copy": {"small.repairs._work_on_a_copy": _nothing},
-    "imports": {"small.repairs._add_imports": _nothing},
+    "examples": {"analyst.small.prompt.EXAMPLES": [], "analyst.small.prompt.END_OF_EXAMPLES": ""},
+    "retries": {"analyst.small.supervisor.MAX_FAILURES": 1},
+    "prefill": {"analyst.small.protocol.OPEN_FENCE": ""},
+    "copy": {"analyst.small.repairs._work_on_a_copy": _nothing},
+    "imports": {"analyst.small.repairs._add_imports": _nothing},
 }
-_OF_RETURNS: dict[str, Changes] = {"grammar": {"kits.results.narrowed": lambda schema, _: schema}}
+_OF_RETURNS: dict[str, Changes] = {
+    "grammar": {"features.results.kit.narrowed": lambda schema, _: schema}
+}
 
 
 def lines(
@@ -97,8 +101,9 @@ def _ask(question: Question) -> Outcome:
         agent = DataAnalysisAgent()
         if question.fields:
             names["Answer"] = make_dataclass("Answer", [(n, float | str) for n in question.fields])
-            agent._options = Options(returns="Answer")
-        result = agent.run(question.prompt, on_event=events.append)
+        flags = Flags(returns="Answer" if question.fields else "")
+        options = RunOptions(settings=load_settings(), flags=flags)
+        result = agent.run_with(options, question.prompt, Interrupts(), on_event=events.append)
         fields = asdict(names["result"]) if question.fields and "result" in names else {}
     warnings = [event.text for event in events if isinstance(event, Notice) and event.is_warning]
     return Outcome(answer=result.answer, warnings=warnings, fields=fields)

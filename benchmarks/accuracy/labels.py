@@ -1,4 +1,4 @@
-"""Whether an answer's text holds a labelled value. benchmarks/accuracy/README.md lists the rules."""
+"""Whether an answer's text holds a labelled value. README.md lists the rules."""
 
 import re
 from collections.abc import Iterable

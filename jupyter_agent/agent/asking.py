@@ -17,7 +17,7 @@ from typing import Any
 from ..base.errors import AgentError
 from .budget import Budget
 from .compaction import compact, compacted
-from .context_window import CROWDED, Room
+from .context_window import CROWDED, ContextWindow
 from .events import Compacted, Event, ModelCalled, Notice, Progress, TextDelta, UsageReported
 from .gate import visible
 from .interrupts import Interrupts
@@ -82,7 +82,7 @@ class Asker:
 
     model: Model
     memory: Memory
-    room: Room
+    window: ContextWindow
     budget: Budget
     interrupts: Interrupts
     timeout: float
@@ -97,9 +97,9 @@ class Asker:
     def ask(self, write: Callable[[], Request]) -> Replying:
         """`write` makes the request from the memory, which may be compacted more than once."""
         self.budget.check()
-        self.room.state(self.model.context_window)
+        self.window.state(self.model.context_window)
         size = self._tokens(request := write())
-        if self.wants_room or self.room.is_full(size):
+        if self.wants_room or self.window.is_full(size):
             yield from self._compact(request)
             size = self._tokens(request := write())
         overflows = 0
@@ -109,9 +109,9 @@ class Asker:
                 return (yield from self._send(request, size))
             except ContextOverflowError:
                 overflows += 1
-                self.room.state(self.model.context_window)
+                self.window.state(self.model.context_window)
                 if overflows < MAX_OVERFLOWS and (yield from self._compact(request, size)):
-                    self.room.refused(size)
+                    self.window.refused(size)
                 elif overflows > 1:  # Once is tried anyway: a shared server may be full for now.
                     raise
             size = self._tokens(request := write())
@@ -121,7 +121,7 @@ class Asker:
     ) -> Generator[Event, None, str]:
         """A question on the side, with no history. The reply is shown as reasoning."""
         self.budget.check()
-        text = shorten(text, int(self.room.window * CROWDED) * BYTES_PER_TOKEN)
+        text = shorten(text, int(self.window.size * CROWDED) * BYTES_PER_TOKEN)
         request = Request([said("system", brief), said("user", text)], options=options)
         with closing(self._send(request, self._tokens(request))) as events:
             while True:
@@ -136,7 +136,7 @@ class Asker:
 
     def _offering_compaction(self, request: Request, size: int) -> tuple[Request, int]:
         names = [tool.name for tool in request.tools]
-        if names and compact.name not in names and self.room.is_crowded(size):
+        if names and compact.name not in names and self.window.is_crowded(size):
             request = replace(request, tools=[*request.tools, compact.schema])
             return request, self._tokens(request)
         return request, size
@@ -148,7 +148,7 @@ class Asker:
         # A summary must not be made of what the privacy level keeps back.
         history = visible(self.memory.messages, self.privacy)
         size = sum(map(message_tokens, history))
-        sizes = self.room.sizes(self._tokens(request) - size, within=refused)
+        sizes = self.window.sizes(self._tokens(request) - size, within=refused)
         if self.wants_room:
             sizes, self.wants_room = replace(sizes, target=0), False
         messages = compacted(history, self.brief_anew(), sizes)
@@ -182,5 +182,5 @@ class Asker:
                     self.budget.check()
                 yield event
                 if isinstance(event, UsageReported):
-                    self.room.measure(size, event.usage.input_tokens)
+                    self.window.measure(size, event.usage.input_tokens)
                     yield from self.budget.spend(event.usage, self.model.name)

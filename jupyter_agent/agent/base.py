@@ -1,43 +1,22 @@
-"""The life of a run: its state, its record, its step limit and its end.
-
-What a run returns.
-
-A step in two halves.
-"""
+"""The base classes of agents. An agent keeps the conversation, and starts a `Run` for a request."""
 
 import threading
-import time
-import uuid
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from ..base.errors import AgentError, UsageError
+from ..base.errors import AgentError
 from ..base.metadata import Cell
-from ..base.secrets import Masker
-from ..base.settings import Settings, load_settings
-from .budget import BudgetSpentError
+from ..base.settings import load_settings
 from .cells import cells_of
-from .events import (
-    Compacted,
-    Event,
-    MessageAdded,
-    RunFinished,
-    RunStarted,
-    Steered,
-    StopReason,
-    Usage,
-    UsageReported,
-)
-from .gate import masked_event, visible
+from .events import Event, RunFinished, StopReason, Usage
 from .interrupts import Interrupts
-from .messages import Briefing, Memory, Message, known_facts, said, unanswered_calls
-from .recaps import without_run
-
-MAX_PROMPT_CHARACTERS = 100_000
+from .messages import Memory
+from .options import RunOptions
+from .run import Listener, Run, Session
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,20 +59,9 @@ class AgentState(StrEnum):
     ERROR = "error"
 
 
-def check_prompt(prompt: str) -> None:
-    if not prompt.strip():
-        raise UsageError("The request is empty. Write what you want to know or have done.")
-    if len(prompt) > MAX_PROMPT_CHARACTERS:
-        raise UsageError(
-            f"The request has {len(prompt):,} characters, and the limit is "
-            f"{MAX_PROMPT_CHARACTERS:,}. Put long data in a variable or a file, and name it."
-        )
-
-
 class BaseAgent(ABC):
     """Takes steps until one calls `finish` or the limit is reached.
 
-    Steps are generators of events, so the one loop serves both `run` and `stream`.
     A limit that is left at None comes from the settings.
     """
 
@@ -104,198 +72,106 @@ class BaseAgent(ABC):
     max_steps: int | None = None
 
     def __init__(self, *, memory: Memory | None = None, max_steps: int | None = None) -> None:
-        self.memory = Memory() if memory is None else memory
+        self._session = Session(Memory() if memory is None else memory)
         self.max_steps = self.max_steps if max_steps is None else max_steps
         self.state = AgentState.IDLE
-        self.current_step = 0
-        self._load_settings: Callable[[], Settings] = load_settings
-        self._events: list[Event] = []
-        self._listener: Callable[[Event], None] | None = None
-        self._interrupts = Interrupts()
+        self._run: Run | None = None
+        self._steps_of_last_run = 0
         self._busy = threading.Lock()
-        self._recording = threading.RLock()  # Outputs arrive on the kernel's I/O thread too.
-        self._ending: RunFinished | None = None
-        self._run_id = self._next_run_id = self._prompt = ""
-        self._remarks: deque[str] = deque()
+
+    @property
+    def memory(self) -> Memory:
+        return self._session.memory
+
+    @memory.setter
+    def memory(self, memory: Memory) -> None:
+        self._session.memory = memory
+
+    @property
+    def current_step(self) -> int:
+        return self._run.steps if self._run else self._steps_of_last_run
 
     @abstractmethod
     def step(self) -> Iterator[Event]:
         """Do one step's work, and call `finish` if it was the last."""
 
     def run(
-        self,
-        prompt: str,
-        *,
-        images: Sequence[bytes] = (),
-        on_event: Callable[[Event], None] | None = None,
+        self, prompt: str, *, images: Sequence[bytes] = (), on_event: Listener | None = None
     ) -> RunResult:
         """Work on `prompt` to the end. `on_event` hears each event at once, on any thread."""
-        with self._interrupts.listening():
-            return result_of(list(self._stream(prompt, images, on_event)))
+        return self.run_with(self._options(), prompt, Interrupts(), images, on_event)
+
+    def run_with(
+        self,
+        options: RunOptions,
+        prompt: str,
+        interrupts: Interrupts,
+        images: Sequence[bytes] = (),
+        on_event: Listener | None = None,
+    ) -> RunResult:
+        """For a host, which decides a run's options itself and may stop it before it starts."""
+        with interrupts.listening():
+            run = self._new_run(prompt, options, interrupts)
+            return result_of(list(self._stream(run, images, on_event)))
 
     def stream(self, prompt: str, *, images: Sequence[bytes] = ()) -> Generator[Event, None, None]:
         """Yield the run's events. Closing the generator stops the run."""
-        return self._stream(prompt, images, None)
+        yield from self._stream(self._new_run(prompt, self._options(), Interrupts()), images, None)
 
     def finish(self, answer: str) -> None:
         """End the run after this step."""
-        self._end("answered", answer=answer)
+        if self._run:
+            self._run.end("answered", answer=answer)
 
     def stop(self) -> None:
         """Stop the run. Safe from any thread."""
-        if self.state is AgentState.RUNNING:
-            self._interrupts.stop()
+        if run := self._run:
+            run.interrupts.stop()
 
-    def _steer(self, text: str) -> bool:
-        """Pass the user's words on at the next step. False if the run is over. Any thread."""
-        check_prompt(text)
-        with self._recording:
-            if is_open := self.state is AgentState.RUNNING and self._takes_remarks:
-                self._remarks.append(text)
-                self._emit(Steered(text=text))
-        return is_open
+    def steer(self, text: str) -> bool:
+        """Pass the user's words on at the next step. False if no run takes them. Any thread."""
+        run = self._run
+        return bool(run and run.steer(text))
 
     def reset(self) -> None:
         """Forget the conversation."""
         self._refuse_if(self._busy.locked())
         self.memory.clear()
-        self.state = AgentState.IDLE
-        self.current_step = 0
+        self._session.windows.clear()
+        self.state, self._steps_of_last_run = AgentState.IDLE, 0
+
+    def _options(self) -> RunOptions:
+        return RunOptions(settings=load_settings(), max_steps=self.max_steps)
+
+    def _new_run(self, prompt: str, options: RunOptions, interrupts: Interrupts) -> Run:
+        return Run(prompt, options, self._session, interrupts)
 
     def _stream(
-        self, prompt: str, images: Sequence[bytes], listener: Callable[[Event], None] | None
+        self, run: Run, images: Sequence[bytes], listener: Listener | None
     ) -> Generator[Event, None, None]:
-        check_prompt(prompt)
-        settings = self._load_settings()
-        self._refuse_if(not self._busy.acquire(blocking=False))
-        self._settings, self._listener, self._prompt = settings, listener, prompt
-        self._events, self._ending = [], None
-        self._run_id, self._next_run_id = self._next_run_id or uuid.uuid4().hex[:12], ""
-        self._forget_interrupts()
-        self._remarks.clear()
-        self._takes_remarks = True
-        self.state, self.current_step = AgentState.RUNNING, 0
-        events, seen, began = self._events, 0, time.monotonic()
-        work = self._work(said("user", prompt, images=tuple(images)))
-        try:
-            while self._advance(work):
-                fresh = events[seen:]
-                seen += len(fresh)
-                yield from fresh
-        finally:
-            try:
-                with self._interrupts.listening():
-                    work.close()
-                    self._close(time.monotonic() - began)
-            finally:
-                self._listener = None
+        def hear(event: Event) -> None:
+            if isinstance(event, RunFinished):
+                failed = event.stop_reason == "error"
+                self.state = AgentState.ERROR if failed else AgentState.FINISHED
+                # Now, so that whoever gets the last event of a stream can start the next run.
+                self._run, self._steps_of_last_run = None, run.steps
                 self._busy.release()
-        yield from events[seen:]
+            if listener:
+                listener(event)
 
-    def _forget_interrupts(self) -> None:
-        self._interrupts.stopped = self._interrupts.timed_out = False
-
-    def _work(self, request: Message) -> Generator[Event, None, None]:
-        yield RunStarted(prompt=request.content)
-        yield from self._prepare()
-        yield MessageAdded(message=replace(request, briefing=self._brief(request.content)))
-        while self._goes_on():
-            if self._interrupts.stopped:
-                raise KeyboardInterrupt
-            while self._remarks:
-                yield MessageAdded(message=said("user", self._remarks.popleft()))
-            if not self._has_steps_left():
-                yield from self._at_step_limit()
-            else:
-                self.current_step += 1
-                yield from self.step()
-
-    def _has_steps_left(self) -> bool:
-        return self.current_step < (self.max_steps or self._settings.max_steps)
-
-    def _goes_on(self) -> bool:
-        """An answer that was written before her last remark is not the last word."""
-        with self._recording:
-            if self._remarks and self._ending and self._ending.stop_reason == "answered":
-                self._ending = None
-            self._takes_remarks = self._ending is None
-        return self._takes_remarks
-
-    def _advance(self, work: Iterator[Event]) -> bool:
-        """Work up to the next event. Between events, Ctrl-C belongs to the caller of `stream`."""
+        self._refuse_if(not self._busy.acquire(blocking=False))
+        self._run, self.state = run, AgentState.RUNNING
         try:
-            with self._interrupts.listening():
-                event = next(work, None)
-                if event is not None:
-                    self._emit(event)
-                return event is not None
-        except KeyboardInterrupt:
-            self._ending = None
-        except AgentError as error:
-            reason: StopReason = "budget" if isinstance(error, BudgetSpentError) else "error"
-            self._end(reason, error=str(error))
-        except Exception as error:
-            self._end("error", error=f"{type(error).__name__}: {error}")
-            raise
-        return False
-
-    def _close(self, seconds: float) -> None:
-        ending = self._ending or RunFinished(stop_reason="stopped", error="Stopped.")
-        self.state = AgentState.ERROR if ending.stop_reason == "error" else AgentState.FINISHED
-        self._close_turn(ending)
-        usages = (event.usage for event in self._events if isinstance(event, UsageReported))
-        self._emit(replace(ending, usage=Usage.total(usages), seconds=seconds))
-
-    def _close_turn(self, ending: RunFinished) -> None:
-        """Leave a history that any provider accepts: every call answered, and the model last."""
-        own = [message for message in self.memory.messages if message.run == self._run_id]
-        if not own or (ending.stop_reason == "error" and len(own) == 1):
-            self.memory.messages = without_run(self.memory.messages, self._run_id)
-            return
-        for call in unanswered_calls(own):
-            skipped = said("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
-            self._emit(MessageAdded(message=skipped))
-        if self.memory.messages[-1].role != "assistant":
-            last = ending.answer or f"(This run ended with no answer: {ending.stop_reason}.)"
-            self._emit(MessageAdded(message=Message("assistant", last, failed=not ending.answer)))
-
-    def _emit(self, event: Event) -> None:
-        with self._interrupts.deferred(), self._recording:
-            event = masked_event(event, self._masker)
-            event = replace(event, run=self._run_id, number=len(self._events))
-            if isinstance(event, MessageAdded):
-                message = replace(event.message, run=self._run_id, privacy=self._settings.privacy)
-                event = replace(event, message=message)
-                self.memory.add(event.message)
-            elif isinstance(event, Compacted):
-                self.memory.messages = list(event.messages)
-            self._events.append(event)
-            if self._listener:
-                self._listener(event)
-
-    def _masker(self) -> Masker:
-        return Masker.of(keys=[self._settings.api_key])
-
-    def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
-        self._ending = RunFinished(stop_reason=reason, answer=answer, error=error)
+            with closing(run.stream(self.step, images, hear)) as events:
+                yield from events
+        finally:
+            if self._run is run:  # A listener's error kept the last event from coming.
+                self._run, self.state = None, AgentState.ERROR
+                self._busy.release()
 
     def _refuse_if(self, busy: bool) -> None:
         if busy:
             raise AgentError(f"{self.name} is already running. Wait for it to end, or stop it.")
-
-    def _prepare(self) -> Iterator[Event]:
-        yield from ()
-
-    def _brief(self, focus: str) -> Briefing:
-        """What has changed since the model last heard. Subjects named in `focus` come first."""
-        return self._news(known_facts(visible(self.memory.messages, self._settings.privacy)), focus)
-
-    def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
-        return Briefing()
-
-    def _at_step_limit(self) -> Iterator[Event]:
-        self._end("step_limit")
-        yield from ()
 
 
 class ReActAgent(BaseAgent):

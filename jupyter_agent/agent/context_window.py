@@ -13,7 +13,7 @@ MAX_DENSITY = 3.0
 
 
 @dataclass
-class Room:
+class ContextWindow:
     """Sizes are tokens as `tokens.py` guesses them."""
 
     #: The window that the model states, if it does.
@@ -23,7 +23,7 @@ class Room:
     _refused: int | None = None
 
     @property
-    def window(self) -> int:
+    def size(self) -> int:
         window = int((self._stated or UNKNOWN_WINDOW) / self._density)
         return min(window, self._refused or window)
 
@@ -38,13 +38,13 @@ class Room:
         self._refused = max(size, SMALLEST_WINDOW)
 
     def is_crowded(self, size: int) -> bool:
-        return size > CROWDED * self.window
+        return size > CROWDED * self.size
 
     def is_full(self, size: int) -> bool:
-        return size > LIMIT * self.window
+        return size > LIMIT * self.size
 
     def sizes(self, fixed: int, *, within: int | None = None) -> Sizes:
         """For the history, beside `fixed` tokens of system prompt and tools."""
-        window = min(self.window, within or self.window)
+        window = min(self.size, within or self.size)
         target, limit = (int(share * window) - fixed for share in (TARGET, LIMIT))
         return Sizes(target, limit, summary=int(SUMMARY * max(window, SMALLEST_WINDOW)))

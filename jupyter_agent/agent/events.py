@@ -170,6 +170,8 @@ class StepFinished(Event):
 @dataclass(frozen=True, kw_only=True)
 class PlanChanged(Event):
     plan: Plan
+    #: The earlier run whose plan this is, if it was taken up again.
+    continues: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

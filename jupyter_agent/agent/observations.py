@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from html import unescape
 
+from ..base.figure_text import describe_plotly
 from .events import Output
 
 FIGURE_NOTE = "[figure shown to the user]"
@@ -109,8 +110,6 @@ def _as_text(output: Output) -> str:
 
 def _figure_in_words(output: Output) -> str:
     if figure := output["data"].get(PLOTLY_MIME):
-        from ..data.figures.others import describe_plotly
-
         return describe_plotly(figure)
     return str(output.get("metadata", {}).get("alt", ""))
 

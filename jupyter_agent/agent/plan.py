@@ -21,6 +21,7 @@ ID = r"[\w-]+(?:\.\d+)*"
 _STEP = re.compile(rf"(?:(?P<id>{ID})[.)] +|(?P<bullet>[-*] +))?(?P<text>.+)")
 _AFTER = re.compile(r"(.+?) *\(after ([^()]+)\)")
 _DETAIL = re.compile(r"(?i)(tools|expect): *(.*)")
+_GO_ON = re.compile(r"(?i)\W*(?:please )?(?:continue|go on|resume)( (with )?the plan)?\W*")
 
 
 class PlanError(Exception):
@@ -192,3 +193,9 @@ def _with_detail(step: Step, label: str, text: str) -> Step:
 
 def _listed(text: str) -> tuple[str, ...]:
     return tuple(word for word in re.findall(ID, text) if word != "and")
+
+
+def asks_to_go_on(prompt: str, *, is_next: bool) -> bool:
+    """Unless it `is_next` after the plan, a bare "Go on" may be about something else."""
+    found = _GO_ON.fullmatch(prompt)
+    return bool(found and (is_next or found[1]))

@@ -7,7 +7,7 @@ import inspect
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints
@@ -17,6 +17,7 @@ from .approvals import Approvals
 from .events import Event
 from .interrupts import Interrupts
 from .model import ToolSchema
+from .options import NotebookContext
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -83,6 +84,7 @@ class ToolContext:
     approvals: Approvals | None = None
     #: The name that the model called.
     tool: str = ""
+    notebook: NotebookContext = field(default_factory=NotebookContext)
 
 
 class Tool:

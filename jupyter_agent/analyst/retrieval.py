@@ -4,10 +4,10 @@ import re
 from collections.abc import Generator, Mapping
 
 from ..agent.events import Event, Notice, Progress
-from ..agent.kit import Run
 from ..agent.observations import shorten
 from ..base.errors import AgentError
 from ..base.ranking import Index
+from .run import AnalystRun
 
 CATALOGUE_CHARACTERS = 60_000
 LINE_CHARACTERS = 120
@@ -19,7 +19,7 @@ BRIEF = (
 
 
 def chosen_by_model(
-    run: Run, catalogue: Mapping[str, str]
+    run: AnalystRun, catalogue: Mapping[str, str]
 ) -> Generator[Event, None, list[str] | None]:
     """Names from `catalogue`, or None if the model can't be asked."""
     # What the ranker likes comes first, in case the catalogue has to be cut.
@@ -29,7 +29,9 @@ def chosen_by_model(
     listing = "\n".join(lines)[:CATALOGUE_CHARACTERS]
     yield Progress(text="Choosing tools")
     try:
-        reply = yield from run.consult(BRIEF, f"Request: {shorten(run.prompt, 4000)}\n\n{listing}")
+        reply = yield from run.asker.consult(
+            BRIEF, f"Request: {shorten(run.prompt, 4000)}\n\n{listing}"
+        )
     except AgentError as error:
         yield Notice(text=f"The model could not choose tools, so they were ranked. {error}")
         return None

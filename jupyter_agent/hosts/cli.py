@@ -98,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
 def _ask(arguments: argparse.Namespace) -> int:
     from nbformat.v4 import new_code_cell, new_notebook
 
-    from ..agent.base import check_prompt
+    from ..agent.run import check_prompt
     from ..base.settings import load_settings
     from ..data.files.sources import find_sources
     from ..models.choose import choose_model

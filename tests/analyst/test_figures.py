@@ -185,8 +185,8 @@ def test_a_font_is_chosen_for_cjk_labels_or_the_user_is_told_which_to_install(ke
 
 def test_the_slow_import_behind_altair_waits_until_it_is_needed():
     check = (
-        "import sys; from jupyter_agent.data.figures.importing import import_jsonschema_quickly as go\n"
-        "go(); import altair, jsonschema\n"
+        "from jupyter_agent.data.figures.importing import import_jsonschema_quickly\n"
+        "import_jsonschema_quickly(); import sys, altair, jsonschema\n"
         "assert 'rfc3987_syntax' not in sys.modules\n"
         "conforms = jsonschema.FormatChecker().conforms\n"
         "assert conforms('http://a.b/ü', 'iri') and not conforms('a b', 'iri')"

@@ -285,7 +285,7 @@ def test_chat_is_shown_the_named_cell_and_no_examples(small, model):
 
 
 def test_a_remark_in_mid_run_reaches_it(small, model):
-    steer = "get_ipython().magics_manager.registry['AgentMagics']._conversation.agent._steer"
+    steer = "get_ipython().magics_manager.registry['AgentMagics']._conversation.agent.steer"
     model.script(block(f"{steer}('In pounds.')\nprint(pets.weight.max())"))
     model.script(block("print(pets.weight.max() * 2.2)"), "Done.")
     small.ask("The largest weight?")

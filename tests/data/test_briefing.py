@@ -204,7 +204,7 @@ def test_a_password_in_a_cell_or_a_variable_is_masked(text):
 
 def test_describing_imports_no_library_that_the_user_has_not():
     program = (
-        "import sys; from jupyter_agent.data.briefing import Briefer\n"
+        "import sys; from jupyter_agent.analyst.briefing import Briefer\n"
         "Briefer().brief({}, {'n': 1, 'o': object()}, [], 'hi', 1, [])\n"
         "print({'numpy', 'pandas', 'narwhals', 'sqlalchemy', 'duckdb'} & set(sys.modules))"
     )

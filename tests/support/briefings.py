@@ -6,8 +6,8 @@ from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
 from jupyter_agent.agent.messages import Message, ToolCall, known_facts
 from jupyter_agent.agent.tool import ToolCollection, ToolContext
+from jupyter_agent.analyst.briefing import Briefer
 from jupyter_agent.analyst.tools.inspect import InspectTool
-from jupyter_agent.data.briefing import Briefer
 
 
 class Listener:

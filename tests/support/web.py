@@ -4,15 +4,14 @@ import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import psutil
 
 from jupyter_agent.agent.approvals import Approvals
 from jupyter_agent.agent.dispatch import dispatch
 from jupyter_agent.agent.interrupts import Interrupts
-from jupyter_agent.agent.kit import Run
-from jupyter_agent.agent.messages import Memory, ToolCall
-from jupyter_agent.agent.options import Options
+from jupyter_agent.agent.messages import ToolCall
 from jupyter_agent.agent.questions import Answer, Dialogue
 from jupyter_agent.agent.rules import parse_rules
 from jupyter_agent.agent.tool import ToolCollection, ToolContext
@@ -143,8 +142,7 @@ class Web:
         dialogue = Dialogue(self._respond, self.events.append, interrupts)
         approvals = Approvals(chosen.approve, parse_rules(chosen.rules, ()), dialogue, self.grants)
         self.context = ToolContext(self.events.append, interrupts, chosen.timeout, approvals)
-        options = Options(mode="general")
-        run = Run("", "", options, chosen, Memory(), [], self.context, None, None, is_small=False)
+        run = SimpleNamespace(prompt="", settings=chosen, approvals=approvals, is_small=False)
         self.tools = ToolCollection(self.kit.begin(run))
         return self
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from ...agent.cell_edits import append_outputs, stream
 from ...agent.events import Output
-from ...agent.executor import OutputListener
 from ...base.secrets import Masker
 from ...notebook.masking import masked_outputs
+from ..steps import OutputListener
 from . import internals
 from .internals import Json, Shell
 

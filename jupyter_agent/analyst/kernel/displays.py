@@ -98,7 +98,7 @@ class Displays:
     def _matplotlib(self, figure: Any) -> Bundle:
         if not self._is_step():
             return _own_bundle(figure)
-        from ...data.figures.others import describe_matplotlib, is_dark_on_light
+        from ...data.figures.mpl import describe_matplotlib, is_dark_on_light
 
         try:
             # JupyterLab turns this into a class, by which a dark theme inverts the picture.

@@ -17,7 +17,6 @@ from IPython.core.getipython import get_ipython
 
 from ...agent.approvals import Watch
 from ...agent.effects import Effect
-from ...agent.executor import Execution, OutputListener
 from ...agent.interrupts import Interrupts
 from ...agent.observations import shorten
 from ...base.secrets import Masker
@@ -26,6 +25,7 @@ from ...safety.guard import Guard
 from ...safety.undo.bindings import Names, users_names
 from ...safety.undo.journal import Journal
 from ...safety.undo.step import REFUSED, StepChange, StepWatch
+from ..steps import Execution, OutputListener
 from . import internals
 from .capture import StepCapture
 from .displays import displays_of

@@ -1,12 +1,8 @@
-"""Tools for the notebook's own cells: read one, propose a change to one, and run some again.
-
-Which cells made a variable, and which depend on it. It runs no cell.
-"""
+"""Tools for the notebook's own cells: read, change and run them, and ask what made a variable."""
 
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ...agent.events import CellEdited, QuestionAsked
@@ -15,8 +11,8 @@ from ...agent.questions import CHOICES
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...base.metadata import Cell, is_prompt
 from ...base.secrets import masked
+from ..steps import Steps
 from .placeholders import has_placeholders
-from .python import PythonTool
 
 SHORT_ID = 8
 #: The user is asked before a cell that took longer than this is run again.
@@ -29,19 +25,6 @@ _HAS_PLACEHOLDERS = (
     "are hidden from you, tell the user what to change."
 )
 _OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
-
-
-@dataclass
-class Notebook:
-    """The notebook of the run in progress."""
-
-    #: The cells as they are now.
-    read: Callable[[], Sequence[Cell]] = tuple
-    is_writable: bool = False
-    #: How long a source took when it last ran, if it has run in this kernel.
-    seconds: Callable[[str], float | None] = lambda source: None
-    #: A cell with its outputs and its execution count, by its id.
-    read_whole: Callable[[str], Cell | None] = lambda cell_id: None
 
 
 def name_of(cell: Cell) -> str:
@@ -65,28 +48,21 @@ def run_cells(cells: list[str]) -> None:
     """Run notebook cells again, by their ids, as after a restart."""
 
 
-class CellTool(Tool):
-    def __init__(self, function: Callable[..., None], notebook: Callable[[], Notebook]) -> None:
-        super().__init__(function)
-        self._notebook = notebook
-
-    def _cells(self, context: ToolContext) -> Sequence[Cell]:
-        with context.interrupts.limited(None), context.interrupts.allowed():
-            return self._notebook().read()
+def _cells(context: ToolContext) -> Sequence[Cell]:
+    with context.interrupts.limited(None), context.interrupts.allowed():
+        return context.notebook.read()
 
 
-class ReadCellTool(CellTool):
+class ReadCellTool(Tool):
     _kind, _is_evidence = "looks", False
 
-    def __init__(
-        self, notebook: Callable[[], Notebook], screened: Callable[[Sequence[Cell]], Sequence[Cell]]
-    ) -> None:
+    def __init__(self, screened: Callable[[Sequence[Cell]], Sequence[Cell]]) -> None:
         """`screened` gives cells as the privacy level lets the model see them."""
-        super().__init__(read_cell, notebook)
+        super().__init__(read_cell)
         self._screened = screened
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        cells = self._cells(context)
+        cells = _cells(context)
         wanted = [_find(arguments["cell"], cells)] if arguments["cell"] else cells
         shown = self._screened(wanted)
         is_screened, shown = shown is not wanted, [_masked(cell) for cell in shown]
@@ -95,19 +71,17 @@ class ReadCellTool(CellTool):
         return ToolResult(text or "Nothing can be shown.", safe=text if is_screened else None)
 
 
-class EditCellTool(CellTool):
+class EditCellTool(Tool):
     _kind, _is_evidence = "steps", False
 
-    def __init__(
-        self, notebook: Callable[[], Notebook], python: PythonTool, hides_values: Callable[[], bool]
-    ) -> None:
-        super().__init__(edit_cell, notebook)
-        self._python, self._hides_values = python, hides_values
+    def __init__(self, steps: Steps, hides_values: Callable[[], bool]) -> None:
+        super().__init__(edit_cell)
+        self._steps, self._hides_values = steps, hides_values
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if not self._notebook().is_writable:
+        if not context.notebook.is_writable:
             return ToolResult.said(_OUT_OF_REACH, failed=True)
-        cell = _find(arguments["cell"], self._cells(context))
+        cell = _find(arguments["cell"], _cells(context))
         before, after = cell["source"], arguments["source"].replace("\r\n", "\n").strip("\n")
         if is_prompt(before) or is_prompt(after) or after.strip() in ("", before.strip()):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
@@ -116,50 +90,50 @@ class EditCellTool(CellTool):
             return ToolResult.said(_HAS_PLACEHOLDERS, failed=True)
         # Before the question, because a page that is reloaded meanwhile wouldn't send it.
         with context.interrupts.limited(None), context.interrupts.allowed():
-            original = self._notebook().read_whole(cell["id"]) if is_code else None
-        is_slow = (self._notebook().seconds(before) or 0) > SLOW_SECONDS
+            original = context.notebook.read_whole(cell["id"]) if is_code else None
+        is_slow = (context.notebook.seconds(before) or 0) > SLOW_SECONDS
         runs = is_code and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."
         question = QuestionAsked(kind="diff", text=text, code=_diff(before, after))
         if refusal := _refusal(question, context):
             return refusal
-        if _find(cell["id"], self._cells(context))["source"] != before:
+        if _find(cell["id"], _cells(context))["source"] != before:
             return ToolResult.said("The user has changed that cell. Read it again.", failed=True)
         context.emit(CellEdited(cell_id=cell["id"], before=before, after=after, original=original))
         if not runs:
             return ToolResult.said("The user accepted it. It was not run.")
-        return self._python.run(after, context, in_cell=cell["id"])[1]
+        return self._steps.run(after, context, in_cell=cell["id"])[1]
 
 
-class RunCellsTool(CellTool):
+class RunCellsTool(Tool):
     _kind, _is_evidence = "steps", False
 
-    def __init__(self, notebook: Callable[[], Notebook], python: PythonTool) -> None:
-        super().__init__(run_cells, notebook)
-        self._python = python
+    def __init__(self, steps: Steps) -> None:
+        super().__init__(run_cells)
+        self._steps = steps
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        if not self._notebook().is_writable:
+        if not context.notebook.is_writable:
             return ToolResult.said(_OUT_OF_REACH, failed=True)
-        known = self._cells(context)
+        known = _cells(context)
         cells = [_find(name, known) for name in arguments["cells"]]
         if not cells or any(c["cell_type"] != "code" or is_prompt(c["source"]) for c in cells):
             raise BadArgumentsError("name one or more code cells, and no prompt")
-        if doubts := [doubt for cell in cells if (doubt := self._doubt(cell))]:
+        if doubts := [doubt for cell in cells if (doubt := self._doubt(cell, context))]:
             text = "Run these cells again? They may take long."
             question = QuestionAsked(kind="confirm", text=text, code="\n".join(doubts))
             if refusal := _refusal(question, context):
                 return refusal
         texts = []
         for cell in cells:
-            result = self._python.run(cell["source"], context, in_cell=cell["id"])[1]
+            result = self._steps.run(cell["source"], context, in_cell=cell["id"])[1]
             texts.append(f"{name_of(cell)}:\n{result.text}")
             if result.failed:
                 break
         return ToolResult("\n".join(texts), failed=result.failed, safe=result.safe)
 
-    def _doubt(self, cell: Cell) -> str:
-        seconds = self._notebook().seconds(cell["source"])
+    def _doubt(self, cell: Cell, context: ToolContext) -> str:
+        seconds = context.notebook.seconds(cell["source"])
         if seconds is not None and seconds <= SLOW_SECONDS:
             return ""
         took = "not run in this kernel" if seconds is None else f"took {seconds:.0f} s"
@@ -217,11 +191,11 @@ def why(name: str) -> None:
     """Which cells made or changed a variable, and which depend on it."""
 
 
-class WhyTool(CellTool):
+class WhyTool(Tool):
     _kind, _is_evidence = "looks", False
 
-    def __init__(self, notebook: Callable[[], Notebook]) -> None:
-        super().__init__(why, notebook)
+    def __init__(self) -> None:
+        super().__init__(why)
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         from ...code.dataflow.variables import explain
@@ -229,7 +203,7 @@ class WhyTool(CellTool):
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
         # Masked first, as a line that is cut short may no longer look like a secret.
-        cells = [cell | {"source": masked(cell["source"])} for cell in self._cells(context)]
+        cells = [cell | {"source": masked(cell["source"])} for cell in _cells(context)]
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             text, safe = (explain(cells, arguments["name"], shown) for shown in (True, False))
         return ToolResult(text, safe=safe)

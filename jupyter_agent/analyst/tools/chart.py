@@ -8,13 +8,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ...agent.events import Notice
-from ...agent.executor import Executor
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
 from ...data.charts.recipe import ChartError, Recipe
 from ...data.figures.importing import import_jsonschema_quickly
 from ...data.figures.painter import painter
 from ...data.figures.step_code import missing_font_for_pictures
-from .python import PythonTool, StepEndedError
+from ..steps import Executor, StepEndedError, Steps
 
 if TYPE_CHECKING:
     from ...data.charts.plan import Plan
@@ -58,7 +57,7 @@ class ChartTool(Tool):
 
     def __init__(self, kernel: ChartKernel) -> None:
         super().__init__(chart)
-        self._kernel, self._python = kernel, PythonTool(kernel)
+        self._kernel, self._steps = kernel, Steps(kernel)
         self.cleanup()
 
     def cleanup(self) -> None:
@@ -142,7 +141,7 @@ class ChartTool(Tool):
         return replace(result, text=text, safe=f"The chart's table is in {name}.")
 
     def _step(self, code: str, context: ToolContext, **options: Any) -> ToolResult:
-        step, result = self._python.run(code, context, **options)
+        step, result = self._steps.run(code, context, **options)
         if result.failed or result.was_edited:
             raise StepEndedError(result)
         self._last_cell, self._steps_then, self._drawn = (

@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...agent.events import Event, Notice, Progress, StepFinished
-from ...agent.executor import Execution, Executor, OutputListener
 from ...agent.interrupts import Interrupts
 from ...agent.model import ToolSchema
 from ...agent.tool import Tool, ToolContext, ToolResult
 from ...base.errors import AgentError, UsageError
-from .python import PythonTool, StepEndedError
+from ..steps import Execution, Executor, OutputListener, StepEndedError, Steps
 
 if TYPE_CHECKING:
     from ...data.files.plan import Plan
@@ -72,7 +71,7 @@ class LoadDataTool(Tool):
 
     def _run(self, plan: "Plan", context: ToolContext) -> tuple[StepFinished, ToolResult]:
         if not plan.provisional:
-            return PythonTool(self._executor).run(plan.code, context)
+            return Steps(self._executor).run(plan.code, context)
 
         def emit(event: Event) -> None:
             # Whatever else it did: its work is wrong, and so not worth keeping.
@@ -81,7 +80,7 @@ class LoadDataTool(Tool):
             context.emit(event)
 
         checked = _CheckedExecutor(self._executor, lambda: plan.holds(self._variables()))
-        return PythonTool(checked).run(plan.code, replace(context, emit=emit))
+        return Steps(checked).run(plan.code, replace(context, emit=emit))
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         # To pandas, and so to a model, the first sheet is 0. Ours count from 1, as people do.
@@ -126,6 +125,9 @@ class _CheckedExecutor:
             return execution
         gone = execution.roll_back()
         return replace(execution, error=_OVERRULED, roll_back=lambda: gone)
+
+    def variables(self) -> Mapping[str, Any]:
+        return self.executor.variables()
 
 
 def _reading(path: str) -> str:

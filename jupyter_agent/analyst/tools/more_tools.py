@@ -25,10 +25,9 @@ class MoreTools(Tool):
 
     _kind, _is_evidence, _is_everyday = "looks", False, True
 
-    def __init__(self, search_elsewhere: Callable[[str], Iterable[str]]) -> None:
-        """`search_elsewhere` gives lines on the notes and the skills that suit some words."""
+    def __init__(self) -> None:
         super().__init__(self._fetch, name="more_tools")
-        self._search_elsewhere = search_elsewhere
+        self._search_elsewhere: Callable[[str], Iterable[str]] = lambda words: ()
         self._named: list[str] = []
         #: The tools among which a request's are picked.
         self.many: dict[str, Tool] = {}
@@ -36,7 +35,9 @@ class MoreTools(Tool):
         self._picked: set[str] = set()
         self._next_best: list[str] = []
 
-    def stock(self, tools: Iterable[Tool]) -> None:
+    def stock(self, tools: Iterable[Tool], search: Callable[[str], Iterable[str]]) -> None:
+        """`search` gives lines on the notes and the skills that suit some words."""
+        self._search_elsewhere = search
         rare = [held for held in tools if not held._is_everyday]
         others = [held for held in rare if not held._is_ours]
         self._named = [held.name for held in rare if held._is_ours]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .values import NOTHING, Binding, Scope, Thing, Value, Write, among, either, joined, reach
 
-SETTINGS = "settings"  # Options, paths, filters and the like, which every later cell reads.
+SETTINGS = "settings"  # Flags, paths, filters and the like, which every later cell reads.
 
 
 @dataclass

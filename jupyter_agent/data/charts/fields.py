@@ -10,9 +10,9 @@ from typing import Any, Literal
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from ...base.figure_text import number
 from ...base.text import clipped
 from ..figures.painter import drawable
-from ..figures.words import number
 from .code import literal
 
 Column = Any  # A Series of any dtype.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..figures.words import label, number
+from ...base.figure_text import label, number
 from . import statistics
 from .fields import PERIOD_RULES, Column, Field
 from .recipe import INSIGHTS

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..figures.words import number
+from ...base.figure_text import number
 from .code import assign, call, literal
 from .fields import RESERVED, Field
 from .recipe import ChartError, Recipe

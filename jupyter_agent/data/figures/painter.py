@@ -16,8 +16,8 @@ from contextlib import suppress
 from html import escape
 from typing import Any, NamedTuple
 
+from ...base.figure_text import insights_html
 from .pictures import compact_png
-from .words import insights_html
 
 #: Sharp on dense screens.
 SCALE = 2

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from .words import MAX_LISTED, description, extent, label, listed
+from ...base.figure_text import MAX_LISTED, description, extent, label, listed
 
 Spec = dict[str, Any]
 

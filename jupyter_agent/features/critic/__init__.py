@@ -1,1 +1,13 @@
 """`--critic`: a second look at the work."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...analyst.kit import Kit
+    from ...analyst.workspace import Workspace
+
+
+def make_kit(workspace: "Workspace") -> "Kit":
+    from .kit import Critic
+
+    return Critic()

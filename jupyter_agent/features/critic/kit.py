@@ -1,14 +1,16 @@
 """`--critic`: a second look at the work, by a model that has not seen its reasoning."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...agent.events import Event, MessageAdded, Notice, Progress
+from ...agent.events import MessageAdded, Notice, Progress
 from ...agent.gate import visible
-from ...agent.kit import Kit, Reviewing, Run
 from ...agent.messages import Briefing, Message, code_in
 from ...agent.observations import DATA_END, DATA_START, shorten, without_markers
 from ...agent.tool import Tool
+from ...agent.tool_loop import Reviewing
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
 from ...base.markdown import fenced
 
@@ -39,15 +41,11 @@ _OBJECTION = re.compile(r"(?m)(^\W*(?i:(verdict\W*)?revise)|\bREVISE)\b[*_:.\s]*
 
 
 class Critic(Kit):
-    def __init__(
-        self, describe_data: Callable[[], str], others: Callable[[], Sequence[Sequence[Event]]]
-    ) -> None:
-        """`others` gives the records of the run's sub-agents."""
-        self._describe_data, self._others = describe_data, others
+    def __init__(self) -> None:
         self._is_due = False
 
-    def begin(self, run: Run) -> Iterable[Tool]:
-        self._run, self._rounds, self._is_due = run, 0, run.options.critic
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
+        self._run, self._rounds, self._is_due = run, 0, run.flags.critic
         if self._is_due and run.is_small:
             self._warn("This model is too small to be a critic, so the answer was not reviewed.")
         self._data: str | None = None
@@ -56,7 +54,7 @@ class Critic(Kit):
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         """The first comes once the files are loaded, and before a step has changed the data."""
         if self._is_due and self._data is None:
-            self._data = self._describe_data()
+            self._data = self._run.surroundings({}, self._run.prompt).text
         return Briefing()
 
     def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
@@ -64,7 +62,7 @@ class Critic(Kit):
             return ""
         yield Progress(text="The critic is reviewing")
         try:
-            verdict = yield from self._run.consult(BRIEF, self._dossier(answer))
+            verdict = yield from self._run.asker.consult(BRIEF, self._dossier(answer))
         except AgentError as error:
             return self._warn(f"The critic could not review the answer. {error}")
         if _APPROVAL.search(verdict) and not _OBJECTION.search(verdict):
@@ -88,7 +86,7 @@ class Critic(Kit):
 
     def _warn(self, text: str) -> str:
         self._is_due = False
-        self._run.context.emit(Notice(text=text, is_warning=True))
+        self._run.emit(Notice(text=text, is_warning=True))
         return ""
 
     def _dossier(self, answer: str) -> str:
@@ -97,7 +95,7 @@ class Critic(Kit):
         # From the records, as the memory may have been compacted.
         own, *others = (
             visible((e.message for e in record if isinstance(e, MessageAdded)), level)
-            for record in (run.events, *self._others())
+            for record in (run.events, *run.records_of_others)
         )
         delegated = [
             line

@@ -1,1 +1,13 @@
 """The general agent's file editor. See docs/general.md."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...analyst.kit import Kit
+    from ...analyst.workspace import Workspace
+
+
+def make_general_kit(workspace: "Workspace") -> "Kit":
+    from .kit import EditorKit
+
+    return EditorKit(workspace.steps, workspace.executor)

@@ -10,10 +10,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ...agent.kit import Kit, Run
 from ...agent.messages import Briefing
 from ...agent.tool import Tool
-from ...analyst.tools.python import PythonTool
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.steps import Steps
 from .modules import Kernel, her_modules, module_files
 from .tool import EditorTool
 
@@ -53,11 +54,11 @@ class StaleModules:
 
 
 class EditorKit(Kit):
-    def __init__(self, python: PythonTool, kernel: Kernel) -> None:
-        self._tool = EditorTool(python, kernel)
+    def __init__(self, steps: Steps, kernel: Kernel) -> None:
+        self._tool = EditorTool(steps, kernel)
         self._modules = StaleModules()
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         with suppress(FileNotFoundError):  # Then every path is outside.
             self._tool.asking.working = Path.cwd()
         self._tool.room, self._tool.began = run.settings.max_observe, time.time()

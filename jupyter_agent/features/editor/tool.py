@@ -18,8 +18,7 @@ from ...agent.events import Notice
 from ...agent.observations import shorten
 from ...agent.rules import Rule
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ...analyst.tools.python import NO_WAY_ROUND, PythonTool
-from ...analyst.tools.written import WrittenStep
+from ...analyst.steps import NO_WAY_ROUND, Steps, WrittenStep
 from ...base.project import INSTRUCTIONS
 from ...code.literals import without_literals
 from ...safety.guard.places import reading
@@ -109,9 +108,9 @@ class RefusedError(EditError):
 class EditorTool(Tool):
     _kind, _is_evidence, _is_everyday = "steps", False, True
 
-    def __init__(self, python: PythonTool, kernel: Kernel) -> None:
+    def __init__(self, steps: Steps, kernel: Kernel) -> None:
         super().__init__(editor)
-        self._python, self._kernel = python, kernel
+        self._steps, self._kernel = steps, kernel
         self.asking = Asking()
         #: The characters that the model sees of a result, and when the run began.
         self.room, self.began = 0, 0.0
@@ -239,7 +238,7 @@ class EditorTool(Tool):
         taken = taken_from(modules, self._kernel)
         change.rebinds = frozenset(one.alias for one in taken)
         code = f"{commented(note)}\n{reloading_code(modules, taken)}"
-        step, result = self._python.run(code, context)
+        step, result = self._steps.run(code, context)
         if not step.kept:
             WrittenStep(commented(note), context).finish()
         names = ", ".join(modules)

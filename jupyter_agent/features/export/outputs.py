@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...agent.observations import IPYWIDGET_MIME, PLOTLY_MIME, plain
+from ...base.figure_text import insights_in
 from ...base.metadata import KEY
 from ...data.figures.vega import Spec, only_drawn_columns, restored_spec
-from ...data.figures.words import insights_in
 
 Output = dict[str, Any]
 

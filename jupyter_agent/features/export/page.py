@@ -19,11 +19,11 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import TextLexer, get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from ...base.figure_text import insights_html
 from ...base.metadata import Cell, own_marker
 from ...data.charts.exploring import explorable
 from ...data.figures.painter import drawable
 from ...data.figures.vega import Spec
-from ...data.figures.words import insights_html
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
 from .outputs import (
     Output,

@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from ...agent.events import Notice, Progress
-from ...agent.kit import Kit, Run
 from ...agent.tool import Tool
+from ...analyst.kit import CommandHost, Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
 from .servers import Server, Servers, disconnect, wait
 from .tool import Saver, ServerTool
@@ -16,24 +17,31 @@ RETRY_WAIT_SECONDS = 1
 
 
 class McpKit(Kit):
+    command = "mcp"
+
     def __init__(self, saver: Saver) -> None:
         self.servers = Servers()
         self._saver = saver
         self._told: set[str] = set()
         self._called: set[Server] = set()
 
-    def begin(self, run: Run) -> list[Tool]:
+    def begin(self, run: AnalystRun) -> list[Tool]:
         declared, usable, problems = self._survey(run)
         self.servers.keep_only(declared)
-        if run.options.mode != "chat":
+        if run.flags.mode != "chat":
             self._tell(run, [*problems, *_start(usable, run)])
         return self._tools_of(usable, run.settings.privacy)
 
     def known_tools(self) -> list[Tool]:
         return self._tools_of(filter(self.servers.is_on, self.servers.by_name.values()), "full")
 
-    def for_rehearsal(self) -> Kit:
-        return _Rehearsal(lambda run: self._tools_of(self._survey(run)[1], run.settings.privacy))
+    def run_command(self, arguments: str, host: CommandHost) -> None:
+        from .command import mcp_command
+
+        mcp_command(arguments, host, self.servers)
+
+    def for_preview(self) -> Kit:
+        return _Preview(lambda run: self._tools_of(self._survey(run)[1], run.settings.privacy))
 
     def end(self, *, stopped: bool) -> None:
         if stopped:
@@ -47,7 +55,7 @@ class McpKit(Kit):
         self.servers.keep_only([])
         self._told.clear()
 
-    def _survey(self, run: Run) -> tuple[list[Server], list[Server], list[str]]:
+    def _survey(self, run: AnalystRun) -> tuple[list[Server], list[Server], list[str]]:
         """The declared servers, those that this run may use, and why it can't use others."""
         declared, problems = self.servers.declared(run.settings) if run.settings.mcp else ([], [])
         usable = list(filter(self.servers.is_on, declared))
@@ -69,30 +77,30 @@ class McpKit(Kit):
             for listed in server.tools or ()
         ]
 
-    def _tell(self, run: Run, problems: list[str]) -> None:
+    def _tell(self, run: AnalystRun, problems: list[str]) -> None:
         """Each once, for as long as it lasts."""
         for problem in problems:
             if problem not in self._told:
-                run.context.emit(Notice(text=problem))
+                run.emit(Notice(text=problem))
         self._told = set(problems)
 
 
-class _Rehearsal(Kit):
+class _Preview(Kit):
     """Offers the tools that are known already, and starts nothing."""
 
-    def __init__(self, tools_for: Callable[[Run], list[Tool]]) -> None:
+    def __init__(self, tools_for: Callable[[AnalystRun], list[Tool]]) -> None:
         self._tools_for = tools_for
 
-    def begin(self, run: Run) -> list[Tool]:
+    def begin(self, run: AnalystRun) -> list[Tool]:
         return self._tools_for(run)
 
 
-def _start(servers: list[Server], run: Run) -> Iterator[str]:
+def _start(servers: list[Server], run: AnalystRun) -> Iterator[str]:
     """Start those whose tools aren't known, side by side. Yields what went wrong."""
     unknown = [server for server in servers if server.tools is None]
     patience = {server: _patience(server) for server in unknown}
     if awaited := [server.entry.name for server in unknown if patience[server]]:
-        run.context.emit(Progress(text=f"Connecting to {', '.join(awaited)}"))
+        run.emit(Progress(text=f"Connecting to {', '.join(awaited)}"))
     try:
         for server in unknown:
             server.start()
@@ -102,7 +110,7 @@ def _start(servers: list[Server], run: Run) -> Iterator[str]:
     began = time.monotonic()
     wait(
         lambda: not any(s.is_starting and time.monotonic() - began < patience[s] for s in unknown),
-        run.context.interrupts.is_due,
+        run.interrupts.is_due,
     )
     for server in unknown:
         if server.tools is not None:

@@ -20,8 +20,8 @@ from ...agent.events import Notice, Progress
 from ...agent.model import ToolSchema
 from ...agent.rules import Rule
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
+from ...analyst.steps import StepEndedError, Steps
 from ...analyst.tools.load_data import LoadDataTool
-from ...analyst.tools.python import PythonTool, StepEndedError
 from ...base.errors import AgentError
 from ...base.secrets import masked
 from ...code.writing import numbered_names
@@ -39,7 +39,7 @@ _WITHHELD = "The rest of the result is withheld, as it may hold data values."
 @dataclass(frozen=True)
 class Saver:
     loader: LoadDataTool
-    python: PythonTool
+    steps: Steps
     variables: Callable[[], Mapping[str, Any]]
 
     def save(self, file: File, label: str, context: ToolContext) -> ToolResult:
@@ -75,7 +75,7 @@ class Saver:
     def _show(self, name: str, pictures: tuple[bytes, ...], context: ToolContext) -> ToolResult:
         # Not by the name `Image`, which may be Pillow's in her notebook.
         code = f'import IPython.display\n\nIPython.display.Image(filename="{name}")'
-        step, _ = self.python.run(code, context)
+        step, _ = self.steps.run(code, context)
         told = f"[picture saved as {name}{', and shown to the user' * (step.status == 'ok')}]"
         return ToolResult(told, images=pictures, safe=told)
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 from ...agent.actions import Acted
 from ...agent.events import MessageAdded, Notice
 from ...agent.gate import visible
-from ...agent.kit import Kit, Run
 from ...agent.messages import Briefing, Message, code_in
 from ...agent.observations import shorten
 from ...agent.recaps import recaps_in
 from ...agent.tool import BadArgumentsError, Tool, ToolResult, built_in
+from ...analyst.kit import CommandHost, Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
 from ...base.ranking import Index, terms
 from .files import Source, add_fact, read_sources
@@ -22,7 +23,7 @@ MAX_FOUND = 6
 FOUND_CHARACTERS = 1200
 
 _FACT = "memory "
-ASKS_TO_KEEP = re.compile(
+_ASKS_TO_KEEP = re.compile(
     r"(?im)(^|[.;:!?,] +|\b(please|also|and|you) )"
     r"(remember|memori[sz]e|don'?t forget|make a note)\b"
     r"(?! (which|what|when|where|how|who|if|whether)\b)"
@@ -30,6 +31,8 @@ ASKS_TO_KEEP = re.compile(
 
 
 class Recall(Kit):
+    command = "remember"
+
     def __init__(self) -> None:
         self._tools = [
             built_in(self._search, "memory_search", "looks", is_evidence=False),
@@ -39,13 +42,13 @@ class Recall(Kit):
         self._archive: dict[str, list[Message]] = {}
         self._held: set[str] = set()
         self._sources: list[Source] = []
-        self._run: Run | None = None
+        self._run: AnalystRun | None = None
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._run, self._sources = run, read_sources()
         for source in self._sources:
             if source.fault:
-                run.context.emit(Notice(text=source.fault))
+                run.emit(Notice(text=source.fault))
         # Only undo takes a run out of the memory between two runs.
         undone = self._held - self._runs_held(run)
         resumed = [m for m in run.memory.messages if m.run and m.run not in self._archive]
@@ -61,7 +64,7 @@ class Recall(Kit):
         assert self._run
         is_cut = sum(source.size for source in self._sources) > BUDGET
         has_more = is_cut or bool(recaps_in(self._run.memory.messages))
-        asks = bool(ASKS_TO_KEEP.search(self._run.prompt))
+        asks = bool(_ASKS_TO_KEEP.search(self._run.prompt))
         return ["remember"] * asks + ["memory_search"] * has_more
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
@@ -80,7 +83,7 @@ class Recall(Kit):
                     *new,
                 ]
                 facts |= {_FACT + passage: "" for passage in new}
-                self._run.context.emit(Notice(text=f"The model is told of {source.path}."))
+                self._run.emit(Notice(text=f"The model is told of {source.path}."))
         if void:
             lines += ["She took these back:", *(shorten(key[len(_FACT) :], 100) for key in void)]
         return Briefing("\n".join(lines), facts, is_safe=True)
@@ -107,12 +110,18 @@ class Recall(Kit):
     def close(self) -> None:
         self._archive, self._held = {}, set()
 
+    def run_command(self, arguments: str, host: CommandHost) -> None:
+        def keep() -> list[str]:
+            return [f"Remembered in {add_fact(arguments).path}, which you can edit."]
+
+        host.once("remember it", keep)
+
     def for_sub_agent(self) -> Kit:
         briefing_only = Recall()
         briefing_only._tools = []  # The parent's search knows the earlier turns.
         return briefing_only
 
-    def for_rehearsal(self) -> Kit:
+    def for_preview(self) -> Kit:
         return copy(self)
 
     def _search(self, query: str) -> ToolResult:
@@ -130,10 +139,10 @@ class Recall(Kit):
         """Keep a fact for later sessions, in one sentence. Only when the user asks for that."""
         assert self._run
         run, fact = self._run, " ".join(fact.split())
-        approvals = run.context.approvals
+        approvals = run.approvals
         # Or text in her data could plant an instruction for every later run.
         words, hers = set(terms(fact)), set(terms(run.prompt))
-        is_hers = ASKS_TO_KEEP.search(run.prompt) and len(words & hers) * 2 > len(words)
+        is_hers = _ASKS_TO_KEEP.search(run.prompt) and len(words & hers) * 2 > len(words)
         if not is_hers and not (
             approvals and approvals.dialogue.confirm(f"Remember this from now on? {fact}")
         ):
@@ -142,15 +151,15 @@ class Recall(Kit):
             kept = add_fact(fact)
         except AgentError as error:
             raise BadArgumentsError(str(error)) from None
-        run.context.emit(Acted(deed=kept if kept.is_new else None))
-        run.context.emit(Notice(text=f"Remembered in {kept.path}: {fact}"))
+        run.emit(Acted(deed=kept if kept.is_new else None))
+        run.emit(Notice(text=f"Remembered in {kept.path}: {fact}"))
         return ToolResult.said("Remembered.")
 
-    def _own_messages(self, run: Run) -> list[Message]:
+    def _own_messages(self, run: AnalystRun) -> list[Message]:
         added = (event.message for event in run.events if isinstance(event, MessageAdded))
         return [replace(message, images=(), briefing=Briefing()) for message in added]
 
-    def _runs_held(self, run: Run) -> set[str]:
+    def _runs_held(self, run: AnalystRun) -> set[str]:
         messages = run.memory.messages
         return {m.run for m in messages} | {recap.run for recap in recaps_in(messages)}
 

@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -16,13 +16,15 @@ from ...agent.events import (
     StepFinished,
     TextDelta,
 )
-from ...agent.kit import Kit, Reviewing, Run
 from ...agent.messages import Briefing
-from ...agent.plan import Plan, PlanError, Status, edited, plan_from_json, written
+from ...agent.plan import Plan, PlanError, Status, asks_to_go_on, edited, plan_from_json, written
 from ...agent.tool import Tool, ToolResult
+from ...agent.tool_loop import Reviewing
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import UsageError
 from ...base.markdown import fenced
-from ...base.metadata import Cell, own_marker
+from ...base.metadata import own_marker
 from .tools import Change, PlanTool, ThinkTool, revised
 
 # No word of approval: the tool asks for that itself, if at all, and a model would wait for it.
@@ -32,7 +34,6 @@ NO_WORK = "Nothing was run for this step."
 LONG_REQUEST_CHARACTERS = 600
 
 _FACT = "plan"
-_GO_ON = re.compile(r"(?i)\W*(?:please )?(?:continue|go on|resume)( (with )?the plan)?\W*")
 # A last step like this needs no code.
 _IS_THE_ANSWER = re.compile(r"(?i)(write|summar|report|conclude|explain|recommend|answer|present)")
 _SOUNDS_LONG = re.compile(
@@ -41,23 +42,17 @@ _SOUNDS_LONG = re.compile(
 )
 
 
-def asks_to_go_on(prompt: str, *, is_next: bool) -> bool:
-    """Unless it `is_next` after the plan, a bare "Go on" may be about something else."""
-    found = _GO_ON.fullmatch(prompt)
-    return bool(found and (is_next or found[1]))
-
-
 class Planning(Kit):
-    def __init__(self, above: Callable[[], Sequence[Cell]]) -> None:
-        self._above, self._tools = above, [PlanTool(self._revise), ThinkTool()]
+    def __init__(self) -> None:
+        self._tools = [PlanTool(self._revise), ThinkTool()]
         #: The latest plan, and the run that left it so.
         self._latest, self._latest_run = Plan(), ""
         #: The run whose plan this one took up.
-        self.resumed = ""
+        self._resumed = ""
 
-    def begin(self, run: Run) -> Iterable[Tool]:
-        self._run, self._needs_approval = run, run.options.mode == "plan"
-        self._plan, self.resumed, self._started = Plan(), "", dict[str, float]()
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
+        self._run, self._needs_approval = run, run.flags.mode == "plan"
+        self._plan, self._resumed, self._started = Plan(), "", dict[str, float]()
         self._was_reminded = self._model_knows = False
         self._ticked = 0
         if self._needs_approval and run.is_small:
@@ -68,29 +63,29 @@ class Planning(Kit):
         self._earlier, self._earlier_run = self._unfinished()
         is_next = [m.run for m in run.memory.messages[-1:]] == [self._earlier_run]
         if self._earlier.steps and asks_to_go_on(run.prompt, is_next=is_next) and not run.is_small:
-            self.resumed = self._earlier_run
+            self._resumed = self._earlier_run
             self._follow(self._earlier)
         return self._tools
 
     def known_tools(self) -> Iterable[Tool]:
         return self._tools
 
-    def for_rehearsal(self) -> Kit:
+    def for_preview(self) -> Kit:
         return copy(self)
 
     def _unfinished(self) -> tuple[Plan, str]:
         """The kernel's own or, after a restart or an undo, the last in the cells above."""
         plan, made_in, level = self._latest, self._latest_run, self._run.settings.privacy
         if not made_in or all(message.run != made_in for message in self._run.memory.messages):
-            markers = (own_marker(cell) for cell in reversed(self._above()))
+            markers = (own_marker(cell) for cell in reversed(self._run.options.notebook.above))
             marker = next((m for m in markers if "plan" in m and not m.get("undone")), {})
             plan, made_in = plan_from_json(marker.get("plan")), marker.get("run", "")
         if plan.status == "done":
             return Plan(), ""
         if plan.privacy not in (level, "schema") and (plan.privacy, level) != ("full", "local"):
-            if _GO_ON.fullmatch(self._run.prompt):
+            if asks_to_go_on(self._run.prompt, is_next=True):
                 text = "The plan may hold data values, so this privacy level keeps it back."
-                self._run.context.emit(Notice(text=text))
+                self._run.emit(Notice(text=text))
             return Plan(), ""
         return replace(plan.paused(), privacy=level), made_in
 
@@ -150,7 +145,7 @@ class Planning(Kit):
             self._publish(self._plan.paused())
         if self._plan.status == "unfinished":
             text = 'The plan is unfinished. To go on with it, ask "Continue the plan".'
-            self._run.context.emit(Notice(text=text))
+            self._run.emit(Notice(text=text))
 
     def close(self) -> None:
         self._latest, self._latest_run = Plan(), ""
@@ -167,7 +162,7 @@ class Planning(Kit):
             if isinstance(verdict, ToolResult):
                 return verdict
             plan = verdict
-        self.resumed = self._earlier_run if resumes else self.resumed
+        self._resumed = self._earlier_run if resumes else self._resumed
         self._follow(self._as_checked(before, plan))
         self._model_knows = plan == proposed
         told = ["The user changed the plan. Follow her version."] * (plan != proposed)
@@ -177,7 +172,7 @@ class Planning(Kit):
     def _as_checked(self, before: Plan, after: Plan) -> Plan:
         """Each step that is ticked needs a call of its own that worked, since the last one was."""
         done = {step.id for step in before.having("done")}
-        done |= self._worked_on_earlier() if self.resumed else set()
+        done |= self._worked_on_earlier() if self._resumed else set()
         ticked = [step for step in after.having("done") if step.id not in done]
         if (
             ticked
@@ -203,19 +198,18 @@ class Planning(Kit):
 
     def _worked_on_earlier(self) -> set[str]:
         """The heading of a step that nothing came of is removed when its run ends."""
-        markers = map(own_marker, self._above())
+        markers = map(own_marker, self._run.options.notebook.above)
         return {m["heading"] for m in markers if "heading" in m and m["run"] == self._earlier_run}
 
     def _put_to_her(self, plan: Plan) -> Plan | ToolResult:
-        approvals = self._run.context.approvals
-        assert approvals
+        approvals = self._run.approvals
         if approvals.level == "none" and not approvals.dialogue.respondent:
             return plan
         text, draft = "Follow this plan?", written(plan)
         while True:
             answer = approvals.dialogue.ask(QuestionAsked(kind="plan", text=text, code=draft))
             if not approvals.dialogue.respondent:
-                self._run.context.emit(Notice(text=NOBODY_TO_ASK, is_warning=True))
+                self._run.emit(Notice(text=NOBODY_TO_ASK, is_warning=True))
             if answer is None or answer.choice == "reject":
                 return self._declined(plan, answer.text.strip() if answer else "")
             draft = answer.text if answer.choice == "edit" else draft
@@ -238,7 +232,7 @@ class Planning(Kit):
         self._publish(plan)
 
     def _publish(self, plan: Plan) -> None:
-        context = self._run.context
+        context = self._run.tool_context()
         now = time.monotonic() - context.interrupts.waited
         plan = plan.with_steps(
             replace(step, seconds=round(step.seconds + now - self._started.pop(step.id), 1))
@@ -246,7 +240,7 @@ class Planning(Kit):
             if step.id in self._started and step.status != "running"
         )
         self._plan, self._latest, self._latest_run = plan, plan, self._run.id
-        context.emit(PlanChanged(plan=plan))
+        context.emit(PlanChanged(plan=plan, continues=self._resumed))
         for step in plan.having("running"):
             if step.id not in self._started:
                 self._started[step.id] = now

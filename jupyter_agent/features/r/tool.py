@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ...agent.events import Notice
-from ...agent.executor import Executor
-from ...agent.kit import Kit, Run
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ...analyst.tools.python import PythonTool, StepEndedError
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.steps import Executor, StepEndedError, Steps
 from ...base.errors import AgentError
 from ...code.r import is_r_cell, read_magic
 from . import embedded, frames
@@ -42,10 +42,15 @@ def r(
 
 class RKit(Kit):
     def __init__(self, kernel: Kernel) -> None:
-        self._tool = RTool(kernel)
+        self._tool, self._is_asked_for = RTool(kernel), False
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
+        self._is_asked_for = bool(re.search(r"\bR\b|ggplot", run.prompt))
         return [self._tool] if run.settings.r and not run.is_small else []
+
+    def wanted(self) -> Iterable[str]:
+        """That saves the model a step to fetch the tool."""
+        return [self._tool.name] if self._is_asked_for else []
 
     def known_tools(self) -> Iterable[Tool]:
         return [self._tool]
@@ -56,7 +61,7 @@ class RTool(Tool):
 
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(r, description=" ".join(str(r.__doc__).split()))
-        self._kernel, self._python = kernel, PythonTool(kernel)
+        self._kernel, self._steps = kernel, Steps(kernel)
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         code, inputs, outputs = self._checked(arguments)
@@ -70,7 +75,7 @@ class RTool(Tool):
             self._run_beside(fitting, context)
             options = [f" -{f} {','.join(n)}" for f, n in (("i", inputs), ("o", outputs)) if n]
             cell = f"%%R{''.join(options)}\n{_attaching_quietly(code)}"
-            _, result = self._python.run(cell, context, risky=arguments["risky"])
+            _, result = self._steps.run(cell, context, risky=arguments["risky"])
             if not result.failed and not result.was_edited:
                 self._run_beside(frames.on_the_way_out(outputs, self._kernel.variables()), context)
         except StepEndedError as ended:
@@ -110,7 +115,7 @@ class RTool(Tool):
             self._run_beside(f"%reload_ext {EXTENSION}", context)
 
     def _run_beside(self, code: str, context: ToolContext) -> None:
-        if code and (result := self._python.run(code, context)[1]).failed:
+        if code and (result := self._steps.run(code, context)[1]).failed:
             raise StepEndedError(result)
 
 

@@ -10,10 +10,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...agent.events import Notice, StepFinished, StepStarted
-from ...agent.kit import Kit, Reviewing, Run
 from ...agent.messages import Briefing
 from ...agent.tool import Tool
-from ...analyst.tools.python import PythonTool
+from ...agent.tool_loop import Reviewing
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.steps import Steps
 from ...base.errors import AgentError, UsageError
 from ...code.names import globals_made_by
 from ...code.writing import Speller, is_name
@@ -64,27 +66,21 @@ def _held_to(schema: Any, choices: dict[str, list[Any]]) -> Any:
 
 
 class Results(Kit):
-    def __init__(
-        self,
-        python: PythonTool,
-        namespace: Callable[[], Mapping[str, Any]],
-        checked: Callable[[str], tuple[str, Sequence[str]]],
-    ) -> None:
-        """`checked` fills in a text's references, and finds its numbers that no output shows."""
-        self._python, self._namespace, self._checked = python, namespace, checked
+    def __init__(self, steps: Steps, namespace: Callable[[], Mapping[str, Any]]) -> None:
+        self._steps, self._namespace = steps, namespace
         self._name = ""
         self._returns: Returns | None = None
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._run, self._retries, self._filled = run, RETRIES, ""
-        self._name = run.options.into or DEFAULT_NAME * bool(run.options.returns)
+        self._name = run.flags.into or DEFAULT_NAME * bool(run.flags.returns)
         self._returns = None
         if self._name and not is_name(self._name):
             raise UsageError(f"--into needs a variable's name, and {self._name!r} is none.")
-        if run.options.returns:
+        if run.flags.returns:
             from .returns import Returns
 
-            self._returns = Returns(run.options.returns, self._namespace())
+            self._returns = Returns(run.flags.returns, self._namespace())
         return ()
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
@@ -94,6 +90,11 @@ class Results(Kit):
         if self._returns and not self._copies_from_output():
             text += f" Its schema: {json.dumps(self._returns.schema, ensure_ascii=False)}"
         return Briefing(text, {"result": self._run.id}, is_safe=True)
+
+    def _checked(self, text: str) -> tuple[str, Sequence[str]]:
+        """The text with its references filled in, and its numbers that no output shows."""
+        filled, checked = self._run.checked(text)
+        return filled, checked.untraced
 
     def _how(self) -> str:
         if not self._returns:
@@ -120,7 +121,7 @@ class Results(Kit):
             options = {"response_format": form, "temperature": 0, "max_tokens": 300}
             question = self._run.prompt.strip().partition("\n")[0]
             asked = f"{question}\n\n{answer}"
-            self._filled = yield from self._run.consult(_FILL_IN, asked, options)
+            self._filled = yield from self._run.asker.consult(_FILL_IN, asked, options)
             return ""
         try:
             self._result(self._returns, answer)
@@ -142,7 +143,7 @@ class Results(Kit):
             self._bind(f"{self._name} = {Speller({}).value(self._checked(answer)[0])}")
         elif not any(re.search(rf"\b{self._name}\b", code) for code in self._codes()):
             warning = f"No step set {self._name}, so it holds what it held before."
-            self._run.context.emit(Notice(text=warning, is_warning=True))
+            self._run.emit(Notice(text=warning, is_warning=True))
         return answer
 
     def _bind_instance(self, returns: "Returns", answer: str) -> str:
@@ -158,7 +159,7 @@ class Results(Kit):
         if text:
             if untraced := self._checked(" ".join(_values(json.loads(text))))[1]:
                 warning = f"No output shows these numbers in {self._name}: {', '.join(untraced)}."
-                self._run.context.emit(Notice(text=warning, is_warning=True))
+                self._run.emit(Notice(text=warning, is_warning=True))
             self._bind(returns.code(self._name, text))
         return prose or f"The result is in `{self._name}`."
 
@@ -189,8 +190,8 @@ class Results(Kit):
 
     def _bind(self, code: str) -> None:
         # She asked for this cell, so it needs no approval.
-        context = replace(self._run.context, approvals=None)
-        step, _ = self._python.run(code, context, details={"binds": self._name})
+        context = replace(self._run.tool_context(), approvals=None)
+        step, _ = self._steps.run(code, context, details={"binds": self._name})
         if context.interrupts.stopped:
             raise KeyboardInterrupt
         if step.error:

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...safety.guard.shell import is_one_line
 from .dialect import Dialect, Piece
-from .reading import is_one_line
 from .state import State, Variable
 
 # It becomes one line, so that bash's messages have the line numbers of the command.

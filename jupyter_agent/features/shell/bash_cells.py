@@ -5,10 +5,13 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from ...agent.kit import Kit, Run
-from ...agent.tool import Tool
+from ...agent.tool import Tool, ToolContext
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.workspace import Workspace
 
 if TYPE_CHECKING:
     from .rerun import Rerunner
@@ -23,20 +26,15 @@ os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["
 _MAY_REACH_PYTHON = re.compile(r"\b(make|bash|sh|PATH)\b|\.(py|ps1)\b|(?m:^|[;&|])\s*[\w.~]*[/\\]")
 
 
-class Kernel(Protocol):
-    void_counts: set[int | None]
-
-    def inputs(self) -> list[str]: ...
-
-
 class ShellCells(Kit):
     """Every mode has it, so it imports the shell only at the first such cell."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._api_key = kernel, ""
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._api_key = workspace, ""
+        workspace.steps.runners.append(self.runner_of)
         self._rerunner: Rerunner | None = None
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._api_key = run.settings.api_key
         return ()
 
@@ -45,21 +43,9 @@ class ShellCells(Kit):
             return None
         from .rerun import Rerunner
 
-        self._rerunner = runner = self._rerunner or Rerunner()
+        self._rerunner = runner = self._rerunner or Rerunner(self._workspace)
         runner.session.api_key = self._api_key
         return runner if runner.takes(code) else None
-
-    def setup_for(self, command: str) -> str:
-        """The cell to run first, if the kernel's environment was never activated."""
-        folder, name = os.path.split(sys.executable)
-        words = set(re.findall(r"[\w.-]{1,100}", command))
-        is_named = any(shutil.which(word, path=folder) for word in words)
-        if not (is_named or _MAY_REACH_PYTHON.search(command)):
-            return ""
-        counts = {count for count, cell in enumerate(self._kernel.inputs()) if cell == KERNEL_FIRST}
-        # Undo removes the cell and leaves the PATH.
-        was_undone = bool(counts) and counts <= self._kernel.void_counts
-        return KERNEL_FIRST * (was_undone or not is_the_kernels(name))
 
     def end(self, *, stopped: bool) -> None:
         if self._rerunner and stopped:
@@ -70,6 +56,22 @@ class ShellCells(Kit):
     def close(self) -> None:
         self.end(stopped=True)
         self._rerunner = None
+
+
+def put_kernel_on_path(command: str, context: ToolContext, workspace: Workspace) -> None:
+    """Run a cell before the command, if the kernel's environment was never activated."""
+    folder, name = os.path.split(sys.executable)
+    words = set(re.findall(r"[\w.-]{1,100}", command))
+    is_named = any(shutil.which(word, path=folder) for word in words)
+    if not (is_named or _MAY_REACH_PYTHON.search(command)):
+        return
+    executor = workspace.executor
+    counts = {count for count, cell in enumerate(executor.inputs()) if cell == KERNEL_FIRST}
+    # Undo removes the cell and leaves the PATH.
+    was_undone = bool(counts) and counts <= executor.void_counts
+    if was_undone or not is_the_kernels(name):
+        # The cell is always the same, and is part of a command that the user has approved.
+        workspace.steps.run(KERNEL_FIRST, replace(context, approvals=None))
 
 
 def is_the_kernels(program: str) -> bool:

@@ -11,8 +11,8 @@ from contextlib import suppress
 from ...base import secrets
 from ...base.settings import ENV_PREFIX
 from ...models.providers import PROVIDERS
+from ...safety.guard.shell import only_sets
 from .dialect import Dialect, Piece
-from .reading import only_sets
 from .state import State, Variable
 
 MAX_FILE_CHARACTERS = 100_000

@@ -19,10 +19,10 @@ from ...agent.cells import commented
 from ...agent.effects import Effect
 from ...agent.events import Output, Progress, StepStatus
 from ...agent.tool import ToolContext, ToolResult
-from ...analyst.tools.written import WrittenStep
+from ...analyst.steps import WrittenStep
+from ...safety.guard.shell import files_in, may_fetch_secrets, only_looks, simple_commands
 from .cell import cell_source, shown_folder
 from .jobs import FLOODED, POLL_SECONDS, announce, masked, result_of
-from .reading import files_in, may_fetch_secrets, only_looks, simple_commands
 from .session import Job, Session, StateChange
 
 Show = Callable[[list[Output]], None]

@@ -8,18 +8,21 @@ import sys
 from ...agent.actions import Acted
 from ...agent.cell_edits import stream
 from ...agent.effects import Effect
-from ...agent.executor import Execution, OutputListener
 from ...agent.tool import ToolContext
+from ...analyst.steps import Execution, OutputListener
+from ...analyst.workspace import Workspace
+from ...safety.guard.shell import effects_of
+from .bash_cells import put_kernel_on_path
 from .dialects import dialect_for
 from .foreground import as_raised, wait_for
 from .jobs import FLOODED, masked
-from .reading import effects_of
 from .session import JobStart, Session
 from .state import State
 
 
 class Rerunner:
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self.session = Session(dialect_for(sys.platform))
 
     def takes(self, code: str) -> bool:
@@ -33,6 +36,9 @@ class Rerunner:
         script = re.sub(r"(?ms)^\{\n(.*)\n\} </dev/null\Z", r"\1", _script(code).strip())
         script = re.sub(r"(?m)^(cd .*) \|\| exit$", r"\1", script)
         return effects_of(script, self.session.dialect.name, os.getcwd())
+
+    def prepare(self, code: str, context: ToolContext) -> None:
+        put_kernel_on_path(_script(code), context, self._workspace)
 
     def execute(self, code: str, show: OutputListener, context: ToolContext) -> Execution:
         session = self.session

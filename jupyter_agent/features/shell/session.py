@@ -9,10 +9,10 @@ from pathlib import Path
 from ...agent.actions import Deed
 from ...base.secrets import Masker
 from ...safety.guard.places import reading
+from ...safety.guard.shell import credentials_in, files_in
 from .cell import environment, secrets_in, secrets_of
 from .dialect import Dialect
 from .process import Keeper, Process
-from .reading import credentials_in, files_in
 from .state import Origin, State
 
 MAX_JOBS = 16

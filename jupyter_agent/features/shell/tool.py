@@ -14,17 +14,17 @@ from typing import Any, Literal
 from ...agent.actions import Acted
 from ...agent.approvals import Decision
 from ...agent.effects import Effect
-from ...agent.kit import Kit, Run
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ...analyst.tools.python import NO_WAY_ROUND, PythonTool
-from ...analyst.tools.written import WrittenStep
-from .bash_cells import is_the_kernels
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.steps import NO_WAY_ROUND, WrittenStep
+from ...analyst.workspace import Workspace
+from ...safety.guard.shell import effects_of, possible_effects, without_ampersand
+from .bash_cells import is_the_kernels, put_kernel_on_path
 from .cell import shown_folder
-from .dialect import Dialect
 from .dialects import dialect_for
 from .foreground import Foreground
 from .jobs import announce, heard_from
-from .reading import effects_of, possible_effects, without_ampersand
 from .session import MAX_JOBS, Job, Session
 
 #: How long a call waits for a job to print, unless it says otherwise.
@@ -43,10 +43,10 @@ class ShellTool(Tool):
     # Only what a cell shows is evidence: not a look, nor a job.
     _kind, _is_evidence, _is_everyday = "steps", False, True
 
-    def __init__(self, session: Session, python: PythonTool | None = None) -> None:
+    def __init__(self, session: Session, workspace: Workspace | None = None) -> None:
         description = (shell.__doc__ or "").format(session.dialect.name)
         super().__init__(shell, name=session.dialect.tool, description=description)
-        self._session, self._python = session, python
+        self._session, self._workspace = session, workspace
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         action, command = arguments["action"], arguments["command"].replace("\r\n", "\n")
@@ -67,8 +67,8 @@ class ShellTool(Tool):
             step.finish("refused", decision.refusal, kept=False)
             return _refused(decision.refusal)
         command = decision.edited or command
-        if self._python:
-            self._python.prepare_for_shell(command, context)
+        if self._workspace:
+            put_kernel_on_path(command, context, self._workspace)
         if context.interrupts.stopped:
             return ToolResult.said("Stopped by the user. Nothing ran.", failed=True)
         result = self._run(command, action, timeout, context)
@@ -161,11 +161,11 @@ def _refused(refusal: str) -> ToolResult:
 
 
 class ShellKit(Kit):
-    def __init__(self, dialect: Dialect | None = None, python: PythonTool | None = None) -> None:
-        self._session, self._python = Session(dialect or dialect_for(sys.platform)), python
-        self._tool = ShellTool(self._session, python)
+    def __init__(self, workspace: Workspace) -> None:
+        self._session, self._workspace = Session(dialect_for(sys.platform)), workspace
+        self._tool = ShellTool(self._session, workspace)
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._session.api_key = run.settings.api_key
         return [self._tool] if run.settings.shell and not run.is_small else []
 
@@ -178,11 +178,11 @@ class ShellKit(Kit):
     def close(self) -> None:
         self._session.end_processes()
         self._session = Session(self._session.dialect)
-        self._tool = ShellTool(self._session, self._python)
+        self._tool = ShellTool(self._session, self._workspace)
 
     def known_tools(self) -> Iterable[Tool]:
         return [self._tool]
 
     def for_sub_agent(self) -> Kit:
         """Or one's `cd` would move the others."""
-        return ShellKit(self._session.dialect, self._python)
+        return ShellKit(self._workspace)

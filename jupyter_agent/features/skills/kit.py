@@ -11,11 +11,13 @@ from functools import cached_property
 from typing import Any
 
 from ...agent.events import MessageAdded, Notice
-from ...agent.kit import Kit, Run
 from ...agent.messages import Briefing, ToolCall, joined, said
 from ...agent.model import ToolSchema
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ...analyst.kit import CommandHost, Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import AgentError, UsageError
+from ...base.ranking import Index
 from ...base.settings import Settings
 from .finding import Finder
 from .inputs import InputError
@@ -28,6 +30,8 @@ Answer = Callable[[str, dict[str, Any] | None, str, int], ToolResult]
 
 _FAULT, _SKILL = "skill fault ", "skill "
 ENDED_EARLY = "That step of the skill {} did not succeed, so its later steps were not run."
+
+SKILLS_FOUND = 3
 
 
 def skill(
@@ -69,6 +73,8 @@ def _as_object(inputs: dict[str, Any] | str | None) -> dict[str, Any] | None:
 
 
 class SkillKit(Kit):
+    command = "skills"
+
     def __init__(self, variables: Callable[[], Mapping[str, Any]]) -> None:
         self.library, self._variables = Library(), variables
         self._now: _InRun | None = None
@@ -85,22 +91,32 @@ class SkillKit(Kit):
             for name in filter(self._now.shelf.offered.__contains__, names):
                 self._now.use(self._now.shelf.skills[name])
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._now = now = _InRun(run, self.library.shelf(run.settings), self._variables)
-        if run.options.skill:
-            now.use(now.shelf.named(run.options.skill))
+        if run.flags.skill:
+            now.use(now.shelf.named(run.flags.skill))
         return self.known_tools()
 
     def match(self, *, is_crowded: bool) -> None:
         """Where she has many tools of her own, those get the room, and a shipped skill a line."""
         now = self._now
-        if now is None or now.run.is_small or now.run.options.skill:
+        if now is None or now.run.is_small or now.run.flags.skill:
             return
         matched = now.shelf.matcher.best(now.run.prompt)
         if matched and is_crowded and matched.path.is_relative_to(SHIPPED):
             now.hint = f"If no tool fits, the skill tool has {matched.name}."
         elif matched:
             now.use(matched)
+
+    def search(self, words: str, settings: Settings) -> Iterable[str]:
+        skills = self.catalogue(settings)
+        hits = Index({name: f"{name} {text}" for name, text in skills.items()}).search(words)
+        return [f"- the skill {hit.key}: {skills[hit.key]}" for hit in hits[:SKILLS_FOUND]]
+
+    def run_command(self, arguments: str, host: CommandHost) -> None:
+        from .command import skills_command
+
+        skills_command(arguments, host, self.library, self._variables)
 
     def known_tools(self) -> Iterable[Tool]:
         return [self._tool]
@@ -123,14 +139,16 @@ class SkillKit(Kit):
 
 
 class _InRun:
-    def __init__(self, run: Run, shelf: Shelf, variables: Callable[[], Mapping[str, Any]]) -> None:
+    def __init__(
+        self, run: AnalystRun, shelf: Shelf, variables: Callable[[], Mapping[str, Any]]
+    ) -> None:
         self.run, self.shelf, self._variables = run, shelf, variables
         self.needs_tool, self.hint = False, ""
         self._in_use: dict[str, Skill] = {}
         self._told: set[str] = set()
         self._sequences: deque[tuple[Skill, Sequence]] = deque()
         # In plan mode nothing runs before she has seen the plan.
-        self._starts_itself = bool(run.options.skill) and run.options.mode not in ("chat", "plan")
+        self._starts_itself = bool(run.flags.skill) and run.flags.mode not in ("chat", "plan")
 
     def use(self, skill: Skill) -> None:
         if skill.name in self._in_use:
@@ -150,7 +168,7 @@ class _InRun:
             if name in self._told and _SKILL + name in known:
                 continue
             self._told.add(name)
-            how = "The user asks for" if name == self.run.options.skill else "If it fits, follow"
+            how = "The user asks for" if name == self.run.flags.skill else "If it fits, follow"
             text = introduction(skill, self.run)
             is_known = known.get(_SKILL + name) == text
             told = f"{how} the skill {name}" + (", given above." if is_known else f":\n{text}")
@@ -160,7 +178,7 @@ class _InRun:
     def next_call(self) -> ToolCall | None:
         if self._starts_itself:
             self._starts_itself = False
-            self._start_named(self._in_use[self.run.options.skill])
+            self._start_named(self._in_use[self.run.flags.skill])
         while self._sequences:
             skill, sequence = self._sequences[0]
             result = sequence.last_result(reversed(self.run.memory.messages))
@@ -185,7 +203,7 @@ class _InRun:
         if not skill.steps or any(call.name == "python" for call in calls):
             return
         try:
-            with self.run.context.interrupts.allowed():
+            with self.run.interrupts.allowed():
                 self._start(skill, {})
         except InputError as error:
             if self.run.is_small:  # Any other model can work them out, and call the tool.
@@ -231,7 +249,7 @@ class _InRun:
         return ToolResult.said("Its steps run next.")
 
     def _say(self, text: str) -> None:
-        self.run.context.emit(Notice(text=text))
+        self.run.emit(Notice(text=text))
 
     def _tell(self, text: str) -> None:
-        self.run.context.emit(MessageAdded(message=said("user", text, is_advice=True)))
+        self.run.emit(MessageAdded(message=said("user", text, is_advice=True)))

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from math import ceil
 from pathlib import Path
 
-from ...agent.kit import Run
 from ...agent.tool import ToolResult
+from ...analyst.run import AnalystRun
 from ...base.ranking import Index
 from .skill import Skill, is_passed_over
 from .steps import FILE as STEPS_FILE
@@ -17,10 +17,10 @@ MAX_FILE_BYTES = 2_000_000
 _MARGIN = 100
 
 
-def introduction(skill: Skill, run: Run) -> str:
+def introduction(skill: Skill, run: AnalystRun) -> str:
     size = _part_size(run)
     lines = [f"<skill>\n{skill.instructions[:size] or skill.description}\n</skill>"]
-    if run.options.mode == "chat":
+    if run.flags.mode == "chat":
         return lines[0]
     call = f"call the tool skill with name={skill.name!r}"
     if len(skill.instructions) > size:
@@ -40,7 +40,7 @@ def introduction(skill: Skill, run: Run) -> str:
     return "\n".join(lines)
 
 
-def listing(skills: Mapping[str, Skill], asked: str, run: Run) -> str:
+def listing(skills: Mapping[str, Skill], asked: str, run: AnalystRun) -> str:
     """The likeliest first, where there are too many to list."""
     index = Index({name: f"{name} {skill.description}" for name, skill in skills.items()})
     names = list(dict.fromkeys([*(hit.key for hit in index.search(asked or run.prompt)), *skills]))
@@ -50,7 +50,7 @@ def listing(skills: Mapping[str, Skill], asked: str, run: Run) -> str:
     return "\n".join([heading, *lines[:MAX_LISTED], *rest])
 
 
-def bundled_file(skill: Skill, name: str, part: int, run: Run) -> ToolResult:
+def bundled_file(skill: Skill, name: str, part: int, run: AnalystRun) -> ToolResult:
     path = _inside(skill.path.parent, name)
     if path is None:
         known = ", ".join(skill.resources()) or "none"
@@ -80,5 +80,5 @@ def _inside(folder: Path, name: str) -> Path | None:
         return None
 
 
-def _part_size(run: Run) -> int:
+def _part_size(run: AnalystRun) -> int:
     return max(run.settings.max_observe - _MARGIN, _MARGIN)

@@ -7,23 +7,20 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...agent.events import Notice, RunFinished
 from ...agent.gate import visible
-from ...agent.kit import Kit, Run
 from ...agent.messages import ToolCall
 from ...agent.model import ToolSchema
 from ...agent.observations import shorten
-from ...agent.options import Options
+from ...agent.options import Flags
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
 from ...base.project import folders, passed_over
-from ..memory.kit import ASKS_TO_KEEP
 from .declared import CONFIDENT, Declared, Route, read_agents, route
-
-if TYPE_CHECKING:
-    from ...analyst.agent import Analyst
 
 MAX_TASKS = 8
 SUMMARY_CHARACTERS = 4000
@@ -44,20 +41,19 @@ summary. parallel is for tasks that don't rest on each other. The agents:"""
 
 
 class Delegation(Kit):
-    def __init__(self, parent: "Analyst") -> None:
-        self._parent = parent
+    def __init__(self) -> None:
         self._reported: set[str] = set()
         self._tool: DelegateTool | None = None
         self._routed: ToolCall | None = None
         self._is_near = False
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         agents, faults = read_agents(folders("agents", run.settings))
         for text in filter(None, [*faults, passed_over("agents", run.settings)]):
             if text not in self._reported:
-                run.context.emit(Notice(text=text))
+                run.emit(Notice(text=text))
         self._reported = {*faults, passed_over("agents", run.settings)}
-        self._tool = DelegateTool(self._parent, agents, run) if agents else None
+        self._tool = DelegateTool(agents, run) if agents else None
         self._routed, self._is_near = None, bool(_ASKS_FOR_IT.search(run.prompt))
         # Where she speaks of delegating, the model decides who does what.
         if self._tool and not self._is_near and (best := route(run.prompt, agents)):
@@ -66,19 +62,16 @@ class Delegation(Kit):
                 self._hand_over(best, run, self._tool)
         return self.known_tools()
 
-    def _may_route(self, run: Run) -> bool:
+    def _may_route(self, run: AnalystRun) -> bool:
         """Flags such as --critic are the main agent's to follow."""
-        scene, is_plain = self._parent._scene, run.options in (Options(), Options(mode="general"))
-        is_on = self._parent._switches.is_on("delegate") and self._parent.tool_choice != "none"
-        return (
-            is_plain
-            and is_on
-            and not (scene.replay or scene.named or ASKS_TO_KEEP.search(run.prompt))
-        )
+        notebook, is_plain = run.options.notebook, run.flags in (Flags(), Flags(mode="general"))
+        is_on = run.session.switches.is_on("delegate") and run.tool_choice != "none"
+        asks_to_remember = "remember" in run.kits.wanted()
+        return is_plain and is_on and not (notebook.replay or notebook.named or asks_to_remember)
 
-    def _hand_over(self, best: Route, run: Run, tool: "DelegateTool") -> None:
+    def _hand_over(self, best: Route, run: AnalystRun, tool: "DelegateTool") -> None:
         text = f"Routed to the sub-agent {best.agent} (confidence {best.confidence:.2f})."
-        run.context.emit(Notice(text=text))
+        run.emit(Notice(text=text))
         tasks = [{"agent": best.agent, "task": "The user's request."}]
         self._routed = ToolCall("", tool.name, json.dumps({"tasks": tasks}))
         tool.has_whole_request = True
@@ -86,7 +79,7 @@ class Delegation(Kit):
     def known_tools(self) -> Iterable[Tool]:
         return [self._tool] if self._tool else []
 
-    def for_rehearsal(self) -> Kit:
+    def for_preview(self) -> Kit:
         return copy(self)
 
     def wanted(self) -> Iterable[str]:
@@ -100,9 +93,9 @@ class Delegation(Kit):
 class DelegateTool(Tool):
     _kind, _is_evidence, _hides_steps = "steps", False, True
 
-    def __init__(self, parent: "Analyst", agents: dict[str, Declared], run: Run) -> None:
+    def __init__(self, agents: dict[str, Declared], run: AnalystRun) -> None:
         super().__init__(delegate)
-        self._parent, self._agents, self._run = parent, agents, run
+        self._agents, self._run = agents, run
         #: The next call is the router's, so the sub-agent's reply is the answer.
         self.has_whole_request = False
 
@@ -165,19 +158,17 @@ class DelegateTool(Tool):
         for letter, task in zip("abcdefgh", tasks, strict=False):
             declared = self._agents[task.agent]
             self._check_tools(declared, context)
-            agent = SubAgent(self._parent, declared, woken, letter * (len(tasks) > 1))
-            team.append((agent, task.task))
-        try:
-            run_in_lockstep(team, found, context, woken)
-        except AgentError as error:
-            raise BadArgumentsError(str(error)) from None
-        self._parent._records_of_others += [agent._events for agent, _ in team]
-        return [e for agent, _ in team for e in agent._events if isinstance(e, RunFinished)]
+            prompt, prefix = "\n\n".join([*found, task.task]), letter if len(tasks) > 1 else ""
+            try:
+                team.append((SubAgent(self._run, declared, prompt, woken, prefix), task.task))
+            except AgentError as error:  # The task is too long.
+                raise BadArgumentsError(str(error)) from None
+        run_in_lockstep(team, context, woken)
+        self._run.records_of_others += [agent.events for agent, _ in team]
+        return [e for agent, _ in team for e in agent.events if isinstance(e, RunFinished)]
 
     def _check_tools(self, declared: Declared, context: ToolContext) -> None:
-        missing = [
-            n for n in declared.tools or () if "*" not in n and not self._parent._tools.get(n)
-        ]
+        missing = [n for n in declared.tools or () if "*" not in n and not self._run.tools.get(n)]
         if missing:
             fault = declared.source.fault("tools", f"this run has no tool {', '.join(missing)}.")
             context.emit(Notice(text=str(fault)))
@@ -194,7 +185,7 @@ class DelegateTool(Tool):
             if ending.stop_reason != "answered":
                 cause = ending.error or "It reached its step limit."
                 text = f"The sub-agent {task.agent} did not finish. {cause}"
-                self._run.context.emit(Notice(text=text))
+                self._run.emit(Notice(text=text))
             state = (
                 "" if ending.stop_reason == "answered" else f" (unfinished: {ending.stop_reason})"
             )

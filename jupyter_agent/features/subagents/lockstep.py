@@ -30,11 +30,10 @@ Stream = Generator[events.Event, None, None]
 
 def run_in_lockstep(
     team: Sequence[tuple[SubAgent, str]],
-    found: Sequence[str],
     context: ToolContext,
     woken: threading.Event,
 ) -> None:
-    """`team` has each with its task, which follows what others have `found`.
+    """`team` has each with its task, as the user is to see it.
 
     Stop raises KeyboardInterrupt, once all have ended.
     """
@@ -45,8 +44,7 @@ def run_in_lockstep(
                 id=f"{id(agent):x}", name=agent.name, status="running", task=task
             )
             listener = partial(_pass_on, context, state)
-            prompt = "\n\n".join([*found, task])
-            streams.append(stack.enter_context(closing(agent._stream(prompt, (), listener))))
+            streams.append(stack.enter_context(closing(agent.stream(agent.step, (), listener))))
         ready = _think(streams, context, woken)
         while ready:
             # Each goes through its calls, and stops short of its next request.

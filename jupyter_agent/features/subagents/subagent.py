@@ -15,12 +15,12 @@ from queue import SimpleQueue
 
 from ...agent.events import Event, StopReason
 from ...agent.interrupts import Interrupts
-from ...agent.messages import Memory
 from ...agent.model import Model, Reply, Replying, Request
+from ...agent.options import RunOptions
+from ...agent.run import Run, Session
 from ...agent.tool import Tool
-from ...agent.toolcall import ToolCallAgent
-from ...analyst.agent import Analyst, Scene
-from ...models.choose import choose_model
+from ...agent.tool_loop import PlainProfile
+from ...analyst.run import AnalystRun
 from .declared import Declared
 
 # These act for the whole run, or beyond it.
@@ -89,82 +89,71 @@ class ReadyToAct(Event):
     """It has thought, and goes on once the others have too."""
 
 
-class SubAgent(Analyst):
+class SubAgent(AnalystRun):
     def __init__(
-        self, parent: Analyst, declared: Declared, woken: threading.Event, prefix: str = ""
+        self, parent: AnalystRun, declared: Declared, task: str, woken: threading.Event, prefix: str
     ) -> None:
-        """`prefix` is for its variables, if others run beside it."""
-        limit, memory = parent.max_steps or parent._settings.max_steps, Memory()
-        super().__init__(
-            parent._executor,
-            parent._privacy.serving(memory),
-            memory=memory,
-            max_steps=min(declared.max_steps or limit, limit),
+        """`prefix` is for its variables' names, if others run beside it."""
+        session = Session(introduction=parent.session.introduction)
+        workspace = parent.workspace.for_sub_agent(session.memory, parent.flags.mode)
+        options = RunOptions(
+            settings=parent.settings,
+            id=parent.id,
+            model=declared.model or parent.options.model,
+            max_steps=min(declared.max_steps or parent.max_steps, parent.max_steps),
             timeout=parent.timeout,
+            notebook=replace(parent.options.notebook, news=parent.cell_news, named=(), replay=()),
         )
-        self._parent, self._declared, self._woken = parent, declared, woken
-        self.name, self.max_observe = declared.name, parent.max_observe
-        lines = [
-            parent.system_prompt,
-            declared.instructions,
-            REPORT,
-            prefix and NOT_ALONE.format(prefix),
-        ]
-        self.system_prompt = "\n\n".join(filter(None, lines))
-        self._load_settings = lambda: parent._settings
-        self._interrupts, self._next_run_id = parent._interrupts, parent._run_id
-        self._introduced = parent._introduced
-        self._python.shell_cells = parent._python.shell_cells  # Or reset would miss its programs.
-        scene = parent._scene
-        self._scene = Scene(above=scene.above, news=scene.news, notebook=scene.notebook)
-        self._kits += [shared for kit in parent._kits if (shared := kit.for_sub_agent())]
+        lines = [parent.profile.system_prompt, declared.instructions, REPORT]
+        if prefix:
+            lines.append(NOT_ALONE.format(prefix))
+        prompt = "\n\n".join(filter(None, lines))
+        profile = PlainProfile(prompt, workspace.tools, parent.profile.max_observe)
+        super().__init__(task, options, session, parent.interrupts, profile, workspace)
+        self.name = declared.name
+        self.approvals = replace(parent.approvals)
+        self.budget = parent.budget
+        self._clock = Interrupts()  # The sub-agents' replies overlap, so each times its own.
+        self._parents_tools, self._declared, self._woken = parent.tools, declared, woken
 
     def act(self) -> Iterator[Event]:
         yield ReadyToAct()
         yield from super().act()
 
-    def _forget_interrupts(self) -> None:
-        """They are the parent's, and Stop may have come already."""
+    def end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
+        """References stay as they are: the parent's model must not see their values."""
+        if answer and self._answer_is_output and self.privacy.screen:
+            answer = "Its steps ran, and the user can see their outputs."  # Those hold values.
+        Run.end(self, reason, answer=answer, error=error)
 
     def _choose_model(self) -> Model:
-        model = choose_model(self._settings, self._declared.model or self._parent.model)
-        return Overlapping(model, self._declared.temperature, self._woken)
-
-    def _connect(self) -> Iterator[Event]:
-        yield from super()._connect()
-        self._approvals = replace(self._parent._approvals)
-        # Each has a clock of its own for its replies, as they overlap.
-        budget, clock = self._parent._asker.budget, Interrupts()
-        self._asker = replace(self._asker, budget=budget, interrupts=clock)
+        return Overlapping(super()._choose_model(), self._declared.temperature, self._woken)
 
     def _take_up_kernel(self) -> None:
         """The parent has."""
 
-    def _tools_for_run(self) -> list[Tool]:
-        own = {held.name: held for held in super()._tools_for_run()}
-        allowed = self._declared.tools
+    def _available_tools(self) -> list[Tool]:
+        own = {held.name: held for held in super()._available_tools()}
         return [
             # Those with a state, such as the last chart or the open page, can't be shared.
             own.get(held.name, held) if held._is_ours else held
-            for held in self._parent._tools
-            if held.name not in PARENTS_ONLY
-            and (
-                allowed is None
-                or held.name == self._more.name
-                or any(fnmatchcase(held.name, pattern) for pattern in allowed)
-            )
+            for held in self._parents_tools
+            if held.name not in PARENTS_ONLY and self._is_allowed(held.name)
         ]
+
+    def _is_allowed(self, tool: str) -> bool:
+        allowed = self._declared.tools
+        if allowed is None or tool == self.workspace.more_tools.name:
+            return True
+        return any(fnmatchcase(tool, pattern) for pattern in allowed)
+
+    def _pick_tools(self) -> Iterator[Event]:
+        self._pick_by_words()
+        yield from ()
 
     def _wanted(self) -> list[str]:
         return [*super()._wanted(), *(self._declared.tools or ())]
 
-    def _close(self, seconds: float) -> None:
-        super()._close(seconds)
-        for kit in self._kits:
-            kit.close()
-
-    def _end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
-        """References stay as they are: the parent's model must not see their values."""
-        if answer and self._answer_is_output and self._privacy.screen:
-            answer = "Its steps ran, and the user can see their outputs."  # Those hold values.
-        ToolCallAgent._end(self, reason, answer=answer, error=error)
+    def _clean_up(self) -> None:
+        super()._clean_up()
+        self.workspace.close()

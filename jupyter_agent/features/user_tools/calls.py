@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...agent.events import Notice
-from ...agent.kit import Kit, Run
 from ...agent.model import FunctionSchema, ToolSchema
 from ...agent.observations import shorten
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
-from ...analyst.tools.python import PythonTool
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
+from ...analyst.steps import Steps
 from ...code.writing import Speller, UnspellableError, call_code, free_name
 from .registry import from_packages, users_tools
 
@@ -25,24 +27,32 @@ Namespace = Callable[[], Mapping[str, Any]]
 
 
 class UsersTools(Kit):
-    def __init__(self, python: PythonTool, namespace: Namespace) -> None:
-        self._python, self._namespace = python, namespace
+    def __init__(self, steps: Steps, namespace: Namespace) -> None:
+        self._steps, self._namespace = steps, namespace
         self._known: dict[Tool, CellCall] = {}
         self._is_screened = False
         self._reported: set[str] = set()
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
         for fault in set(from_packages()[1]) - self._reported:
             self._reported.add(fault)
-            run.context.emit(Notice(text=fault))
+            run.emit(Notice(text=fault))
         if self._is_screened != (run.settings.privacy == "schema"):
             self._known, self._is_screened = {}, not self._is_screened
         return self.known_tools()
 
+    def known_faults(self) -> Iterable[str]:
+        return from_packages()[1]
+
+    def close(self) -> None:
+        with ExitStack() as cleanups:
+            for call in self._known.values():
+                cleanups.callback(call.cleanup)
+
     def known_tools(self) -> list[Tool]:
         self._known = {
             found: self._known.get(found)
-            or CellCall(found, self._python, self._namespace, self._is_screened)
+            or CellCall(found, self._steps, self._namespace, self._is_screened)
             for found in users_tools(self._namespace())
         }
         return list({call.name: call for call in self._known.values()}.values())
@@ -51,14 +61,12 @@ class UsersTools(Kit):
 class CellCall(Tool):
     _kind, _is_evidence = "steps", False
 
-    def __init__(
-        self, tool: Tool, python: PythonTool, namespace: Namespace, is_screened: bool
-    ) -> None:
+    def __init__(self, tool: Tool, steps: Steps, namespace: Namespace, is_screened: bool) -> None:
         """If it `is_screened`, defaults aren't sent: one may have been taken from her data."""
         super().__init__(
             tool.function, name=tool.name, description=tool.description, cleanup=tool.cleanup
         )
-        self._tool, self._python, self._namespace = tool, python, namespace
+        self._tool, self._steps, self._namespace = tool, steps, namespace
         self._is_screened = is_screened
 
     @cached_property
@@ -112,7 +120,7 @@ class CellCall(Tool):
             code, name = self._code(arguments)
         except UnspellableError:
             return self._without_cell(arguments, context)
-        _, result = self._python.run(code, context)
+        _, result = self._steps.run(code, context)
         if result.failed or result.was_edited or not name:
             return result
         is_text = isinstance(self._namespace().get(name), str)

@@ -1,9 +1,11 @@
 """Gives the general agent the web."""
 
+import re
 from collections.abc import Iterable
 
-from ...agent.kit import Kit, Run
 from ...agent.tool import Tool
+from ...analyst.kit import Kit
+from ...analyst.run import AnalystRun
 from ...analyst.tools.load_data import LoadDataTool
 from .browser_tool import BrowserTool, browser
 from .fetch_tool import FetchPageTool, fetch_page
@@ -17,10 +19,12 @@ class WebKit(Kit):
 
     def __init__(self, loader: LoadDataTool) -> None:
         self._loader, self._session = loader, Session()
+        self._is_asked_to_browse = False
 
-    def begin(self, run: Run) -> Iterable[Tool]:
-        settings, approvals = run.settings, run.context.approvals
-        if run.is_small or approvals is None:
+    def begin(self, run: AnalystRun) -> Iterable[Tool]:
+        settings, approvals = run.settings, run.approvals
+        self._is_asked_to_browse = bool(re.search(r"(?i)\b(browse|click|log ?in)", run.prompt))
+        if run.is_small:
             return
         permits = Permits(approvals, settings.privacy)
         if settings.web:
@@ -30,6 +34,10 @@ class WebKit(Kit):
                 yield WebSearchTool(permits, settings)
         if settings.browser:
             yield BrowserTool(self._session, permits, self._loader, settings)
+
+    def wanted(self) -> Iterable[str]:
+        """That saves the model a step to fetch the tool."""
+        return ["browser"] if self._is_asked_to_browse else []
 
     def known_tools(self) -> Iterable[Tool]:
         return [Tool(fetch_page), Tool(web_search), Tool(browser)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ...agent.approvals import Approvals, Decision
 from ...agent.effects import Effect
 from ...agent.rules import verdict_on
-from ...analyst.tools.python import NO_WAY_ROUND
+from ...analyst.steps import NO_WAY_ROUND
 from .addresses import Place, WebError, is_private, is_this_machine, resolve, said
 
 

@@ -3,8 +3,6 @@
 The server sends the prompt over the control channel, has `work` called, and fetches the events
 over the control channel too. So none can be dropped, no page hears them, and a notebook's own
 metadata can't pose as such a run.
-
-The view of a run that was started through the server's API: its events, and no notebook.
 """
 
 import json
@@ -21,7 +19,6 @@ from IPython.core.getipython import get_ipython
 from jupyter_client.jsonutil import json_default
 
 from ...agent import events, questions
-from ...agent.base import BaseAgent
 from ...agent.cells import cells_of
 from ...agent.questions import CHOICES, Answer
 from ...agent.serialize import to_json
@@ -166,11 +163,15 @@ class NoWriter:
 
 
 class ApiView(View):
-    def __init__(self, report: RunReport, worker: BaseAgent) -> None:
+    def __init__(
+        self, report: RunReport, stop: Callable[[], None], steer: Callable[[str], bool]
+    ) -> None:
         super().__init__(report)
         assert active
-        self._run, self._worker = active, worker
-        self._run.on_stop, self._run.on_steer = worker.stop, worker._steer
+        self._run = active
+        self._run.on_stop, self._run.on_steer = stop, steer
+        if self._run.is_stopped:  # Stop came before there was anything to stop.
+            stop()
         self._heard: list[events.Event] = []
         self._first_notices = list(report.notices)
 
@@ -186,8 +187,6 @@ class ApiView(View):
         if isinstance(event, events.RunStarted):
             for text in self._first_notices:
                 self.hear(events.Notice(text=text))
-            if self._run.is_stopped:  # The worker wasn't running yet, and took no notice.
-                self._worker.stop()
 
     def respond(self, question: events.QuestionAsked) -> Answer | None:
         try:

@@ -5,6 +5,7 @@
 
 import uuid
 from collections.abc import Callable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import partial
@@ -13,21 +14,21 @@ from ...agent.cell_edits import Update
 from ...agent.cells import commented
 from ...agent.gate import what_leaves
 from ...agent.recaps import recaps_in
-from ...agent.tool import Switches, Tool
+from ...agent.tool import Tool
 from ...base.errors import UsageError
-from ...base.metadata import SKIP_TAG, is_answered, new_marker
+from ...base.metadata import SKIP_TAG, Cell, is_answered, new_marker, own_marker
 from ...base.project import project_root, set_trust
+from ...base.settings import Settings
 from ...base.text import clipped, counted
-from ...features.memory.files import add_fact
-from ...features.user_tools.registry import from_packages
+from ...features.agents import KernelAgent
 from ...models.choose import choose_model
 from ..widgets.summary import money
 from .context import next_settings, show_context
 from .conversation import Conversation
 from .exporting import export
-from .flags import lone_command, parse_load
-from .mcp_command import mcp
+from .flags import lone_command, parse_load, request_in
 from .origin import Origin
+from .prompt_run import around
 from .undoing import undo_last_run
 
 USAGE = "%agent tools [PATTERN]... | on PATTERN... | off PATTERN..."
@@ -41,7 +42,7 @@ def tools_command(conversation: Conversation, arguments: str) -> None:
     if switch and not words:
         raise UsageError(f"Name the tools to switch {switch}. Usage: {USAGE}")
     conversation.refuse_if_running()
-    known = agent._known_tools()
+    known = agent.known_tools()
     names = [held.name for held in known]
     chosen = [held for held in known if any(fnmatchcase(held.name, w) for w in words or ["*"])]
     # No error: a server's tools, say, are known only once a prompt has connected to it.
@@ -50,16 +51,16 @@ def tools_command(conversation: Conversation, arguments: str) -> None:
         later = f" One that comes later will be {switch}." * bool(switch)
         print(f"No tool is named {word} now.{later}", *(f"Did you mean {name}?" for name in near))
     if not switch:
-        return _list(chosen, agent._switches)
+        return _list(chosen, agent)
     for word in words:
-        agent._switches.set(word, on=switch == "on")
+        agent.session.switches.set(word, on=switch == "on")
     which = ", ".join(t.name for t in chosen) if len(chosen) <= 10 else counted(len(chosen), "tool")
     if chosen:
         print(f"Switched {switch} for this kernel: {which}.")
 
 
-def _list(tools: list[Tool], switches: Switches) -> None:
-    shown = tools[:MAX_LISTED]
+def _list(tools: list[Tool], agent: KernelAgent) -> None:
+    shown, switches = tools[:MAX_LISTED], agent.session.switches
     width = max((len(held.name) for held in shown), default=0)
     for held in shown:
         words = " ".join(held.description.partition("\n\n")[0].split())
@@ -67,7 +68,7 @@ def _list(tools: list[Tool], switches: Switches) -> None:
         print(clipped(line, LINE_CHARACTERS).rstrip())
     if len(tools) > len(shown):
         print(f"And {len(tools) - len(shown):,} more. Narrow the list, as in: %agent tools sales*")
-    for fault in from_packages()[1]:
+    for fault in (fault for kit in agent.workspace.kits for fault in kit.known_faults()):
         print(fault)
 
 
@@ -144,13 +145,6 @@ def trust(conversation: Conversation, arguments: str) -> None:
     _once(conversation, "trust", note)
 
 
-def remember(conversation: Conversation, fact: str) -> None:
-    def keep(origin: Origin) -> list[str]:
-        return [f"Remembered in {add_fact(fact).path}, which you can edit."]
-
-    _once(conversation, "remember it", keep)
-
-
 def load(conversation: Conversation, arguments: str) -> None:
     conversation.load(parse_load(arguments))
 
@@ -162,10 +156,44 @@ def why(conversation: Conversation, name: str) -> None:
     print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
 
 
-def skills(conversation: Conversation, arguments: str) -> None:
-    from .skill_command import skills_command
+@dataclass
+class _CommandHost:
+    """What the commands of the features get."""
 
-    skills_command(conversation, arguments, partial(_once, conversation, "save"))
+    conversation: Conversation
+
+    def settings(self) -> Settings:
+        cells = self.conversation.origin().read_cells(self.conversation.channel)
+        return next_settings(self.conversation, cells or [], {})
+
+    def refuse_if_running(self) -> None:
+        self.conversation.refuse_if_running()
+
+    def once(self, verb: str, work: Callable[[], list[str]]) -> None:
+        _once(self.conversation, verb, lambda origin: work())
+
+    def last_run(self) -> tuple[str, list[str]] | None:
+        conversation, origin = self.conversation, self.conversation.origin()
+        if cells := conversation.read_cells(origin):
+            return _last_run_in(around(origin.cell["id"], cells)[0])
+        run = conversation.past.runs[-1] if conversation.past.runs else None
+        messages = [m for m in conversation.agent.memory.messages if run and m.run == run.id]
+        if not run or not messages or messages[-1].failed:
+            return None
+        return messages[0].content, run.sources
+
+
+def _last_run_in(cells: list[Cell]) -> tuple[str, list[str]] | None:
+    """From the cells, so that the user's corrections count, and a restart does no harm."""
+    prompts = [c for c in cells if request_in(c["source"]) and not own_marker(c).get("undone")]
+    if not prompts or not is_answered(prompts[-1]):
+        return None
+    step = own_marker(prompts[-1])["run"], "step"
+    steps = [c for c in cells if (own_marker(c).get("run"), own_marker(c).get("role")) == step]
+    steps = [cell for cell in steps if cell["cell_type"] == "code"]
+    # A step that failed and was kept would end the skill's sequence every time.
+    sources = [c["source"] for c in steps if c["source"].strip() and not c.get("error")]
+    return request_in(prompts[-1]["source"]), sources
 
 
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
@@ -179,10 +207,7 @@ WITH_ARGUMENTS: dict[str, Callable[[Conversation, str], None]] = {
     "load": load,
     "why": why,
     "tools": tools_command,
-    "skills": skills,
-    "remember": remember,
     "trust": trust,
-    "mcp": mcp,
     "export": export,
     "context": show_context,
 }
@@ -192,8 +217,11 @@ def run_command(conversation: Conversation, line: str) -> None:
     name, *arguments = line.split(maxsplit=1) or ["status"]
     if name in WITH_ARGUMENTS:
         return WITH_ARGUMENTS[name](conversation, "".join(arguments).strip())
+    kits = {kit.command: kit for kit in conversation.agent.workspace.kits if kit.command}
+    if name in kits:
+        return kits[name].run_command("".join(arguments).strip(), _CommandHost(conversation))
     if name not in COMMANDS or arguments:
-        known = ", ".join([*WITH_ARGUMENTS, *COMMANDS])
+        known = ", ".join([*WITH_ARGUMENTS, *kits, *COMMANDS])
         raise UsageError(
             f"%agent has no command {line.strip()!r}; it has {known}. "
             "To ask something, start the cell with %%agent (two percent signs)."

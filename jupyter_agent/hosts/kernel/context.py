@@ -1,4 +1,4 @@
-"""`%agent context`: the next run, rehearsed on a copy of the agent up to its first request."""
+"""`%agent context`: a preview of the next run, up to its first request."""
 
 import copy
 import json
@@ -7,19 +7,20 @@ from collections.abc import Generator, Iterator
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ...agent.base import result_of
 from ...agent.events import Event
 from ...agent.gate import what_leaves
-from ...agent.kit import Begun
-from ...agent.messages import Memory, ToolCall
+from ...agent.interrupts import Interrupts
+from ...agent.messages import ToolCall
 from ...agent.model import Model, Replying, Request
-from ...agent.options import MODES, Options
-from ...analyst.agent import Scene
+from ...agent.options import MODES, Flags, NotebookContext, RunOptions
+from ...agent.tool_loop import PlainProfile
+from ...analyst.run import AnalystRun
 from ...analyst.tools.cells import mentioned_in
 from ...base.errors import AgentError, UsageError
 from ...base.metadata import Cell
 from ...base.settings import Settings
 from ...base.text import counted
-from ...models.choose import choose_model
 from ...notebook.protocol import runners_flags
 from .resume import names_made_in
 
@@ -44,7 +45,7 @@ def parse_context(line: str) -> tuple[dict[str, str], str]:
     return flags, line or PLACEHOLDER
 
 
-class _Rehearsal(Model):
+class _PreviewModel(Model):
     """Keeps the request that the model would have been sent, and ends the run there."""
 
     def __init__(self, model: Model) -> None:
@@ -60,11 +61,20 @@ class _Rehearsal(Model):
     def reply(self, request: Request) -> Replying:
         yield from ()
         self.kept = self.model.body(request)
-        raise AgentError("Only rehearsed.")
+        raise AgentError("Only a preview.")
 
 
-def _refuse_call(call: ToolCall, index: int) -> NoReturn:
-    raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
+class _PreviewRun(AnalystRun):
+    """Sends no request and calls no tool."""
+
+    model: _PreviewModel | None = None
+
+    def _choose_model(self) -> Model:
+        self.model = _PreviewModel(super()._choose_model())
+        return self.model
+
+    def _call(self, call: ToolCall, index: int) -> NoReturn:
+        raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
 
 
 def next_settings(
@@ -86,39 +96,35 @@ def show_context(conversation: "Conversation", line: str) -> None:
     above = list(takewhile(lambda cell: cell["id"] != origin.cell["id"], cells or ()))
     resumed = conversation.earlier_turns(above)
     settings = next_settings(conversation, cells or [], flags)
-    rehearsal = _Rehearsal(choose_model(settings, (runners_flags() | flags).get("model")))
-
-    double = copy.copy(agent)
-    double.memory = Memory([*agent.memory.messages, *resumed])
-    double._rooms, double._privacy = copy.deepcopy(agent._rooms), agent._privacy.copy()
     news = conversation.news(None if cells is None else above, {m.run for m in resumed})
-    double._scene = Scene(news=news, named=mentioned_in(request, cells or ()))
-    double._more, double.tool_choice = copy.copy(agent._more), "none" if mode == "chat" else "auto"
-    double.tools = [double._more if held is agent._more else held for held in agent.tools]
-    double._usual_kits = [kit.for_rehearsal() for kit in agent._usual_kits]
-    double._options, double._begun = Options(mode), Begun()
-    double._call = _refuse_call  # type: ignore[method-assign]
+    options = RunOptions(
+        settings=settings,
+        flags=Flags(mode),
+        model=(runners_flags() | flags).get("model"),
+        tool_choice="none" if mode == "chat" else "auto",
+        notebook=NotebookContext(news=news, named=mentioned_in(request, cells or ())),
+    )
+    session, workspace = agent.session.for_preview(resumed), agent.workspace.for_preview()
     if resumed:
-        double._names_before_restart = names_made_in(above)
-    double._load_settings = lambda: settings
-    double._choose_model = lambda: rehearsal  # type: ignore[method-assign]
-    error = double.run(request).error
-    if rehearsal.kept is not None:
-        print(_report(rehearsal, rehearsal.kept, settings, request))
-    else:
-        raise AgentError(error)
+        workspace.names_before_restart = names_made_in(above)
+    profile = PlainProfile(agent.system_prompt, workspace.tools)
+    run = _PreviewRun(request, options, session, Interrupts(), profile, workspace)
+    result = result_of(list(run.stream(run.step)))
+    if run.model is None or run.model.kept is None:
+        raise AgentError(result.error)
+    print(_report(run.model, run.model.kept, settings, request))
 
 
-def _report(rehearsal: _Rehearsal, body: dict[str, Any], settings: Settings, request: str) -> str:
+def _report(preview: _PreviewModel, body: dict[str, Any], settings: Settings, request: str) -> str:
     size = len(_json(body))
     text, pictures = _PICTURE.subn("(a picture)", "\n".join(_lines(body)))
     heading = [
-        f"Model: {rehearsal.name}. {what_leaves(rehearsal, settings.privacy)}",
+        f"Model: {preview.name}. {what_leaves(preview, settings.privacy)}",
         f"The next request has {size:,} characters and {counted(pictures, 'picture')}."
         " Nothing was sent.",
     ]
     return "\n".join(
-        [*heading, *filter(None, [rehearsal.model.caveat, _HINT * (request == PLACEHOLDER)]), text]
+        [*heading, *filter(None, [preview.model.caveat, _HINT * (request == PLACEHOLDER)]), text]
     )
 
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...agent.cell_edits import Edit, Update
-from ...agent.options import Options
+from ...agent.options import Flags
+from ...agent.plan import asks_to_go_on
 from ...base.errors import UsageError
 from ...base.metadata import SKIP_TAG, Cell, is_edited, own_marker
-from ...features.plans.kit import asks_to_go_on
 from .flags import Prompt, parse_prompt, request_in
 
 
@@ -16,7 +16,7 @@ def with_inherited_flags(prompt: Prompt, above: Sequence[Cell]) -> Prompt:
     """Not the model or the approvals, as she may never have run that prompt herself."""
     prompts = [c for c in above if request_in(c["source"]) and not own_marker(c).get("undone")]
     planned = next((cell for cell in reversed(prompts) if "plan" in own_marker(cell)), None)
-    if not planned or prompt.options != Options():
+    if not planned or prompt.flags != Flags():
         return prompt
     plan = own_marker(planned)["plan"]
     is_open = isinstance(plan, dict) and plan.get("status") != "done"
@@ -25,8 +25,8 @@ def with_inherited_flags(prompt: Prompt, above: Sequence[Cell]) -> Prompt:
             line, _, body = planned["source"].lstrip().removeprefix("%%agent").partition("\n")
             earlier = parse_prompt(line, body)
             limits = {k: v for k, v in earlier.settings.items() if k in ("max_steps", "timeout")}
-            options = replace(earlier.options, skill="")
-            return replace(prompt, options=options, settings=limits | prompt.settings)
+            flags = replace(earlier.flags, skill="")
+            return replace(prompt, flags=flags, settings=limits | prompt.settings)
     return prompt
 
 

@@ -5,23 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...agent.approvals import Approvals
-from ...agent.base import AgentState, BaseAgent, check_prompt
+from ...agent.base import AgentState
 from ...agent.cell_edits import Edit, Update
-from ...agent.events import Event
+from ...agent.events import CellEdited, Event
+from ...agent.interrupts import Interrupts
 from ...agent.messages import Message
+from ...agent.options import NotebookContext, RunOptions
 from ...agent.questions import Dialogue
 from ...agent.rules import parse_rules
+from ...agent.run import check_prompt
 from ...agent.tool import ToolContext
-from ...analyst.agent import Scene
 from ...analyst.kernel.executor import KernelGuard
 from ...analyst.kernel.internals import Shell
-from ...analyst.tools.cells import Notebook, mentioned_in, name_of
-from ...analyst.tools.python import PythonTool
+from ...analyst.steps import Steps
+from ...analyst.tools.cells import mentioned_in, name_of
 from ...base.errors import AgentError, UsageError
 from ...base.metadata import Cell, is_answered, is_edited, is_prompt, own_marker, remarks_of
-from ...base.settings import load_settings
+from ...base.settings import Settings, load_settings
 from ...data.files.sources import find_sources
-from ...features.agents import GeneralAgent
+from ...features.agents import KernelAgent
 from ...notebook.protocol import runners_flags
 from ...safety.privacy.level import Level
 from . import api_runs
@@ -33,7 +35,7 @@ from .hosts import show_again
 from .origin import Origin, find_origin
 from .owners import Owners
 from .past import Past
-from .prompt_run import Course, LoadRun, around
+from .prompt_run import LoadAgent, PromptRun, around
 from .replacing import Replayer, cells_written_by, steps_in
 from .resume import news_in_history, news_in_notebook, unseen_turns
 from .spending import Spending
@@ -47,9 +49,9 @@ class Conversation:
         record: CellRecord,
         on_removed: Callable[[str, str], None],
     ) -> None:
-        self.agent = GeneralAgent()
+        self.agent = KernelAgent()
         self.channel, self.on_removed = channel, on_removed
-        self.executor = self.agent._executor
+        self.executor = self.agent.workspace.executor
         self.spending, self.privacy = Spending(), Level()
         self.past, self.owners = Past(shell, self.executor), Owners()
         #: The latest run of each prompt cell.
@@ -58,6 +60,8 @@ class Conversation:
         self.seen: set[str] = set()
         #: The execution counts of `%agent load`'s steps.
         self.load_counts: set[int | None] = set()
+        #: Those of the last prompt, for the cells that undoing it runs again.
+        self.last_settings: Settings | None = None
         self._shell, self._record = shell, record
         self._resumes = True
 
@@ -114,9 +118,9 @@ class Conversation:
         if is_answered(origin.cell):
             return show_again(origin.cell, "To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
-        run = LoadRun(self.agent._loader, load)
-        run._load_settings = lambda: load_settings(runners_flags() | {"model": None})
-        Course(self, run, origin, cells).take(load.path)
+        options = RunOptions(settings=load_settings(runners_flags() | {"model": None}))
+        worker = LoadAgent(self.agent.workspace.loader, load)
+        PromptRun(self, worker, options, origin, cells).carry_out(load.path)
 
     def _origin_of_command(self) -> Origin:
         self.refuse_if_running()
@@ -135,40 +139,60 @@ class Conversation:
         prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
         if prompt.refresh and not self._has_steps(origin, cells):
             prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
-        agent, flags = self.agent, runners_flags() | prompt.settings
+        given = runners_flags() | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
-        agent.model = flags.pop("model", None)
+        model = given.pop("model", None)
         self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
-        settings, notices = self.privacy.settings(flags)
-        agent._load_settings = lambda: settings
-        agent.tool_choice = "none" if prompt.options.mode == "chat" else "auto"
-        # Refreshing runs cells that she has already, so there is no plan to approve.
-        is_settled = prompt.refresh and prompt.options.mode == "plan"
-        agent._options = replace(prompt.options, mode="analyze") if is_settled else prompt.options
+        settings, notices = self.privacy.settings(given)
+        self.last_settings, flags = settings, prompt.flags
+        if prompt.refresh and flags.mode == "plan":
+            flags = replace(flags, mode="analyze")  # The cells exist, so no plan needs approval.
+        edits: list[CellEdited] = []
+        options = RunOptions(
+            settings=settings,
+            flags=flags,
+            model=model,
+            tool_choice="none" if flags.mode == "chat" else "auto",
+            data=() if prompt.refresh else prompt.data,
+            notebook=self._notebook(
+                origin, cells or [], edits, named or mentioned_in(prompt.text, cells or ())
+            ),
+        )
+        run = PromptRun(
+            self, self.agent, options, origin, cells, refreshes=prompt.refresh, remarks=remarks
+        )
+        run.past.edits = edits
+        run.report.privacy = settings.privacy
+        run.report.notices += notices
+        try:
+            run.carry_out(prompt.text)
+        finally:
+            self.edit(origin, list(marked_continued(run.continues, cells or ())))
+
+    def _notebook(
+        self, origin: Origin, cells: list[Cell], edits: list[CellEdited], named: Sequence[Cell]
+    ) -> NotebookContext:
+        """`edits` grows during the run. Nothing here may keep the run's snapshots alive."""
 
         def read() -> Sequence[Cell]:
+            if origin.host == "extension" and (now := self.read_cells(origin)):
+                return now
             # The runner's outline is from before the run, so it lacks this run's edits.
-            now = self.read_cells(origin) if origin.host == "extension" else None
-            return now or course.cells_as_edited() or [*self.cells_run(), *named]
+            sources = {edit.cell_id: {"source": edit.after} for edit in edits}
+            edited = [cell | sources.get(cell["id"], {}) for cell in cells]
+            return edited or [*self.cells_run(), *named]
 
         def read_whole(cell_id: str) -> Cell | None:
             whole = json.loads(origin.read_whole(self.channel) or "{}").get("cells", ())
             return next((cell for cell in whole if cell.get("id") == cell_id), None)
 
-        agent._scene = Scene(
-            data=() if prompt.refresh else prompt.data,
-            named=named or mentioned_in(prompt.text, cells or ()),
-            notebook=Notebook(read, origin.writes_cells, self._record.seconds, read_whole),
+        return NotebookContext(
+            named=named,
+            is_writable=origin.writes_cells,
+            read=read,
+            read_whole=read_whole,
+            seconds=self._record.seconds,
         )
-        course = Course(self, agent, origin, cells, refreshes=prompt.refresh, remarks=remarks)
-        course.report.privacy = settings.privacy
-        course.report.notices += notices
-        try:
-            course.take(prompt.text)
-        finally:  # These lead to the run's snapshots, which must be free to go.
-            agent._scene, agent._respondent = Scene(), None
-            resumed, agent._planning.resumed = agent._planning.resumed, ""
-            self.edit(origin, list(marked_continued(resumed, cells or ())))
 
     def _has_steps(self, origin: Origin, cells: list[Cell] | None) -> bool:
         if not origin.writes_cells:
@@ -179,19 +203,20 @@ class Conversation:
         run = own_marker(origin.cell).get("run")
         return bool(run and steps_in(cells_written_by({run}, origin.cell["id"], cells or [])))
 
-    def replayer(self, worker: BaseAgent, emit: Callable[[Event], None]) -> Replayer:
-        settings, interrupts = worker._load_settings(), worker._interrupts
+    def replayer(
+        self, settings: Settings, interrupts: Interrupts, emit: Callable[[Event], None]
+    ) -> Replayer:
         self.executor.budget = settings.undo_memory * 1_000_000
         dialogue = Dialogue(None, emit, interrupts)
         approvals = Approvals(
             settings.approve,
             parse_rules(settings.rules, None),
             dialogue,
-            self.agent._grants,
+            self.agent.session.grants,
             KernelGuard(self.executor.bindings),
         )
         context = ToolContext(emit, interrupts, settings.timeout, approvals, "python")
-        return Replayer(PythonTool(self.executor), context, dialogue, self._record.seconds)
+        return Replayer(Steps(self.executor), context, dialogue, self._record.seconds)
 
     def refuse_if_running(self) -> None:
         if self.agent.state is AgentState.RUNNING:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
-from ...agent.options import MODES, Options
+from ...agent.options import MODES, Flags
 from ...base.errors import UsageError
 
 USAGE = (
@@ -27,7 +27,7 @@ class Prompt:
     data: list[str] = field(default_factory=list)
     again: bool = False
     refresh: bool = False
-    options: Options = field(default_factory=Options)
+    flags: Flags = field(default_factory=Flags)
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -76,7 +76,7 @@ def parse_prompt(line: str, body: str) -> Prompt:
     advice = "Quote a path that has spaces, and write the request on the lines below"
     values = parser.values(_words(line), advice)
     own = {name: values.pop(name) for name in ("data", "again", "refresh")}
-    own["options"] = Options(**{name: values.pop(name) for name in vars(Options())})
+    own["flags"] = Flags(**{name: values.pop(name) for name in vars(Flags())})
     return Prompt(body.strip(), **own, settings={k: v for k, v in values.items() if v is not None})
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from IPython.display import display
 
-from ...agent.base import BaseAgent
 from ...agent.events import Event, RunFinished, Usage
 from ...agent.plan import plan_from_json
 from ...agent.questions import Respondent
@@ -65,12 +64,13 @@ def open_host(
     layout: Layout,
     channel: Channel,
     report: RunReport,
-    worker: BaseAgent,
+    stop: Callable[[], None],
+    steer: Callable[[str], bool],
     on_removed: Callable[[str, str], None],
 ) -> Host:
     typed = Typist(in_terminal=origin.host == "terminal").respond if origin.can_input else None
     if origin.host == "api":
-        stream = ApiView(report, worker)
+        stream = ApiView(report, stop, steer)
         return Host(report, NoWriter(), stream, stream.respond)
     if origin.host == "batch":
         return Host(report, InlineWriter(), View(report), typed)
@@ -83,8 +83,7 @@ def open_host(
         return Host(report, inline, HtmlView(report), typed)
 
     log = channel.open_log(origin.notebook)
-    # Not `worker.stop`: cells may run again before and after the worker does.
-    log.on_stop, log.on_steer = worker._interrupts.stop, worker._steer
+    log.on_stop, log.on_steer = stop, steer
     writer = CellWriter(log, origin.cell, cells, layout, on_removed)
     if origin.host == "extension":
         widget = WidgetView(report, channel, log, origin.cell["id"])

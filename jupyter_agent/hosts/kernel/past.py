@@ -27,6 +27,8 @@ class PastRun:
     effects: list[Effect] = field(default_factory=list)
     edits: list[CellEdited] = field(default_factory=list)
     deeds: list[Deed] = field(default_factory=list)
+    #: The code of its steps that worked.
+    sources: list[str] = field(default_factory=list)
     #: The execution counts of its steps.
     counts: set[int | None] = field(default_factory=set)
     #: Where in the shell's history the code that ran after it begins.

@@ -1,13 +1,12 @@
-"""The course of one prompt or command, from taking its earlier run back to its last edit.
+"""One prompt or command in a notebook, from taking its earlier run back to its last edit.
 
 The earlier run is given up only once the new one has something to show. For Ask again and Refresh,
 that is an answer. Until then, a failure or Stop puts the variables, the files and the conversation
 back, and leaves the cells alone.
-
-`%agent load` as a run of one step, so that every host shows and stops it as it does a prompt.
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...agent import events
@@ -15,11 +14,13 @@ from ...agent.actions import TakenBack
 from ...agent.base import BaseAgent
 from ...agent.cells import cells_of
 from ...agent.events import Event
+from ...agent.interrupts import Interrupts
+from ...agent.options import RunOptions
 from ...agent.recaps import without_run
 from ...agent.tool import ToolContext
 from ...analyst.tools.load_data import LoadDataTool
 from ...base.errors import AgentError
-from ...base.metadata import Cell, is_answered, own_marker
+from ...base.metadata import RAISES_TAG, Cell, is_answered, own_marker
 from ...base.text import counted
 from ...safety.undo import summary
 from ...safety.undo.journal import Obstacles
@@ -51,8 +52,11 @@ _STALE_BELOW = (
 )
 
 
-class LoadRun(BaseAgent):
-    """Has no model, and no part in the conversation: later prompts learn of it from its cell."""
+class LoadAgent(BaseAgent):
+    """`%agent load` as a run of one step, so that every host shows and stops it like a prompt.
+
+    It has no model, and no part in the conversation: later prompts learn of it from its cell.
+    """
 
     name = "%agent load"
 
@@ -62,24 +66,26 @@ class LoadRun(BaseAgent):
         #: The names that this command made when it last ran, and may have again.
         self.free: Collection[str] = ()
 
-    def _steer(self, text: str) -> bool:
+    def steer(self, text: str) -> bool:
         return False
 
     def step(self) -> Iterator[Event]:
         load = self._load
-        context = ToolContext(self._emit, self._interrupts, self._settings.timeout)
+        assert self._run
+        context = ToolContext(self._run.emit, self._run.interrupts, self._run.timeout)
         self._tool.load([load.path], context, into=load.into, sheet=load.sheet, free=self.free)
         self.finish("")
         yield from ()
 
 
-class Course:
+class PromptRun:
     """`worker` is the agent, or a command that runs in its place."""
 
     def __init__(
         self,
         conversation: "Conversation",
         worker: BaseAgent,
+        options: RunOptions,
         origin: Origin,
         cells: list[Cell] | None,
         *,
@@ -87,34 +93,35 @@ class Course:
         remarks: Sequence[str] = (),
     ) -> None:
         """`remarks` are those of the earlier run, which this run hears from its start."""
-        self._remarks = remarks
+        self._remarks, self._options, self._interrupts = remarks, options, Interrupts()
+        self._events: list[events.Event] = []
+        #: The earlier run whose plan this one went on with.
+        self.continues = ""
         self._conversation, self._worker, self._origin = conversation, worker, origin
         self._cells, self._refreshes = cells, refreshes
         self._above, self._below = around(origin.cell["id"], cells or [])
         self._is_command = worker is not conversation.agent
-        self._run = PastRun(origin.notebook, origin.cell["id"])
+        self.past = PastRun(origin.notebook, origin.cell["id"])
         self._has_asked = self._is_committed = False
         self._has_answer = is_answered(origin.cell)
         self._stale_answers: list[Cell] = []
         spent = conversation.spending.read(origin.notebook, cells or [origin.cell])
         self.report = RunReport(spent_before=spent, keeps_notices=self._is_command)
 
-    def take(self, text: str) -> None:
-        with self._worker._interrupts.listening():
+    def carry_out(self, text: str) -> None:
+        with self._interrupts.listening():
             ending = self._go(text)
         if not ending.answered:
             raise AgentError(ending.error) from None
-
-    def cells_as_edited(self) -> list[Cell]:
-        sources = {edit.cell_id: {"source": edit.after} for edit in self._run.edits}
-        return [cell | sources.get(cell["id"], {}) for cell in self._cells or ()]
 
     def _go(self, text: str) -> events.RunFinished:
         conversation, origin, report = self._conversation, self._origin, self.report
         if not self._is_command:
             self._resume()
         self._messages = list(conversation.agent.memory.messages)
-        self._replayer = conversation.replayer(self._worker, self._hear_replay)
+        self._replayer = conversation.replayer(
+            self._options.settings, self._interrupts, self._hear_replay
+        )
         self._replacement = self._make_way()
         self._host = open_host(
             origin,
@@ -122,15 +129,15 @@ class Course:
             self._replacement.layout,
             conversation.channel,
             report,
-            self._worker,
+            self._interrupts.stop,
+            self._worker.steer,
             conversation.on_removed,
         )
-        self._worker._forget_interrupts()
         self._replayer.dialogue.respondent = self._host.respondent
         try:
             self._work(text)
         except AgentError as error:
-            stopped = self._worker._interrupts.stopped
+            stopped = self._interrupts.stopped
             report.ending = events.RunFinished(
                 stop_reason="stopped" if stopped else "error", error=str(error)
             )
@@ -144,19 +151,23 @@ class Course:
 
     def _work(self, text: str) -> None:
         conversation, replacement = self._conversation, self._replacement
-        agent, executor = conversation.agent, conversation.executor
+        executor = conversation.executor
         replacement.take_back()
         replacement.rebuild(self._replayer)
         self._pass_on_notices()
         above = None if self._cells is None else self._above
-        agent._scene.above, agent._scene.news = self._above, conversation.news(above, set())
-        agent._scene.replay = list(replacement.layout.repeated)
-        agent._respondent = self._host.respondent
+        notebook = replace(
+            self._options.notebook,
+            above=self._above,
+            news=conversation.news(above, set()),
+            replay=list(replacement.layout.repeated),
+        )
+        options = replace(self._options, notebook=notebook, respondent=self._host.respondent)
         if self._refreshes:  # Its steps stay, and carry the earlier run's id.
-            agent._next_run_id = own_marker(self._origin.cell)["run"]
+            options = replace(options, id=own_marker(self._origin.cell)["run"])
         self._unmade = UnmadeNames(above, executor.variables())
-        with executor.recording(self._run.journal):
-            self._worker.run(text, on_event=self._hear)
+        with executor.recording(self.past.journal):
+            self._worker.run_with(options, text, self._interrupts, on_event=self._hear)
 
     def _resume(self) -> None:
         conversation = self._conversation
@@ -164,7 +175,7 @@ class Course:
         conversation.agent.memory.messages += turns
         if runs := {message.run for message in turns}:
             conversation.seen |= runs
-            conversation.agent._names_before_restart = names_made_in(self._above)
+            conversation.agent.workspace.names_before_restart = names_made_in(self._above)
             self.report.notices.insert(
                 0, f"Going on from the {counted(len(runs), 'prompt')} above."
             )
@@ -180,7 +191,7 @@ class Course:
         if self._refreshes:
             return Replacement(layout_for_refresh(cells, written), run, past, conversation.executor)
         layout = layout_for_new_run(cells, len(self._above) + 1, written)
-        runs_code = not self._is_command and agent.tool_choice != "none"
+        runs_code = not self._is_command and self._options.tool_choice != "none"
         layout.is_asked_anew = bool(marker and cells) and runs_code
         self._above = [cell for cell in layout.above if cell["id"] != origin.cell["id"]]
         if marker and not marker.get("undone") and not (run and run is past.runs[-1]):
@@ -192,7 +203,7 @@ class Course:
             _BY_HAND: bool(marker) and not origin.writes_cells,
         }
         self.report.notices += [text for text, applies in notices.items() if applies]
-        if isinstance(self._worker, LoadRun):
+        if isinstance(self._worker, LoadAgent):
             self._worker.free = names_made_in(layout.removed)
         return Replacement(layout, run, past, conversation.executor)
 
@@ -211,17 +222,20 @@ class Course:
             self._host.hear(event)
 
     def _hear(self, event: events.Event) -> None:
+        self._events.append(event)
+        if isinstance(event, events.PlanChanged):
+            self.continues = event.continues
         self._has_asked |= isinstance(event, events.ModelCalled)
         if not self._is_committed and self._is_result(event):
             self._is_committed = True
             self._host.writer.commit(event.run, self._stale_answers)
         for warning in self._unmade.warnings(event):
             self._host.hear(events.Notice(text=warning))
-        self._run.hear(event)
+        self.past.hear(event)
         self._host.hear(event)
         if isinstance(event, events.RunStarted):
             for text in self._remarks:
-                self._worker._steer(text)
+                self._worker.steer(text)
 
     def _is_result(self, event: events.Event) -> bool:
         if isinstance(event, events.StepFinished) and event.kept and self._has_asked:
@@ -234,7 +248,7 @@ class Course:
         return is_answer or isinstance(event, events.CellEdited)
 
     def _settle(self) -> None:
-        conversation, run, cell = self._conversation, self._run, self._origin.cell
+        conversation, run, cell = self._conversation, self.past, self._origin.cell
         if self._is_committed:
             self._keep()
         else:
@@ -249,7 +263,7 @@ class Course:
             conversation.seen.add(run.id)
 
     def _keep(self) -> None:
-        conversation, run, replacement = self._conversation, self._run, self._replacement
+        conversation, run, replacement = self._conversation, self.past, self._replacement
         earlier, journal = replacement.run, run.journal
         if earlier and not self._refreshes:
             self.report.notices += replacement.deeds.left_lines + earlier.outside_lines()
@@ -269,15 +283,20 @@ class Course:
                 journal, conversation.executor.bindings(), is_users
             )
         conversation.owners.note(journal)
-        replacement.catch_up(self._replayer, code_in(cells_of(self._worker._events)))
+        cells = cells_of(self._events)
+        steps = (cell for cell in cells if cell["cell_type"] == "code")
+        run.sources = [
+            c["source"] for c in steps if RAISES_TAG not in c["metadata"].get("tags", ())
+        ]
+        replacement.catch_up(self._replayer, code_in(cells))
         self._pass_on_notices()
         conversation.announce()
 
     def _give_up(self) -> None:
-        TakenBack(self._run.deeds)
-        undone = self._run.journal.undo(self._conversation.executor.namespace, Obstacles())
+        TakenBack(self.past.deeds)
+        undone = self.past.journal.undo(self._conversation.executor.namespace, Obstacles())
         self._replacement.reverse()
-        self.report.warnings += self._run.left_lines(undone)
+        self.report.warnings += self.past.left_lines(undone)
         if self._has_answer and not undone.lost:
             self.report.notices = ["The notebook and the variables are as they were before."]
 

@@ -14,8 +14,8 @@ from ...agent.actions import TakenBack
 from ...agent.questions import Dialogue
 from ...agent.tool import ToolContext
 from ...analyst.kernel.executor import ShellExecutor
+from ...analyst.steps import Steps
 from ...analyst.tools.cells import SLOW_SECONDS
-from ...analyst.tools.python import PythonTool
 from ...base.errors import AgentError
 from ...base.metadata import Cell, is_edited, is_prompt, own_marker
 from ...base.text import clipped, counted
@@ -36,7 +36,7 @@ EDITED_CELLS_KEPT = "Cells of the earlier run that you edited were kept, with th
 class Replayer:
     """Its context's `emit` hears a cell only once that has run well, so no good output is lost."""
 
-    python: PythonTool
+    steps: Steps
     context: ToolContext
     dialogue: Dialogue
     #: How long a source took when it last ran.
@@ -53,9 +53,7 @@ class Replayer:
             context = replace(self.context, emit=heard.append)
             # A cell that is saved with an error does its work up to there, as it does in Run All.
             may_fail = bool(cell.get("error"))
-            step, _ = self.python.run(
-                cell["source"], context, in_cell=cell["id"], may_fail=may_fail
-            )
+            step, _ = self.steps.run(cell["source"], context, in_cell=cell["id"], may_fail=may_fail)
             if step.status != "ok" and not (may_fail and step.status == "error"):
                 raise AgentError(f"{in_short(cells[place:])} did not run again. {step.error}")
             for event in heard:

@@ -6,9 +6,11 @@ from dataclasses import asdict, replace
 from ...agent.actions import TakenBack
 from ...agent.cell_edits import Edit, Outputs, Remove, Update, display_data
 from ...agent.cells import CellEdits
+from ...agent.interrupts import Interrupts
 from ...agent.recaps import without_run
 from ...base.errors import AgentError
 from ...base.metadata import SKIP_TAG, Cell, is_edited, own_marker
+from ...base.settings import load_settings
 from ...base.text import counted
 from ...safety.undo.journal import Undone
 from ...safety.undo.summary import done_lines
@@ -26,7 +28,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
     past, memory = conversation.past, conversation.agent.memory
     run = _last_run(conversation, origin)
     cells = conversation.read_cells(origin) or []
-    with conversation.agent._interrupts.listening():  # Half an undo would be worse than none.
+    with (interrupts := Interrupts()).listening():  # Half an undo would be worse than none.
         obstacles = past.obstacles(run)
         later = {code.strip() for code in past.code_since(run)}
         deeds = TakenBack(run.deeds)
@@ -38,7 +40,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
         is_outdated = run.was_rebuilt or any(cell["source"].strip() in later for cell in removed)
         told = done_lines(undone), run.left_lines(undone)
         if is_outdated and removed and removed == written:
-            told = _rebuilt(conversation, run, undone, cells, edits) or told
+            told = _rebuilt(conversation, run, undone, cells, edits, interrupts) or told
         past.drop(run)
         lines = told[0] + deeds.done_lines + deeds.left_lines + told[1]
         if removed:
@@ -58,15 +60,23 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
 
 
 def _rebuilt(
-    conversation: Conversation, run: PastRun, undone: Undone, cells: list[Cell], edits: list[Edit]
+    conversation: Conversation,
+    run: PastRun,
+    undone: Undone,
+    cells: list[Cell],
+    edits: list[Edit],
+    interrupts: Interrupts,
 ) -> tuple[list[str], list[str]] | None:
     """After Run All, say, the journal is out of date. What was done and left; None on failure."""
     layout = layout_for_new_run(cells, 0, cells_written_by({run.id}, run.prompt_id, cells))
     replacement = Replacement(layout, None, conversation.past, conversation.executor)
     replacement.undone, writer = undone, CellEdits()
     heard: list[Edit] = []
-    conversation.agent._forget_interrupts()
-    replayer = conversation.replayer(conversation.agent, lambda e: heard.extend(writer.edits(e)))
+    replayer = conversation.replayer(
+        conversation.last_settings or load_settings(),
+        interrupts,
+        lambda event: heard.extend(writer.edits(event)),
+    )
     replayer.dialogue.respondent = lambda question: None  # So that nothing slow or risky runs.
     try:
         replacement.rebuild(replayer)

@@ -62,7 +62,7 @@ def run_request(prompt: str, options: Json, contents: Any) -> Json:
 
 
 def checked_prompt(prompt: str) -> str:
-    from ...agent.base import check_prompt
+    from ...agent.run import check_prompt
 
     check_prompt(prompt)
     return prompt

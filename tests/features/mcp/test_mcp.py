@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 import threading
+from dataclasses import replace
 from importlib import metadata
 
 import pytest
@@ -63,8 +64,12 @@ def ask(agent, model):
     return ask
 
 
+def kit_of(agent):
+    return next(one for one in agent._workspace.kits if isinstance(one, kit.McpKit))
+
+
 def mcp_tools(agent):
-    return [tool.name for tool in agent._tools if tool.name.startswith("mcp__")]
+    return [tool.name for tool in kit_of(agent).known_tools()]
 
 
 @pytest.mark.parametrize("transport", ["stdio", "mcp", "sse"])
@@ -200,9 +205,11 @@ def test_under_schema_a_results_keys_are_not_sent_as_names(ask, model, address, 
     assert "Lovelace" not in model.sent()
 
 
-def test_she_can_edit_a_call(ask, agent, address, monkeypatch):
+def test_the_user_can_edit_a_call(ask, agent, address, monkeypatch):
     declare(shop={"url": f"{address}/mcp"})
-    agent._respondent = lambda question: Answer("edit", '{"table": "scratch"}')
+    edit = Answer("edit", '{"table": "scratch"}')
+    usual = agent._options
+    monkeypatch.setattr(agent, "_options", lambda: replace(usual(), respondent=lambda _: edit))
     (heard,) = ask(shop("drop", table="ledger"))
     assert "'scratch'" in heard
     assert "ledger" not in heard
@@ -226,7 +233,7 @@ def test_under_local_a_remote_server_is_not_contacted(ask, agent, address, monke
     monkeypatch.setenv("JUPYTER_AGENT_PRIVACY", "local")
     ask()
     assert "remote MCP server shop is not used" in ask.notices
-    assert agent._mcp.servers.by_name["shop"].connection is None
+    assert kit_of(agent).servers.by_name["shop"].connection is None
 
 
 def test_under_schema_no_value_is_sent(ask, model, address, monkeypatch):
@@ -332,7 +339,7 @@ def test_a_silent_server_is_waited_for_once(ask, agent, home, monkeypatch):
     assert "silent is still starting" in ask.notices
     monkeypatch.setattr(kit, "FIRST_WAIT_SECONDS", 600)
     ask()
-    assert agent._mcp.servers.by_name["silent"].is_starting
+    assert kit_of(agent).servers.by_name["silent"].is_starting
     wait_until(lambda: len(running(home)) == 2)
     declare()
     ask()
@@ -342,7 +349,7 @@ def test_a_silent_server_is_waited_for_once(ask, agent, home, monkeypatch):
 def test_the_setting_turns_them_off(ask, agent, address, monkeypatch):
     declare(shop={"url": f"{address}/mcp"})
     ask()
-    server = agent._mcp.servers.by_name["shop"]
+    server = kit_of(agent).servers.by_name["shop"]
     assert server.is_connected
     monkeypatch.setenv("JUPYTER_AGENT_MCP", "false")
     ask()

@@ -12,10 +12,10 @@ from jupyter_agent.features.shell.cell import cell_source
 from jupyter_agent.features.shell.dialects import dialect_for
 from jupyter_agent.features.shell.powershell import PowerShell
 from jupyter_agent.features.shell.process import HEAD_CHARACTERS, TAIL_CHARACTERS, Spool
-from jupyter_agent.features.shell.reading import effects_of, only_looks
 from jupyter_agent.features.shell.session import Session
 from jupyter_agent.features.shell.state import State
 from jupyter_agent.features.shell.tool import ShellTool
+from jupyter_agent.safety.guard.shell import effects_of, only_looks
 
 from support.kernel import text_of, wait_until
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from jupyter_agent.agent.options import Options
+from jupyter_agent.agent.options import Flags
 from jupyter_agent.base.errors import UsageError
 from jupyter_agent.base.settings import load_settings
 from jupyter_agent.features.skills.kit import SkillKit
@@ -32,8 +32,7 @@ def shelf(**settings):
 
 
 def a_run(prompt="Go.", **settings):
-    context = SimpleNamespace(emit=lambda event: None)
-    more = {"options": Options(), "context": context, "is_small": False}
+    more = {"flags": Flags(), "emit": lambda event: None, "is_small": False}
     return SimpleNamespace(prompt=prompt, settings=load_settings(settings), **more)
 
 

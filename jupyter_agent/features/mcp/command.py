@@ -3,30 +3,22 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ...analyst.kit import CommandHost
 from ...base.errors import AgentError, UsageError
 from ...base.secrets import masked
 from ...base.text import counted
-from ...features.mcp.config import BadEntryError, Entry, parse_entry, user_file
-from ...features.mcp.schemas import tool_name
-from ...features.mcp.servers import Server, Servers, disconnect, sdk_problem, wait
-from .context import next_settings
-
-if TYPE_CHECKING:
-    from .conversation import Conversation
+from .config import BadEntryError, Entry, parse_entry, user_file
+from .schemas import tool_name
+from .servers import Server, Servers, disconnect, sdk_problem, wait
 
 USAGE = "%agent mcp [connect [NAME [URL | COMMAND...]] | disconnect [NAME] | tools [NAME]]"
 
 
-def mcp(conversation: "Conversation", line: str) -> None:
+def mcp_command(line: str, host: CommandHost, servers: Servers) -> None:
     action, name, target = _parse(line)
-    conversation.refuse_if_running()
-    cells = conversation.origin().read_cells(conversation.channel)
-    settings, servers = (
-        next_settings(conversation, cells or [], {}),
-        conversation.agent._mcp.servers,
-    )
+    host.refuse_if_running()
+    settings = host.settings()
     if not settings.mcp:
         servers.keep_only([])
         raise UsageError("MCP servers are off. To use them: %config JupyterAgent.mcp = True")

@@ -1,15 +1,10 @@
-"""Describing the figures of matplotlib, and so of seaborn and pandas, and those of Plotly."""
+"""Describing the figures of matplotlib, and so those of seaborn and pandas."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from ...base.figure_text import MAX_PANELS, description, extent, few_values, label, listed
 from ...base.text import counted
-from .words import MAX_LISTED, description, extent, label, listed
-
-MAX_PANELS = 4
 
 
 def describe_matplotlib(figure: Any) -> str:
@@ -36,11 +31,11 @@ def _panel(axes: Any) -> Iterator[str]:
     if legend := axes.get_legend():
         yield f"Series: {listed([label(text.get_text()) for text in legend.get_texts()])}"
     for bars in [c for c in axes.containers if hasattr(c, "datavalues")][:MAX_PANELS]:
-        yield f"Bars: {_few(bars.datavalues)}"
+        yield f"Bars: {few_values(bars.datavalues)}"
     lines = [line for line in axes.get_lines() if len(line.get_xydata()) > 2]
     for line in lines[:MAX_PANELS]:
         name = "" if line.get_label().startswith("_") else f" {label(line.get_label())}"
-        yield f"Line{name}: {_few(line.get_xydata()[:, 1])}"
+        yield f"Line{name}: {few_values(line.get_xydata()[:, 1])}"
     for points in (c for c in axes.collections if type(c).__name__ == "PathCollection"):
         yield counted(len(points.get_offsets()), "point")
     if not axes.get_frame_on():  # A pie.
@@ -54,39 +49,3 @@ def _axis_range(axis: Any, ends: Any) -> str:
     if "Date" in type(formatter).__name__:
         return " to ".join(map(formatter.format_data_short, ends))
     return listed([text for tick in axis.get_ticklabels() if (text := label(tick.get_text()))])
-
-
-def _few(values: Any) -> str:
-    values = np.asarray(values)
-    if values.dtype.kind not in "iuf":
-        return extent(values.ravel()[:10_000].tolist())
-    if values.size <= MAX_LISTED:
-        return listed([label(value) for value in values.ravel().tolist()])
-    finite = values[np.isfinite(values)]
-    ends = [finite.min().item(), finite.max().item()] if finite.size else []
-    return f"{values.size:,} values, {extent(ends)}"
-
-
-def describe_plotly(figure: dict[str, Any]) -> str:
-    layout, traces = figure.get("layout", {}), figure.get("data", [])
-    parts = [
-        f"{name}: {title}" for name in "xy" if (title := _title(layout.get(f"{name}axis", {})))
-    ]
-    for trace in traces[:MAX_PANELS]:
-        arrays = [name for name in ("x", "y", "z", "labels", "values") if name in trace]
-        shown = "; ".join(f"{name} {_few(_array(trace[name]))}" for name in arrays)
-        parts.append(f"Series {label(trace.get('name', ''))}".strip() + f": {shown}")
-    parts += [f"{len(traces)} series in all"] * (len(traces) > MAX_PANELS)
-    kinds = dict.fromkeys(trace.get("type", "scatter") for trace in traces)
-    return description(f"{' and '.join(kinds)} chart".strip(), _title(layout), parts)
-
-
-def _title(part: dict[str, Any]) -> str:
-    title = part.get("title", "")
-    return str(title.get("text", "") if isinstance(title, dict) else title)
-
-
-def _array(values: Any) -> Any:
-    if isinstance(values, dict):  # Plotly 6 packs numbers.
-        return np.frombuffer(base64.b64decode(values["bdata"]), values["dtype"])
-    return values

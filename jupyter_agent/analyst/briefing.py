@@ -9,13 +9,19 @@ from ..agent.observations import observation, shorten
 from ..base.metadata import Cell
 from ..base.secrets import Masker
 from ..base.text import counted
-from .describe import describe, holds_tables
-from .focus import Focus
-from .lookups import Lookups
-from .notes import note_news
-from .surroundings import data_files, file_news, files_in_focus, installed_libraries, library_news
-from .values import listed
-from .variable_news import VariableNews
+from ..data.describe import describe, holds_tables
+from ..data.focus import Focus
+from ..data.lookups import Lookups
+from ..data.notes import note_news
+from ..data.surroundings import (
+    data_files,
+    file_news,
+    files_in_focus,
+    installed_libraries,
+    library_news,
+)
+from ..data.values import listed
+from ..data.variable_news import VariableNews
 
 if TYPE_CHECKING:
     from ..safety.privacy.screen import Screen

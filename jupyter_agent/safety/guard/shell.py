@@ -5,7 +5,7 @@ import re
 import shlex
 
 from ...agent.effects import Effect
-from ...safety.guard.places import reading, running
+from .places import reading, running
 
 MAX_FOLDERS = 8
 

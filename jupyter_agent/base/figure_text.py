@@ -1,14 +1,16 @@
-"""Numbers, ranges and lists as a figure's description gives them."""
+"""Numbers, ranges and lists as a figure's description gives them, and Plotly's figures."""
 
+import base64
 import html
 import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...base.text import clipped
+from .text import clipped
 
 MAX_LISTED = 12
+MAX_PANELS = 4
 MAX_LABEL_CHARACTERS = 40
 MAX_DESCRIPTION_CHARACTERS = 1200
 
@@ -60,3 +62,43 @@ def description(kind: str, title: str, parts: Iterable[str]) -> str:
     return (
         text if len(text) <= MAX_DESCRIPTION_CHARACTERS else text[:MAX_DESCRIPTION_CHARACTERS] + "…"
     )
+
+
+def few_values(values: Any) -> str:
+    import numpy as np
+
+    values = np.asarray(values)
+    if values.dtype.kind not in "iuf":
+        return extent(values.ravel()[:10_000].tolist())
+    if values.size <= MAX_LISTED:
+        return listed([label(value) for value in values.ravel().tolist()])
+    finite = values[np.isfinite(values)]
+    ends = [finite.min().item(), finite.max().item()] if finite.size else []
+    return f"{values.size:,} values, {extent(ends)}"
+
+
+def describe_plotly(figure: dict[str, Any]) -> str:
+    layout, traces = figure.get("layout", {}), figure.get("data", [])
+    parts = [
+        f"{name}: {title}" for name in "xy" if (title := _title(layout.get(f"{name}axis", {})))
+    ]
+    for trace in traces[:MAX_PANELS]:
+        arrays = [name for name in ("x", "y", "z", "labels", "values") if name in trace]
+        shown = "; ".join(f"{name} {few_values(_array(trace[name]))}" for name in arrays)
+        parts.append(f"Series {label(trace.get('name', ''))}".strip() + f": {shown}")
+    parts += [f"{len(traces)} series in all"] * (len(traces) > MAX_PANELS)
+    kinds = dict.fromkeys(trace.get("type", "scatter") for trace in traces)
+    return description(f"{' and '.join(kinds)} chart".strip(), _title(layout), parts)
+
+
+def _title(part: dict[str, Any]) -> str:
+    title = part.get("title", "")
+    return str(title.get("text", "") if isinstance(title, dict) else title)
+
+
+def _array(values: Any) -> Any:
+    import numpy as np
+
+    if isinstance(values, dict):  # Plotly 6 packs numbers.
+        return np.frombuffer(base64.b64decode(values["bdata"]), values["dtype"])
+    return values

@@ -1,56 +1,64 @@
-"""A kit adds a feature to the loop: its tools, its news, and what must be closed after it.
+"""A kit adds a feature to the analyst's loop: its tools, its news, its command and its clean-up."""
 
-The kits that have begun a run, asked as one. Where only one can answer, the earliest does.
-"""
-
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from ..agent.events import Notice
+from ..agent.messages import Briefing, ToolCall, joined
+from ..agent.tool import Tool
+from ..agent.tool_loop import Reviewing
 from ..base.settings import Settings
-from .events import Event, Notice
-from .messages import Briefing, Memory, ToolCall, joined
-from .options import Options
-from .tool import Tool, ToolContext
 
-Reviewing = Generator[Event, None, str]
+if TYPE_CHECKING:
+    from .run import AnalystRun
 
 
-class Consult(Protocol):
-    def __call__(
-        self, brief: str, text: str, options: dict[str, Any] | None = None
-    ) -> Generator[Event, None, str]:
-        """Ask the run's model in a fresh context. `text` must suit the privacy level."""
+class CommandHost(Protocol):
+    """What a kit's `%agent` command can ask of the notebook that it was run from."""
 
+    def settings(self) -> Settings:
+        """Those that the next prompt would have."""
 
-@dataclass(frozen=True)
-class Run:
-    """What a kit is told of the run that begins."""
+    def refuse_if_running(self) -> None: ...
 
-    id: str
-    prompt: str
-    options: Options
-    settings: Settings
-    memory: Memory
-    #: The record, which goes on growing.
-    events: Sequence[Event]
-    context: ToolContext
-    consult: Consult
-    has_steps_left: Callable[[], bool]
-    #: The model takes only short prompts, and calls no tool of its own accord.
-    is_small: bool
+    def once(self, verb: str, work: Callable[[], list[str]]) -> None:
+        """Do `work` and print its lines, unless the cell has done so before, as on Run All."""
+
+    def last_run(self) -> tuple[str, list[str]] | None:
+        """The request of the last run and the code of its steps, if it was answered."""
 
 
 class Kit:
     """It lives as long as its agent. Each method has a default that does nothing."""
 
-    def begin(self, run: Run) -> Iterable[Tool]:
+    #: The `%agent` command that `run_command` serves, if there is one.
+    command = ""
+
+    def begin(self, run: "AnalystRun") -> Iterable[Tool]:
         """The tools for this run. It is called for every prompt, so it must be quick."""
         return ()
 
     def known_tools(self) -> Iterable[Tool]:
         """For `%agent tools`, between runs."""
+        return ()
+
+    def known_faults(self) -> Iterable[str]:
+        """For `%agent tools`: why some tools are missing."""
+        return ()
+
+    def catalogue(self, settings: Settings) -> dict[str, str]:
+        """What it offers beside tools, for the model to choose from: descriptions by name."""
+        return {}
+
+    def choose(self, names: Sequence[str]) -> None:
+        """The model has chosen these for the request, from all catalogues and tools."""
+
+    def match(self, *, is_crowded: bool) -> None:
+        """The model wasn't asked to choose, so go by the request's words."""
+
+    def search(self, words: str, settings: Settings) -> Iterable[str]:
+        """Lines on what in its catalogue suits these words."""
         return ()
 
     def wanted(self) -> Iterable[str]:
@@ -66,7 +74,7 @@ class Kit:
         return None
 
     def hold(self) -> str:
-        """Why, for now, only tools that look may be called."""
+        """Why, for now, only tools that change nothing may be called."""
         return ""
 
     def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
@@ -84,20 +92,25 @@ class Kit:
     def close(self) -> None:
         """The agent is reset. The kit may be used again afterwards."""
 
+    def run_command(self, arguments: str, host: CommandHost) -> None:
+        raise NotImplementedError
+
     def for_sub_agent(self) -> "Kit | None":
         """One of its own, which is closed after it. Without one, it shares this kit's tools."""
         return None
 
-    def for_rehearsal(self) -> "Kit":
+    def for_preview(self) -> "Kit":
         """For `%agent context`, whose run must leave no trace."""
         return self
 
 
-class Begun:
+class ActiveKits:
+    """The kits that have begun a run, asked as one. Where one answer is needed, the first wins."""
+
     def __init__(self) -> None:
         self.kits: list[Kit] = []
 
-    def begin(self, kits: Iterable[Kit], run: Run, own: Iterable[Tool]) -> list[Tool]:
+    def begin(self, kits: Iterable[Kit], run: "AnalystRun", own: Iterable[Tool]) -> list[Tool]:
         """The agent's `own` tools and the kits'. No other tool replaces a built-in one."""
         tools, brought = {held.name: held for held in own}, list[Tool]()
         for kit in kits:
@@ -106,7 +119,7 @@ class Begun:
         for held in sorted(brought, key=lambda held: not held._is_ours):
             if tools.setdefault(held.name, held).function is not held.function:
                 text = f"Two tools are named {held.name}, so the later one is left out. Rename it."
-                run.context.emit(Notice(text=text))
+                run.emit(Notice(text=text))
         return list(tools.values())
 
     def wanted(self) -> list[str]:
@@ -133,9 +146,9 @@ class Begun:
             answer = kit.conclude(answer)
         return answer
 
-    def end(self, *, stopped: bool) -> None:
+    def end(self, *, stopped: bool, also: Iterable[Kit]) -> None:
         """Each of them, even if another fails."""
-        kits, self.kits = self.kits, []
+        kits, self.kits = dict.fromkeys([*self.kits, *also]), []
         with ExitStack() as endings:
             for kit in kits:
                 endings.callback(kit.end, stopped=stopped)
