@@ -7,6 +7,8 @@ this costs next to nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .base import __version__ as __version__
+
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
     from .features.user_tools.registry import add_tool
     from .models.agent import ToolCallAgent
 
-__version__ = "0.1.0"
 __all__ = [
     "AgentError",
     "AgentState",

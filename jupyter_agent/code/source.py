@@ -1,10 +1,11 @@
-"""A cell's source as plain Python.
-
-Python's syntax tree, for the layers that may not import IPython. `source.py` reads magics.
-"""
+"""Reading a cell's source: its magics as plain Python, and the parts of its syntax tree."""
 
 import ast
 import re
+from collections.abc import Iterator
+from typing import TypeVar
+
+Node = TypeVar("Node", bound=ast.AST)
 
 #: What the parser raises for bad code, a NUL, or nesting that is too deep.
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -14,6 +15,19 @@ _TIMER_OPTIONS = re.compile(r"\s*((-[oqtc]*[nrplsfTD]\s*[\w./-]+|-[oqtcr]+|--[\w
 _WITHOUT_PERCENT = re.compile(
     r"\s*(pip|conda|mamba|uv|cd|ls|cat|mkdir|run)[ \t]+(?!(and|or|in|is|not|if)\b)\w.*\s*"
 )
+
+
+def find_all(tree: ast.AST | None, *kinds: type[Node]) -> Iterator[Node]:
+    """The nodes of these kinds, at any depth. A cell that can't be parsed has none."""
+    return (node for node in (ast.walk(tree) if tree else ()) if isinstance(node, kinds))
+
+
+def names_in(tree: ast.AST | None) -> set[str]:
+    return {node.id for node in find_all(tree, ast.Name)}
+
+
+def constants_in(tree: ast.AST | None) -> list[object]:
+    return [node.value for node in find_all(tree, ast.Constant)]
 
 
 def called_name(call: ast.Call) -> str:

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from .. import __version__
 from ..agent.options import MODES
+from ..base import __version__
 from ..base.errors import AgentError, UsageError
 from ..features.export.arguments import FORCE_HELP, add_export_arguments
 

@@ -6,12 +6,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from .. import __version__
 from ..agent.events import Event, Notice
 from ..agent.messages import Message
 from ..agent.model import Request
 from ..agent.tool import Tool
 from ..analyst.tools.python import python
+from ..base import __version__
 from ..base.errors import AgentError
 from ..base.settings import Settings, load_settings
 from ..base.stored_settings import read_store, store_path

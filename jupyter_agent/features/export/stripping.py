@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from nbformat import from_dict
 
@@ -188,7 +189,7 @@ class Stripper:
                 return None
             self._names |= {alias.asname or alias.name: alias.name for alias in node.names}
             if self._names.pop("*", None):
-                from ... import __all__ as public
+                public = import_module("jupyter_agent").__all__  # As the cell's own import does.
 
                 self._names |= {name: name for name in public}
             return ""

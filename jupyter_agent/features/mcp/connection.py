@@ -20,7 +20,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types import Implementation
 from pydantic import ValidationError
 
-from ... import __version__
+from ...base import __version__
 from .config import Entry
 from .transports import Transport
 

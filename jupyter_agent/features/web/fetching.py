@@ -11,7 +11,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
-from ... import __version__
+from ...base import __version__
 from .addresses import Place, WebError, place_of, said
 from .permits import Route
 

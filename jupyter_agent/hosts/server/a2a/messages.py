@@ -9,7 +9,7 @@ from a2a.types import Message, Role
 from a2a.utils.errors import ContentTypeNotSupportedError
 from google.protobuf.json_format import MessageToDict
 
-from .... import __version__
+from ....base import __version__
 from ....base.errors import UsageError
 from ..handler import Json, checked_fields
 
