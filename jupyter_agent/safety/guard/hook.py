@@ -68,7 +68,7 @@ def caller_of(kind: str) -> Caller:
     frame: FrameType | None = sys._getframe(1)
     while frame:
         module = str(frame.f_globals.get("__name__"))
-        if module.startswith(f"{_PACKAGE}.guard"):
+        if module.startswith(f"{__package__}."):
             pass
         elif kind in _excused(module):
             caller.is_own_business = True
