@@ -7,8 +7,8 @@ from typing import Any
 
 from ..base.secrets import is_secret_name, secrets_in
 from .arrays import describe_array
+from .databases import describe_connection, is_connection
 from .databases.catalogue import Wanted
-from .databases.connections import describe_connection, is_connection
 from .description import MAX_PARTS, Description, Part, column_parts, rest_line
 from .estimators import describe_estimator
 from .frames import describe_frame

@@ -1,5 +1,10 @@
-"""Frames whose rows are elsewhere, or not worked out yet. Only their schemas are read."""
+"""Lazy frames, whose rows are elsewhere or not computed yet.
 
+A description reads only the schema. Charts and tables also ask the engine for a few figures:
+through Narwhals for Spark, Polars and DuckDB, and directly for Dask, which Narwhals is dropping.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 from ..base.text import counted
@@ -26,11 +31,12 @@ RELATION_ADVICE = (
 ARROW_ADVICE = (
     "An Arrow dataset may not fit in memory. Read it with .to_table(columns=..., filter=...)."
 )
+_SPARK_MODULES = ("pyspark.sql", "pyspark.sql.connect.dataframe")
 
 
 def describe_lazy(value: Any, lookups: Lookups) -> Description | None:
     # Dask's `npartitions` and `divisions` look harmless, but can compute quantiles.
-    if is_a(value, "dask.dataframe", "DataFrame"):
+    if is_dask(value):
         return _lazy("Dask DataFrame", list(value.dtypes.items()), DASK_ADVICE)
     if is_a(value, "dask.dataframe", "Series"):
         return Description(f"Dask Series, lazy, {value.dtype}", advice=DASK_ADVICE)
@@ -46,20 +52,20 @@ def describe_lazy(value: Any, lookups: Lookups) -> Description | None:
         return Description(head, typed_parts(_arrow_columns(value.schema)))
     # These two may have to ask a file store or a cluster for their schema.
     if is_a(value, "polars", "LazyFrame"):
-        kind, advice, read = "polars.LazyFrame", POLARS_ADVICE, _polars_columns
-    elif _is_spark_frame(value):
-        kind, advice, read = "Spark DataFrame", SPARK_ADVICE, _spark_columns
+        kind, advice = "polars.LazyFrame", POLARS_ADVICE
+    elif any(is_a(value, module, "DataFrame") for module in _SPARK_MODULES):
+        kind, advice = "Spark DataFrame", SPARK_ADVICE
     else:
         return None
     try:
-        return _lazy(kind, lookups.get(value, lambda: read(value), lasting=True), advice)
+        return _lazy(kind, lookups.get(value, lambda: _remote_columns(value), lasting=True), advice)
     except UnavailableError as error:
         return Description(f"{kind}, lazy, columns unknown ({error})", advice=advice)
 
 
-def _is_spark_frame(value: object) -> bool:
-    homes = ("pyspark.sql", "pyspark.sql.connect.dataframe")
-    return any(is_a(value, home, "DataFrame") for home in homes)
+def _remote_columns(frame: Any) -> list[tuple[Any, Any]]:
+    is_polars = is_a(frame, "polars", "LazyFrame")
+    return list(frame.collect_schema().items() if is_polars else frame.dtypes)
 
 
 def _lazy(kind: str, columns: list[tuple[Any, Any]], advice: str) -> Description:
@@ -71,9 +77,42 @@ def _arrow_columns(schema: Any) -> list[tuple[Any, Any]]:
     return list(zip(schema.names, schema.types, strict=True))
 
 
-def _polars_columns(frame: Any) -> list[tuple[Any, Any]]:
-    return list(frame.collect_schema().items())
+def is_dask(value: object) -> bool:
+    return is_a(value, "dask.dataframe", "DataFrame")
 
 
-def _spark_columns(frame: Any) -> list[tuple[Any, Any]]:
-    return list(frame.dtypes)
+def is_lazy(value: Any) -> bool:
+    import narwhals as nw
+
+    return is_dask(value) or isinstance(nw.from_native(value, pass_through=True), nw.LazyFrame)
+
+
+def column_kinds(frame: Any) -> dict[str, tuple[str, str]]:
+    """Each column's type by its engine's name, and as "number", "date" or "other"."""
+    import narwhals as nw
+
+    if is_dask(frame):
+        kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
+        return {name: (str(t), kinds.get(t.kind, "other")) for name, t in frame.dtypes.items()}
+    return {
+        name: (
+            str(t),
+            "number" if t.is_numeric() else "date" if t in (nw.Datetime, nw.Date) else "other",
+        )
+        for name, t in nw.from_native(frame).collect_schema().items()
+    }
+
+
+def count_rows(frame: Any) -> int:
+    import narwhals as nw
+
+    return len(frame) if is_dask(frame) else nw.from_native(frame).select(nw.len()).collect().item()
+
+
+def extremes(frame: Any, name: str) -> Sequence[Any]:
+    import narwhals as nw
+
+    if is_dask(frame):
+        return frame[name].min().compute(), frame[name].max().compute()
+    ends = nw.from_native(frame).select(low=nw.col(name).min(), high=nw.col(name).max())
+    return [*ends.collect().to_pandas().iloc[0]]

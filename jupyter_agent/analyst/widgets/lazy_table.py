@@ -7,7 +7,7 @@ import narwhals as nw
 from traitlets import Unicode
 
 from ...base.errors import UsageError
-from ...data.engines import column_kinds, is_dask
+from ...data.lazy import column_kinds, is_dask
 from .base import AnsweringWidget, Json
 from .filters import OPERATORS, compared_with_date, comparisons, is_ordering, number_in
 from .table import MAX_COLUMNS, PAGE_ROWS, cut, texts

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..engines import column_kinds, count_rows, extremes, is_dask, is_lazy
+from ..lazy import column_kinds, count_rows, extremes, is_dask, is_lazy
 from .coarsening import HISTOGRAM_BINS, MAX_ORDERED_BARS
 from .code import assign, call, chain, literal
 from .fields import PERIOD_RULES

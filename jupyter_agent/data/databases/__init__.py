@@ -1,1 +1,61 @@
-"""Databases, by their tables, columns and keys. Each reader leaves the user's work as it was."""
+"""Describing a database connection by its tables, columns and keys.
+
+Each driver's reader leaves the user's work on the connection as it was. Of the address, only the
+dialect is described, so no password can leak.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ...base.text import counted
+from ..description import Description, Part
+from ..lookups import Lookups, UnavailableError
+from ..values import is_a
+from .catalogue import Catalogue, Table, Wanted
+
+_ADVICE = (
+    "Leave the data in its database: filter, join and aggregate in SQL, and fetch only the "
+    "result, as in {}. Preview with LIMIT. Change nothing in it unless asked."
+)
+SQL_ADVICE = _ADVICE.format("pd.read_sql(query, connection)")
+DUCKDB_ADVICE = _ADVICE.format("connection.sql(query).df()")
+
+
+def is_connection(value: object) -> bool:
+    return (
+        is_a(value, "sqlite3", "Connection")
+        or is_a(value, "duckdb", "DuckDBPyConnection")
+        or is_a(value, "sqlalchemy.engine", "Engine", "Connection")
+    )
+
+
+def describe_connection(
+    value: Any,
+    lookups: Lookups,
+    wanted: Wanted,
+    say: Callable[[Table], Part] = lambda table: table.text,
+) -> Description | None:
+    if not is_connection(value):
+        return None
+    from .alchemy import read_engine, shares_one_connection
+    from .duck import read_duckdb
+    from .sqlite import read_sqlite
+
+    read: Callable[[Any, Wanted], Catalogue]
+    advice, remark, source = SQL_ADVICE, "", value
+    if is_a(value, "sqlite3", "Connection"):
+        kind, read, here = "sqlite3 connection", read_sqlite, True
+    elif is_a(value, "duckdb", "DuckDBPyConnection"):
+        kind, read, here = "DuckDB connection", read_duckdb, False
+        advice, remark = DUCKDB_ADVICE, " (temporary ones aren't listed)"
+    else:
+        kind, source = f"SQLAlchemy {type(value).__name__} ({value.dialect.name})", value.engine
+        read, here = read_engine, shares_one_connection(source)
+        if getattr(value, "closed", False):  # What every `with engine.connect()` leaves behind.
+            return Description(f"{kind}, closed")
+    try:
+        catalogue = lookups.get(value, lambda: read(source, wanted), here=here)
+    except UnavailableError as error:
+        return Description(f"{kind}, tables unknown ({error})", advice=advice)
+    tables = counted(len(catalogue), "table") + remark
+    return Description(f"{kind}, {tables}", {n: say(t) for n, t in catalogue.items()}, advice)

@@ -17,8 +17,8 @@ from ...agent.messages import Message, ToolCall, code_in
 from ...agent.observations import is_figure, plain
 from ...base.metadata import Cell
 from ...code.literals import without_literals
+from ...data.databases import is_connection
 from ...data.databases.catalogue import Wanted
-from ...data.databases.connections import is_connection
 from ...data.description import Description, rest_line
 from ...data.focus import Focus
 from ...data.lookups import Lookups

@@ -8,8 +8,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from ...base.text import counted
+from ...data.databases import describe_connection
 from ...data.databases.catalogue import Table, Wanted
-from ...data.databases.connections import describe_connection
 from ...data.describe import is_frame
 from ...data.description import MAX_PARTS, Description, Part
 from ...data.lazy import describe_lazy

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from ...code.source import called_name, parse_cell
-from ...data.databases.connections import is_connection
+from ...data.databases import is_connection
 from .bindings import Names, Rebinding
 from .frames import Depth
 from .keeper import Keeper
