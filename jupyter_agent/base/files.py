@@ -1,10 +1,58 @@
-"""Which files we wrote and nobody has changed since. Only those are replaced without asking."""
+"""Replacing files safely: in one step, and without asking only if we wrote them."""
 
 import hashlib
-from contextlib import suppress
+import os
+import stat
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from jupyter_core.paths import jupyter_data_dir
+
+@contextmanager
+def atomic_write(
+    path: Path, *, mode: int | None = None, secret: bool = False
+) -> Iterator[IO[bytes]]:
+    """Yields a draft that replaces `path` once it is complete and on disk.
+
+    After an error, `path` is unchanged and the draft is gone. A link at `path` is replaced, so
+    resolve the path first to write through the link.
+
+    The file keeps its owner and mode, unless `mode` is given. With `secret`, only the user can
+    read the file, on Windows too, and a file system that can't ensure this is a RuntimeError.
+    """
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    try:
+        with _create(draft, 0o666 if mode is None else mode, secret=secret) as file:
+            if mode is None and not secret and path.exists():
+                _copy_permissions(path.stat(), draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _create(path: Path, mode: int, *, secret: bool) -> AbstractContextManager[IO[bytes]]:
+    if secret:
+        from jupyter_core.paths import secure_write
+
+        return secure_write(str(path), binary=True)
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def _copy_permissions(status: os.stat_result, draft: Path) -> None:
+    if sys.platform != "win32":
+        # Separately, because a user may be allowed to set the group but not the owner.
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+    with suppress(OSError):  # Some file systems have no modes.
+        draft.chmod(stat.S_IMODE(status.st_mode))
 
 
 def checksum(path: Path | str) -> str:
@@ -24,6 +72,7 @@ def note_written(path: Path, writer: str) -> None:
 
 
 def may_replace(path: Path, writer: str) -> bool:
+    """Whether the file is missing, empty, or exactly as `writer` left it."""
     if not path.is_file() or not path.stat().st_size:
         return True
     with suppress(OSError):
@@ -32,5 +81,7 @@ def may_replace(path: Path, writer: str) -> bool:
 
 
 def _note_of(path: Path) -> Path:
+    from jupyter_core.paths import jupyter_data_dir
+
     name = hashlib.sha256(bytes(path.resolve())).hexdigest()
     return Path(jupyter_data_dir(), "jupyter_agent", "written", name)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import AgentError
+from .files import atomic_write
 from .settings import Settings
 
 VERSION = 1
@@ -69,9 +70,8 @@ def set_trust(root: Path, *, trusted: bool) -> None:
     path = _trust_file()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(".tmp")
-        draft.write_text(json.dumps({"version": VERSION, "projects": projects}, indent=1))
-        draft.replace(path)
+        with atomic_write(path) as file:
+            file.write(json.dumps({"version": VERSION, "projects": projects}, indent=1).encode())
     except OSError as error:
         raise AgentError(
             f"{path} can't be written: {error.strerror}. "

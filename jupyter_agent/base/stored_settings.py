@@ -5,7 +5,6 @@ otherwise handed a copy, which it holds in memory only.
 """
 
 import json
-import os
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import AgentError
+from .files import atomic_write
 from .project import user_folder
 from .secrets import remember
 
@@ -78,20 +78,12 @@ def read_store() -> Stored:
 
 
 def write_store(stored: Stored) -> None:
-    from jupyter_core.paths import secure_write
-
     path = store_path()
-    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    data = stored.to_json() | {"id": stored.id or uuid.uuid4().hex}
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            with secure_write(str(draft)) as file:
-                json.dump(stored.to_json() | {"id": stored.id or uuid.uuid4().hex}, file, indent=1)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with atomic_write(path, secret=True) as file:
+            file.write(json.dumps(data, indent=1).encode())
     except (OSError, RuntimeError) as error:  # The latter, where a file can't be made private.
         raise AgentError(
             f"The settings can't be saved in {path.parent}: {error}. "

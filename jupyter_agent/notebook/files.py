@@ -5,8 +5,6 @@ Saving a notebook as it runs, without losing what anybody else saves to that fil
 
 import hashlib
 import os
-import shutil
-import uuid
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -20,7 +18,7 @@ from jupyter_core.paths import jupyter_runtime_dir
 from nbformat import NotebookNode, from_dict
 
 from ..base.errors import AgentError, UsageError
-from ..base.files import checksum, may_replace
+from ..base.files import atomic_write, checksum, may_replace
 from ..base.metadata import KEY, RAISES_TAG, SKIP_TAG, Cell, marker_of
 
 #: That of a notebook which we start.
@@ -89,18 +87,13 @@ def write_notebook(notebook: NotebookNode, path: Path) -> None:
 
 
 def write_whole(content: bytes, path: Path) -> None:
-    """Through a second file, so that a failure leaves the old one whole."""
+    """Writes through a link. A failure leaves the old file as it was."""
     path = path.resolve()
-    pending = path.with_name(f".{uuid.uuid4().hex[:8]}{path.suffix}.part")
     try:
-        pending.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, pending)
-        pending.replace(path)
+        with atomic_write(path) as file:
+            file.write(content)
     except OSError as error:
         raise AgentError(f"{path} can't be written: {error.strerror}.") from None
-    finally:
-        pending.unlink(missing_ok=True)
 
 
 @contextmanager

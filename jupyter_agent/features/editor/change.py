@@ -8,15 +8,13 @@ import importlib
 import os
 import re
 import shutil
-import stat
-import sys
-import uuid
 from contextlib import suppress
 from importlib.util import cache_from_source
 from itertools import takewhile
 from pathlib import Path
 
 from ...agent.actions import Deed
+from ...base.files import atomic_write
 from ...base.secrets import masked
 from ...safety.guard.places import reading
 from .modules import Kernel, Loaded
@@ -54,36 +52,14 @@ def write(path: Path, data: bytes | None) -> None:
     if data is None:
         path.unlink()
     else:
-        _replace(path, data)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(data)
     if path.suffix == ".py":
         # Python trusts its compiled copy if the size and the second are the same.
         with suppress(OSError):
             os.remove(cache_from_source(str(path)))
         importlib.invalidate_caches()
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.draft")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                _copy_rights(path.stat(), draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _copy_rights(status: os.stat_result, draft: Path) -> None:
-    if sys.platform != "win32":
-        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(draft, owner, group)
-    with suppress(OSError):  # Some file systems have no modes.
-        draft.chmod(stat.S_IMODE(status.st_mode))
 
 
 class Change(Deed):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -16,6 +15,7 @@ from ...agent.effects import Effect
 from ...agent.events import Notice
 from ...agent.tool import ToolContext, ToolResult
 from ...analyst.tools.load_data import LoadDataTool
+from ...base.files import atomic_write
 from ...code.writing import numbered_names
 from ...data.files.wording import size
 from ...safety.guard.places import is_device, is_within
@@ -75,18 +75,12 @@ def _is_same(blocks: Iterator[bytes], path: str, seen: IO[bytes]) -> bool:
 
 def _write(blocks: Iterable[bytes], path: Path) -> None:
     """The file appears only once it is whole."""
-    partial = path.with_name(f".{uuid.uuid4().hex[:8]}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            for block in blocks:
-                file.write(block)
-                if file.tell() > MAX_FILE_BYTES:
-                    raise said(f"The file is over {size(MAX_FILE_BYTES)}, so it was not saved.")
-        partial.replace(path)
-    finally:
-        if partial.exists():
-            partial.unlink()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        for block in blocks:
+            file.write(block)
+            if file.tell() > MAX_FILE_BYTES:
+                raise said(f"The file is over {size(MAX_FILE_BYTES)}, so it was not saved.")
 
 
 def load(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ...base.files import atomic_write
 from .engine import Address, EngineFiles
 
 POLL_SECONDS = 1.0
@@ -44,10 +45,8 @@ def serve(model: Path, files: EngineFiles, context: int, idle_seconds: float) ->
     with FileLock(files.alive):
         server = xllamacpp.Server(params)
         address = Address(server.listening_address, key, os.getpid())
-        pending = files.address.with_suffix(".part")
-        with open(pending, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            json.dump(address._asdict(), file)
-        pending.replace(files.address)
+        with atomic_write(files.address, mode=0o600) as file:
+            file.write(json.dumps(address._asdict()).encode())
         while not _retire(files, address, idle_seconds):
             time.sleep(POLL_SECONDS)
 

@@ -228,6 +228,7 @@ def _download(files: list[HubFile], folder: Path) -> Generator[Event, None, None
 
 
 def _convert(folder: Path, target: Path) -> Generator[Event, None, None]:
+    # A fixed name, so that the next try overwrites the gigabytes that a killed kernel left.
     partial = hub.partial_path(target)
     command = [sys.executable, "-P", "-m", f"{__package__}.convert", str(folder), str(partial)]
     last = ""
