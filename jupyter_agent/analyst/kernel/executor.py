@@ -21,6 +21,7 @@ from ...agent.interrupts import Interrupts
 from ...agent.observations import shorten
 from ...base.secrets import Masker
 from ...data.figures.step_code import FILE_BACKENDS
+from ...safety import feature_hooks
 from ...safety.guard import Guard
 from ...safety.undo.bindings import Names, users_names
 from ...safety.undo.journal import Journal
@@ -154,10 +155,8 @@ class ShellExecutor:
             stack.enter_context(kept_backend())
             stack.enter_context(displays_of(shell).in_step())
             stack.enter_context(capture.active(shell))
-            if "rpy2" in sys.modules or "rpy2" in code:
-                from ...features.r.embedded import in_step
-
-                stack.enter_context(in_step(interrupts))
+            for around_step in feature_hooks.named("around_step"):
+                stack.enter_context(around_step(code, interrupts))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
                 with interrupts.limited(timeout), interrupts.allowed():

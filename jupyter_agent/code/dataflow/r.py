@@ -4,8 +4,6 @@ import re
 from typing import TYPE_CHECKING
 
 from .. import r
-from ..r import read_magic
-from ..r_effects import actions_of
 from . import storage
 from .state import SETTINGS, State
 from .values import HOLE, Value, new
@@ -24,7 +22,7 @@ _RANDOM = re.compile(r"sample(\.int|_n|_frac)?|r(norm|unif|binom|pois|exp|gamma|
 
 
 def run_magic(reader: "Reader", name: str, line: str, body: str) -> Value:
-    state, magic = reader.state, read_magic(name, line, body)
+    state, magic = reader.state, r.read_magic(name, line, body)
     code = r.read_code(magic.code)
     called = [call.name for call in code.calls]
     state.facts.traits.packages.add("rpy2")
@@ -46,7 +44,7 @@ def run_magic(reader: "Reader", name: str, line: str, body: str) -> Value:
 
 
 def _files(state: State, code: r.Code) -> None:
-    for action in actions_of(code):
+    for action in r.actions_of(code):
         path = action.target and action.target.replace(r.HOLE, HOLE)
         if action.kind == "read":
             storage.read(state, path)

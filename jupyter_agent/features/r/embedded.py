@@ -1,4 +1,4 @@
-"""The R that rpy2 runs inside this process: starting it, and keeping it in bounds in a step."""
+"""The R that rpy2 runs inside this process: starting it, stopping it in a step, and undoing."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ from typing import Any
 
 from ...agent.interrupts import Interrupts
 from ...base.errors import AgentError
+from ...safety.undo.keeper import Keeper
 
 _GET_R = "Install R, as with `apt install r-base r-base-dev` or from r-project.org"
 _GET_RPY2 = "install jupyter-data-agent for the kernel again, with the extra: pip install '.[r]'"
@@ -23,8 +24,8 @@ _REBUILD = (
     "pip install --force-reinstall --no-cache-dir --no-binary rpy2-rinterface "
     "rpy2 'rpy2-rinterface<3.6.6'"
 )
-# Returns the way back. While R sleeps, SIGINT reaches R alone, so it has to tell us of that.
-# While it waits for a program, SIGINT is ignored, so it has to ask afterwards.
+# Returns a function that undoes the set-up. While R sleeps, SIGINT reaches R alone, so R has to
+# report it. While R waits for a program, SIGINT is ignored, so R has to ask afterwards.
 _ENTER_STEP = """function(is_due) {
   base <- baseenv()
   put <- function(name, value) {
@@ -53,6 +54,35 @@ _SYNTAX_ERROR = """function(code) {
   tryCatch({ parse(text = code, keep.source = FALSE); "" }, error = conditionMessage)
 }"""
 
+_SAVE = """function() {
+  home <- globalenv()
+  active <- vapply(names(home), bindingIsActive, TRUE, home)
+  list(
+    values = mget(sort(names(home)[!active], method = "radix"), home),
+    attached = search(),
+    options = options()
+  )
+}"""
+# A package that was loaded since needs the options that it has added.
+_IS_SAME = """function(old, new) {
+  identical(old$values, new$values, num.eq = FALSE, ignore.srcref = FALSE) &&
+    identical(old$attached, new$attached) &&
+    identical(old$options, new$options[names(old$options)])
+}"""
+_RESTORE = """function(old, new) {
+  if (is.null(old)) old <- list(values = list(), attached = paste0("package:", c(
+    "base", getOption("defaultPackages"))))
+  rm(list = names(new$values), envir = globalenv())
+  list2env(old$values, globalenv())
+  for (name in setdiff(new$attached, c(old$attached, ".GlobalEnv", "Autoloads", "package:tools")))
+    suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
+  for (name in rev(grep("^package:", setdiff(old$attached, search()), value = TRUE)))
+    suppressMessages(library(sub("package:", "", name), character.only = TRUE))
+  if (length(old$options)) options(old$options[!mapply(
+    identical, old$options, new$options[names(old$options)])])
+  NULL
+}"""
+
 
 def is_started() -> bool:
     return hasattr(sys.modules.get("rpy2.robjects"), "r")
@@ -60,19 +90,19 @@ def is_started() -> bool:
 
 @cache
 def r_function(source: str) -> Any:
-    """It sees none of the user's names, and converts neither its arguments nor its result."""
+    """The function sees none of the user's names, and converts no argument or result."""
     r = import_module("rpy2.rinterface")
     return r.baseenv["eval"](r.parse(source), r.baseenv)
 
 
 def start(interrupts: Interrupts) -> None:
-    """Raises AgentError, with the mend, where R can't run."""
+    """Raises AgentError, with advice, where R can't run."""
     if is_started():
         return
     has_r = bool(shutil.which("R") or os.environ.get("R_HOME"))
     if not find_spec("rpy2"):
-        mend = f"To get it, {_GET_RPY2}" if has_r else f"{_GET_R}. Then {_GET_RPY2}"
-        raise AgentError(f"R needs the package rpy2, which this kernel lacks. {mend}")
+        advice = f"To get it, {_GET_RPY2}" if has_r else f"{_GET_R}. Then {_GET_RPY2}"
+        raise AgentError(f"R needs the package rpy2, which this kernel lacks. {advice}")
     # In another process first, because an R that can't start takes its process with it.
     command = [sys.executable, "-c", "import rpy2.robjects"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -93,7 +123,7 @@ def start(interrupts: Interrupts) -> None:
 
 
 def syntax_error(code: str) -> str:
-    """rpy2's own message wouldn't say where it is."""
+    """rpy2's own message wouldn't say where the error is."""
     return str(r_function(_SYNTAX_ERROR)(code)[0])
 
 
@@ -146,3 +176,23 @@ def _is_called_by_r(frame: FrameType | None) -> bool:
     while frame and frame.f_globals.get("__name__") != "rpy2.rinterface_lib.callbacks":
         frame = frame.f_back
     return frame is not None
+
+
+class RState(Keeper):
+    """R's variables, attached packages and options. The state is None until R has started.
+
+    R copies a value before it changes one that is shared, so keeping the old values is enough.
+    """
+
+    def save(self, value: Any) -> Any:
+        return r_function(_SAVE)() if is_started() else None
+
+    def is_same(self, value: Any, state: Any) -> bool:
+        now = self.save(value)
+        if state is None:
+            return now is None or not len(now[0])
+        return bool(r_function(_IS_SAME)(state, now)[0])
+
+    def restore(self, value: Any, state: Any) -> None:
+        null = r_function("function() NULL")()
+        r_function(_RESTORE)(null if state is None else state, self.save(value))

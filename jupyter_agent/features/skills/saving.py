@@ -11,12 +11,11 @@ from typing import Any
 from ...base.errors import AgentError, UsageError
 from ...base.front_matter import BrokenFileError
 from ...base.markdown import fenced
-from ...code.r import is_r_cell, names_from_r
+from ...code.r import names_from_r
 from ...code.source import parse_cell
-from . import r_cells
 from .skill import FILES, MAX_DESCRIPTION, read_skill
 from .steps import FILE as STEPS_FILE
-from .steps import filled, is_shell_cell
+from .steps import filled, is_shell_cell, language_of
 
 MAX_NAME = 64
 _EDIT = re.compile(r"\A# (?:Created|Edited|Removed) the file (.+):(?:\n#.*)*\n*")
@@ -59,7 +58,7 @@ def template(
     unseen = set[str]()  # Frames that a magic names, where no other name can be put.
     code = [source for source in sources if not is_shell_cell(source)]
     for source in code:
-        for name, is_read in r_cells.uses(source) if is_r_cell(source) else _uses_in(source):
+        for name, is_read in _uses_in(source):
             found.setdefault(name, is_read)
         unseen |= {name for name in _words_of_magics(source) if name in frames} - found.keys()
         found |= {name: True for name in sorted(unseen) if name not in found}
@@ -120,21 +119,23 @@ def _with_fields(fields: dict[str, Any], body: str) -> str:
 
 
 def _uses_in(source: str) -> Iterator[tuple[str, bool]]:
-    if tree := parse_cell(source):
+    if language := language_of(source):
+        yield from language.uses(source)
+    elif tree := parse_cell(source):
         yield from _uses(tree)
         yield from ((name, False) for name in sorted(names_from_r(source)))
 
 
 def _words_of_magics(source: str) -> set[str]:
-    if is_r_cell(source):
-        return r_cells.words_read(source)
+    if language := language_of(source):
+        return language.words_read(source)
     magics = [source] if source.lstrip().startswith("%%") else re.findall(r"(?m)^\s*%.*", source)
     return set(re.findall(r"\w+", " ".join(magics)))
 
 
 def _as_steps(source: str, places: Collection[str]) -> list[str]:
-    if is_r_cell(source):
-        return r_cells.with_places(source, places)
+    if language := language_of(source):
+        return language.with_places(source, places)
     return [_with_places(source, places)]
 
 
@@ -157,7 +158,7 @@ def _can_be_renamed(sources: Sequence[str], name: str) -> bool:
     """It can if every use is a plain variable: no argument, import, or word in a query."""
     in_text = re.compile(rf"(?i)(?:[@$]|\b(?:from|join)\s+){re.escape(name)}\b")
     for source in (source for source in sources if re.search(rf"\b{re.escape(name)}\b", source)):
-        if is_r_cell(source):
+        if language_of(source):
             continue
         tree = parse_cell(source)
         renamed = parse_cell(filled(_with_places(source, [name]), {name: f"{name}__"}))

@@ -16,13 +16,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from ...agent.messages import Message, ToolCall
 from ...base.front_matter import BrokenFileError, Declaration, read_declaration
-from ...code.r import is_r_cell
 from ...code.source import as_python, parse_cell
 from ...code.writing import free_name, text_code
+from .. import hooks
 from .inputs import SORTS, Input, read_inputs, sorts_of
 
 FILE = "notebook-steps.md"
@@ -31,7 +31,6 @@ PREVIOUS = "previous"
 _FIELDS = ("needs", "inputs", "makes", "scratch")
 _FENCE = re.compile(r"(?ms)^(`{3,})([^`\n]*)\n(?:(.*?)^\1[ \t]*$)?")
 _PLACE = re.compile(r"\$(\w+)")
-_PLACE_IN_R = re.compile(r"(?<![\w.)\]`])\$(\w+)")
 _NO_PLACE = re.compile(r"(?!)()")
 _CONDITION = re.compile(r"(\w+) is (not )?(\w+)")
 _MARK = "__place__"
@@ -95,9 +94,26 @@ def is_shell_cell(code: str) -> bool:
     return re.match(r"\s*%%(bash|sh|script)(?!\S)", code) is not None
 
 
+class Language(Protocol):
+    """How a cell in a feature's language, such as R, is saved as a step."""
+
+    PLACE: re.Pattern[str]
+
+    def uses(self, source: str) -> Iterable[tuple[str, bool]]: ...
+
+    def words_read(self, source: str) -> set[str]: ...
+
+    def with_places(self, source: str, places: Collection[str]) -> list[str]: ...
+
+
+def language_of(code: str) -> Language | None:
+    return next(filter(None, (find(code) for find in hooks("skill_language"))), None)
+
+
 def _place_in(code: str) -> re.Pattern[str]:
-    """The shell's `$name` and R's `frame$name` are their own."""
-    return _NO_PLACE if is_shell_cell(code) else _PLACE_IN_R if is_r_cell(code) else _PLACE
+    if language := language_of(code):
+        return language.PLACE
+    return _NO_PLACE if is_shell_cell(code) else _PLACE  # The shell's `$name` is its own.
 
 
 def read_steps(path: Path) -> Steps:

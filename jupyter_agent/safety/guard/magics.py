@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...code.source import timed_code
+from .. import feature_hooks
 from .findings import Findings
 from .places import running
 from .values import text
@@ -24,10 +25,7 @@ def check(
     """Notes the magic's own effects. Returns the Python that it would run, if any."""
     if name in _RUN_PYTHON:
         return body or timed_code(line)
-    if name == "R":
-        from . import r
-
-        r.check(line, body, found, look_up)
+    if any(hook(name, line, body, found, look_up) for hook in feature_hooks.named("check_magic")):
         return None
 
     def expand(field: re.Match[str]) -> str:

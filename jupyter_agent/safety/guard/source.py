@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from ...code.source import parse_cell
+from .. import feature_hooks
 from . import calls, magics, values
 from .findings import Findings
 from .places import HOLE, Places
@@ -225,8 +226,8 @@ class _Reader(ast.NodeVisitor):
         self._follow(function, arguments, options)
         if isinstance(function, Named) and function.dotted in ("exec", "eval") and arguments:
             return self._run(values.text(arguments[0]))
-        if isinstance(function, Named) and function.dotted == "rpy2.robjects.r" and arguments:
-            return self._magic("run_cell_magic", ["R", "", values.text(arguments[0])])
+        if isinstance(function, Named) and self._feature_checks(function, arguments):
+            return None
         if isinstance(function, Named) and not name:
             owner, name = Named(function.package), function.name
         call = calls.Call(values.package_of(owner), name, owner, arguments, options)
@@ -244,6 +245,11 @@ class _Reader(ast.NodeVisitor):
             return values.function_result(function, arguments, self._found.folder)
         is_relation = call.package == "duckdb" or isinstance(owner, Database)
         return Named("duckdb.()") if is_relation else None
+
+    def _feature_checks(self, function: Named, arguments: list[Any]) -> bool:
+        texts = [*map(values.text, arguments)]
+        hooks = feature_hooks.named("check_call")
+        return any(hook(function.dotted, texts, self._found) for hook in hooks)
 
     def _magic(self, method: str, words: list[str]) -> None:
         if method in ("system", "getoutput"):

@@ -14,6 +14,7 @@ from itertools import islice
 from types import FunctionType
 from typing import Any
 
+from .. import feature_hooks
 from .arrays import Array
 from .frames import Depth
 from .keeper import Keeper
@@ -25,8 +26,7 @@ MIN_BATCH = 200
 
 #: What it takes to note one object, beside the copy of its contents.
 OVERHEAD_BYTES = 250
-RANDOM_STATE, WORKING_FOLDER = "the random state", "the working folder"
-R_STATE = "R's variables"
+RANDOM_STATE = "the random state"
 
 
 class Walk:
@@ -143,15 +143,15 @@ class Snapshot:
             except Exception:  # Any object may be in the kernel, and none may fail the step.
                 self.incomplete.add(name)
 
-    def take_folder(self) -> None:
-        keeper = _Folder()
-        self.saved.append(Saved(WORKING_FOLDER, os, keeper, keeper.save(os), 0))
-
-    def take_r(self) -> None:
-        from .r import RState
-
-        with suppress(Exception):  # Nor may R's state fail the step.
-            self.saved.append(Saved(R_STATE, RState, RState(), RState().save(None), 0))
+    def take_process_state(self, code: str) -> None:
+        """What no variable leads to: the working folder, and the state that features keep."""
+        keepers: dict[str, Keeper] = {"the working folder": _Folder()}
+        for hook in feature_hooks.named("keepers_for"):
+            keepers |= hook(code)
+        for name, keeper in keepers.items():
+            with suppress(Exception):  # This may not fail the step either.
+                # A run's journal knows an entry by the identity of its value, so that is the class.
+                self.saved.append(Saved(name, type(keeper), keeper, keeper.save(None), 0))
 
     def changed(self) -> list[Saved]:
         differing = {id(saved) for saved in self.saved if not saved.is_same()}

@@ -111,9 +111,7 @@ class StepWatch:
         depth: Depth = "cells" if reading.writes_deep else "columns"
         walk = Walk(self._before, "arrays" if reading.writes_beneath_frames else depth)
         self._snapshot = Snapshot(walk, budget)
-        self._snapshot.take_folder()
-        if "rpy2" in sys.modules or "rpy2" in code:
-            self._snapshot.take_r()
+        self._snapshot.take_process_state(code)
         self._snapshot.take(global_generators())
         self._snapshot.take(walk.variables(reading.names))
         self._snapshot.take((f"the module {name}", sys.modules[name]) for name in reading.modules)

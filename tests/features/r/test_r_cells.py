@@ -1,9 +1,13 @@
 """What the guard, pruning and privacy read from R cells. Nothing here needs R."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import jupyter_agent.features  # noqa: F401  It registers the hooks.
 from jupyter_agent.code.dataflow.graph import Graph
 from jupyter_agent.code.dataflow.prune import prune
 from jupyter_agent.safety.guard import Guard
@@ -91,6 +95,18 @@ def test_a_path_from_python_a_line_magic_and_rpy2_itself_are_followed():
     assert asked_about("unlink(path)", " -w 300 -i path=name") == ["delete data.csv"]
     for code in ("x = %R -n system('ls')", "import rpy2.robjects as o\no.r('system(\"ls\")')"):
         assert [str(one) for one in Guard().foresee(code, {})] == ["run the program ls"]
+
+
+@pytest.mark.parametrize("module", ["agents", "export.exporting"])
+def test_r_is_guarded_before_any_general_run_and_imported_only_for_an_r_cell(module):
+    script = f"""
+import sys, jupyter_agent.features.{module}
+from jupyter_agent.safety.guard import Guard
+assert not Guard().foresee("%matplotlib inline\\nprint(1)", {{}})
+assert not [name for name in sys.modules if name.startswith("jupyter_agent.features.r.")]
+assert Guard().foresee("%R unlink('data.csv')", {{}})
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 PIECES = [*"()[]{},;=\"'`#\\\n x%\0", "<-", "->", "::", "|>", "unlink", "file", "paste0", "r'("]

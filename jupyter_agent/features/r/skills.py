@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterator
 
 from ...code.r import Magic, read_magic
 
+#: R's own `frame$name` is no place.
+PLACE = re.compile(r"(?<![\w.)\]`])\$(\w+)")
+
 _LISTED = re.compile(r"\s+(?:-([io])|--(?:(i)n|(o)ut)put)[\s=]*(\S+)")
 
 
@@ -16,7 +19,7 @@ def uses(source: str) -> Iterator[tuple[str, bool]]:
 
 
 def words_read(source: str) -> set[str]:
-    """The names that it may take from what R held before."""
+    """The names that the cell may take from R's earlier state."""
     magic = _magic(source)
     code = re.sub(r"""#.*|"[^"]*"|'[^']*'""", "", magic.code)
     assigned = re.findall(r"([\w.]+) *(?:<<?-|=(?!=))", code)
@@ -33,7 +36,7 @@ def with_places(source: str, places: Collection[str]) -> list[str]:
             names = [_given(name, places) for name in names]
         else:
             names = [name for name in names if name not in places]
-        return f" -{flag} {','.join(names)}" * bool(names)
+        return f" -{flag} {','.join(names)}" if names else ""
 
     steps = [f"{_LISTED.sub(rewritten, line)}\n{body}"]
     if made := [name for name in _magic(source).outputs if name in places]:

@@ -5,26 +5,26 @@ from collections.abc import Callable
 from typing import Any
 
 from ...agent.effects import Effect
-from ...code.r import read_code, read_magic
-from ...code.r_effects import Action, actions_of
-from .findings import Findings
-from .places import HOLE, running
+from ...code.r import Action, actions_of, read_code, read_magic
+from ...safety.guard.findings import Findings
+from ...safety.guard.places import HOLE, running
 
 MAX_DEPTH = 4
 
 
-def check(line: str, body: str, found: Findings, look_up: Callable[[str], Any]) -> None:
+def check_magic(line: str, body: str, found: Findings, look_up: Callable[[str], Any]) -> None:
     magic = read_magic("R", line, body)
     given = {own: look_up(python) for own, python in magic.inputs.items()}
     texts = {own: value for own, value in given.items() if isinstance(value, str)}
-    _check(magic.code, texts, found, 0)
+    check_code(magic.code, texts, found)
 
 
-def _check(code: str, texts: dict[str, str], found: Findings, depth: int) -> None:
+def check_code(code: str, texts: dict[str, str], found: Findings, depth: int = 0) -> None:
+    """`texts` has the variables of R whose values are known."""
     for action in actions_of(read_code(code, texts)):
         _note(action, found)
         if depth < MAX_DEPTH and (more := _code_run_by(action, found)):
-            _check(more, texts, found, depth + 1)
+            check_code(more, texts, found, depth + 1)
 
 
 def _note(action: Action, found: Findings) -> None:
