@@ -12,6 +12,7 @@ import pytest
 from nbconvert import HTMLExporter
 from PIL import Image
 
+from jupyter_agent.data.figures import step_code
 from jupyter_agent.data.figures.painter import Painter, PaintError
 
 from support.replies import chart, code, error
@@ -181,6 +182,36 @@ def test_a_font_is_chosen_for_cjk_labels_or_the_user_is_told_which_to_install(ke
         assert "Glyph" not in model.results()[-1]
     finally:
         kernel.run("fonts[:] = before[0]\nmpl.rcParams.update(before[1])")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from __future__ import annotations\n", "plt.title('中')"),
+        (
+            "%matplotlib inline\nsns.set_theme()\n",
+            "plt.bar(['中'],\n [1])\nplt.style.use('default')",
+        ),
+    ],
+)
+def test_the_font_is_chosen_just_before_the_drawing(before, after, monkeypatch):
+    monkeypatch.setattr(step_code, "_font_with", lambda characters: "A Sans")
+    changed = step_code.with_font_choice(before + after, {})
+    assert changed.startswith(f"{before}import matplotlib\n")
+    assert changed.endswith(f'"A Sans"]\n{after}')
+    on_one_line = "sns.set_theme(); plt.bar(['中'],\n [1])"
+    assert step_code.with_font_choice(on_one_line, {}) == on_one_line
+
+
+def test_a_chart_that_its_data_has_outgrown_loses_its_insights(kernel, model):
+    kernel.run(SALES)
+    model.script(chart("df", "line", x="date", y="revenue"), "It rises.")
+    kernel.ask("Go.")
+    (cell,) = kernel.with_role("step")
+    kernel.run("df['revenue'] *= -1")
+    assert "<li>Revenue falls" in kernel.run(cell).outputs[0].data["text/html"]
+    kernel.run("df = pd.concat([df, df])")
+    assert "<li>" not in kernel.run(cell).outputs[0].data["text/html"]
 
 
 def test_the_slow_import_behind_altair_waits_until_it_is_needed():

@@ -85,12 +85,29 @@ def test_dates_that_read_in_two_ways_are_named_as_the_cause(text):
     [
         ([8.9e11, 0.5], ["890,000,000,000.0", "0.5"]),
         ([890000.25, 1e-7], ["890,000.2500000", "0.0000001"]),
+        (np.array([1234.56], "float32"), ["1234.56"]),
+        ([1e-17, 123456789.12], ["1e-17", "123,456,789.12"]),
         ([2024.0, np.inf], ["2024.0", "inf"]),
         ([1 / 3, 2], ["0.333333", "2.000000"]),
     ],
 )
 def test_numbers_are_written_out(values, shown):
     assert [row[1] for row in TableWidget(pd.DataFrame({"v": values})).content["rows"]] == shown
+
+
+def test_a_typed_date_must_have_its_year_first():
+    frame = pd.DataFrame({"day": ["25/12/2023", "", "02/03/2024", "10/02/2024"]})
+    assert labels(frame, filters={"1": ">2024-03-01"}) == ["2"]
+    assert labels(frame, sort={"column": 1, "descending": False}) == list("0321")
+    with pytest.raises(UsageError, match="year first"):
+        labels(frame, filters={"1": ">01/03/2024"})
+
+
+def test_periods_and_numbers_as_text_are_compared_by_value():
+    months = pd.period_range("2023-11", periods=3, freq="M")
+    frame = pd.DataFrame({"month": months, "n": ["5", "15", "5.0"]})
+    assert labels(frame, filters={"1": ">2023-11"}) == ["1", "2"]
+    assert labels(frame, filters={"2": "=5"}) == ["0", "2"]
 
 
 def test_a_filter_is_never_run():

@@ -8,6 +8,7 @@ import pytest
 
 from jupyter_agent.analyst.widgets.chart import ChartWidget
 from jupyter_agent.data.charts.recipe import ChartError
+from jupyter_agent.data.charts.selection import selection_size
 from jupyter_agent.data.figures.vega import stored_spec
 
 from support.charts import SALES, drawn, plan, run
@@ -46,6 +47,7 @@ def test_a_finished_result_keeps_its_figures_and_its_name():
     rows, svg = drawn(totals, "bar", other="show")
     assert rows[-1] == ("Other (mean)", 12)
     assert ">V by shop<" in svg
+    assert ">V by shop<" in drawn(totals, "pie")[1]
     assert len(drawn(pd.Series(1.5, range(1900, 2000)).rename_axis("year"), "bar")[0]) == 100
 
 
@@ -62,7 +64,8 @@ def test_a_large_loss_is_among_the_top(agg):
         ("Adj Close", 1, "Monthly mean Adj Close", 10),
         ("Kurs", 1, "Monthly mean Kurs", 10),
         ("sales", 1, "Total sales per month", 310),
-        ("total_price", 2, "Total price per month", 620),
+        ("total_price", 2, "Sum of total price per month", 620),
+        ("open_tickets", 2, "Total open tickets per month", 620),
     ],
 )
 def test_only_amounts_are_added_up_unless_the_recipe_says(name, repeats, title, january):
@@ -104,6 +107,28 @@ def test_an_incomplete_period_is_faint_and_follows_the_data(kind, faint):
         assert stored_spec(chart.to_dict())
 
 
+@pytest.mark.parametrize("rows_a_day", [1, 40])
+def test_days_with_no_values_leave_a_month_incomplete(rows_a_day):
+    days = pd.date_range("2023-01-01", "2023-06-30").repeat(rows_a_day)
+    frame = pd.DataFrame({"day": days, "sales": np.where(days < "2023-06-05", 1, np.nan)})
+    table = plan(frame, "bar", x="day", y="sales", period="month").table.frame
+    assert table.incomplete.tolist() == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize("spacing", ["MS", "ME"])
+def test_a_quarter_with_one_of_its_months_is_incomplete(spacing):
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=7, freq=spacing), "sales": 1})
+    table = plan(frame, "line", x="day", y="sales", period="quarter").table.frame
+    assert table.incomplete.tolist() == [False, False, True]
+
+
+def test_a_far_value_among_mostly_zeros_has_its_own_bar():
+    frame = pd.DataFrame({"v": [0] * 960 + [*range(1, 79, 2)] + [10**6]})
+    planned = plan(frame, "histogram", x="v")
+    assert len(planned.table.frame) > 10
+    assert selection_size(planned, {"v": [0, 2]}, {"df": frame}).startswith("961 of")
+
+
 def test_a_month_that_ends_on_a_weekend_is_complete():
     frame = pd.DataFrame({"day": pd.bdate_range("2023-01-02", "2023-12-29"), "sales": 1})
     assert "incomplete" not in plan(frame, "bar", x="day", y="sales", period="month").code
@@ -133,7 +158,8 @@ def test_axes_have_only_values_that_can_occur():
     [
         ([890_000, 1234], ["890,000", "1,234"]),
         ([2.5e9, -4_142_886], ["2.5B", "−4.14M"]),
-        ([0.00012, 0.5], ["0.00012", "0.5"]),
+        ([0.004, 5.2], ["0.004", "5.2"]),
+        ([1_000_400, 1_003_000], ["1,000,400", "1,003,000"]),
     ],
 )
 def test_bars_have_their_values_beside_them(values, labels):

@@ -26,6 +26,7 @@ REAL_TABLES = [
 CHARTS_PER_TABLE = 30
 MEASURES = {
     "total": sum,
+    "sum of": sum,
     "mean": statistics.fmean,
     "median": statistics.median,
     "highest": max,
@@ -117,8 +118,6 @@ class Truth:
         title = re.sub("^(week|month)ly ", "", title)
         own = self.planned.roles.value.words.lower()
         named = [how for word, how in MEASURES.items() if title.startswith(f"{word} {own}")]
-        if not named and self.planned.roles.agg == "sum" and own.startswith("total"):
-            return sum
         return named[0] if named else None
 
     def groups(self, key):

@@ -41,7 +41,7 @@ chart_data = (
 )
 alt.layer(
     alt.Chart().mark_bar(),
-    alt.Chart().mark_text(dy=-7).encode(text=alt.Text("revenue:Q", format=",.1~f")),
+    alt.Chart().mark_text(dy=-7).encode(text=alt.Text("revenue:Q", format=",.3~r")),
     data=chart_data,
 ).encode(
     x=alt.X("region:N", title="Region", sort=None, axis=alt.Axis(labelAngle=0)),

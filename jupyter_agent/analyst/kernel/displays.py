@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 #: Older widgets give way to their pictures, and let go of their data.
 MAX_WIDGETS = 60
+OUTGROWN = (
+    "This cell's code may no longer suit the data, so the chart has no controls or insights. "
+    "Ask for the chart again to have them."
+)
 _FRAMES = [
     ("pandas", "DataFrame"),
     ("pandas.core.frame", "DataFrame"),
@@ -77,7 +81,8 @@ class Displays:
         if self._has_widgets():
             from ..widgets.chart import ChartWidget
 
-            data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns))
+            remark = OUTGROWN if plan is None and self._stored() else ""
+            data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns, remark))
         size = {"width": picture.width, "height": picture.height}
         stored = stored_spec(spec)
         return data, {"alt": text, "image/png": size, **({KEY: stored} if stored else {})}
@@ -112,9 +117,9 @@ class Displays:
         from ...data.charts.plan import plan_chart
         from ...data.charts.recipe import ChartError, Recipe
 
-        stored, source = self._marker().get("chart"), self._request("content").get("code", "")
-        if not isinstance(stored, dict) or stored.get("hash") != source_hash(source):
+        if not (stored := self._stored()):
             return None
+        source = self._request("content").get("code", "")
         name = str(stored.get("table"))
         try:
             plan = plan_chart(Recipe.from_json(stored.get("recipe")), self._shell.user_ns, name)
@@ -123,6 +128,11 @@ class Displays:
         # With other data, the recipe may no longer give the table that this code has made.
         made = self._shell.user_ns.get(name)
         return replace(plan, code=source.strip()) if plan.table.frame.equals(made) else None
+
+    def _stored(self) -> Json | None:
+        stored, source = self._marker().get("chart"), self._request("content").get("code", "")
+        is_unedited = isinstance(stored, dict) and stored.get("hash") == source_hash(source)
+        return stored if is_unedited else None
 
     def _is_step(self) -> bool:
         """During a run, or when its cell is run again."""

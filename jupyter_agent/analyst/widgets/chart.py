@@ -21,12 +21,14 @@ class ChartWidget(AnsweringWidget):
 
     _view_name = Unicode("ChartView").tag(sync=True)
 
-    def __init__(self, spec: Spec, plan: Plan | None, variables: Mapping[str, Any]) -> None:
+    def __init__(
+        self, spec: Spec, plan: Plan | None, variables: Mapping[str, Any], remark: str = ""
+    ) -> None:
         self._variables = variables
         self._table = plan.table.name if plan else ""
         #: The cell's chart comes first. No plan is kept, as it would keep the whole frame alive.
         self._fingerprints: dict[Recipe, int] = {}
-        super().__init__(self._content(spec, plan))
+        super().__init__(self._content(spec, plan) | {"remark": remark})
 
     def answer(self, request: Json) -> Json:
         action = request["action"]

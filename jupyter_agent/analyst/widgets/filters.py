@@ -37,11 +37,13 @@ def matching(column: "pd.Series[Any]", text: str) -> Positions:
     if column.dtype.kind in "iufM":
         return _satisfying(column, text)
     found = np.flatnonzero(_containing(column, text))
-    if len(found) and not text.startswith("!="):
+    if len(found) and not text.startswith(("=", "!=")):
         return found
     # Text that holds dates or numbers is compared as they are.
     if (converted := converted_text(column)) is not None:
         return _satisfying(converted, text) if re.search(r"\d", text) else found
+    if len(found):
+        return found
     is_date_filter = (
         _ISO_DATE.fullmatch(text) and column.head(100).astype(str).str.match(_DATE).any()
     )
@@ -68,6 +70,7 @@ def converted_text(column: "pd.Series[Any]") -> "pd.Series[Any] | None":
         column = column.astype(object)
     if infer_dtype(column) != "string":
         return None
+    column = column.mask(column.isin([""]))
     field = read_field(0, "text", column, ())
     if field.holds == "date":
         dates: pd.Series[Any] = field.keys(column)
@@ -80,6 +83,8 @@ def converted_text(column: "pd.Series[Any]") -> "pd.Series[Any] | None":
 
 def _as_it_reads(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Numbers and dates that are stored as objects or categories are compared all the same."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.start_time
     if column.dtype.kind != "O":
         return column
     is_coded = isinstance(column.dtype, pd.CategoricalDtype)
@@ -107,6 +112,8 @@ def number_in(written: str) -> float:
 
 def compared_with_date(column: Any, sign: str, written: str) -> Any:
     """A date such as 2024-03 stands for its whole month."""
+    if re.match(_DATE, written):  # Its day could be taken for its month.
+        raise UsageError(f"Write the year first in {written!r}, as in 2024-03-15.")
     try:
         period = pd.Period(written)
         start, after = (p.start_time.to_pydatetime() for p in (period, period + 1))

@@ -84,7 +84,7 @@ class TableWidget(AnsweringWidget):
 def texts(column: "pd.Series[Any]") -> list[str | None]:
     """None is a missing value."""
     if column.dtype.kind == "f":
-        shown = _aligned(column.astype(float).tolist())
+        shown = _aligned(_as_floats(column))
     elif column.dtype.kind == "M":
         shown = column.astype(str).tolist()
     else:
@@ -96,15 +96,24 @@ def _aligned(values: list[float]) -> list[str]:
     """With their points in line, and an exponent only where the digits would fill the page."""
     if own_format := pd.get_option("display.float_format"):
         return [own_format(value) for value in values]
-    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1]
-    if max(sizes) >= 1e16 or min(sizes) < 1e-10:
-        return [f"{value:.7g}" for value in values]
+    sizes = [abs(value) for value in values if _is_usual(value) and value] or [1]
     # Seven digits of the smallest, but no more than pandas' own decimals unless it needs them.
     zeros = -math.floor(math.log10(min(sizes)))
     most = max(min(6 + zeros, pd.get_option("display.precision")), 2, zeros + 2)
     decimals = max(len(f"{size:.{most}f}".rstrip("0").partition(".")[2]) for size in sizes)
     separator = "," if max(sizes) >= 10_000 else ""  # Years get none.
-    return [f"{value:{separator}.{max(decimals, 1)}f}" for value in values]
+    usual = f"{separator}.{max(decimals, 1)}f"
+    return [format(value, usual if _is_usual(value) else ".7g") for value in values]
+
+
+def _is_usual(value: float) -> bool:
+    return value == 0 or 1e-10 <= abs(value) < 1e16
+
+
+def _as_floats(column: "pd.Series[Any]") -> list[float]:
+    """By way of their text, or a float32 would show digits that it doesn't have."""
+    kind = getattr(column.dtype, "numpy_dtype", column.dtype)
+    return [float(str(value)) for value in column.to_numpy(kind, na_value=np.nan)]
 
 
 def cut(text: str) -> str:

@@ -94,10 +94,17 @@ def _bin(key: Field, column: Column, *, may_clip: bool) -> None:
 def _without_far_values(column: Column) -> tuple[float, float]:
     """The range of the values that lie within three widths of the middle nine tenths."""
     sample = column.iloc[:: len(column) // QUANTILE_SAMPLE + 1].astype(float)
-    low, high = sample.quantile(0.05, "higher"), sample.quantile(0.95, "lower")
+    low, high = _middle_of(sample)
+    if low == high and (others := sample[sample != low]).size:  # Mostly zeros, say.
+        start, end = _middle_of(others)
+        low, high = min(low, start), max(high, end)
     reach = 3 * (high - low)
     near = column[column.between(low - reach, high + reach)] if reach > 0 else column
     return float(near.min()), float(near.max())
+
+
+def _middle_of(values: Column) -> tuple[float, float]:
+    return values.quantile(0.05, "higher"), values.quantile(0.95, "lower")
 
 
 def _is_measure(key: Field, column: Column) -> bool:

@@ -75,4 +75,4 @@ def _selectable(plan: Plan, key: Field) -> dict[str, Any]:
             "isDate": True,
             "range": [f"{end:%Y-%m-%d %H:%M:%S}" for end in drawn.agg(["min", "max"])],
         }
-    return field | {"range": [float(drawn.min()), float(drawn.max())]}
+    return field | {"range": [float(drawn.min()), float(drawn.max()) + key.bin_width]}

@@ -3,6 +3,8 @@
 A chart's title, where none was given. It names what is drawn, and so holds for newer data.
 """
 
+import math
+
 from .code import call, literal
 from .fields import Column, Field, capitalised, plain_text
 from .roles import ADDITIVE, Roles
@@ -71,13 +73,14 @@ def value_label(values: Column) -> tuple[str, int]:
     """Code for the text beside each bar, and how many characters it takes at most."""
     sizes = values.abs()
     largest, smallest = sizes.max(), sizes[sizes > 0].min()
-    if largest >= 1e6 and smallest >= 1:  # Below 1, "m" would stand for thousandths.
+    spread = values.max() - values.min()
+    # Enough digits to tell the longest bar from the shortest.
+    digits = min(math.ceil(math.log10(largest / spread)) + 1, 8) if spread else 0
+    if largest >= 1e6 and smallest >= 1 and digits <= 3:  # Below 1, "m" would mean thousandths.
         spelling, length = ".3~s", 5
-    elif largest >= 1:
-        decimals = 0 if _are_whole(values) or smallest >= 100 else 1 if smallest >= 10 else 2
-        spelling, length = f",.{decimals}~f", len(f"{largest:,.{decimals}f}")
     else:
-        spelling, length = ".3~r", 7
+        digits = max(digits, len(f"{largest:.0f}"), 3)
+        spelling, length = f",.{digits}~r", max(len(f"{value:,.{digits}g}") for value in values)
     if largest >= 9.995e8 and spelling.endswith("s"):
         text = _BILLIONS.format(f"format(datum['{values.name}'], '{spelling}')")
         return f"alt.value(alt.expr({literal(text)}))", length

@@ -11,7 +11,7 @@ from .roles import ADDITIVE, MAX_POINTS, Roles
 from .table import Table, run_steps, span_name
 
 #: A period that lacks less than this share of its length counts as complete.
-NEGLIGIBLE_SHARE = 0.05
+NEGLIGIBLE_SHARE = 0.02
 SAMPLED_DATES = 200_000
 #: The unit in which a period's coverage is measured. For longer periods it is the day.
 _FINER_UNITS = {"minute": "s", "hour": "min", "day": "h"}
@@ -54,7 +54,7 @@ def flag_incomplete(
     sample = dates.iloc[:: len(dates) // SAMPLED_DATES + 1]
     gaps = sample.dt.floor(unit).drop_duplicates().sort_values().diff().dropna()
     # Dates that are as coarse as the period, such as one for each month, say nothing of this.
-    if gaps.empty or gaps.median().total_seconds() > seconds / 4:
+    if gaps.empty or gaps.median().total_seconds() > seconds / 2:
         return "", []
     if span.dt.to_period(code).nunique() == 1:
         return "", []

@@ -116,6 +116,8 @@ def _aggregation_skips_them(roles: Roles, columns: Mapping[str, Column]) -> bool
         or value.key("")
         or roles.agg in ("count", "nunique")
         or roles.kind in ("scatter", "box")
+        # Rows with no value must not make a period look complete.
+        or any(key.holds == "date" for key in roles.keys)
     ):
         return False
     measured = columns[value.name]

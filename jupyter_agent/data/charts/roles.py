@@ -14,15 +14,15 @@ from .recipe import ChartError, Recipe
 from .source import Source
 
 _LEVEL = re.compile(
-    r"(?i)%|\b(per|rates?|ratios?|percent(age)?|pct|share|avg|average|mean|median"
-    r"|(?<!total )prices?|open|close|closing|high|low|index|balance|level|cumulative|market cap"
+    r"(?i)%|per_?cap|\b(per|rates?|ratios?|percent(age)?|pct|share|avg|average|mean|median"
+    r"|(?<!total )prices?|(open|close|high|low)$|index|balance|level|cumulative|market cap"
     r"|temp(erature)?s?|humidity|pressure|speed|age|height|bmi|scores?|ratings?|rank"
     r"|lat(itude)?|lon(gitude)?)\b"
 )
 _AMOUNT = re.compile(
     r"(?i)\b(total|sum|counts?|number|num|n|rows|amounts?|quantity|qty|units|volume|sales|sold"
     r"|revenues?|turnover|income|profits?|costs?|spend(ing)?|expenses?|payments?|orders"
-    r"|transactions|visits|views|clicks|downloads|trips|cases|deaths|births|rain(fall)?)\b"
+    r"|transactions|tickets|visits|views|clicks|downloads|trips|cases|deaths|births|rain(fall)?)\b"
 )
 
 #: Altair refuses a larger table.
@@ -66,6 +66,8 @@ class Roles:
     agg: str = ""
     #: No two rows have the same keys, as in a series of prices or a finished result.
     has_one_each: bool = False
+    #: An engine has aggregated the rows already, and named the value after that.
+    is_reduced: bool = False
     #: The names of the measured columns, of which there are several if they were melted into one.
     measured: tuple[str, ...] = ()
 
@@ -92,7 +94,10 @@ class Roles:
             return "number of rows"
         word = "count of" if self.agg == "count" else AGGREGATION_WORDS.get(self.agg, self.agg)
         words = self.value.words + self.value.remark
-        return words if not word or words.lower().startswith(word) else f"{word} {words}"
+        if not words.lower().startswith(word):
+            return f"{word} {words}"
+        # "Total cases" would hide that a column of that name has been summed.
+        return words if self.is_reduced or not word else f"{self.agg} of {words}"
 
     @property
     def value_title(self) -> str:
@@ -147,7 +152,7 @@ def assign_roles(recipe: Recipe, source: Source) -> Roles:
     counts |= recipe.kind == "histogram" and not recipe.grouped
     x, y = field(recipe.x), None if counts else field(recipe.y)
     color, facet = field(recipe.color), field(recipe.facet)
-    roles = Roles(recipe.kind, x, y, color, facet, agg=recipe.agg)
+    roles = Roles(recipe.kind, x, y, color, facet, agg=recipe.agg, is_reduced=bool(recipe.grouped))
     if roles.kind == "heatmap":
         roles.row, roles.value, roles.color = y, color, None
         if _only_first_is_number(y, color):  # As it is after a switch from another kind.

@@ -94,8 +94,10 @@ def _within(plan: Plan, key: Field, column: str, ends: list[Any]) -> str:
             digits = 5 - int(f"{high - low:e}".partition("e")[2])
             low, high = round(low, digits), round(high, digits)
     else:  # From the first to the last point, bin or period that is drawn within the range.
-        reach = key.bin_width if plan.roles.kind == "histogram" else 0
-        inside = drawn[(drawn > low - reach if reach else drawn >= low) & (drawn <= high)]
+        if plan.roles.kind == "histogram":
+            inside = drawn[(drawn + key.bin_width > low) & (drawn < high)]
+        else:
+            inside = drawn[drawn.between(low, high)]
         if inside.empty:
             raise ChartError("There is no data in the selected range. Select a wider one.")
         low, high = inside.min(), inside.max()

@@ -23,7 +23,7 @@ def shaping_steps(roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe
     # How the groups below the top combine into "Other", if they can.
     again = REAGGREGATIONS.get(roles.agg, "")
     if not roles.agg and not is_raw:
-        again = usual_aggregation(roles.measured, has_one_each=True)
+        again = "sum" if roles.stacks else usual_aggregation(roles.measured, has_one_each=True)
     for key in (key for key in roles.keys if key.top):
         key.other = _name_of_the_rest(roles, key, table.whole, recipe.other, again)
         if not key.other and not (recipe.top and key is roles.main):
@@ -46,7 +46,6 @@ def shaping_steps(roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe
 
 def _needed_aggregation(roles: Roles, rows: pd.DataFrame, recipe: Recipe) -> str:
     """Empty where each row can be drawn as it is."""
-    is_cut = any(key.top for key in roles.keys)
     is_coarser = any(key.period or key.bin_width for key in roles.keys)
     names = [key.name for key in roles.keys]
     is_distinct = roles.has_one_each and not (is_coarser and rows.duplicated(names).any())
@@ -56,7 +55,7 @@ def _needed_aggregation(roles: Roles, rows: pd.DataFrame, recipe: Recipe) -> str
                 f"Values of {roles.value_words} don't seem to add up to a whole. Use kind='bar' "
                 "for their mean, or give agg='sum'."
             )
-        return "" if is_distinct and not is_cut else "sum"
+        return "" if is_distinct else "sum"
     if is_distinct:
         return ""
     if roles.has_one_each and not recipe.period:
@@ -70,11 +69,12 @@ def _name_of_the_rest(roles: Roles, key: Field, whole: pd.DataFrame, asked: str,
         raise ChartError("A pie needs “Other” to be whole. Use kind='bar' to leave it out.")
     if asked == "hide":
         return ""
+    if roles.stacks and key is roles.color and (key is not roles.x or roles.kind == "pie"):
+        return key.other  # It is part of a whole.
     if again and not roles.agg:
         # A finished result doesn't say whether its values add up, so the name must.
         return f"{key.other} ({'total' if again == 'sum' else 'mean'})" if asked else ""
-    is_part = roles.stacks and key is roles.color and (key is not roles.x or roles.kind == "pie")
-    if asked or is_part or roles.agg not in ("sum", "count", "nunique"):
+    if asked or roles.agg not in ("sum", "count", "nunique"):
         return key.other
     totals = whole.groupby(key.name, observed=True)[roles.value_name].sum()
     largest = totals.abs().nlargest(key.top)

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
-from ...code.source import UNPARSABLE, split_at
+from ...code.source import UNPARSABLE, parse_cell, split_at
 from ...code.writing import text_code
 
 FILE_BACKENDS = ("agg", "cairo", "pdf", "pgf", "ps", "svg", "template")
@@ -60,21 +60,22 @@ def with_font_choice(code: str, variables: Mapping[str, object]) -> str:
     if not characters or (_is_set_up_for(characters) and not _SETS_FONTS.search(code)):
         return code
     font = _font_with(characters)
-    try:
-        statements = ast.parse(code).body
-    except UNPARSABLE:
-        statements = []
-    if not font or font in code or code.startswith("%%"):
+    tree = parse_cell(code)
+    if not font or font in code or tree is None or code.startswith("%%"):
         return code
-    # A theme replaces the font, so ours is chosen after it.
-    settings = [
-        statement.end_lineno or 0
-        for statement in statements
-        if isinstance(statement, ast.Expr | ast.Assign)
-        and _SETS_FONTS.search(ast.unparse(statement))
-    ]
-    lines, place = code.split("\n"), max(settings, default=0)
-    return "\n".join([*lines[:place], _choice_of(font), *lines[place:]])
+    # Just before the drawing begins, since a theme that is set earlier replaces the font.
+    first = next(filter(_draws, tree.body), None)
+    if first is None or first.col_offset or getattr(first, "decorator_list", None):
+        return code
+    lines, place = code.split("\n"), first.lineno - 1
+    changed = "\n".join([*lines[:place], _choice_of(font), *lines[place:]])
+    return changed if parse_cell(changed) else code
+
+
+def _draws(statement: ast.stmt) -> bool:
+    code = ast.unparse(statement)
+    is_setting = isinstance(statement, ast.Expr | ast.Assign) and _SETS_FONTS.search(code)
+    return bool(_DRAWS.search(code)) and not is_setting
 
 
 def advice_on_boxes(printed: str) -> tuple[str, str]:

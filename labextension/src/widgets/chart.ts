@@ -11,6 +11,7 @@ interface IChart {
   hints: string[];
   alt: string;
   insights?: string[];
+  remark?: string;
   plan?: IPlan;
 }
 
@@ -40,6 +41,7 @@ export class ChartView extends AgentView<IChart> {
     this.widths.observe(this.canvas);
     // A theme's colours apply once its style sheet has loaded, which is before these change.
     this.themes.observe(document.body, { attributeFilter: ['data-jp-theme-name'] });
+    this.say(this.content.remark ?? '');
     void this.show(this.content);
   }
 
