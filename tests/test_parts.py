@@ -10,7 +10,7 @@ from jupyter_agent.agent.cell_edits import apply_edit
 from jupyter_agent.agent.rules import parse_rules, verdict_on
 from jupyter_agent.analyst.small.repairs import repair
 from jupyter_agent.base.settings import load_settings
-from jupyter_agent.models.reply_text import parse_reply
+from jupyter_agent.models.text_protocol import parse_reply
 
 from support import edits
 

@@ -9,7 +9,7 @@ from ..agent.model import Model
 from ..base.errors import UsageError
 from ..base.settings import Settings
 from ..base.stored_settings import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
-from .local import require_local
+from .local_servers import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
 

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from ..agent.events import Usage
-from .local import is_cloud_model
+from .local_servers import is_cloud_model
 from .providers import CUSTOM, Endpoint
 from .wire import Counts
 

@@ -14,15 +14,12 @@ from ..agent.tokens import most_tokens, request_tokens, text_tokens
 from ..base.errors import AgentError, UsageError
 from ..base.settings import Settings
 from .chat import ChatReader, chat_body
-from .faults import PASSING, Fault, Kind
-from .local import require_not_relayed
+from .faults import PASSING, Fault, Kind, quirks_of
+from .local_servers import SMALL_PARAMETERS, reported_parameters, require_not_relayed, served_window
 from .prices import listed_window, usage_of
 from .providers import EMBEDDED, Endpoint
-from .quirks import quirks_of
-from .reply_text import recover_calls
 from .responses import ResponsesReader, responses_body
-from .sizes import SMALL_PARAMETERS, reported_parameters, served_window
-from .text_protocol import as_text, from_text
+from .text_protocol import as_text, from_text, recover_calls
 from .transport import client_for, exchange, get_json
 from .wire import Counts, Json, Reader, Target
 

@@ -1,17 +1,39 @@
 """Tools for a model that has none: it writes code and calls in its text.
 
 Tool calls that a model wrote as Python, such as `chart(df, kind="bar")`. Small ones do.
+
+Finding code, tool calls, reasoning and the answer in a reply's text.
+
+Tool calls that a server failed to parse, and left in the reply's text.
 """
 
 import ast
 import json
-from collections.abc import Mapping, Sequence
+import re
+import textwrap
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from ..agent.messages import Message, ToolCall
+from ..agent.messages import Message, Opaque, ToolCall
 from ..agent.model import FunctionSchema, Reply, Request, ToolSchema
 from ..agent.observations import DATA_END, DATA_START
 from ..base.markdown import fenced
-from .reply_text import CODE_TOOL, code_call, parse_reply, whole_calls
+from ..code.source import UNPARSABLE
+
+CODE_TOOL = "python"
+_PYTHON = {"python", "python3", "py", "ipython", "ipython3"}
+_OPENING = re.compile(
+    # Not a tag in `quotes`, or one that is only spoken of.
+    r"(?<!`)<(?P<tag>execute|solution|think|observation|tool_call(?=>\s*(?:[{<`]|\Z)))>"
+    r"|^[ \t]*(?P<fence>`{3,})[ \t]*(?P<language>[\w+-]*)[^`\n]*(?:\n|\Z)"
+    r"|(?P<late_fence>`{3,})(?P<late_language>python)[ \t]*\n",
+    re.MULTILINE,
+)
+
+_OTHER_TAGS = {"[TOOL_REQUEST]": "<tool_call>", "[END_TOOL_REQUEST]": "</tool_call>"}
+_BARE_FUNCTION = re.compile(r"(?s)(?<!`)<function=[\w-]+>.*?</function>")
+_NAME_AND_ARGS = re.compile(r"(?s)\[TOOL_CALLS\]\s*([\w-]+)\[ARGS\](.*?)(?=\[TOOL_CALLS\]|\Z)")
+_JSON_LINE = re.compile(r"""(?m)^\[?\{\s*["']name["']""")
 
 RUN_CODE = (
     "To run Python, write it in a ```python block and end your reply; its output comes back "
@@ -22,6 +44,144 @@ CALL_TOOLS = (
     "your reply; its result comes back in <observation>. The tools:"
 )
 ANSWER = "When you have the answer, write it in <solution></solution>. Nothing in there runs."
+
+
+@dataclass
+class Parsed:
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    #: Code or a call was begun and never closed.
+    unfinished: bool = False
+
+
+def code_call(code: str) -> ToolCall:
+    return ToolCall("", CODE_TOOL, json.dumps({"code": code}, ensure_ascii=False))
+
+
+def parse_reply(text: str, *, runs_code: bool = True) -> Parsed:
+    """Read a reply in the text protocol, from left to right, so that code may mention tags."""
+    parsed, position = Parsed(), _after_untagged_thinking(text)
+    while opening := _OPENING.search(text, position):
+        parsed.text += text[position : opening.start()]
+        body, position, closed = _block(text, opening)
+        tag = opening["tag"]
+        if parsed.calls and tag in ("solution", "observation"):
+            return parsed  # The model has gone on to imagine what its code will print.
+        if tag == "solution":
+            return Parsed(body.strip())
+        if tag == "tool_call":
+            parsed.calls.append(json_call(body))
+        elif runs_code and (tag == "execute" or (not tag and _is_code(opening, body))):
+            parsed.calls.append(code_call(_unfenced(body) if tag else _tidy(body)))
+        else:
+            parsed.text += "" if tag == "think" else text[opening.start() : position]
+            continue
+        parsed.unfinished = not closed
+    # Words after the code were written without seeing its output.
+    parsed.text += "" if parsed.calls else text[position:]
+    return parsed
+
+
+def json_call(body: str) -> ToolCall:
+    """A call written as {"name": ..., "arguments": ...}. A broken one goes back as an error."""
+    if function := re.match(r"\s*<function=([\w-]+)>", body):  # Qwen's coding models.
+        pairs = re.findall(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>", body)
+        as_json = body[function.end() :].strip().removesuffix("</function>")  # Llama's way.
+        named = json.dumps(dict(pairs), ensure_ascii=False)
+        return ToolCall("", function[1], as_json if as_json.startswith("{") else named)
+    try:
+        call = json.loads(body, strict=False)
+        arguments = call.get("arguments", call.get("parameters", {}))
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        return ToolCall("", str(call["name"]), arguments)
+    except (ValueError, KeyError, AttributeError):
+        name = re.search(r'"name"\s*:\s*"([\w-]+)"', body)
+        return ToolCall("", name[1] if name else "unnamed", body)
+
+
+def _after_untagged_thinking(text: str) -> int:
+    """Some chat templates write the opening <think> themselves."""
+    end = re.search(r"^</think>$", text, re.MULTILINE)
+    return end.end() if end and "<think>" not in text[: end.start()] else 0
+
+
+def _block(text: str, opening: re.Match[str]) -> tuple[str, int, bool]:
+    """The body of the block that `opening` starts, its end, and whether it was closed."""
+    fence = opening["fence"] or opening["late_fence"]
+    pattern = rf"^[ \t]*{fence}`*[ \t\r]*$|(?<=\)){fence}\s*\Z" if fence else f"</{opening['tag']}>"
+    closing = re.compile(pattern, re.MULTILINE).search(text, opening.end())
+    if closing is None:
+        return text[opening.end() :], len(text), False
+    return text[opening.end() : closing.start()], closing.end(), True
+
+
+def _is_code(opening: re.Match[str], body: str) -> bool:
+    if language := opening["language"] or opening["late_language"]:
+        return language.lower() in _PYTHON
+    # A fence with no language may as well hold a table or a result.
+    try:
+        tree = ast.parse(_tidy(body))
+    except (SyntaxError, ValueError):
+        return False
+    return any(isinstance(node, ast.Call | ast.Import | ast.ImportFrom) for node in ast.walk(tree))
+
+
+def _unfenced(body: str) -> str:
+    fenced = re.fullmatch(r"\s*```\w*\n(.*)```\s*", body, re.DOTALL)
+    return _tidy(fenced[1] if fenced else body)
+
+
+def _tidy(code: str) -> str:
+    return textwrap.dedent(code).strip()
+
+
+def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
+    """Code in a fence stays an example: this model has another way to run it."""
+    text = reply.message.content
+    if reply.message.tool_calls:
+        return reply
+    prose, calls = whole_calls(text, tool_names)
+    unfinished = False
+    if not calls:
+        for other, tag in _OTHER_TAGS.items():
+            text = text.replace(other, tag)
+        if "<tool_call>" not in text:
+            text = _BARE_FUNCTION.sub(r"<tool_call>\g<0></tool_call>", text)
+        parsed = parse_reply(text, runs_code=False)
+        prose, calls, unfinished = parsed.text, parsed.calls, parsed.unfinished
+    if not calls:
+        return reply
+    message = replace(
+        reply.message, content=prose.strip(), tool_calls=tuple(calls), opaque=Opaque()
+    )
+    return Reply(message, cut_off=reply.cut_off or unfinished)
+
+
+def whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCall]]:
+    """A reply that is, or ends in, nothing but JSON or a Python dict that names our tools."""
+    if named := _NAME_AND_ARGS.findall(text):
+        return text.partition("[TOOL_CALLS]")[0], [ToolCall("", *call) for call in named]
+    prose, _, rest = text.rpartition("[TOOL_CALLS]")
+    # After words, JSON in a fence is an example.
+    if not prose and "```" not in rest and (start := _JSON_LINE.search(rest)):
+        prose, rest = rest[: start.start()], rest[start.start() :]
+    rest = re.sub(r"\A\s*(<\|python_tag\|>|```(json|python)?)|```\s*\Z", "", rest)
+    try:
+        found = json.loads(rest, strict=False)
+    except ValueError:
+        try:
+            found = ast.literal_eval(rest.strip())
+        except (*UNPARSABLE, TypeError):
+            return "", []
+    entries = found if isinstance(found, list) else [found]
+    calls = [
+        json_call(json.dumps(entry, default=str))
+        for entry in entries
+        if isinstance(entry, dict) and entry.keys() & {"arguments", "parameters"}
+    ]
+    known = len(calls) == len(entries) and all(call.name in tool_names for call in calls)
+    return (prose, calls) if known else ("", [])
 
 
 def with_calls_in_code(call: ToolCall, tools: Sequence[ToolSchema]) -> list[ToolCall]:

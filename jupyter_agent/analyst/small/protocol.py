@@ -14,7 +14,7 @@ from ...agent.messages import Message, ToolCall, code_in
 from ...agent.model import Model, Reply, Replying, Request, ToolSchema
 from ...agent.observations import DATA_END, DATA_START, FIGURE_NOTE, shorten
 from ...base.markdown import fenced
-from ...models.reply_text import parse_reply, recover_calls
+from ...models.text_protocol import parse_reply, recover_calls
 from ..tools.load_data import CELL_FOLLOWS
 from . import prompt
 

@@ -22,8 +22,7 @@ from ...agent.events import (
 from ...agent.messages import Memory, Message, ToolCall, code_in, with_unique_ids
 from ...agent.model import Reply, Replying, ToolSchema
 from ...data.describe import holds_tables
-from ...models.reply_text import code_call
-from ...models.text_protocol import with_calls_in_code
+from ...models.text_protocol import code_call, with_calls_in_code
 from . import answers
 from . import answers as doubts
 from .briefing import names_made_by

@@ -13,10 +13,9 @@ from ...code.dataflow.graph import Graph
 from ...safety.guard.places import Places
 from ...safety.guard.source import scan
 from .fresh_kernel import Rerun
-from .noise import measures_time
+from .noise import may_be_unordered, measures_time
 from .record import Origin, files_named, name_of
 from .sandbox.watch import only_looks
-from .unordered import may_be_unordered
 
 _MAX_NAMED_FILES = 3
 _DRAWS_AT_RANDOM = re.compile(r"\b(point|strip|cat|reg|lm)plot\(")

@@ -2,29 +2,51 @@
 
 It answers what only that kernel knows. What it needs is imported when it is asked, so a notebook
 that needs none of it can be verified in an environment that has none of our dependencies.
+
+Inside the verifying kernel: the parts of an output that a library varies of its own accord.
+
+seaborn draws its error bars from an unseeded bootstrap, and Polars gives groups in any order.
 """
 
 import ast
+import base64
 import builtins
+import io
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import wraps
 from types import ModuleType
 from typing import Any
+
+from ...base.patching import after_import, wrap
 
 _ADDED_BY_IPYTHON = ("display", "get_ipython", "__IPYTHON__")
 
 _shell: Any = None
 _script: dict[str, Any] | None = None
 
+MAX_ROWS = 100_000
+#: How far a new bootstrap may move the end of an error bar, as a share of the bar's length.
+WOBBLE = 0.2
+#: Of 255. The first is for faint changes of colour, and the second also for a translucent band.
+SEEN_CHANGE, SEEN_THROUGH_BAND = 48, 90
+MAX_DRAWINGS = 150
+
+_for_good = ExitStack()
+_figures: list[Any] = []
+_frames: list[Any] = []
+#: The resampled statistics of each unseeded bootstrap.
+_bootstraps: list[Any] = []
+
 
 def start() -> None:
     from IPython.core.getipython import get_ipython
 
-    from . import varying
-
     global _shell
     _shell = get_ipython()
-    varying.watch(_shell)
+    _record_varying_outputs(_shell)
 
 
 def _variables() -> dict[str, Any]:
@@ -72,13 +94,200 @@ def run_part_of_script(code: str, path: str) -> None:
         names.update(ipythons)
 
 
+def _record_varying_outputs(shell: Any) -> None:
+    def noting_figures(usual: Any) -> Any:
+        def format_value(value: Any, *arguments: Any, **options: Any) -> Any:
+            if type(value).__module__ == "matplotlib.figure":
+                _figures.append(value)
+            return usual(value, *arguments, **options)
+
+        return format_value
+
+    def forget_last_cell(info: object) -> None:
+        _figures.clear()
+        _frames.clear()
+
+    shell.display_formatter.format = noting_figures(shell.display_formatter.format)
+    shell.events.register("pre_run_cell", forget_last_cell)
+    _for_good.enter_context(after_import(["polars", "seaborn.algorithms"], _wrap_library))
+
+
+def _wrap_library(name: str) -> None:
+    if name == "polars":
+        wrap(sys.modules[name], "DataFrame.__str__", _noting_frames, _for_good)
+    else:
+        wrap(sys.modules[name], "bootstrap", _noting_bootstraps, _for_good)
+
+
+def _noting_frames(usual: Any) -> Any:
+    @wraps(usual)
+    def as_text(frame: Any) -> Any:
+        _frames.append(frame)
+        return usual(frame)
+
+    return as_text
+
+
+def _noting_bootstraps(usual: Any) -> Any:
+    @wraps(usual)
+    def bootstrap(*arguments: Any, **options: Any) -> Any:
+        resampled = usual(*arguments, **options)
+        if options.get("seed") is None:
+            _bootstraps.append(resampled)
+        return resampled
+
+    return bootstrap
+
+
 def polars_rows() -> list[str]:
-    from . import varying
+    """Of the Polars frames that the last cell showed, as text and as HTML would show them."""
+    frames = [frame for frame in _frames if len(frame) <= MAX_ROWS]
+    with sys.modules["polars"].Config(tbl_rows=-1):
+        return [text for frame in frames for text in (str(frame), frame._repr_html_())]
 
-    return varying.all_rows()
+
+def differs_only_in_error_bars(number: int, saved_png: str) -> bool:
+    """The longest bar decides an axis's limits, so other limits are tried until one fits."""
+    if not _bootstraps or number >= len(_figures):
+        return False
+    figure, saved = _figures[number], _pixels(saved_png)
+    panels = [panel for panel in map(_Panel, figure.axes) if panel.bars or panel.has_band]
+    if not panels:
+        return False
+
+    def draw() -> Any:
+        formatter = _shell.display_formatter.formatters["image/png"]
+        png = formatter(figure)
+        return _pixels(png[0] if isinstance(png, tuple) else png)
+
+    with ExitStack() as stack:
+        for panel in panels:
+            stack.callback(panel.set_limits, *panel.limits)
+        threshold = SEEN_THROUGH_BAND if any(p.has_band for p in panels) else SEEN_CHANGE
+        return _fits(panels, lambda: _misfit(saved, draw, panels, threshold))
 
 
-def differs_only_in_error_bars(figure: int, saved_png: str) -> bool:
-    from . import varying
+class _Panel:
+    def __init__(self, axes: Any) -> None:
+        import numpy as np
 
-    return varying.differs_only_in_error_bars(_shell, figure, saved_png)
+        self.axes = axes
+        ends = np.concatenate(
+            [np.ravel(one) for one in _bootstraps if np.ndim(one) == 1] or [np.zeros(1)]
+        )
+        # An error bar has no marker, and runs along one axis. Its caps are part of the same line.
+        lines = (line for line in axes.lines if line.get_marker() in ("None", "", None))
+        self.bars = [line for line in lines if _is_error_bar(line, ends.min(), ends.max())]
+        self.has_band = any("Poly" in type(one).__name__ for one in axes.collections)
+        self.is_upright = not self.bars or any(_runs_upright(bar) for bar in self.bars)
+        self.limits = axes.get_ylim() if self.is_upright else axes.get_xlim()
+        self.set_limits = axes.set_ylim if self.is_upright else axes.set_xlim
+        box = axes.get_window_extent()
+        self.pixel = (self.limits[1] - self.limits[0]) / (
+            box.height if self.is_upright else box.width
+        )
+
+    @property
+    def reach(self) -> int:
+        """In pixels."""
+        import numpy as np
+
+        along = [bar.get_xydata()[:, int(self.is_upright)] for bar in self.bars]
+        longest = max((np.nanmax(one) - np.nanmin(one) for one in along), default=0)
+        return max(int(WOBBLE * longest / abs(self.pixel)) + 3, 25 * self.has_band)
+
+
+def _is_error_bar(line: Any, least: float, most: float) -> bool:
+    points = line.get_xydata()
+    if len(points) not in (2, 8) or line.get_transform() != line.axes.transData:
+        return False
+    middle = points if len(points) == 2 else points[3:5]
+    along = middle[:, int(_runs_upright(line))]
+    is_straight = middle[0, 0] == middle[1, 0] or middle[0, 1] == middle[1, 1]
+    return bool(is_straight and least <= along.min() and along.max() <= most)
+
+
+def _runs_upright(line: Any) -> bool:
+    points = line.get_xydata()
+    first, second = points if len(points) == 2 else points[3:5]
+    return bool(first[0] == second[0])
+
+
+def _fits(panels: list[_Panel], misfit: Callable[[], float]) -> bool:
+    """Moves one limit at a time, by a step that is halved once it stops helping."""
+    limits = {panel: list(panel.limits) for panel in panels}
+    best, drawings = misfit(), 1
+    for step in _steps(max(panel.reach for panel in panels)):
+        for panel, end in ((panel, end) for panel in panels for end in (1, 0)):
+            # Bars stand on zero, and that end stays where it is.
+            for direction in (1, -1) if panel.limits[end] else ():
+                while best and drawings < MAX_DRAWINGS:
+                    tried = list(limits[panel])
+                    tried[end] += direction * step * panel.pixel
+                    if abs(tried[end] - panel.limits[end]) > panel.reach * abs(panel.pixel):
+                        break
+                    panel.set_limits(*tried)
+                    drawings += 1
+                    if (score := misfit()) >= best:
+                        break
+                    best, limits[panel] = score, tried
+                panel.set_limits(*limits[panel])
+    return not best
+
+
+def _steps(reach: int) -> Iterator[float]:
+    step = reach / 2
+    while step > 0.1:
+        yield from (step, step * 0.75)
+        step /= 2
+
+
+def _misfit(saved: Any, draw: Callable[[], Any], panels: list[_Panel], threshold: int) -> float:
+    """The pixels that differ by more than a shift of one, away from the error bars."""
+    import numpy as np
+
+    fresh = draw()
+    if fresh.shape != saved.shape:
+        return float("inf")
+    differs = _unlike(saved, fresh, threshold) | _unlike(fresh, saved, threshold)
+    for panel in panels:
+        if panel.bars:
+            differs &= ~_around_bars(panel, fresh, draw)
+    return float(np.count_nonzero(differs))
+
+
+def _around_bars(panel: _Panel, fresh: Any, draw: Callable[[], Any]) -> Any:
+    import numpy as np
+
+    with ExitStack() as stack:
+        for bar in panel.bars:
+            stack.callback(bar.set_color, bar.get_color())
+            bar.set_color("#ff00ff")
+        on_bars = np.abs(draw() - fresh).max(axis=2) > 0
+    along = _widened(on_bars, panel.reach, 0 if panel.is_upright else 1, np.maximum)
+    return _widened(along, 1, 1 if panel.is_upright else 0, np.maximum)
+
+
+def _unlike(picture: Any, other: Any, threshold: int) -> Any:
+    """Where a pixel is outside the range of the other picture's pixels around it."""
+    import numpy as np
+
+    lightest = _widened(_widened(other, 1, 0, np.maximum), 1, 1, np.maximum)
+    darkest = _widened(_widened(other, 1, 0, np.minimum), 1, 1, np.minimum)
+    return ((picture - lightest >= threshold) | (darkest - picture >= threshold)).any(axis=2)
+
+
+def _widened(array: Any, distance: int, axis: int, combine: Any) -> Any:
+    import numpy as np
+
+    for _ in range(distance):
+        array = combine(array, combine(np.roll(array, 1, axis), np.roll(array, -1, axis)))
+    return array
+
+
+def _pixels(png: str | bytes) -> Any:
+    import numpy as np
+    from PIL import Image
+
+    content = base64.b64decode(png) if isinstance(png, str) else png
+    return np.asarray(Image.open(io.BytesIO(content)).convert("RGB"), dtype=np.int16)

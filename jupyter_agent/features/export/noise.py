@@ -1,14 +1,19 @@
-"""Telling a text that changed from one that differs only in addresses, timings or float noise."""
+"""Telling a text that changed from one that differs only in addresses, timings or float noise.
+
+Polars gives groups in any order, so its tables are compared as sets of rows.
+"""
 
 import ast
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 from ...code.source import parse_cell
+from .outputs import Output
 
 #: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.
 RELATIVE_NOISE = 1e-11
@@ -43,6 +48,13 @@ _TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now
 _READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
 _PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
 _SAYS_TIMING = re.compile(r"(?i)elapsed|\btook\b|\btaken\b|runtime|duration|\btime\b|done in")
+
+_UNORDERED = re.compile(r"\.(group_?by|unique|value_counts|join|mode|partition_by|pivot)\(")
+_ORDERED = re.compile(r"\.(sort|top_k|bottom_k)\(|\b(sort|maintain_order)=True")
+_TEXT_TABLE = re.compile(r"(?m)^(╞═.*\n)((?:│.*\n)*)")
+_HTML_TABLE = re.compile(r"(?s)(<small>shape: .*?<tbody>)(.*?)(?=</tbody>)")
+_ROW = re.compile(r"(?ms)^│.*?\n|<tr>.*?</tr>")
+_GAP = re.compile(r"^│( …\s+[┆│])+$|^<tr>(<td>&hellip;</td>)+</tr>$")
 
 
 def measures_time(source: str, sources_above: str) -> bool:
@@ -166,3 +178,62 @@ def _is_close(one: float, other: float) -> bool:
     if small and large / small > 1000:  # As two p-values may be. Rounding gives zero, or its like.
         return False
     return math.isclose(one, other, rel_tol=RELATIVE_NOISE, abs_tol=ABSOLUTE_NOISE)
+
+
+def may_be_unordered(sources: Iterable[str]) -> bool:
+    """`sources` are those of the cells that a cell needs, from the top, and then its own."""
+    code = "\n".join(sources)
+    *before, rest = _UNORDERED.split(code)
+    return "polars" in code and bool(before) and not _ORDERED.search(rest)
+
+
+def in_saved_order(saved: list[Output], fresh: list[Output], whole: list[str]) -> list[Output]:
+    """`fresh`, with each table's rows as they were saved, if `whole` tables have all of those."""
+    tables = [
+        list(map(_cells, _ROW.findall(found[2]))) for text in whole for found in _tables(text)
+    ]
+    old = [found for output in saved for text in _table_texts(output) for found in _tables(text)]
+
+    def rewritten(text: str, form: re.Pattern[str]) -> str:
+        def rows(found: re.Match[str]) -> str:
+            waiting = next((one for one in old if one.re is form), None)
+            if waiting is None:
+                return found[0]
+            old.remove(waiting)
+            wanted = [
+                _cells(row) for row in _ROW.findall(waiting[2]) if not _GAP.match(row.strip())
+            ]
+            shown = [_cells(row) for row in _ROW.findall(found[2]) if not _GAP.match(row.strip())]
+            is_same = any(_within(wanted, one) and _within(shown, one) for one in tables)
+            return found[1] + waiting[2] if is_same and len(wanted) == len(shown) else found[0]
+
+        return form.sub(rows, text)
+
+    def with_rows(output: Output) -> Output:
+        if "text" in output:
+            return output | {"text": rewritten(output["text"], _TEXT_TABLE)}
+        forms = {"text/plain": _TEXT_TABLE, "text/html": _HTML_TABLE}
+        data = output.get("data", {})
+        changed = {
+            mime: rewritten(data[mime], form) for mime, form in forms.items() if mime in data
+        }
+        return output | {"data": data | changed} if data else output
+
+    return list(map(with_rows, fresh))
+
+
+def _table_texts(output: Output) -> list[str]:
+    data = output.get("data", {})
+    return [output.get("text", ""), data.get("text/plain", ""), data.get("text/html", "")]
+
+
+def _tables(text: str) -> list[re.Match[str]]:
+    return [*_TEXT_TABLE.finditer(text), *_HTML_TABLE.finditer(text)]
+
+
+def _cells(row: str) -> str:
+    return " ".join(row.split())
+
+
+def _within(rows: list[str], table: list[str]) -> bool:
+    return not Counter(rows) - Counter(table)

@@ -19,11 +19,10 @@ from ...notebook.tracing.markdown import links_in
 from .causes import Causes, Risks
 from .compare import difference, script_difference
 from .fresh_kernel import FreshKernel, KernelDiedError, Rerun, fresh_kernel
-from .noise import measures_time
+from .noise import in_saved_order, measures_time
 from .outputs import Output, is_our_picture, spec_in, text_in
 from .record import Origin, Verdict
 from .script import script_parts
-from .unordered import in_saved_order
 
 _ANSWER_IS_OLD = "the answer was written for other outputs or data: refresh it"
 _DIED = {

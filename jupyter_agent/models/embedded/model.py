@@ -20,9 +20,9 @@ from ...agent.messages import Message
 from ...agent.model import Model, Replying, Request
 from ...base.errors import AgentError
 from ...base.settings import Settings
+from ..local_servers import SMALL_PARAMETERS
 from ..providers import EMBEDDED, Endpoint
 from ..remote import RemoteModel
-from ..sizes import SMALL_PARAMETERS
 from ..wire import Json
 from .engine import Address, EngineFiles, connect, engine_files, require_engine
 from .weights import find_weights, get_weights

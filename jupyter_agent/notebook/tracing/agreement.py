@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .claims import Claim
-from .labels import Shown
-from .readings import Reading
+from .claims import Claim, Reading
+from .evidence import Shown
 from .staleness import NUMBER
 
 #: In an output with more numbers than this, a single digit is likely to be there by chance.

@@ -8,12 +8,10 @@ from itertools import groupby
 from typing import Any
 
 from .agreement import agrees
-from .claims import Claim, find_claims, find_numbers
-from .evidence import Computed, Evidence
-from .labels import Shown
+from .claims import Claim, Reading, find_claims, find_numbers, readings_of
+from .evidence import Computed, Evidence, Shown
 from .literals import Names, read_literals
 from .markdown import NOTE, Whole, linked, marked, read_prose, unmarked, with_emphasis
-from .readings import Reading, readings_of
 from .staleness import no_longer_shown
 
 # Of the equal numbers in one output, so many are looked at.

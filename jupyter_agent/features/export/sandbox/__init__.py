@@ -16,11 +16,9 @@ import platform
 import sys
 from typing import Any
 
-from .calls import redirect_calls
-from .functions import redirect_functions
-from .lock import lock_writes
 from .mirror import Mirror
-from .watch import Watch
+from .redirect import redirect_calls, redirect_functions
+from .watch import Watch, lock_writes
 
 _watches: list[Watch] = []
 
