@@ -1,4 +1,7 @@
-"""Values and functions as the code that gives them, for cells that must run without us."""
+"""Writing the code of cells that must run without this package.
+
+Whatever comes from a file, the data or the model goes through `literal`, and so can't become code.
+"""
 
 import dataclasses
 import datetime
@@ -16,11 +19,19 @@ from itertools import count
 from typing import Any
 
 LINE_CHARACTERS = 88
+# A chart's cell gets its controls only while its recipe gives the very same text. So a change to
+# this width, or to how `literal` and `call` lay out code, takes the controls from saved charts.
+EXPRESSION_CHARACTERS = 84
 INDENT = "    "
+_MOST_ITEMS_ON_OWN_LINES = 12
 
 
 class UnspellableError(Exception):
-    """No cell could name it."""
+    """No code in a cell could give this value."""
+
+
+class Code(str):
+    """An expression, which `literal` writes as it is."""
 
 
 def is_name(text: str) -> bool:
@@ -43,6 +54,16 @@ def text_code(text: str) -> str:
     return written if '"' in text else f'"{written[1:-1]}"'
 
 
+def regex_code(regex: str) -> Code:
+    """As a raw string, if that is possible and saves backslashes."""
+    is_raw = "\\" in regex and '"' not in regex and regex.isprintable() and regex[-1] != "\\"
+    return Code(f'r"{regex}"' if is_raw else text_code(regex))
+
+
+def sql_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 def sql_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -51,8 +72,39 @@ def indented(code: str) -> str:
     return textwrap.indent(code, INDENT)
 
 
+def literal(value: object, *, packed: bool = False) -> str:
+    """A long list or dict that is `packed` has as many items on each line as fit."""
+    if isinstance(value, str):
+        return value if isinstance(value, Code) else text_code(value)
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, dict):
+        brackets = "{}"
+        items = [f"{literal(key)}: {literal(item, packed=packed)}" for key, item in value.items()]
+    elif isinstance(value, list):
+        brackets = "[]"
+        items = [literal(item, packed=packed) for item in value]
+    else:
+        assert value is None or isinstance(value, int | tuple), value
+        return repr(value)
+    if packed and len(items) > _MOST_ITEMS_ON_OWN_LINES:
+        items = _packed(items)
+    return bracketed(brackets[0], items, brackets[1])
+
+
+def literals(options: Mapping[str, object]) -> dict[str, str]:
+    """Keywords for `call`. They are packed, or a wide table would get a cell of several screens."""
+    return {name: literal(value, packed=True) for name, value in options.items()}
+
+
+def call(function: str, /, *arguments: str, **keywords: str | None) -> str:
+    """The arguments are code. Empty keywords are left out."""
+    named = [f"{name}={code}" for name, code in keywords.items() if code]
+    return bracketed(f"{function}(", [*arguments, *named], ")")
+
+
 def bracketed(
-    opening: str, items: Sequence[str], closing: str, width: int = LINE_CHARACTERS
+    opening: str, items: Sequence[str], closing: str, width: int = EXPRESSION_CHARACTERS
 ) -> str:
     """On one line if that fits, and else with a line for each item."""
     line = f"{opening}{', '.join(items)}{closing}"
@@ -62,12 +114,23 @@ def bracketed(
 
 
 def call_code(start: str, arguments: Sequence[str]) -> str:
-    """`start` is all that comes before the bracket."""
-    return bracketed(f"{start}(", arguments, ")")
+    """A call that has its line to itself. `start` is all that comes before the bracket."""
+    return bracketed(f"{start}(", arguments, ")", LINE_CHARACTERS)
+
+
+def _packed(items: list[str]) -> list[str]:
+    room = LINE_CHARACTERS - 3 * len(INDENT)
+    lines = items[:1]
+    for item in items[1:]:
+        if len(joined := f"{lines[-1]}, {item}") <= room and "\n" not in joined:
+            lines[-1] = joined
+        else:
+            lines.append(item)
+    return lines
 
 
 class Speller:
-    """Serves one cell, and gathers the imports that it needs."""
+    """Writes any value or function as code for one cell, and collects the imports for it."""
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         self._namespace = namespace
@@ -126,7 +189,8 @@ class Speller:
 
     def record(self, value: Any, start: str = "") -> str:
         """With a `start`, such as "x = ", it may take several lines."""
-        kind, is_model = type(value), isinstance(getattr(type(value), "model_fields", 0), dict)
+        kind = type(value)
+        is_model = isinstance(getattr(kind, "model_fields", None), dict)
         if isinstance(value, datetime.timedelta):
             given = {"seconds": value.total_seconds()}
         elif dataclasses.is_dataclass(value):
@@ -149,7 +213,7 @@ class Speller:
     def _collection(self, value: Any) -> str:
         items = [self.value(item) for item in value]
         if isinstance(value, tuple):
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+            return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
         if isinstance(value, list):
             return f"[{', '.join(items)}]"
         return f"{type(value).__name__}([{', '.join(sorted(items))}])"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jupyter_agent.data.files import cleaning, delimited, quick
+from jupyter_agent.data.files import cell, delimited, quick
 from jupyter_agent.data.files.plan import plan_load
 
 from support.loading import load
@@ -69,7 +69,7 @@ def test_one_row_deep_in_a_big_file_overrules_the_first_ones(long_file, middle, 
 def test_a_big_file_reads_as_a_small_one_does(long_file, monkeypatch):
     path, variables = long_file(""), {}
     small = load(path).frame
-    monkeypatch.setattr(cleaning, "_BIG_BYTES", 1000)
+    monkeypatch.setattr(cell, "_BIG_BYTES", 1000)
     exec(plan_load([path], (), quick=True).code, variables)
     assert variables["df"].equals(small)
     assert small.day.dtype.kind == "M"

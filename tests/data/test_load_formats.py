@@ -17,7 +17,7 @@ import pytest
 import zstandard
 
 from jupyter_agent.base.errors import UsageError
-from jupyter_agent.data.files import memory, plan, typed_formats
+from jupyter_agent.data.files import plan, sources, typed_formats
 from jupyter_agent.data.files.plan import plan_load
 
 from support.loading import load, load_text
@@ -229,8 +229,8 @@ def test_refusals(content, message):
 
 
 def test_what_fits_depends_on_the_free_memory():
-    assert memory.fits(memory.free_bytes() / 2)
-    assert not memory.fits(memory.free_bytes() * 2)
+    assert sources.fits(sources.free_bytes() / 2)
+    assert not sources.fits(sources.free_bytes() * 2)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from . import dates
-from .numbers import Number, NumberStyle, number_style, parse_number, shapes_of
+from .numbers import STORED_NUMBER, Number, NumberStyle, number_style, parse_number, shapes_of
 from .rows import DEFAULT_MISSING, MISSING, Typed, is_total, mentions_total
 from .wording import listed, quoted
 
@@ -39,7 +39,7 @@ class Column:
     kind: Literal["empty", "stored", "text", "id", "number", "date"] = "text"
     #: The values that are text in the file and not missing, without their padding.
     texts: list[str] = field(default_factory=list)
-    #: As they stand in the file: the spellings of missing, and the words that only look so.
+    #: As they stand in the file: the words that mean missing, and those that only seem to.
     missing: list[str] = field(default_factory=list)
     not_missing: list[str] = field(default_factory=list)
     padded: bool = False
@@ -54,7 +54,7 @@ class Column:
     decimal: str = "."
     formats: list[str] = field(default_factory=list)
     format: str = ""
-    #: Of years with two digits, the latest that is meant. 0 leaves that to pandas.
+    #: For years with two digits, the latest that is meant. 0 leaves that to pandas.
     last_year: int = 0
     #: Each is the rest of a sentence that begins with the column's name.
     doubts: list[str] = field(default_factory=list)
@@ -169,7 +169,7 @@ def _as_numbers(column: Column, stored: list[Typed]) -> bool:
     style = number_style(numbers)
     if len(style.units) > 1:
         column.doubts.append(f"left as text, because it mixes {listed(sorted(style.units))}")
-    elif style.decimals and all(re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", cell) for cell in stored):
+    elif style.decimals and all(map(STORED_NUMBER.fullmatch, stored)):
         if stored and "%" in style.units:  # Excel stores 5% as 0.05.
             column.doubts.append("left as it is, because it mixes numbers with percentages as text")
             return False
@@ -219,7 +219,7 @@ def _as_text(column: Column, stored: list[Typed]) -> None:
 
 
 def _totals(texts: list[str]) -> list[str]:
-    """Among a few labels, "Total assets" is worth a word. Among many names, only "Total" is."""
+    """Among a few labels, "Total assets" is worth a note. Among many names, only "Total" is."""
     labels = 1 < len(texts) <= _FEW_LABELS
     return [t for t in texts if is_total(t) or (labels and mentions_total(t) and t[:3] != "All")]
 
@@ -250,7 +250,7 @@ def _keep_words(column: Column) -> None:
     column.not_missing = [c for c in column.missing if c.strip() not in DEFAULT_MISSING - meant]
     column.missing = [cell for cell in column.missing if cell not in column.not_missing]
     for word in sorted(meant & {cell.strip() for cell in column.not_missing}):
-        example = " (as Namibia's code is)" * (word == "NA")
+        example = " (as Namibia's code is)" if word == "NA" else ""
         column.doubts.append(f"{quoted(word)} was kept as a value{example}. {_IF_MISSING}")
 
 
@@ -290,10 +290,10 @@ def _settle_number(
         return
     role, other = ("decimals", "1234") if column.decimal == mark else ("thousands", "1.234")
     meaning = "has decimals" if other == f"1{mark}234" else f"means {other}"
-    option = ("decimal=',', thousands='.'", "decimal='.', thousands=','")[column.decimal == ","]
-    mend = f"use {option}" if by_options and not style.decorated else "change how it is converted"
+    option = "decimal='.', thousands=','" if column.decimal == "," else "decimal=',', thousands='.'"
+    fix = f"use {option}" if by_options and not style.decorated else "change how it is converted"
     column.doubts.append(
-        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 {meaning}, {mend}"
+        f"ambiguous numbers; read {mark!r} as marking {role}. If 1{mark}234 {meaning}, {fix}"
     )
 
 

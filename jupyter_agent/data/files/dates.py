@@ -60,12 +60,10 @@ def formats_like(text: str, name: str) -> list[str]:
         return [ISO]
     if re.fullmatch(r"(19|20)\d{6}", text) and is_named_as_date(name):
         return ["%Y%m%d"]
-    # As a number, 01.2020 would be 1.202.
-    if re.fullmatch(r"\d\d?\.(19|20)\d\d", text) and (
-        re.match(r"0\d", text) or is_named_as_date(name) or _MONTH_NAME.search(name)
-    ):
-        return [MONTHS]
     is_named = is_named_as_date(name) or _MONTH_NAME.search(name)
+    # As a number, 01.2020 would be 1.202.
+    if re.fullmatch(r"\d\d?\.(19|20)\d\d", text) and (is_named or re.match(r"0\d", text)):
+        return [MONTHS]
     if re.fullmatch(r"(19|20)\d\d\.[01]\d", text) and is_named:
         return ["%Y.%m"]
     for form, formats in _FORMS.items():
@@ -115,9 +113,9 @@ def likeliest(
 
 
 def order(form: str) -> str:
-    return {"%d": "day first", "%m": "month first", "%b": "month first", "%B": "month first"}.get(
-        form[:2], "year first"
-    )
+    if form.startswith("%d"):
+        return "day first"
+    return "month first" if form.startswith(("%m", "%b", "%B")) else "year first"
 
 
 def _time_format(found: re.Match[str]) -> str:
@@ -130,6 +128,6 @@ def _time_format(found: re.Match[str]) -> str:
             ":%S" if found["seconds"] else "",
             fraction and f"{fraction[0]}%f",
             half and f"{half[:-2]}%p",
-            zone if zone in ("", " UTC", " GMT") else " " * zone.startswith(" ") + "%z",
+            zone if zone in ("", " UTC", " GMT") else " %z" if zone[0] == " " else "%z",
         ]
     )

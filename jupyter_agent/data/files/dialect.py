@@ -1,7 +1,4 @@
-"""How a text file's fields are separated and quoted.
-
-Which encoding a text file has.
-"""
+"""How a text file is written: its encoding, its separator and its quotes."""
 
 import csv
 import io
@@ -11,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from .code import pattern
+from ...code.writing import regex_code
 from .rows import is_figure
 from .wording import quoted
 
@@ -22,8 +19,8 @@ _SAMPLE_LINES = 200
 _DETECTOR_CHARACTERS = 8000
 _NUMBER_WITH_COMMA = re.compile(r"-?\d{1,3}(\.?\d{3})*(,\d+)?")
 
-# Unicode, and what Windows and Excel save in. Offered all, a detector often picks an exotic one.
-_USUAL = [
+# Unicode, and what Windows and Excel save in. Given all, a detector often picks an exotic one.
+_USUAL_ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{number}" for number in (*range(1250, 1258), 850, 874, 932, 949)),
     *("gb18030", "big5hkscs", "mac-roman"),
@@ -49,7 +46,7 @@ class Dialect:
     def options(self) -> dict[str, object]:
         options = {
             "sep": self.separator != ","
-            and (pattern(SPACES) if self.separator == SPACES else self.separator),
+            and (regex_code(SPACES) if self.separator == SPACES else self.separator),
             "quotechar": self.quote != '"' and self.quote,
             "quoting": not self.quote and csv.QUOTE_NONE,
             "escapechar": self.escape,
@@ -60,7 +57,7 @@ class Dialect:
     @property
     def facts(self) -> list[str]:
         name = (_SEPARATORS | {SPACES: "spaces"}).get(self.separator, repr(self.separator))
-        return [f"separated by {name}"] * (self.separator != ",")
+        return [] if self.separator == "," else [f"separated by {name}"]
 
     def records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
         """Each record's fields, with the line that it starts on."""
@@ -114,7 +111,7 @@ def find_dialect(sample: str) -> Dialect:
 
 
 def _detected(text: str, separators: list[str]) -> Dialect:
-    """Where the shape of the rows doesn't settle it, what the fields would hold does."""
+    """Where the shape of the rows allows several dialects, the fields' content decides."""
     from clevercsv import Detector
 
     found = Detector().detect(text, delimiters=separators)
@@ -138,7 +135,8 @@ def _evenness(dialect: Dialect, lines: list[str]) -> float:
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not widths:
         return 0
-    usual, others = max(widths.values()), widths.total() - max(widths.values())
+    usual = max(widths.values())
+    others = widths.total() - usual
     split = [index for index, cells in enumerate(rows) if len(cells) > 1]
     inside = split[-1] - split[0] + 1
     outside = len(rows) - inside
@@ -176,7 +174,7 @@ def _with_spacing(dialect: Dialect, lines: list[str]) -> Dialect:
 
 @dataclass(frozen=True)
 class Encoding:
-    #: Empty for what is no text.
+    #: Empty if the bytes aren't text.
     name: str = "utf-8"
     notes: list[str] = field(default_factory=list)
 
@@ -185,7 +183,8 @@ def find_encoding(blocks: Iterable[bytes]) -> Encoding:
     """The detector is shown the fields with accents, since figures would drown them."""
     import chardet
 
-    start, lines = b"", list[bytes]()
+    start = b""
+    lines: list[bytes] = []
     for block in blocks:
         start = start or block[:_START_BYTES]
         if len(lines) < _SAMPLED_LINES and not block.isascii():
@@ -195,7 +194,7 @@ def find_encoding(blocks: Iterable[bytes]) -> Encoding:
     )
     sample = b"\n".join(fields) if fields and b"\0" not in start else start
     guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_USUAL, compat_names=False
+        sample, ignore_threshold=True, include_encodings=_USUAL_ENCODINGS, compat_names=False
     )
     best = max(guesses, key=lambda one: one["confidence"] * _ODDS.get(one["encoding"] or "", 1))
     name = (best["encoding"] or "").replace("ascii", "utf-8")

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from ...base.errors import UsageError
-from .code import PATH, Code, call, literal
+from ...code.writing import Code, call, literal, literals
 from .delimited import TextFile, inspect_file
 from .rows import Row, is_figure, is_word
 from .sources import FORMATS, Source, choose, needing
-from .table import Table
-from .wording import listed, quoted
+from .table import PATH, Table
+from .wording import other_choices, quoted
 
 Rows = list[list[str | None]]
 # So that no row is taken for the header, and no text for a number, before we have seen them.
@@ -26,7 +26,7 @@ def inspect_page(source: Source, wanted: str) -> Table:
 
     with source.open() as file:
         tags = BeautifulSoup(file.read(), "lxml").find_all("table")
-    # One that holds another is only there for the page's layout.
+    # A table that holds another is only there for the page's layout.
     sizes = {at: len(tag.find_all("td")) for at, tag in enumerate(tags) if not tag.find("table")}
     if not any(sizes.values()):
         raise UsageError(
@@ -44,16 +44,16 @@ def inspect_page(source: Source, wanted: str) -> Table:
     converters = dict.fromkeys(range(width), str)
     cells = pd.read_html(StringIO(str(tags[at])), converters=converters, **_AS_TEXT)[0]
     table = _as_table(source, cells, notes)
-    spelled = Code(f"dict.fromkeys(range({width}), str)")
-    reading = call("pd.read_html", Code("StringIO(str(_table))"), converters=spelled, **_AS_TEXT)
-    table.imports += ["from bs4 import BeautifulSoup", "from pathlib import Path"]
+    options = {"converters": Code(f"dict.fromkeys(range({width}), str)")} | _AS_TEXT
+    reading = call("pd.read_html", "StringIO(str(_table))", **literals(options))
     table.before = [
         f'_table = BeautifulSoup(Path({PATH}).read_bytes(), "lxml").find_all("table")[{at}]',
         f"for _tag in _table.find_all({literal(list(_PLAIN_TAGS))}):",
         f"    _tag.name = {literal(_PLAIN_TAGS)}[_tag.name]",
-        *['for _tag in _table.find_all("sup"):\n    _tag.insert(0, "^")'] * bool(marks),
-        f"_cells = {reading}[0]",
     ]
+    if marks:
+        table.before.append('for _tag in _table.find_all("sup"):\n    _tag.insert(0, "^")')
+    table.before.append(f"_cells = {reading}[0]")
     return table
 
 
@@ -84,7 +84,6 @@ def inspect_pdf(source: Source, wanted: str) -> Table:
         first = header.filled[0]
         again = f"_cells.duplicated() & _cells[{first}].eq({literal(header.cells[first])})"
         table.before.append(f"_cells = _cells[~({again})]")
-    table.imports.append("import pdfplumber")
     table.before.insert(0, f"with pdfplumber.open({PATH}) as _pdf:")
     return table
 
@@ -93,7 +92,7 @@ def _ruled_table(source: Source, pieces: list[Rows], wanted: str) -> Table:
     groups: dict[int, list[Rows]] = {}
     for at, piece in enumerate(pieces):
         last = next(reversed(groups.values()), [])
-        if last and _goes_on(last[0], piece):
+        if last and _continues(last[0], piece):
             last.append(piece)
         else:
             groups[at] = [piece]
@@ -111,7 +110,7 @@ def _ruled_table(source: Source, pieces: list[Rows], wanted: str) -> Table:
     choices = {
         "": pieces,
         f" if len(rows[0]) == {len(header)}": [p for p in pieces if len(p[0]) == len(header)],
-        f" if rows[0] == {literal(header)}": [p for p in pieces if p[0] == header],
+        f" if rows[0] == {literal(header, packed=True)}": [p for p in pieces if p[0] == header],
     }
     choice = next((test for test, chosen in choices.items() if chosen == group), None)
     if choice is None:
@@ -121,8 +120,8 @@ def _ruled_table(source: Source, pieces: list[Rows], wanted: str) -> Table:
     return table
 
 
-def _goes_on(first: Rows, piece: Rows) -> bool:
-    """On the next page, under the same header or under none."""
+def _continues(first: Rows, piece: Rows) -> bool:
+    """Whether the table continues on the next page, under the same header or under none."""
     has_figures = [
         any(is_figure(c or "") for row in rows for c in row) for rows in (first, piece[:1])
     ]
@@ -139,7 +138,6 @@ def _table_of_phrases(source: Source, phrases: list[list[str]]) -> Table:
             f"The table in {source.name} has no rules, and it is unclear which values the row "
             f"{quoted(gaps[0].opening)} lacks. Ask for the data as {FORMATS}."
         )
-    table.imports.append("from pdfplumber.utils import cluster_objects")
     table.before = [
         "    _words = [page.extract_words(keep_blank_chars=True) for page in _pdf.pages]",
         f'_pages = [cluster_objects(words, "top", {_LINE_POINTS}) for words in _words]',
@@ -152,27 +150,24 @@ def _table_of_phrases(source: Source, phrases: list[list[str]]) -> Table:
 def _chosen(
     tables: dict[int, tuple[int, str]], wanted: str, source: Source
 ) -> tuple[int, list[str]]:
-    """Each table has its size and its text."""
+    """The wanted table, or else the largest, and any note. `tables` has their sizes and texts."""
     numbers = {str(number): at for number, at in enumerate(tables, 1)}
     if wanted:
         return numbers[choose(wanted, list(numbers), "table", source.name)], []
     largest = max(tables, key=lambda at: tables[at][0])
     others = [f"{number}: {tables[at][1]}" for number, at in numbers.items() if at != largest]
-    return largest, [f"Read the largest table. Others, for --sheet: {listed(others, 8)}."] * bool(
-        others
-    )
+    return largest, other_choices("the largest table", others, 8)
 
 
 def _as_table(source: Source, cells: Any, notes: list[str]) -> Table:
     content = cells.to_csv(index=False, header=False).encode()
-    table = inspect_file(TextFile(replace(source, content=content), reshape=_said_once))
+    table = inspect_file(TextFile(replace(source, content=content), reshape=_without_spans))
     table.argument = "StringIO(_cells.to_csv(index=False, header=False))"
-    table.imports.append("from io import StringIO")
     table.notes += notes
     return table
 
 
-def _said_once(row: Row) -> Row:
+def _without_spans(row: Row) -> Row:
     """pandas repeats a title or a note in each column that it spans."""
     is_spanning = len(row.cells) > 1 and len(set(row.cells)) == 1 and is_word(row.first)
     return replace(row, cells=row.cells[:1], read=row.cells) if is_spanning else row

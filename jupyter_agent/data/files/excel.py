@@ -1,6 +1,7 @@
 """Inspecting a workbook.
 
-What a sheet shows and pandas doesn't read: merged cells, and numbers filled with zeros.
+A sheet shows two things that pandas doesn't read, so they are read here: cells that are merged over
+several rows, and numbers that a format fills with zeros.
 """
 
 import re
@@ -15,17 +16,16 @@ from zipfile import ZipFile
 import pandas as pd
 
 from ...base.errors import UsageError
-from .code import FRAME, literal
-from .layout import Layout, only, tables_beside
+from ...code.writing import literal
+from .layout import Layout, only_columns, tables_beside
 from .rows import MISSING, Row, Typed
 from .sources import Source, choose
-from .table import Table, column
-from .wording import listed, quoted
+from .table import FRAME, Table, column
+from .wording import listed, other_choices, quoted
 
 _FORMATTED_ROWS = 1000
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _VALUE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value"
-
 _GLANCE_ROWS = 50
 _ENGINES = {"xlsx": "openpyxl", "xls": "calamine", "xlsb": "calamine", "ods": "calamine"}
 
@@ -34,60 +34,8 @@ _ENGINES = {"xlsx": "openpyxl", "xls": "calamine", "xlsb": "calamine", "ods": "c
 class Formats:
     #: The top row, the bottom row and the column of each cell that is merged over several rows.
     merges: list[tuple[int, int, int]] = field(default_factory=list)
-    #: By column.
+    #: How many digits are shown, by column.
     digits: dict[int, int] = field(default_factory=dict)
-
-
-def read_formats(file: IO[bytes], kind: str, sheet: str) -> Formats:
-    if kind == "ods":
-        return _of_ods(file, sheet)
-    from python_calamine import load_workbook
-
-    ranges = load_workbook(file).get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges
-    formats = Formats([(top, end, left) for (top, left), (end, _) in ranges if end > top])
-    file.seek(0)
-    for position, form in _number_formats(file, kind, sheet):
-        if re.fullmatch(r'0[-0\\ "]*0', form := form.partition(";")[0]):
-            formats.digits[position] = form.count("0")
-    return formats
-
-
-def _number_formats(file: IO[bytes], kind: str, sheet: str) -> Iterator[tuple[int, str]]:
-    if kind == "xlsx":
-        from openpyxl import load_workbook
-
-        cells = load_workbook(file, read_only=True)[sheet]
-        cells.reset_dimensions()  # Some programs state them wrongly.
-        for row in islice(cells.rows, _FORMATTED_ROWS):
-            yield from ((at, c.number_format) for at, c in enumerate(row) if c.value is not None)
-    elif kind == "xls":
-        from xlrd import open_workbook
-
-        book = open_workbook(file_contents=file.read(), formatting_info=True)
-        for row in islice(book.sheet_by_name(sheet).get_rows(), _FORMATTED_ROWS):
-            keys = (
-                (at, book.xf_list[c.xf_index].format_key) for at, c in enumerate(row) if c.value
-            )
-            yield from ((at, book.format_map[key].format_str) for at, key in keys)
-
-
-def _of_ods(file: IO[bytes], sheet: str) -> Formats:
-    def count(element: Any, what: str) -> int:
-        return int(element.get(f"{_TABLE}number-{what}", 1))
-
-    tables = fromstring(ZipFile(file).read("content.xml")).iter(f"{_TABLE}table")
-    table = next(one for one in tables if one.get(f"{_TABLE}name") == sheet)
-    formats, top = Formats(), 0
-    for row in table.iter(f"{_TABLE}table-row"):
-        left = 0
-        for cell in row:
-            if (height := count(cell, "rows-spanned")) > 1:
-                formats.merges.append((top, top + height - 1, left))
-            if cell.get(_VALUE) and re.fullmatch(r"0\d+", shown := "".join(cell.itertext())):
-                formats.digits[left] = len(shown)
-            left += count(cell, "columns-repeated")
-        top += count(row, "rows-repeated")
-    return formats
 
 
 def inspect_workbook(source: Source, wanted: str) -> list[Table]:
@@ -100,61 +48,57 @@ def inspect_workbook(source: Source, wanted: str) -> list[Table]:
             )
             rows = _rows(book, sheet)
         with source.open() as file:
-            formats = read_formats(file, source.workbook, sheet)
+            formats = _read_formats(file, source.workbook, sheet)
     others = [name for name in names if name != sheet]
     if not any(row.filled for row in rows):
         advice = f"Name another: {listed(others, 30)}." if others else "Export it again."
         raise UsageError(f"The sheet {quoted(sheet)} of {source.name} is empty. {advice}")
     blocks = tables_beside(rows, source.name, sheet=True)
-    grids = [[only(block, row) for row in rows] for block in blocks] or [rows]
+    grids = [[only_columns(block, row) for row in rows] for block in blocks] or [rows]
     tables = [_table(source, sheet, grid, formats) for grid in grids]
-    if others and not wanted:
-        note = f"Read the sheet {quoted(sheet)}. Others, for --sheet: {listed(others, 12)}."
-        tables[0].notes.append(note)
+    if not wanted:
+        tables[0].notes += other_choices(f"the sheet {quoted(sheet)}", others)
     return tables
 
 
 def _table(source: Source, sheet: str, rows: list[Row], formats: Formats) -> Table:
-    table = Table(source, "pd.read_excel", cleaning="excel", facts=[f"sheet {quoted(sheet)}"])
+    options = {"sheet_name": sheet, "engine": _ENGINES[source.workbook]}
+    table = Table(source, "pd.read_excel", options, cleaning="excel")
+    table.facts.append(f"sheet {quoted(sheet)}")
     table.unpack()
-    table.layout = Layout(rows, source.name, sheet=True)
-    _fill_merged(table, sheet, rows, formats)
-    layout = table.layout
-    table.options = {"sheet_name": sheet, "engine": _ENGINES[source.workbook]} | layout.options
-    table.values, table.row_count = layout.values(), layout.row_count
-    table.notes[:0] = layout.notes()
-    for name, position in zip(layout.names, layout.positions, strict=True):
+    layout = _fill_merged(table, sheet, rows, formats)
+    table.use_layout(layout)
+    for position, name in layout.columns.items():
         cells = [cell for cell in table.values[name] if cell not in MISSING]
         if position in formats.digits and cells and all(map(str.isdecimal, cells)):
             table.digits[name] = formats.digits[position]
     return table
 
 
-def _fill_merged(table: Table, sheet: str, rows: list[Row], formats: Formats) -> None:
-    """A cell that is merged over several rows has its value only in the first."""
-    assert table.layout
-    first, kept = table.layout.first_index, table.layout.positions
-    merges = [one for one in formats.merges if first <= one[0] < len(rows) and one[2] in kept]
+def _fill_merged(table: Table, sheet: str, rows: list[Row], formats: Formats) -> Layout:
+    """The layout once each merged cell, which has its value only in its first row, fills all."""
+    plain = Layout(rows, table.source.name, sheet=True)
+    first = plain.first_index
+    merges = [m for m in formats.merges if first <= m[0] < len(rows) and m[2] in plain.positions]
     if not merges:
-        return
+        return plain
     filled = [replace(row, cells=list(row.cells)) for row in rows]
     for top, end, left in merges:
         for row in filled[top + 1 : end + 1]:
             row.cells[left] = rows[top].cells[left]
     layout = Layout(filled, table.source.name, sheet=True)
     positions = {left for _, _, left in merges}
-    names = [n for n, at in zip(layout.names, layout.positions, strict=True) if at in positions]
+    names = [name for at, name in layout.columns.items() if at in positions]
     if all(row.at(at) for row in layout.body for at in positions):
         for row, own in zip(filled, rows, strict=True):
             row.read = own.read or own.cells
         table.last = [f"{column(name)} = {column(name)}.ffill()" for name in names]
     elif table.source.workbook == "ods":
         table.notes.append(f"Merged cells in {listed(names)} fill only their first row.")
-        return
+        return plain
     else:  # Some cells are really empty, so the sheet has to say which are merged.
-        offset = layout.options.get("skiprows", 0) + bool(layout.spelled)
+        offset = layout.options.get("skiprows", 0) + bool(layout.names_as_read)
         places = {at: layout.positions.index(at) for at in sorted(positions)}
-        table.imports.append("from python_calamine import load_workbook")
         table.after = [
             f"_sheet = load_workbook({table.argument}).get_sheet_by_name(",
             f"    {literal(sheet)}, load_merged_cells=True\n)",
@@ -163,10 +107,10 @@ def _fill_merged(table: Table, sheet: str, rows: list[Row], formats: Formats) ->
             f"        _first = {FRAME}.iat[_top - {offset}, _at]",
             f"        {FRAME}.iloc[_top - {offset} : _end + 1 - {offset}, _at] = _first",
         ]
-    table.layout = layout
     table.facts.append(f"merged cells fill their rows in {listed(names)}")
     if positions & layout.profile.typed:
         table.notes.append("Merged figures stand in each of their rows, so a sum repeats them.")
+    return layout
 
 
 def _main_sheet(book: Any, names: list[str]) -> str:
@@ -200,3 +144,56 @@ def _text(value: object) -> str:
     text = Typed(str(value).removesuffix(" 00:00:00"))
     text.in_full = str(value)
     return text
+
+
+def _read_formats(file: IO[bytes], kind: str, sheet: str) -> Formats:
+    if kind == "ods":
+        return _ods_formats(file, sheet)
+    from python_calamine import load_workbook
+
+    ranges = load_workbook(file).get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges
+    formats = Formats([(top, end, left) for (top, left), (end, _) in ranges if end > top])
+    file.seek(0)
+    for position, form in _number_formats(file, kind, sheet):
+        if re.fullmatch(r'0[-0\\ "]*0', form := form.partition(";")[0]):
+            formats.digits[position] = form.count("0")
+    return formats
+
+
+def _number_formats(file: IO[bytes], kind: str, sheet: str) -> Iterator[tuple[int, str]]:
+    if kind == "xlsx":
+        from openpyxl import load_workbook
+
+        cells = load_workbook(file, read_only=True)[sheet]
+        cells.reset_dimensions()  # Some programs state them wrongly.
+        for row in islice(cells.rows, _FORMATTED_ROWS):
+            yield from ((at, c.number_format) for at, c in enumerate(row) if c.value is not None)
+    elif kind == "xls":
+        from xlrd import open_workbook
+
+        book = open_workbook(file_contents=file.read(), formatting_info=True)
+        for row in islice(book.sheet_by_name(sheet).get_rows(), _FORMATTED_ROWS):
+            keys = (
+                (at, book.xf_list[c.xf_index].format_key) for at, c in enumerate(row) if c.value
+            )
+            yield from ((at, book.format_map[key].format_str) for at, key in keys)
+
+
+def _ods_formats(file: IO[bytes], sheet: str) -> Formats:
+    def count(element: Any, what: str) -> int:
+        return int(element.get(f"{_TABLE}number-{what}", 1))
+
+    tables = fromstring(ZipFile(file).read("content.xml")).iter(f"{_TABLE}table")
+    table = next(one for one in tables if one.get(f"{_TABLE}name") == sheet)
+    formats = Formats()
+    top = 0
+    for row in table.iter(f"{_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            if (height := count(cell, "rows-spanned")) > 1:
+                formats.merges.append((top, top + height - 1, left))
+            if cell.get(_VALUE) and re.fullmatch(r"0\d+", shown := "".join(cell.itertext())):
+                formats.digits[left] = len(shown)
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+    return formats

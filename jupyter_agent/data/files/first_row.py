@@ -1,4 +1,4 @@
-"""The first row of a table that we write ourselves. It will count as names, whatever it holds."""
+"""Writing a table as CSV for the loader, which takes its first row for names whatever it holds."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ def complete(names: Sequence[str]) -> list[str]:
 
 def looks_like_names(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first row is of distinct words, one of which stands above a column of figures."""
-    first, below = rows[0], rows[1:_ROWS_JUDGED]
+    first, *below = rows[:_ROWS_JUDGED]
     if not all(first[1:]) or len(set(first)) < len(first) or any(map(is_figure, first)):
         return False
     if len(first) == 2 and len(rows) <= _DETAILS_ROWS:

@@ -39,11 +39,12 @@ class Header:
     index_name: str = ""
 
     def names(self, width: int) -> list[str]:
-        """ "" where a column has none."""
+        """A column with no name has an empty one."""
         if len(self.rows) < 2:
             own = [self.rows[0].at(position) if self.rows else "" for position in range(width)]
             return [self.index_name, *own[1:]] if self.index_name else own
-        groups, names, group = *self.rows, ""
+        groups, names = self.rows
+        group = ""
         joined = []
         for position in range(width):
             group = groups.at(position) or (group if names.at(position) else "")
@@ -128,10 +129,10 @@ def _first_full_row(top: list[Row], profile: Profile) -> int:
     if _are_details(top[full[0] :], profile):
         return full[0] + 2
     # Details of an export, such as "Account, 1234", can be as wide as the table. An empty
-    # line parts them from it.
+    # line separates them from it.
     for at in full[1:30]:
         above, row = top[full[0] : at], top[at]
-        if not row.parted or row.cells == above[0].cells:
+        if not row.after_blank or row.cells == above[0].cells:
             continue
         widest = max(len(other.filled) for other in above)
         is_table = profile.names_columns(above[0]) and all(map(profile.figures_in, above[1:]))
@@ -157,7 +158,7 @@ def _are_details(rows: list[Row], profile: Profile) -> bool:
     words = {header.at(position) for position in header.filled}
     fresh = len(words) == len(header.filled) and header.cells != names.cells
     named = all(map(is_word, words)) and profile.covers(header) and fresh
-    apart = header.parted or (profile.core <= profile.typed and len(profile.core) > 2)
+    apart = header.after_blank or (profile.core <= profile.typed and len(profile.core) > 2)
     return named and apart and not profile.figures_in(names) and profile.figures_in(values) > 0
 
 
@@ -181,7 +182,7 @@ def _is_wordy_title(row: Row, below: Row, profile: Profile) -> bool:
     gain = _usual_names(below) - _usual_names(row)
     if has_units or gain > 1:
         return gain > 1
-    is_marked = below.parted or _OF_A_TITLE.search(" ".join(row.cells))
+    is_marked = below.after_blank or _OF_A_TITLE.search(" ".join(row.cells))
     return bool(is_marked and above >= under) or (
         above > under and (gain > 0 or above >= 2 * under)
     )

@@ -1,21 +1,21 @@
 """Which rows and columns of a grid are the table, and the options that make pandas read it.
 
-Tables that stand side by side, with an empty column between them.
+A grid is a text file or a sheet. It may also hold several tables side by side.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from ...base.errors import UsageError
 from ...base.text import counted
-from .code import Code
+from ...code.writing import Code
 from .header import end_of_preamble, find_header, is_in_doubt, unique
 from .rows import Profile, Row, count_rows, is_word
-from .totals import NOTE, OTHER_TABLE, TOTAL, find_footer, find_totals, find_wholes
-from .wording import listed, numbered, quoted
+from .totals import NOTE, OTHER_TABLE, TOTAL, find_footer, find_named_totals, find_totals
+from .wording import consecutive, listed, numbered, quoted
 
 EMPTY, TITLE, TOO_LONG = "empty", "above the table", "more fields than the header"
 _PROSE_CHARACTERS = 240
@@ -24,14 +24,18 @@ _LISTED_NUMBERED_NAMES = 4
 
 
 class Layout:
-    def __init__(self, rows: Sequence[Row], file: str, *, sheet: bool) -> None:
-        self._rows, self.file, self.is_sheet = rows, file, sheet
+    def __init__(self, rows: Sequence[Row], file: str, *, sheet: bool = False) -> None:
+        self._rows = rows
+        self.file = file
+        self.is_sheet = sheet
+        #: In a big file: notable cells of the rows that weren't kept, by their column's position.
+        self.more_values: dict[int, Iterable[str]] = {}
         start = next((at for at, row in enumerate(rows) if row.filled and not row.is_rule), None)
         if start is None:
             raise UsageError(f"{file} is empty: it has no values. Export it again.")
         start = max(start, end_of_preamble(rows))
         for above, row in pairwise(rows):
-            row.parted = not above.filled and above.index == row.index - 1
+            row.after_blank = not above.filled and above.index == row.index - 1
         self.header = header = find_header(rows[start:], Profile(rows[start:], with_header=True))
         self._first = first = start + header.end
         self.profile = Profile(rows[first:])
@@ -57,6 +61,7 @@ class Layout:
                 for number, p in enumerate(self.positions, 1)
             ]
         )
+        self.columns = dict(zip(self.positions, self.names, strict=True))
         self._plan_reading()
 
     @property
@@ -74,9 +79,11 @@ class Layout:
 
     def values(self) -> dict[str, list[str]]:
         """Each column's distinct cells. A stored 1.5 and the text "1.5" are not the same."""
-        columns, body = {}, [row for row in self.body if not row.stands_for]
-        for name, position in zip(self.names, self.positions, strict=True):
-            cells = (row.cells[position] if position < len(row.cells) else "" for row in body)
+        columns = {}
+        body = [row for row in self.body if not row.stands_for]
+        for position, name in self.columns.items():
+            cells = [row.cells[position] if position < len(row.cells) else "" for row in body]
+            cells += self.more_values.get(position, ())
             columns[name] = list({(type(cell), cell): cell for cell in cells}.values())
         return columns
 
@@ -88,14 +95,14 @@ class Layout:
         top = [row for row in read if headers and row.index <= headers[-1].index]
         #: The names as pandas reads them. Empty where it must be given them, and then reads the
         #: header's rows, `top`, as data.
-        self.spelled = self._spelling(headers[0]) if len(headers) == 1 else []
-        self.top = [] if self.spelled else top
-        #: The rows that pandas reads, and that are no data.
+        self.names_as_read = self._names_as_read(headers[0]) if len(headers) == 1 else []
+        self.top = [] if self.names_as_read else top
+        #: The rows that pandas reads, and that aren't data.
         self.extras = [row for row in read[len(top) :] if row.index in self.left_out]
         self.is_beside_another = any(
             len(row.filled) < len([*filter(None, row.read or ())]) for row in headers
         )
-        #: Those of read_csv or read_excel.
+        #: The options for read_csv or read_excel.
         self.options: dict[str, Any] = {"skiprows": skipped} if skipped else {}
         wider = [row for row in read if len(row.read or row.cells) > self.width]
         if len(self.positions) < self.width:
@@ -108,18 +115,18 @@ class Layout:
         is_ragged = wider and "usecols" in self.options
         if not self.is_sheet and (is_ragged or not headers):
             self.options["index_col"] = False  # Or pandas takes extra fields for an index.
-        if not self.spelled:
+        if not self.names_as_read:
             count = len(self.names)
             counting = not headers and count > _LISTED_NUMBERED_NAMES
             names = Code(f'[f"column_{{n}}" for n in range(1, {count + 1})]')
             self.options |= {"header": None, "names": names if counting else self.names}
 
-    def _spelling(self, header: Row) -> list[str]:
+    def _names_as_read(self, header: Row) -> list[str]:
         cells = header.read or header.cells
         names = [cell or f"Unnamed: {position}" for position, cell in enumerate(cells)]
-        spelled = [names[position] for position in self.positions if position < len(names)]
-        is_plain = all(type(name) is str for name in spelled) and len(set(names)) == len(names)
-        return spelled if is_plain and [name.strip() for name in spelled] == self.names else []
+        kept = [names[position] for position in self.positions if position < len(names)]
+        is_plain = all(type(name) is str for name in kept) and len(set(names)) == len(names)
+        return kept if is_plain and [name.strip() for name in kept] == self.names else []
 
     def notes(self) -> Iterator[str]:
         noun = "row" if self.is_sheet else "line"
@@ -155,7 +162,7 @@ class Layout:
                 self.left_out[row.index] = _AGAIN
         for above, row in pairwise(row for row in rows if row.filled):
             again = self.left_out.get(row.index) == _AGAIN and len(row.filled) > 1
-            if again and len(above.filled) == 1 and above.parted:
+            if again and len(above.filled) == 1 and above.after_blank:
                 self.left_out.setdefault(above.index, _HEADING)
         body = self._kept(rows)
         self.left_out |= find_footer(body, self.profile)
@@ -225,7 +232,7 @@ class Layout:
             yield "The rows under all headings are in one frame. Check that they belong together."
         if OTHER_TABLE in self.left_out.values():
             yield "To read the other table, set skiprows to where it starts."
-        for row in find_wholes(self.body):
+        for row in find_named_totals(self.body):
             yield (
                 f"Kept {noun} {row.line} ({quoted(row.opening)}), which is the sum of the other "
                 "rows. If it is their total, filter it out before you add."
@@ -252,19 +259,20 @@ def _quote(reason: str, rows: Sequence[Row]) -> str:
     return quoted(rows[0].opening)
 
 
-def tables_beside(rows: list[Row], file: str, *, sheet: bool) -> list[range]:
-    """The columns of each. Empty where there is one table, which may have such gaps too."""
+def tables_beside(rows: list[Row], file: str, *, sheet: bool = False) -> list[range]:
+    """The columns of each table. Empty if there is only one, which may have empty columns too."""
     used = sorted({position for row in rows if len(row.filled) > 1 for position in row.filled})
-    runs = ([at for _, at in run] for _, run in groupby(enumerate(used), lambda p: p[1] - p[0]))
-    blocks = [range(run[0], run[-1] + 1) for run in runs]
+    blocks = consecutive(used)
     if len(blocks) < 2 or any(len(block) < 2 for block in blocks):
         return []
-    layouts = [Layout([only(block, row) for row in rows], file, sheet=sheet) for block in blocks]
+    layouts = [
+        Layout([only_columns(block, row) for row in rows], file, sheet=sheet) for block in blocks
+    ]
     are_tables = all(layout.header.rows and layout.body for layout in layouts)
     return blocks if are_tables and all(_are_apart(*pair) for pair in pairwise(layouts)) else []
 
 
-def only(block: range, row: Row) -> Row:
+def only_columns(block: range, row: Row) -> Row:
     cells = [cell if at in block else "" for at, cell in enumerate(row.cells)]
     return replace(row, cells=cells, read=row.read or row.cells)
 

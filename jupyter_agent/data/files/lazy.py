@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 from ...base.errors import UsageError
-from ...code.writing import sql_name
+from ...code.writing import call, literal, sql_name, sql_text
 from . import dates
-from .cell import Part, path_code, path_imports
-from .code import Code, call, literal, sql_text
 from .columns import Column, doubts, read_columns
 from .delimited import TextFile, open_text
 from .dialect import SPACES, QuotingError
 from .layout import Layout
 from .numbers import replacements
-from .rows import HEAD_ROWS, Row, take_head
+from .rows import HEAD_ROWS, Row
 from .sources import Source
-from .trimming import Sign, Trimming
+from .table import Part, path_code
+from .trimming import Marker, Trimming
 from .wording import listed, size
 
 _CHECKED_BYTES = 50_000_000
@@ -22,36 +21,37 @@ _ENCODINGS = {"utf-8": "", "utf-8-sig": "", "utf-16": "utf-16", "latin-1": "lati
 
 
 def lazy_part(sources: list[Source], name: str) -> Part:
-    first, total = sources[0], size(sum(source.size for source in sources))
+    first = sources[0]
+    total = size(sum(source.size for source in sources))
     is_read = first.kind in ("text", "json", "parquet", "feather", "folder")
     if not is_read or first.copy or first.compression not in ("", "gzip", "zstd"):
-        mend = ("Download it" if first.copy else "Unpack it") if is_read else "Save it as CSV"
+        advice = ("Download it" if first.copy else "Unpack it") if is_read else "Save it as CSV"
         raise UsageError(
             f"{first.name} unpacks to {total}, which is too big for the free memory. "
-            f"{mend}, and it will be opened lazily."
+            f"{advice}, and it will be opened lazily."
         )
-    part = Part([], ["import duckdb"], lazy=True)
+    part = Part(lazy=True)
     part.notes.append(
         f"At {total} this is too big for the free memory, so {name} is a lazy DuckDB relation. "
         f'Aggregate first, as in duckdb.sql("SELECT count(*) FROM {name}").df().'
     )
-    paths = [source.name for source in sources] if sources[1:] else path_code(first.name)
+    names = [source.name for source in sources]
+    paths = literal(names, packed=True) if sources[1:] else path_code(first.name)
     if first.kind == "text":
         opening = _text_query(sources, part)
     elif first.kind == "feather":
-        part.imports += ["import pyarrow.dataset", *path_imports(first.name)]
-        dataset = call("pyarrow.dataset.dataset", paths, format="feather")
-        opening = Code(f"duckdb.from_arrow({dataset})")
+        dataset = call("pyarrow.dataset.dataset", paths, format=literal("feather"))
+        opening = f"duckdb.from_arrow({dataset})"
     elif first.kind == "folder":
-        opening = call("duckdb.read_parquet", f"{first.path}/**/*.parquet", union_by_name=True)
+        files = literal(f"{first.path}/**/*.parquet")
+        opening = call("duckdb.read_parquet", files, union_by_name="True")
     else:
-        part.imports += path_imports(first.name)
         opening = call(f"duckdb.read_{first.kind}", paths)
     part.lines.append(f"{name} = {opening}")
     return part
 
 
-def _text_query(sources: list[Source], part: Part) -> Code:
+def _text_query(sources: list[Source], part: Part) -> str:
     """Every field is read as text and then cast, so that what doesn't fit raises an error."""
     first = sources[0]
     file = open_text(first, _CHECKED_BYTES)
@@ -66,11 +66,10 @@ def _text_query(sources: list[Source], part: Part) -> Code:
         layout = _start_of(replace(file, source=other))[1]
         if (layout.names, layout.first_index) != (start.names, start.first_index):
             raise UsageError(f"{other.name} has columns unlike {first.name}. Narrow the pattern.")
-    layout = Layout([*head, *file.last_rows(head)], first.name, sheet=False)
+    layout = Layout([*head, *file.last_rows(head)], first.name)
     columns = read_columns(layout.values(), file.dialect.separator)
     width = max(len(row.cells) for row in layout.header.rows + layout.body)
-    names = dict(zip(layout.positions, layout.names, strict=True))
-    fields = [names.get(position, f"unused {position}") for position in range(width)]
+    fields = [layout.columns.get(position, f"unused {position}") for position in range(width)]
     paths = ", ".join(sql_text(str(source.path)) for source in sources)
     # Versions of DuckDB differ on whether empty lines count, so skipping ends at the first one.
     skipped = next((row.index for row in head if not row.cells), layout.first_index)
@@ -82,14 +81,16 @@ def _text_query(sources: list[Source], part: Part) -> Code:
         "columns = {\n"
         + ",\n".join(f"        {sql_text(n)}: 'VARCHAR'" for n in fields)
         + "\n    }",
-        *[f"encoding = {sql_text(encoding)}"] * bool(encoding),
-        *[f"compression = {sql_text(first.compression)}"] * bool(first.compression),
     ]
+    if encoding:
+        options.append(f"encoding = {sql_text(encoding)}")
+    if first.compression:
+        options.append(f"compression = {sql_text(first.compression)}")
     selected = ",\n".join(f"    {_selected(column)}" for column in columns)
     reading = ",\n".join(f"    {option}" for option in options)
     query = f"SELECT\n{selected}\nFROM read_csv(\n{reading}\n)"
     unwanted = [r for r in layout.header.rows + layout.rows_left_out if r.index >= skipped]
-    tests = list(map(_is_not, Trimming(layout, lambda name, cell: not cell).signs(unwanted)))
+    tests = list(map(_is_not, Trimming(layout, lambda name, cell: not cell).markers(unwanted)))
     if any(row.cells and not row.filled for row in unwanted):
         tests.append("trim(concat(*COLUMNS(*))) != ''")
     if tests:
@@ -106,24 +107,24 @@ def _text_query(sources: list[Source], part: Part) -> Code:
     part.notes += [*file.encoding.notes, *doubts(columns)]
     part.facts += file.dialect.facts
     plain = query.replace("\n", "").isprintable() and '"""' not in query and query[-1] != '"'
-    raw = "r" * ("\\" in query)
-    return Code(f'duckdb.sql({raw}"""\n{query}\n""")' if plain else f"duckdb.sql({literal(query)})")
+    raw = "r" if "\\" in query else ""
+    return f'duckdb.sql({raw}"""\n{query}\n""")' if plain else f"duckdb.sql({literal(query)})"
 
 
 def _start_of(file: TextFile) -> tuple[list[Row], Layout]:
     try:
-        with file.rows() as rows:
-            head, _ = take_head(rows, HEAD_ROWS)
+        head = file.first_rows(HEAD_ROWS)
     except QuotingError as error:
         raise UsageError(
-            f"{file.source.name} has a stray quote in line {error.line}. Mend that line."
+            f"{file.source.name} has a stray quote in line {error.line}. Fix that line."
         ) from None
-    return head, Layout(head, file.source.name, sheet=False)
+    return head, Layout(head, file.source.name)
 
 
-def _is_not(sign: Sign) -> str:
-    has_text = f"regexp_matches({sql_name(sign.name)}, {sql_text(sign.regex)})"
-    tests = [has_text] * bool(sign.name) + [f"{sql_name(sign.gap)} IS NULL"] * bool(sign.gap)
+def _is_not(marker: Marker) -> str:
+    has_text = f"regexp_matches({sql_name(marker.name)}, {sql_text(marker.regex)})"
+    has_gap = f"{sql_name(marker.gap)} IS NULL"
+    tests = filter(None, [marker.name and has_text, marker.gap and has_gap])
     return f"({' AND '.join(tests)}) IS NOT TRUE"
 
 
@@ -135,10 +136,10 @@ def _selected(column: Column) -> str:
     if column.style:
         for regex, new in replacements(column.style, column.decimal):
             value = f"regexp_replace({value}, {sql_text(regex)}, {sql_text(new)}, 'g')"
-        # Whole numbers too: as BIGINT, a later 1.5 would be rounded without a word.
+        # Whole numbers too: as BIGINT, a later 1.5 would be rounded silently.
         value = f"{value}::DOUBLE"
     elif column.format == dates.ISO:
-        value = f"{value}::TIMESTAMP{'TZ' * (dates.zones(column.texts) != {''})}"
+        value = f"{value}::TIMESTAMP{'' if dates.zones(column.texts) == {''} else 'TZ'}"
     elif column.format:
         value = f"strptime({value}, {sql_text(column.format)})"
         if column.last_year:

@@ -18,6 +18,8 @@ _NUMBER = re.compile(
 )
 _NINES = str.maketrans("012345678", "9" * 9)
 _NINES_AND_ZEROS = str.maketrans("12345678", "9" * 8)
+#: How Python writes a number that the file stores as one.
+STORED_NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?")
 _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 # Groups of three, or of two as in India.
 _GROUPED = r"[1-9]\d{{0,2}}(([{0}]\d{{3}})+|(,\d\d)+,\d{{3}})"
@@ -99,7 +101,7 @@ def replacements(style: NumberStyle, decimal: str) -> list[tuple[str, str]]:
     """The regular expressions, each with its substitute, that leave a plain number."""
     extras = [*sorted(style.units), *style.thousands(decimal)]
     single = "".join(extra for extra in extras if len(extra) == 1 and not extra.isspace())
-    # Spelled out, because not every regex engine counts no-break spaces as spaces.
+    # Listed one by one, because not every regex engine counts no-break spaces as spaces.
     spaces = " \xa0\u202f\u2009" if style.marks & set("\xa0\u202f\u2009") else " \xa0"
     longer = [re.escape(extra) for extra in extras if len(extra) > 1]
     steps = [("|".join([*longer, f"[{single}{spaces}]"]), "")] if extras or style.decorated else []
@@ -109,12 +111,14 @@ def replacements(style: NumberStyle, decimal: str) -> list[tuple[str, str]]:
         steps.append((r"^\((.*)\)$", r"-\1"))
     if "after" in style.signs:
         steps.append((r"^(.*)-$", r"-\1"))
-    return steps + [(",", ".")] * (decimal == "," and "," in style.marks)
+    if decimal == "," and "," in style.marks:
+        steps.append((",", "."))
+    return steps
 
 
 def possible_values(text: str) -> dict[str, float]:
     """What a cell is worth, by decimal mark."""
-    if isinstance(text, Typed) and re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", text):
+    if isinstance(text, Typed) and STORED_NUMBER.fullmatch(text):
         return dict.fromkeys(".,", float(text))
     number = parse_number(text.strip())
     values = {mark: number.value(mark) for mark in ".,"} if number else {}

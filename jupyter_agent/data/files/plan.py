@@ -1,13 +1,11 @@
-"""From paths to the cell that loads them.
-
-Naming the variable that a file is loaded into.
-"""
+"""From paths to the cell that loads them into well-named variables."""
 
 import builtins
 import glob
 import keyword
 import re
 import sys
+import textwrap
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,34 +16,47 @@ from typing import Any
 
 from ...base.errors import UsageError
 from ...base.text import counted
-from ...code.writing import free_name, is_name, numbered_names
-from .cell import Part, frame_part
-from .code import comments, printable
+from ...code.source import names_in, parse_cell
+from ...code.writing import LINE_CHARACTERS, free_name, is_name, numbered_names
+from .cell import frame_part
 from .delimited import inspect_text
 from .documents import inspect_page, inspect_pdf
 from .excel import inspect_workbook
 from .lazy import lazy_part
-from .memory import fits
-from .partitions import inspect_folder
 from .quick import quick_part
 from .records import inspect_json
 from .remote import Permit, download
-from .sources import Source, find_sources, is_address, is_pattern, refusing
-from .table import Table
+from .sources import Source, find_sources, fits, is_address, is_pattern, refusing
+from .table import Part, Table
 from .typed_formats import (
     database_part,
     inspect_columnar,
+    inspect_folder,
     inspect_labelled,
     inspect_map,
     unpacked_size,
 )
-from .wording import listed, quoted
+from .wording import other_choices, printable, quoted
 
-# What the loading cell imports, and what any later cell is likely to.
-_MODULES = {"pd", "json", "os", "duckdb", "sqlite3", "pyarrow", "gzip", "bz2", "lzma", "zstandard"}
-_MODULES |= {"gpd", "pdfplumber", "pyreadstat", "s3fs"}
-_IMPORTED = _MODULES | {"Path", "ZipFile", "StringIO", "glob", "unquote", "urlretrieve", "mkdtemp"}
-_TAKEN_BY_HABIT = {"np", "plt", "sns"}
+_MODULES = "bz2 duckdb gzip json lzma os pdfplumber pyreadstat s3fs sqlite3 zstandard"
+#: The import for each name that a loading cell may use. No variable may take one of these names.
+_IMPORTS = {name: f"import {name}" for name in _MODULES.split()} | {
+    "BeautifulSoup": "from bs4 import BeautifulSoup",
+    "cluster_objects": "from pdfplumber.utils import cluster_objects",
+    "glob": "from glob import glob",
+    "gpd": "import geopandas as gpd",
+    "load_workbook": "from python_calamine import load_workbook",
+    "mkdtemp": "from tempfile import mkdtemp",
+    "Path": "from pathlib import Path",
+    "pd": "import pandas as pd",
+    "pyarrow": "import pyarrow.dataset",
+    "StringIO": "from io import StringIO",
+    "unquote": "from urllib.parse import unquote",
+    "urlretrieve": "from urllib.request import urlretrieve",
+    "ZipFile": "from zipfile import ZipFile",
+}
+# Later cells are likely to import these.
+_USUAL_ALIASES = {"np", "plt", "sns"}
 
 # The memory that reading takes at its peak, for each byte of the unpacked file.
 _MEMORY_PER_BYTE = {"text": 4, "json": 12, "excel": 4, "parquet": 3, "feather": 3}
@@ -54,9 +65,74 @@ _WITH_CHOICES = ("excel", "json", "html", "pdf", "geo")
 MAX_NOTES = 12
 
 
-def check_name(name: str) -> None:
-    if not is_name(name) or name in _IMPORTED:
-        raise UsageError(f"{name!r} can't name the variable. Try {name_after(name, ())}.")
+@dataclass(frozen=True)
+class Plan:
+    #: The path of each variable, and the part of the cell that makes it.
+    parts: dict[str, tuple[str, Part]]
+
+    @property
+    def code(self) -> str:
+        parts = [part for _, part in self.parts.values()]
+        body = "\n\n".join("\n".join([*_comments(part.notes), *part.lines]) for part in parts)
+        used = names_in(parse_cell(body)) & _IMPORTS.keys()
+        imports = "\n".join(sorted((_IMPORTS[name] for name in used), key=_import_order))
+        shown = {path: name for name, (path, _) in reversed(self.parts.items())}
+        preview = f"{next(iter(shown.values()))}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
+        return f"{imports}\n\n{body}\n{preview}"
+
+    @property
+    def provisional(self) -> bool:
+        return any(part.verify for _, part in self.parts.values())
+
+    def holds(self, variables: Mapping[str, Any]) -> bool:
+        """Whether the frames that the cell made confirm what was concluded from a sample."""
+        parts = self.parts.items()
+        return all(part.verify(variables[name]) for name, (_, part) in parts if part.verify)
+
+    def reports(self, variables: Mapping[str, Any]) -> Iterator[str]:
+        """A line for each path, once the cell has made `variables`."""
+        for name, (path, part) in self.parts.items():
+            facts = list(part.facts)
+            notes = _first_notes(part.notes)
+            if not part.lazy:
+                rows, columns = variables[name].shape
+                facts.insert(0, f"{counted(rows, 'row')}, {counted(columns, 'column')}")
+                if part.row_count is not None and part.row_count != rows:
+                    expected = counted(part.row_count, "row")
+                    notes.append(f"Check it: the file seemed to have {expected}.")
+            summary = f"{'Opened' if part.lazy else 'Loaded'} {path} as {name}"
+            if facts:
+                summary += f": {'; '.join(facts)}"
+            yield printable(" ".join([f"{summary}.", *notes]))
+
+
+def plan_load(
+    paths: Sequence[str],
+    taken: Iterable[str],
+    into: str = "",
+    sheet: str = "",
+    *,
+    quick: bool,
+    permit: Permit = lambda address: None,
+) -> Plan:
+    """Inspect the files. A single one becomes `df` if that is free, and others keep their names.
+
+    A `quick` plan may be provisional. If its cell or `holds` fails, plan again without `quick`.
+    """
+    if into:
+        into = unicodedata.normalize("NFKC", into)  # As Python does with names.
+        if not is_name(into) or into in _IMPORTS:
+            raise UsageError(f"{into!r} can't name the variable. Try {name_after(into, ())}.")
+    taken = set(taken)
+    parts: dict[str, tuple[str, Part]] = {}
+    for path in paths:
+        name = into or ("df" if len(paths) == 1 and "df" not in taken else name_after(path, taken))
+        taken.add(name)
+        sources = find_sources(path, sheet)
+        with refusing(path), TemporaryDirectory() as folder:
+            sources = sources or [download(path, folder, sheet, permit)]
+            parts |= {n: (path, p) for n, p in _parts(path, sources, name, sheet, taken, quick)}
+    return Plan(parts)
 
 
 def name_after(path: str, taken: Container[str]) -> str:
@@ -69,75 +145,9 @@ def name_after(path: str, taken: Container[str]) -> str:
 
 def _identifier(stem: str) -> str:
     name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", stem).lower()).strip("_")
-    if keyword.iskeyword(name) or hasattr(builtins, name) or name in _IMPORTED | _TAKEN_BY_HABIT:
+    if keyword.iskeyword(name) or hasattr(builtins, name) or name in {*_IMPORTS, *_USUAL_ALIASES}:
         return f"{name}_df"
     return next(n for n in (name, f"df_{name}" if name else "", "data") if n.isidentifier())
-
-
-@dataclass(frozen=True)
-class Plan:
-    #: The path of each variable, and the part of the cell that makes it.
-    parts: dict[str, tuple[str, Part]]
-
-    @property
-    def code(self) -> str:
-        parts = [part for _, part in self.parts.values()]
-        imports = sorted({line for part in parts for line in part.imports}, key=_import_order)
-        blocks = ["\n".join([*comments(_some(part.notes)), *part.lines]) for part in parts]
-        shown = {path: name for name, (path, _) in reversed(self.parts.items())}
-        preview = f"{next(iter(shown.values()))}.{'limit(5).df' if parts[-1].lazy else 'head'}()"
-        return "\n\n".join(["\n".join(imports), *blocks]) + f"\n{preview}"
-
-    @property
-    def provisional(self) -> bool:
-        return any(part.holds for _, part in self.parts.values())
-
-    def holds(self, variables: Mapping[str, Any]) -> bool:
-        """Whether the frames that the cell made bear out what was taken from a sample."""
-        parts = self.parts.items()
-        return all(part.holds(variables[name]) for name, (_, part) in parts if part.holds)
-
-    def reports(self, variables: Mapping[str, Any]) -> Iterator[str]:
-        """A line for each path, once the cell has made `variables`."""
-        for name, (path, part) in self.parts.items():
-            facts, notes = list(part.facts), _some(part.notes)
-            if not part.lazy:
-                rows, columns = variables[name].shape
-                facts.insert(0, f"{counted(rows, 'row')}, {counted(columns, 'column')}")
-                if part.row_count is not None and part.row_count != rows:
-                    expected = counted(part.row_count, "row")
-                    notes.append(f"Check it: the file seemed to have {expected}.")
-            summary = f"{'Opened' if part.lazy else 'Loaded'} {path} as {name}"
-            yield printable(
-                " ".join([summary + ": " * bool(facts) + "; ".join(facts) + ".", *notes])
-            )
-
-
-def plan_load(
-    paths: Sequence[str],
-    taken: Iterable[str],
-    into: str = "",
-    sheet: str = "",
-    *,
-    quick: bool,
-    permit: Permit = lambda address: None,
-) -> Plan:
-    """Inspect the files. One becomes `df` if that is free; otherwise they lend their names.
-
-    A `quick` plan may be provisional. If its cell fails or it doesn't hold, plan again without.
-    """
-    if into:
-        into = unicodedata.normalize("NFKC", into)  # As Python does with names.
-        check_name(into)
-    taken, parts = set(taken), dict[str, tuple[str, Part]]()
-    for path in paths:
-        name = into or ("df" if len(paths) == 1 and "df" not in taken else name_after(path, taken))
-        taken.add(name)
-        sources = find_sources(path, sheet)
-        with refusing(path), TemporaryDirectory() as folder:
-            sources = sources or [download(path, folder, sheet, permit)]
-            parts |= {n: (path, p) for n, p in _parts(path, sources, name, sheet, taken, quick)}
-    return Plan(parts)
 
 
 def _parts(
@@ -198,18 +208,23 @@ def _inspect(source: Source, sheet: str) -> list[Table]:
             case kind:
                 readers = {"json": inspect_json, "html": inspect_page, "pdf": inspect_pdf}
                 tables = [readers.get(kind, inspect_map)(source, inside)]
-    if source.other_members and not sheet:
-        tables[0].notes.append(
-            f"Read the archive's largest file, {quoted(source.member)}. "
-            f"Others, for --sheet: {listed(source.other_members, 12)}."
-        )
+    if not sheet:
+        chosen = f"the archive's largest file, {quoted(source.member)}"
+        tables[0].notes += other_choices(chosen, source.other_members)
     return tables
 
 
-def _some(notes: list[str]) -> list[str]:
-    more = len(notes) - MAX_NOTES
-    rest = f"And {counted(more, 'more such note')}; check the types."
-    return notes[:MAX_NOTES] + [rest] * (more > 0)
+def _first_notes(notes: list[str]) -> list[str]:
+    if (more := len(notes) - MAX_NOTES) > 0:
+        return [*notes[:MAX_NOTES], f"And {counted(more, 'more such note')}; check the types."]
+    return list(notes)
+
+
+def _comments(notes: list[str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        LINE_CHARACTERS, "# ", "#   ", break_long_words=False, break_on_hyphens=False
+    )
+    return [line for note in _first_notes(notes) for line in wrapper.wrap(printable(note))]
 
 
 def _import_order(line: str) -> tuple[bool, bool, str]:

@@ -15,14 +15,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .cell import Part, frame_part
+from .cell import frame_part
 from .columns import Column, meant_words, read_columns
 from .delimited import TextFile, open_text, text_table
 from .dialect import QuotingError
 from .layout import Layout
-from .rows import DEFAULT_MISSING, mentions_total, take_head
-from .scan import Witness
+from .rows import DEFAULT_MISSING, mentions_total
+from .scan import ValueSampler
 from .sources import Source
+from .table import Part
 
 QUICK_BYTES = 50_000_000
 _HEAD_ROWS = 300
@@ -40,10 +41,10 @@ def quick_part(source: Source, frame: str) -> Part | None:
     layout = _clean_layout(file)
     if layout is None:
         return None
-    table = text_table(file, layout, layout.values())
+    table = text_table(file, layout)
     table.row_count = None
     columns = read_columns(table.values, table.separator)
-    # With a list of its own for missing values, a spelling that comes later would stay a word.
+    # With its own list of missing values, the cell would keep a later "NULL" or the like as text.
     if not all(
         _is_plain(column) and not DEFAULT_MISSING & {*column.not_missing} for column in columns
     ):
@@ -53,7 +54,7 @@ def quick_part(source: Source, frame: str) -> Part | None:
     pool = ThreadPoolExecutor(1)
     rows = pool.submit(_plain_rows, file, layout.first_index, any(map(_is_whole, columns)))
     pool.shutdown(wait=False)
-    part.holds = lambda made: _holds(file, columns, made) and len(made) == rows.result()
+    part.verify = lambda made: _is_confirmed(file, columns, made) and len(made) == rows.result()
     return part
 
 
@@ -61,12 +62,11 @@ def _clean_layout(file: TextFile) -> Layout | None:
     if not file.encoding.name.startswith("utf-8") or file.ends_in_cr or not file.is_plain:
         return None
     try:
-        with file.rows() as rows:
-            head, _ = take_head(rows, _HEAD_ROWS)
+        head = file.first_rows(_HEAD_ROWS)
     except QuotingError:
         return None
     tail = [row for row in file.last_rows(head) if row.cells]
-    layout = Layout([*head, *tail], file.source.name, sheet=False)
+    layout = Layout([*head, *tail], file.source.name)
     even = all(len(row.cells) == len(layout.names) for row in layout.body)
     whole = all(row.index < layout.first_index for row in layout.rows_left_out)
     return layout if tail and even and whole and head[-1].line == len(head) else None
@@ -98,9 +98,9 @@ def _is_whole(column: Column) -> bool:
     return column.style is not None and not column.style.marks
 
 
-def _holds(file: TextFile, columns: list[Column], frame: Any) -> bool:
+def _is_confirmed(file: TextFile, columns: list[Column], frame: Any) -> bool:
     labels = [column.name for column in columns if column.kind == "text"]
-    if not all(_column_holds(c, frame, labels) for c in columns):
+    if not all(_is_column_confirmed(c, frame, labels) for c in columns):
         return False
     separator = file.dialect.separator.encode()
     if (ends_empty := frame[columns[-1].name].isna()).any():
@@ -108,23 +108,24 @@ def _holds(file: TextFile, columns: list[Column], frame: Any) -> bool:
         too_short = separators < (len(frame) + 1) * (len(columns) - 1)
         if too_short or frame[ends_empty].isna().all(axis="columns").any():
             return False
-    # Only the bytes can tell what was read as missing.
+    # Only the bytes can show what was read as missing.
     texts = [c for c in columns if c.kind == "text" and frame[c.name].isna().any()]
     words = {word.encode() for column in texts for word in meant_words(column)}
     return not (words and any(_searched(file, lambda block: any(w in block for w in words))))
 
 
-def _column_holds(column: Column, frame: Any, labels: list[str]) -> bool:
+def _is_column_confirmed(column: Column, frame: Any, labels: list[str]) -> bool:
     values = frame[column.name]
     if column.kind == "empty":
         return bool(values.isna().all())
     if column.kind == "text" and values.dtype.kind != "b":
-        witness = Witness(column.name, [*column.texts, *[" padded"] * column.padded])
+        known = [*column.texts, " padded"] if column.padded else column.texts
+        sampler = ValueSampler(column.name, known)
         for start in range(0, len(values), _BATCH_ROWS):
             cells = pa.chunked_array(pa.array(values.iloc[start : start + _BATCH_ROWS].dropna()))
             for chunk in cells.chunks:
-                witness.see(chunk.cast(pa.string()))
-        return witness.news.keys() <= {*column.texts, *column.not_missing}
+                sampler.add(chunk.cast(pa.string()))
+        return sampler.examples.keys() <= {*column.texts, *column.not_missing}
     if column.kind != "number":
         return True
     if values.dtype.kind not in ("i" if _is_whole(column) and not column.missing else "if"):
@@ -139,7 +140,7 @@ def _column_holds(column: Column, frame: Any, labels: list[str]) -> bool:
 
 
 def _searched(file: TextFile, search: Callable[[bytes], Any]) -> Iterator[Any]:
-    """What `search` says of each block of whole lines."""
+    """The result of `search` for each block of whole lines."""
     with file.source.open() as stream:
         while block := stream.read(_BLOCK_BYTES) + stream.readline():
             yield search(block)

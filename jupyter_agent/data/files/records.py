@@ -11,13 +11,12 @@ from typing import Any
 import pandas as pd
 
 from ...base.errors import UsageError
-from ...code.writing import INDENT, indented
-from .code import PATH, call, literal
+from ...code.writing import indented, literal
 from .delimited import blocks
 from .dialect import Encoding, find_encoding
 from .rows import Typed
 from .sources import Source, choose
-from .table import Table
+from .table import PATH, Table
 from .wording import listed, quoted
 
 _MODULES = {"gzip": "gzip", "bz2": "bz2", "xz": "lzma", "zstd": "zstandard"}
@@ -134,17 +133,15 @@ def _distinct(column: Any) -> list[str]:
 def _parse_in_cell(table: Table, encoding: Encoding, keys: Keys, *, lines: bool) -> None:
     source = table.source
     module = _MODULES.get(source.compression)
-    opener = "from zipfile import ZipFile" if source.member else "from pathlib import Path"
-    table.imports += ["import json", f"import {module}" if module else opener]
     content = f"{module}.open({PATH}).read()" if module else f"Path({PATH}).read_bytes()"
     if source.member:
         content = f"ZipFile({PATH}).read({literal(source.member)})"
-    # json tells the forms of Unicode apart by itself, but only at the start of the bytes.
+    # json detects the form of Unicode by itself, but only at the start of the bytes.
     if encoding.name not in ("utf-8", "utf-8-sig"):
-        content += call(".decode", encoding.name) + ".encode()" * lines
+        content += f".decode({literal(encoding.name)}){'.encode()' if lines else ''}"
     if lines:
         loop = f"json.loads(line)\nfor line in {content}.splitlines()\nif line.strip()"
-        table.argument = f"[\n{indented(indented(loop))}\n{INDENT}]"
+        table.argument = f"[\n{indented(loop)}\n]"
     else:
         steps = "".join(f"[{literal(key)}]" for key in keys)
         table.argument = f"{table.argument.replace(PATH, '')}json.loads({content}){steps}"

@@ -2,30 +2,29 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, build_opener
 
 from ...base.errors import UsageError
-from .code import call, literal
-from .memory import free_bytes
-from .sources import Source, identify, needing
+from ...code.writing import call, literal
+from .sources import Source, free_bytes, identify, needing
 from .wording import size
 
 _SILENCE_SECONDS, _BLOCK_BYTES = 60, 1_000_000
-#: Is told of each address that a site redirects to, and raises an error to refuse it.
+#: Is called with each address that a site redirects to, and raises an error to refuse it.
 Permit = Callable[[str], None]
 
 
 def download(address: str, folder: str, member: str, permit: Permit) -> Source:
     copy = Path(folder, "copy")
+    anonymous = False
     try:
         if address.startswith("s3://"):
             anonymous = _from_bucket(address, copy)
         else:
-            anonymous = _from_site(address, copy, permit)
+            _from_site(address, copy, permit)
     except HTTPError as error:
         error.close()
         raise UsageError(
@@ -37,7 +36,7 @@ def download(address: str, folder: str, member: str, permit: Permit) -> Source:
         raise UsageError(
             f"{address} can't be fetched ({cause}). Check the address, and your access to it."
         ) from None
-    return identify(replace(Source(address), copy=str(copy), anonymous=anonymous), member)
+    return identify(Source(address, copy=str(copy), anonymous=anonymous), member)
 
 
 def storage_options(source: Source) -> dict[str, Any]:
@@ -46,17 +45,15 @@ def storage_options(source: Source) -> dict[str, Any]:
     return {"storage_options": {"anon": source.anonymous}} if is_bucket else {}
 
 
-def downloading(source: Source, imports: list[str]) -> list[str]:
+def download_lines(source: Source) -> list[str]:
     """The lines that make `_file`, for the readers that take no address."""
     if not source.name.startswith("s3://"):
-        imports.append("from urllib.request import urlretrieve")
         return [f"_file = urlretrieve({literal(source.name)})[0]"]
-    imports += ["import s3fs", "from tempfile import mkdtemp"]
-    bucket = call("s3fs.S3FileSystem", anon=source.anonymous, skip_instance_cache=True)
+    bucket = call("s3fs.S3FileSystem", anon=literal(source.anonymous), skip_instance_cache="True")
     return ['_file = mkdtemp() + "/copy"', f"{bucket}.get_file({literal(source.name)}, _file)"]
 
 
-def _from_site(address: str, copy: Path, permit: Permit) -> bool:
+def _from_site(address: str, copy: Path, permit: Permit) -> None:
     class Asking(HTTPRedirectHandler):
         def redirect_request(self, *arguments: Any) -> Any:
             permit(arguments[-1])
@@ -72,7 +69,6 @@ def _from_site(address: str, copy: Path, permit: Permit) -> bool:
                 file.write(block)
     if copy.stat().st_size < stated:
         raise UsageError(f"The download of {address} was cut short. Try again.")
-    return False
 
 
 def _from_bucket(address: str, copy: Path) -> bool:

@@ -1,7 +1,4 @@
-"""A file's rows, and what the usual one looks like.
-
-What one cell's text looks like.
-"""
+"""The rows of a file: what a cell's text looks like, and what the usual row looks like."""
 
 import re
 from collections import Counter
@@ -17,6 +14,7 @@ _PROFILE_ROWS, _PROFILE_CELLS = 300, 30_000
 class Typed(str):
     """The text of a value that its file stores as a number, a date or a truth value."""
 
+    #: With the time of day, even if that is midnight.
     in_full: str
 
 
@@ -91,10 +89,10 @@ class Row:
     line: int
     cells: list[str]
     #: Whether an empty row stands right above it.
-    parted: bool = False
+    after_blank: bool = False
     #: What pandas will read, where `cells` are what a person sees.
     read: list[str] | None = None
-    #: Of a row that only sums up others: how many, or -1 if they weren't even counted.
+    #: For a row that only sums up others: how many, or -1 if they weren't counted.
     stands_for: int = 0
 
     @cached_property
@@ -135,7 +133,8 @@ def count_rows(rows: Sequence[Row]) -> int:
 
 def take_head(rows: Iterator[Row], most: int) -> tuple[list[Row], bool]:
     """The first rows, fewer if they are wide, and whether they are all."""
-    head, cells = [], 0
+    head = []
+    cells = 0
     for row in rows:
         head.append(row)
         cells += len(row.cells)
@@ -148,7 +147,7 @@ class Profile:
     """Which columns the usual row fills, and which of them hold numbers or dates."""
 
     def __init__(self, rows: Sequence[Row], *, with_header: bool = False) -> None:
-        self._header_rows = 4 * with_header
+        self._header_rows = 4 if with_header else 0
         count = max(
             _PROFILE_CELLS // max((len(row.cells) or 1 for row in rows[:20]), default=1), 30
         )

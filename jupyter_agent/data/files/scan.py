@@ -1,16 +1,14 @@
 """Going through all of a big text file, in bounded memory.
 
-Its first and last rows are kept, and so are the odd ones between. Of the others, only the sums are
-kept, and the values that show something new about their column.
-
-Picking, from millions of a column's values, the few that could change how it is read.
+The first and last rows are kept, and so are the odd ones between. Of the other rows, only the sums
+are kept, and the few values that could change how their column is read.
 """
 
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -26,31 +24,32 @@ from .numbers import replacements
 from .rows import MISSING, TAIL_ROWS, TOTALS, Row, Typed, mentions_total
 from .sources import Source
 
-_NEWS_AT_A_TIME = 200
+_EXAMPLES_AT_A_TIME = 200
 _MISSING = pa.array(sorted(MISSING))
 _NOTABLE_WORDS = pa.array(sorted(MISSING | TOTALS))
-
 _BATCH_ROWS = 4000
 _BLOCK_BYTES = 4_000_000
 
 
-class Witness:
+class ValueSampler:
+    """Collects, from millions of a column's values, those that show something new about it."""
+
     def __init__(self, name: str, cells: list[str]) -> None:
-        self._name, self._first_cells = name, cells
+        self._first_cells = cells
         self._column = judge(name, cells)
         self._shapes: set[str] = set()
-        self.news: dict[str, None] = {}
+        self.examples: dict[str, None] = {}
         if self._column.style:  # Judging again is then quick: a few shapes stand for them all.
             self._first_cells = cells[:1]
-            self.see(pa.array(cells, pa.string()))
+            self.add(pa.array(cells, pa.string()))
 
-    def see(self, cells: Any) -> None:
+    def add(self, cells: Any) -> None:
         """`cells` is an Arrow array of strings."""
         if not len(cells):
             return
-        while news := [cell for cell in self._surprises(cells) if cell not in self.news]:
-            self.news |= dict.fromkeys(news)
-            self._column = judge(self._name, [*self._first_cells, *self.news])
+        while new := [cell for cell in self._surprises(cells) if cell not in self.examples]:
+            self.examples |= dict.fromkeys(new)
+            self._column = judge(self._column.name, [*self._first_cells, *self.examples])
 
     def _surprises(self, cells: Any) -> list[str]:
         column = self._column
@@ -82,7 +81,7 @@ class Witness:
         nines = np.maximum(data, masked.view(np.uint8) * np.uint8(ord("9")))
         shapes = pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(nines))
         new = [shape for shape in pc.unique(shapes).to_pylist() if shape not in self._shapes]
-        new = new[:_NEWS_AT_A_TIME]
+        new = new[:_EXAMPLES_AT_A_TIME]
         self._shapes.update(new)
         if not new:
             return []
@@ -106,37 +105,26 @@ def _not_dates(cells: Any, form: str) -> list[str]:
     cells = pc.unique(pc.utf8_trim_whitespace(cells))
     texts = cells.filter(pc.invert(pc.is_in(cells, _MISSING))).to_pylist()
     doubtful = dates.far_ahead(texts, form)[:1] if "%y" in form else []
-    return dates.misfits(texts, form)[:_NEWS_AT_A_TIME] + doubtful
+    return dates.misfits(texts, form)[:_EXAMPLES_AT_A_TIME] + doubtful
 
 
-@dataclass
-class Scan:
-    layout: Layout
-    witnesses: dict[int, Witness] = field(default_factory=dict)
-
-    def values(self) -> dict[str, list[str]]:
-        values = self.layout.values()
-        for name, position in zip(self.layout.names, self.layout.positions, strict=True):
-            if position in self.witnesses:
-                values[name] = list(dict.fromkeys(values[name]) | self.witnesses[position].news)
-        return values
-
-
-def scan_any(head: list[Row], start: Layout, rows: Iterator[Row], separator: str) -> Scan:
-    witnesses = _witnesses(start)
+def scan_any(head: list[Row], start: Layout, rows: Iterator[Row], separator: str) -> Layout:
+    samplers = _samplers(start)
     columns = dict(zip(start.positions, read_columns(start.values(), separator), strict=True))
     width = len(start.body[-1].cells) if start.body else 0
-    unused = [position for position in range(width) if position not in witnesses]
+    unused = [position for position in range(width) if position not in samplers]
     labels = _Labels(start)
     batch_rows = min(_BATCH_ROWS, _BLOCK_BYTES // (width + 1) + 1)
-    kept, tail, batch = list(head), deque(islice(rows, TAIL_ROWS)), list[Row]()
+    kept = list(head)
+    tail = deque(islice(rows, TAIL_ROWS))
+    batch: list[Row] = []
 
     def sum_up() -> None:
         """One row stands for the batch, so that a total below it can be checked."""
         sums = list(batch[0].cells)
         for position, cells in enumerate(zip(*(row.cells for row in batch), strict=True)):
-            if position in witnesses:
-                witnesses[position].see(array := pa.array(cells, pa.string()))
+            if position in samplers:
+                samplers[position].add(array := pa.array(cells, pa.string()))
                 if style := columns[position].style:
                     steps = replacements(style, columns[position].decimal)
                     sums[position] = Typed(f"{_sum(array, steps):f}")
@@ -158,14 +146,15 @@ def scan_any(head: list[Row], start: Layout, rows: Iterator[Row], separator: str
         (kept if is_odd else batch).append(row)
     if batch:
         sum_up()
-    return Scan(Layout([*kept, *tail], start.file, sheet=False), witnesses)
+    return _whole_layout([*kept, *tail], start, samplers)
 
 
 def scan_regular(
     source: Source, encoding: str, separator: str, head: list[Row], start: Layout
-) -> Scan | None:
+) -> Layout | None:
     """The quick way, with Arrow. Gives up at the first row that may have to be left out."""
-    width, first = len(head[-1].cells), start.first_index
+    width = len(head[-1].cells)
+    first = start.first_index
     left_out = [row for row in head if row.index >= first and row.index in start.left_out]
     if (
         start.positions != list(range(width))
@@ -174,7 +163,9 @@ def scan_regular(
         or head[first].line != first + 1
     ):
         return None
-    witnesses, count, labels = _witnesses(start), 0, _Labels(start)
+    samplers = _samplers(start)
+    labels = _Labels(start)
+    count = 0
     tail: list[list[str]] = []
     try:
         for batch in _batches(source, encoding, separator, first, width):
@@ -182,7 +173,7 @@ def scan_regular(
             if _has_empty_row(columns) or labels.may_mark_any(columns):
                 return None
             for position, column in enumerate(columns):
-                witnesses[position].see(column)
+                samplers[position].add(column)
             count += batch.num_rows
             last = [column[-TAIL_ROWS:].to_pylist() for column in columns]
             tail = [*tail, *map(list, zip(*last, strict=True))][-TAIL_ROWS:]
@@ -191,23 +182,28 @@ def scan_regular(
     tail = tail[max(len(tail) - (count - len(start.body)), 0) :]
     ending = [Row(index, index + 1, cells) for index, cells in enumerate(tail, len(head) + 1)]
     between = Row(len(head), 0, head[-1].cells, stands_for=count - len(start.body) - len(ending))
-    layout = Layout(
-        [*head, *[between] * bool(between.stands_for), *ending], start.file, sheet=False
-    )
+    rows = [*head, between, *ending] if between.stands_for else [*head, *ending]
+    layout = _whole_layout(rows, start, samplers)
     is_sound = layout.left_out == start.left_out and not any(
         len(row.filled) < min(width, 2) or not row.at(0) or any(map(mentions_total, row.cells[:3]))
         for row in ending[-1:]
     )
-    return Scan(layout, witnesses) if is_sound else None  # Only the slow way knows lines and sums.
+    return layout if is_sound else None  # Only `scan_any` knows line numbers and sums.
 
 
-def _witnesses(start: Layout) -> dict[int, Witness]:
+def _samplers(start: Layout) -> dict[int, ValueSampler]:
     columns = zip(start.positions, start.values().items(), strict=True)
-    return {position: Witness(name, cells) for position, (name, cells) in columns}
+    return {position: ValueSampler(name, cells) for position, (name, cells) in columns}
+
+
+def _whole_layout(rows: list[Row], start: Layout, samplers: dict[int, ValueSampler]) -> Layout:
+    layout = Layout(rows, start.file)
+    layout.more_values = {position: sampler.examples for position, sampler in samplers.items()}
+    return layout
 
 
 class _Labels:
-    """Tells a row that may be a total or the header again. The first rows show what is usual."""
+    """Finds rows that may be a total or the header again. The first rows show what is usual."""
 
     def __init__(self, start: Layout) -> None:
         self._positions = sorted(start.profile.core)[:3] or start.positions[:1]

@@ -1,4 +1,4 @@
-"""Finding the files that a path names, and telling by their first bytes what they are."""
+"""Finding the files that a path names: their format, and whether they fit in memory."""
 
 import bz2
 import glob
@@ -8,7 +8,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -26,6 +26,8 @@ FORMATS = "CSV, Excel, JSON or Parquet"
 
 _START_BYTES = 65_536
 _TRIAL_BYTES = 16_000_000
+# In a container, the machine's free memory is not ours to use.
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9]1AY",
@@ -58,7 +60,7 @@ class Source:
     name: str
     #: "text", "json", "html", "folder", or one of the signatures' keys.
     kind: str = "text"
-    #: In bytes, once unpacked. Of a stream, which doesn't state it, this is an estimate.
+    #: In bytes, once unpacked. An estimate for a stream, which doesn't state its size.
     size: int = 0
     compression: str = ""
     #: The file that is read in a zip archive, and its neighbours.
@@ -66,7 +68,7 @@ class Source:
     other_members: Sequence[str] = ()
     crowded_archive: bool = False
     workbook: str = "xls"
-    #: Of an address: where it was downloaded to, and whether that was done without credentials.
+    #: For an address: the downloaded file, and whether the download used no credentials.
     copy: str = ""
     anonymous: bool = False
     #: The CSV that was made of a table in a document.
@@ -164,6 +166,21 @@ def choose(wanted: str, names: Sequence[str], noun: str, file: str) -> str:
     return found
 
 
+def free_bytes() -> int:
+    import psutil
+
+    free = psutil.virtual_memory().available
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path(path).read_text()) - psutil.Process().memory_info().rss)
+    return free
+
+
+def fits(count: float) -> bool:
+    # Small files are tried however little is free, since the system can usually find that much.
+    return count < 1_000_000 or count < free_bytes()
+
+
 def _matches(pattern: str) -> list[str]:
     found = glob.glob(str(Path(pattern).expanduser()), recursive=True)
     # Excel keeps a lock file, ~$name, beside each open workbook.
@@ -184,8 +201,7 @@ def identify(source: Source, member: str) -> Source:
             return _folder(source)
         source = replace(source, size=_size_on_disk(source.copy or name))
         start = _start(source)
-        packed = next((c for c, magic in _COMPRESSIONS.items() if re.match(magic, start)), "")
-        if packed:
+        if packed := _recognised(_COMPRESSIONS, start):
             on_disk = source.size
             source = _in_zip(source, member) if packed == "zip" else _in_stream(source, packed)
             if source.size > max(ANY_PACKING_BYTES, on_disk * MAX_PACKING):
@@ -197,7 +213,15 @@ def identify(source: Source, member: str) -> Source:
             if source.kind != "text":
                 return source
             start = _start(source)
-        return replace(source, kind=_kind(source, start))
+        kind = _kind(source, start)
+    can_be_packed = kind in ("text", "json") or (kind == "excel" and source.member)
+    if kind == "archive" or (packed and not can_be_packed):
+        raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
+    return replace(source, kind=kind)
+
+
+def _recognised(signatures: dict[str, bytes], start: bytes) -> str:
+    return next((kind for kind, magic in signatures.items() if re.match(magic, start)), "")
 
 
 def _folder(source: Source) -> Source:
@@ -220,8 +244,8 @@ def _size_on_disk(name: str) -> int:
         near = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
         elsewhere = (other for other in data_files() if Path(other).name == path.name)
         meant = next(elsewhere, near and path.with_name(near[0]))
-        mend = f"Did you mean {meant}?" if meant else "Check its name."
-        raise UsageError(f"There is no file {name} (looking from {Path.cwd()}). {mend}")
+        advice = f"Did you mean {meant}?" if meant else "Check its name."
+        raise UsageError(f"There is no file {name} (looking from {Path.cwd()}). {advice}")
     if not path.is_file():
         raise UsageError(f"{name} is a pipe or a device. Save its data in a file, and name that.")
     return path.stat().st_size
@@ -256,7 +280,7 @@ def _in_zip(source: Source, wanted: str) -> Source:
     if not names:
         raise UsageError(f"{source.name} is an empty archive. Get a new copy.")
     member = max(names, key=sizes.__getitem__)
-    # What is no file of the archive may be a sheet of its workbook.
+    # A name that isn't in the archive may be a sheet of its workbook.
     is_sheet = re.search(r"(?i)\.(xls.?|ods)$", member) and wanted not in names
     if wanted and not is_sheet:
         member = choose(wanted, names, "file", source.name)
@@ -278,22 +302,18 @@ def _in_zip(source: Source, wanted: str) -> Source:
 
 def _kind(source: Source, start: bytes) -> str:
     name = source.name
-    kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, start)), None)
-    nested = any(re.match(magic, start) for magic in _COMPRESSIONS.values())
-    is_packed = source.compression and (kind or nested) and not (kind == "excel" and source.member)
-    if start[257:262] == b"ustar" or is_packed:
-        raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
-    if kind:
+    if start[257:262] == b"ustar" or (source.compression and _recognised(_COMPRESSIONS, start)):
+        return "archive"
+    if kind := _recognised(_SIGNATURES, start):
         return kind
     if not (encoding := find_encoding([start]).name):
         raise UsageError(f"{name} is binary, in no known format. Save it as {FORMATS}.")
     if not (text := start.decode(encoding, "ignore")).strip():
         raise UsageError(f"{name} is empty. Export it again, or name another file.")
-    is_geo = text.lstrip()[0] == "{" and _GEOJSON.search(text[:2000])
-    if _MARKUP.match(text) or is_geo:
-        if source.compression:
-            raise UsageError(f"{name} is an archive that can't be read in place. Unpack it first.")
-        return "html" if _MARKUP.match(text) else "geo"
+    if _MARKUP.match(text):
+        return "html"
+    if text.lstrip()[0] == "{" and _GEOJSON.search(text[:2000]):
+        return "geo"
     inner = (source.member or name).lower()
     if re.search(r"\.(json|jsonl|ndjson|geojson)(\.\w+)?$", inner):
         return "json"

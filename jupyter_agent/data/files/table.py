@@ -1,25 +1,27 @@
-"""What inspecting one file finds."""
+"""What inspecting a file finds, and the pieces of code that all loading cells share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .code import FRAME, PATH, literal
+from ...code.writing import INDENT, LINE_CHARACTERS, literal
 from .layout import Layout
 from .sources import Source
 
+#: Placeholders for the file and the variable. `literal` never writes a NUL.
+PATH, FRAME = "\0path", "\0df"
 _SUFFIXES = {"gzip": ".gz", "bz2": ".bz2", "xz": ".xz", "zstd": ".zst", "zip": ".zip"}
 
 
 @dataclass
 class Table:
-    """Its code has the placeholders `PATH` and `FRAME`."""
+    """One table of one file. Its code has the placeholders `PATH` and `FRAME`."""
 
     source: Source
     #: The function that makes the frame, and how to call it. Without one, `before` makes it.
     reader: str
     options: dict[str, Any] = field(default_factory=dict)
     argument: str = PATH
-    imports: list[str] = field(default_factory=list)
     #: Lines to run before the reading, right after it, and once the extra rows are gone.
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
@@ -39,15 +41,21 @@ class Table:
 
     @property
     def is_all_text(self) -> bool:
-        """pandas would judge the types by the rows that are no data too, so it is given none."""
+        """Whether to read all as text, because pandas would judge types by the extra rows too."""
         layout = self.layout
         return bool(layout and (layout.extras or layout.top or layout.is_beside_another))
 
+    def use_layout(self, layout: Layout) -> None:
+        self.layout = layout
+        self.options |= layout.options
+        self.values = layout.values()
+        self.row_count = layout.row_count
+        self.notes[:0] = layout.notes()
+
     def unpack(self) -> None:
-        """pandas tells compression by a file's name, and takes only archives of one file."""
+        """pandas detects compression by a file's name, and takes only archives of one file."""
         source = self.source
         if source.crowded_archive or (source.member and source.kind != "text"):
-            self.imports.append("from zipfile import ZipFile")
             self.argument = f"ZipFile({PATH}).open({literal(source.member)})"
         elif source.kind == "text":
             name = source.name.lower()
@@ -56,5 +64,30 @@ class Table:
                 self.options["compression"] = source.compression or None
 
 
+@dataclass
+class Part:
+    """The lines of a cell that make one variable, with the facts and notes on them."""
+
+    lines: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    row_count: int | None = None
+    #: Whether the variable is a DuckDB relation instead of a frame.
+    lazy: bool = False
+    #: If the options come from a sample: tests whether the whole frame confirms them.
+    verify: Callable[[Any], bool] | None = None
+
+
 def column(name: str) -> str:
     return f"{FRAME}[{literal(name)}]"
+
+
+def path_code(name: str) -> str:
+    """Only pandas knows what ~ means."""
+    return f"os.path.expanduser({literal(name)})" if name[0] == "~" else literal(name)
+
+
+def layout_assertion(test: str) -> str:
+    message = '"The layout has changed"'
+    is_long = len(f"assert {test}".rpartition("\n")[2]) + len(message) > LINE_CHARACTERS
+    return f"assert {test}, " + (f"(\n{INDENT}{message}\n)" if is_long else message)

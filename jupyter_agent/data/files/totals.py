@@ -1,7 +1,4 @@
-"""Rows that sum up other rows.
-
-What stands under a table and is no data: notes, or another table.
-"""
+"""Rows in or under a table that aren't data: totals, notes, or another table."""
 
 import re
 from collections import Counter
@@ -10,6 +7,8 @@ from itertools import chain
 
 from .numbers import possible_values
 from .rows import MISSING, Profile, Row, count_rows, is_figure, is_total, is_word, mentions_total
+
+NOTE, TOTAL, OTHER_TABLE = "notes", "total", "another table"
 
 _AVERAGE = re.compile(r"(?i)(average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio)\W*")
 _STATISTIC = re.compile(
@@ -20,8 +19,6 @@ _FEWEST_PARTS, _MOST_CELLS = 4, 20_000
 # Published figures are rounded, and so miss their total by a little.
 _TOLERANCE, _LABELLED_TOLERANCE = 0.002, 0.015
 _MOST_GROUPS = 30
-
-NOTE, TOTAL, OTHER_TABLE = "notes", "total", "another table"
 
 _FOOTER_ROWS = 200
 _NOTE = re.compile(
@@ -39,7 +36,8 @@ def find_totals(body: Sequence[Row]) -> Iterator[Row]:
         end -= 1
     body, statistics = body[:end], body[end:]
     data = [row for row in body if not label(row)]
-    profile, count = Profile(data or body), count_rows(data)
+    profile = Profile(data or body)
+    count = count_rows(data)
     totals = [*_labelled_totals(body, data, profile), *_starred_totals(body)]
     averages = (row for row in statistics if _AVERAGE.fullmatch(row.first))
     if body[-1] in totals or any(_adds_up(row, data, profile, count or 1) for row in averages):
@@ -51,16 +49,16 @@ def find_totals(body: Sequence[Row]) -> Iterator[Row]:
 
 
 def _labelled_totals(body: Sequence[Row], data: list[Row], profile: Profile) -> Iterator[Row]:
-    places = [
-        -1,
-        *(at for at, row in enumerate(body) if label(row) and not row.stands_for),
-        len(body),
-    ]
-    uses = Counter(label(body[at]) for at in places[1:-1])
-    unproven, proven_in = [], set()
-    for number, at in enumerate(places[1:-1], 1):
-        row, last = body[at], 0 < at == len(body) - 1
-        bare, exact = _is_bare(row, profile), is_total(label(row))
+    labelled = [at for at, row in enumerate(body) if label(row) and not row.stands_for]
+    places = [-1, *labelled, len(body)]
+    uses = Counter(label(body[at]) for at in labelled)
+    unproven = []
+    proven_in = set()
+    for number, at in enumerate(labelled, 1):
+        row = body[at]
+        last = 0 < at == len(body) - 1
+        bare = _is_bare(row, profile)
+        exact = is_total(label(row))
         if uses[label(row)] > 1 and not bare:
             continue
         if bare and _label_position(row) in proven_in:
@@ -77,7 +75,8 @@ def _labelled_totals(body: Sequence[Row], data: list[Row], profile: Profile) -> 
         if any(
             len(p) >= fewest and _adds_up(row, p, profile, is_likely=bare or exact) for p in groups
         ):
-            proven_in |= {_label_position(row)} if bare else set()
+            if bare:
+                proven_in.add(_label_position(row))
             yield row
         elif bare and is_misplaced and (exact or last):
             yield row
@@ -86,7 +85,7 @@ def _labelled_totals(body: Sequence[Row], data: list[Row], profile: Profile) -> 
     yield from (row for row in unproven if _label_position(row) in proven_in)
 
 
-def find_wholes(body: Sequence[Row]) -> Iterator[Row]:
+def find_named_totals(body: Sequence[Row]) -> Iterator[Row]:
     """A first or last row that sums up the others under a name of its own, such as a country's."""
     if len(body) <= _FEWEST_PARTS or len(body) * len(body[0].cells) > _MOST_CELLS:
         return
@@ -136,7 +135,7 @@ def _adds_up(
 ) -> bool:
     """Whether half of a row's numbers are sums of `parts`. The others may be rates or years.
 
-    Of a row that `is_likely` a total, one is enough, and it may include figures that are withheld.
+    If the row `is_likely` a total, one sum is enough, and may include figures that are withheld.
     """
     tolerance = _LABELLED_TOLERANCE if is_likely else _TOLERANCE
     verdicts = []
@@ -163,7 +162,7 @@ def find_footer(body: Sequence[Row], profile: Profile) -> dict[int, str]:
     reasons: dict[int, str] = {}
     end = len(body)
     for at, row in enumerate(body):
-        if row.parted and at > 1 and _starts_table(body[at : at + 3], profile):
+        if row.after_blank and at > 1 and _starts_table(body[at : at + 3], profile):
             reasons |= {other.index: OTHER_TABLE for other in body[at:]}
             end = at
             break
@@ -183,42 +182,43 @@ def _starts_table(rows: Sequence[Row], profile: Profile) -> bool:
 
 def _legend_start(body: Sequence[Row], profile: Profile) -> int:
     """Under a heading such as "Footnotes:", notes have a number or a sign in a field of its own."""
-    start, figures = len(body), profile.typed - {0}
+    start = len(body)
+    figures = profile.typed - {0}
     for at in range(len(body) - 1, max(len(body) - _FOOTER_ROWS, 0), -1):
         row = body[at]
         if not figures or any(is_figure(row.at(position)) for position in figures):
             break
         heading = _NOTE.match(row.first) or row.first.endswith(":")
-        if row.parted and len(row.filled) == 1 and heading:
+        if row.after_blank and len(row.filled) == 1 and heading:
             start = at
     return start
 
 
 def _footer_start(body: Sequence[Row], profile: Profile) -> int:
-    """The highest row from which nothing below is data, and which shows that it isn't."""
+    """The highest row that is clearly not data, and has no data below it."""
     start = len(body)
     usual = profile.rows[1:] or profile.rows
     longest = max((len(row.first) for row in usual if profile.covers(row)), default=0)
     # Where the rows of data start as notes do, with a link or a colour, that shows nothing.
     alike = sum(bool(_NOTE.match(r.first) and profile.figures_in(r)) for r in profile.rows)
-    telling = alike < len(profile.rows) / 3
+    marks_count = alike < len(profile.rows) / 3
     for at in range(len(body) - 1, max(len(body) - _FOOTER_ROWS, 0), -1):
         row, above = body[at], body[at - 1]
         lone = len(row.filled) == 1 and len(profile.core) > 1
         misplaced = row.filled[0] in profile.typed and is_word(row.first)
         sparse = lone or len(row.filled) <= len(profile.core) / 2
         short = len(row.cells) < min(len(other.cells) for other in body[: min(at, 20)]) - 1
-        marked = _NOTE.match(row.first) and (telling or lone)
+        marked = _NOTE.match(row.first) and (marks_count or lone)
         noted = marked or (len(profile.core) > 2 and _CAPTION.match(row.first))
-        is_sentence = row.parted and profile.words_in(row) and not row.has_fields_of(body[0])
+        is_sentence = row.after_blank and profile.words_in(row) and not row.has_fields_of(body[0])
         prose = not profile.figures_in(row) and (noted or misplaced or is_sentence)
         prose = prose and len(profile.core) > 1
         if not (sparse or prose or (noted and len(profile.core) == 1 and misplaced)):
             break
-        set_apart = sparse or marked or row.parted or row.first.endswith(":")
+        set_apart = sparse or marked or row.after_blank or row.first.endswith(":")
         if not set_apart and row.has_fields_of(body[0]):
             continue  # Data that lacks its figures, unless the notes start above it.
-        parted = row.parted or is_total(label(above))
+        parted = row.after_blank or is_total(label(above))
         wordy = lone and (len(row.first) > max(longest * 1.5, 30) or short)
         if is_word(row.first) and (parted or misplaced or wordy or (noted and (lone or prose))):
             start = at

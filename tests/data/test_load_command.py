@@ -94,7 +94,7 @@ def test_other_code_in_the_cell_is_never_skipped(kernel):
         ("sales.csv --sheet 1", "has no sheets"),
     ],
 )
-def test_a_wrong_command_says_how_to_mend_it_and_stays_open(kernel, line, message):
+def test_a_wrong_command_says_how_to_fix_it_and_stays_open(kernel, line, message):
     ran = kernel.run(f"%agent load {line}")
     assert not ran.ok
     assert message in ran.text
