@@ -1,1 +1,1 @@
-"""Describing variables and reading files."""
+"""Describing variables, reading files, and drawing charts and figures."""

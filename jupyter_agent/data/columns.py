@@ -1,6 +1,6 @@
 """What one column holds: its range or its values, its gaps, and text that is really numbers.
 
-The rows that stand in for a long column. Variables are described after every step.
+Variables are described after every step, so only a sample of a long column is read.
 """
 
 import re
@@ -16,7 +16,6 @@ from .values import FEW_VALUES, SCALARS, is_a, short
 
 MAX_ROWS_READ = 50_000
 SAMPLE_ROWS = 10_000
-
 PROBE_ROWS = 200
 FEW_NUMBERS = 6
 SMALL_CATEGORY = 12
@@ -38,7 +37,7 @@ def sample_note(rows: int) -> str:
 
 @lru_cache(maxsize=64)
 def positions(rows: int, count: int = SAMPLE_ROWS) -> Any:
-    """From all over, as files are often sorted; not evenly, as their values often take turns.
+    """Rows from all over, as files are often sorted, and at random, as values often alternate.
 
     The first and the last are among them, so that the range of a sorted column is right.
     """
@@ -88,7 +87,8 @@ class Column(ABC):
 
 class PandasColumn(Column):
     def __init__(self, series: Any) -> None:
-        self.name, self.dtype = series.name, str(series.dtype)
+        self.name = series.name
+        self.dtype = str(series.dtype)
         self.is_whole = not is_sampled(len(series))
         series = series if self.is_whole else _pandas_sample(series)
         self.rows_read = len(series)
@@ -98,7 +98,8 @@ class PandasColumn(Column):
         self.has_range = series.dtype.kind in "iufmM" or self.dtype.startswith("period")
         if self.dtype == "object" and (kind := _objects_kind(self.present)) in ("date", "decimal"):
             # As database drivers give them. They have no `.dt`, and don't mix with floats.
-            self.dtype, self.has_range = f"object ({kind})", True
+            self.dtype = f"object ({kind})"
+            self.has_range = True
         if self.dtype == "category" and series.dtype.ordered:
             self.order = series.dtype.categories[: DEEP_CATEGORY + 1].tolist()
 
@@ -131,18 +132,22 @@ class ArrowColumn(Column):
     def __init__(self, native: Any, name: str) -> None:
         import narwhals.stable.v2 as nw
 
-        self.name, self.is_whole = name, not is_sampled(len(native))
+        self.name = name
+        self.is_whole = not is_sampled(len(native))
         if is_a(native, "polars", "Series"):
             self.dtype = str(native.dtype)
             native = native if self.is_whole else native.gather(positions(len(native)))
         else:
-            self.dtype, native = str(native.type), _plain_arrow(native)
+            self.dtype = str(native.type)
+            native = _plain_arrow(native)
         series = nw.from_native(native, series_only=True)
-        self.rows_read, self.present = len(series), series.drop_nulls()
+        self.rows_read = len(series)
+        self.present = series.drop_nulls()
         self.has_range = series.dtype.is_numeric() or series.dtype.is_temporal()
         if series.dtype.is_float():
             is_nan = self.present.is_nan()
-            self.not_a_number, self.present = int(is_nan.sum()), self.present.filter(~is_nan)
+            self.not_a_number = int(is_nan.sum())
+            self.present = self.present.filter(~is_nan)
 
     def probe(self) -> list[Any]:
         return list(self.present[positions(len(self.present), PROBE_ROWS)].to_list())
@@ -215,14 +220,14 @@ def _content(column: Column, deep: bool) -> str:
         return f"{span}; such as {', '.join(values[:10])}" if deep else span
     if not is_all and not deep:
         values = values[:FEW_VALUES]
-    text = ", ".join(values + ["..."] * (not is_all or not column.is_whole))
+    text = ", ".join(values if is_all and column.is_whole else [*values, "..."])
     if deep and not is_all:
         with suppress(Exception):
             text += f"; {len(column.distinct(column.rows_read)):,} different"
-    return text if column.has_range else "; ".join(filter(None, [text, _disguise(column)]))
+    return text if column.has_range else "; ".join(filter(None, [text, _text_content(column)]))
 
 
-def _disguise(column: Column) -> str:
+def _text_content(column: Column) -> str:
     """What a column of text really holds, and the values that would break its conversion."""
     probe = column.probe()
     texts = [value for value in probe if type(value) is str]

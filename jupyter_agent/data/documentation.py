@@ -1,6 +1,6 @@
 """The signature, docs and source of a function, a class or a module, as it is installed.
 
-Following a dotted name to its object. Nothing is evaluated, and no property is run.
+The object is found by its dotted name. Nothing is evaluated on the way, and no property is run.
 """
 
 import builtins
@@ -22,7 +22,7 @@ DOCS_BUDGET = 5000
 SOURCE_BUDGET = 5000
 MEMBERS_BUDGET = 2000
 
-_HABITS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
+_USUAL_ALIASES = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 # Importing these does something.
 _PROGRAMS = {"__main__", "antigravity", "this", "idlelib"}
 _MISSING = object()
@@ -82,7 +82,7 @@ def _origin(value: Any) -> str:
     return f"  # {version}" if version else ""
 
 
-class _Shown(str):
+class _Verbatim(str):
     def __repr__(self) -> str:
         return self
 
@@ -96,7 +96,7 @@ def _signature(value: Any) -> str:
     parameters = [
         p.replace(
             annotation=p.empty,
-            default=p.empty if p.default is p.empty else _Shown(short(p.default)),
+            default=p.empty if p.default is p.empty else _Verbatim(short(p.default)),
         )
         for p in signature.parameters.values()
     ]
@@ -125,7 +125,7 @@ def _start(text: str, budget: int) -> str:
 
 
 class NotFoundError(Exception):
-    """Says what there is instead."""
+    """Its message suggests similar names."""
 
 
 def near(name: str, names: Iterable[str]) -> str:
@@ -137,7 +137,7 @@ def find(path: list[str], variables: Mapping[str, Any]) -> Any:
     first = path[0]
     value = variables.get(first, vars(builtins).get(first, _MISSING))
     if value is _MISSING:
-        value = _module(_HABITS.get(first, first))
+        value = _module(_USUAL_ALIASES.get(first, first))
     if value is _MISSING:
         raise NotFoundError(
             f"There is no variable, file or installed module {first}.{near(first, variables)}"
@@ -164,9 +164,9 @@ def _member(owner: Any, name: str) -> Any:
     if (type(owner) is dict or is_frame(owner)) and name in owner:
         return owner[name]
     found = inspect.getattr_static(owner, name, _MISSING)
-    is_the_classes = found is inspect.getattr_static(type(owner), name, _MISSING)
+    is_from_class = found is inspect.getattr_static(type(owner), name, _MISSING)
     # The class gives a method or a property itself, and the class of an accessor such as `.str`.
-    return getattr(type(owner), name, found) if is_the_classes else found
+    return getattr(type(owner), name, found) if is_from_class else found
 
 
 def _module(name: str) -> Any:
@@ -179,7 +179,7 @@ def _module(name: str) -> Any:
     if spec is None:
         return _MISSING
     places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
-    if any(_is_the_users(Path(place)) for place in places):
+    if any(_is_users_file(Path(place)) for place in places):
         raise NotFoundError(
             f"{name} is in the working folder, and importing it would run it. "
             "If that is wanted, import it in a cell first."
@@ -187,7 +187,7 @@ def _module(name: str) -> Any:
     return import_module(name)
 
 
-def _is_the_users(path: Path) -> bool:
+def _is_users_file(path: Path) -> bool:
     """The environment itself is often inside the working folder."""
     homes = (sys.prefix, sys.base_prefix)
     is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, homes))

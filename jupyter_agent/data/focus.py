@@ -23,7 +23,7 @@ class Focus:
     """`text` is a request, or the arguments of a tool call."""
 
     def __init__(self, text: str = "") -> None:
-        #: It is from a call, so the model has written it.
+        #: Whether the text is from a tool call, so that the model has written it.
         self.is_call = False
         with suppress(ValueError, AttributeError, RecursionError):
             text = "\n".join(map(str, json.loads(text, strict=False).values()))
@@ -37,7 +37,7 @@ class Focus:
         return name.casefold() in self._names or (not name.isascii() and name in self.text)
 
     def mentioned(self, labels: Iterable[str]) -> list[str]:
-        """The labels that it speaks of, best first: "body mass" finds 'body_mass_g'."""
+        """The labels that the text mentions, best first: "body mass" finds 'body_mass_g'."""
         scores = {label: self._score(label) for label in labels} if self.text else {}
         return sorted((label for label in scores if scores[label] > 0.5), key=lambda x: -scores[x])
 
@@ -45,7 +45,7 @@ class Focus:
         if self.names(label.strip("'\"")):
             return 2
         numbers, words = _numbers_and_words(label)
-        # Among numbered columns, the number is all that tells one from another.
+        # Among numbered columns, the number is the only difference.
         if not self._words.issuperset(numbers):
             return 0
         return len(words & self._words) / len(words) if words else 0

@@ -1,86 +1,24 @@
-"""Frames and series that are in memory: pandas, Polars and Arrow.
+"""Describing data that is in memory: frames and series (pandas, Polars, Arrow), and arrays.
 
-Knowing a pandas column again, at a fraction of what describing it costs.
-
-A fingerprint is taken of the very rows that a description reads. So it doesn't matter how they
-were changed: through an alias, by a function, or in the array beneath the frame.
+Variables are described after every step, so a pandas column's summary is cached by a fingerprint,
+which costs far less. The fingerprint covers exactly the rows that a summary reads. So it notices
+any change: through an alias, by a function, or in the array beneath the frame.
 """
 
 import weakref
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 from ..base.text import counted
 from .columns import ArrowColumn, PandasColumn, is_sampled, positions, sample_note, summary
-from .description import Description, column_parts
-from .values import FEW_VALUES, few, is_a, label, more, short, type_name
+from .description import Description, Part, column_parts
+from .lazy import DASK_ADVICE
+from .values import FEW_VALUES, few, is_a, label, listed, more, short, type_name
 
 MAX_REMEMBERED = 5000
 
-# Variables are described after every step, and most columns are as they were.
 _summaries: dict[Hashable, str] = {}
-
-
-def fingerprint(table: Any, position: int) -> Hashable | None:
-    """Equal only for columns that are described alike. None where that can't be told cheaply."""
-    import pandas as pd
-
-    try:  # These are pandas' private parts, which a release may move.
-        if type(table) is pd.DataFrame:
-            return _of_array(table._get_column_array(position))
-        return _of_array(table._values) if type(table) is pd.Series else None
-    except (AttributeError, TypeError, ValueError):
-        return None
-
-
-def _of_array(array: Any) -> Hashable | None:
-    if is_a(array, "numpy", "ndarray"):
-        content = _of_texts(array) if array.dtype.hasobject else _of_bytes(array)
-    elif is_a(array, "pandas", "Categorical"):
-        # Not by its dtype, which is equal to one with the categories in another order.
-        names = None if is_sampled(len(array.categories)) else _of_array(array.categories._values)
-        return names and ("category", array.ordered, names, _of_array(array.codes))
-    elif is_a(array, "pandas.arrays", "DatetimeArray", "TimedeltaArray", "PeriodArray"):
-        content = _of_bytes(array.asi8)
-    elif is_a(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
-        content = _of_bytes(array._data), _of_bytes(array._mask)
-    elif is_a(array, "pandas.arrays", "ArrowStringArray"):
-        content = _Identity(array._pa_array)  # A write to the column puts another in its place.
-    elif is_a(array, "pandas.arrays", "StringArray"):
-        content = _of_texts(array._ndarray)
-    else:
-        return None
-    return None if content is None else (array.dtype, len(array), content)
-
-
-def _of_bytes(array: Any) -> Hashable:
-    return hash(_rows_read(array).tobytes())
-
-
-def _of_texts(array: Any) -> Hashable | None:
-    """Other objects may change in place, or share a hash as -1 and -2 do."""
-    import pandas as pd
-
-    rows = _rows_read(array)
-    return hash(tuple(rows.tolist())) if pd.api.types.infer_dtype(rows) == "string" else None
-
-
-def _rows_read(array: Any) -> Any:
-    return array[positions(len(array))] if is_sampled(len(array)) else array
-
-
-class _Identity:
-    """Stands for an object that can't change, without keeping it alive."""
-
-    def __init__(self, value: object) -> None:
-        self._id, self._value = id(value), weakref.ref(value)
-
-    def __hash__(self) -> int:
-        return self._id
-
-    def __eq__(self, other: object) -> bool:
-        value = self._value()
-        return value is not None and isinstance(other, _Identity) and other._value() is value
 
 
 def describe_frame(value: Any) -> Description | None:
@@ -109,17 +47,17 @@ def _size(rows: int, columns: int) -> str:
 def _pandas_frame(frame: Any) -> Description:
     names = frame.columns.tolist()
 
-    def say(position: int, deep: bool) -> str:
+    def summarise(position: int, deep: bool) -> str:
         return _pandas_summary(frame, position, names[position], deep)
 
     head = f"{type(frame).__name__}, {_size(*frame.shape)}"
     if not is_a(frame.index, "pandas", "RangeIndex"):
         head += f", {_index(frame.index)}"
-    return Description(head, column_parts(names, say))
+    return Description(head, column_parts(names, summarise))
 
 
 def _pandas_summary(table: Any, position: int, name: object, deep: bool = False) -> str:
-    content = None if deep else fingerprint(table, position)
+    content = None if deep else _fingerprint(table, position)
     if known := _summaries.get((str(name), content)):
         return known
     text = summary(PandasColumn(table.iloc[:, position] if table.ndim == 2 else table), deep=deep)
@@ -151,8 +89,132 @@ def _series(kind: str, rows: int, content: str) -> Description:
 
 
 def _columnar(frame: Any, names: list[str], column_at: Any) -> Description:
-    def say(position: int, deep: bool) -> str:
+    def summarise(position: int, deep: bool) -> str:
         return summary(ArrowColumn(column_at(position), names[position]), deep=deep)
 
     head = f"{type_name(frame)}, {_size(len(frame), len(names))}"
-    return Description(head, column_parts(names, say))
+    return Description(head, column_parts(names, summarise))
+
+
+def describe_array(value: Any) -> Description | None:
+    if is_a(value, "numpy", "ndarray"):
+        return Description(f"{type(value).__name__} {value.shape} {_array_content(value)}")
+    if is_a(value, "scipy.sparse", "sparray", "spmatrix"):
+        return Description(f"{type_name(value)} {value.shape} {value.dtype}, sparse")
+    if is_a(value, "xarray", "Dataset"):
+        return _xarray(value, "", value.variables)
+    if is_a(value, "xarray", "DataArray"):
+        coordinates = {name: c.variable for name, c in value.coords.items()}
+        name = "" if value.name is None else f" {label(value.name)}"
+        return _xarray(value, f"{name} {_xarray_variable(value.variable)}", coordinates)
+    return None
+
+
+def _array_content(array: Any) -> str:
+    import numpy as np
+
+    dtype = str(array.dtype)[:600]
+    if isinstance(array, np.memmap):
+        return f"{dtype}, on disk"
+    if array.dtype.names or not array.size:
+        return dtype
+    plain = np.asarray(array)
+    read = positions(array.size) if is_sampled(array.size) else slice(None)
+    if array.dtype.kind not in "iufmM":
+        return f"{dtype}: {few(plain.flat, array.size)}"
+    values = plain.flat[read]
+    missing = np.isnan(values)
+    if (mask := np.ma.getmask(array)) is not np.ma.nomask:
+        missing |= np.asarray(mask).flat[read]
+    present = values[~missing]
+    facts = [f"{missing.sum():,} missing"] if missing.any() else []
+    if len(present) > FEW_VALUES:
+        facts.insert(0, f"{short(present.min())} to {short(present.max())}")
+    elif len(present):
+        facts.insert(0, few(present, len(present)))
+    return f"{dtype}: {'; '.join(facts)}{sample_note(array.size)}"
+
+
+def _xarray(value: Any, own: str, variables: Any) -> Description:
+    def summarise(name: Any, deep: bool) -> str:
+        role = "coordinate " if name in value.coords else ""
+        return f"{role}{_xarray_variable(variables[name])}"
+
+    sizes = listed([f"{name}: {size:,}" for name, size in value.sizes.items()])
+    parts: dict[str, Part] = {label(name): partial(summarise, name) for name in variables}
+    arrays = [*variables.values(), *([value.variable] if own else [])]
+    advice = DASK_ADVICE if any(variable.chunks for variable in arrays) else ""
+    return Description(f"{type_name(value)}{own}, sizes ({sizes})", parts, advice)
+
+
+def _xarray_variable(variable: Any) -> str:
+    # Its public attributes would read a file or compute, and xarray has no public test for that.
+    is_loaded = getattr(variable, "_in_memory", False)
+    content = _array_content(variable.values) if is_loaded else f"{variable.dtype}, lazy"
+    units = f"; in {short(variable.attrs['units'])}" if "units" in variable.attrs else ""
+    return f"({', '.join(map(str, variable.dims))}) {content}{units}"
+
+
+def _fingerprint(table: Any, position: int) -> Hashable | None:
+    """Equal only for columns that are described alike. None if there is no cheap way to know."""
+    import pandas as pd
+
+    try:  # These are pandas' private parts, which a release may move.
+        if type(table) is pd.DataFrame:
+            return _array_fingerprint(table._get_column_array(position))
+        return _array_fingerprint(table._values) if type(table) is pd.Series else None
+    except (AttributeError, TypeError, ValueError):
+        return None
+
+
+def _array_fingerprint(array: Any) -> Hashable | None:
+    if is_a(array, "numpy", "ndarray"):
+        content = _hash_texts(array) if array.dtype.hasobject else _hash_bytes(array)
+    elif is_a(array, "pandas", "Categorical"):
+        # Not by its dtype, which is equal to one with the categories in another order.
+        if is_sampled(len(array.categories)):
+            return None
+        names = _array_fingerprint(array.categories._values)
+        return names and ("category", array.ordered, names, _array_fingerprint(array.codes))
+    elif is_a(array, "pandas.arrays", "DatetimeArray", "TimedeltaArray", "PeriodArray"):
+        content = _hash_bytes(array.asi8)
+    elif is_a(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
+        content = _hash_bytes(array._data), _hash_bytes(array._mask)
+    elif is_a(array, "pandas.arrays", "ArrowStringArray"):
+        content = _Identity(array._pa_array)  # A write to the column puts another in its place.
+    elif is_a(array, "pandas.arrays", "StringArray"):
+        content = _hash_texts(array._ndarray)
+    else:
+        return None
+    return None if content is None else (array.dtype, len(array), content)
+
+
+def _hash_bytes(array: Any) -> Hashable:
+    return hash(_rows_read(array).tobytes())
+
+
+def _hash_texts(array: Any) -> Hashable | None:
+    """Other objects may change in place, or share a hash as -1 and -2 do."""
+    import pandas as pd
+
+    rows = _rows_read(array)
+    return hash(tuple(rows.tolist())) if pd.api.types.infer_dtype(rows) == "string" else None
+
+
+def _rows_read(array: Any) -> Any:
+    return array[positions(len(array))] if is_sampled(len(array)) else array
+
+
+class _Identity:
+    """Stands for an object that can't change, without keeping it alive."""
+
+    def __init__(self, value: object) -> None:
+        self._id = id(value)
+        self._value = weakref.ref(value)
+
+    def __hash__(self) -> int:
+        return self._id
+
+    def __eq__(self, other: object) -> bool:
+        value = self._value()
+        return value is not None and isinstance(other, _Identity) and other._value() is value

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
-# What each further source gets once the others have used up the patience.
+# How long each further source is waited for, once the others have used up `PATIENCE_SECONDS`.
 LEAST_SECONDS = 0.2
 
 
@@ -24,9 +24,11 @@ class _Lookup:
         self._source: Callable[[], object] | None = None
         with suppress(TypeError):
             self._source = weakref.ref(source)
-        self.lasting, self.is_stale, self.was_slow = lasting, True, False
+        self.lasting = lasting
+        self.is_stale = True
+        self.was_slow = False
         self.answer: Any = None
-        self.fault = "no answer yet"
+        self.error_text = "no answer yet"
         self.idle = threading.Event()
         self.idle.set()
 
@@ -36,32 +38,33 @@ class _Lookup:
     def read(self, read: Callable[[], Any]) -> None:
         began = time.monotonic()
         try:
-            self.answer, self.fault = read(), ""
+            self.answer = read()
+            self.error_text = ""
         except UnavailableError as error:
-            self.fault = str(error)
+            self.error_text = str(error)
         except Exception as error:
-            self.fault = type(error).__name__
+            self.error_text = type(error).__name__
         finally:
             self.was_slow = time.monotonic() - began > PATIENCE_SECONDS
             self.idle.set()
 
 
 class Lookups:
-    """Keeps each source's answer until `expire`. A late one is there for the next to ask."""
+    """Keeps each source's answer until `expire`. A late answer is kept for the next call."""
 
     def __init__(self, patience: float = PATIENCE_SECONDS) -> None:
         self._patience = self._patience_left = patience
         self._lookups: dict[int, _Lookup] = {}
 
     def begin_round(self, sources: Iterable[object]) -> None:
-        """Renew the patience, and forget all sources but these."""
+        """Reset the time to wait, and forget all sources but these."""
         self._patience_left = self._patience
         alive = set(map(id, sources))
         self._lookups = {key: found for key, found in self._lookups.items() if key in alive}
 
     def expire(self) -> None:
         for lookup in self._lookups.values():
-            lookup.is_stale |= not lookup.lasting or bool(lookup.fault)
+            lookup.is_stale |= not lookup.lasting or bool(lookup.error_text)
 
     def get(
         self, source: object, read: Callable[[], T], *, lasting: bool = False, here: bool = False
@@ -76,12 +79,12 @@ class Lookups:
             if here:
                 lookup.read(read)
             else:
-                self._read_aside(lookup, read)
-        if lookup.fault:
-            raise UnavailableError(lookup.fault)
+                self._read_in_thread(lookup, read)
+        if lookup.error_text:
+            raise UnavailableError(lookup.error_text)
         return cast(T, lookup.answer)
 
-    def _read_aside(self, lookup: _Lookup, read: Callable[[], Any]) -> None:
+    def _read_in_thread(self, lookup: _Lookup, read: Callable[[], Any]) -> None:
         seconds = 0 if lookup.was_slow else max(self._patience_left, LEAST_SECONDS)
         began = time.monotonic()
         threading.Thread(target=lookup.read, args=(read,), daemon=True).start()

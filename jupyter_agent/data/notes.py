@@ -1,6 +1,6 @@
-"""The user's own notes on her data and her software, which last as long as the process.
+"""The user's own notes on data and software, which last as long as the process.
 
-Telling the model of the user's notes: all if they are few, or else those that are relevant.
+The model gets all of the notes if they are few, and else those that are relevant.
 """
 
 import glob
@@ -16,19 +16,18 @@ from ..base.errors import UsageError
 from ..base.ranking import Index
 from ..base.secrets import masked
 from .focus import Focus
-from .surroundings import told_under
+from .surroundings import facts_under
 from .values import listed
 
 MAX_NOTE_CHARACTERS = 2000
 #: What the notes may take of a request.
 BUDGET = 3000
+MAX_RELEVANT = 5
+NAMES_BUDGET = 300
 
 #: Descriptions, by path and by name.
 DATA: dict[str, str] = {}
 SOFTWARE: dict[str, str] = {}
-
-MAX_RELEVANT = 5
-NAMES_BUDGET = 300
 
 _NOTE, _ONLY_COUNTED = "note ", ""
 
@@ -81,7 +80,7 @@ def add_software(
 
 
 def are_many(share: float = 1) -> bool:
-    """Whether they are more than this `share` of the budget holds."""
+    """Whether the notes take more than this `share` of the budget."""
     sizes = (
         len(f"- software {name}: {text}\n") for name, text in [*DATA.items(), *SOFTWARE.items()]
     )
@@ -125,20 +124,20 @@ def _may_exist(path: str) -> bool:
 def note_news(
     known: Mapping[str, str], focus: Focus, share: float, chosen: Sequence[str] = ()
 ) -> Briefing:
-    """`chosen` are the names of those that the model has asked for."""
-    told, current = told_under(known, _NOTE), _all_notes()
+    """`chosen` are the names of the notes that the model has asked for."""
+    sent = facts_under(known, _NOTE)
+    current = _all_notes()
     facts: dict[str, str | None] = {}
-    lines, left_out, room = [], [], BUDGET * share
+    lines, left_out = [], []
+    room = BUDGET * share
     relevant = [
         s for s in current if _name(s) in chosen or focus.mentioned([_name(s).partition(".")[0]])
     ]
-    if are_many(share):
-        relevant += _ranked(current, focus.text)
-    else:
-        relevant += current
+    relevant += _ranked(current, focus.text) if are_many(share) else current
     for subject in dict.fromkeys([*relevant, *current]):
-        text, is_relevant = current[subject], subject in relevant
-        if told.get(subject) == text or (told.get(subject) == _ONLY_COUNTED and not is_relevant):
+        text = current[subject]
+        is_relevant = subject in relevant
+        if sent.get(subject) == text or (sent.get(subject) == _ONLY_COUNTED and not is_relevant):
             continue
         is_sent = is_relevant and len(line := _line(subject, text)) < room
         facts[_NOTE + subject] = text if is_sent else _ONLY_COUNTED
@@ -151,8 +150,8 @@ def note_news(
         lines.append(f"- inspect gives those on: {listed(left_out, NAMES_BUDGET)}")
     if lines:
         lines.insert(0, "The user's notes:")
-    if gone := [subject for subject in told if subject not in current]:
-        lines.append(f"Notes that she took back: {listed(gone)}")
+    if gone := [subject for subject in sent if subject not in current]:
+        lines.append(f"Notes that the user removed: {listed(gone)}")
     return Briefing("\n".join(lines), facts | {_NOTE + subject: None for subject in gone})
 
 
@@ -177,9 +176,8 @@ def _line(subject: str, text: str) -> str:
 
 
 def _ranked(current: Mapping[str, str], words: str) -> list[str]:
-    return [
-        hit.key for hit in _index(tuple(current.items())).search(words, loosely=True)[:MAX_RELEVANT]
-    ]
+    hits = _index(tuple(current.items())).search(words, loosely=True)
+    return [hit.key for hit in hits[:MAX_RELEVANT]]
 
 
 @lru_cache(maxsize=1)

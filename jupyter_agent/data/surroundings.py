@@ -1,4 +1,4 @@
-"""What there is beside the variables: data files and libraries."""
+"""Telling the model of the data files in the working folder, and of the installed libraries."""
 
 import os
 import re
@@ -69,36 +69,37 @@ def _stem(path: str) -> str:
 def files_in_focus(
     known: Mapping[str, str], files: Mapping[str, str], focus: Focus
 ) -> dict[str, str]:
-    """Those that the request speaks of, and those that the model has been told of."""
+    """The files that the request mentions, and those that the model already knows."""
     mentioned = set() if focus.is_call else set(focus.mentioned(map(_stem, files)))
-    told = told_under(known, _FILE)
-    return {name: size for name, size in files.items() if name in told or _stem(name) in mentioned}
+    sent = facts_under(known, _FILE)
+    return {name: size for name, size in files.items() if name in sent or _stem(name) in mentioned}
 
 
 def file_news(
     known: Mapping[str, str], files: Mapping[str, str], focus: Focus, share: float
 ) -> Briefing:
-    told = told_under(known, _FILE)
+    sent = facts_under(known, _FILE)
     mentioned = focus.mentioned(map(_stem, files))
     rank = {stem: position for position, stem in enumerate(mentioned)}
 
     def place(name: str) -> int:
         return rank.get(_stem(name), len(rank))
 
-    new = [n for n in files if n not in told or (not told[n] and place(n) < min(len(rank), 5))]
-    shown, room = {}, FILES_BUDGET * share
+    new = [n for n in files if n not in sent or (not sent[n] and place(n) < min(len(rank), 5))]
+    shown = {}
+    room = FILES_BUDGET * share
     for name in sorted(new, key=place):
         if (room := room - len(text := f"{name} ({files[name]})") - 2) < 0:
             break
         shown[name] = text
-    gone = [name for name in told if name not in files]
+    gone = [name for name in sent if name not in files]
     facts: dict[str, str | None] = {_FILE + name: shown.get(name, _ONLY_COUNTED) for name in new}
     facts |= {_FILE + name: None for name in gone}
     lines = []
     if new:
-        rest = [f"{len(new) - len(shown):,} more (inspect '*')"] * (len(new) > len(shown))
-        lines.append(f"{'More files' if told else 'Files'}: {', '.join([*shown.values(), *rest])}")
-    if missed := [name for name in gone if told[name]]:
+        rest = [f"{len(new) - len(shown):,} more (inspect '*')"] if len(new) > len(shown) else []
+        lines.append(f"{'More files' if sent else 'Files'}: {', '.join([*shown.values(), *rest])}")
+    if missed := [name for name in gone if sent[name]]:
         lines.append(f"Files that are gone: {listed(missed, int(FILES_BUDGET * share))}")
     return Briefing("\n".join(lines), facts)
 
@@ -116,15 +117,15 @@ def _is_installed(name: str) -> bool:
 
 
 def library_news(known: Mapping[str, str], installed: list[str], focus: Focus) -> Briefing:
-    told = told_under(known, _LIBRARY)
-    new = [n for n in installed if n not in told or (not told[n] and focus.names(n))]
-    shown = [] if told else [_pandas()]
+    sent = facts_under(known, _LIBRARY)
+    new = [n for n in installed if n not in sent or (not sent[n] and focus.names(n))]
+    shown = [] if sent else [_pandas()]
     for name in sorted(new, key=lambda name: not focus.names(name)):
         if len(", ".join([*shown, name])) <= LIBRARIES_BUDGET:
             shown.append(name)
     facts = {_LIBRARY + name: name if name in shown else _ONLY_COUNTED for name in new}
-    rest = ["..."] * any(name not in shown for name in new)
-    text = f"{'Also installed' if told else 'Installed'}: {', '.join(shown + rest)}"
+    rest = [] if set(new) <= set(shown) else ["..."]
+    text = f"{'Also installed' if sent else 'Installed'}: {', '.join(shown + rest)}"
     return Briefing(text, {**facts, _LIBRARY + "pandas": "pandas"}) if shown else Briefing()
 
 
@@ -136,5 +137,5 @@ def _pandas() -> str:
     return f"pandas {'.'.join(number.split('.')[:2])}"
 
 
-def told_under(known: Mapping[str, str], prefix: str) -> dict[str, str]:
+def facts_under(known: Mapping[str, str], prefix: str) -> dict[str, str]:
     return {key.removeprefix(prefix): fact for key, fact in known.items() if key.startswith(prefix)}

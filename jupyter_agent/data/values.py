@@ -63,7 +63,8 @@ def type_name(value: object) -> str:
 class _Short(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
-        self.maxlevel, self.maxlong = 2, 30
+        self.maxlevel = 2
+        self.maxlong = 30
 
     def repr1(self, x: Any, level: int) -> str:
         if is_a(x, "numpy", "datetime64", "timedelta64"):
@@ -79,7 +80,7 @@ class _Short(reprlib.Repr):
             text = Masker()(x[:2000])
             return repr(text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}...")
         if type(x) is bytes:
-            return repr(x[:20]) + "..." * (len(x) > 20)
+            return repr(x[:20]) + ("..." if len(x) > 20 else "")
         if _is_printable(x):
             return _MIDNIGHT.sub("", str(x))[: 2 * _MAX_CHARACTERS]
         if type(x) is dict:  # Its values are often settings, and some of those are passwords.
@@ -96,7 +97,7 @@ short = _Short().repr
 
 
 def label(name: object) -> str:
-    """A column's name as code would spell it, so it is cut much later than a value."""
+    """A column's name as code would write it, so it is cut much later than a value."""
     if type(name) is tuple:
         return f"({', '.join(map(label, name))})"
     return repr(name[:200]) if type(name) is str else short(name)
@@ -111,7 +112,7 @@ def more(count: int, shown: int = FEW_VALUES) -> str:
 
 
 def function_in_short(function: FunctionType) -> str:
-    """A library's may have dozens of parameters, which `inspect` gives."""
+    """A library's function may have dozens of parameters, which `inspect` gives."""
     parameters = list(inspect.signature(function).parameters)
     first = ", ".join(parameters[:_MAX_PARAMETERS])
     return f"function({first}{more(len(parameters), _MAX_PARAMETERS)})"

@@ -145,7 +145,7 @@ def test_notes_are_listed_changed_and_removed():
     add_software("samtools", None)
     assert model.request().split("\n")[1:] == [
         "- data sales.txt: In euros.",
-        "Notes that she took back: software samtools",
+        "Notes that the user removed: software samtools",
     ]
     assert (model.request(), add_software()) == ("", {})
 

@@ -117,22 +117,22 @@ def test_among_many_tables_those_that_a_request_names_come_first():
 
 
 def test_sqlite_with_a_lock_factories_and_a_broken_view():
-    with closing(sqlite3.connect("a.db", timeout=3600)) as hers:
-        hers.executescript("CREATE TABLE t (a); CREATE VIEW v AS SELECT * FROM dropped")
-        hers.row_factory, hers.text_factory = lambda cursor, row: {"row": row}, bytes
-        assert "2 tables\n  t (table): a\n  1 more: v" in described(hers)
+    with closing(sqlite3.connect("a.db", timeout=3600)) as own:
+        own.executescript("CREATE TABLE t (a); CREATE VIEW v AS SELECT * FROM dropped")
+        own.row_factory, own.text_factory = lambda cursor, row: {"row": row}, bytes
+        assert "2 tables\n  t (table): a\n  1 more: v" in described(own)
         with closing(sqlite3.connect("a.db")) as other:
             other.execute("BEGIN EXCLUSIVE")
-            assert "tables unknown (database is locked)" in described(hers)
-        assert hers.execute("PRAGMA busy_timeout").fetchone() == {"row": (3_600_000,)}
+            assert "tables unknown (database is locked)" in described(own)
+        assert own.execute("PRAGMA busy_timeout").fetchone() == {"row": (3_600_000,)}
 
 
 def test_sqlite_gains_no_lock_in_a_transaction_that_has_done_nothing():
-    with closing(sqlite3.connect("a.db")) as hers, closing(sqlite3.connect("a.db", 0)) as other:
-        hers.executescript("CREATE TABLE t (a); BEGIN")
-        assert "t (table): a" in described(hers)
+    with closing(sqlite3.connect("a.db")) as own, closing(sqlite3.connect("a.db", 0)) as other:
+        own.executescript("CREATE TABLE t (a); BEGIN")
+        assert "t (table): a" in described(own)
         other.execute("DROP TABLE t")
-        assert hers.in_transaction
+        assert own.in_transaction
 
 
 def test_duckdb_names_other_schemas_and_databases():

@@ -38,7 +38,7 @@ def squeezed(messages):
     return compacted(messages, Briefing(), Sizes(target=900, limit=2000, summary=600))
 
 
-def test_what_she_says_in_mid_run_outlasts_compaction():
+def test_what_the_user_says_in_mid_run_outlasts_compaction():
     remark = said("user", "Leave out 2020.", run="a")
     advice = said("user", "Check it again.", run="a", is_advice=True)
     history = [said("user", "Sum it.", run="a"), *steps("a", 2), remark, advice, *steps("a", 30)]
@@ -49,7 +49,7 @@ def test_what_she_says_in_mid_run_outlasts_compaction():
     assert "Sum it.\nLeave out 2020." in squeezed(history + later)[0].content
 
 
-def test_a_request_for_another_reply_does_not_pass_for_hers():
+def test_a_request_for_another_reply_does_not_pass_for_the_users():
     *_, added = UnusableReplies("m").ask_again(Message("assistant"), EMPTY)
     history = [said("user", "Sum it.", run="a"), *steps("a", 1), replace(added.message, run="a")]
     assert EMPTY.advice not in [m.content for m in squeezed([*history, *steps("a", 30)])]

@@ -70,22 +70,22 @@ def test_the_agent_aggregates_in_the_database_and_never_sees_the_password(postgr
     assert postgres.password not in json.dumps(model.requests)
 
 
-def test_her_transaction_and_her_cursor_on_the_server_go_on(engine):
-    with engine.connect() as hers:
-        hers.exec_driver_sql("INSERT INTO customers (id) VALUES (77)")
+def test_the_users_transaction_and_server_side_cursor_go_on(engine):
+    with engine.connect() as own:
+        own.exec_driver_sql("INSERT INTO customers (id) VALUES (77)")
         streaming = {"stream_results": True, "max_row_buffer": 10}
-        rows = hers.exec_driver_sql("SELECT id FROM sales.orders", execution_options=streaming)
+        rows = own.exec_driver_sql("SELECT id FROM sales.orders", execution_options=streaming)
         rows.fetchone()
-        assert "sales.orders (" in Listener(hers=hers).request()
+        assert "sales.orders (" in Listener(own=own).request()
         assert len(rows.fetchall()) == 199_999
-        assert hers.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 3
-        hers.rollback()
-        assert hers.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 2
+        assert own.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 3
+        own.rollback()
+        assert own.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 2
 
 
-def test_a_lock_of_hers_delays_the_description_and_not_the_request(engine):
-    with engine.connect() as hers:
-        hers.exec_driver_sql("ALTER TABLE customers ADD COLUMN note text")
+def test_the_users_lock_delays_the_description_and_not_the_request(engine):
+    with engine.connect() as own:
+        own.exec_driver_sql("ALTER TABLE customers ADD COLUMN note text")
         model = Listener(db=engine)
         assert "tables unknown (no answer yet)" in model.request()
     assert "customers (" in wait_until(lambda: model.step("pass"))

@@ -42,14 +42,16 @@ def describe_connection(
     from .sqlite import read_sqlite
 
     read: Callable[[Any, Wanted], Catalogue]
-    advice, remark, source = SQL_ADVICE, "", value
+    advice, remark = SQL_ADVICE, ""
+    source = value
     if is_a(value, "sqlite3", "Connection"):
         kind, read, here = "sqlite3 connection", read_sqlite, True
     elif is_a(value, "duckdb", "DuckDBPyConnection"):
         kind, read, here = "DuckDB connection", read_duckdb, False
         advice, remark = DUCKDB_ADVICE, " (temporary ones aren't listed)"
     else:
-        kind, source = f"SQLAlchemy {type(value).__name__} ({value.dialect.name})", value.engine
+        kind = f"SQLAlchemy {type(value).__name__} ({value.dialect.name})"
+        source = value.engine
         read, here = read_engine, shares_one_connection(source)
         if getattr(value, "closed", False):  # What every `with engine.connect()` leaves behind.
             return Description(f"{kind}, closed")

@@ -2,11 +2,11 @@
 
 import os
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from ..lookups import UnavailableError
-from ..values import is_a
+from ..values import is_a, more
 from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted
 from .sqlite import read_sqlite
 
@@ -19,7 +19,7 @@ _POSTGRES_ROWS = (
 )
 
 #: A table's schema, which is None for the default one, and its name.
-Home = tuple[str | None, str]
+TableName = tuple[str | None, str]
 
 
 def shares_one_connection(engine: Any) -> bool:
@@ -37,7 +37,7 @@ def read_engine(engine: Any, wanted: Wanted) -> Catalogue:
     if is_file and not os.path.exists(url.database):
         raise UnavailableError("its file doesn't exist")  # Connecting would make it.
     quiet = engine.execution_options()
-    quiet.echo = False  # Or our queries would be printed under her cell.
+    quiet.echo = False  # Or our queries would be printed under the user's cell.
     with quiet.connect() as connection:
         return _catalogue(connection, wanted)
 
@@ -56,16 +56,17 @@ def _read_shared(engine: Any, wanted: Wanted) -> Catalogue:
 def _catalogue(connection: Any, wanted: Wanted) -> Catalogue:
     import sqlalchemy
 
-    # Of types that it doesn't know. `catch_warnings` would also silence the user's own thread.
+    # About types that it doesn't know. `catch_warnings` would also silence the user's own thread.
     warnings.filterwarnings("ignore", category=sqlalchemy.exc.SAWarning, module=__name__)
     inspector = sqlalchemy.inspect(connection)
     catalogue: Catalogue = {}
-    homes: dict[str, Home] = {}
+    table_names: dict[str, TableName] = {}
     for schema in _schemas(inspector):
         for name, is_view in _names(inspector, schema):
-            key = _spelled(connection, schema, name)
-            catalogue[key], homes[key] = Table(is_view), (schema, name)
-    chosen = {homes[key]: catalogue[key] for key in wanted.among(catalogue)}
+            key = _sql_path(connection, schema, name)
+            catalogue[key] = Table(is_view)
+            table_names[key] = schema, name
+    chosen = {table_names[key]: catalogue[key] for key in wanted.among(catalogue)}
     for schema in dict.fromkeys(schema for schema, _ in chosen):
         _read_tables(inspector, schema, chosen)
     if connection.dialect.name == "postgresql":
@@ -75,11 +76,11 @@ def _catalogue(connection: Any, wanted: Wanted) -> Catalogue:
                 chosen[home].rows = int(rows)
     for key, table in catalogue.items():
         if wanted.previews(key, table):
-            source = sqlalchemy.table(homes[key][1], schema=homes[key][0])
+            source = sqlalchemy.table(table_names[key][1], schema=table_names[key][0])
             query = sqlalchemy.select(sqlalchemy.text("*")).select_from(source).limit(PREVIEW_ROWS)
             try:
                 table.preview = connection.execute(query).fetchall()
-            except sqlalchemy.exc.DBAPIError:  # She may see a table and have no right to read it.
+            except sqlalchemy.exc.DBAPIError:  # A table may be listed but not readable.
                 break
     return catalogue
 
@@ -93,37 +94,35 @@ def _schemas(inspector: Any) -> list[str | None]:
 def _names(inspector: Any, schema: str | None) -> list[tuple[str, bool]]:
     names = [(name, False) for name in sorted(inspector.get_table_names(schema))]
     for list_views in (inspector.get_view_names, inspector.get_materialized_view_names):
-        try:
+        with suppress(NotImplementedError):
             names += [(name, True) for name in sorted(list_views(schema))]
-        except NotImplementedError:
-            continue
     return names
 
 
-def _spelled(connection: Any, *names: str | None) -> str:
+def _sql_path(connection: Any, *names: str | None) -> str:
     return ".".join(connection.dialect.identifier_preparer.quote(name) for name in names if name)
 
 
-def _read_tables(inspector: Any, schema: str | None, tables: dict[Home, Table]) -> None:
+def _read_tables(inspector: Any, schema: str | None, tables: dict[TableName, Table]) -> None:
     """In bulk, which for some dialects is three queries instead of three for each table."""
     from sqlalchemy.engine.reflection import ObjectKind
 
-    def spelled(names: list[str]) -> list[str]:
-        return [_spelled(inspector, name) for name in names]
+    def quoted(names: list[str]) -> list[str]:
+        return [_sql_path(inspector, name) for name in names]
 
     names = [name for home, name in tables if home == schema]
     which = {"schema": schema, "filter_names": names, "kind": ObjectKind.ANY}
     for home, columns in inspector.get_multi_columns(**which).items():
         tables[home].columns = {
-            _spelled(inspector, column["name"]): _type(column["type"], inspector.dialect)
+            _sql_path(inspector, column["name"]): _type(column["type"], inspector.dialect)
             for column in columns
         }
     for home, key in inspector.get_multi_pk_constraint(**which).items():
-        tables[home].primary_key = spelled(key["constrained_columns"])
+        tables[home].primary_key = quoted(key["constrained_columns"])
     for home, keys in inspector.get_multi_foreign_keys(**which).items():
         for key in keys:
-            other = _spelled(inspector, key["referred_schema"], key["referred_table"])
-            own, theirs = spelled(key["constrained_columns"]), spelled(key["referred_columns"])
+            other = _sql_path(inspector, key["referred_schema"], key["referred_table"])
+            own, theirs = quoted(key["constrained_columns"]), quoted(key["referred_columns"])
             tables[home].foreign_keys.append((own, other, theirs))
 
 
@@ -131,7 +130,7 @@ def _type(kind: Any, dialect: Any) -> str:
     from sqlalchemy.exc import CompileError
 
     if values := getattr(kind, "enums", None):
-        return f"ENUM({', '.join(map(repr, values[:20]))}{', ...' * (len(values) > 20)})"
+        return f"ENUM({', '.join(map(repr, values[:20]))}{more(len(values), 20)})"
     try:
         return str(kind.compile(dialect))
     except CompileError:  # A type that SQLAlchemy doesn't know.

@@ -26,7 +26,7 @@ _KEYWORD = re.compile(
 @dataclass
 class Table:
     is_view: bool = False
-    #: The type of each column, by its name as SQL spells it. Empty if the table wasn't read.
+    #: The type of each column, by its name as SQL writes it. Empty if the table wasn't read.
     columns: dict[str, str] = field(default_factory=dict)
     primary_key: list[str] = field(default_factory=list)
     #: Its own columns, the other table, and that table's columns.
@@ -59,7 +59,7 @@ class Table:
         )
 
 
-#: By each table's name as SQL spells it.
+#: By each table's name as SQL writes it.
 Catalogue = dict[str, Table]
 
 
@@ -79,8 +79,8 @@ class Wanted:
         return not table.is_view and name.replace('"', "").casefold() == self.preview.casefold()
 
 
-def spelled(*names: str) -> str:
-    """As SQLite and DuckDB take it, with quotes only where they are needed."""
+def sql_path(*names: str) -> str:
+    """A dotted name for SQLite and DuckDB, with quotes only where they are needed."""
     return ".".join(
         name if _PLAIN_NAME.fullmatch(name) and not _KEYWORD.fullmatch(name) else sql_name(name)
         for name in names

@@ -1,13 +1,13 @@
 """Reading a DuckDB database.
 
-A query on the user's connection would end her pending result, and one that failed would abort
-her transaction. So this takes a second connection, which sees no temporary or uncommitted table.
+A query on the user's connection would end its pending result, and one that failed would abort
+its transaction. So this takes a second connection, which sees no temporary or uncommitted table.
 """
 
 from contextlib import closing
 from typing import Any
 
-from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, spelled
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, sql_path
 
 _PLACE = "database_name, schema_name"
 
@@ -17,8 +17,10 @@ def read_duckdb(connection: Any, wanted: Wanted) -> Catalogue:
         (default,) = ours.execute("SELECT current_database()").fetchone()
 
         def key(database: str, schema: str, name: str) -> str:
-            place = [database] * (database != default) + [schema] * (schema != "main")
-            return spelled(*place, name)
+            place = [] if database == default else [database]
+            if schema != "main":
+                place.append(schema)
+            return sql_path(*place, name)
 
         def rows(sql: str) -> list[tuple[str, Any]]:
             return [(key(*row[:3]), row) for row in ours.execute(sql).fetchall()]
@@ -33,16 +35,17 @@ def read_duckdb(connection: Any, wanted: Wanted) -> Catalogue:
             f"SELECT {_PLACE}, table_name, column_name, data_type FROM duckdb_columns() "
             "WHERE NOT internal AND column_name IS NOT NULL ORDER BY column_index"
         ):
-            catalogue.setdefault(name, Table()).columns[spelled(column)] = kind
+            catalogue.setdefault(name, Table()).columns[sql_path(column)] = kind
         for name, (database, schema, _, own, other, theirs) in rows(
             f"SELECT {_PLACE}, table_name, constraint_column_names, referenced_table, "
             "referenced_column_names FROM duckdb_constraints() "
             "WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')"
         ):
-            table, columns = catalogue.setdefault(name, Table()), [*map(spelled, own)]
+            table = catalogue.setdefault(name, Table())
+            columns = [*map(sql_path, own)]
             if other:
                 target = key(database, schema, other)
-                table.foreign_keys.append((columns, target, [*map(spelled, theirs)]))
+                table.foreign_keys.append((columns, target, [*map(sql_path, theirs)]))
             else:
                 table.primary_key = columns
         for name, table in catalogue.items():

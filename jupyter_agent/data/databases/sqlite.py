@@ -10,7 +10,7 @@ from typing import Any
 
 from ...code.writing import sql_name
 from ..lookups import UnavailableError
-from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, spelled
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, sql_path
 
 LOCK_WAIT_MILLISECONDS = 100
 
@@ -24,12 +24,12 @@ def read_sqlite(connection: sqlite3.Connection, wanted: Wanted) -> Catalogue:
             if _would_gain_a_lock(connection) and (file := query("PRAGMA database_list")[0][2]):
                 with closing(sqlite3.connect(f"{Path(file).as_uri()}?mode=ro", uri=True)) as ours:
                     return read_sqlite(ours, wanted)
-            ((hers,),) = query("PRAGMA busy_timeout")
+            ((users_timeout,),) = query("PRAGMA busy_timeout")
             query(f"PRAGMA busy_timeout = {LOCK_WAIT_MILLISECONDS}")
             try:
                 return _catalogue(query, wanted)
             finally:
-                query(f"PRAGMA busy_timeout = {hers}")
+                query(f"PRAGMA busy_timeout = {users_timeout}")
     except sqlite3.Error as error:  # SQLite has no password to quote.
         raise UnavailableError(str(error)[:80].rstrip(".")) from None
 
@@ -50,16 +50,18 @@ def _query(cursor: sqlite3.Cursor, sql: str) -> list[Any]:
 
 
 def _catalogue(query: Query, wanted: Wanted) -> Catalogue:
-    catalogue, homes = {}, {}
+    catalogue, table_names = {}, {}
     for _, schema, _ in query("PRAGMA database_list"):
         for name, kind in query(
             f"SELECT name, type FROM {sql_name(schema)}.sqlite_master "
             "WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
         ):
-            key = spelled(name) if schema == "main" else spelled(schema, name)
-            catalogue[key], homes[key] = Table(is_view=kind == "view"), (schema, name)
+            key = sql_path(name) if schema == "main" else sql_path(schema, name)
+            catalogue[key] = Table(is_view=kind == "view")
+            table_names[key] = schema, name
     for key in wanted.among(catalogue):
-        table, (schema, name) = catalogue[key], map(sql_name, homes[key])
+        table = catalogue[key]
+        schema, name = map(sql_name, table_names[key])
         with suppress(sqlite3.OperationalError):  # Such as a view of a table that was dropped.
             _read_table(query, table, schema, name)
             if wanted.previews(key, table):
@@ -70,10 +72,10 @@ def _catalogue(query: Query, wanted: Wanted) -> Catalogue:
 def _read_table(query: Query, table: Table, schema: str, name: str) -> None:
     # Unlike table_info, this lists generated columns. A 1 marks a virtual table's hidden ones.
     columns = [row for row in query(f"PRAGMA {schema}.table_xinfo({name})") if row[6] != 1]
-    table.columns = {spelled(row[1]): row[2] for row in columns}
-    table.primary_key = [spelled(row[1]) for row in sorted(columns, key=lambda r: r[5]) if row[5]]
+    table.columns = {sql_path(row[1]): row[2] for row in columns}
+    table.primary_key = [sql_path(row[1]) for row in sorted(columns, key=lambda r: r[5]) if row[5]]
     references = query(f"PRAGMA {schema}.foreign_key_list({name})")
     for (_, other), group in groupby(references, lambda row: (row[0], row[2])):
         pairs = [(row[3], row[4]) for row in group]
-        own = [spelled(column) for column, _ in pairs]
-        table.foreign_keys.append((own, spelled(other), [spelled(c) for _, c in pairs if c]))
+        own = [sql_path(column) for column, _ in pairs]
+        table.foreign_keys.append((own, sql_path(other), [sql_path(c) for _, c in pairs if c]))
