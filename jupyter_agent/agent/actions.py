@@ -57,7 +57,8 @@ class TakenBack:
             if outcomes.get(deed.subject, (True, ""))[0]:
                 is_undone = deed.take_back()
                 outcomes[deed.subject] = is_undone, deed.outcome()
-                self._undone += [deed] * is_undone
+                if is_undone:
+                    self._undone.append(deed)
         said = [*reversed(outcomes.values())]
         self.done_lines = [line for is_undone, line in said if line and is_undone]
         self.left_lines = [line for is_undone, line in said if line and not is_undone]

@@ -51,7 +51,7 @@ class Decision:
 
 @dataclass
 class Approvals:
-    """Serves one run. `grants` outlive it: they are what she allowed for the whole kernel."""
+    """Serves one run. `grants` outlive it: the user gave them for the whole kernel."""
 
     level: str
     rules: list[Rule]
@@ -76,7 +76,7 @@ class Approvals:
             return denial
         if whole or (risky and self.level != "none") or any(map(self._is_open, effects)):
             note = "The model thinks that this step is risky. " if risky else ""
-            return self._ask_about(code, effects, note, [(tool, "")] * whole)
+            return self._ask_about(code, effects, note, [(tool, "")] if whole else [])
         return Decision()
 
     def of_effects(self, code: str, effects: Sequence[Effect]) -> Decision:
@@ -86,7 +86,7 @@ class Approvals:
         return self._ask_about(code, effects) if any(map(self._is_open, effects)) else Decision()
 
     def having_allowed(self, effects: Sequence[Effect]) -> "Approvals":
-        """For the rest of a call, so that she isn't asked twice."""
+        """For the rest of a call, so that the user isn't asked twice."""
         allowed = [Rule("allow", effect.kind, glob.escape(effect.target)) for effect in effects]
         return replace(self, rules=[*self.rules, *allowed])
 
@@ -124,19 +124,19 @@ class Approvals:
         wanted = [*grants, *map(_grant, effects)]
         return self._ask(question, _told(effects) or "run this step", wanted)
 
-    def _ask(self, question: QuestionAsked, deed: str, grants: Sequence[Grant]) -> Decision:
+    def _ask(self, question: QuestionAsked, action: str, grants: Sequence[Grant]) -> Decision:
         answer = self.dialogue.ask(question)
         if answer is None:
             why = "No answer came" if self.dialogue.respondent else "There is nobody to ask"
-            return Decision(f"Refused: it takes the user's approval to {deed}. {why}.")
+            return Decision(f"Refused: it takes the user's approval to {action}. {why}.")
         if answer.choice == "kernel":
             self.grants.update(grants)
         if answer.choice in ("once", "kernel"):
             return Decision()
         if answer.choice == "edit" and answer.text.strip():
             return Decision(edited=answer.text.strip("\n").rstrip())
-        reason = f" Her reason: {answer.text.strip()}" if answer.text.strip() else ""
-        return Decision(f"The user refused to let you {deed}.{reason}")
+        reason = f" The reason: {answer.text.strip()}" if answer.text.strip() else ""
+        return Decision(f"The user refused to let you {action}.{reason}")
 
 
 def _told(effects: Sequence[Effect]) -> str:

@@ -1,10 +1,4 @@
-"""Putting the history to the model: within its window, its time limit and the run's budget.
-
-Telling the user that a model's reply is late.
-
-The run's own thread is blocked on the connection, so another thread reports the wait. It never
-ends the request: a slow local model can't be told from a server that has hung.
-"""
+"""Sending the history to the model: within its window, its time limit and the run's budget."""
 
 import threading
 import time
@@ -22,9 +16,17 @@ from .events import Compacted, Event, ModelCalled, Notice, Progress, TextDelta, 
 from .gate import visible
 from .interrupts import Interrupts
 from .messages import Briefing, Memory, said
-from .model import ContextOverflowError, Model, Reply, Replying, Request
+from .model import (
+    BYTES_PER_TOKEN,
+    ContextOverflowError,
+    Model,
+    Reply,
+    Replying,
+    Request,
+    message_tokens,
+    request_tokens,
+)
 from .observations import shorten
-from .tokens import BYTES_PER_TOKEN, message_tokens, request_tokens
 
 #: The wait is reported after this many seconds, and again after each further period.
 NOTICE_SECONDS = 10
@@ -35,7 +37,11 @@ COMPACTED = "Earlier outputs and turns were shortened for the model. The noteboo
 
 
 class WaitReporter:
-    """Reports on one request, for the length of a `with` block."""
+    """Tells the user that a reply is late, for the length of a `with` block.
+
+    The run's own thread is blocked on the connection, so another thread reports the wait. It never
+    ends the request: a slow local model can't be told from a server that has hung.
+    """
 
     def __init__(self, model: str, emit: Callable[[Event], None]) -> None:
         self._model, self._emit = model, emit

@@ -4,8 +4,6 @@ The kernel decides what changes; a front end only carries it out. The extension'
 `edits.ts` is the twin of `apply_edit`, and both are tested against `tests/fixtures/edits.json`.
 Applying a run's edits a second time, as a reloaded page does, gives the same notebook.
 An edit that is `relayed` is for other pages: the one that sent the request has it already.
-
-Lists of cell outputs.
 """
 
 from collections.abc import Iterable
@@ -65,7 +63,7 @@ class Update(TypedDict):
     marker: NotRequired[dict[str, Any] | None]
     tags: NotRequired[dict[str, bool]]
     execution_count: NotRequired[int | None]
-    #: The cell is the user's, so the change goes into her editor's undo history.
+    #: The cell is the user's, so the change goes into the editor's undo history.
     hers: NotRequired[bool]
     #: A page shows the cell as running until it gets its count.
     running: NotRequired[bool]

@@ -1,10 +1,6 @@
-"""Making the history smaller. Messages go in whole batches, so a call stays with its result.
+"""Making the history smaller, by dropping pictures and page states, and by summarising.
 
-The model's way to ask for room. The loop offers it once the window is crowded, and does it.
-
-Dropping results that are long and soon out of date, such as the state of a web page.
-
-Keeping only the latest of the pictures that tools returned.
+Messages go in whole batches, so a call stays with its result.
 """
 
 import json
@@ -13,9 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from .messages import Briefing, Message, Recap, ToolCall, said
+from .model import BYTES_PER_TOKEN, message_tokens
 from .observations import DATA_END, DATA_START, shorten, without_markers
 from .recaps import fitted, is_summary, recaps_in, summary_messages
-from .tokens import BYTES_PER_TOKEN, message_tokens
 from .tool import tool
 
 # The model may want to work on what it saw, and then come back to it.
@@ -26,6 +22,7 @@ STEP_CHARACTERS = 200
 STEPS_HEADING = "My earlier steps for this request, in brief:"
 
 
+# The loop offers this tool once the window is crowded, and does the work itself.
 @tool
 def compact(summary: str) -> None:
     """Free up context. Earlier messages give way to your summary of what you still need."""
@@ -156,7 +153,7 @@ def _turns(messages: Sequence[Message]) -> list[list[Message]]:
 
 
 def _remarks(messages: Sequence[Message]) -> list[Message]:
-    """What the user said while the run went on. It is as binding as her request."""
+    """What the user said while the run went on. It is as binding as the request."""
     return [message for message in messages if message.role == "user" and not message.is_advice]
 
 

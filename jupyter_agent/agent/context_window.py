@@ -14,7 +14,7 @@ MAX_DENSITY = 3.0
 
 @dataclass
 class ContextWindow:
-    """Sizes are tokens as `tokens.py` guesses them."""
+    """Sizes are tokens as `model.py` guesses them."""
 
     #: The window that the model states, if it does.
     _stated: int | None = None

@@ -1,8 +1,6 @@
 """The one place that every request passes on its way to a model.
 
-The conversation as a privacy level lets the model see it.
-
-This is an allow-list. Without values, a message says only its `safe` text, so a new tool or a
+Privacy is an allow-list. Without values, a message says only its `safe` text, so a new tool or a
 new kind of message is private until its author says otherwise. A message is also never sent
 more openly than the level at which it was made allowed.
 """

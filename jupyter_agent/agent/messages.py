@@ -128,7 +128,8 @@ def with_one_system_message(prompt: str, messages: list[Message]) -> list[Messag
     """Some servers take one only, and only at the top."""
     texts = [prompt, *(message.content for message in messages if message.role == "system")]
     system = Message("system", "\n\n".join(filter(None, texts)))
-    return [system] * any(texts) + [message for message in messages if message.role != "system"]
+    others = [message for message in messages if message.role != "system"]
+    return [system, *others] if any(texts) else others
 
 
 def with_unique_ids(calls: Iterable[ToolCall], earlier: Iterable[Message]) -> tuple[ToolCall, ...]:

@@ -1,6 +1,6 @@
-"""A plan: steps that rest on one another. It is a value, so that events can carry it.
+"""A plan of steps that depend on one another, and its text, which the user can edit.
 
-A plan as text, which the user can edit and the model can read.
+A plan is a frozen value, so that events can carry it.
 """
 
 import re
@@ -135,7 +135,7 @@ def _in_order(steps: dict[str, Step]) -> list[str]:
 def written(plan: Plan, *, with_state: bool = False) -> str:
     lines = []
     for step in plan.steps:
-        after = f" (after {', '.join(step.depends_on)})" * bool(step.depends_on)
+        after = f" (after {', '.join(step.depends_on)})" if step.depends_on else ""
         details = {"tools": ", ".join(step.tools), "expect": step.expected}
         details |= {"status": step.status, "result": step.result} if with_state else {}
         lines.append(f"{step.id}. {step.description}{after}")
@@ -144,7 +144,7 @@ def written(plan: Plan, *, with_state: bool = False) -> str:
 
 
 def edited(plan: Plan, text: str) -> Plan:
-    """Her version. A step keeps its state for as long as it says the same."""
+    """The plan as the user has edited it. A step keeps its state if its text is the same."""
     known, steps = {step.id: step for step in plan.steps}, list[Step]()
     numbers = (str(n) for n in count(1) if str(n) not in {*known, *re.findall(ID, text)})
     ids = {*known, *re.findall(rf"(?m)^\s*({ID})[.)] ", text)}

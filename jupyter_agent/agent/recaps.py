@@ -12,8 +12,8 @@ from enum import IntEnum
 from typing import Any
 
 from .messages import Message, Recap
+from .model import text_tokens
 from .observations import shorten
-from .tokens import text_tokens
 
 REQUEST_CHARACTERS = 600
 ANSWER_CHARACTERS = 400

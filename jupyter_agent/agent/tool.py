@@ -1,7 +1,4 @@
-"""Tools: plain functions whose signatures tell the model how to call them.
-
-The tools that the user has switched off, by patterns that hold for later tools too.
-"""
+"""Tools: plain functions whose signatures tell the model how to call them."""
 
 import inspect
 import json
@@ -27,6 +24,8 @@ _PLAIN = {str: "string", int: "integer", bool: "boolean"}
 
 
 class Switches:
+    """The tools that the user has switched off, by patterns that hold for later tools too."""
+
     def __init__(self) -> None:
         self._is_on: dict[str, bool] = {}
 
@@ -67,7 +66,7 @@ class ToolResult:
         return cls(text, failed=True, safe=text, is_malformed=True)
 
     def as_edited(self, edited: str) -> "ToolResult":
-        """What ran was her version of a call. It may hold values, so `safe` doesn't quote it."""
+        """The user edited the call. The edit may hold values, so `safe` doesn't quote it."""
         text = f"The user changed it to:\n{edited}\n\n{self.text}"
         safe = "The result is withheld." if self.safe is None else self.safe
         return replace(self, text=text, safe=f"The user changed it.\n{safe}", was_edited=True)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ..base.errors import AgentError
 from .approvals import Approvals
 from .asking import Asker
-from .bad_replies import Flaw, UnusableReplies, flaw_in_answer, flaw_of, send_back
+from .bad_replies import Flaw, LoopWatch, UnusableReplies, flaw_in_answer, flaw_of, send_back
 from .budget import Budget
 from .compaction import compact, without_old_images, without_old_state
 from .context_window import ContextWindow
@@ -16,7 +16,6 @@ from .dispatch import dispatch
 from .events import Compacted, Event, MessageAdded, Notice, StopReason
 from .gate import Gate, what_leaves
 from .interrupts import Interrupts
-from .loops import LoopWatch
 from .messages import (
     Message,
     ToolCall,

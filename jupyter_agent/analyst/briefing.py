@@ -123,7 +123,9 @@ def _cells(
         # Masked before it is cut, as half a password would no longer be recognised.
         text = f"[{kind}]\n{shorten(mask(source), SOURCE_BUDGET)}"
         if output := mask(observation(cell.get("output", ""), CELLS_BUDGET)).strip():
-            text += f"\n[output]\n{output[:OUTPUT_BUDGET]}{' ...' * (len(output) > OUTPUT_BUDGET)}"
+            text += (
+                f"\n[output]\n{output[:OUTPUT_BUDGET]}{' ...' if output[OUTPUT_BUDGET:] else ''}"
+            )
         budget -= len(text) + 1
         if budget > 0:
             shown.append(text)

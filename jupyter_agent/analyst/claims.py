@@ -1,8 +1,6 @@
 """Noticing an answer that states something about the data which no code has shown.
 
 Tracing looks after numbers. This is for the rest: a name, a ranking, a yes or a no.
-
-The words that belong to the user's data: the names of tables and columns, and text values.
 """
 
 import ast

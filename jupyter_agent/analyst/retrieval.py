@@ -13,7 +13,7 @@ CATALOGUE_CHARACTERS = 60_000
 LINE_CHARACTERS = 120
 
 BRIEF = (
-    "Choose what an analyst needs for her request from the catalogue of tools, notes and skills. "
+    "Choose what an analyst needs for the request from the catalogue of tools, notes and skills. "
     "Reply with up to 8 names, the most useful first, one on each line. If none helps, say none."
 )
 

@@ -9,8 +9,16 @@ from math import inf
 
 from ..agent.events import Event, ModelCalled, Notice, Progress, UsageReported
 from ..agent.messages import Message
-from ..agent.model import ContextOverflowError, Model, Reply, Replying, Request
-from ..agent.tokens import most_tokens, request_tokens, text_tokens
+from ..agent.model import (
+    ContextOverflowError,
+    Model,
+    Reply,
+    Replying,
+    Request,
+    most_tokens,
+    request_tokens,
+    text_tokens,
+)
 from ..base.errors import AgentError, UsageError
 from ..base.settings import Settings
 from .chat import ChatReader, chat_body

@@ -37,7 +37,7 @@ def test_fix_may_use_an_ellipsis(kernel, model):
     assert kernel.cells[1].source == "img[..., 0].sum()"
 
 
-def test_with_nobody_to_accept_it_her_cell_is_not_changed(kernel, model):
+def test_with_nobody_to_accept_it_the_users_cell_is_not_changed(kernel, model):
     kernel.run("1 / 0")
     model.script(edit_of_named_cell("1 / 1"), "I could not.")
     kernel.run("%agent fix")
@@ -126,7 +126,7 @@ def test_why_answers_the_user_and_the_model(kernel, model, level):
     assert ("planted" in model.results()[0]) is (level == "full")
 
 
-def test_under_schema_her_values_are_not_replaced_by_placeholders(kernel, model):
+def test_under_schema_the_users_values_are_not_replaced_by_placeholders(kernel, model):
     kernel.run(f"{UNASKED}\n%config JupyterAgent.privacy = 'schema'")
     kernel.run("limit = 500\nlimt")
     model.script(edit_of_named_cell("limit = ...\nlimit"), "Mend the name.")

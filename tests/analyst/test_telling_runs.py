@@ -25,7 +25,7 @@ def test_an_error_is_told_once_with_the_columns_of_a_frame_that_is_gone(kernel, 
     assert "secret_a" not in model.sent()
 
 
-def test_mistakes_in_loading_lead_to_the_mend(kernel, model, tmp_path):
+def test_mistakes_in_loading_lead_to_the_fix(kernel, model, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/a.csv").write_text("café;n;m\nx;1;3\ny;2;4\n", "cp1252")
     load = call("load_data", path="data/a.csv", into="a")

@@ -50,7 +50,7 @@ def test_without_the_extension_the_user_approves_and_refuses_by_typing(open_note
         page.page.keyboard.press("Enter")
     page.finish()
     assert not hers.exists()
-    assert "Her reason: Not yet." in model.results()[0]
+    assert "The reason: Not yet." in model.results()[0]
 
 
 def test_the_magic_exports_what_is_not_saved_yet(open_notebook, lab):

@@ -165,7 +165,7 @@ def test_under_the_prompt_the_user_can_edit_refuse_and_answer(open_notebook, mod
     view.get_by_label("Reason (optional)").press_sequentially("I add data to it.")
     page.photograph("approval")
     page.press("Refuse")
-    page.see("Her reason")
+    page.see("The reason")
     page.press("Edit")
     view.get_by_label("The code to run instead").fill("kept = True")
     page.press("Run my version")

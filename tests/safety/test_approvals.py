@@ -46,7 +46,7 @@ def test_she_is_asked_once_with_the_code_and_the_effect(kernel, model, hers, sou
     assert source in question
     assert "would delete hers.txt." in question
     assert hers.exists() is exists
-    assert ("Her reason: It is my only copy." in model.results()[0]) is exists
+    assert ("The reason: It is my only copy." in model.results()[0]) is exists
 
 
 @pytest.mark.parametrize(("typed", "asked"), [("y", 1), ("k", 0)])

@@ -1,9 +1,4 @@
-"""A small model's answer: what its code printed.
-
-Text that code looks for in a column, and that no row has.
-
-Evidence that a small model's result is wrong.
-"""
+"""A small model's answer, which is what its code printed, and the reasons to doubt it."""
 
 import ast
 import re
@@ -139,7 +134,7 @@ def _comparisons(tree: ast.AST) -> Iterator[tuple[str, str]]:
                         yield column, other.value
 
 
-def about(
+def doubts_about(
     steps: Sequence[Step], logprobs: Sequence[float], variables: Mapping[str, Any]
 ) -> Iterator[str]:
     """`logprobs` are those of the model's last code, or empty if its server gives none."""

@@ -12,7 +12,7 @@ from ...agent.model import ToolSchema
 from ...agent.observations import plain, shorten
 from ...base.markdown import fenced
 from ...base.metadata import Cell
-from ...code.source import UNPARSABLE
+from ...code.source import UNPARSABLE, find_all
 from ...data.describe import is_frame
 from ...data.variable_news import was_described
 
@@ -25,9 +25,8 @@ def names_made_by(messages: Iterable[Message]) -> set[str]:
     names = set()
     for call in (call for message in messages for call in message.tool_calls):
         with suppress(*UNPARSABLE):
-            for node in ast.walk(ast.parse(code_in(call))):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    names.add(node.id)
+            found = find_all(ast.parse(code_in(call)), ast.Name)
+            names |= {name.id for name in found if isinstance(name.ctx, ast.Store)}
     return names
 
 

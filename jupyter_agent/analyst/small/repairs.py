@@ -7,7 +7,7 @@ from itertools import count
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from ...code.source import UNPARSABLE, called_name
+from ...code.source import UNPARSABLE, called_name, constants_in, find_all
 from ...data.values import is_a
 
 _IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
@@ -68,15 +68,14 @@ def invents_data(code: str, request: str, variables: Mapping[str, Any]) -> bool:
         tree = ast.parse(code)
     except UNPARSABLE:
         return False
-    calls = {called_name(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    calls = {called_name(node) for node in find_all(tree, ast.Call)}
     read = {node.id for node in _unbound_names(tree, ())} & variables.keys()
     has_source = any(name.startswith("read_") for name in calls) or any(
         not isinstance(variables[name], ModuleType) for name in read
     )
     if has_source or not calls & {"DataFrame", "Series", "load_dataset"}:
         return False
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    numbers = {str(value) for value in constants if type(value) in (int, float)}
+    numbers = {str(value) for value in constants_in(tree) if type(value) in (int, float)}
     return not numbers or not numbers <= set(re.findall(r"\d+(?:\.\d+)?", request))
 
 
@@ -97,17 +96,14 @@ def _work_on_a_copy(
                 aliases.add(target)
     columns = getattr(variables[name], "columns", None)
     changed = {_changed_by(node, columns) for node in ast.walk(tree)}
-    is_set = any(
-        isinstance(node, ast.Name) and node.id == name and not isinstance(node.ctx, ast.Load)
-        for node in ast.walk(tree)
-    )
+    uses = [node for node in find_all(tree, ast.Name) if node.id == name]
+    is_set = any(not isinstance(node.ctx, ast.Load) for node in uses)
     if not (is_set or changed & aliases) or (is_own and not is_read_first):
         return ""
     names = (f"{name}_copy{number if number > 1 else ''}" for number in count(1))
     copy = next(free for free in names if free not in variables)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id == name:
-            node.id = copy
+    for node in uses:
+        node.id = copy
     if is_read_first:
         tree.body.insert(0, ast.parse(f"{copy} = {name}.copy()").body[0])
     return copy

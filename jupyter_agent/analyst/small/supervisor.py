@@ -24,7 +24,6 @@ from ...agent.model import Reply, Replying, ToolSchema
 from ...data.describe import holds_tables
 from ...models.text_protocol import code_call, with_calls_in_code
 from . import answers
-from . import answers as doubts
 from .briefing import names_made_by
 from .prompt import DONE
 from .repairs import invents_data, repair
@@ -99,7 +98,7 @@ class Supervisor:
         if not (has_computed or (have_run and is_done(reply.message.content))):
             return reply  # Words, which the loop checks as it does any model's.
         steps = answers.answering_steps(self._events)
-        for doubt in doubts.about(steps, self._logprobs, self._variables()):
+        for doubt in answers.doubts_about(steps, self._logprobs, self._variables()):
             yield Notice(text=doubt, is_warning=True)
         return self._answer("\n\n".join([answers.from_steps(steps), *self._notes]))
 

@@ -10,7 +10,7 @@ MAX_CHARACTERS = 2000
 
 
 def ask_user(question: str, choices: list[str] | None = None) -> None:
-    """Ask the user what only she can know. She may pick a choice or write her own reply."""
+    """Ask what only the user can know. The user may pick a choice or write a reply."""
 
 
 class AskUserTool(Tool):

@@ -179,7 +179,7 @@ def _in_a_line(cell: Cell) -> str:
 
 def _first_line(cell: Cell) -> str:
     line, _, rest = cell["source"].strip().partition("\n")
-    return f"{line[:80]}{' ...' * bool(rest or line[80:])}"
+    return f"{line[:80]}{' ...' if rest or line[80:] else ''}"
 
 
 def _diff(before: str, after: str) -> str:

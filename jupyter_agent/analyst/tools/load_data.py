@@ -95,7 +95,7 @@ class LoadDataTool(Tool):
                 return ToolResult.said(decision.refusal or _USE_PYTHON, failed=True)
             context = replace(context, approvals=approvals.having_allowed(effects))
         into = arguments["into"] or ""
-        remark = f" It has replaced the earlier {into}." * (into in self._variables())
+        remark = f" It has replaced the earlier {into}." if into in self._variables() else ""
         try:
             source, report = self.load(
                 [arguments["path"]], context, into=into, sheet=str(sheet or "")

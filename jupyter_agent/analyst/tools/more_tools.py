@@ -46,7 +46,7 @@ class MoreTools(Tool):
 
     def _describe(self) -> None:
         others = [name for name in self._next_best if name in self.many]
-        search = f" Or search {len(self.many):,} by keywords." * bool(self.many)
+        search = f" Or search {len(self.many):,} by keywords." if self.many else ""
         self.description = f"Get one of: {', '.join(self._named + others)}.{search}"
         self.__dict__.pop("schema", None)
 
@@ -95,7 +95,7 @@ class MoreTools(Tool):
         if not found and not lines:
             return ToolResult.said(f"Nothing was found. {self.description}", failed=True)
         self._fetched = self._fetched | set(found)
-        now = [f"You can now call {', '.join(found)}."] * bool(found)
+        now = [f"You can now call {', '.join(found)}."] if found else []
         return ToolResult.said("\n".join(now + lines))
 
 

@@ -94,7 +94,7 @@ class Drawing:
             kind = "T" if key.holds == "date" else "Q"
         order = self._order(key)
         options = {"sort": literal(order) if order else "", **options}
-        title = capitalised(key.period) + f" ({key.unit})" * bool(key.unit) if key.period else ""
+        title = capitalised(key.period) + key.remark if key.period else ""
         shorthand = literal(f"{key.name}:{kind}")
         is_unnamed = key.words in UNNAMED and name != "Tooltip"
         title = "None" if is_unnamed else literal(title or key.title)

@@ -53,7 +53,7 @@ def explorable(spec: Spec, brush: Sequence[str] = ()) -> tuple[Spec, list[str]]:
         _fade_unpicked(spec, color)
         hints.append("Click the legend to filter")
     unit["params"] = params
-    return spec, hints + ["Double-click to reset"] * bool(hints)
+    return spec, [*hints, "Double-click to reset"] if hints else []
 
 
 def _under_layer(unit: Spec) -> Spec:

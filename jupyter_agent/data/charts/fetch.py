@@ -104,9 +104,11 @@ def _in_narwhals(by: _Grouping) -> list[str]:
     ]
     method = "n_unique" if by.agg == "nunique" else by.agg
     measure = "nw.len()" if by.counts_rows else f"nw.col({literal(by.value)}).{method}()"
+    steps = [f".drop_nulls({literal(by.value)})"] if by.agg == "nunique" else []
+    if coarser:
+        steps.append(call(".with_columns", *coarser))
     return [
-        *[f".drop_nulls({literal(by.value)})"] * (by.agg == "nunique"),
-        *[call(".with_columns", *coarser)] * bool(coarser),
+        *steps,
         call(".group_by", *map(literal, by.keys)),
         f".agg({measure}.alias({literal(by.result)}))",
         f".head({MAX_GROUPS + 1})",
@@ -121,7 +123,7 @@ def _in_dask(by: _Grouping) -> list[str]:
     coarser |= {k: f"(d[{literal(k)}] / {w}).round(9) // 1 * {w}" for k, w in by.widths.items()}
     measure = ".size()" if by.counts_rows else f"[{literal(by.value)}].{by.agg}()"
     return [
-        *[assign(coarser)] * bool(coarser),
+        *([assign(coarser)] if coarser else []),
         f".groupby({literal(by.keys)}, observed=True, dropna=False){measure}",
         f".to_frame({literal(by.result)})",
         ".reset_index()",

@@ -130,7 +130,8 @@ def in_words(label: str) -> str:
 def plain_text(text: str, limit: int) -> str:
     """Vega-Lite pastes titles into expressions, where a backslash would escape the next quote."""
     text = " ".join(drawable(text).replace("\\", "∖").split())
-    text += " " * bool(RESERVED.fullmatch(text))
+    if RESERVED.fullmatch(text):
+        text += " "
     return clipped(text, limit)
 
 
@@ -217,7 +218,7 @@ def _read_dates(found: Field, column: Column, options: str, *, zoned: bool) -> N
     except (ValueError, TypeError):  # Some are no dates, so all stay text.
         found.conversion = "{}" if options else "{}.map(str)"
         return
-    found.holds, found.conversion, found.unit = "date", conversion, "UTC" * zoned
+    found.holds, found.conversion, found.unit = "date", conversion, "UTC" if zoned else ""
 
 
 def _calendar_order(values: Any) -> list[Any]:

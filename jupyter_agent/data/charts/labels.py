@@ -1,7 +1,4 @@
-"""How a chart writes its numbers and dates, on axes, in tooltips and beside bars.
-
-A chart's title, where none was given. It names what is drawn, and so holds for newer data.
-"""
+"""A chart's title, and its numbers and dates on axes, in tooltips and beside bars."""
 
 import math
 
@@ -88,6 +85,7 @@ def value_label(values: Column) -> tuple[str, int]:
 
 
 def title_of(roles: Roles, given: str) -> str:
+    """A title that we make names only what is drawn, so it holds for newer data too."""
     if title := plain_text(given, MAX_TITLE_CHARACTERS):
         return title
     x, title = roles.x, _subject(roles)

@@ -1,9 +1,4 @@
-"""Which field does what in a chart.
-
-Whether a column's values add up, for a chart whose aggregation was left out.
-
-Only its name can tell: a day's price and a day's sales look alike. The title says which was chosen.
-"""
+"""Which field does what in a chart, and whether its values add up."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +8,7 @@ from .fields import Field, capitalised, in_words, read_field
 from .recipe import ChartError, Recipe
 from .source import Source
 
+# Only a name can tell: a day's price and a day's sales look alike. The title says what was done.
 _LEVEL = re.compile(
     r"(?i)%|per_?cap|\b(per|rates?|ratios?|percent(age)?|pct|share|avg|average|mean|median"
     r"|(?<!total )prices?|(open|close|high|low)$|index|balance|level|cumulative|market cap"

@@ -90,7 +90,7 @@ def _group_by(keys: list[Field], rows: pd.DataFrame) -> str:
     names = [key.name for key in keys]
     has_categorical = any(isinstance(rows[name].dtype, pd.CategoricalDtype) for name in names)
     by = literal(names if len(names) > 1 else names[0])
-    return call(".groupby", by, observed="True" * has_categorical)
+    return call(".groupby", by, observed="True" if has_categorical else "")
 
 
 def _grouping(roles: Roles, rows: pd.DataFrame, agg: str, skips_missing: bool = False) -> list[str]:

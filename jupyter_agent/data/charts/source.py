@@ -207,4 +207,4 @@ def _loosely(name: str) -> str:
 
 def _listed(names: list[str]) -> str:
     shown = ", ".join(repr(name[:80]) for name in names[:LISTED_COLUMNS])
-    return shown + ", ..." * (len(names) > LISTED_COLUMNS)
+    return f"{shown}, ..." if len(names) > LISTED_COLUMNS else shown

@@ -10,9 +10,10 @@ from ...base.text import counted
 def describe_matplotlib(figure: Any) -> str:
     panels = [axes for axes in figure.axes if axes.has_data() and axes.get_label() != "<colorbar>"]
     title = figure.get_suptitle() or (panels[0].get_title() if len(panels) == 1 else "")
-    parts = [f"{len(panels)} panels"] * (len(panels) > 1)
+    parts = [f"{len(panels)} panels"] if len(panels) > 1 else []
     for axes in panels[:MAX_PANELS]:
-        parts += [f"Panel “{axes.get_title()}”"] * (len(panels) > 1 and bool(axes.get_title()))
+        if len(panels) > 1 and axes.get_title():
+            parts.append(f"Panel “{axes.get_title()}”")
         parts += _panel(axes)
     return description("figure", title, parts)
 

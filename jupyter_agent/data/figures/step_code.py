@@ -1,8 +1,8 @@
-"""Chinese, Japanese and Korean labels, which matplotlib's own font draws as boxes.
+"""Changing a step's code so that its matplotlib figures show, with all their characters.
 
-The font is chosen in the step's code, so that its cell draws the same figure without us.
-
-Models choose matplotlib's backend for files out of habit. In a cell, that hides every figure.
+Models choose a backend for files out of habit, which in a cell hides every figure. And the
+default font draws Chinese, Japanese and Korean as boxes. Both are put right in the code itself,
+so that the cell draws the same figure without this package.
 """
 
 import ast

@@ -1,9 +1,7 @@
-"""Reading a Vega-Lite specification.
+"""Describing a Vega-Lite specification, and storing it in a chart's output for exports.
 
-The specification that a chart's output keeps, from which an export makes it interactive.
-
-It must be no hidden copy of the data, so it holds only the values that the chart shows, as
-marks or in their tooltips.
+What is stored must not be a hidden copy of the data, so it holds only the values that the chart
+shows, as marks or in their tooltips.
 """
 
 import base64

@@ -1,4 +1,4 @@
-"""The plain files that memory is kept in. She may edit them at any time."""
+"""The plain files that memory is kept in. The user may edit them at any time."""
 
 import re
 from contextlib import suppress
@@ -35,8 +35,8 @@ def read_sources() -> list[Source]:
     places = [
         (own / INSTRUCTIONS, own, "The user's instructions", False),
         (root / INSTRUCTIONS, root, "The project's instructions", False),
-        (own / FACTS, own, "She asked you to remember", True),
-        (root / FOLDER / FACTS, root, "She asked you to remember, for this project", True),
+        (own / FACTS, own, "The user asked you to remember", True),
+        (root / FOLDER / FACTS, root, "The user asked you to remember, for this project", True),
     ]
     sources = []
     for path, folder, title, holds_facts in places:
@@ -91,7 +91,11 @@ def _append(path: Path, fact: str) -> bool:
     try:
         path.parent.mkdir(exist_ok=True)
         with path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(("\n" * (not text.endswith("\n")) if text else _HEADING) + f"- {fact}\n")
+            if not text:
+                file.write(_HEADING)
+            elif not text.endswith("\n"):
+                file.write("\n")
+            file.write(f"- {fact}\n")
     except OSError as error:
         raise AgentError(f"{path} can't be written: {error.strerror}.") from None
     return True
@@ -109,7 +113,7 @@ def _read(path: Path, project: Path | None) -> str:
 
 
 def _require_inside(path: Path, project: Path) -> None:
-    """A downloaded project must not get another file of hers sent to the model."""
+    """A downloaded project must not get another of the user's files sent to the model."""
     target = path.resolve()
     if not target.is_relative_to(project.resolve()) or target.suffix != ".md":
         raise AgentError(f"{path} was not used: it is a link to {target}. Put a copy in its place.")

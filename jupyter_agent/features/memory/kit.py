@@ -1,4 +1,4 @@
-"""Memory: the project's instructions, the facts that she asked to keep, and earlier turns."""
+"""Memory: the project's instructions, the facts that the user asked to keep, and earlier turns."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -65,7 +65,8 @@ class Recall(Kit):
         is_cut = sum(source.size for source in self._sources) > BUDGET
         has_more = is_cut or bool(recaps_in(self._run.memory.messages))
         asks = bool(_ASKS_TO_KEEP.search(self._run.prompt))
-        return ["remember"] * asks + ["memory_search"] * has_more
+        needed = {"remember": asks, "memory_search": has_more}
+        return [name for name, is_needed in needed.items() if is_needed]
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         assert self._run
@@ -77,15 +78,15 @@ class Recall(Kit):
         chosen = self._within_budget(focus)
         for source in self._sources:
             if new := [p for p in source.passages if p in chosen and _FACT + p not in known]:
-                is_whole = chosen.issuperset(source.passages)
-                lines += [
-                    f"{source.title}{' (in part; see memory_search)' * (not is_whole)}:",
-                    *new,
-                ]
+                part = "" if chosen.issuperset(source.passages) else " (in part; see memory_search)"
+                lines += [f"{source.title}{part}:", *new]
                 facts |= {_FACT + passage: "" for passage in new}
                 self._run.emit(Notice(text=f"The model is told of {source.path}."))
         if void:
-            lines += ["She took these back:", *(shorten(key[len(_FACT) :], 100) for key in void)]
+            lines += [
+                "The user took these back:",
+                *(shorten(key[len(_FACT) :], 100) for key in void),
+            ]
         return Briefing("\n".join(lines), facts, is_safe=True)
 
     def _within_budget(self, request: str) -> set[str]:
@@ -140,10 +141,10 @@ class Recall(Kit):
         assert self._run
         run, fact = self._run, " ".join(fact.split())
         approvals = run.approvals
-        # Or text in her data could plant an instruction for every later run.
-        words, hers = set(terms(fact)), set(terms(run.prompt))
-        is_hers = _ASKS_TO_KEEP.search(run.prompt) and len(words & hers) * 2 > len(words)
-        if not is_hers and not (
+        # Or text in the data could plant an instruction for every later run.
+        words, asked = set(terms(fact)), set(terms(run.prompt))
+        is_from_user = _ASKS_TO_KEEP.search(run.prompt) and len(words & asked) * 2 > len(words)
+        if not is_from_user and not (
             approvals and approvals.dialogue.confirm(f"Remember this from now on? {fact}")
         ):
             return ToolResult.said("The user did not agree, so it was not kept.", failed=True)

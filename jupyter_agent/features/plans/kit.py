@@ -95,8 +95,8 @@ class Planning(Kit):
         if not (is_long or self._needs_approval or self._plan.steps):
             return ()
         reasons = any(isinstance(e, TextDelta) and e.reasoning for e in self._run.events)
-        needs_room = bool(self._plan.steps) and not reasons
-        return ["plan", *["think"] * needs_room, *(t for s in self._plan.steps for t in s.tools)]
+        thinking = ["think"] if self._plan.steps and not reasons else []
+        return ["plan", *thinking, *(t for s in self._plan.steps for t in s.tools)]
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         """After compaction, too, the model has the plan."""
@@ -105,11 +105,13 @@ class Planning(Kit):
             text = f"The plan:\n{written(self._plan, with_state=True)}"
         elif self._earlier.steps:
             fact = written(self._earlier, with_state=True)
-            text = f"An unfinished plan. Only if she asks to go on, call plan with resume:\n{fact}"
+            text = f"An unfinished plan. Only if asked to go on, call plan with resume:\n{fact}"
         else:
             fact = text = ""
         is_news = known.get(_FACT, "") != fact and not self._model_knows
-        lines = [text] * is_news + [PLAN_FIRST] * bool(self.hold() and focus == self._run.prompt)
+        lines = [text] if is_news else []
+        if self.hold() and focus == self._run.prompt:
+            lines.append(PLAN_FIRST)
         self._model_knows = False
         facts = {_FACT: fact or None} if known.get(_FACT, "") != fact else {}
         is_safe = self._run.settings.privacy == "schema"
@@ -158,15 +160,16 @@ class Planning(Kit):
         if not plan.steps:
             raise PlanError("There is no plan yet, so give its steps.")
         if self._needs_approval and _tasks(plan) != _tasks(self._plan):
-            verdict = self._put_to_her(plan)
+            verdict = self._ask_for_approval(plan)
             if isinstance(verdict, ToolResult):
                 return verdict
             plan = verdict
         self._resumed = self._earlier_run if resumes else self._resumed
         self._follow(self._as_checked(before, plan))
         self._model_knows = plan == proposed
-        told = ["The user changed the plan. Follow her version."] * (plan != proposed)
-        state = " ".join([*told, _state(self._plan)])
+        state = _state(self._plan)
+        if plan != proposed:
+            state = f"The user changed the plan. Follow that version. {state}"
         return ToolResult(state, safe=state if plan.privacy == "schema" else None)
 
     def _as_checked(self, before: Plan, after: Plan) -> Plan:
@@ -201,7 +204,7 @@ class Planning(Kit):
         markers = map(own_marker, self._run.options.notebook.above)
         return {m["heading"] for m in markers if "heading" in m and m["run"] == self._earlier_run}
 
-    def _put_to_her(self, plan: Plan) -> Plan | ToolResult:
+    def _ask_for_approval(self, plan: Plan) -> Plan | ToolResult:
         approvals = self._run.approvals
         if approvals.level == "none" and not approvals.dialogue.respondent:
             return plan
@@ -220,7 +223,7 @@ class Planning(Kit):
 
     def _declined(self, plan: Plan, reason: str) -> ToolResult:
         if reason or self._plan.steps:
-            why = f"Her reason: {reason}" if reason else "Keep to the one that she approved."
+            why = f"The reason: {reason}" if reason else "Keep to the approved one."
             return ToolResult.said(f"The user rejected this plan. {why}", failed=True)
         shown = f"This plan was not approved, so nothing ran.\n\n{fenced(written(plan), 'text')}"
         return ToolResult(shown, ends_run=True)

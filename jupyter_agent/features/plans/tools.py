@@ -1,7 +1,4 @@
-"""The tool with which the model makes and revises a plan.
-
-Room to reason, for a model that has none of its own.
-"""
+"""The tools with which the model makes and revises a plan, and reasons if it has no other way."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,6 +1,6 @@
 """`--into` and `--returns`: the run's result in a variable, bound by a plain cell.
 
-`--returns` for a small model, which may only pick among the values that the code printed.
+For `--returns`, a small model may only pick among the values that the code printed.
 """
 
 import json
@@ -73,7 +73,7 @@ class Results(Kit):
 
     def begin(self, run: AnalystRun) -> Iterable[Tool]:
         self._run, self._retries, self._filled = run, RETRIES, ""
-        self._name = run.flags.into or DEFAULT_NAME * bool(run.flags.returns)
+        self._name = run.flags.into or (DEFAULT_NAME if run.flags.returns else "")
         self._returns = None
         if self._name and not is_name(self._name):
             raise UsageError(f"--into needs a variable's name, and {self._name!r} is none.")
@@ -189,7 +189,7 @@ class Results(Kit):
         return [step.code for step in steps if step.cell_id in kept]
 
     def _bind(self, code: str) -> None:
-        # She asked for this cell, so it needs no approval.
+        # The user asked for this cell, so it needs no approval.
         context = replace(self._run.tool_context(), approvals=None)
         step, _ = self._steps.run(code, context, details={"binds": self._name})
         if context.interrupts.stopped:

@@ -30,7 +30,7 @@ class InvalidResultError(Exception):
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """A field's title only repeats its name, unless she has given it one."""
+    """A field's title only repeats its name, unless the user has given it one."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -90,14 +90,14 @@ class Returns:
             told = (f"{'.'.join(map(str, f['loc'])) or 'the value'}: {f['msg']}" for f in faults)
             kinds = ", ".join(dict.fromkeys(fault["type"] for fault in faults))
             raise InvalidResultError("; ".join(told), kinds) from None
-        except Exception as error:  # From a validator of hers.
+        except Exception as error:  # From one of the user's validators.
             kind = type(error).__name__
             raise InvalidResultError(f"{kind}: {error}", kind) from None
 
     def code(self, name: str, text: str) -> str:
         value, speller = self.read(text), Speller(self._namespace)
         with suppress(UnspellableError, ValidationError):
-            # From what the model gave, or her validators would be applied twice.
+            # From what the model gave, or the user's validators would be applied twice.
             if isinstance(value, BaseModel) and isinstance(given := json.loads(text), dict):
                 if type(value) is self._kind and self._kind(**given) == value:
                     fields = [speller.argument(*field) for field in given.items()]

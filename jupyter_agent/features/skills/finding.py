@@ -80,8 +80,8 @@ class Finder:
         # A saved run's results are named after its request's words.
         if one.default in list(frames):
             named = [name for name in named if _unnumbered(name) not in steps.makes]
-        hers = [name for name in frames if _unnumbered(name) not in self.scratch]
-        if one.default in (likely := named or hers or list(frames)):
+        own = [name for name in frames if _unnumbered(name) not in self.scratch]
+        if one.default in (likely := named or own or list(frames)):
             return one.default
         spoken_of = {name: len(self._mentioned(frames[name])) for name in likely}
         best = [name for name, count in spoken_of.items() if count == max(spoken_of.values())]

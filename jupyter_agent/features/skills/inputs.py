@@ -1,7 +1,4 @@
-"""What a skill's steps must be given: declaring it, and checking it against the kernel.
-
-What a column holds, in the few words that a skill's inputs and conditions may use.
-"""
+"""The inputs of a skill's steps: declaring them, and checking them against the kernel's data."""
 
 import math
 from collections.abc import Mapping
@@ -87,13 +84,14 @@ class Input:
     def __str__(self) -> str:
         kind = {
             "frame": "a pandas DataFrame's name",
-            "column": f"a column of {self.frame}" + f" with {self.wanted}" * bool(self.holds),
+            "column": f"a column of {self.frame}" + (f" with {self.wanted}" if self.holds else ""),
             "columns": f"a list of columns of {self.frame}",
             "text": " or ".join(self.choices) or "text",
             "number": "a number",
         }[self.kind]
-        default = f", by default {self.default}" * (self.default is not None)
-        return f"{self.name} ({kind}{default}{', optional' * self.optional}) {self.about}".strip()
+        default = "" if self.default is None else f", by default {self.default}"
+        optional = ", optional" if self.optional else ""
+        return f"{self.name} ({kind}{default}{optional}) {self.about}".strip()
 
     @property
     def wanted(self) -> str:

@@ -1,7 +1,4 @@
-"""Skills in the loop: a match goes out as news, and fixed steps as calls that need no model.
-
-The tool that lists skills, starts one, and reads its files. `skills/kit.py` does the work.
-"""
+"""Skills in the loop: a match is told to the model, and fixed steps run as calls without it."""
 
 import json
 from collections import deque
@@ -98,7 +95,7 @@ class SkillKit(Kit):
         return self.known_tools()
 
     def match(self, *, is_crowded: bool) -> None:
-        """Where she has many tools of her own, those get the room, and a shipped skill a line."""
+        """If the user has many tools, they get the room, and a shipped skill gets one line."""
         now = self._now
         if now is None or now.run.is_small or now.run.flags.skill:
             return
@@ -147,7 +144,7 @@ class _InRun:
         self._in_use: dict[str, Skill] = {}
         self._told: set[str] = set()
         self._sequences: deque[tuple[Skill, Sequence]] = deque()
-        # In plan mode nothing runs before she has seen the plan.
+        # In plan mode nothing runs before the user has seen the plan.
         self._starts_itself = bool(run.flags.skill) and run.flags.mode not in ("chat", "plan")
 
     def use(self, skill: Skill) -> None:
@@ -155,11 +152,11 @@ class _InRun:
             return
         self._in_use[skill.name] = skill
         self.needs_tool |= bool(skill.steps or skill.resources())
-        limit = " This model is too small for its instructions." * self.run.is_small
+        limit = " This model is too small for its instructions." if self.run.is_small else ""
         self._say(f"Using the skill {skill.name}.{limit}")
 
     def news(self, known: Mapping[str, str]) -> Briefing:
-        # Kept as facts, so that she hears of each once in a conversation.
+        # Kept as facts, so that the user hears of each once in a conversation.
         faults = {_FAULT + fault: "" for fault in self.shelf.faults if _FAULT + fault not in known}
         for fault in faults:
             self._say(fault.removeprefix(_FAULT))
@@ -227,7 +224,8 @@ class _InRun:
             raise InputError("none of its steps is for such inputs.")
         self._sequences.append((skill, sequence))
         chosen = ", ".join(f"{n}={v!r}" for n, v in inputs.items() if v not in (None, []))
-        self._say(f"Running the steps of {skill.name}{' with ' * bool(chosen)}{chosen}.")
+        inputs_used = f" with {chosen}" if chosen else ""
+        self._say(f"Running the steps of {skill.name}{inputs_used}.")
 
     def answer(self, name: str, inputs: dict[str, Any] | None, file: str, part: int) -> ToolResult:
         skill = self._in_use.get(name) or self.shelf.offered.get(name)

@@ -1,9 +1,8 @@
-"""Every skill there is. A file is read again only once it has changed.
+"""Every skill there is, and which of them a request asks for.
 
-Which skill a request asks for, if any.
-
-The ranker finds something for nearly any request, so its order decides only among the skills
-that pass a stricter test. A miss costs little, as the model can still look for one.
+A file is read again only once it has changed. The ranker finds something for nearly any request,
+so its order decides only among the skills that pass a stricter test. A miss costs little, as the
+model can still look for a skill.
 """
 
 import os
@@ -89,7 +88,7 @@ def _has_in_order(wanted: Sequence[str], asked: Sequence[str]) -> bool:
 @dataclass(frozen=True)
 class Shelf:
     skills: Mapping[str, Skill]
-    #: What she should know of the files that were not loaded.
+    #: What the user should know of the files that were not loaded.
     faults: tuple[str, ...]
     #: The fault of each folder that would have won its name.
     broken: Mapping[str, str]
@@ -124,7 +123,7 @@ class Library:
         self._shelf = Shelf({}, (), {})
 
     def shelf(self, settings: Settings) -> Shelf:
-        """Of two with one name, the project's wins over hers, and hers over ours."""
+        """Of two with one name, the project's wins over the user's, and that over ours."""
         try:
             folders = [SHIPPED, *project.folders("skills", settings)]
             untrusted = project.passed_over("skills", settings)
@@ -138,7 +137,7 @@ class Library:
             if isinstance(found, str):
                 faults.append(f"A skill was not loaded: {found}")
                 broken[path.parent.name] = faults[-1]
-                skills.pop(path.parent.name, None)  # Ours must not run in place of hers.
+                skills.pop(path.parent.name, None)  # Ours must not run in place of the user's.
             else:
                 skills[found.name] = found
                 broken.pop(found.name, None)

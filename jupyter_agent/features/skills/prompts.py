@@ -45,8 +45,9 @@ def listing(skills: Mapping[str, Skill], asked: str, run: AnalystRun) -> str:
     index = Index({name: f"{name} {skill.description}" for name, skill in skills.items()})
     names = list(dict.fromkeys([*(hit.key for hit in index.search(asked or run.prompt)), *skills]))
     lines = [f"{name}: {skills[name].description[:LISTED_CHARACTERS]}" for name in names]
-    heading = f"There is no skill {asked!r}. " * bool(asked) + "The skills are:"
-    rest = ["There are more. Pass a few words as the name to search."] * (len(names) > MAX_LISTED)
+    heading = f"There is no skill {asked!r}. The skills are:" if asked else "The skills are:"
+    more = "There are more. Pass a few words as the name to search."
+    rest = [more] if len(names) > MAX_LISTED else []
     return "\n".join([heading, *lines[:MAX_LISTED], *rest])
 
 
@@ -65,7 +66,9 @@ def bundled_file(skill: Skill, name: str, part: int, run: AnalystRun) -> ToolRes
     parts = ceil(len(text) / size) or 1
     if not 1 <= part <= parts:
         return ToolResult.said(f"part must be from 1 to {parts}.", failed=True)
-    text = text[(part - 1) * size : part * size] + f"\n[Part {part} of {parts}.]" * (parts > 1)
+    text = text[(part - 1) * size : part * size]
+    if parts > 1:
+        text += f"\n[Part {part} of {parts}.]"
     # Markdown is more of its instructions. Any other file may hold data, as may the steps' code.
     is_prose = path.suffix == ".md" and path.name.casefold() != STEPS_FILE
     return ToolResult.said(text) if is_prose else ToolResult(text)

@@ -12,7 +12,7 @@ from ...base.errors import AgentError, UsageError
 from ...base.front_matter import BrokenFileError
 from ...base.markdown import fenced
 from ...code.r import names_from_r
-from ...code.source import parse_cell
+from ...code.source import find_all, parse_cell
 from .skill import FILES, MAX_DESCRIPTION, read_skill
 from .steps import FILE as STEPS_FILE
 from .steps import filled, is_shell_cell, language_of
@@ -176,9 +176,7 @@ def _can_be_renamed(sources: Sequence[str], name: str) -> bool:
 
 def _with_places(source: str, names: Collection[str]) -> str:
     try:
-        nodes = [
-            n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Name) and n.id in names
-        ]
+        nodes = [node for node in find_all(ast.parse(source), ast.Name) if node.id in names]
     except (SyntaxError, ValueError):
         return source
     lines = source.encode().splitlines(keepends=True)  # Offsets count bytes.

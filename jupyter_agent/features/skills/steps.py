@@ -2,8 +2,6 @@
 
 `$name` stands for an input, or for a variable that the steps make. A column or a text goes into
 code as a literal, and the file is refused if that could land where it would be read as more.
-
-One pass through a skill's fixed steps.
 """
 
 import ast
@@ -20,7 +18,7 @@ from typing import Any, Protocol
 
 from ...agent.messages import Message, ToolCall
 from ...base.front_matter import BrokenFileError, Declaration, read_declaration
-from ...code.source import as_python, parse_cell
+from ...code.source import as_python, find_all, parse_cell
 from ...code.writing import free_name, text_code
 from .. import hooks
 from .inputs import SORTS, Input, read_inputs, sorts_of
@@ -79,7 +77,7 @@ class Steps:
         ]
 
     def names(self, values: Mapping[str, Any], taken: Collection[str]) -> dict[str, str]:
-        """The frames, and a name for each new variable that overwrites none of hers."""
+        """The frames, and a name for each new variable that overwrites none of the user's."""
         names = {name: values[name] for name, one in self.inputs.items() if one.kind == "frame"}
         for name in self.makes:
             names[name] = free_name(name, {*taken, *names.values()})
@@ -183,9 +181,8 @@ def _code(code: str, names: Collection[str], values: Collection[str]) -> dict[st
     tree = parse_cell(marked)
     if tree is None:
         raise _syntax_fault(marked)
-    texts = (node for node in ast.walk(tree) if isinstance(node, ast.JoinedStr))
-    in_text = {inner for text in texts for inner in ast.walk(text)}
-    free = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and n not in in_text}
+    in_text = {name for text in find_all(tree, ast.JoinedStr) for name in find_all(text, ast.Name)}
+    free = {name.id for name in find_all(tree, ast.Name) if name not in in_text}
     for number, place in enumerate(places):
         if f"{_MARK}{number}" not in free:
             raise _StepError(
@@ -200,7 +197,7 @@ def _syntax_fault(code: str) -> _StepError:
     try:
         ast.parse(as_python(code))
     except SyntaxError as error:
-        hint = " List each $name under inputs or makes." * ("$" in (error.text or ""))
+        hint = " List each $name under inputs or makes." if "$" in (error.text or "") else ""
         return _StepError(f"this is no valid Python: {error.msg}.{hint}", error.lineno or 0)
     except (ValueError, RecursionError, MemoryError):
         pass

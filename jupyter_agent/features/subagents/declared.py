@@ -1,7 +1,4 @@
-"""The files that declare sub-agents.
-
-Which sub-agent a request is for, and how sure that is. No model is asked.
-"""
+"""The files that declare sub-agents, and which of them a request is for. No model is asked."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -17,7 +14,7 @@ FIELDS = ("name", "description", "keywords", "model", "temperature", "max_steps"
 
 #: From here on, the whole request is handed over. One keyword is enough, if no other agent has one.
 CONFIDENT = 0.6
-# A keyword is her own word on it. A description only hints, however much of it matches.
+# A keyword is the user's own choice. A description only hints, however much of it matches.
 KEYWORD, DESCRIPTION_TERM, DESCRIPTION_AT_MOST = 1.6, 0.3, 0.9
 
 

@@ -55,7 +55,7 @@ class Delegation(Kit):
         self._reported = {*faults, passed_over("agents", run.settings)}
         self._tool = DelegateTool(agents, run) if agents else None
         self._routed, self._is_near = None, bool(_ASKS_FOR_IT.search(run.prompt))
-        # Where she speaks of delegating, the model decides who does what.
+        # Where the user speaks of delegating, the model decides who does what.
         if self._tool and not self._is_near and (best := route(run.prompt, agents)):
             self._is_near = best.confidence > CONFIDENT / 2
             if best.confidence >= CONFIDENT and self._may_route(run):
@@ -151,8 +151,7 @@ class DelegateTool(Tool):
     def _work(
         self, tasks: Sequence[Task], context: ToolContext, found: Sequence[str] = ()
     ) -> list[RunFinished]:
-        from .lockstep import run_in_lockstep
-        from .subagent import SubAgent
+        from .subagent import SubAgent, run_in_lockstep
 
         woken, team = threading.Event(), []
         for letter, task in zip("abcdefgh", tasks, strict=False):

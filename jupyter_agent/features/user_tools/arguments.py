@@ -48,7 +48,7 @@ class Argument:
         self._moment = next(iter(moments), None) if get_origin(hint) is not list else None
         try:
             self.schema: dict[str, Any] = TypeAdapter(hint).json_schema()
-            self._takes_json, how = True, _UNTYPED * (hint is Any)
+            self._takes_json, how = True, _UNTYPED if hint is Any else ""
         except _UNSUITED:
             text = {"type": "string"}
             self.schema = {"type": "array", "items": text} if get_origin(hint) is list else text

@@ -62,7 +62,7 @@ class CellCall(Tool):
     _kind, _is_evidence = "steps", False
 
     def __init__(self, tool: Tool, steps: Steps, namespace: Namespace, is_screened: bool) -> None:
-        """If it `is_screened`, defaults aren't sent: one may have been taken from her data."""
+        """If it `is_screened`, defaults aren't sent: one may have been taken from the data."""
         super().__init__(
             tool.function, name=tool.name, description=tool.description, cleanup=tool.cleanup
         )

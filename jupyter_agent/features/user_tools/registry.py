@@ -1,4 +1,4 @@
-"""Where the user's tools come from: `add_tool`, her variables, and packages."""
+"""Where the user's tools come from: `add_tool`, their variables, and packages."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -42,7 +42,7 @@ def users_tools(namespace: Mapping[str, Any]) -> Iterator[Tool]:
 
 
 def _as_last_defined(added: Tool, namespace: Mapping[str, Any]) -> Tool:
-    """She may have run a changed definition without adding it again."""
+    """The user may have run a changed definition without adding it again."""
     old = added.function
     new = namespace.get(getattr(old, "__qualname__", ""))
     is_anew = inspect.isfunction(old) and inspect.isfunction(new) and new is not old

@@ -7,7 +7,7 @@ from support.replies import code, error
 DATA = "import pandas as pd\nsales = pd.DataFrame({'town': ['Ostrava', 'Brno'], 'n': [41, 59]})"
 
 
-def test_work_that_is_sent_back_is_mended_and_reviewed_again(kernel, model):
+def test_work_that_is_sent_back_is_fixed_and_reviewed_again(kernel, model):
     kernel.run(DATA)
     model.script(
         code("sales.n[:1].sum()", text="Trust me."),

@@ -19,7 +19,7 @@ def test_a_projects_instructions_are_sent_once_and_edits_follow(kernel, model, t
     assert model.sent().count("Weeks start on Sunday.") == 1
     (tmp_path / "AGENTS.md").write_text("# Rules\n\nWeeks start on Sunday.\n\nUse pounds.\n")
     kernel.ask("Three?")
-    assert "Use pounds.\nShe took these back:\nUse euros." in model.sent()
+    assert "Use pounds.\nThe user took these back:\nUse euros." in model.sent()
 
 
 def test_a_fact_is_kept_in_a_plain_file_for_later_conversations(kernel, model, tmp_path):

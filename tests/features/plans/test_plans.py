@@ -90,7 +90,7 @@ def test_a_bad_plan_is_refused(model, steps, fault):
     assert not any(isinstance(event, PlanChanged) for event in events)
 
 
-def test_a_failed_step_blocks_those_that_rest_on_it_until_it_is_mended(model):
+def test_a_failed_step_blocks_those_that_rest_on_it_until_it_is_fixed(model):
     free = {"id": "x", "description": "Aside"}
     model.script(
         calls(plan("Load", "Compare", "Write up", free)),
@@ -109,7 +109,7 @@ def test_a_failed_step_blocks_those_that_rest_on_it_until_it_is_mended(model):
     assert plans[-1].status == "unfinished"
 
 
-def test_in_plan_mode_nothing_runs_before_approval_and_her_edit_counts(kernel, model):
+def test_in_plan_mode_nothing_runs_before_approval_and_the_users_edit_counts(kernel, model):
     model.script(code("early = 1"), calls(THREE, python("a = 1")), calls(finished(1)), "Done.")
     circle = ["e", "1. Load (after 1)", ""]
     typed = [*circle, "e", "1. Load", "   expect: a frame", "- Check <b>it</b>", ""]
@@ -160,12 +160,12 @@ def test_refreshing_a_planned_prompt_asks_for_no_plan_and_keeps_its_headings(ker
     )
 
 
-def test_a_rejected_plan_goes_back_with_her_reason_and_a_revision_is_asked_about(kernel, model):
+def test_a_rejected_plan_goes_back_with_the_users_reason_and_a_revision_is_asked_about(kernel, model):
     more = call("plan", steps=[{"id": "9", "description": "Delete it all"}])
     model.script(calls(THREE), calls(plan("Only look")), calls(more), "Done.")
     ran = kernel.execute("%%agent --mode plan\nWhy?", {"cellId": "c"}, typed=["shorter", "y", "n"])
-    assert "Her reason: shorter" in model.results()[0]
-    assert "Keep to the one that she approved" in model.results()[2]
+    assert "The reason: shorter" in model.results()[0]
+    assert "Keep to the approved one" in model.results()[2]
     assert "plan: 0 of 1 done, 1 skipped" in ran.text
 
 

@@ -78,7 +78,7 @@ def test_into_alone_takes_what_the_code_made_or_else_the_words(kernel, model):
     assert "rows2" not in kernel.value("dir()")
 
 
-def test_into_never_puts_words_in_the_place_of_her_data(kernel, model):
+def test_into_never_puts_words_in_the_place_of_the_users_data(kernel, model):
     kernel.run("rows = [1]")
     model.script(code("rows.append(2)"), "Added.", "No.")
     assert "No step set" not in kernel.ask("Add one.", "--into rows").text

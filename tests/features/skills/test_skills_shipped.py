@@ -114,7 +114,7 @@ def test_it_has_only_what_the_common_format_allows(name):
 
 
 @pytest.mark.parametrize("table", [orders, awkward])
-def test_the_steps_run_and_leave_her_variables_alone(table):
+def test_the_steps_run_and_leave_the_users_variables_alone(table):
     assert {name for name, _ in run_all(table())} == set(NAMES) - {"write-report"}
 
 

@@ -150,7 +150,7 @@ def test_it_has_only_its_tools_its_steps_and_its_parents_permissions(team, model
     assert "(unfinished: step_limit): Out of steps." in model.results()[0]
 
 
-def test_her_edit_of_the_tasks_reaches_the_model(team, model):
+def test_the_users_edit_of_the_tasks_reaches_the_model(team, model):
     team.execute("%config JupyterAgent.rules = 'ask delegate'")
     model.script(delegate("Count all."), "Fine.")
     team.execute("%%agent\nDelegate it.", {"cellId": "c"}, typed=["e", "worker: Count May.", ""])
@@ -187,7 +187,7 @@ def test_the_critic_sees_its_code_and_its_word_is_no_evidence(team, model):
     ] * 2
 
 
-def test_what_she_wants_remembered_is_not_routed(team, model, tmp_path):
+def test_what_the_user_wants_remembered_is_not_routed(team, model, tmp_path):
     model.script(calls(call("remember", fact="Our forecasts exclude VAT.")), "Noted.")
     team.ask("Remember that our forecasts exclude VAT.")
     assert "exclude VAT" in (tmp_path / ".agents/memory.md").read_text()

@@ -118,7 +118,7 @@ def test_a_function_is_named_as_a_cell_can_reach_it(kernel, model):
     assert "No cell can name the tool bump" in ran.text
 
 
-def test_her_edit_of_a_call_that_has_no_cell_reaches_the_model(kernel, model):
+def test_the_users_edit_of_a_call_that_has_no_cell_reaches_the_model(kernel, model):
     kernel.run("import jupyter_agent\njupyter_agent.add_tool(lambda n: n + 1, name='bump');")
     kernel.execute("%config JupyterAgent.rules = 'ask bump'")
     model.script(calls(call("bump", n=1)), "Ok.")
