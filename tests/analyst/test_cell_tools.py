@@ -19,10 +19,10 @@ def test_fix_changes_the_failed_cell_runs_it_and_is_undone(kernel, model):
     kernel.run("other = 1")
     model.script(edit_of_named_cell("total = 1 + 1\ntotal"), "It added text to a number.")
     assert kernel.run("%agent fix").ok
-    hers = kernel.cells[1]
+    own = kernel.cells[1]
     assert "unsupported operand" in model.sent(0)
-    assert (hers.source, hers.outputs[0]["data"]["text/plain"]) == ("total = 1 + 1\ntotal", "2")
-    assert (kernel.sources("step"), hers.metadata) == ([], {})
+    assert (own.source, own.outputs[0]["data"]["text/plain"]) == ("total = 1 + 1\ntotal", "2")
+    assert (kernel.sources("step"), own.metadata) == ([], {})
     assert kernel.run(kernel.cells[3]).text.startswith("Answered")
     assert "Restored your cell" in kernel.run("%agent undo").text
     assert kernel.cells[1].source == "total = 1 + '1'\ntotal"
@@ -129,7 +129,7 @@ def test_why_answers_the_user_and_the_model(kernel, model, level):
 def test_under_schema_the_users_values_are_not_replaced_by_placeholders(kernel, model):
     kernel.run(f"{UNASKED}\n%config JupyterAgent.privacy = 'schema'")
     kernel.run("limit = 500\nlimt")
-    model.script(edit_of_named_cell("limit = ...\nlimit"), "Mend the name.")
+    model.script(edit_of_named_cell("limit = ...\nlimit"), "Fix the name.")
     kernel.run("%agent fix")
     assert kernel.cells[1].source == "limit = 500\nlimt"
 

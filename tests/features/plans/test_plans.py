@@ -160,7 +160,9 @@ def test_refreshing_a_planned_prompt_asks_for_no_plan_and_keeps_its_headings(ker
     )
 
 
-def test_a_rejected_plan_goes_back_with_the_users_reason_and_a_revision_is_asked_about(kernel, model):
+def test_a_rejected_plan_goes_back_with_the_users_reason_and_a_revision_is_asked_about(
+    kernel, model
+):
     more = call("plan", steps=[{"id": "9", "description": "Delete it all"}])
     model.script(calls(THREE), calls(plan("Only look")), calls(more), "Done.")
     ran = kernel.execute("%%agent --mode plan\nWhy?", {"cellId": "c"}, typed=["shorter", "y", "n"])

@@ -94,11 +94,11 @@ def test_the_model_can_find_a_skill_and_read_its_files(kernel, model, home):
 
 def test_a_named_skill_runs_before_the_model_and_is_undone(kernel, model, home):
     write_skill(home, "grand-total", steps=TOTAL)
-    kernel.run("total = 'hers'")
+    kernel.run("total = 'own'")
     model.script("Done.")
     ran = kernel.ask("Of the weight.", "--skill grand-total")
     assert "Running the steps of grand-total with data='pets', value='weight'." in ran.text
-    assert (len(model.requests), kernel.value("(total, int(total_2))")) == (1, "('hers', 81)")
+    assert (len(model.requests), kernel.value("(total, int(total_2))")) == (1, "('own', 81)")
     kernel.run("%agent undo")
     assert (kernel.sources("step"), kernel.value("'total_2' in dir()")) == ([], "False")
 

@@ -106,9 +106,9 @@ def test_broken_steps_are_named_by_line_and_ours_do_not_stand_in(home, steps, fa
 
 
 def test_the_projects_skill_wins_only_if_it_is_trusted(home, tmp_path):
-    write_skill(home, "clean-data", "Hers.")
+    write_skill(home, "clean-data", "Mine.")
     write_skill(tmp_path / ".agents/skills", "clean-data", "Theirs.")
-    assert shelf().skills["clean-data"].instructions == "Hers."
+    assert shelf().skills["clean-data"].instructions == "Mine."
     assert shelf(trust_project=True).skills["clean-data"].instructions == "Theirs."
 
 

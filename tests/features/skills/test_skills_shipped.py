@@ -89,14 +89,14 @@ def run_all(table):
     before = frame.copy()
     for name, given in calls:
         skill = shipped(name)
-        hers = dict.fromkeys(skill.steps.makes, "hers")
-        variables = {"df": frame, **hers}
+        own = dict.fromkeys(skill.steps.makes, "own")
+        variables = {"df": frame, **own}
         shown = run_steps(skill, variables, data="df", **given)
         pd.testing.assert_frame_equal(variables["df"], before)
-        assert {name: variables[name] for name in hers} == hers
+        assert {name: variables[name] for name in own} == own
         # Anything else that the steps bind is an import.
         others = {n: v for n, v in variables.items() if not re.search(r"_2$|^df$|^__", n)}
-        assert all(v == "hers" or callable(v) or n in ("pd", "np") for n, v in others.items())
+        assert all(v == "own" or callable(v) or n in ("pd", "np") for n, v in others.items())
         assert re.search(r"\d", shown)
         yield name, shown
 
