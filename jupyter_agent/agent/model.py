@@ -63,7 +63,7 @@ class Model(ABC):
     name: str
     #: Where requests go, in words that finish "Your requests, code and data ...".
     destination: str
-    #: Whether its reported size calls for the help in `jupyter_agent.small`. Known after `prepare`.
+    #: Whether its reported size calls for the help for small models. Known after `prepare`.
     small = False
     #: The tokens that it can hold, where that is known.
     context_window: int | None = None

@@ -41,7 +41,8 @@ add_tool(total)
 @pytest.fixture(autouse=True)
 def _no_added_tools(kernel):
     kernel.execute(
-        "__import__('jupyter_agent.features.user_tools.registry').user_tools.registry._added.clear()"
+        "__import__('importlib').import_module('jupyter_agent.features.user_tools.registry')"
+        "._added.clear()"
     )
 
 
