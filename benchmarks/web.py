@@ -9,7 +9,7 @@ import time
 
 import psutil
 
-from jupyter_agent.features.web.processes import memory_of
+from jupyter_agent.features.web.worker import memory_of
 
 from support.kernel import wait_until
 from support.web import SALES, Site, Web, alive, endless, silent

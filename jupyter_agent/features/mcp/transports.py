@@ -1,12 +1,10 @@
 """The SDK's three transports, set up for a kernel, and what they can tell of a failure."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -17,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 
 from ...agent.observations import plain, shorten
+from ...base.processes import supervised
 from ...base.secrets import masked
 from .config import Entry, user_servers_folder
 
@@ -81,9 +80,8 @@ class Transport:
         entry, command = self._entry, list(self._entry.command)
         if entry.folder == str(user_servers_folder()):
             user_servers_folder().mkdir(mode=0o700, exist_ok=True)
-        if os.name == "posix":  # On Windows, the SDK's job object does the keeper's work.
-            keeper = str(Path(__file__).with_name("keeper.py"))
-            command[:0] = [sys.executable, "-I", "-S", keeper, str(os.getpid())]
+        if os.name == "posix":  # On Windows, the SDK's job object does the same.
+            command = supervised(command)
         parameters = StdioServerParameters(
             command=command[0], args=command[1:], env=dict(entry.env), cwd=entry.folder
         )

@@ -18,13 +18,14 @@ import threading
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
 from ...agent.cell_edits import append_outputs, stream
 from ...agent.events import Output
-from . import reaping
+from ...base import processes
 
 HEAD_CHARACTERS = 200_000
 TAIL_CHARACTERS = 10_000
@@ -102,11 +103,11 @@ class Process:
         takes_input: bool,
     ) -> None:
         self.spool, self.flooded = Spool(), False
-        self._mark, self._is_over = mark, False
+        self._is_over = False
         self._popen = popen = subprocess.Popen(
             arguments,
             cwd=folder,
-            env={**environment, reaping.MARK: mark},
+            env={**environment, processes.MARK: mark},
             stdin=subprocess.PIPE if takes_input else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -114,6 +115,7 @@ class Process:
             **on_its_own(),
         )
         self.pid, self.takes_input = popen.pid, takes_input
+        self._find = partial(processes.find_marked, mark, [popen.pid])
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         pipes = {"stdout": popen.stdout, "stderr": popen.stderr}
         self._readers = [
@@ -135,10 +137,10 @@ class Process:
     def is_over(self) -> bool:
         """Whether nothing that it started is left."""
         if not self._is_over and self.status is not None:
-            self._is_over = not reaping.members(self._mark, [self.pid])
+            self._is_over = not self._find()
             if self._is_over:
                 self.close_input()
-                self.drain(reaping.PATIENCE_SECONDS)
+                self.drain(processes.GIVE_UP_SECONDS)
         return self._is_over
 
     def drain(self, seconds: float = DRAIN_SECONDS) -> None:
@@ -164,13 +166,13 @@ class Process:
         if sys.platform == "win32":
             self._popen.send_signal(signal.CTRL_BREAK_EVENT)
         else:
-            reaping.send(reaping.members(self._mark, [self.pid]), signal.SIGINT)
+            processes.send_signal(self._find(), signal.SIGINT)
 
     def end(self) -> None:
         if not self._is_over:  # Or its number may be another's by now.
-            reaping.end(self._mark, [self.pid])
+            processes.end(self._find)
             with suppress(subprocess.TimeoutExpired):
-                self._popen.wait(reaping.GRACE_SECONDS)
+                self._popen.wait(processes.GRACE_SECONDS)
             self.is_over()
 
     def _read(self, name: str, pipe: IO[bytes]) -> None:
@@ -180,7 +182,7 @@ class Process:
                 self.spool.write(name, decoder.decode(block))
                 if self.spool.size > FLOOD_CHARACTERS:
                     self.flooded = True
-                    return reaping.end(self._mark, [self.pid])
+                    return processes.end(self._find)
         return self.spool.write(name, decoder.decode(b"", final=True))
 
     def _write(self) -> None:
@@ -200,7 +202,7 @@ class Keeper:
         self._processes: list[Process] = []
         self._folder = tempfile.mkdtemp(prefix="jupyter-agent-shell-")
         self._watchman = subprocess.Popen(
-            [sys.executable, "-P", reaping.__file__, self._mark, self._folder],
+            processes.watchdog_command(self._mark, self._folder),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -242,7 +244,8 @@ class Keeper:
     def close(self) -> None:
         atexit.unregister(self.close)
         if not self.is_idle():
-            reaping.end(self._mark, [process.pid for process in self._processes])
+            sessions = [process.pid for process in self._processes]
+            processes.end(lambda: processes.find_marked(self._mark, sessions))
             self.forget_the_ended()
         self._watchman.kill()
         self._watchman.communicate()

@@ -21,12 +21,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
-import psutil
-
+from ...base import processes
 from ...base.chromium import programs
 from .addresses import Place, WebError, said
 from .permits import Route
-from .processes import end_descendants
 from .saving import MAX_FILE_BYTES
 
 MAX_MEMORY_BYTES = 2_000_000_000
@@ -121,8 +119,7 @@ class Session:
         try:
             worker.wait(CLOSING_SECONDS)
         except subprocess.TimeoutExpired:
-            with suppress(psutil.Error):
-                end_descendants(psutil.Process(worker.pid))
+            processes.end(lambda: processes.find_descendants(worker.pid), grace=0)
             worker.kill()
             worker.wait()
         with suppress(OSError):

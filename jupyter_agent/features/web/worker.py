@@ -20,10 +20,10 @@ from typing import Any, NoReturn
 import psutil
 from playwright.async_api import Error, async_playwright
 
+from ...base import processes
 from ...data.files.wording import size
 from .actions import Actions
 from .addresses import Place, WebError
-from .processes import end_descendants, memory_of
 from .tabs import FrozenError, Sending, Tabs
 from .tunnel import Tunnel
 
@@ -58,7 +58,8 @@ class Worker:
 
     def end(self, why: str) -> NoReturn:
         with self._ending:
-            end_descendants(psutil.Process())
+            # Not by process group, because Playwright gives Chromium its own.
+            processes.end(lambda: processes.find_descendants(os.getpid()), grace=0)
             shutil.rmtree(self._folder, ignore_errors=True)
             self._send({"ended": why})
             os._exit(0)
@@ -129,6 +130,15 @@ class Worker:
                     self.end(f"The browser was closed, as downloads passed {size(limits['disk'])}.")
                 if time.monotonic() - self._last_heard > limits["idle"]:
                     self.end("The browser was closed, as it had long been unused.")
+
+
+def memory_of(root: psutil.Process) -> int:
+    total = 0
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            memory = process.memory_info()
+            total += memory.rss - getattr(memory, "shared", 0)  # Each maps the same program.
+    return total
 
 
 if __name__ == "__main__":
