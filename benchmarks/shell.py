@@ -16,7 +16,7 @@ from jupyter_agent.agent.interrupts import Interrupts
 from jupyter_agent.agent.messages import ToolCall
 from jupyter_agent.agent.tool import ToolCollection, ToolContext
 from jupyter_agent.features.editor.viewing import view_file
-from jupyter_agent.features.shell.bash import Bash
+from jupyter_agent.features.shell.dialects import Bash
 from jupyter_agent.features.shell.session import Session
 from jupyter_agent.features.shell.tool import ShellTool
 

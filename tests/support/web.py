@@ -128,7 +128,7 @@ def alive(processes):
 
 
 class Web:
-    """`answers` are the user's choices, in turn. After them she refuses."""
+    """`answers` are the user's choices, in turn. Later questions are refused."""
 
     def __init__(self):
         executor = ShellExecutor()

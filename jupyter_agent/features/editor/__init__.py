@@ -8,6 +8,6 @@ if TYPE_CHECKING:
 
 
 def make_general_kit(workspace: "Workspace") -> "Kit":
-    from .kit import EditorKit
+    from .tool import EditorKit
 
     return EditorKit(workspace.steps, workspace.executor)

@@ -1,7 +1,4 @@
-"""One edit of a file, which can be taken back while the file is as the edit left it.
-
-Reading a file whole, and replacing it in one move.
-"""
+"""One edit of a file, which can be undone while the file is as the edit left it."""
 
 import difflib
 import importlib
@@ -17,7 +14,7 @@ from ...agent.actions import Deed
 from ...base.files import atomic_write
 from ...base.secrets import masked
 from ...safety.guard.places import reading
-from .modules import Kernel, Loaded
+from .modules import Kernel, ModuleSnapshot
 from .text import EditError, Text, lines_of
 
 MAX_EDITED_BYTES = 5_000_000
@@ -29,7 +26,7 @@ MAX_WIDTH = 200
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
-def read(path: Path) -> bytes | None:
+def read_whole(path: Path) -> bytes | None:
     """None if there is no such file."""
     if not path.exists():
         return None
@@ -45,8 +42,8 @@ def read(path: Path) -> bytes | None:
     return data
 
 
-def write(path: Path, data: bytes | None) -> None:
-    """With None, removes the file. A fault leaves it as it was."""
+def write_whole(path: Path, data: bytes | None) -> None:
+    """With None, removes the file. An error leaves it as it was."""
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         raise EditError("It is read-only.")  # Moving another file onto it would succeed.
     if data is None:
@@ -74,19 +71,20 @@ class Change(Deed):
         reverts: "Change | None" = None,
     ) -> None:
         self.path, self.before, self.after, self.reverts = path, before, after, reverts
-        self.subject, self.stands = str(path), False
+        self.subject = str(path)
+        self.is_applied = False
         is_inside = path.is_relative_to(here := Path.cwd())
         self.name = printable(str(path.relative_to(here) if is_inside else path))
         self._kernel, self._outcome = kernel, ""
         self._new_folders = [*takewhile(lambda folder: not folder.exists(), path.parents)]
 
     def make(self) -> None:
-        self._loaded = Loaded(self.path)
+        self._snapshot = ModuleSnapshot(self.path)
         self._write(self.before, self.after)
-        self._note(stands=True)
+        self._set_applied(is_applied=True)
 
     def take_back(self) -> bool:
-        loaded = Loaded(self.path)
+        snapshot = ModuleSnapshot(self.path)
         try:
             self._write(self.after, self.before)
         except EditError:
@@ -95,18 +93,18 @@ class Change(Deed):
         except OSError as error:
             self._outcome = f"Not restored: the file {self.name} ({error.strerror})."
             return False
-        self._note(stands=False)
+        self._set_applied(is_applied=False)
         self._outcome = f"{'Removed' if self.before is None else 'Restored'} the file {self.name}."
-        if failed := self._loaded.restore(self._kernel):
+        if failed := self._snapshot.restore(self._kernel):
             self._outcome += f" {', '.join(failed)} could not be loaded again."
-        self._loaded = loaded
+        self._snapshot = snapshot
         return True
 
     def redo(self) -> None:
         with suppress(EditError, OSError):
-            loaded = self._loaded
+            snapshot = self._snapshot
             self.make()
-            loaded.restore(self._kernel)
+            snapshot.restore(self._kernel)
 
     def outcome(self) -> str:
         return self._outcome
@@ -116,20 +114,20 @@ class Change(Deed):
             return ["(It holds credentials, so its lines are not shown.)"]
         old, new = (self._lines(data) for data in (self.before, self.after))
         lines = (printable(masked(line[: MAX_WIDTH * 10])) for line in _diff(old, new))
-        return [line[:MAX_WIDTH] + "…" * (len(line) > MAX_WIDTH) for line in lines]
+        return [f"{line[:MAX_WIDTH]}…" if len(line) > MAX_WIDTH else line for line in lines]
 
     def _lines(self, data: bytes | None) -> list[str]:
         return [line.rstrip("\r\n") for line in lines_of(Text.of(data or b"", self.name).body)]
 
-    def _note(self, *, stands: bool) -> None:
-        self.stands = stands
+    def _set_applied(self, *, is_applied: bool) -> None:
+        self.is_applied = is_applied
         if self.reverts:
-            self.reverts.stands = not stands
+            self.reverts.is_applied = not is_applied
 
     def _write(self, expected: bytes | None, data: bytes | None) -> None:
-        if self.path.resolve() != self.path or read(self.path) != expected:
+        if self.path.resolve() != self.path or read_whole(self.path) != expected:
             raise EditError("It has changed since. View it again.")
-        write(self.path, data)
+        write_whole(self.path, data)
         if data is None:
             for folder in (self.reverts or self)._new_folders:
                 with suppress(OSError):
@@ -139,13 +137,13 @@ class Change(Deed):
 
 
 def printable(text: str) -> str:
-    """So that it stays on its line, in a comment too."""
+    """Replace the characters that could end a line, and with it a comment."""
     return _UNPRINTABLE.sub("\ufffd", text).replace("\n", "\ufffd")
 
 
 def _diff(old: list[str], new: list[str]) -> list[str]:
-    start = _alike(old, new)
-    end = _alike(old[start:][::-1], new[start:][::-1])
+    start = _common_length(old, new)
+    end = _common_length(old[start:][::-1], new[start:][::-1])
     start, end = max(start - CONTEXT_LINES, 0), max(end - CONTEXT_LINES, 0)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if len(old) + len(new) > MAX_COMPARED_LINES:
@@ -161,6 +159,6 @@ def _diff(old: list[str], new: list[str]) -> list[str]:
     ]
 
 
-def _alike(one: list[str], other: list[str]) -> int:
+def _common_length(one: list[str], other: list[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((count for count, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -1,4 +1,4 @@
-"""The imported modules that a file's change puts out of date, and the names taken from them."""
+"""The imported modules that a file's change puts out of date, and the names imported from them."""
 
 import ast
 import importlib
@@ -12,9 +12,11 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, Protocol
 
-from ...code.source import parse_cell
+from ...agent.messages import Briefing
+from ...code.source import find_all, parse_cell
 
 _ABSENT = object()
+_FACT = "stale module "
 _INSTALLED = re.compile(r"(site|dist)-packages")
 
 
@@ -27,7 +29,7 @@ class Kernel(Protocol):
 
 
 @dataclass(frozen=True)
-class Taken:
+class ImportedName:
     """As in `from module import name as alias`."""
 
     module: str
@@ -39,20 +41,20 @@ class Taken:
 
 
 def out_of_date(path: Path) -> list[str]:
-    """Those loaded from `path`, and then her other modules that took something from one."""
+    """The modules loaded from `path`, and the user's other modules that import from those."""
     if path.suffix != ".py":
         return []
-    files = dict(module_files())
+    files = dict(_module_files())
     names = [name for name, file in files.items() if _is_same(file, path)]
-    hers = her_modules(files) if names else {}
-    for name in names:  # It grows meanwhile.
-        names += [other for other in hers if other not in names and _takes_from(other, name)]
+    own = user_modules(files) if names else {}
+    for name in names:  # The list grows meanwhile.
+        names += [other for other in own if other not in names and _imports_from(other, name)]
     # A module is done loading after those that it imports, and enters `sys.modules` anew then.
     return [name for name in files if name in names]
 
 
-def her_modules(files: Mapping[str, str]) -> dict[str, str]:
-    """Those in the working folder, but not in an environment that lies there."""
+def user_modules(files: Mapping[str, str]) -> dict[str, str]:
+    """The modules in the working folder, but not in an environment that lies there."""
     here = os.path.join(os.getcwd(), "")
     return {
         name: file
@@ -61,7 +63,7 @@ def her_modules(files: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def module_files() -> Iterator[tuple[str, str]]:
+def _module_files() -> Iterator[tuple[str, str]]:
     for name, module in list(sys.modules.items()):
         is_ours = name == "__main__" or name.partition(".")[0] == __name__.partition(".")[0]
         # Not `getattr`, which would wake a lazy module.
@@ -76,7 +78,7 @@ def _is_same(file: str, path: Path) -> bool:
     return may_be and Path(os.path.realpath(file)) == path
 
 
-def _takes_from(name: str, source: str) -> bool:
+def _imports_from(name: str, source: str) -> bool:
     module = sys.modules[name]
     with suppress(OSError):
         code = Path(module.__file__ or "").read_text(errors="replace")
@@ -87,27 +89,26 @@ def _takes_from(name: str, source: str) -> bool:
 def _from_imports(
     sources: Iterable[str], package: str | None = None
 ) -> Iterator[tuple[str, ast.alias]]:
-    for tree in filter(None, map(parse_cell, dict.fromkeys(sources))):
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom):
-                base = (package or "").rsplit(".", node.level - 1)[0] if node.level else ""
-                module = ".".join(filter(None, [base, node.module]))
-                yield from ((module, alias) for alias in node.names)
+    for code in dict.fromkeys(sources):
+        for node in find_all(parse_cell(code), ast.ImportFrom):
+            base = (package or "").rsplit(".", node.level - 1)[0] if node.level else ""
+            module = ".".join(filter(None, [base, node.module]))
+            yield from ((module, alias) for alias in node.names)
 
 
-def taken_from(modules: list[str], kernel: Kernel) -> list[Taken]:
+def names_imported_from(modules: list[str], kernel: Kernel) -> list[ImportedName]:
     """The variables that still hold what `from ... import` gave them."""
-    found: dict[str, Taken] = {}
+    found: dict[str, ImportedName] = {}
     sources = (code for code in _sources(kernel) if any(name in code for name in modules))
     for module, alias in [*_from_imports(sources), *_defined_in(modules, kernel)]:
         if module in modules:
             public = [name for name in vars(sys.modules[module]) if not name.startswith("_")]
             for name in public if alias.name == "*" else [alias.name]:
-                taken = Taken(module, name, alias.asname or name)
-                value = kernel.namespace.get(taken.alias, None)
-                if taken.alias in kernel.namespace and value is taken.value():
-                    found[taken.alias] = taken
-    return [taken for taken in found.values() if type(taken.value()) is not ModuleType]
+                imported = ImportedName(module, name, alias.asname or name)
+                value = kernel.namespace.get(imported.alias, None)
+                if imported.alias in kernel.namespace and value is imported.value():
+                    found[imported.alias] = imported
+    return [imported for imported in found.values() if type(imported.value()) is not ModuleType]
 
 
 def _sources(kernel: Kernel) -> list[str]:
@@ -128,8 +129,8 @@ def _defined_in(modules: list[str], kernel: Kernel) -> Iterator[tuple[str, ast.a
             yield value.__module__, ast.alias(value.__name__, name)
 
 
-def still_old(path: Path, kernel: Kernel) -> str:
-    """What to say of a file that is no module. Running it again might do more than define."""
+def old_code_hint(path: Path, kernel: Kernel) -> str:
+    """A hint for a file that isn't a module. We don't run it again, as that may have effects."""
     if path.suffix.lower() == ".r" and "rpy2" in sys.modules:
         return "If R has read this file, it keeps the old code until you source() it again."
     if path.suffix in (".sh", ".bash"):
@@ -140,23 +141,24 @@ def still_old(path: Path, kernel: Kernel) -> str:
     return ""
 
 
-def reloading_code(modules: list[str], taken: list[Taken]) -> str:
+def reloading_code(modules: list[str], imported: list[ImportedName]) -> str:
     lines = ["import importlib", ""]
     lines += [f"importlib.reload(importlib.import_module({name!r}))" for name in modules]
     for module in modules:
         names = [
-            one.name + f" as {one.alias}" * (one.alias != one.name)
-            for one in taken
+            one.name if one.alias == one.name else f"{one.name} as {one.alias}"
+            for one in imported
             if one.module == module
         ]
-        lines += [f"from {module} import {', '.join(names)}"] * bool(names)
-    return "\n".join(lines) + ";" * (not taken)
+        if names:
+            lines.append(f"from {module} import {', '.join(names)}")
+    return "\n".join(lines) + ("" if imported else ";")
 
 
-class Loaded:
+class ModuleSnapshot:
     """A file's modules as they are now.
 
-    Putting these very objects back runs no code, and keeps her instances true to their classes.
+    Putting these very objects back runs no code, and the user's instances keep their classes.
     """
 
     def __init__(self, path: Path) -> None:
@@ -165,9 +167,10 @@ class Loaded:
         self._saved = {name: (module, dict(vars(module))) for name, module in modules.items()}
 
     def restore(self, kernel: Kernel) -> list[str]:
-        """Once the file is as it was then. Returns the modules that would not load."""
-        modules, failed = out_of_date(self._path), []
-        taken = taken_from(modules, kernel)
+        """Call this once the file is restored. Returns the modules that would not load."""
+        modules = out_of_date(self._path)
+        failed = []
+        imported = names_imported_from(modules, kernel)
         for name, (module, contents) in self._saved.items():
             vars(module).clear()
             vars(module).update(contents)
@@ -177,7 +180,7 @@ class Loaded:
                 del sys.modules[name]
             elif not _reloads(name):
                 failed.append(name)
-        for one in taken:
+        for one in imported:
             if one.module in sys.modules and one.value() is not _ABSENT:
                 kernel.namespace[one.alias] = one.value()
         return failed
@@ -191,3 +194,37 @@ def _reloads(name: str) -> bool:
     except (Exception, SystemExit):
         return False
     return True
+
+
+class StaleModules:
+    """Notices that a command, a step or the user has changed the file of an imported module."""
+
+    def __init__(self) -> None:
+        #: Each module's spec, which a reload replaces, and its file's stamp when that was new.
+        self._seen: dict[str, tuple[object, str]] = {}
+
+    def news(self, known: Mapping[str, str]) -> Briefing:
+        stale = {
+            name: stamp for name, stamp in self._stale().items() if known.get(_FACT + name) != stamp
+        }
+        lines = [
+            f"The file of the module {name} has changed, and the kernel still has the old code. "
+            "Reload it with importlib.reload, and import again what was taken from it."
+            for name in stale
+        ]
+        facts = {_FACT + name: stamp for name, stamp in stale.items()}
+        return Briefing("\n".join(lines), facts, is_safe=True)
+
+    def _stale(self) -> dict[str, str]:
+        own, stale = {}, {}
+        with suppress(FileNotFoundError):  # The working folder is gone.
+            own = user_modules(dict(_module_files()))
+        for name, file in own.items():
+            with suppress(OSError):
+                status, spec = os.stat(file), sys.modules[name].__spec__
+                stamp = f"{status.st_mtime_ns} {status.st_size}"
+                if name not in self._seen or self._seen[name][0] is not spec:
+                    self._seen[name] = spec, stamp
+                elif self._seen[name][1] != stamp:
+                    stale[name] = stamp
+        return stale

@@ -20,7 +20,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 class EditError(Exception):
-    """Its message quotes nothing of the file, so every privacy level sends it."""
+    """The message quotes nothing of the file, so every privacy level sends it."""
 
 
 class NearMissError(EditError):
@@ -73,7 +73,7 @@ class Text:
         with suppress(UnicodeError):
             whole = data.decode(encoding, "surrogateescape")
             if whole.encode(encoding, "surrogateescape") == data:
-                return cls(whole.removeprefix(BOM), encoding, BOM * whole.startswith(BOM))
+                return cls(whole.removeprefix(BOM), encoding, BOM if whole.startswith(BOM) else "")
         raise EditError(f"It is not plain {encoding}, so saving it would change other parts.")
 
     def replaced(self, old: str, new: str) -> bytes:
@@ -96,11 +96,12 @@ class Text:
     def _miss(self, old: str) -> EditError:
         is_spaced = " ".join(old.split()) in " ".join(self.body.split())
         message = "`old` is not in the file."
-        message += " It is there with other spaces or indentation." * is_spaced
+        if is_spaced:
+            message += " It is there with other spaces or indentation."
         wanted, lines = _outlines(old), _outlines(self.body)[:MAX_LINES_COMPARED]
         longest = max(wanted, key=len)
         if not longest or not (near := _like(longest, lines)):
-            return EditError(message + " View it first." * (not is_spaced))
+            return EditError(message if is_spaced else f"{message} View it first.")
         first = lines.index(near[0]) - wanted.index(longest) + 1
         return NearMissError(message, max(first, 1), first + len(wanted) - 1)
 
@@ -108,7 +109,8 @@ class Text:
         lines = lines_of(self.body)
         if not 0 <= after <= len(lines):
             raise EditError(f"`line` must be from 0 to {len(lines)}, the number of its lines.")
-        new, place = LINE_END.sub("\n", new).removesuffix("\n"), sum(map(len, lines[:after]))
+        new = LINE_END.sub("\n", new).removesuffix("\n")
+        place = sum(map(len, lines[:after]))
         is_open = after and not lines[after - 1].endswith(("\r", "\n"))
         return self._spliced(place, place, f"\n{new}" if is_open else f"{new}\n")
 

@@ -12,7 +12,7 @@ MAX_LINE_CHARACTERS = 1000
 BLOCK_CHARACTERS = 1 << 20
 MAX_ENTRIES = 200
 MAX_SUBFOLDER_ENTRIES = 20
-#: Of a larger folder, the first names in the alphabet are not looked for.
+#: Of a larger folder, only this many entries are read and sorted.
 MAX_SORTED_ENTRIES = 5000
 
 
@@ -80,8 +80,8 @@ def view_folder(path: Path) -> str:
 def _entries(folder: Path, most: int) -> tuple[list[os.DirEntry[str]], list[str]]:
     with os.scandir(folder) as scan:
         entries = sorted(islice(scan, MAX_SORTED_ENTRIES), key=lambda entry: entry.name)
-    over = "over " * (len(entries) == MAX_SORTED_ENTRIES)
-    return entries[:most], [f"[{over}{len(entries) - most:,} more]"] * (len(entries) > most)
+    over = "over " if len(entries) == MAX_SORTED_ENTRIES else ""
+    return entries[:most], [f"[{over}{len(entries) - most:,} more]"] if len(entries) > most else []
 
 
 def _described(entry: os.DirEntry[str]) -> str:

@@ -9,6 +9,6 @@ if TYPE_CHECKING:
 
 def make_kit(workspace: "Workspace") -> "Kit":
     from .kit import McpKit
-    from .tool import Saver
+    from .results import Saver
 
     return McpKit(Saver(workspace.loader, workspace.steps, workspace.executor.variables))

@@ -48,8 +48,8 @@ def mcp_command(line: str, host: CommandHost, servers: Servers) -> None:
     for server in chosen:
         entry, state = server.entry, _state(server, servers, is_local)
         lines.append(f"{entry.name} ({entry.transport}, {entry.label}): {state}")
-        listed = (server.tools or []) * (action == "tools")
-        lines += [f"  {tool_name(entry.name, tool['name'])}" for tool in listed]
+        if action == "tools":
+            lines += [f"  {tool_name(entry.name, tool['name'])}" for tool in server.tools or ()]
     print(masked("\n".join([*lines, *problems])))
 
 
@@ -96,7 +96,7 @@ def _state(server: Server, servers: Servers, is_local: bool) -> str:
         return "starting"
     if problem := sdk_problem():
         return f"can't connect. {problem}"
-    return f"failed. {server.fault}" if server.fault else "connects when it is needed"
+    return f"failed. {server.failure}" if server.failure else "connects when it is needed"
 
 
 def _is_barred(server: Server, is_local: bool) -> bool:

@@ -1,7 +1,4 @@
-"""Reading servers from `mcpServers` JSON, as other MCP clients write it.
-
-Telling which of a server's settings are keys, so that they are masked wherever they turn up.
-"""
+"""Reading servers from `mcpServers` JSON, as other MCP clients write it, and finding their keys."""
 
 import ipaddress
 import json
@@ -21,40 +18,12 @@ from ...base.secrets import MASK, MIN_CHARACTERS, find_secrets, remember, secret
 from ...base.settings import Settings
 
 _ASSIGNMENT = re.compile(r"([\w-]+)(?:=|: ?)((?:Bearer |Basic )?[^&;\s/][^&;\s]*)")
-
 _TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
-def note_secrets(
-    variables: Mapping[str, str], named: Mapping[str, str], words: Sequence[str]
-) -> frozenset[str]:
-    """`named` are its environment or headers, and `words` its command line or address."""
-    texts = [*words, *named.values()]
-    pairs = [*variables.items(), *named.items()]
-    # In `--no-auth --read-only`, the second is no value of the first.
-    flags = (pair for pair in pairwise(words) if re.fullmatch(r"-[\w-]+", pair[0]))
-    pairs += [(flag, value) for flag, value in flags if not value.startswith("--")]
-    pairs += [pair for text in texts for pair in _ASSIGNMENT.findall(text)]
-    found = {one for name, value in pairs for one in secrets_in({name: value}, are_settings=True)}
-    # The user has kept these out of the file, whatever they are called.
-    found |= {one for value in variables.values() for one in secrets_in({"key": value})}
-    found |= {text[start:end] for text in texts for start, end in find_secrets(text)}
-    found = {re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip()) for value in found}
-    spellings = found | set(map(unquote, found))
-    secrets = frozenset(text for text in spellings if len(text) >= MIN_CHARACTERS)
-    remember(secrets)
-    return secrets
-
-
-def without(secrets: Collection[str], text: str) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, MASK)
-    return text
-
-
 class BadEntryError(Exception):
-    """Its text quotes no value, as that may be a key."""
+    """The message quotes no value, as that may be a key."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +34,7 @@ class Entry:
     #: The file or the command that declared it.
     source: str
     transport: str
-    #: The program or the host as she wrote it, which can be shown.
+    #: The program or the host as the user wrote it, which is safe to show.
     label: str
     is_disabled: bool = False
     folder: str = ""
@@ -94,7 +63,7 @@ def user_servers_folder() -> Path:
 
 
 def read_entries(settings: Settings) -> tuple[dict[str, Entry], list[str]]:
-    """The servers by name, and what is wrong with the others. The project's win over hers."""
+    """The servers by name, and what is wrong with the others. The project's entries win."""
     entries, problems = _read(user_file(), user_servers_folder())
     try:
         path = project.project_root() / project.SERVERS
@@ -107,8 +76,8 @@ def read_entries(settings: Settings) -> tuple[dict[str, Entry], list[str]]:
         return entries, [*problems, f"The project's MCP servers were not read. {error}"]
     if not is_trusted:
         why = "has changed since you trusted it" if project.is_trusted(settings) else "is new"
-        told = f"{path} {why}, so its MCP servers were not started. {project.HOW_TO_TRUST}"
-        return entries, [*problems, told]
+        problem = f"{path} {why}, so its MCP servers were not started. {project.HOW_TO_TRUST}"
+        return entries, [*problems, problem]
     more, more_problems = _read(path, path.parent)
     return entries | more, problems + more_problems
 
@@ -138,7 +107,8 @@ def _read(path: Path, folder: Path) -> tuple[dict[str, Entry], list[str]]:
 def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
     if not isinstance(fields, dict) or ("command" in fields) == ("url" in fields):
         raise BadEntryError('it needs either a "command" or a "url".')
-    reader, transport = _Fields(fields), _transport(fields, str(fields.get("url")))
+    reader = _Fields(fields)
+    transport = _transport(fields, str(fields.get("url")))
     if transport == "stdio":
         label = os.path.basename(str(fields["command"]).partition(" -")[0])
     else:
@@ -151,18 +121,16 @@ def parse_entry(name: str, fields: Any, source: str, folder: Path) -> Entry:
         folder /= os.path.expanduser(reader.text("cwd")) if fields.get("cwd") else ""
         if " " in command[0] and not (os.path.exists(folder / command[0]) or which(command[0])):
             raise BadEntryError('"command" names no program. Its arguments belong in "args".')
-        secrets = note_secrets(reader.variables, env, command)
+        secrets = _remember_secrets(reader.variables, env, command)
         return Entry(
             name, source, transport, label, False, str(folder), command, env, secrets=secrets
         )
     url, headers = _checked_url(reader.text("url")), reader.mapping("headers")
-    for header, value in headers.items():
-        if not re.fullmatch(r"[\w-]+", header, re.ASCII) or not re.fullmatch(
-            "[ -~]*", value.strip()
-        ):
-            raise BadEntryError(f"the header {header!r} must be one line of ASCII.")
     headers = {header: value.strip() for header, value in headers.items()}
-    secrets = note_secrets(reader.variables, headers, [url])
+    for header, value in headers.items():
+        if not re.fullmatch(r"[\w-]+", header, re.ASCII) or not re.fullmatch("[ -~]*", value):
+            raise BadEntryError(f"the header {header!r} must be one line of ASCII.")
+    secrets = _remember_secrets(reader.variables, headers, [url])
     transport = _transport(fields, url)  # Its ending may have come from a variable.
     return Entry(name, source, transport, label, url=url, headers=headers, secrets=secrets)
 
@@ -188,12 +156,42 @@ def _checked_url(url: str) -> str:
     raise BadEntryError('"url" must be an address such as https://host/mcp.')
 
 
+def _remember_secrets(
+    variables: Mapping[str, str], named: Mapping[str, str], words: Sequence[str]
+) -> frozenset[str]:
+    """Find a server's keys, and remember them so that they are masked wherever they turn up.
+
+    `named` is the server's environment or headers, and `words` its command line or address.
+    """
+    texts = [*words, *named.values()]
+    pairs = [*variables.items(), *named.items()]
+    # In `--no-auth --read-only`, the second is no value of the first.
+    flags = (pair for pair in pairwise(words) if re.fullmatch(r"-[\w-]+", pair[0]))
+    pairs += [(flag, value) for flag, value in flags if not value.startswith("--")]
+    pairs += [pair for text in texts for pair in _ASSIGNMENT.findall(text)]
+    found = {one for name, value in pairs for one in secrets_in({name: value}, are_settings=True)}
+    # The user has kept these out of the file, whatever they are called.
+    found |= {one for value in variables.values() for one in secrets_in({"key": value})}
+    found |= {text[start:end] for text in texts for start, end in find_secrets(text)}
+    found = {re.sub(r"(?i)^(bearer|basic|token) +", "", value.strip()) for value in found}
+    forms = found | set(map(unquote, found))
+    secrets = frozenset(text for text in forms if len(text) >= MIN_CHARACTERS)
+    remember(secrets)
+    return secrets
+
+
+def mask_keys(secrets: Collection[str], text: str) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return text
+
+
 class _Fields:
     """An entry's values, checked and with `${NAME}` and `${NAME:-default}` filled in."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self._fields = fields
-        #: Those that were filled in.
+        #: The variables that were filled in.
         self.variables: dict[str, str] = {}
 
     def text(self, key: str) -> str:

@@ -36,14 +36,14 @@ _THREAD = "jupyter-agent-mcp"
 
 
 class Connection:
-    """It starts at once, and is never opened again. `previous` is given time to end first."""
+    """Starts at once, and is never opened again. `previous` is given time to end first."""
 
     def __init__(self, entry: Entry, previous: "Connection | None" = None) -> None:
         _keep_logs_out_of_the_notebook()
         #: None until the server has listed them.
         self.tools: list[Json] | None = None
-        #: Why it ended, if it wasn't told to. Final once it `is_over`.
-        self.fault = ""
+        #: Why the session ended, unless we closed it. Final once `is_over` is true.
+        self.failure = ""
         self.is_closing = False
         self.began = time.monotonic()
         self.lasted = 0.0
@@ -118,7 +118,7 @@ class Connection:
             self._error = error
         self.lasted = time.monotonic() - self.began
         if self._error:
-            self.fault = self._transport.explain(self._error)
+            self.failure = self._transport.explain(self._error)
 
     async def _serve(self) -> None:
         client = Client(
@@ -128,12 +128,12 @@ class Connection:
             validate_tool_results=False,  # The call has had its effect, so its result is wanted.
         )
         async with anyio.create_task_group() as group:
-            group.start_soon(self._end_when_told, group.cancel_scope)
+            group.start_soon(self._end_on_close, group.cancel_scope)
             async with client as self._client:
                 await self._list_tools()
                 await anyio.sleep_forever()
 
-    async def _end_when_told(self, scope: anyio.CancelScope) -> None:
+    async def _end_on_close(self, scope: anyio.CancelScope) -> None:
         with anyio.move_on_after(START_SECONDS):
             await self._closing.wait()
         if self.tools is None and not self.is_closing:
@@ -164,7 +164,7 @@ def _as_json(message: Any) -> Json:
 
 @cache
 def _keep_logs_out_of_the_notebook() -> None:
-    """They hold addresses with keys, and tracebacks. Her own use of these libraries still logs."""
+    """The logs hold tracebacks and addresses with keys. The user's own threads still log."""
     libraries = ("mcp", "client", "httpx2", "asyncio")
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in libraries:

@@ -8,8 +8,9 @@ from ...agent.tool import Tool
 from ...analyst.kit import CommandHost, Kit
 from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
+from .results import Saver
 from .servers import Server, Servers, disconnect, wait
-from .tool import Saver, ServerTool
+from .tool import ServerTool
 
 # How long a prompt waits for a server's first start, and for one that failed as quickly before.
 FIRST_WAIT_SECONDS = 15
@@ -22,14 +23,14 @@ class McpKit(Kit):
     def __init__(self, saver: Saver) -> None:
         self.servers = Servers()
         self._saver = saver
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self._called: set[Server] = set()
 
     def begin(self, run: AnalystRun) -> list[Tool]:
         declared, usable, problems = self._survey(run)
         self.servers.keep_only(declared)
         if run.flags.mode != "chat":
-            self._tell(run, [*problems, *_start(usable, run)])
+            self._report(run, [*problems, *_start(usable, run)])
         return self._tools_of(usable, run.settings.privacy)
 
     def known_tools(self) -> list[Tool]:
@@ -53,7 +54,7 @@ class McpKit(Kit):
 
     def close(self) -> None:
         self.servers.keep_only([])
-        self._told.clear()
+        self._reported.clear()
 
     def _survey(self, run: AnalystRun) -> tuple[list[Server], list[Server], list[str]]:
         """The declared servers, those that this run may use, and why it can't use others."""
@@ -77,12 +78,12 @@ class McpKit(Kit):
             for listed in server.tools or ()
         ]
 
-    def _tell(self, run: AnalystRun, problems: list[str]) -> None:
-        """Each once, for as long as it lasts."""
+    def _report(self, run: AnalystRun, problems: list[str]) -> None:
+        """Report each problem once, for as long as it lasts."""
         for problem in problems:
-            if problem not in self._told:
+            if problem not in self._reported:
                 run.emit(Notice(text=problem))
-        self._told = set(problems)
+        self._reported = set(problems)
 
 
 class _Preview(Kit):
@@ -96,10 +97,10 @@ class _Preview(Kit):
 
 
 def _start(servers: list[Server], run: AnalystRun) -> Iterator[str]:
-    """Start those whose tools aren't known, side by side. Yields what went wrong."""
+    """Start the servers whose tools aren't known, side by side. Yields what went wrong."""
     unknown = [server for server in servers if server.tools is None]
-    patience = {server: _patience(server) for server in unknown}
-    if awaited := [server.entry.name for server in unknown if patience[server]]:
+    seconds = {server: _seconds_to_wait(server) for server in unknown}
+    if awaited := [server.entry.name for server in unknown if seconds[server]]:
         run.emit(Progress(text=f"Connecting to {', '.join(awaited)}"))
     try:
         for server in unknown:
@@ -109,15 +110,15 @@ def _start(servers: list[Server], run: AnalystRun) -> Iterator[str]:
         return
     began = time.monotonic()
     wait(
-        lambda: not any(s.is_starting and time.monotonic() - began < patience[s] for s in unknown),
+        lambda: not any(s.is_starting and time.monotonic() - began < seconds[s] for s in unknown),
         run.interrupts.is_due,
     )
     for server in unknown:
         if server.tools is not None:
             continue
         name = server.entry.name
-        if fault := server.fault or server.earlier_fault:
-            yield f"The MCP server {name} is not available. {fault} To retry: %agent mcp connect"
+        if failure := server.failure or server.earlier_failure:
+            yield f"The MCP server {name} is not available. {failure} To retry: %agent mcp connect"
         else:
             yield (
                 f"The MCP server {name} is still starting, so this request goes without it. "
@@ -125,10 +126,10 @@ def _start(servers: list[Server], run: AnalystRun) -> Iterator[str]:
             )
 
 
-def _patience(server: Server) -> float:
+def _seconds_to_wait(server: Server) -> float:
     last = server.connection
     if last is None:
         return FIRST_WAIT_SECONDS
-    if last.is_over and not last.fault:  # Stop cut its start short.
+    if last.is_over and not last.failure:  # Stop cut its start short.
         return max(FIRST_WAIT_SECONDS - last.lasted, 0)
     return RETRY_WAIT_SECONDS if last.is_over and last.lasted < RETRY_WAIT_SECONDS else 0

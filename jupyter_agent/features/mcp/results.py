@@ -1,17 +1,30 @@
-"""Sorting a call's result into words, and files for the working folder."""
+"""A call's result: text for the model, and files that each get a cell that needs no server."""
 
 import base64
 import json
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from ...agent.actions import Acted
+from ...agent.effects import Effect
+from ...agent.events import Notice
 from ...agent.observations import shorten
-from .config import without
-from .tables import Table, table_in
-from .texts import table_in_text
+from ...agent.tool import ToolContext, ToolResult
+from ...analyst.steps import StepEndedError, Steps
+from ...analyst.tools.load_data import LoadDataTool
+from ...base.errors import AgentError
+from ...code.writing import numbered_names
+from ...data.figures.pictures import for_the_model
+from .config import mask_keys
+from .json_tables import Table, table_in
+from .text_tables import table_in_text
 
 MAX_FILES = 4
+MAX_STEM = 50
 # Of a table that is loaded, the model reads this much. It computes with the rest.
 PREVIEW_CHARACTERS = 1500
 
@@ -28,10 +41,10 @@ _DATA_FILES = {
 class File:
     suffix: str
     content: bytes
-    #: What the model reads of it once it is loaded, and what it reads if it can't be.
+    #: The model reads `preview` if the file is loaded, and `whole` if it can't be.
     preview: str = ""
     whole: str = ""
-    #: What is in doubt about it, in our own words.
+    #: What is in doubt. It quotes no value from the file.
     note: str = ""
 
     @property
@@ -48,7 +61,7 @@ class Parts:
 
 
 def parts_of(result: dict[str, Any], secrets: Collection[str], *, may_guess: bool = True) -> Parts:
-    """Unless it `may_guess`, nothing that could well be a value becomes a column's name."""
+    """Without `may_guess`, nothing that could well be a value becomes a column's name."""
     parts, structured = Parts(), result.get("structuredContent")
     for block in result.get("content", ()):
         _add_block(parts, block, secrets)
@@ -56,10 +69,10 @@ def parts_of(result: dict[str, Any], secrets: Collection[str], *, may_guess: boo
     if isinstance(structured, dict) and len(structured) == 1:
         ((key, value),) = structured.items()
         if key == "result" or value in parts.texts:
-            parts.texts, structured = _beyond(structured, parts.texts), value
+            parts.texts, structured = _without_copies(structured, parts.texts), value
     if structured is not None:
         written = structured if isinstance(structured, str) else _json(structured)
-        others = _beyond(structured, parts.texts)
+        others = _without_copies(structured, parts.texts)
         if table_in(structured):  # It may have come as CSV or Markdown too.
             others = [*filter(None, map(_without_table, others))]
         parts.texts = [*others, written]
@@ -107,20 +120,22 @@ def _take_tables(parts: Parts, secrets: Collection[str], may_guess: bool) -> Non
                 break
             _add_table(parts, table, secrets)
             left = table.around
-        parts.texts += [left] * bool(left)
+        if left:
+            parts.texts.append(left)
 
 
 def _add_table(parts: Parts, table: Table, secrets: Collection[str]) -> None:
-    text = without(secrets, table.text)
+    text = mask_keys(secrets, table.text)
     parts.was_masked |= text != table.text
-    parts.texts += [table.rest] * bool(table.rest)
-    whole = without(secrets, table.original) or text
+    if table.rest:
+        parts.texts.append(table.rest)
+    whole = mask_keys(secrets, table.original) or text
     preview = shorten(whole, PREVIEW_CHARACTERS)
     content = text.encode(errors="replace")
     parts.files.append(File(table.suffix, content, preview, whole, table.note))
 
 
-def _beyond(structured: Any, texts: list[str]) -> list[str]:
+def _without_copies(structured: Any, texts: list[str]) -> list[str]:
     """The texts that are no copy of the structured result, or of one of its items."""
     values = [structured, *(structured if isinstance(structured, list) else ())]
     copies = {json.dumps(value, sort_keys=True) for value in values}
@@ -147,3 +162,73 @@ def _decoded(encoded: str) -> bytes:
         return base64.b64decode(encoded)
     except ValueError:
         return b""
+
+
+@dataclass(frozen=True)
+class Saver:
+    loader: LoadDataTool
+    steps: Steps
+    variables: Callable[[], Mapping[str, Any]]
+
+    def save(self, file: File, label: str, context: ToolContext) -> ToolResult:
+        """Never fails the call, which has had its effect: the model then reads the text."""
+        pictures: tuple[bytes, ...] = ()
+        if file.is_picture:
+            encoded = base64.b64encode(file.content).decode()
+            if not (pictures := for_the_model([{"data": {"image/png": encoded}}])):
+                return ToolResult.said("[a picture that can't be read]")
+        try:
+            name = _write(file, label, context)
+            if pictures:
+                return self._show(name, pictures, context)
+            return self._load(name, file, context)
+        except (OSError, AgentError) as error:
+            safe = "The result could not be kept in the notebook."
+            context.emit(Notice(text=f"{safe} {error}"))
+            return ToolResult(f"{safe} {error}\n{file.whole}", images=pictures, safe=safe)
+        except StepEndedError as ended:
+            return ended.result
+
+    def _load(self, name: str, file: File, context: ToolContext) -> ToolResult:
+        from ...data.files.plan import name_after
+
+        variable = name_after(name, self.variables())
+        _, report = self.loader.load([name], context, into=variable)
+        if file.note:
+            context.emit(Notice(text=file.note))
+        text = "\n".join(filter(None, [report, file.note, file.preview]))
+        return ToolResult(text, safe=f"Loaded {name} as {variable}. {file.note}".strip())
+
+    def _show(self, name: str, pictures: tuple[bytes, ...], context: ToolContext) -> ToolResult:
+        # Not by the name `Image`, which may be Pillow's in the user's notebook.
+        code = f'import IPython.display\n\nIPython.display.Image(filename="{name}")'
+        step, _ = self.steps.run(code, context)
+        shown = ", and shown to the user" if step.status == "ok" else ""
+        text = f"[picture saved as {name}{shown}]"
+        return ToolResult(text, images=pictures, safe=text)
+
+
+def _write(file: File, label: str, context: ToolContext) -> str:
+    """Write under a free name, unless a file already has this very content."""
+    stem = re.sub(r"\W+", "_", label)[-MAX_STEM:].strip("_") or "result"
+    for name in numbered_names(stem):
+        path = Path(name + file.suffix)
+        if not os.path.lexists(path):
+            break
+        is_as_long = path.is_file() and path.stat().st_size == len(file.content)
+        if is_as_long and not path.is_symlink() and path.read_bytes() == file.content:
+            return path.name
+    creation = Effect("create", os.path.realpath(path))
+    if approvals := context.approvals:
+        decision = approvals.of_effects(f"# Save the result as {path}", [creation])
+        if not decision.agrees:
+            raise AgentError(decision.refusal or "The user did not want it saved.")
+    with path.open("xb") as opened:
+        try:
+            opened.write(file.content)
+            opened.flush()
+        except OSError:
+            path.unlink()
+            raise
+    context.emit(Acted(effects=(creation,)))
+    return path.name

@@ -27,7 +27,7 @@ Json = dict[str, Any]
 
 
 def tool_name(server: str, tool: str) -> str:
-    """It depends on no other tool, so a rule or an approval for it never passes to another."""
+    """The name depends on no other tool, so a rule or an approval never passes to another."""
     name = f"mcp__{server}__{tool}"
     is_ambiguous = "__" in f"{server}_"
     return _fitted(name, json.dumps([server, tool]) if is_ambiguous else "")
@@ -91,7 +91,8 @@ class _Simplifier:
         node, inside = self._resolved(given, inside)
         kinds = [kind for kind in _TYPES if kind in _as_list(node.get("type"))]
         kinds = [kind for kind in kinds if kind != "null"] or kinds
-        kinds = kinds or ["object"] * ("properties" in node) or ["array"] * ("items" in node)
+        if not kinds and ("properties" in node or "items" in node):
+            kinds = ["object" if "properties" in node else "array"]
         options = _options(node) or [{"type": kind} for kind in kinds[1:] and kinds]
         if options and "properties" not in node and depth >= 0:
             shared: Json = {key: node[key] for key in ("items", "enum") if key in node}
@@ -145,9 +146,8 @@ class _Simplifier:
             within = tuple(dict.fromkeys([*within, *passed]))
             merged = base | node
             if "properties" in merged:
-                merged["properties"] = _mapping(base.get("properties")) | _mapping(
-                    node.get("properties")
-                )
+                inherited = _mapping(base.get("properties"))
+                merged["properties"] = inherited | _mapping(node.get("properties"))
             merged["required"] = _as_list(base.get("required")) + _as_list(node.get("required"))
             node = merged
         return node, within

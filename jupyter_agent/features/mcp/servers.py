@@ -40,7 +40,7 @@ class Server:
         self.entry = entry
         self.connection: Connection | None = None
         #: Why the attempt before this one failed.
-        self.earlier_fault = ""
+        self.earlier_failure = ""
         self._earlier_tools: list[dict[str, Any]] | None = None
 
     @property
@@ -58,8 +58,8 @@ class Server:
         return bool(self.connection and self.connection.is_open) and self._has_listed
 
     @property
-    def fault(self) -> str:
-        return self.connection.fault if self.connection else ""
+    def failure(self) -> str:
+        return self.connection.failure if self.connection else ""
 
     @property
     def _has_listed(self) -> bool:
@@ -72,12 +72,12 @@ class Server:
                 raise AgentError(problem)
             from .connection import Connection
 
-            self._earlier_tools, self.earlier_fault = self.tools, self.fault
+            self._earlier_tools, self.earlier_failure = self.tools, self.failure
             self.connection = Connection(self.entry, self.connection)
         return self.connection
 
     def check(self, is_due: IsDue) -> None:
-        """Find out whether a connection still holds, by listing the tools again."""
+        """Find out whether the connection still works, by listing the tools again."""
         if self.connection and self.is_connected:
             connection, listing = self.connection, self.connection.list_again()
             wait(lambda: _has_ended(listing, connection), is_due, CHECK_SECONDS)
@@ -89,7 +89,7 @@ class Server:
         connection = self.start()
         wait(lambda: not self.is_starting, is_due)
         if connection.tools is None:
-            raise ServerError(connection.fault)
+            raise ServerError(connection.failure)
         return connection
 
     def call(self, name: str, arguments: dict[str, Any], is_due: IsDue) -> dict[str, Any]:
@@ -103,14 +103,14 @@ class Server:
             connection.close()  # A server that hangs would hang the next call too.
             raise
         if not _has_answer(answer):
-            raise ServerError(f"The call may have had its effect. {connection.fault}")
+            raise ServerError(f"The call may have had its effect. {connection.failure}")
         return dict(answer.result())
 
 
 class Servers:
     def __init__(self) -> None:
         self.by_name: dict[str, Server] = {}
-        #: Those that `%agent mcp` declared, and those that it disconnected.
+        #: The servers that `%agent mcp` declared, and those that it disconnected.
         self.added: dict[str, Entry] = {}
         self.switched_off: set[str] = set()
         # This also runs when the interpreter exits.

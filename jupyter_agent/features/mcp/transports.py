@@ -1,4 +1,4 @@
-"""The SDK's three transports, set up for a kernel, and what they can tell of a failure."""
+"""The SDK's three transports, set up for a kernel, and the reasons for their failures."""
 
 import os
 import threading
@@ -24,11 +24,11 @@ MAX_EVENT_BYTES = 200_000_000
 CONNECT_SECONDS = 30
 LAST_LINES = 3
 MAX_LINE_BYTES = 10_000
-MAX_FAULT_CHARACTERS = 500
+MAX_FAILURE_CHARACTERS = 500
 
 _CREDENTIALS = 'Check the key in its "headers"; signing in with OAuth is not supported.'
 _ADDRESS = 'Check its "url" and "type".'
-_MENDS = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _ADDRESS, 405: _ADDRESS}
+_FIXES = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _ADDRESS, 405: _ADDRESS}
 
 
 class Transport:
@@ -62,18 +62,18 @@ class Transport:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self._status >= 300:
-            return f"It answered with HTTP {self._status}. {_MENDS.get(self._status, '')}".strip()
+            return f"It answered with HTTP {self._status}. {_FIXES.get(self._status, '')}".strip()
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-            told = f"{self._entry.label} can't be reached ({str(error) or 'no answer'})."
+            reason = f"{self._entry.label} can't be reached ({str(error) or 'no answer'})."
         elif isinstance(error, ConnectionClosedError) and self._entry.command:
-            told = "Its program ended."
+            reason = "Its program ended."
         elif isinstance(error, OSError) and error.filename:
-            told = f"{error.filename}: {error.strerror}."
+            reason = f"{error.filename}: {error.strerror}."
         else:
-            told = f"{' '.join(str(error).split()).rstrip('.') or type(error).__name__}."
+            reason = f"{' '.join(str(error).split()).rstrip('.') or type(error).__name__}."
         if written := " ".join(plain(b"".join(self._last_lines).decode(errors="replace")).split()):
-            told += f" It last wrote: {written}"
-        return shorten(masked(told), MAX_FAULT_CHARACTERS)
+            reason += f" It last wrote: {written}"
+        return shorten(masked(reason), MAX_FAILURE_CHARACTERS)
 
     @asynccontextmanager
     async def _program(self) -> AsyncIterator[Any]:
@@ -111,6 +111,6 @@ class Transport:
         )
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        # Over streamable HTTP, a server may refuse the other methods and be sound.
+        # Over streamable HTTP, a server may refuse the other methods and still work.
         if response.request.method == "POST" or self._entry.transport == "sse":
             self._status = response.status_code

@@ -27,7 +27,7 @@ _MAY_REACH_PYTHON = re.compile(r"\b(make|bash|sh|PATH)\b|\.(py|ps1)\b|(?m:^|[;&|
 
 
 class ShellCells(Kit):
-    """Every mode has it, so it imports the shell only at the first such cell."""
+    """Every mode has this kit, so it imports the shell only at the first such cell."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._api_key = workspace, ""
@@ -48,10 +48,8 @@ class ShellCells(Kit):
         return runner if runner.takes(code) else None
 
     def end(self, *, stopped: bool) -> None:
-        if self._rerunner and stopped:
-            self._rerunner.session.end_processes()
-        elif self._rerunner:
-            self._rerunner.session.rest()
+        if self._rerunner:
+            self._rerunner.session.end_run(stopped=stopped)
 
     def close(self) -> None:
         self.end(stopped=True)
@@ -69,13 +67,13 @@ def put_kernel_on_path(command: str, context: ToolContext, workspace: Workspace)
     counts = {count for count, cell in enumerate(executor.inputs()) if cell == KERNEL_FIRST}
     # Undo removes the cell and leaves the PATH.
     was_undone = bool(counts) and counts <= executor.void_counts
-    if was_undone or not is_the_kernels(name):
+    if was_undone or not is_in_kernel_environment(name):
         # The cell is always the same, and is part of a command that the user has approved.
         workspace.steps.run(KERNEL_FIRST, replace(context, approvals=None))
 
 
-def is_the_kernels(program: str) -> bool:
-    """By its folder, as an environment's Python is a link to another."""
+def is_in_kernel_environment(program: str) -> bool:
+    """Compares folders, because an environment's Python is a link to another Python."""
     found = shutil.which(program)
     folders = (os.path.dirname(path) for path in (found or "", sys.executable))
     return bool(found) and len({*map(os.path.realpath, folders)}) == 1

@@ -1,63 +1,22 @@
-"""A command as a cell that runs in a fresh kernel: first come the folder and variables it had.
-
-Keeping the model's keys from commands, and the shell's secrets from the model and the cells.
-"""
+"""A command as a cell that runs in a fresh kernel, after the folder and variables that it needs."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
-from ...base import secrets
-from ...base.settings import ENV_PREFIX
-from ...models.providers import PROVIDERS
 from ...safety.guard.shell import only_sets
-from .dialect import Dialect, Piece
-from .state import State, Variable
-
-MAX_FILE_CHARACTERS = 100_000
+from .dialects import Dialect, Piece
+from .state import State, Variable, is_secret
 
 LONG_VALUE_CHARACTERS = 1000
 NEEDED = "is a secret, so it is not in this cell. Set it before you start Jupyter."
 
 
-def environment(api_key: str) -> dict[str, str]:
-    """The kernel's, less the keys of models. Masking can't stop `echo $KEY | base64`."""
-    names = {f"{ENV_PREFIX}API_KEY", *(provider.key_variable for provider in PROVIDERS.values())}
-    keys = {api_key, *secrets.remembered, *(os.environ.get(name, "").strip() for name in names)}
-    keys = {key for key in keys if len(key) >= secrets.MIN_CHARACTERS}
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name not in names and not any(key in value for key in keys)
-    }
-
-
-def is_secret(name: str, variable: Variable) -> bool:
-    if "=" not in variable.definition:
-        return False
-    if variable.value is not None:
-        return bool(secrets.secrets_in({name: variable.value}, are_settings=True))
-    is_named_so = secrets.is_secret_name(name) and not name.endswith("()")
-    return is_named_so or bool(secrets.find_secrets(variable.definition))
-
-
-def secrets_of(state: State) -> Iterator[str]:
-    for name, variable in state.variables.items():
-        if variable.value and is_secret(name, variable):
-            yield variable.value
-
-
-def secrets_in(path: str) -> Iterator[str]:
-    """Those that a file such as `.env` sets."""
-    with suppress(OSError), open(path, errors="replace") as file:
-        text = file.read(MAX_FILE_CHARACTERS)
-        yield from (text[start:end] for start, end in secrets.find_secrets(text))
-
-
 def cell_source(command: str, state: State, dialect: Dialect) -> str:
-    here, early, late = os.getcwd(), list[str](), list[str]()
-    for name, variable in _relied_on(command, state).items():
+    here = os.getcwd()
+    early: list[str] = []  # The lines before the `cd`.
+    late: list[str] = []
+    for name, variable in _needed_by(command, state).items():
         origin = variable.origin
         is_hidden = _is_hidden(name, variable)
         can_repeat = origin.folder in (here, state.folder) and _can_be_repeated(variable, state)
@@ -66,8 +25,8 @@ def cell_source(command: str, state: State, dialect: Dialect) -> str:
         elif can_repeat and (is_hidden or len(variable.value or "") > LONG_VALUE_CHARACTERS):
             (early if origin.folder == here else late).append(origin.command)
         elif not is_hidden:
-            early.append(_plain(name, variable, dialect))
-        elif _names(command, name) and not name.endswith("()"):
+            early.append(_assignment(name, variable, dialect))
+        elif _mentions(command, name) and not name.endswith("()"):
             late.append(dialect.requirement(name, NEEDED))
         else:
             late.append(f"# {name} {NEEDED}")
@@ -78,7 +37,7 @@ def cell_source(command: str, state: State, dialect: Dialect) -> str:
 
 
 def shown_folder(folder: str) -> str:
-    """In the form that is likeliest to hold on another machine."""
+    """In the form that is most likely to work on another machine."""
     for base, short in ((os.getcwd(), ""), (os.path.expanduser("~"), f"~{os.sep}")):
         if folder.startswith(start := os.path.join(base, "")):
             rest = folder.removeprefix(start)
@@ -86,16 +45,18 @@ def shown_folder(folder: str) -> str:
     return folder
 
 
-def _relied_on(command: str, state: State) -> Mapping[str, Variable]:
-    """Any program may read what is exported. Of the rest, those that are named."""
-    everything, text = dict(state.variables), command + " OLDPWD" * ("cd -" in command)
+def _needed_by(command: str, state: State) -> Mapping[str, Variable]:
+    """The exported variables, which any program may read, and those that the command names."""
+    everything = state.variables
+    text = f"{command} OLDPWD" if "cd -" in command else command
     found = {name for name, one in everything.items() if one.exported and name != "OLDPWD"}
     while True:
         for name in found:
-            variable = everything[name]
-            text += f" {variable.definition}" * name.endswith("()")
-            text += f" {variable.origin.command}" * _is_hidden(name, variable)
-        if not (more := {name for name in everything if _names(text, name)} - found):
+            if name.endswith("()"):
+                text += f" {everything[name].definition}"
+            if _is_hidden(name, everything[name]):
+                text += f" {everything[name].origin.command}"
+        if not (more := {name for name in everything if _mentions(text, name)} - found):
             break
         found |= more
     # A command that is repeated for a secret may need the others.
@@ -107,18 +68,18 @@ def _is_hidden(name: str, variable: Variable) -> bool:
     return variable.origin.reads_credentials or is_secret(name, variable)
 
 
-def _names(text: str, name: str) -> bool:
+def _mentions(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name.removesuffix('()'))}(?!\w)", text))
 
 
 def _can_be_repeated(variable: Variable, state: State) -> bool:
-    """Whether the command fetched the value, spells no secret out, and does nothing else."""
+    """Whether the command fetched the value, contains no secret, and does nothing else."""
     command = variable.origin.command
     secrets = [one.value for name, one in state.variables.items() if is_secret(name, one)]
     return only_sets(command) and not any(one in command for one in secrets if one)
 
 
-def _plain(name: str, variable: Variable, dialect: Dialect) -> str:
+def _assignment(name: str, variable: Variable, dialect: Dialect) -> str:
     if variable.value is None:
         return variable.definition
     return dialect.assignment(name, [*_pieces(name, variable.value)], exported=variable.exported)

@@ -1,17 +1,8 @@
-"""Running a command to its end, and writing its cell.
+"""Running a command in the foreground: its timeout, Stop, its live output and its cell."""
 
-Waiting for a command in the foreground: its timeout, Stop, and its output meanwhile.
-
-Files whose lines end in a carriage return alone, as Excel on a Mac has long saved them.
-
-Printed, such a file looks like a progress bar, of which the model would see only the last state.
-"""
-
-import os
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from ...agent.actions import Acted
@@ -20,14 +11,12 @@ from ...agent.effects import Effect
 from ...agent.events import Output, Progress, StepStatus
 from ...agent.tool import ToolContext, ToolResult
 from ...analyst.steps import WrittenStep
-from ...safety.guard.shell import files_in, may_fetch_secrets, only_looks, simple_commands
+from ...safety.guard.shell import may_fetch_secrets, only_looks, simple_commands
 from .cell import cell_source, shown_folder
-from .jobs import FLOODED, POLL_SECONDS, announce, masked, result_of
+from .jobs import FLOODED, POLL_SECONDS, announce, masked, result_of, with_whole_lines
 from .session import Job, Session, StateChange
 
 Show = Callable[[list[Output]], None]
-
-SAMPLE_BYTES = 8192
 
 NOT_FOUND = 127
 ELSEWHERE = "Paths for the editor and Python still start at the working folder."
@@ -37,10 +26,10 @@ _WOULD_HANG = "This left a program running, so as a cell it would never end."
 def wait_for(
     job: Job, session: Session, context: ToolContext, timeout: float, show: Show | None
 ) -> tuple[StepStatus, str]:
-    """A command that ends by itself leaves its state. Any other is ended, with all it started."""
+    """A command that ends by itself passes its state on. Any other is ended, with its children."""
     status: StepStatus = "stopped"
     try:
-        # A secret that it fetches is known, and can be masked, only once it has ended.
+        # A secret that the command fetches is known, and can be masked, only once it has ended.
         show = None if may_fetch_secrets(job.command) else show
         status, error = _wait(job, session, context, timeout, show)
     finally:
@@ -62,7 +51,7 @@ def _wait(
     with interrupts.limited(timeout):
         while process.status is None and not interrupts.is_due():
             process.pause(POLL_SECONDS)
-            if show and (fresh := process.spool.fresh()):
+            if show and (fresh := process.output.fresh()):
                 show(masked(fresh, session))
     timed_out, interrupts.timed_out = interrupts.timed_out, False
     if process.status is None and interrupts.stopped:
@@ -74,31 +63,12 @@ def _wait(
     return ("error", f"Exit status {process.status}.") if process.status else ("ok", "")
 
 
-def as_raised(status: int, source: str) -> Output:
+def error_output(status: int, source: str) -> Output:
     """What running the cell raises."""
     error = subprocess.CalledProcessError(status, source.partition("\n")[2].encode() + b"\n")
     line = f"{type(error).__name__}: exit status {status}"
-    named = {"ename": type(error).__name__, "evalue": str(error)}
-    return {"output_type": "error", **named, "traceback": [line]}
-
-
-def with_whole_lines(result: ToolResult, command: str, folder: str) -> ToolResult:
-    names = [os.path.basename(path) for path in files_in(command, folder) if _has_only_cr(path)]
-    if not names:
-        return result
-    text = result.text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
-    remark = f"Lines end in \\r in {', '.join(names)}, so head, grep and wc see only one."
-    return replace(result, text=f"{text}\n{remark}")
-
-
-def _has_only_cr(path: str) -> bool:
-    # What has no size may be the system's, such as a file in /proc whose reading waits.
-    with suppress(OSError):
-        if os.path.getsize(path):
-            with open(path, "rb") as file:
-                start = file.read(SAMPLE_BYTES)
-            return start.count(b"\r") > 1 and b"\n" not in start and b"\0" not in start
-    return False
+    fields = {"ename": type(error).__name__, "evalue": str(error), "traceback": [line]}
+    return {"output_type": "error", **fields}
 
 
 class Foreground:
@@ -110,7 +80,8 @@ class Foreground:
         self._step: WrittenStep | None = None
 
     def run(self, timeout: float) -> ToolResult:
-        session, context, before = self._session, self._context, self._session.state
+        session, context = self._session, self._context
+        before = session.state
         source = cell_source(self._command, before, session.dialect)
         if only_looks(self._command):
             context.emit(Progress(text="Looking around in the shell"))
@@ -118,9 +89,9 @@ class Foreground:
             self._step = WrittenStep(source, context)
         try:
             job = session.start(self._command, in_background=False)
-        except OSError as fault:
+        except OSError as start_error:
             if self._step:
-                self._step.finish("error", str(fault), kept=False)
+                self._step.finish("error", str(start_error), kept=False)
             raise
         show = self._step.show if self._step else None
         status, error = wait_for(job, session, context, timeout, show)
@@ -130,14 +101,14 @@ class Foreground:
         if not job.process.is_over():
             announce(job, session, context, ())
             remarks.append(f"It left a program running, which is now job {job.number}.")
-        outputs = masked(job.process.spool.take(), session)
+        outputs = masked(job.process.output.take(), session)
         self._finish(job, status, error, outputs)
         result = result_of(outputs, remarks, failed=status != "ok")
         result = with_whole_lines(result, self._command, before.folder)
         if not session.state.folder:
             return result
         # Once for each move, as every later request pays for it.
-        advice = f" {ELSEWHERE}" * (session.state.folder != before.folder)
+        advice = f" {ELSEWHERE}" if session.state.folder != before.folder else ""
         place = f"(The shell is in {shown_folder(session.folder)}.{advice})"
         return replace(result, text=f"{result.text}\n{place}", safe=f"{result.safe}{advice}")
 
@@ -146,17 +117,17 @@ class Foreground:
         if step is None:
             return
         if status == "error":
-            outputs = [*outputs, as_raised(code or 1, step.code)]
+            outputs = [*outputs, error_output(code or 1, step.code)]
         step.show(outputs, replace=True)
         did_nothing = code == NOT_FOUND and _is_a_lone_program(self._command)
         step.finish(status, error, self._effects, kept=not did_nothing)
-        if job.number and job.process.holds_its_output:
+        if job.number and job.process.has_open_output:
             source = commented(f"{_WOULD_HANG}\n{step.code}")
             WrittenStep(source, self._context, replaces=step.id).finish()
 
 
 def _is_a_lone_program(command: str) -> bool:
-    """One that bash looked for and didn't find. A script may fail so after it has done much."""
+    """Whether bash found nothing to run. A script may give that status after doing much."""
     program = command.split()[0]
     is_alone = len(simple_commands(command) or ()) == 1 and ">" not in command
     return is_alone and program.replace("-", "").isalnum() and not shutil.which(program)

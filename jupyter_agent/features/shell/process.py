@@ -1,9 +1,4 @@
-"""One command's process, with all that it starts.
-
-A program's output, of which only the beginning and the end are kept.
-
-Starts the shell's processes, and sees that none of them outlives the kernel.
-"""
+"""Starting a command's process, keeping its output, and ending all that it starts."""
 
 import atexit
 import codecs
@@ -39,8 +34,8 @@ _FIRST_WORD = re.compile(rf"\A\S{{0,{_LONGEST_WORD}}}(?!\S)")
 DRAIN_SECONDS = 0.3
 
 
-class Spool:
-    """Written by a thread for each stream, and read by the run."""
+class OutputBuffer:
+    """Keeps the beginning and the end of a program's output. Each stream's thread writes to it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -48,7 +43,8 @@ class Spool:
 
     def _clear(self) -> None:
         self._head: list[tuple[str, str]] = []
-        self._tail, self._shown = "", 0
+        self._tail = ""
+        self._shown = 0
         #: The characters that were written since the last `take`.
         self.size = 0
 
@@ -85,7 +81,7 @@ def _joined(pieces: list[tuple[str, str]]) -> list[Output]:
     return outputs
 
 
-def on_its_own() -> dict[str, Any]:
+def _detached() -> dict[str, Any]:
     """Popen's options for a process that gets none of the kernel's signals, and no terminal."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
@@ -102,8 +98,8 @@ class Process:
         *,
         takes_input: bool,
     ) -> None:
-        self.spool, self.flooded = Spool(), False
-        self._is_over = False
+        self.output = OutputBuffer()
+        self.flooded = self._is_over = False
         self._popen = popen = subprocess.Popen(
             arguments,
             cwd=folder,
@@ -112,7 +108,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            **on_its_own(),
+            **_detached(),
         )
         self.pid, self.takes_input = popen.pid, takes_input
         self._find = partial(processes.find_marked, mark, [popen.pid])
@@ -121,21 +117,22 @@ class Process:
         self._readers = [
             threading.Thread(target=self._read, args=pair, daemon=True) for pair in pipes.items()
         ]
-        writers = [threading.Thread(target=self._write, daemon=True)] * takes_input
-        for thread in (*self._readers, *writers):
-            thread.start()
+        for reader in self._readers:
+            reader.start()
+        if takes_input:
+            threading.Thread(target=self._write, daemon=True).start()
 
     @property
     def status(self) -> int | None:
-        """That of the command itself, which may have left programs running."""
+        """The command's own exit status. It may have left programs running."""
         return self._popen.poll()
 
     @property
-    def holds_its_output(self) -> bool:
+    def has_open_output(self) -> bool:
         return any(reader.is_alive() for reader in self._readers)
 
     def is_over(self) -> bool:
-        """Whether nothing that it started is left."""
+        """Whether the command and all that it started have ended."""
         if not self._is_over and self.status is not None:
             self._is_over = not self._find()
             if self._is_over:
@@ -148,8 +145,8 @@ class Process:
             reader.join(seconds / len(self._readers))
 
     def pause(self, seconds: float) -> None:
-        """Until it prints no more, if that comes sooner."""
-        if self.holds_its_output:
+        """Wait for `seconds`, or until the command closes its output or ends."""
+        if self.has_open_output:
             self.drain(seconds)
         else:
             with suppress(subprocess.TimeoutExpired):
@@ -169,7 +166,7 @@ class Process:
             processes.send_signal(self._find(), signal.SIGINT)
 
     def end(self) -> None:
-        if not self._is_over:  # Or its number may be another's by now.
+        if not self._is_over:  # Otherwise another process may have its number by now.
             processes.end(self._find)
             with suppress(subprocess.TimeoutExpired):
                 self._popen.wait(processes.GRACE_SECONDS)
@@ -179,11 +176,11 @@ class Process:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with pipe:
             while block := os.read(pipe.fileno(), 65536):
-                self.spool.write(name, decoder.decode(block))
-                if self.spool.size > FLOOD_CHARACTERS:
+                self.output.write(name, decoder.decode(block))
+                if self.output.size > FLOOD_CHARACTERS:
                     self.flooded = True
                     return processes.end(self._find)
-        return self.spool.write(name, decoder.decode(b"", final=True))
+        return self.output.write(name, decoder.decode(b"", final=True))
 
     def _write(self) -> None:
         """On a thread, because a program that doesn't read would hold the run up."""
@@ -194,21 +191,22 @@ class Process:
                     data = data[os.write(pipe.fileno(), data) :]
 
 
-class Keeper:
-    """A kernel that is killed runs no `atexit`. For that, a watchman waits on a pipe from it."""
+class Launcher:
+    """Starts processes. A killed kernel runs no `atexit`, so a watchdog ends them in that case."""
 
     def __init__(self) -> None:
-        self._mark, self._count = uuid.uuid4().hex, 0
+        self._mark = uuid.uuid4().hex
+        self._count = 0
         self._processes: list[Process] = []
         self._folder = tempfile.mkdtemp(prefix="jupyter-agent-shell-")
-        self._watchman = subprocess.Popen(
+        self._watchdog = subprocess.Popen(
             processes.watchdog_command(self._mark, self._folder),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
             bufsize=0,
-            **on_its_own(),
+            **_detached(),
         )
         atexit.register(self.close)
 
@@ -229,16 +227,16 @@ class Keeper:
         mark = f"{self._mark}-{self._count}."
         process = Process(arguments, folder, environment, mark, takes_input=takes_input)
         self._processes.append(process)
-        self._tell_watchman()
+        self._update_watchdog()
         return process
 
-    def forget_the_ended(self) -> None:
-        """Their numbers will be given to other processes."""
+    def forget_ended(self) -> None:
+        """The numbers of ended processes will be given to other processes."""
         self._processes = [process for process in self._processes if not process.is_over()]
-        self._tell_watchman()
+        self._update_watchdog()
 
     def is_idle(self) -> bool:
-        self.forget_the_ended()
+        self.forget_ended()
         return not self._processes
 
     def close(self) -> None:
@@ -246,13 +244,13 @@ class Keeper:
         if not self.is_idle():
             sessions = [process.pid for process in self._processes]
             processes.end(lambda: processes.find_marked(self._mark, sessions))
-            self.forget_the_ended()
-        self._watchman.kill()
-        self._watchman.communicate()
+            self.forget_ended()
+        self._watchdog.kill()
+        self._watchdog.communicate()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _tell_watchman(self) -> None:
-        assert self._watchman.stdin
+    def _update_watchdog(self) -> None:
+        assert self._watchdog.stdin
         with suppress(OSError):
             line = " ".join(str(process.pid) for process in self._processes)
-            self._watchman.stdin.write(f"{line}\n".encode())
+            self._watchdog.stdin.write(f"{line}\n".encode())

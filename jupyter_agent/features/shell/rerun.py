@@ -1,4 +1,4 @@
-"""Running a cell of the shell's as the shell runs a command, but with no state before or after."""
+"""Running a `%%bash` cell as the shell runs a command, but with no state before or after."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from ...analyst.workspace import Workspace
 from ...safety.guard.shell import effects_of
 from .bash_cells import put_kernel_on_path
 from .dialects import dialect_for
-from .foreground import as_raised, wait_for
+from .foreground import error_output, wait_for
 from .jobs import FLOODED, masked
 from .session import JobStart, Session
 from .state import State
@@ -32,7 +32,7 @@ class Rerunner:
         return is_plain and bool(_script(code).strip() and shutil.which(dialect.program))
 
     def foresee(self, code: str) -> list[Effect]:
-        """Without what was put around the command, so that her rules fit as they did then."""
+        """Leaves out what `cell_source` added, so that the user's rules match as they first did."""
         script = re.sub(r"(?ms)^\{\n(.*)\n\} </dev/null\Z", r"\1", _script(code).strip())
         script = re.sub(r"(?m)^(cd .*) \|\| exit$", r"\1", script)
         return effects_of(script, self.session.dialect.name, os.getcwd())
@@ -51,10 +51,11 @@ class Rerunner:
         if not job.process.is_over():
             session.keep(job)
             context.emit(Acted(deed=JobStart(session, job)))
-        outputs = masked(job.process.spool.take(), session)
-        outputs += [stream("stderr", f"\n{FLOODED}")] * job.process.flooded
+        outputs = masked(job.process.output.take(), session)
+        if job.process.flooded:
+            outputs.append(stream("stderr", f"\n{FLOODED}"))
         if status == "error":
-            outputs.append(as_raised(job.process.status or 1, code))
+            outputs.append(error_output(job.process.status or 1, code))
         show(outputs, replace=True)
         return Execution(outputs, error, None, list, lost=["what the command did"])
 

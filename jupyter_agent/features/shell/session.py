@@ -1,30 +1,33 @@
-"""The shell between commands: its state and its background jobs."""
+"""The shell between commands: its state, its background jobs and the secrets it has seen."""
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...agent.actions import Deed
-from ...base.secrets import Masker
+from ...base import secrets
+from ...base.settings import ENV_PREFIX
+from ...models.providers import PROVIDERS
 from ...safety.guard.places import reading
 from ...safety.guard.shell import credentials_in, files_in
-from .cell import environment, secrets_in, secrets_of
-from .dialect import Dialect
-from .process import Keeper, Process
-from .state import Origin, State
+from .dialects import Dialect
+from .process import Launcher, Process
+from .state import Origin, State, secrets_of
 
 MAX_JOBS = 16
+MAX_FILE_CHARACTERS = 100_000
 
 
 @dataclass
 class Job:
     command: str
     process: Process
-    #: Where its scripts are.
+    #: The folder of the command's scripts.
     files: Path
-    #: It has none in the foreground.
+    #: 0 in the foreground.
     number: int = 0
 
 
@@ -32,7 +35,7 @@ class Session:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect, self.state, self.api_key = dialect, State(), ""
         self.jobs: dict[int, Job] = {}
-        self._keeper: Keeper | None = None
+        self._launcher: Launcher | None = None
         self._secrets: set[str] = set()
 
     @property
@@ -40,19 +43,20 @@ class Session:
         return self.state.folder or os.getcwd()
 
     def start(self, command: str, *, in_background: bool) -> Job:
-        self._keeper = keeper = self._keeper or Keeper()
-        files, variables = keeper.new_folder(), environment(self.api_key)
+        self._launcher = launcher = self._launcher or Launcher()
+        files = launcher.new_folder()
+        variables = _environment(self.api_key)
         arguments = self.dialect.prepare(command, self.state, files)
         variables["PWD"] = self.folder
         if in_background:  # Into a pipe, Python would print only at its end.
             variables.setdefault("PYTHONUNBUFFERED", "1")
         for path in filter(reading, files_in(command, self.folder)):
-            self._secrets.update(secrets_in(path))  # A job, or `exec`, leaves no state to tell.
-        process = keeper.start(arguments, self.folder, variables, takes_input=in_background)
+            self._secrets.update(_secrets_in_file(path))  # A job or `exec` saves no state.
+        process = launcher.start(arguments, self.folder, variables, takes_input=in_background)
         return Job(command, process, files)
 
     def keep(self, job: Job) -> None:
-        """As a background job."""
+        """Make it a background job."""
         job.number = max(self.jobs, default=0) + 1
         self.jobs[job.number] = job
 
@@ -60,7 +64,7 @@ class Session:
         return [job for job in self.jobs.values() if not job.process.is_over()]
 
     def masker(self) -> Callable[[str], str]:
-        return Masker.of(keys=[self.api_key, *self._secrets, *secrets_of(self.state)])
+        return secrets.Masker.of(keys=[self.api_key, *self._secrets, *secrets_of(self.state)])
 
     def learn_secrets(self, job: Job) -> None:
         """Also from a command that was ended, whose state is not adopted."""
@@ -74,18 +78,37 @@ class Session:
             later = replace(later, folder="" if is_home else later.folder)
             self.state = self.state.then(later, Origin(job.command, self.folder, reads))
         shutil.rmtree(job.files, ignore_errors=True)
-        if self._keeper:
-            self._keeper.forget_the_ended()
+        if self._launcher:
+            self._launcher.forget_ended()
 
-    def rest(self) -> None:
-        """With no job running, the shell needs no process."""
-        if self._keeper and self._keeper.is_idle():
+    def end_run(self, *, stopped: bool) -> None:
+        """Jobs outlast a run that wasn't stopped. Without any, the shell needs no process."""
+        if stopped or (self._launcher and self._launcher.is_idle()):
             self.end_processes()
 
     def end_processes(self) -> None:
-        keeper, self._keeper = self._keeper, None
-        if keeper:
-            keeper.close()
+        launcher, self._launcher = self._launcher, None
+        if launcher:
+            launcher.close()
+
+
+def _environment(api_key: str) -> dict[str, str]:
+    """The kernel's variables, less models' keys. Masking can't stop `echo $KEY | base64`."""
+    names = {f"{ENV_PREFIX}API_KEY", *(provider.key_variable for provider in PROVIDERS.values())}
+    keys = {api_key, *secrets.remembered, *(os.environ.get(name, "").strip() for name in names)}
+    keys = {key for key in keys if len(key) >= secrets.MIN_CHARACTERS}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in names and not any(key in value for key in keys)
+    }
+
+
+def _secrets_in_file(path: str) -> Iterator[str]:
+    """The secrets that a file such as `.env` sets."""
+    with suppress(OSError), open(path, errors="replace") as file:
+        text = file.read(MAX_FILE_CHARACTERS)
+        yield from (text[start:end] for start, end in secrets.find_secrets(text))
 
 
 class StateChange(Deed):
@@ -116,8 +139,8 @@ class JobStart(Deed):
     def take_back(self) -> bool:
         self._was_running = not self._job.process.is_over()
         self._job.process.end()
-        self._session.rest()
+        self._session.end_run(stopped=False)
         return True
 
     def outcome(self) -> str:
-        return f"Ended the background {self.subject}." * self._was_running
+        return f"Ended the background {self.subject}." if self._was_running else ""

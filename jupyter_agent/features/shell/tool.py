@@ -1,7 +1,4 @@
-"""The shell tool: commands in the foreground, and jobs in the background.
-
-Gives the general agent its shell, and ends the shell's processes when they must end.
-"""
+"""The shell tool and its kit: commands in the foreground, and jobs in the background."""
 
 import os
 import re
@@ -20,11 +17,11 @@ from ...analyst.run import AnalystRun
 from ...analyst.steps import NO_WAY_ROUND, WrittenStep
 from ...analyst.workspace import Workspace
 from ...safety.guard.shell import effects_of, possible_effects, without_ampersand
-from .bash_cells import is_the_kernels, put_kernel_on_path
+from .bash_cells import is_in_kernel_environment, put_kernel_on_path
 from .cell import shown_folder
 from .dialects import dialect_for
 from .foreground import Foreground
-from .jobs import announce, heard_from
+from .jobs import announce, read_job
 from .session import MAX_JOBS, Job, Session
 
 #: How long a call waits for a job to print, unless it says otherwise.
@@ -40,7 +37,7 @@ A job you can read, send `command` as a line of input, close its input, interrup
 
 
 class ShellTool(Tool):
-    # Only what a cell shows is evidence: not a look, nor a job.
+    # Only what a cell shows is evidence: not a command that only looks, nor a job.
     _kind, _is_evidence, _is_everyday = "steps", False, True
 
     def __init__(self, session: Session, workspace: Workspace | None = None) -> None:
@@ -56,7 +53,7 @@ class ShellTool(Tool):
         if action == "run" and arguments["job"]:
             action = "send" if command else "read"
         if action not in ("run", "start"):
-            return self._tend(self._job(arguments["job"]), action, command, timeout, context)
+            return self._control(self._job(arguments["job"]), action, command, timeout, context)
         if not without_ampersand(command := command.strip()):
             raise BadArgumentsError("command is empty")
         if obstacle := self._obstacle():
@@ -72,8 +69,8 @@ class ShellTool(Tool):
         if context.interrupts.stopped:
             return ToolResult.said("Stopped by the user. Nothing ran.", failed=True)
         result = self._run(command, action, timeout, context)
-        if caution := _of_other_pythons(command):
-            result = replace(result, text=result.text + caution, safe=f"{result.safe}{caution}")
+        if warning := _warning_about_python(command):
+            result = replace(result, text=result.text + warning, safe=f"{result.safe}{warning}")
         return result.as_edited(decision.edited) if decision.edited else result
 
     def _obstacle(self) -> str:
@@ -94,7 +91,7 @@ class ShellTool(Tool):
             return ToolResult.said(f"{MAX_JOBS} jobs are running. Kill one first.", failed=True)
         job = session.start(without_ampersand(command), in_background=True)
         announce(job, session, context, effects)
-        return self._listen(job, "start", timeout, context)
+        return self._read(job, "start", timeout, context)
 
     def _job(self, number: int) -> Job:
         """Without a number, the latest."""
@@ -104,7 +101,7 @@ class ShellTool(Tool):
             raise BadArgumentsError(f"there is no such job (running: {running})")
         return jobs[number]
 
-    def _tend(
+    def _control(
         self, job: Job, action: str, line: str, timeout: float, context: ToolContext
     ) -> ToolResult:
         process, decision = job.process, Decision()
@@ -117,16 +114,16 @@ class ShellTool(Tool):
             process.send((decision.edited or line).removesuffix("\n") + "\n")
             context.emit(Acted(effects=tuple(e for e in self._effects(job.command) if e.lasts)))
         elif action != "read" and not process.is_over():
-            ways = {"close": process.close_input, "interrupt": process.interrupt}
-            ways.get(action, process.end)()
-        result = self._listen(job, action, timeout, context)
+            controls = {"close": process.close_input, "interrupt": process.interrupt}
+            controls.get(action, process.end)()
+        result = self._read(job, action, timeout, context)
         return result.as_edited(decision.edited) if decision.edited else result
 
-    def _listen(self, job: Job, action: str, timeout: float, context: ToolContext) -> ToolResult:
+    def _read(self, job: Job, action: str, timeout: float, context: ToolContext) -> ToolResult:
         seconds = timeout or min(WAIT_SECONDS.get(action, OTHER_WAIT_SECONDS), context.timeout)
-        # The timeout that comes with a server's start is no wish to wait that long.
+        # The timeout that comes with a server's start doesn't mean "wait this long".
         until_quiet = not timeout or action in ("start", "send")
-        return heard_from(job, self._session, context, seconds, until_quiet=until_quiet)
+        return read_job(job, self._session, context, seconds, until_quiet=until_quiet)
 
     def _effects(self, command: str) -> list[Effect]:
         return effects_of(command, self._session.dialect.name, self._session.folder)
@@ -138,7 +135,7 @@ class ShellTool(Tool):
             return Decision()
         if denial := approvals.denial(possible_effects(text)):
             return denial
-        heading = f"# In {shown_folder(folder)}\n" * bool(folder)
+        heading = f"# In {shown_folder(folder)}\n" if folder else ""
         heading = f"# Input for job {job.number}\n" if job else heading
         effects = self._effects(job.command if job else text)
         decision = approvals.of_step(context.tool, heading + text, effects, risky=False)
@@ -149,11 +146,11 @@ class ShellTool(Tool):
         return denial or Decision("" if edited else "The user removed the command.", edited)
 
 
-def _of_other_pythons(command: str) -> str:
-    """The kernel's environment may lack one of these names, as uv's lack `pip`."""
+def _warning_about_python(command: str) -> str:
+    """The kernel's environment may lack one of these names, as one made by uv lacks `pip`."""
     names = dict.fromkeys(re.findall(r"(?m)(?:^|[;&|(])\s*(pip3?|python3?)(?!\S)", command))
-    others = [name for name in names if shutil.which(name) and not is_the_kernels(name)]
-    return f"\nThis {' and '.join(others)} may not be the kernel's." * bool(others)
+    others = [name for name in names if shutil.which(name) and not is_in_kernel_environment(name)]
+    return f"\nThis {' and '.join(others)} may not be the kernel's." if others else ""
 
 
 def _refused(refusal: str) -> ToolResult:
@@ -170,10 +167,7 @@ class ShellKit(Kit):
         return [self._tool] if run.settings.shell and not run.is_small else []
 
     def end(self, *, stopped: bool) -> None:
-        if stopped:
-            self._session.end_processes()
-        else:
-            self._session.rest()
+        self._session.end_run(stopped=stopped)
 
     def close(self) -> None:
         self._session.end_processes()
@@ -184,5 +178,5 @@ class ShellKit(Kit):
         return [self._tool]
 
     def for_sub_agent(self) -> Kit:
-        """Or one's `cd` would move the others."""
+        """Each agent has its own shell, so that its `cd` doesn't move the others."""
         return ShellKit(self._workspace)

@@ -1,4 +1,4 @@
-"""Reading a URL, and telling where its host is."""
+"""Reading a URL, and finding out whether its host is public."""
 
 import ipaddress
 import re
@@ -16,20 +16,20 @@ _CARRIERS = tuple(map(ipaddress.ip_network, ("::ffff:0:0/96", "64:ff9b::/96")))
 
 
 class WebError(AgentError):
-    """`safe` says the same without anything that came from a site."""
+    """`safe` is the message without anything that came from a site."""
 
     def __init__(self, text: str, safe: str | None = None) -> None:
         super().__init__(text)
         self.safe = safe
 
 
-def said(text: str) -> WebError:
-    """An error in our own words."""
+def safe_error(text: str) -> WebError:
+    """An error that quotes nothing from a site, so every privacy level may send it."""
     return WebError(text, text)
 
 
 @dataclass(frozen=True)
-class Place:
+class Endpoint:
     host: str
     port: int
 
@@ -37,15 +37,17 @@ class Place:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def place_of(url: str) -> Place:
+def endpoint_of(url: str) -> Endpoint:
     try:
         parts = urlsplit(url)
         host, port = (parts.hostname or "").rstrip(".").encode("idna").decode(), parts.port
     except ValueError:
-        raise said("That address can't be read. Check its host and port.") from None
+        raise safe_error("That address can't be read. Check its host and port.") from None
     if parts.scheme not in _PORTS or not re.fullmatch(r"[\w.:%-]+", host):
-        raise said("Only addresses that begin with http:// or https:// and a host are opened.")
-    return Place(host, port or _PORTS[parts.scheme])
+        raise safe_error(
+            "Only addresses that begin with http:// or https:// and a host are opened."
+        )
+    return Endpoint(host, port or _PORTS[parts.scheme])
 
 
 def is_private(address: str) -> bool:
@@ -60,7 +62,7 @@ def is_private(address: str) -> bool:
 
 
 def is_this_machine(host: str) -> bool:
-    """By its spelling alone, because looking a name up sends it out."""
+    """By the name alone, because looking a name up sends it out."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -20,10 +20,10 @@ from ...base.settings import Settings
 from ...data.figures.pictures import for_the_model
 from ...safety.guard.places import reading
 from . import saving
-from .addresses import Place, WebError, place_of, said
+from .addresses import Endpoint, WebError, endpoint_of, safe_error
 from .fetch_tool import WITHHELD, text_size
 from .permits import Permits, RefusedError, Route, require
-from .session import Note, Session
+from .session import Message, Session
 
 # Chromium gives a connection up after 30 s.
 LATE_SECONDS = 29
@@ -74,10 +74,10 @@ class BrowserTool(Tool):
         super().__init__(browser)
         self._session, self._permits, self._loader = session, permits, loader
         self._settings = settings
-        #: Why each place that the page wanted during this call was not reached.
-        self._blocked: dict[Place, WebError] = {}
+        #: Why each endpoint that the page wanted during this call was not reached.
+        self._blocked: dict[Endpoint, WebError] = {}
         self._refusals_before = 0
-        self._named: set[str] = set()
+        self._reported: set[str] = set()
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         action, target, value = arguments["action"], arguments["target"], arguments["value"]
@@ -98,7 +98,7 @@ class BrowserTool(Tool):
         except WebError as error:
             return self._with_blocked(ToolResult(str(error), failed=True, safe=error.safe))
         except KeyboardInterrupt:
-            self._session.close()  # What the page is in the middle of must not go on.
+            self._session.close()  # The page must not go on with what it was doing.
             raise
         if "file" in reply:
             return saving.load(path, reply["url"], self._loader, context, reply.get("notes", ()))
@@ -108,79 +108,81 @@ class BrowserTool(Tool):
             return ToolResult(f"A screenshot of {reply['url']}", images=pictures, safe=safe)
         return self._with_blocked(_state(reply))
 
-    def _perform(self, action: str, target: str, value: str, context: ToolContext) -> Note:
+    def _perform(self, action: str, target: str, value: str, context: ToolContext) -> Message:
         if action == "goto":
             value = (value or target).strip()
-            self._permits.route(place_of(value), value)
+            self._permits.route(endpoint_of(value), value)
             self._session.open(self._settings.chromium)
         elif not self._session.is_open:
-            raise said("No page is open. Begin with goto.")
+            raise safe_error("No page is open. Begin with goto.")
         if action == "upload":
-            value, place = self._file_to_upload(target, value, context)
+            value, endpoint = self._file_to_upload(target, value, context)
         elif action == "table":
             saving.check_table_name(value)
         reply = self._call(action, target, value, context)
         if action == "upload":
-            self._name(context, f"gave the file {value} to a page of {place}")
+            self._report(context, f"gave the file {value} to a page of {endpoint}")
         if reply["warning"]:
             context.emit(Notice(text=reply["warning"]))
         return reply
 
-    def _call(self, action: str, target: str, value: str, context: ToolContext) -> Note:
-        request: Note = {"action": action, "target": target, "value": value}
-        request |= {"size": text_size(self._settings)}
-        request |= {"may_guess": self._settings.privacy != "schema"}
-        return self._session.call(request, self._route, partial(self._name_sent, context))
+    def _call(self, action: str, target: str, value: str, context: ToolContext) -> Message:
+        request: Message = {"action": action, "target": target, "value": value}
+        request["size"] = text_size(self._settings)
+        request["may_guess"] = self._settings.privacy != "schema"
+        return self._session.call(request, self._route, partial(self._report_sent, context))
 
-    def _name_sent(self, context: ToolContext, what: str, url: str) -> None:
-        """Browsing leaves no cell, so this is the only trace of it, for her and for undo."""
+    def _report_sent(self, context: ToolContext, what: str, url: str) -> None:
+        """Browsing leaves no cell, so this is the only trace of it, for the user and for undo."""
         address = saving.public_part(url)
-        if what != "a form" and len(self._named) >= MAX_SENT_NAMED:
+        if what != "a form" and len(self._reported) >= MAX_SENT_NAMED:
             what, address = "more data", urljoin(address, "/")
-        self._name(context, f"sent {what} to {address}")
+        self._report(context, f"sent {what} to {address}")
 
-    def _name(self, context: ToolContext, deed: str) -> None:
-        if deed not in self._named:
-            self._named.add(deed)
-            context.emit(Notice(text=f"The browser {deed}. That can't be undone."))
-            context.emit(Acted(deed=Lasting(f"the browser {deed}")))
+    def _report(self, context: ToolContext, what: str) -> None:
+        if what not in self._reported:
+            self._reported.add(what)
+            context.emit(Notice(text=f"The browser {what}. That can't be undone."))
+            context.emit(Acted(deed=Lasting(f"the browser {what}")))
 
-    def _route(self, place: Place, url: str) -> Route | None:
+    def _route(self, endpoint: Endpoint, url: str) -> Route | None:
         # One no is enough: a page that wants a hundred ports must not ask a hundred times.
         may_ask = self._permits.refusals == self._refusals_before
         began = time.monotonic()
         try:
-            route = self._permits.route(place, url, may_ask=may_ask)
+            route = self._permits.route(endpoint, url, may_ask=may_ask)
         except WebError as error:
-            self._blocked[place] = error
+            self._blocked[endpoint] = error
             return None
         if time.monotonic() - began > LATE_SECONDS:
-            self._blocked[place] = said("It is allowed now, but the page gave up. Load it again.")
+            self._blocked[endpoint] = safe_error(
+                "It is allowed now, but the page gave up. Load it again."
+            )
         return route
 
-    def _file_to_upload(self, target: str, path: str, context: ToolContext) -> tuple[str, Place]:
+    def _file_to_upload(self, target: str, path: str, context: ToolContext) -> tuple[str, Endpoint]:
         real = os.path.realpath(path := os.path.expanduser(path))
         if not os.path.isfile(real):
-            raise said("There is no such file to upload. Give its path as the value.")
-        place = place_of(self._call("locate", target, "", context)["url"])
+            raise safe_error("There is no such file to upload. Give its path as the value.")
+        endpoint = endpoint_of(self._call("locate", target, "", context)["url"])
         if approvals := context.approvals:
-            wanted = f"# Upload to {place}\n{real}"
+            wanted = f"# Upload to {endpoint}\n{real}"
             if saving.is_outside(real):
                 require(approvals.denial([Effect("outside", real)]) or Decision())
-                question = f"Upload {real}, from outside the working folder, to {place}?"
+                question = f"Upload {real}, from outside the working folder, to {endpoint}?"
                 if approvals.level != "none" and not approvals.dialogue.confirm(question):
                     why = "It takes the user's approval to upload from outside the working folder."
                     raise RefusedError(Decision(why))
             require(approvals.of_effects(wanted, reading(path)))
-        # A public site may be read unasked, but is not given her files unasked.
-        self._permits.ask(place, real, "Upload this file.")
-        return real, place
+        # A public site may be read unasked, but gets no file unasked.
+        self._permits.ask(endpoint, real, "Upload this file.")
+        return real, endpoint
 
     def _with_blocked(self, result: ToolResult) -> ToolResult:
         blocked = list(self._blocked.items())[:MAX_BLOCKED_NAMED]
         if not blocked:
             return result
-        lines = [f"Not connected to {place}. {why}" for place, why in blocked]
+        lines = [f"Not connected to {endpoint}. {why}" for endpoint, why in blocked]
         safe = dict.fromkeys(f"A connection was not made. {why.safe}" for _, why in blocked)
         return replace(
             result,
@@ -189,7 +191,7 @@ class BrowserTool(Tool):
         )
 
 
-def _state(reply: Note) -> ToolResult:
+def _state(reply: Message) -> ToolResult:
     heading = [*reply["remarks"], f"{reply['title']} ({reply['url']})".strip()]
     return ToolResult(
         "\n".join([*heading, reply["text"]]),

@@ -10,10 +10,10 @@ from ...analyst.tools.load_data import LoadDataTool
 from ...base.settings import Settings
 from ...data.files.wording import size
 from . import saving
-from .addresses import WebError, said
-from .markup import Page, excerpt, other_tables, read_html, table_marks
+from .addresses import WebError, safe_error
+from .html_text import Page, excerpt, other_tables, read_html, table_marks
 from .permits import Permits
-from .sheets import sheet_of
+from .table_csv import to_csv
 from .tables import Grid
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def fetch_page(url: str, start: int = 0, table: int = 0, save: str = "") -> None
 
 
 def text_size(settings: Settings) -> int:
-    """With room for our own lines, so that the result isn't cut in its middle."""
+    """Leaves room for our notes, so that the result isn't cut in the middle."""
     return min(TEXT_CHARACTERS, settings.max_observe * 3 // 4)
 
 
@@ -74,21 +74,21 @@ class FetchPageTool(Tool):
         # Servers call a file HTML when nobody has told them otherwise.
         if table and text is not None and _is_html(fetched, text) and not _is_data(text):
             saving.check_table_name(save)
-            sheet = sheet_of(_table(fetched, table), may_guess=self._may_guess)
-            return [sheet.csv.encode(errors="replace")], "table.csv", sheet.notes
+            converted = to_csv(_table(fetched, table), may_guess=self._may_guess)
+            return [converted.csv.encode(errors="replace")], "table.csv", converted.notes
         if table > 1:
-            raise said("It is a file, and not a page with tables. Use table=1 to load it.")
+            raise safe_error("It is a file, and not a page with tables. Use table=1 to load it.")
         name = unquote(urlsplit(url.strip()).path).rstrip("/").rpartition("/")[2] or "table"
         is_json = bool(re.match(r'\s*(\[\s*[\[{]|\{\s*")', text or ""))
         if is_json and save.lower().endswith((".csv", ".tsv")):
-            raise said("It is JSON, and is saved as it is. Give a name that ends in .json.")
+            raise safe_error("It is JSON, and is saved as it is. Give a name that ends in .json.")
         suffix = ".json" if is_json else _SUFFIXES.get(fetched.headers.get_content_subtype(), "")
-        return fetched.blocks, name + suffix * (suffix not in name.lower()), []
+        return fetched.blocks, name if suffix in name.lower() else name + suffix, []
 
     def _text(self, fetched: "Fetched", start: int) -> ToolResult:
         page, is_cut = _read(fetched)
         shown, following = excerpt(page.text, start, self._size)
-        notes = [f"Only the first {size(MAX_PAGE_BYTES)} were fetched."] * is_cut
+        notes = [f"Only the first {size(MAX_PAGE_BYTES)} were fetched."] if is_cut else []
         if following:
             notes.append(f"It has {len(page.text)} characters. For more, use start={following}.")
         notes += other_tables(page.text, shown)
@@ -100,15 +100,15 @@ class FetchPageTool(Tool):
 def _read(fetched: "Fetched") -> tuple[Page, bool]:
     body, is_cut = fetched.read(MAX_PAGE_BYTES)
     if (text := fetched.decode(body)) is None:
-        raise said("It is a file, and not text. Give `save` a path, to download and load it.")
+        raise safe_error("It is a file, and not text. Give `save` a path, to download and load it.")
     if _is_html(fetched, text):
         return read_html(text, fetched.url), is_cut
     return Page(text, {}), is_cut
 
 
 def _is_html(fetched: "Fetched", text: str) -> bool:
-    is_said = "html" in fetched.headers.get_content_type()
-    return is_said or bool(re.match(r"(?i)\s*<(!doctype html|html|table)", text))
+    is_declared = "html" in fetched.headers.get_content_type()
+    return is_declared or bool(re.match(r"(?i)\s*<(!doctype html|html|table)", text))
 
 
 def _is_data(start: str) -> bool:
@@ -119,9 +119,11 @@ def _is_data(start: str) -> bool:
 def _table(fetched: "Fetched", number: int) -> Grid:
     page, is_cut = _read(fetched)
     if is_cut and number >= len(page.tables):
-        raise said(f"The page is over {size(MAX_PAGE_BYTES)}, so the table may be incomplete.")
+        raise safe_error(
+            f"The page is over {size(MAX_PAGE_BYTES)}, so the table may be incomplete."
+        )
     if str(number) not in page.tables:
-        raise said(
+        raise safe_error(
             f"There is no table {number}: the page has {len(page.tables)}. "
             "One that a script draws needs the browser."
         )

@@ -1,4 +1,4 @@
-"""A GET request, each of whose redirects is judged before it is followed."""
+"""A GET request, each of whose redirects is checked before it is followed."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -12,14 +12,14 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from ...base import __version__
-from .addresses import Place, WebError, place_of, said
+from .addresses import Endpoint, WebError, endpoint_of, safe_error
 from .permits import Route
 
 MAX_REDIRECTS = 10
 CONNECT_SECONDS, SILENCE_SECONDS = 10, 60
 _BLOCK_BYTES, _PEEK_BYTES = 16_384, 4096
 
-Router = Callable[[Place, str], Route]
+Router = Callable[[Endpoint, str], Route]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Fetched:
         return start, replace(self, blocks=chain([start], self.blocks))
 
     def decode(self, body: bytes) -> str | None:
-        """None if it is not text."""
+        """None if the body is not text."""
         from w3lib.encoding import html_to_unicode
 
         text = html_to_unicode(self.headers["content-type"], body)[1]
@@ -56,20 +56,20 @@ class Fetched:
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Or requests would read a redirect's whole body, even when it doesn't follow it."""
+        """Keeps requests from reading the whole body of a redirect that it doesn't follow."""
 
 
 @contextmanager
 def fetch(url: str, router: Router) -> Iterator[Fetched]:
     with _Session() as session:
-        session.trust_env = False  # Her .netrc is not the model's to use.
+        session.trust_env = False  # The model must not use the user's .netrc.
         session.headers["User-Agent"] = f"jupyter-data-agent/{__version__}"
         bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         session.verify = bundle or True
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                place = place_of(url)
-                with _get(session, url, place, router(place, url)) as response:
+                endpoint = endpoint_of(url)
+                with _get(session, url, endpoint, router(endpoint, url)) as response:
                     if not response.is_redirect:
                         headers = Message()
                         headers["content-type"] = response.headers.get("content-type", "")
@@ -80,21 +80,23 @@ def fetch(url: str, router: Router) -> Iterator[Fetched]:
                 url = urljoin(url, location.decode(errors="replace"))
         except requests.RequestException as error:
             cause = _cause(error)
-            raise WebError(f"{place} {cause}", f"The site {cause}") from None
-    raise said(f"The site redirected more than {MAX_REDIRECTS} times.")
+            raise WebError(f"{endpoint} {cause}", f"The site {cause}") from None
+    raise safe_error(f"The site redirected more than {MAX_REDIRECTS} times.")
 
 
-def _get(session: requests.Session, url: str, place: Place, route: Route) -> requests.Response:
+def _get(
+    session: requests.Session, url: str, endpoint: Endpoint, route: Route
+) -> requests.Response:
     parts, adapter = urlsplit(url), HTTPAdapter()
     session.mount(f"{parts.scheme}://", adapter)
     if not route.proxy:  # The certificate is that of the name, though we connect to an address.
-        adapter.init_poolmanager(1, 1, server_hostname=place.host)
+        adapter.init_poolmanager(1, 1, server_hostname=endpoint.host)
     failure = requests.ConnectionError()
-    for host in [place.host] if route.proxy else route.addresses:
+    for host in [endpoint.host] if route.proxy else route.addresses:
         try:
             return session.get(
-                parts._replace(netloc=str(Place(host, place.port))).geturl(),
-                headers={"Host": str(place) if parts.port else str(place).rpartition(":")[0]},
+                parts._replace(netloc=str(Endpoint(host, endpoint.port))).geturl(),
+                headers={"Host": str(endpoint) if parts.port else str(endpoint).rpartition(":")[0]},
                 auth=(unquote(parts.username), unquote(parts.password or ""))
                 if parts.username
                 else None,

@@ -15,7 +15,7 @@ from .session import Session
 
 
 class WebKit(Kit):
-    """One kit for the three tools, so that an answer about an address holds for them all."""
+    """One kit for the three tools, so that an answer about an address applies to them all."""
 
     def __init__(self, loader: LoadDataTool) -> None:
         self._loader, self._session = loader, Session()
@@ -36,7 +36,7 @@ class WebKit(Kit):
             yield BrowserTool(self._session, permits, self._loader, settings)
 
     def wanted(self) -> Iterable[str]:
-        """That saves the model a step to fetch the tool."""
+        """Offering the browser at once saves the model a step."""
         return ["browser"] if self._is_asked_to_browse else []
 
     def known_tools(self) -> Iterable[Tool]:
@@ -52,5 +52,5 @@ class WebKit(Kit):
         self._session.close()
 
     def for_sub_agent(self) -> Kit:
-        """Or one would click on another's page."""
+        """Each agent has its own browser, so that none clicks on another's page."""
         return WebKit(self._loader)

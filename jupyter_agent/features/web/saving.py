@@ -19,7 +19,7 @@ from ...base.files import atomic_write
 from ...code.writing import numbered_names
 from ...data.files.wording import size
 from ...safety.guard.places import is_device, is_within
-from .addresses import said
+from .addresses import safe_error
 from .permits import require
 
 # Not the working folder itself, where a site could have its "pandas.py" imported.
@@ -34,7 +34,7 @@ def is_outside(path: str) -> bool:
 
 def check_table_name(path: str) -> None:
     if Path(path).suffix.lower() not in ("", ".csv", ".txt"):
-        raise said("A page's table is saved as CSV. Give a name that ends in .csv, or none.")
+        raise safe_error("A page's table is saved as CSV. Give a name that ends in .csv, or none.")
 
 
 def save(
@@ -43,9 +43,9 @@ def save(
     """`path` is the model's choice, if it made one, and `suggested` the site's."""
     target = os.path.realpath(os.path.expanduser(path or _unused(suggested)))
     if path.endswith(("/", os.sep)) or os.path.isdir(target) or is_device(target):
-        raise said("That path is a folder or a device. Name a file.")
+        raise safe_error("That path is a folder or a device. Name a file.")
     change = Effect("overwrite" if os.path.exists(target) else "create", target)
-    effects = [Effect("outside", target)] * is_outside(target) + [change]
+    effects = [Effect("outside", target), change] if is_outside(target) else [change]
     with SpooledTemporaryFile(_BLOCK_BYTES) as seen:
         rest = iter(blocks)
         if os.path.isfile(target) and not is_outside(target) and _is_same(rest, target, seen):
@@ -64,7 +64,7 @@ def blocks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _is_same(blocks: Iterator[bytes], path: str, seen: IO[bytes]) -> bool:
-    """It stops at the first difference, and leaves the blocks that it took in `seen`."""
+    """Stops at the first difference. The blocks that were read are kept in `seen`."""
     with open(path, "rb") as file:
         for block in blocks:
             seen.write(block)
@@ -80,7 +80,7 @@ def _write(blocks: Iterable[bytes], path: Path) -> None:
         for block in blocks:
             file.write(block)
             if file.tell() > MAX_FILE_BYTES:
-                raise said(f"The file is over {size(MAX_FILE_BYTES)}, so it was not saved.")
+                raise safe_error(f"The file is over {size(MAX_FILE_BYTES)}, so it was not saved.")
 
 
 def load(
@@ -88,7 +88,9 @@ def load(
 ) -> ToolResult:
     """A file that is no table is saved all the same."""
     name = str(path) if is_outside(str(path)) else Path(os.path.relpath(path)).as_posix()
-    saved = ". ".join([f"Saved {name} from {public_part(url)}", *[" ".join(notes)] * bool(notes)])
+    saved = f"Saved {name} from {public_part(url)}"
+    if notes:
+        saved += f". {' '.join(notes)}"
     context.emit(Notice(text=saved))
     result = loader._invoke({"path": name, "into": None, "sheet": None}, context)
     safe = " ".join(["The file was saved.", *notes, result.safe or ""]).strip()
@@ -103,6 +105,6 @@ def _unused(suggested: str) -> str:
 
 
 def public_part(url: str) -> str:
-    """This is saved in the notebook, and a login or a query may hold a key."""
+    """The URL as it is saved in the notebook: without a login or a query, which may hold a key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"[:300]

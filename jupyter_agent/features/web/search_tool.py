@@ -8,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 from ...agent.rules import Rule
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...base.settings import Settings
-from .addresses import Place, WebError, place_of, said
+from .addresses import Endpoint, WebError, endpoint_of, safe_error
 from .permits import Permits, Route
 
 MAX_RESULTS = 8
@@ -20,7 +20,7 @@ def web_search(query: str, page: int = 1) -> None:
 
 
 class WebSearchTool(Tool):
-    # It asks for itself, because under `--privacy local` it must do so at every level.
+    # The tool asks for approval itself, as `--privacy local` needs that at every approval level.
     _kind, _is_evidence = "steps", False
 
     def __init__(self, permits: Permits, settings: Settings) -> None:
@@ -50,13 +50,19 @@ class WebSearchTool(Tool):
         from .fetching import fetch
 
         try:
-            own, parts = place_of(self._server), urlsplit(self._server)
+            own, parts = endpoint_of(self._server), urlsplit(self._server)
         except WebError:
-            raise said("The searxng_url setting must be an http:// or https:// address.") from None
+            raise safe_error(
+                "The searxng_url setting must be an http:// or https:// address."
+            ) from None
 
-        def router(place: Place, url: str) -> Route:
+        def router(endpoint: Endpoint, url: str) -> Route:
             permits = self._permits
-            return permits.route_to_her_own(place) if place == own else permits.route(place, url)
+            return (
+                permits.route_to_configured(endpoint)
+                if endpoint == own
+                else permits.route(endpoint, url)
+            )
 
         asked = urlencode({"q": query, "format": "json", "pageno": page})
         url = parts._replace(
@@ -65,17 +71,21 @@ class WebSearchTool(Tool):
         )
         with fetch(url.geturl(), router) as fetched:
             if fetched.status == 403:
-                raise said("SearXNG refused. Its settings.yml must have json in search.formats.")
+                raise safe_error(
+                    "SearXNG refused. Its settings.yml must have json in search.formats."
+                )
             if fetched.status != 200:
-                raise said(f"SearXNG answered with status {fetched.status}.")
+                raise safe_error(f"SearXNG answered with status {fetched.status}.")
             body, _ = fetched.read(MAX_REPLY_BYTES)
         try:
             reply = json.loads(body)
             entries = [_entry(result) for result in reply["results"][:MAX_RESULTS]]
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise said("The reply was not SearXNG's. Check the searxng_url setting.") from None
+            raise safe_error(
+                "The reply was not SearXNG's. Check the searxng_url setting."
+            ) from None
         if not entries and reply.get("unresponsive_engines"):
-            raise said("Nothing was found, and some of SearXNG's engines did not answer.")
+            raise safe_error("Nothing was found, and some of SearXNG's engines did not answer.")
         return "\n\n".join(entries) or "None."
 
 

@@ -1,8 +1,8 @@
-"""The kernel's end of the line to the browser's process, which is `worker.py`.
+"""Starts the browser's process, which is `worker.py`, and talks to it from the kernel.
 
-Each side writes lines of JSON. During a call the worker asks about each new place that a page
-wants, and we answer on the main thread, where the user can be asked and Stop is heard.
-At any time it tells of what a page has sent.
+Each side writes lines of JSON. During a call the worker asks about each new endpoint that a page
+wants. We answer on the main thread, where the user can be asked and Stop can interrupt. At any time
+the worker may report what a page has sent.
 """
 
 import atexit
@@ -23,7 +23,7 @@ from typing import IO, Any
 
 from ...base import processes
 from ...base.chromium import programs
-from .addresses import Place, WebError, said
+from .addresses import Endpoint, WebError, safe_error
 from .permits import Route
 from .saving import MAX_FILE_BYTES
 
@@ -31,7 +31,7 @@ MAX_MEMORY_BYTES = 2_000_000_000
 IDLE_SECONDS = 1800
 CLOSING_SECONDS = 2
 
-Note = dict[str, Any]
+Message = dict[str, Any]
 
 
 class Session:
@@ -52,7 +52,7 @@ class Session:
             return
         self.close()
         if not find_spec("playwright"):
-            raise said(
+            raise safe_error(
                 "The browser needs Playwright, which isn't installed. Install this package's "
                 "`browser` extra, or run `pip install playwright`."
             )
@@ -74,45 +74,45 @@ class Session:
             stderr=subprocess.DEVNULL,
             cwd=self._folder,  # So that no file beside the notebook is imported.
             env=os.environ | environment,
-            start_new_session=True,  # It outlives a killed kernel just long enough to clear up.
+            start_new_session=True,  # So that it can clean up after a killed kernel.
         )
-        self._notes: queue.SimpleQueue[Note] = queue.SimpleQueue()
-        listening = (self._worker.stdout, self._notes, self._sent)
+        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        listening = (self._worker.stdout, self._messages, self._sent)
         threading.Thread(target=_listen, args=listening, daemon=True).start()
         atexit.register(self.close)
 
     def call(
         self,
-        request: Note,
-        router: Callable[[Place, str], Route | None],
+        request: Message,
+        router: Callable[[Endpoint, str], Route | None],
         on_sent: Callable[[str, str], None],
-    ) -> Note:
-        """If it is interrupted, the session must be closed. `on_sent` serves until the run ends."""
+    ) -> Message:
+        """After an interrupt the session must be closed. `on_sent` is used until the run ends."""
         self._on_sent = on_sent
         self._send({"call": request, "run": self._run})
-        while "place" in (note := self._notes.get()):
-            if note["run"] == self._run:
-                route = router(Place(*note["place"]), note["url"])
-                self._send({"answers": note["number"], "route": route and asdict(route)})
-        self._tell_of_sent()
-        if "ended" in note:
+        while "endpoint" in (message := self._messages.get()):
+            if message["run"] == self._run:
+                route = router(Endpoint(*message["endpoint"]), message["url"])
+                self._send({"answers": message["number"], "route": route and asdict(route)})
+        self._report_sent()
+        if "ended" in message:
             self.close()
-            raise said(f"{note['ended']} The next goto starts a new browser.")
-        if "error" in note:
-            raise WebError(note["error"], note["safe"])
-        return note
+            raise safe_error(f"{message['ended']} The next goto starts a new browser.")
+        if "error" in message:
+            raise WebError(message["error"], message["safe"])
+        return message
 
     def disconnect(self) -> None:
         """What one run was allowed is not allowed after it."""
         self._run += 1
         self._send({"disconnect": True})
-        self._tell_of_sent()
+        self._report_sent()
         self._on_sent = None
 
     def close(self) -> None:
         if (worker := self._worker) is None or os.getpid() != self._owner:  # Not from a fork.
             return
-        # It clears up by itself, so that nothing is left if the kernel is killed meanwhile.
+        # The worker cleans up, so that nothing is left if the kernel is killed meanwhile.
         self._send(None)
         self._worker = None
         atexit.unregister(self.close)
@@ -126,30 +126,30 @@ class Session:
             assert worker.stdin
             worker.stdin.close()
         shutil.rmtree(self._folder, ignore_errors=True)
-        self._tell_of_sent()
+        self._report_sent()
         self._on_sent = None
 
-    def _tell_of_sent(self) -> None:
+    def _report_sent(self) -> None:
         for what, url in list(self._sent):
             del self._sent[what, url]
             if self._on_sent:
                 self._on_sent(what, url)
 
-    def _send(self, note: Note | None) -> None:
-        """None is the last."""
+    def _send(self, message: Message | None) -> None:
+        """None asks the worker to end."""
         if self._worker and self._worker.stdin:
-            with suppress(OSError):  # If it has ended, its last note says why.
-                self._worker.stdin.write(json.dumps(note).encode() + b"\n")
+            with suppress(OSError):  # If it has ended, its last message says why.
+                self._worker.stdin.write(json.dumps(message).encode() + b"\n")
                 self._worker.stdin.flush()
 
 
 def _listen(
-    lines: IO[bytes], notes: queue.SimpleQueue[Note], sent: dict[tuple[str, str], None]
+    lines: IO[bytes], messages: queue.SimpleQueue[Message], sent: dict[tuple[str, str], None]
 ) -> None:
     with lines, suppress(ValueError):
         for line in lines:
-            if "sent" in (note := json.loads(line)):
-                sent[note["sent"], note["url"]] = None
+            if "sent" in (message := json.loads(line)):
+                sent[message["sent"], message["url"]] = None
             else:
-                notes.put(note)
-    notes.put({"ended": "The browser ended unexpectedly."})
+                messages.put(message)
+    messages.put({"ended": "The browser ended unexpectedly."})

@@ -1,7 +1,4 @@
-"""Chromium and its tabs: starting it, following what pages do, and waiting for them.
-
-Noticing what pages send to sites, which nothing can take back.
-"""
+"""Chromium and its tabs: starting it, following what pages load and send, and waiting for them."""
 
 import asyncio
 import os
@@ -23,21 +20,20 @@ from playwright.async_api import (
 )
 
 from ...data.files.wording import size
-from .addresses import said
+from .addresses import safe_error
 from .tunnel import Tunnel
-
-_READS = ("GET", "HEAD", "OPTIONS")
 
 T = TypeVar("T")
 
 MAX_TABS, MAX_REMARKS = 5, 5
 MAX_PAGE_BYTES = 5_000_000
 ANSWER_SECONDS, SITE_SECONDS = 30, 60
-# A page counts as ready once it has been quiet for the first, or has had the second.
+# A page is ready once it has been quiet for QUIET_SECONDS, or at the latest after READY_SECONDS.
 QUIET_SECONDS, READY_SECONDS = 0.15, 4
-# It has this much more for its document itself.
+# A document that is still being parsed gets this much longer.
 PARSING_SECONDS = 10
 
+_READS = ("GET", "HEAD", "OPTIONS")
 _FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -51,10 +47,12 @@ _FLAGS = [
 ]
 
 
-class Sending:
-    def __init__(self, tunnel: Tunnel, tell: Callable[[str, str], None]) -> None:
-        """`tell` is given what was sent, and the address."""
-        self._tunnel, self._tell = tunnel, tell
+class SendMonitor:
+    """Notices what pages send to sites, because that can't be undone."""
+
+    def __init__(self, tunnel: Tunnel, report: Callable[[str, str], None]) -> None:
+        """`report` is given what was sent, and the address."""
+        self._tunnel, self._report = tunnel, report
         self._waiting: dict[tuple[str, str], asyncio.Future[None]] = {}
 
     def see_request(self, request: Request) -> None:
@@ -72,12 +70,12 @@ class Sending:
 
     def _see(self, what: str, url: str) -> None:
         if (key := (what, url[:2000])) not in self._waiting:
-            self._waiting[key] = asyncio.ensure_future(self._tell_if_let_through(*key))
+            self._waiting[key] = asyncio.ensure_future(self._report_if_allowed(*key))
             self._waiting[key].add_done_callback(lambda _: self._waiting.pop(key))
 
-    async def _tell_if_let_through(self, what: str, url: str) -> None:
+    async def _report_if_allowed(self, what: str, url: str) -> None:
         if await self._tunnel.lets_through(url):
-            self._tell(what, url)
+            self._report(what, url)
 
 
 class FrozenError(Exception):
@@ -85,31 +83,33 @@ class FrozenError(Exception):
 
 
 class Tabs:
-    def __init__(self, tunnel: Tunnel, sending: Sending) -> None:
-        self._tunnel, self._sending = tunnel, sending
+    def __init__(self, tunnel: Tunnel, monitor: SendMonitor) -> None:
+        self._tunnel, self._monitor = tunnel, monitor
         self.pages: list[Page] = []
-        #: What happened besides, for the model; and a warning for the user.
+        #: Other things that happened, for the model.
         self.remarks: list[str] = []
+        #: For the user.
         self.warning = ""
         self.download: Download | None = None
         self.accepts_dialogs = self.is_broken = False
-        #: Those whose loading was ended at MAX_PAGE_BYTES.
+        #: The pages whose loading was ended at MAX_PAGE_BYTES.
         self.cut: WeakSet[Page] = WeakSet()
         self._parsing: WeakSet[Page] = WeakSet()
         self._loading: set[Request] = set()
         #: The request for the next page, until its response begins.
         self._awaited: Request | None = None
-        self._stirred, self._expects_tab = 0.0, False
+        self._last_activity = 0.0
+        self._expects_tab = False
 
     @property
     def page(self) -> Page:
         if not self.pages:
-            raise said("No page is open. Begin with goto.")
+            raise safe_error("No page is open. Begin with goto.")
         return self.pages[-1]
 
     async def start(self, playwright: Playwright, programs: list[str | None]) -> None:
         browser = await self._launch(playwright, programs)
-        browser.on("disconnected", self._break)
+        browser.on("disconnected", self._on_crash)
         port = await self._tunnel.start()
         self._context = context = await browser.new_context(
             # Chromium would otherwise reach loopback and link-local addresses directly.
@@ -117,13 +117,13 @@ class Tabs:
             viewport={"width": 1280, "height": 800},
             service_workers="block",
         )
-        context.on("page", self._adopt)
-        context.on("dialog", self._answer)
-        context.on("request", self._begun)
-        context.on("request", self._sending.see_request)
-        context.on("response", lambda response: self._answered(response.request))
-        context.on("requestfinished", self._ended)
-        context.on("requestfailed", self._ended)
+        context.on("page", self._on_page)
+        context.on("dialog", self._on_dialog)
+        context.on("request", self._on_request)
+        context.on("request", self._monitor.see_request)
+        context.on("response", lambda response: self._on_response(response.request))
+        context.on("requestfinished", self._on_request_end)
+        context.on("requestfailed", self._on_request_end)
 
     async def open(self) -> None:
         await self._follow(await self._context.new_page())
@@ -131,9 +131,9 @@ class Tabs:
     def remark(self, text: str) -> None:
         self.remarks = [*self.remarks, text[:300]][-MAX_REMARKS:]
 
-    async def until(self, holds: Callable[[], object], seconds: float) -> bool:
+    async def until(self, condition: Callable[[], object], seconds: float) -> bool:
         """The clock stands still while the user is asked about an address."""
-        while not holds():
+        while not condition():
             if seconds <= 0:
                 return False
             began = time.monotonic()
@@ -149,29 +149,29 @@ class Tabs:
         return task.result()
 
     async def settle(self) -> None:
-        self._stirred = time.monotonic()
+        self._last_activity = time.monotonic()
         await self.until(self._is_quiet, READY_SECONDS)
         self._expects_tab = False
         if self._awaited:  # A page can't be read while the next is awaited.
             if not await self.until(lambda: self._awaited is None, SITE_SECONDS):
                 await self.give_up()
             await self.until(self._is_quiet, READY_SECONDS)
-        if self._is_parsing():
-            await self.until(lambda: not self._is_parsing(), PARSING_SECONDS)
+        if self.page in self._parsing:
+            await self.until(lambda: self.page not in self._parsing, PARSING_SECONDS)
             await self.until(self._is_quiet, READY_SECONDS)
 
     async def give_up(self) -> NoReturn:
         self._awaited = None
         await self.within(self.command("Page.stopLoading"))
-        raise said(f"The site did not answer within {SITE_SECONDS} s.")
+        raise safe_error(f"The site did not answer within {SITE_SECONDS} s.")
 
     async def command(self, name: str) -> dict[str, Any]:
-        """For what Playwright has no call of its own."""
-        line = await self._context.new_cdp_session(self.page)
+        """Send a DevTools command for which Playwright has no method."""
+        devtools = await self._context.new_cdp_session(self.page)
         try:
-            return await line.send(name)
+            return await devtools.send(name)
         finally:
-            await line.detach()
+            await devtools.detach()
 
     @property
     def is_loading(self) -> bool:
@@ -179,12 +179,9 @@ class Tabs:
         kinds = {request.resource_type for request in self._loading}
         return bool(kinds & {"script", "xhr", "fetch"})
 
-    def _is_parsing(self) -> bool:
-        return self.page in self._parsing
-
     def _is_quiet(self) -> bool:
         is_busy = self._loading or self._expects_tab or self._tunnel.is_asking
-        return not is_busy and time.monotonic() - self._stirred > QUIET_SECONDS
+        return not is_busy and time.monotonic() - self._last_activity > QUIET_SECONDS
 
     async def _launch(self, playwright: Playwright, programs: list[str | None]) -> Browser:
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
@@ -197,29 +194,31 @@ class Tabs:
                     if not sandbox:
                         self.warning = "Chromium's sandbox can't run here, so it runs without."
                     return browser
-        raise said(
+        raise safe_error(
             "The browser needs Chromium, and none would start. Install it, run "
             "`playwright install chromium`, or name its program in the chromium setting."
         )
 
-    async def _adopt(self, page: Page) -> None:
+    async def _on_page(self, page: Page) -> None:
         self.pages.append(page)
-        page.on("close", self._forget)
-        page.on("crash", self._break)
-        page.on("download", self._hold)
+        page.on("close", self._on_close)
+        page.on("crash", self._on_crash)
+        page.on("download", self._on_download)
         page.on("websocket", lambda socket: self._tunnel.want(socket.url))
-        page.on("websocket", self._sending.see_socket)
+        page.on("websocket", self._monitor.see_socket)
         with suppress(Error):
             if await page.opener():
                 self.remark("A new tab opened. At its first page, back closes it.")
                 await self._follow(page)
             if len(self.pages) > MAX_TABS:
                 await self.pages[0].close()
-        self._stirred, self._expects_tab = time.monotonic(), False
+        self._last_activity = time.monotonic()
+        self._expects_tab = False
 
     async def _follow(self, page: Page) -> None:
-        """Note how far its document has come, and end one that goes on and on."""
-        line, received = await self._context.new_cdp_session(page), dict[str, int]()
+        """Track the loading of the page's document, and stop an endless one."""
+        devtools = await self._context.new_cdp_session(page)
+        received: dict[str, int] = {}
 
         def begin(event: dict[str, Any]) -> None:
             if event["type"] == "Document":
@@ -234,63 +233,63 @@ class Tabs:
                     self._parsing.discard(page)
                     self.remark(f"Only the page's first {size(MAX_PAGE_BYTES)} were loaded.")
                     with suppress(Error):
-                        await line.send("Page.stopLoading")
+                        await devtools.send("Page.stopLoading")
 
         def move(event: dict[str, Any]) -> None:
             if "parentId" not in event["frame"]:
                 self.cut.discard(page)
                 self._parsing.add(page)
-                self._stirred = time.monotonic()
+                self._last_activity = time.monotonic()
                 if "unreachableUrl" in event["frame"]:
                     self._awaited = None
 
         def expect_tab(event: dict[str, Any]) -> None:
             self._expects_tab = True
 
-        line.on("Network.responseReceived", begin)
-        line.on("Network.dataReceived", add)
-        line.on("Page.frameNavigated", move)
-        line.on("Page.frameRequestedNavigation", self._sending.see_navigation)
-        line.on("Page.windowOpen", expect_tab)
-        line.on("Page.domContentEventFired", lambda event: self._parsing.discard(page))
-        await line.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
-        await line.send("Page.enable")
+        devtools.on("Network.responseReceived", begin)
+        devtools.on("Network.dataReceived", add)
+        devtools.on("Page.frameNavigated", move)
+        devtools.on("Page.frameRequestedNavigation", self._monitor.see_navigation)
+        devtools.on("Page.windowOpen", expect_tab)
+        devtools.on("Page.domContentEventFired", lambda event: self._parsing.discard(page))
+        await devtools.send("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1})
+        await devtools.send("Page.enable")
 
-    def _begun(self, request: Request) -> None:
+    def _on_request(self, request: Request) -> None:
         self._tunnel.want(request.url)
         if request.is_navigation_request():
             with suppress(Error):  # A new tab's first request has no frame yet.
                 if request.frame == request.frame.page.main_frame:
-                    self._loading.clear()  # The old page's may never be said to end.
+                    self._loading.clear()  # The old page's requests may never report their end.
                     self._awaited = request
         if request.resource_type not in ("eventsource", "media", "ping"):
             self._loading.add(request)
 
-    def _answered(self, request: Request) -> None:
+    def _on_response(self, request: Request) -> None:
         if request == self._awaited:
             self._awaited = None
 
-    def _ended(self, request: Request) -> None:
-        if request.failure in (None, "net::ERR_ABORTED"):  # Or an error page is yet to come.
-            self._answered(request)
+    def _on_request_end(self, request: Request) -> None:
+        if request.failure in (None, "net::ERR_ABORTED"):  # Otherwise an error page follows.
+            self._on_response(request)
         self._loading.discard(request)
-        self._stirred = time.monotonic()
+        self._last_activity = time.monotonic()
 
-    async def _answer(self, dialog: Dialog) -> None:
+    async def _on_dialog(self, dialog: Dialog) -> None:
         accepts = self.accepts_dialogs or dialog.type in ("alert", "beforeunload")
         how = "Accepted" if accepts else 'Declined (to accept, click with the value "accept")'
         self.remark(f"{how} a dialog: {dialog.message}")
         with suppress(Error):
             await (dialog.accept() if accepts else dialog.dismiss())
 
-    def _hold(self, download: Download) -> None:
+    def _on_download(self, download: Download) -> None:
         self.download = download
         self.remark(f"The page sent the file {download.suggested_filename}. download saves it.")
 
-    def _forget(self, page: Page) -> None:
+    def _on_close(self, page: Page) -> None:
         self.pages.remove(page)
         self._awaited = None
         self._loading.clear()
 
-    def _break(self, _: object) -> None:
+    def _on_crash(self, _: object) -> None:
         self.is_broken = True

@@ -11,23 +11,23 @@ from contextlib import closing, suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from .addresses import Place, WebError, place_of
+from .addresses import Endpoint, WebError, endpoint_of
 
-MAX_PLACES = 1000
+MAX_ENDPOINTS = 1000
 CONNECT_SECONDS = 10
-# A page's connection may come a little before Playwright's news of its request.
-_NEWS_SECONDS = 5
+# A page's connection may come a little before Playwright reports its request.
+_REPORT_SECONDS = 5
 _GRANTED, _REFUSED = (b"\x05%c\x00\x01\0\0\0\0\0\0" % code for code in (0, 2))
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Tunnel:
-    def __init__(self, ask: Callable[[Place, str], Awaitable[Any]]) -> None:
+    def __init__(self, ask: Callable[[Endpoint, str], Awaitable[Any]]) -> None:
         """`ask` gives a route, as a dict, or None."""
         self._ask, self._is_connected = ask, False
-        self._wanted: dict[Place, str] = {}
-        self._routes: dict[Place, asyncio.Future[Any]] = {}
+        self._wanted: dict[Endpoint, str] = {}
+        self._routes: dict[Endpoint, asyncio.Future[Any]] = {}
         self._clients: set[asyncio.Task[Any]] = set()
 
     @property
@@ -39,22 +39,22 @@ class Tunnel:
         return int(self._server.sockets[0].getsockname()[1])
 
     def want(self, url: str) -> None:
-        """Only what a page asks for is let through, and none of Chromium's own business."""
+        """Only what a page asks for is let through, and none of Chromium's own requests."""
         with suppress(WebError):
-            place = _place_of(url)
-            self._wanted.pop(place, None)
-            self._wanted[place] = url[:500]
-            if len(self._wanted) > MAX_PLACES:
+            endpoint = _endpoint_of(url)
+            self._wanted.pop(endpoint, None)
+            self._wanted[endpoint] = url[:500]
+            if len(self._wanted) > MAX_ENDPOINTS:
                 del self._wanted[next(iter(self._wanted))]
 
     async def lets_through(self, url: str) -> bool:
-        """For an address that a page wants, once that is decided."""
+        """Waits until the kernel has decided about this address."""
         with suppress(WebError):
-            return bool(await self._route(_place_of(url)))
+            return bool(await self._route(_endpoint_of(url)))
         return False
 
     def connect(self) -> None:
-        """A call begins. What was refused is put to the kernel again, which tells the model."""
+        """A call begins. Refusals are forgotten, so that the kernel reports them again."""
         self._is_connected = True
         self._routes = {p: r for p, r in self._routes.items() if not r.done() or r.result()}
 
@@ -69,35 +69,37 @@ class Tunnel:
         assert task
         self._clients.add(task)
         task.add_done_callback(self._clients.discard)
-        faults = (OSError, EOFError, ValueError, WebError, asyncio.CancelledError)
-        with closing(writer), suppress(*faults):
-            place = await _handshake(reader, writer)
-            route = await self._route(place)
-            far = route and await _open(place, **route)
-            writer.write(_GRANTED if far else _REFUSED)
-            if far:
-                with closing(far[1]):
-                    await asyncio.gather(_pour(reader, far[1]), _pour(far[0], writer))
+        errors = (OSError, EOFError, ValueError, WebError, asyncio.CancelledError)
+        with closing(writer), suppress(*errors):
+            endpoint = await _handshake(reader, writer)
+            route = await self._route(endpoint)
+            remote = route and await _open(endpoint, **route)
+            writer.write(_GRANTED if remote else _REFUSED)
+            if remote:
+                with closing(remote[1]):
+                    await asyncio.gather(_copy(reader, remote[1]), _copy(remote[0], writer))
 
-    async def _route(self, place: Place) -> Any:
-        for _ in range(_NEWS_SECONDS * 100):
-            if place in self._wanted:
+    async def _route(self, endpoint: Endpoint) -> Any:
+        for _ in range(_REPORT_SECONDS * 100):
+            if endpoint in self._wanted:
                 break
             await asyncio.sleep(0.01)
-        if not self._is_connected or place not in self._wanted:
+        if not self._is_connected or endpoint not in self._wanted:
             return None
-        if place not in self._routes:
-            if len(self._routes) >= MAX_PLACES:
+        if endpoint not in self._routes:
+            if len(self._routes) >= MAX_ENDPOINTS:
                 return None
-            self._routes[place] = asyncio.ensure_future(self._ask(place, self._wanted[place]))
-        return await asyncio.shield(self._routes[place])
+            self._routes[endpoint] = asyncio.ensure_future(
+                self._ask(endpoint, self._wanted[endpoint])
+            )
+        return await asyncio.shield(self._routes[endpoint])
 
 
-def _place_of(url: str) -> Place:
-    return place_of("http" + url[2:] if url.startswith("ws") else url)
+def _endpoint_of(url: str) -> Endpoint:
+    return endpoint_of("http" + url[2:] if url.startswith("ws") else url)
 
 
-async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Place:
+async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Endpoint:
     _, methods = await reader.readexactly(2)
     await reader.readexactly(methods)
     writer.write(b"\x05\x00")
@@ -106,23 +108,25 @@ async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter)
         host = (await reader.readexactly((await reader.readexactly(1))[0])).decode("ascii")
     else:
         host = str(ipaddress.ip_address(await reader.readexactly(4 if kind == 1 else 16)))
-    return Place(host.lower().rstrip(".").strip("[]"), int.from_bytes(await reader.readexactly(2)))
+    return Endpoint(
+        host.lower().rstrip(".").strip("[]"), int.from_bytes(await reader.readexactly(2))
+    )
 
 
-async def _open(place: Place, addresses: list[str], proxy: str) -> Streams | None:
+async def _open(endpoint: Endpoint, addresses: list[str], proxy: str) -> Streams | None:
     for address in [""] if proxy else addresses:
         with suppress(OSError):
             async with asyncio.timeout(CONNECT_SECONDS):
                 if proxy:
-                    return await _through(proxy, place)
-                return await asyncio.open_connection(address, place.port)
+                    return await _open_by_proxy(proxy, endpoint)
+                return await asyncio.open_connection(address, endpoint.port)
     return None
 
 
-async def _through(proxy: str, place: Place) -> Streams | None:
-    parts, via = urlsplit(proxy), place_of(proxy)
+async def _open_by_proxy(proxy: str, endpoint: Endpoint) -> Streams | None:
+    parts, via = urlsplit(proxy), endpoint_of(proxy)
     reader, writer = await asyncio.open_connection(via.host, via.port, ssl=parts.scheme == "https")
-    lines = [f"CONNECT {place} HTTP/1.1", f"Host: {place}"]
+    lines = [f"CONNECT {endpoint} HTTP/1.1", f"Host: {endpoint}"]
     if parts.username:
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
         lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
@@ -133,7 +137,7 @@ async def _through(proxy: str, place: Place) -> Streams | None:
     return None
 
 
-async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
     with closing(sink), suppress(OSError):
         while block := await source.read(65_536):
             sink.write(block)

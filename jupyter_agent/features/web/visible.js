@@ -1,5 +1,8 @@
-// What a person can see of a page, as plain HTML for markup.py. Controls and tables get references,
-// which stay the same for as long as their elements do.
+// What a person can see of a page, as plain HTML for html_text.py. Controls and tables get
+// references, which stay the same for as long as their elements do.
+//
+// Playwright's aria_snapshot can't do this job: it shows typed passwords, has no limit of size, and
+// loses merged cells, text that CSS strikes out, and hidden fields for files.
 ({ root, next, budget }) => {
   const known = (window[Symbol.for("jupyter-agent")] ??= { refs: new WeakMap(), elements: new Map() });
   const ROLES = /^(button|link|tab|menuitem|option|checkbox|radio|switch|textbox|combobox|slider)(?!group|list|panel)/;
@@ -86,7 +89,7 @@
     return set.map(([name, value]) => ` ${name}="${escaped(short(value))}"`).join("");
   }
 
-  // What a table's cell holds by other means than text.
+  // What a table's cell shows other than text.
   function valueOf(element, role) {
     if (/checkbox|radio|switch/.test(role)) {
       return `<agent-value type="checkbox"${element.checked || element.ariaChecked === "true" ? " checked" : ""}>`;

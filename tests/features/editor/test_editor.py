@@ -74,13 +74,13 @@ def test_undo_reaches_modules_that_were_imported_after_the_edit(kernel, model, h
     assert kernel.value("(RATE, 'new.fresh' in sys.modules)") == "(2, False)"
 
 
-def test_undo_leaves_a_file_that_she_has_changed(kernel, model, helpers):
+def test_undo_leaves_a_file_that_the_user_has_changed(kernel, model, helpers):
     model.script(rate(2, 3), rate(3, 4), "Done.")
     kernel.ask("Go.", GENERAL)
-    helpers.write_text(hers := HELPERS.replace("2", "3"))
+    helpers.write_text(edited := HELPERS.replace("2", "3"))
     text = kernel.run("%agent undo").text
     assert "Not restored, because of changes made since: the file helpers.py." in text
-    assert helpers.read_text() == hers
+    assert helpers.read_text() == edited
 
 
 def test_asking_again_starts_from_the_old_file_and_a_failure_puts_the_edit_back(
@@ -109,7 +109,7 @@ def test_a_broken_edit_is_reported_and_the_model_can_undo_it(kernel, model, help
 
 
 def test_a_call_that_cannot_be_done_says_why(kernel, model, helpers, tmp_path):
-    faults = {
+    failures = {
         "no such file": editor("replace", "nothing.py", old="a"),
         "names a folder": editor("create", "out/"),
         "Use edit_cell": editor("create", "a.ipynb", text="{}"),
@@ -117,9 +117,9 @@ def test_a_call_that_cannot_be_done_says_why(kernel, model, helpers, tmp_path):
         "ends before line 9": editor("view", "helpers.py", line=9),
         "Nothing was changed": editor("create", "helpers.py/a"),
     }
-    model.script(*faults.values(), "Done.")
+    model.script(*failures.values(), "Done.")
     kernel.ask("Go.", GENERAL)
-    for words, result in zip(faults, model.results(), strict=True):
+    for words, result in zip(failures, model.results(), strict=True):
         assert words in result
     assert sorted(path.name for path in tmp_path.iterdir()) == ["helpers.py", "shop.py"]
 

@@ -51,7 +51,7 @@ def agent(model):
 
 @pytest.fixture
 def ask(agent, model):
-    """Returns what the model heard of these calls. `notices` and `cells` are the last run's."""
+    """Returns the results that the model got. `notices` and `cells` are the last run's."""
 
     def ask(*calls):
         model.script(*calls, "Done.")
@@ -122,18 +122,18 @@ def test_paged_lists_and_odd_tools_suit_a_strict_provider(provider, address, mon
     declare(paged={"url": f"{address}/paged/mcp"})
     monkeypatch.setenv("JUPYTER_AGENT_APPROVE", "none")
     model, odd = provider("gemini"), tool_name("paged", "odd/name")
-    hers = Tool(lambda: "Hers.", name="mcp__paged__last")
-    agent = DataAnalysisAgent(model="gemini:any", tools=[hers])
+    own = Tool(lambda: "Own.", name="mcp__paged__last")
+    agent = DataAnalysisAgent(model="gemini:any", tools=[own])
 
     def use_it(request):
         (offered,) = [t["function"] for t in request["tools"] if t["function"]["name"] == odd]
         assert len(offered["description"]) <= 1000
         argument = next(iter(offered["parameters"]["properties"]))
-        return Reply(calls=(call(odd, **{argument: 1}), call(hers.name), call("python", code="7")))
+        return Reply(calls=(call(odd, **{argument: 1}), call(own.name), call("python", code="7")))
 
     model.script(Reply(calls=(call("more_tools", name=odd),)), use_it, "Done.")
     assert agent.run("Go.").answer == "Done."
-    assert model.results()[1:] == ["odd/name got {'$filter': 1}", "Hers.", "7"]
+    assert model.results()[1:] == ["odd/name got {'$filter': 1}", "Own.", "7"]
     assert len(mcp_tools(agent)) == 5
     assert odd not in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
     agent.reset()
@@ -152,7 +152,7 @@ def test_the_text_protocol(agent, model, address, monkeypatch):
     assert "<observation>\n57\n" in model.sent()
 
 
-def test_bad_arguments_can_be_mended(ask, address):
+def test_bad_arguments_can_be_fixed(ask, address):
     declare(shop={"url": f"{address}/mcp"})
     broken = Reply(calls=(("mcp__shop__add", '{"a": 1, "b"'),))
     missing, wrong, not_json = ask(shop("add", a=1), shop("add", a=1, b="two"), broken)
@@ -200,8 +200,8 @@ def test_under_schema_a_results_keys_are_not_sent_as_names(ask, model, address, 
     declare(shop={"url": f"{address}/mcp"})
     monkeypatch.setenv("JUPYTER_AGENT_PRIVACY", "schema")
     # Escaped, so that the model's own call doesn't hold the name.
-    (heard,) = ask(shop("echo", text='{"\\u004covelace": [1, 2], "Hopper": [3, 4]}'))
-    assert "Loaded" in heard
+    (result,) = ask(shop("echo", text='{"\\u004covelace": [1, 2], "Hopper": [3, 4]}'))
+    assert "Loaded" in result
     assert "Lovelace" not in model.sent()
 
 
@@ -210,14 +210,14 @@ def test_the_user_can_edit_a_call(ask, agent, address, monkeypatch):
     edit = Answer("edit", '{"table": "scratch"}')
     usual = agent._options
     monkeypatch.setattr(agent, "_options", lambda: replace(usual(), respondent=lambda _: edit))
-    (heard,) = ask(shop("drop", table="ledger"))
-    assert "'scratch'" in heard
-    assert "ledger" not in heard
+    (result,) = ask(shop("drop", table="ledger"))
+    assert "'scratch'" in result
+    assert "ledger" not in result
     agent.reset()
     monkeypatch.setenv("JUPYTER_AGENT_PRIVACY", "schema")
-    (heard,) = ask(shop("drop", table="ledger"))
-    assert "The user changed it." in heard
-    assert "scratch" not in heard
+    (result,) = ask(shop("drop", table="ledger"))
+    assert "The user changed it." in result
+    assert "scratch" not in result
 
 
 def test_a_refused_call_never_reaches_the_server(ask, agent, address):
@@ -273,7 +273,7 @@ def test_stop_cancels_the_call_on_the_server(transport, ask, agent, model, addre
 
 
 def test_a_server_that_dies_fails_that_call_only(ask, home, monkeypatch):
-    monkeypatch.setenv("UNSHARED", "hers")
+    monkeypatch.setenv("UNSHARED", "own")
     declare(shop=program(home))
     death, after = ask(shop("die"), shop("variable", name="UNSHARED"))
     assert "may have had its effect" in death
@@ -314,7 +314,7 @@ def test_a_web_server_that_goes_and_comes_back(transport, ask):
     assert "can't be reached" in gone
 
 
-def test_dead_servers_are_told_of_once_and_the_others_work(ask, address):
+def test_dead_servers_are_reported_once_and_the_others_work(ask, address):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         declare(

@@ -25,25 +25,25 @@ def entry_of(**fields):
 
 
 def test_a_projects_servers_need_trust_and_again_after_a_change(tmp_path):
-    declare(shop={"command": "hers"})
+    declare(shop={"command": "own"})
     declare(tmp_path / ".mcp.json", shop={"command": "theirs"})
     entries, (notice,) = read_entries(Settings())
-    assert entries["shop"].label == "hers"
+    assert entries["shop"].label == "own"
     assert "%agent trust" in notice
     project.set_trust(tmp_path, trusted=True)
     assert read_entries(Settings())[0]["shop"].label == "theirs"
     declare(tmp_path / ".mcp.json", shop={"command": "another"})
     entries, (notice,) = read_entries(Settings())
-    assert entries["shop"].label == "hers"
+    assert entries["shop"].label == "own"
     assert "has changed" in notice
 
 
-def test_her_own_servers_do_not_run_in_the_project(tmp_path):
+def test_the_users_own_servers_do_not_run_in_the_project(tmp_path):
     assert entry_of(command="x").folder == str(user_file().with_name("mcp_servers"))
     assert entry_of(command="x", cwd="${workspaceFolder}").folder == str(tmp_path)
 
 
-def test_an_address_from_a_variable_tells_its_transport(monkeypatch):
+def test_an_address_from_a_variable_decides_the_transport(monkeypatch):
     monkeypatch.setenv("SHOP", "http://localhost/sse")
     assert entry_of(url="${SHOP}").transport == "sse"
     assert entry_of(url="${SHOP}", type="http").transport == "http"
@@ -58,7 +58,7 @@ def test_variables(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("fields", "told"),
+    ("fields", "message"),
     [
         ([], 'either a "command" or a "url"'),
         ({"command": "x", "url": "http://h"}, "either"),
@@ -74,26 +74,26 @@ def test_variables(monkeypatch):
         ({"url": "http://h", "headers": {"Key": "hunter2\nmore"}}, "'Key' must be one line"),
     ],
 )
-def test_a_broken_entry_is_named_and_spoils_no_other(fields, told):
+def test_a_broken_entry_is_named_and_spoils_no_other(fields, message):
     declare(bad=fields, good={"command": "x"}, off={"url": "${UNSET}", "disabled": True})
     entries, (problem,) = read_entries(Settings())
     assert list(entries) == ["good", "off"]
     assert problem.startswith(f"{user_file()}, server 'bad': ")
-    assert told in problem
+    assert message in problem
     assert "hunter2" not in problem
 
 
 @pytest.mark.parametrize(
-    ("content", "told"),
+    ("content", "message"),
     [(b'{\n"mcpServers": {oops}}', "line 2, column 16"), (b"[]", "the form"), (b"\xff{", "UTF-8")],
 )
-def test_a_broken_file_is_named_and_spoils_no_other(content, told, tmp_path):
+def test_a_broken_file_is_named_and_spoils_no_other(content, message, tmp_path):
     declare(good={"command": "x"})
     (tmp_path / ".mcp.json").write_bytes(content)
     entries, (problem,) = read_entries(Settings(trust_project=True))
     assert list(entries) == ["good"]
     assert problem.startswith(str(tmp_path / ".mcp.json"))
-    assert told in problem
+    assert message in problem
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_broken_file_is_named_and_spoils_no_other(content, told, tmp_path):
         {"url": "https://h", "headers": {"X-Api-Key": "open-sesame", "Tenant": "eu-central"}},
     ],
 )
-def test_keys_are_told_from_other_settings(fields, monkeypatch):
+def test_keys_are_found_among_other_settings(fields, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "open-sesame")
     entry = entry_of(**fields)
     assert entry.secrets == {"open-sesame"}

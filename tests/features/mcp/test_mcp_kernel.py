@@ -81,7 +81,7 @@ def test_from_trust_to_stop(kernel, model, home, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "message"),
     [
         ("start", "Usage: %agent mcp"),
         ("connect 'shop", "No closing quotation"),
@@ -90,8 +90,8 @@ def test_from_trust_to_stop(kernel, model, home, tmp_path):
         ("connect new no-such-program", "failed. Its program ended. It last wrote: no-such"),
     ],
 )
-def test_mistakes_in_the_command(kernel, line, told):
-    assert told in kernel.run(f"%agent mcp {line}").text
+def test_mistakes_in_the_command(kernel, line, message):
+    assert message in kernel.run(f"%agent mcp {line}").text
 
 
 @pytest.mark.heavy

@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
+from jupyter_agent.features.mcp.json_tables import ZIPPED, table_in
 from jupyter_agent.features.mcp.results import parts_of
-from jupyter_agent.features.mcp.tables import ZIPPED, table_in
-from jupyter_agent.features.mcp.texts import table_in_text
+from jupyter_agent.features.mcp.text_tables import table_in_text
 
 ROWS = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
 
@@ -149,7 +149,7 @@ def test_pythons_own_values_are_read_without_being_run():
     ]
 
 
-def test_a_guess_is_told_and_is_not_made_where_names_would_be_sent():
+def test_a_guess_is_reported_and_is_not_made_where_names_would_be_sent():
     def file(text, **options):
         return parts_of({"content": words(text)}, (), **options).files[0]
 

@@ -124,9 +124,9 @@ def test_a_saved_skill_leaves_edits_out_and_says_so(kernel, model, tmp_path):
     model.script(editor("create", "s.sh", text="echo $1\n"), shell("n=7; . s.sh $n"), code("n = 1"))
     model.script("Done.")
     kernel.ask("Go.", FREELY)
-    said = kernel.run("%agent skills save count --project").text
-    assert "and 2 steps" in said
-    assert "The edits of s.sh are not saved" in said
+    report = kernel.run("%agent skills save count --project").text
+    assert "and 2 steps" in report
+    assert "The edits of s.sh are not saved" in report
     kernel.run("%agent trust")
     model.script("Done.")
     kernel.ask("Again.", "--skill count --approve none")
@@ -153,7 +153,7 @@ def test_the_model_is_warned_of_a_pip_that_is_not_the_kernels(kernel, model, tmp
         "import os, sys\n_before = sys.executable, os.environ['PATH']\n"
         f"os.environ['PATH'] = '{tmp_path}/own:{tmp_path}/other:' + os.defpath"
     )
-    # The shell's watchman is started with this program, so it must be a real Python.
+    # The shell's watchdog is started with this program, so it must be a real Python.
     (tmp_path / "own" / "python3").symlink_to(sys.executable)
     try:
         kernel.execute(f"sys.executable = '{tmp_path}/own/python3'")

@@ -51,7 +51,7 @@ def web(_shared, site, tmp_path, monkeypatch):
     return _shared.begin(rules=f"allow network:{site.place}")
 
 
-def test_a_form_is_read_and_worked(web, site):
+def test_a_form_is_read_and_used(web, site):
     # Under `local`, any connection of Chromium's own would be a question.
     web.begin(privacy="local", rules=f"allow network:{site.place}")
     text = web.browse("goto", value=site.serve(FORM)).text
@@ -77,6 +77,8 @@ def test_a_form_is_read_and_worked(web, site):
         ("table", city, "", "not a table"),
     ]:
         assert expected in web.browse(action, target, value).text, action
+    typed = web.browse("fill", "Word", "hunter2").text
+    assert ("Word = ***" in typed, "hunter2" in typed) == (True, False)
     (picture,) = web.browse("screenshot").images
     assert Image.open(io.BytesIO(picture)).size == (768, 480)
     assert not web.questions
@@ -140,8 +142,8 @@ def test_one_refusal_ends_a_pages_questions(web, site, other):
 
 def test_a_page_loses_its_connections_when_the_run_ends(web, site):
     hung_up = threading.Event()
-    held = site.serve(lambda handler: (silent(handler), hung_up.set()))
-    web.browse("goto", value=site.serve(f"Kept<script>new EventSource('{held}')</script>"))
+    stream = site.serve(lambda handler: (silent(handler), hung_up.set()))
+    web.browse("goto", value=site.serve(f"Kept<script>new EventSource('{stream}')</script>"))
     assert not hung_up.is_set()
     web.begin()
     wait_until(hung_up.is_set)
@@ -224,14 +226,14 @@ def test_a_table_is_taken_as_it_is_seen(web, site):
     </select></b><div role=cell><table><tr><td>a<td>b<tr><td>1<td><i>2</i>3</table></div></div>"""
     table = ref(web.browse("goto", value=site.serve(page)).text, "table")
     assert "ends in .csv" in web.browse("table", table, "t.json").text
-    told = web.browse("table", table, "t.csv").text
+    text = web.browse("table", table, "t.csv").text
     assert Path("t.csv").read_text().splitlines() == [
         "Land,Price,Sold",
         "Peru,3,3",
         "Mali,15,checked",
         "Laos,2,a | b; 1 | 23",
     ]
-    assert all(words in told for words in ("4 rows of 50", "Struck-out", "Digits"))
+    assert all(words in text for words in ("4 rows of 50", "Struck-out", "Digits"))
 
 
 def test_uploads_stay_in_the_working_folder_unless_approved(web, site, tmp_path):

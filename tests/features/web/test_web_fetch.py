@@ -39,7 +39,7 @@ def test_an_answer_holds_for_the_run_or_the_kernel(web, site):
     assert not web.begin().fetch(url).failed
 
 
-def test_each_redirect_is_judged(web, site, other):
+def test_each_redirect_is_checked(web, site, other):
     url = site.serve(redirect(site.serve(redirect(other.serve("Inner")))))
     assert web.fetch(url).failed
     assert (other.connections, other.place in web.questions[0]) == (0, True)
@@ -48,7 +48,7 @@ def test_each_redirect_is_judged(web, site, other):
     assert "more than 10 times" in web.fetch(site.serve(redirect("/round"), "/round")).text
 
 
-def test_a_name_is_reached_at_the_address_that_was_judged(web, site, monkeypatch):
+def test_a_name_is_reached_at_the_address_that_was_checked(web, site, monkeypatch):
     monkeypatch.setattr(permits, "resolve", lambda host: ["127.0.0.1"])
     name = f"shop.localhost:{site.server_port}"
     site.serve(Raw(302, "", {"location": "/in", "set-cookie": "seen=1"}), "/")
@@ -57,7 +57,7 @@ def test_a_name_is_reached_at_the_address_that_was_judged(web, site, monkeypatch
     assert (site.asked[-1].headers["host"], site.asked[-1].headers["cookie"]) == (name, "seen=1")
 
 
-def test_a_certificate_must_be_trusted_and_be_the_names(web, monkeypatch):
+def test_a_certificate_must_be_trusted_and_match_the_name(web, monkeypatch):
     making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key "
     making += "-out cert -subj /CN=test -addext subjectAltName=DNS:localhost"
     subprocess.run(making.split(), check=True, capture_output=True)
@@ -81,7 +81,7 @@ def test_the_environments_proxy_is_used(web, site, monkeypatch):
     assert "Only your proxy knows" in web.questions[0]
 
 
-def test_encodings_faults_and_long_pages(web, site):
+def test_encodings_errors_and_long_pages(web, site):
     plain = {"content-type": "text/html"}
     for body in ('<meta charset="koi8-r">Привет'.encode("koi8-r"), "Привет".encode("utf-16")):
         assert web.fetch(site.serve(Raw(200, body, plain))).text.endswith("\nПривет")

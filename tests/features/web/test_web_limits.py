@@ -41,7 +41,7 @@ def test_a_timeout_ends_a_page_that_spins(web, site):
 
 
 @pytest.mark.heavy
-def test_the_model_hears_of_an_approval_that_came_too_late_for_the_page(web, site, other):
+def test_an_approval_that_came_too_late_for_the_page_is_reported(web, site, other):
     web.context.approvals.dialogue.respondent = lambda question: time.sleep(33) or Answer("once")
     moved = site.serve(redirect(other.serve("Inner")))
     assert "allowed now, but the page gave up" in web.browse("goto", value=moved).text

@@ -2,16 +2,16 @@
 
 import pytest
 
-from jupyter_agent.features.web import pieces, sheets
-from jupyter_agent.features.web.markup import read_html
+from jupyter_agent.features.web import table_csv, tables
+from jupyter_agent.features.web.html_text import read_html
 
 HEAD, ROW = "<tr><th>Land<th>Pop<th>GDP", "<tr><td>Peru<td>34<td>2"
 NUMBERS = "column_1,column_2,column_3"
 
 
-def sheet(html, may_guess=True):
+def csv_of(html, may_guess=True):
     (grid,) = read_html(f"<table>{html}</table>", "http://a.test").tables.values()
-    return sheets.sheet_of(grid, may_guess=may_guess)
+    return table_csv.to_csv(grid, may_guess=may_guess)
 
 
 @pytest.mark.parametrize("head", [HEAD, f"<thead>{HEAD}</thead>"])
@@ -20,16 +20,16 @@ def sheet(html, may_guess=True):
     [
         (f"<tr><th scope=row>Mali<td><td>{ROW}", ["Mali,,", "Peru,34,2"], []),
         (f"<tr><th>Mali<td><td>{ROW}", ["Mali,,", "Peru,34,2"], []),
-        (f"<tr><th colspan=3>South{ROW}", ["South,,", "Peru,34,2"], [sheets.ACROSS]),
-        (f"<tr><th>All<th>9<th>8{ROW}", ["All,9,8", "Peru,34,2"], [sheets.HEADINGS]),
-        (f"<tfoot><tr><th>All<th>9<th>8<tbody>{ROW}", ["Peru,34,2", "All,9,8"], [sheets.FOOT]),
+        (f"<tr><th colspan=3>South{ROW}", ["South,,", "Peru,34,2"], [table_csv.ACROSS]),
+        (f"<tr><th>All<th>9<th>8{ROW}", ["All,9,8", "Peru,34,2"], [table_csv.HEADINGS]),
+        (f"<tfoot><tr><th>All<th>9<th>8<tbody>{ROW}", ["Peru,34,2", "All,9,8"], [table_csv.FOOT]),
         (f"{ROW}<tfoot>{HEAD}", ["Peru,34,2"], []),
         (f"<tr><td rowspan=0>A<td>1<td>2<tbody>{ROW}", ["A,1,2", "Peru,34,2"], []),
     ],
 )
 def test_no_row_of_the_body_joins_the_header(head, body, lines, notes):
-    made = sheet(head + body)
-    assert (made.csv.splitlines(), made.notes) == (["Land,Pop,GDP", *lines], notes)
+    table = csv_of(head + body)
+    assert (table.csv.splitlines(), table.notes) == (["Land,Pop,GDP", *lines], notes)
 
 
 @pytest.mark.parametrize(
@@ -45,34 +45,34 @@ def test_no_row_of_the_body_joins_the_header(head, body, lines, notes):
     ],
 )
 def test_a_header_is_marked_or_is_said_to_be_a_guess(html, guessed, marked):
-    free, strict = sheet(html), sheet(html, may_guess=False)
-    assert [made.csv.splitlines()[0] for made in (free, strict)] == [guessed, marked]
-    assert (sheets.GUESSED in free.notes) == (guessed != marked)
-    assert (sheets.NUMBERED in strict.notes) == (marked == NUMBERS)
+    free, strict = csv_of(html), csv_of(html, may_guess=False)
+    assert [table.csv.splitlines()[0] for table in (free, strict)] == [guessed, marked]
+    assert (table_csv.GUESSED in free.notes) == (guessed != marked)
+    assert (table_csv.NUMBERED in strict.notes) == (marked == NUMBERS)
 
 
 @pytest.mark.parametrize(
     ("cell", "value", "notes"),
     [
-        ("<del>20</del><ins>15</ins>", "15", [pieces.STRUCK]),
-        ("<b style='text-decoration: line-through'><b>2</b>0</b>15", "15", [pieces.STRUCK]),
-        ("<s>20", "~~20~~", [pieces.STRUCK]),
+        ("<del>20</del><ins>15</ins>", "15", [tables.STRUCK]),
+        ("<b style='text-decoration: line-through'><b>2</b>0</b>15", "15", [tables.STRUCK]),
+        ("<s>20", "~~20~~", [tables.STRUCK]),
         ("<img alt=Yes>", "Yes", []),
         ("<svg aria-label=No><title>x</title></svg>", "No", []),
-        ("<img alt=Down>3", "3", [pieces.SPARE]),
-        ("3<span class=sr-only>4</span>", "3", [pieces.SPARE]),
+        ("<img alt=Down>3", "3", [tables.LABELS]),
+        ("3<span class=sr-only>4</span>", "3", [tables.LABELS]),
         ("<input value=3><input type=hidden value=9><input type=password value=9>", "3", []),
         ("<input type=checkbox>", "unchecked", []),
         ("<select><option>a<option selected>b<option>c</select>", "b", []),
         ("<select> <option>a</option> <option>b</option> </select>", "a", []),
         ("20<br>150", "20 | 150", []),
-        ("<b>19</b><small>99</small>", "1999", [pieces.JOINED]),
-        ("<table><tr><td>20<td>150</table>", "20 | 150", [pieces.NESTED]),
+        ("<b>19</b><small>99</small>", "1999", [tables.JOINED]),
+        ("<table><tr><td>20<td>150</table>", "20 | 150", [tables.NESTED]),
     ],
 )
 def test_what_a_cell_holds(cell, value, notes):
-    made = sheet(f"{HEAD}<tr><td>A<td>{cell}<td>7{ROW}")
-    assert (made.csv.splitlines()[1:], made.notes) == ([f"A,{value},7", "Peru,34,2"], notes)
+    table = csv_of(f"{HEAD}<tr><td>A<td>{cell}<td>7{ROW}")
+    assert (table.csv.splitlines()[1:], table.notes) == ([f"A,{value},7", "Peru,34,2"], notes)
 
 
 def test_tables_inside_tables():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jupyter_agent.features.editor import change, viewing
-from jupyter_agent.features.editor.modules import her_modules
+from jupyter_agent.features.editor.modules import user_modules
 from jupyter_agent.features.editor.text import EditError, Text
 from jupyter_agent.features.editor.viewing import view_file, view_folder
 
@@ -61,10 +61,10 @@ def test_a_replacement_that_is_unclear_or_would_lose_something(data, old, new, m
         Text.of(data, "a.py").replaced(old, new)
 
 
-def test_a_write_keeps_the_mode_and_a_fault_keeps_the_file(tmp_path, monkeypatch):
+def test_a_write_keeps_the_mode_and_an_error_keeps_the_file(tmp_path, monkeypatch):
     (path := tmp_path / "run.sh").write_text("old")
     path.chmod(0o750)
-    change.write(path, b"new")
+    change.write_whole(path, b"new")
     assert path.stat().st_mode & 0o777 == 0o750
 
     def full(descriptor):
@@ -72,10 +72,10 @@ def test_a_write_keeps_the_mode_and_a_fault_keeps_the_file(tmp_path, monkeypatch
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        change.write(path, b"newer")
+        change.write_whole(path, b"newer")
     path.chmod(0o444)
     with pytest.raises(EditError, match="read-only"):
-        change.write(path, b"newer")
+        change.write_whole(path, b"newer")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["new"]
 
 
@@ -96,7 +96,7 @@ def test_a_file_of_5_gb_is_viewed_in_part_and_not_edited(tmp_path, start):
     try:
         assert 1000 < len(view_file(path, 1, 0, 5000)) < 5200
         with pytest.raises(EditError, match="too large"):
-            change.read(path)
+            change.read_whole(path)
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
@@ -104,7 +104,7 @@ def test_a_file_of_5_gb_is_viewed_in_part_and_not_edited(tmp_path, start):
 
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
-    for attempt in (lambda: change.read(path), lambda: view_file(path, 1, 0, 100)):
+    for attempt in (lambda: change.read_whole(path), lambda: view_file(path, 1, 0, 100)):
         with pytest.raises(EditError, match="not a regular file"):
             attempt()
 
@@ -119,8 +119,8 @@ def test_a_folder_is_listed_two_levels_deep(tmp_path):
     assert lines[-3:] == ["  [10 more]", "src/", "  deep/"]
 
 
-def test_her_modules_are_found_whatever_her_folder_is_called(tmp_path, monkeypatch):
+def test_the_users_modules_are_found_whatever_the_folder_is_called(tmp_path, monkeypatch):
     (here := tmp_path / "team-packages").mkdir()
     monkeypatch.chdir(here)
     files = {"helpers": "helpers.py", "six": ".venv/lib/site-packages/six.py"}
-    assert [*her_modules({name: str(here / file) for name, file in files.items()})] == ["helpers"]
+    assert [*user_modules({name: str(here / file) for name, file in files.items()})] == ["helpers"]

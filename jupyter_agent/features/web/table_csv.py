@@ -18,15 +18,16 @@ HEADINGS = "A row of headings below the header was kept as data."
 
 
 @dataclass(frozen=True)
-class Sheet:
+class CsvTable:
     csv: str
-    #: In our own words, with nothing that the table holds.
+    #: They quote no value from the table.
     notes: list[str]
 
 
-def sheet_of(grid: Grid, *, may_guess: bool) -> Sheet:
-    """Unless it `may_guess`, only what the page marks as a header becomes one."""
-    rows, notes = grid.rows, list(grid.notes)
+def to_csv(grid: Grid, *, may_guess: bool) -> CsvTable:
+    """Without `may_guess`, only what the page marks as a header becomes one."""
+    rows = grid.rows
+    notes = list(grid.notes)
     # What spans the table above its header is its title, and names no column.
     start = next((n for n, row in enumerate(rows) if not _spans(row) and any(_texts(row))), 0)
     end = _end_of_header(grid, start)
@@ -41,13 +42,16 @@ def sheet_of(grid: Grid, *, may_guess: bool) -> Sheet:
     names = complete([" ".join(filter(None, dict.fromkeys(words))) for words in columns])
     # Long tables repeat their header.
     body = [row for row in rows[end:] if not (_is_heading(row) and _texts(row) in header)]
-    notes += [ACROSS] * any(map(_spans, body))
-    notes += [FOOT] * bool(grid.foot and body and body[-1] is rows[-1])
-    notes += [HEADINGS] * bool(header and body and len(names) > 1 and _is_heading(body[0]))
+    if any(map(_spans, body)):
+        notes.append(ACROSS)
+    if grid.foot and body and body[-1] is rows[-1]:
+        notes.append(FOOT)
+    if header and body and len(names) > 1 and _is_heading(body[0]):
+        notes.append(HEADINGS)
     lines = (
         _texts(row)[:1] + [""] * (len(row) - 1) if _spans(row) else _texts(row) for row in body
     )
-    return Sheet(as_csv([names, *lines]), notes)
+    return CsvTable(as_csv([names, *lines]), notes)
 
 
 def _end_of_header(grid: Grid, start: int) -> int:
@@ -68,7 +72,7 @@ def _is_heading(row: Row) -> bool:
     cells = [cell for cell in row if cell]
     if _spans(row) or _is_record(row) or any(cell.text and not cell.heads for cell in cells):
         return False
-    # A lone heading before empty cells is a row's own.
+    # A lone heading before empty cells is the heading of its row.
     return any(cell and cell.heads and cell.text for cell in row[1:] or row)
 
 
@@ -83,7 +87,7 @@ def _has_plain_corner(rows: list[Row]) -> bool:
 
 
 def _divides(upper: Row, lower: Row) -> bool:
-    """Whether `upper` has a group of columns, which `lower` tells apart."""
+    """Whether `upper` has a group of columns, which `lower` names one by one."""
     return any(
         upper[n] and upper[n] is upper[n - 1] and lower[n] is not lower[n - 1]
         for n in range(1, len(upper))

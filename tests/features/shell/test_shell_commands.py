@@ -7,11 +7,9 @@ import subprocess
 
 import pytest
 
-from jupyter_agent.features.shell.bash import Bash
 from jupyter_agent.features.shell.cell import cell_source
-from jupyter_agent.features.shell.dialects import dialect_for
-from jupyter_agent.features.shell.powershell import PowerShell
-from jupyter_agent.features.shell.process import HEAD_CHARACTERS, TAIL_CHARACTERS, Spool
+from jupyter_agent.features.shell.dialects import Bash, PowerShell, dialect_for
+from jupyter_agent.features.shell.process import HEAD_CHARACTERS, TAIL_CHARACTERS, OutputBuffer
 from jupyter_agent.features.shell.session import Session
 from jupyter_agent.features.shell.state import State
 from jupyter_agent.features.shell.tool import ShellTool
@@ -32,7 +30,7 @@ def run(session, command):
     job = session.start(command, in_background=False)
     wait_until(job.process.is_over)
     session.adopt_state(job)
-    return text_of(job.process.spool.take()), job.process.status
+    return text_of(job.process.output.take()), job.process.status
 
 
 def as_cell(session, command):
@@ -135,16 +133,16 @@ def test_a_command_that_changes_nothing_leaves_no_state(bash):
     assert bash.state == State()
 
 
-def test_the_spool_keeps_both_ends_and_cuts_no_word():
-    spool = Spool()
+def test_the_buffer_keeps_both_ends_and_cuts_no_word():
+    output = OutputBuffer()
     for _ in range(3000):
-        spool.write("stdout", "a-long-secret " * 71)
-    text = text_of(spool.take())
+        output.write("stdout", "a-long-secret " * 71)
+    text = text_of(output.take())
     assert len(text) < HEAD_CHARACTERS + TAIL_CHARACTERS + 100
     assert set(text.replace("[2,982,000 characters were printed. The last:]", "").split()) == {
         "a-long-secret"
     }
-    assert spool.take() == []
+    assert output.take() == []
 
 
 def test_on_windows_the_tool_is_powershell(tmp_path):

@@ -23,21 +23,22 @@ class Table:
     rest: str = ""
     #: The text before and after it.
     around: str = ""
-    #: What is in doubt, in our own words, and the result as it came if the file is unlike it.
+    #: What is in doubt. It quotes no value from the table.
     note: str = ""
+    #: The result as it came, if the file has another shape.
     original: str = ""
 
 
 class _Found(NamedTuple):
     records: list[dict[str, Any]]
-    #: The value without them.
+    #: The value without the records.
     rest: Any
     note: str = ""
     original: Any = None
 
 
 def table_in(value: Any, *, may_guess: bool = True) -> Table | None:
-    """The longest one. Unless it `may_guess`, only a record's keys become names."""
+    """The longest table. Without `may_guess`, only a record's keys become names."""
     records, rest, note, original = _split(value, MAX_DEPTH, may_guess)
     if len(records) < MIN_ROWS:
         return None
@@ -101,7 +102,7 @@ def _is_list(value: Any, length: int) -> bool:
 
 
 def _is_by_column(value: dict[str, Any]) -> bool:
-    """Lists of words alone, such as of tables and of views, are as long only by chance."""
+    """Lists of words alone, such as of tables and of views, have equal lengths only by chance."""
     first, *others = value.values()
     if not (isinstance(first, list) and others and len(first) >= MIN_ROWS):
         return False
