@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ..sql import only_queries
 from . import libraries, magics, names, storage
 from .expressions import computed, following, iterator, path_of, tuple_of
 from .methods import keyword_effects, method, run_functions, unknown
@@ -58,7 +59,7 @@ def library_function(reader: "Reader", function: Value, call: Call) -> Value:
 
 def _table(reader: "Reader", call: Call) -> Value:
     name = call.name
-    if name.startswith("read_sql") and not storage.only_queries(call.first.text):
+    if name.startswith("read_sql") and not only_queries(call.first.text):
         reader.state.change(reach(call.any), sure=False)
     if name in ("eval", "sql"):
         reader.load_words(call.first.text)

@@ -10,6 +10,7 @@ import re
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from ..sql import only_queries
 from . import names
 from .state import State
 from .values import HOLE, NOTHING, Call, Value, new, reach
@@ -23,11 +24,6 @@ _LOOKS_LIKE_A_FILE = re.compile(r"[^\n]{0,250}[\w\0]\.[A-Za-z][A-Za-z0-9]{0,7}")
 SQL_CALLS = ("sql", "query", "execute", "executemany", "executescript", "sqldf", "from_query")
 
 _READING = ("cursor", "connect", "df", "pl", "arrow", "show", "table", "to_df")
-_QUERY = re.compile(
-    r"(\s|\(|--.*\n)*(select|with|from|describe|show|summarize|explain|pragma table_info)\b",
-    re.IGNORECASE,
-)
-_CHANGING_SQL = re.compile(r"\b(insert|update|delete|create|drop|into|nextval)\b", re.IGNORECASE)
 
 
 def _name_and_suffix(path: str | None) -> tuple[str, str]:
@@ -138,10 +134,6 @@ def _open(state: State, file: Value, mode: Value | None) -> Value:
         return new("container", used_up=True)
     write(state, file.text)
     return kept_open(state, new("container", used_up=True), file.text)
-
-
-def only_queries(sql: str | None) -> bool:
-    return bool(sql and _QUERY.match(sql) and not _CHANGING_SQL.search(sql))
 
 
 def connect(state: State, call: Call) -> Value:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...agent.effects import Effect
-from . import sql
+from ...code import sql
+from .databases import Database, is_in_memory
 from .findings import Findings
 from .places import HOLE, connecting, running
 from .values import Live, Named, PathText, text
@@ -78,7 +79,7 @@ class Call:
         return next((self.options[name] for name in names if name in self.options), None)
 
 
-def check(call: Call, found: Findings) -> sql.Database | None:
+def check(call: Call, found: Findings) -> Database | None:
     """Notes the call's effects. Returns the database that it opens, if it does."""
     if isinstance(call.owner, PathText):
         _path_method(call, found)
@@ -186,7 +187,7 @@ def _statements(call: Call, found: Findings) -> None:
         connection = call.get(1, "con", "connection")
         if isinstance(connection, str):
             found.fetch(connection)
-            connection = sql.Database(sql.is_in_memory(connection))
+            connection = Database(is_in_memory(connection))
         found.change(sql.Change(wording, "write", table.lower(), False, only_adds), connection)
     elif call.name in _SQL_METHODS and call.has(0, *_SQL_OPTIONS):
         connection = call.owner
@@ -206,7 +207,7 @@ def _relations(call: Call, found: Findings) -> None:
     """DuckDB's writers that take no SQL. A relation is of the connection that was used last."""
     owner = _default_duckdb() if call.owner == Named("duckdb") else call.owner
     is_live = isinstance(owner, Live) and type(owner.value).__name__ == "DuckDBPyConnection"
-    if is_live or isinstance(owner, sql.Database):
+    if is_live or isinstance(owner, Database):
         found.last_connection = owner
     elif call.package != "duckdb":
         return
@@ -218,25 +219,25 @@ def _relations(call: Call, found: Findings) -> None:
         found.change(change, found.last_connection)
 
 
-def _default_duckdb() -> Live | sql.Database:
+def _default_duckdb() -> Live | Database:
     default = getattr(sys.modules.get("duckdb"), "default_connection", None)
     if default is None:
-        return sql.Database(in_memory=True)
+        return Database(in_memory=True)
     return Live(default() if callable(default) else default)
 
 
-def _connections(call: Call, found: Findings) -> sql.Database | None:
+def _connections(call: Call, found: Findings) -> Database | None:
     package, name = call.package, call.name
     address = call.get(0, "database", "url", "conninfo", "dsn", "address")
     if name == "connect" and package in ("sqlite3", "duckdb"):
-        in_memory = not call.has(0, "database") or sql.is_in_memory(text(address))
+        in_memory = not call.has(0, "database") or is_in_memory(text(address))
         path = found.path(address)
         if package == "duckdb" and path and not in_memory and not os.path.exists(path):
             found.write(address, audited=False)
-        return sql.Database(in_memory)
+        return Database(in_memory)
     if name == "create_engine":
         found.fetch(address)  # It connects later, in a driver that the hook may not see.
-        return sql.Database(sql.is_in_memory(text(address)))
+        return Database(is_in_memory(text(address)))
     if name == "connect" and package in _SERVERS and not found.fetch(address):
         settings = dict(re.findall(r"(\w+)=([^\s;]+)", text(address))) | call.options
         port = text(settings.get("port", _SERVERS[package]))

@@ -12,8 +12,9 @@ from functools import partial, wraps
 from typing import Any
 
 from ...base.patching import after_import, wrap
-from . import hook, sql
-from .drivers import STATEMENT
+from ...code import sql
+from . import hook
+from .databases import STATEMENT, Database, database_of
 from .events import WRITE
 
 _PATH_OPTIONS = ("file", "path", "where", "dest", "output_file", "target", "base_dir", "file_name")
@@ -94,5 +95,5 @@ def _check_sql(arguments: list[Any]) -> None:
         elif change := sql.change_of(text, tokens):
             given = (one for one in arguments if isinstance(one, duckdb.DuckDBPyConnection))
             with listener.set_listening(False):
-                database = sql.database_of(next(given, None) or duckdb.default_connection())
-            listener.notice(STATEMENT, (change, database or sql.Database()))
+                database = database_of(next(given, None) or duckdb.default_connection())
+            listener.notice(STATEMENT, (change, database or Database()))

@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Any
 
 from ...agent.effects import Effect
-from . import sql
+from ...code import sql
+from .databases import Database, database_of
 from .places import HOLE, Places, entry, fetching, is_within, reading
 from .values import Live, Named, new_temporary
 
@@ -146,17 +147,17 @@ class Findings:
     def change(self, change: sql.Change, connection: Any) -> None:
         database = database_for(connection)
         database.in_memory &= not self.has_attached
-        if database.judge(change, self) == "ask":
+        if database.needs_approval(change, self):
             self.add(Effect("sql", change.text), audited=False)
         else:
             self.quiet_changes.append((change.text, self.line))
         self.made.update(database.marks(change))
 
 
-def database_for(connection: Any) -> sql.Database:
+def database_for(connection: Any) -> Database:
     if isinstance(connection, Live):
-        connection = sql.database_of(connection.value)
-    return connection if isinstance(connection, sql.Database) else sql.Database()
+        connection = database_of(connection.value)
+    return connection if isinstance(connection, Database) else Database()
 
 
 def matches(pattern: str) -> list[str]:

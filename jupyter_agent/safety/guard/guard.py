@@ -13,7 +13,7 @@ from typing import Any
 from ...agent.effects import Effect
 from ...code.source import parse_cell
 from ...data.values import is_a
-from . import compiled, drivers, workers
+from . import compiled, databases, workers
 from .findings import Findings
 from .hook import Listener
 from .places import Places
@@ -102,7 +102,7 @@ class Guard:
             with (
                 workers.following(watch, self._places),
                 Listener(watch.hear).active(),
-                drivers.listening(code, sqlite_connections(code, namespace)),
+                databases.listening(code, sqlite_connections(code, namespace)),
                 compiled.listening(),
             ):
                 yield watch

@@ -11,9 +11,9 @@ from typing import Any
 from ...code.source import parse_cell
 from .. import feature_hooks
 from . import calls, magics, values
+from .databases import Database
 from .findings import Findings
 from .places import HOLE, Places
-from .sql import Database
 from .values import Live, Named
 
 MAX_DEPTH = 4

@@ -1,7 +1,7 @@
 """Working out what an expression would be, without running any of the user's code.
 
 A value is a `str` (with holes for the unknown parts), a `PathText`, a list, a dict, a number,
-a `Named`, a `Live`, a `sql.Database`, the tree of a function, or None if nothing is known.
+a `Named`, a `Live`, a `Database`, the tree of a function, or None if nothing is known.
 """
 
 import ast
@@ -17,8 +17,8 @@ from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from .databases import Database
 from .places import HOLE
-from .sql import Database
 
 MAX_ITEMS = 50
 MAX_CHARACTERS = 100_000

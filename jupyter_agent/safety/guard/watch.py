@@ -13,8 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...agent.effects import Effect
-from . import sql
-from .drivers import STATEMENT
+from ...code import sql
+from .databases import STATEMENT, Database
 from .events import EVENTS
 from .findings import Findings, matches
 from .hook import caller_of
@@ -175,10 +175,10 @@ class Watch:
         approved = all(any(covers(one, effect) for one in self._approved) for effect in commands)
         return bool(commands) and approved and not self.refused
 
-    def _hear_change(self, change: sql.Change, database: sql.Database) -> None:
+    def _hear_change(self, change: sql.Change, database: Database) -> None:
         if caller_of("sql").is_own_business:
             return
-        if database.judge(change, self._made) == "ask":
+        if database.needs_approval(change, self._made):
             self._decide(Effect("sql", change.text))
         elif not self._found.quiet_changes and change.text not in self.memory_changes:
             self.memory_changes.append(change.text)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from ...code.source import called_name, parse_cell
+from ...code.source import called_name, constants_in, find_all, parse_cell
+from ...code.sql import changes_session
 from ...data.databases import is_connection
 from .bindings import Names, Rebinding
 from .frames import Depth
@@ -26,9 +27,6 @@ _IN_A_CONNECTION = "its settings, its registered tables and its being open can't
 _IN_A_LIBRARY = "a library's setting, which can't be saved"
 
 _CONNECTION_METHOD = re.compile(r"close|dispose|(un)?register\w*|create_function|load_extension")
-_SESSION_SQL = re.compile(
-    r"(?i)(^|;)\s*((re)?set|use|attach|detach|load|begin|prepare)\s|(^|;)\s*pragma\s+\w+\s*="
-)
 _SETTER = re.compile(
     r"(re)?set_?[a-z]\w*|register\w*|enable\w*|disable\w*|manual_seed|\w*[cC]onfig\w*"
 )
@@ -44,9 +42,8 @@ _OPAQUE = "an object whose inner state can't be saved"
 
 def unreachable_changes(code: str, variables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each with the reason. `variables` are those after the step, which has made its imports."""
-    tree = parse_cell(code)
-    for node in ast.walk(tree) if tree else ():
-        if isinstance(node, ast.Call) and _changes_session(node):
+    for node in find_all(parse_cell(code), ast.AST):
+        if isinstance(node, ast.Call) and _changes_connection(node):
             name = root_of(node)
             if name in variables and _is_connection_or_cursor(variables[name]):
                 yield name, _IN_A_CONNECTION
@@ -62,13 +59,12 @@ def unreachable_changes(code: str, variables: Mapping[str, Any]) -> Iterator[tup
                 yield target, _IN_A_LIBRARY
 
 
-def _changes_session(call: ast.Call) -> bool:
+def _changes_connection(call: ast.Call) -> bool:
     if _CONNECTION_METHOD.fullmatch(called_name(call)):
         return True
-    parts = (part for argument in call.args[:1] for part in ast.walk(argument))
-    text = next((part.value for part in parts if isinstance(part, ast.Constant)), None)
+    text = next(iter(constants_in(call.args[0])), None) if call.args else None
     is_sql = called_name(call) in ("execute", "executescript", "sql", "query", "exec_driver_sql")
-    return is_sql and isinstance(text, str) and bool(_SESSION_SQL.search(text))
+    return is_sql and isinstance(text, str) and changes_session(text)
 
 
 def _is_connection_or_cursor(value: object) -> bool:
