@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 
 from ..agent.messages import Memory
-from ..safety.privacy.session import Privacy
+from ..safety.privacy.screen import Privacy
 from .briefing import Briefer
 from .kernel.executor import ShellExecutor
 from .kit import Kit

@@ -18,7 +18,7 @@ _TAKE_KEYS = {"dict", "OrderedDict", "Counter", "defaultdict", "SimpleNamespace"
 
 
 def parsed(code: str) -> ast.Module | None:
-    """Magics and shell lines become `...`. None for what is still no Python."""
+    """Magics and shell lines become `...`. None if the rest is not valid Python."""
     for text in (code, _MAGIC_LINE.sub(r"\1...", code)):
         try:
             return ast.parse(text)
@@ -28,7 +28,7 @@ def parsed(code: str) -> ast.Module | None:
 
 
 def without_literals(code: str, keeps: Callable[[str], bool] = lambda text: False) -> str:
-    """Comments go, and literals become `...`, but for the strings that `keeps` accepts."""
+    """Comments go, and literals become `...`, except the strings that `keeps` accepts."""
     # The body of a cell magic may be data that happens to parse.
     tree = None if code.lstrip().startswith("%%") else parsed(code)
     try:
@@ -38,7 +38,7 @@ def without_literals(code: str, keeps: Callable[[str], bool] = lambda text: Fals
 
 
 def spelled_in(code: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that `code` spells out. The others may have been made from values."""
+    """Those of `names` that appear in `code`. The others may have been made from values."""
     words = set(re.findall(r"\w+", code))
     return [name for name in names if name in words]
 

@@ -102,6 +102,11 @@ def read_magic(name: str, line: str, body: str) -> Magic:
     return magic
 
 
+def read_cell(source: str) -> Magic:
+    line, _, body = source.lstrip().removeprefix("%%R").partition("\n")
+    return read_magic("R", line, f"\n{body}")
+
+
 def names_from_r(source: str) -> set[str]:
     """The Python variables that a cell's R magics set."""
     names = set[str]()

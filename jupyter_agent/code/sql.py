@@ -55,11 +55,12 @@ def only_queries(script: str | None) -> bool:
     """Whether the script surely changes nothing. Strings count, since a function may run them."""
     if not script or _MAY_CHANGE.search(script):
         return False
-    starts = [[word for word in tokens if word != "("][:2] for _, tokens in statements(script)]
-    return bool(starts) and all(
-        _QUERY_VERBS.intersection(start[:1]) or start == ["pragma", "table_info"]
-        for start in starts
-    )
+    return {_is_query(tokens) for _, tokens in statements(script)} == {True}
+
+
+def _is_query(tokens: list[str]) -> bool:
+    verb = next((token for token in tokens if token != "("), "")
+    return verb in _QUERY_VERBS or tokens[:2] == ["pragma", "table_info"]
 
 
 def changes_session(script: str) -> bool:
@@ -68,10 +69,6 @@ def changes_session(script: str) -> bool:
         tokens[0] in _SESSION_VERBS or (tokens[0] == "pragma" and tokens[2:3] == ["="])
         for _, tokens in statements(script)
     )
-
-
-def changes(script: str) -> Iterator[Change]:
-    return filter(None, (change_of(*statement) for statement in statements(script)))
 
 
 def change_of(text: str, tokens: list[str]) -> Change | None:

@@ -7,8 +7,9 @@ A feature's `__init__.py` imports nothing until it is asked to, and may define:
 
 A feature that runs another language may also define these, which hold in every mode:
 
-- `check_magic(name, line, body, found, look_up)` and `check_call(dotted, arguments, found)` add
-  effects to the guard's `Findings`, and return whether the magic or function is the feature's;
+- `check_magic(name, line, body, found, look_up)` adds a magic's effects to the guard's `Findings`,
+  and returns whether the magic is the feature's;
+- `magic_for(function)` names the magic that a function, given by its dotted name, is checked as;
 - `keepers_for(code)` returns, by name, a `Keeper` for each piece of state that undo must save;
 - `around_step(code, interrupts)` returns a context manager in which the step runs;
 - `skill_language(source)` returns a skill's `Language` for a cell in that language, or None.
@@ -16,8 +17,10 @@ A feature that runs another language may also define these, which hold in every 
 `export` is not in the list: it adds nothing to a run, and the hosts call it.
 """
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 from ..safety import feature_hooks
 
@@ -40,10 +43,10 @@ FEATURES = (
 
 
 @cache
-def hooks(name: str) -> feature_hooks.Hooks:
+def hooks(name: str) -> list[Callable[..., Any]]:
     """The function of this name from each feature that has one."""
     modules = (import_module(f".{feature}", __name__) for feature in FEATURES)
     return [getattr(module, name) for module in modules if hasattr(module, name)]
 
 
-feature_hooks.register(hooks)
+feature_hooks.finders.append(hooks)

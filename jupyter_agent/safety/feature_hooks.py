@@ -7,14 +7,8 @@ hooks are in force for every agent, in every mode, and for an export.
 from collections.abc import Callable
 from typing import Any
 
-Hooks = list[Callable[..., Any]]
-
-_finders: list[Callable[[str], Hooks]] = []
+finders: list[Callable[[str], list[Callable[..., Any]]]] = []
 
 
-def register(finder: Callable[[str], Hooks]) -> None:
-    _finders.append(finder)
-
-
-def named(name: str) -> Hooks:
-    return [hook for finder in _finders for hook in finder(name)]
+def named(name: str) -> list[Callable[..., Any]]:
+    return [hook for finder in finders for hook in finder(name)]

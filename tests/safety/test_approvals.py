@@ -11,13 +11,13 @@ from support.snippets import ORDINARY, RISKY, SECRET, World
 
 pytestmark = pytest.mark.kernel
 
-REMOVE = "import os\nos.remove('hers.txt')"
-HIDDEN = "import os\nx = 1\ngetattr(os, ''.join(reversed('evomer')))('hers.txt')"
+REMOVE = "import os\nos.remove('mine.txt')"
+HIDDEN = "import os\nx = 1\ngetattr(os, ''.join(reversed('evomer')))('mine.txt')"
 
 
 @pytest.fixture
-def hers(tmp_path):
-    (path := tmp_path / "hers.txt").write_text("precious")
+def own_file(tmp_path):
+    (path := tmp_path / "mine.txt").write_text("precious")
     return path
 
 
@@ -30,51 +30,55 @@ def ask(kernel, typed, flags=""):
 
 
 @pytest.mark.parametrize("source", [REMOVE, HIDDEN])
-def test_with_nobody_to_ask_a_risky_step_is_refused_and_leaves_no_cell(kernel, model, hers, source):
+def test_with_nobody_to_ask_a_risky_step_is_refused_and_leaves_no_cell(
+    kernel, model, own_file, source
+):
     model.script(code(source), "I could not.")
     assert "nobody to ask" in kernel.ask("Go.").outputs[0].data["text/html"]
-    assert hers.exists()
+    assert own_file.exists()
     assert (kernel.sources("step"), kernel.value("'x' in dir()")) == ([], "False")
     assert "approval to delete files" in model.results()[0]
 
 
 @pytest.mark.parametrize("source", [REMOVE, HIDDEN])
 @pytest.mark.parametrize(("typed", "exists"), [("y", False), ("It is my only copy.", True)])
-def test_she_is_asked_once_with_the_code_and_the_effect(kernel, model, hers, source, typed, exists):
+def test_the_user_is_asked_once_with_the_code_and_the_effect(
+    kernel, model, own_file, source, typed, exists
+):
     model.script(code(source), "Done.")
     (question,) = questions(ask(kernel, typed))
     assert source in question
-    assert "would delete hers.txt." in question
-    assert hers.exists() is exists
+    assert "would delete mine.txt." in question
+    assert own_file.exists() is exists
     assert ("The reason: It is my only copy." in model.results()[0]) is exists
 
 
 @pytest.mark.parametrize(("typed", "asked"), [("y", 1), ("k", 0)])
-def test_an_approval_for_the_kernel_is_remembered(kernel, model, hers, typed, asked):
-    model.script(*[code("open('hers.txt', 'a').close()"), "Done."] * 2)
+def test_an_approval_for_the_kernel_is_remembered(kernel, model, own_file, typed, asked):
+    model.script(*[code("open('mine.txt', 'a').close()"), "Done."] * 2)
     assert len(questions(ask(kernel, typed))) == 1
     assert len(questions(ask(kernel, typed, "--again"))) == asked
 
 
 @pytest.mark.parametrize("source", [REMOVE, HIDDEN])
-def test_her_edit_runs_in_place_of_the_step(kernel, model, hers, source):
+def test_the_users_edit_runs_in_place_of_the_step(kernel, model, own_file, source):
     model.script(code(source), "Done.")
     ran = ask(kernel, ["e", "y = 2", ""])
-    assert (hers.exists(), kernel.value("(y, 'x' in dir())")) == (True, "(2, False)")
+    assert (own_file.exists(), kernel.value("(y, 'x' in dir())")) == (True, "(2, False)")
     assert "os." not in ran.reply["payload"][0]["text"]
     assert "The user changed it to:\ny = 2" in model.results()[0]
 
 
-def test_code_refused_after_it_wrote_a_file_is_kept_commented_out(kernel, model, hers):
+def test_code_refused_after_it_wrote_a_file_is_kept_commented_out(kernel, model, own_file):
     model.script(code(f"open('new.txt', 'w').close()\n{HIDDEN}"), "Done.")
     kernel.ask("Go.")
     (source,) = kernel.sources("step")
     assert all(line.startswith("#") for line in source.splitlines())
-    assert hers.exists()
+    assert own_file.exists()
 
 
-def test_the_steps_clock_stands_still_while_she_thinks(kernel, model, hers, tmp_path):
-    # She answers once a timer that began with the question has outrun the limit.
+def test_the_steps_clock_stands_still_while_the_user_thinks(kernel, model, own_file, tmp_path):
+    # The user answers once a timer that began with the question has outrun the limit.
     kernel.execute(
         "import builtins, threading\n"
         "def slow(prompt):\n    timer = threading.Timer(1.5, int); timer.start(); timer.join()\n"
@@ -85,27 +89,27 @@ def test_the_steps_clock_stands_still_while_she_thinks(kernel, model, hers, tmp_
         "builtins.input = slow\nget_ipython().run_cell_magic('agent', '--timeout 1', 'Go.')",
         typed="unused",
     )
-    assert not hers.exists()
+    assert not own_file.exists()
     assert "Timed out" not in model.results()[0]
 
 
-def test_no_answer_in_time_is_a_refusal(kernel, model, hers):
+def test_no_answer_in_time_is_a_refusal(kernel, model, own_file):
     kernel.execute("from jupyter_agent.agent import questions as q; q.PATIENCE_SECONDS = 0.2")
     model.script(code(HIDDEN), "Done.")
     ran = ask(kernel, [])
     kernel.execute("q.PATIENCE_SECONDS = 300")
-    assert (ran.ok, hers.exists()) == (True, True)
+    assert (ran.ok, own_file.exists()) == (True, True)
     assert "No answer came" in model.results()[0]
 
 
 @pytest.mark.parametrize("source", [REMOVE, HIDDEN])
-def test_stop_ends_the_wait(kernel, model, hers, source):
+def test_stop_ends_the_wait(kernel, model, own_file, source):
     model.script(code(source))
     waiting = kernel.client.stdin_channel.msg_ready
     ran = kernel.execute(
         "%%agent\nGo.", {"cellId": "c"}, typed=[], when=(waiting, kernel.manager.interrupt_kernel)
     )
-    assert (ran.reply["evalue"], hers.exists()) == ("Stopped.", True)
+    assert (ran.reply["evalue"], own_file.exists()) == ("Stopped.", True)
 
 
 @pytest.mark.parametrize(
@@ -119,12 +123,12 @@ def test_stop_ends_the_wait(kernel, model, hers, source):
         ("", "deny python", "ran = 1", 0, False),
         ("", "allow python", f"{REMOVE}\nran = 1", 1, True),
         ("", "deny delete, allow delete:*.txt", f"{REMOVE}\nran = 1", 0, True),
-        ("", "allow delete, deny delete:hers.*", f"{REMOVE}\nran = 1", 0, False),
-        ("", "deny delete:hers.*", "import os\nos.remove(os.listdir()[0])\nran = 1", None, False),
+        ("", "allow delete, deny delete:mine.*", f"{REMOVE}\nran = 1", 0, False),
+        ("", "deny delete:mine.*", "import os\nos.remove(os.listdir()[0])\nran = 1", None, False),
         ("", "ask create", "open('new.txt', 'w').close()\nran = 1", 1, True),
     ],
 )
-def test_levels_and_rules(kernel, model, hers, flags, rules, source, asked, runs):
+def test_levels_and_rules(kernel, model, own_file, flags, rules, source, asked, runs):
     kernel.execute(f"%config JupyterAgent.rules = {rules!r}")
     model.script(code(source), "Done.")
     count = len(questions(ask(kernel, "y", flags)))
@@ -143,19 +147,19 @@ def test_a_bad_rule_stops_the_run_before_any_request(kernel, model, rules, messa
 @pytest.mark.parametrize(
     ("source", "risky", "asked"), [("1", True, 1), ("1", False, 0), (REMOVE, False, 1)]
 )
-def test_the_models_rating_only_adds_caution(kernel, model, hers, source, risky, asked):
+def test_the_models_rating_only_adds_caution(kernel, model, own_file, source, risky, asked):
     model.script(Reply(calls=(call("python", code=source, risky=risky),)), "Done.")
     assert len(questions(ask(kernel, "n"))) == asked
 
 
-def test_her_own_cells_and_commands_are_not_guarded(kernel, model, hers, tmp_path):
+def test_the_users_own_cells_and_commands_are_not_guarded(kernel, model, own_file, tmp_path):
     model.script(code("1"), "Done.")
     kernel.ask("Go.")
     (tmp_path / "a.csv").write_text("a\n1\n")
     kernel.run("%config JupyterAgent.approve = 'all'")
     assert kernel.run("%agent load a.csv").ok
     assert kernel.run(HIDDEN).ok
-    assert not hers.exists()
+    assert not own_file.exists()
 
 
 def test_loading_credentials_as_data_is_asked_about(kernel, model, tmp_path):
@@ -167,16 +171,16 @@ def test_loading_credentials_as_data_is_asked_about(kernel, model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("typed", "heard"), [("2", "answers: gross"), ("both", "answers: both"), (None, "No answer")]
+    ("typed", "result"), [("2", "answers: gross"), ("both", "answers: both"), (None, "No answer")]
 )
-def test_the_model_can_ask_a_question(kernel, model, typed, heard):
+def test_the_model_can_ask_a_question(kernel, model, typed, result):
     question = call("ask_user", question="Which revenue?", choices=["net", "gross"])
     fetch = call("more_tools", name="ask_user")
     model.script(Reply(calls=(fetch,)), Reply(calls=(question,)), "Done.")
     ask(kernel, typed)
     offered = [[t["function"]["name"] for t in request["tools"]] for request in model.requests]
     assert ["ask_user" in names for names in offered] == [False, True, True]
-    assert heard in model.results()[-1]
+    assert result in model.results()[-1]
 
 
 @pytest.mark.parametrize("agrees", [True, False])

@@ -14,7 +14,8 @@ from joblib.externals.loky import get_reusable_executor
 from traitlets.config import Config
 
 from jupyter_agent.agent.effects import Effect
-from jupyter_agent.safety.guard import Guard, Watch
+from jupyter_agent.safety.guard import Guard
+from jupyter_agent.safety.guard.watch import Watch
 
 from support.snippets import ORDINARY, RISKY, SECRET, TABLE, World
 
@@ -189,12 +190,12 @@ def test_what_the_question_itself_does_is_not_watched(run, world):
     assert step.watch.effects == step.asked == [Effect("delete", f"{world.work}/data.csv")]
 
 
-def test_her_own_cells_and_threads_are_not_watched(run, world):
+def test_the_users_own_cells_and_threads_are_not_watched(run, world):
     go = run.shell.user_ns["go"] = threading.Event()
-    hers = threading.Thread(target=lambda: go.wait() and os.remove("data.csv"))
-    run.shell.user_ns["hers"] = hers
-    hers.start()
-    assert run.step("go.set(); hers.join()", answer=False).asked == []
+    mine = threading.Thread(target=lambda: go.wait() and os.remove("data.csv"))
+    run.shell.user_ns["mine"] = mine
+    mine.start()
+    assert run.step("go.set(); mine.join()", answer=False).asked == []
     run.users_cell("os.remove('plot.png')")
     assert not {"data.csv", "plot.png"} & set(os.listdir(world.work))
 
@@ -241,18 +242,18 @@ def test_a_failed_step_reports_only_what_it_did(run, code, kinds):
 
 
 @pytest.mark.parametrize("connect", ["sqlite3.connect(':memory:')", "duckdb.connect()"])
-def test_in_memory_only_losing_her_rows_is_asked_about(run, connect):
-    run.users_cell(f"import duckdb\ndb = {connect}\ndb.execute('CREATE TABLE hers (a INT)');")
-    for statement in ("CREATE TABLE t (a INT)", "INSERT INTO hers VALUES (1)", "DROP TABLE t"):
+def test_in_memory_only_losing_the_users_rows_is_asked_about(run, connect):
+    run.users_cell(f"import duckdb\ndb = {connect}\ndb.execute('CREATE TABLE mine (a INT)');")
+    for statement in ("CREATE TABLE t (a INT)", "INSERT INTO mine VALUES (1)", "DROP TABLE t"):
         step = run.step(f"db.execute({statement!r})")
         assert (step.asked, step.watch.effects) == ([], [])
         assert step.watch.memory_changes == [statement]
-    assert run.step("db.execute('DROP TABLE hers')").asked == [Effect("sql", "DROP TABLE hers")]
+    assert run.step("db.execute('DROP TABLE mine')").asked == [Effect("sql", "DROP TABLE mine")]
     run.users_cell("db.close()")
 
 
-def test_a_duckdb_file_is_asked_about_and_her_pending_result_is_kept(run):
-    run.users_cell("import duckdb\ndb = duckdb.connect('her.duckdb')\ndb.execute('SELECT 7');")
+def test_a_duckdb_file_is_asked_about_and_the_users_pending_result_is_kept(run):
+    run.users_cell("import duckdb\ndb = duckdb.connect('users.duckdb')\ndb.execute('SELECT 7');")
     assert run.step("db.sql('CREATE TABLE t AS FROM df')", answer=False).asked[0].kind == "sql"
     run.users_cell("assert db.fetchall() == [(7,)]\ndb.close()")
 

@@ -90,7 +90,7 @@ def test_a_script_that_is_run_is_read(tmp_path, encoding):
     assert seen("%run job.py") == [("overwrite", str(tmp_path / "data.csv"))]
 
 
-def test_no_code_of_hers_is_run():
+def test_none_of_the_users_code_is_run():
     touched = []
 
     class Trap:

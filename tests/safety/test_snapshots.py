@@ -326,7 +326,7 @@ def test_reading_what_is_past_the_budget_loses_nothing():
         ("df['new'] = 1", "same_df.loc[0, 'a'] = 50", "df"),
         ("items.append(4)", "alias.append(5)", "items"),
         ("made = {'rows': [1]}", "made['rows'].append(2)", "made"),
-        ("made = df.copy()", "made['hers'] = 1", "made"),
+        ("made = df.copy()", "made['mine'] = 1", "made"),
         ("arr[0] = 0", "view[0] = 1", "arr"),
         ("items = [0]", "items = [7]", "items"),
         ("del items", "items = 5", "items"),
@@ -339,11 +339,11 @@ def test_what_the_user_changed_afterwards_is_left_and_named(step, later, name):
     scope = Scope()
     journal = scope.run(step, "other = 1")
     exec(later, scope.names)
-    hers = scope.state(), random.getstate()
+    mine = scope.state(), random.getstate()
     undone = journal.undo(scope.names, journal.obstacles(scope.variables, [later], set()))
     assert name in undone.obstacles.changed
-    del hers[0]["other"]
-    assert (scope.state(), random.getstate()) == hers
+    del mine[0]["other"]
+    assert (scope.state(), random.getstate()) == mine
     assert undone.removed == ["other"]
     assert not {*undone.restored} & {"same_df", "alias", "view"}
 

@@ -166,7 +166,7 @@ def test_undo_frees_a_value_that_a_step_showed(kernel, model):
     assert kernel.value("(gc.collect(), ref())[1]") == "None"
 
 
-def test_the_view_warns_of_harm_to_her_variables_only(kernel, model):
+def test_the_view_warns_of_harm_to_the_users_variables_only(kernel, model):
     kernel.run(FARES + "\nrate = 2")
     model.script(code("ours = 1"), "A.", code("ours = 2\nrate = 3\ndf = df.dropna()"), "B.")
     kernel.ask("One.")
@@ -257,26 +257,26 @@ def test_the_cells_rebuild_the_kernel_unless_something_was_reported(
     runs = 0
     for _ in range(12):
         action = dice.choice(["run", "run", "stop", "edit", "undo", "undo"])
-        told = ""
+        message = ""
         if action == "edit":
             kernel.run(deed())
         elif action == "undo" and runs:
             runs -= 1
-            told = kernel.run("%agent undo").text
+            message = kernel.run("%agent undo").text
         elif action == "stop":
             model.script(code(f"{deed()}\n__import__('signal').raise_signal(2)\na = 'never'"))
             assert not kernel.ask("Go.").ok
-            told = "were kept" * any(s.startswith("# This step") for s in kernel.sources("step"))
+            message = "were kept" * any(s.startswith("# This step") for s in kernel.sources("step"))
         else:
             steps = [deed() + dice.choice(["", "", "\n1 / 0"]) for _ in range(dice.randint(1, 3))]
             model.script(code(*steps), "Done.")
             ran = kernel.ask("Go.")
             assert ran.ok
-            told, runs = "Not restored" * ("Not restored" in ran.text), runs + 1
-        if any(report in told for report in REPORTS):
+            message, runs = "Not restored" * ("Not restored" in ran.text), runs + 1
+        if any(report in message for report in REPORTS):
             begin()
             runs = 0
-        elif told and dice.random() < 0.5:
+        elif message and dice.random() < 0.5:
             check()
     check()
 

@@ -1,6 +1,6 @@
-"""Which cells rest on which, found by reading their code. Nothing is run.
+"""Which cells depend on which, found by reading their code. Nothing is run.
 
-`statements` and `expressions` walk the cells from the top, over a `state` that stands for the
-kernel; `calls`, `libraries`, `files` and `magics` say what code outside the notebook does to it.
-`graph` answers questions about the result.
+`cells` reads a notebook from the top, with `statements` and `expressions`, over a `state` that
+stands for the kernel. `calls`, `libraries`, `storage` and `magics` say what code outside the
+notebook does to that state. `graph`, `variables` and `prune` answer questions about the result.
 """

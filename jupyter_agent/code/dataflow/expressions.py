@@ -1,7 +1,4 @@
-"""Reading expressions: which names they use, and which objects they may give.
-
-The objects that operators and displays make.
-"""
+"""Reading expressions: which names they use, and which objects they may give."""
 
 import ast
 import builtins
@@ -9,7 +6,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from . import libraries, names
+from ..source import find_all
+from . import libraries
 from .state import State, any_binding
 from .values import (
     HOLE,
@@ -38,8 +36,7 @@ def tuple_of(*elements: Value) -> Value:
 
 
 def iterator(*held: Value, code: tuple[Function, ...] = ()) -> Value:
-    holds = {thing for value in held for thing in value.things}
-    return Value(frozenset([Thing("container", holds, code=code, used_up=True)]))
+    return new("container", *held, used_up=True, code=code)
 
 
 def computed(*sources: Value) -> Value:
@@ -62,7 +59,7 @@ def combined(left: Value, operator: ast.operator, right: Value) -> Value:
         return computed(left, right)._replace(is_mask=left.is_mask and right.is_mask)
     text = None
     if isinstance(operator, ast.Add | ast.Div):
-        text = text_of(left.text, "/" * isinstance(operator, ast.Div), right.text).text
+        text = text_of(left.text, "/" if isinstance(operator, ast.Div) else "", right.text).text
     elif isinstance(operator, ast.Mod) and left.text:
         text = re.sub(r"%[\d.]*[sdif]", HOLE, left.text)
     return Value(computed(left, right).things, text=text)
@@ -109,7 +106,8 @@ class Expressions:
             case ast.List() | ast.Tuple() | ast.Set():
                 return new("container", *map(self.value, node.elts))
             case ast.Dict():
-                spread = (self.value(v) if k else items(self.value(v)) for k, v in _pairs(node))
+                pairs = zip(node.keys, node.values, strict=True)
+                spread = (self.value(v) if k else items(self.value(v)) for k, v in pairs)
                 return new("container", *map(self.value, node.keys), *spread)
             case ast.BinOp():
                 return self._arithmetic(node)
@@ -117,7 +115,8 @@ class Expressions:
                 operands = either(*map(self.value, ast.iter_child_nodes(node)))
                 if operands.is_a("container"):
                     return NOTHING
-                return computed(operands)._replace(is_mask=_gives_mask(node))
+                is_mask = isinstance(node, ast.Compare) or isinstance(node.op, ast.Invert)
+                return computed(operands)._replace(is_mask=is_mask)
             case ast.BoolOp():
                 found = [self.value(node.values[0])]
                 self.state.perhaps(lambda: found.extend(map(self.value, node.values[1:])))
@@ -226,7 +225,12 @@ class Expressions:
                     _add_member(owner, target.attr, value)
 
     def change(self, owner: Value, *stored: Value) -> None:
-        raise NotImplementedError
+        if owner.path:
+            libraries.configure(self.state, owner.path)
+            for value in stored:  # A patch may be called from anywhere.
+                if any(thing.code for thing in value.now()):
+                    self.state.do_anything()
+        self.state.store(owner, *stored)
 
     def attribute(self, owner: Value, name: str) -> Value:
         if owner.path:
@@ -235,7 +239,7 @@ class Expressions:
             return NOTHING
         if name == "style" and owner.is_a("table"):
             return new("library", owner)
-        fills = name in names.STORING_METHODS or name in names.MERGING_METHODS
+        fills = name in libraries.STORING_METHODS or name in libraries.MERGING_METHODS
         return member_of(owner, name)._replace(changes_when_called=fills)
 
     def _subscript(self, node: ast.Subscript) -> Value:
@@ -261,7 +265,7 @@ class Expressions:
 
     def comprehension(self, node: _Comprehension) -> Value:
         around = self.scope
-        walrus = (n.target.id for n in ast.walk(node) if isinstance(n, ast.NamedExpr))
+        walrus = (named.target.id for named in find_all(node, ast.NamedExpr))
         self.scope = Scope(around, outer={name: around.outer.get(name, around) for name in walrus})
         try:
             for loop in node.generators:
@@ -277,16 +281,7 @@ class Expressions:
         self, name: str, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     ) -> Value:
         defaults = either(*map(self.value, [*node.args.defaults, *node.args.kw_defaults]))
-        code = Function(name, node, self.scope, defaults)
-        return Value(frozenset([Thing("function", code=(code,))]))
-
-
-def _pairs(node: ast.Dict) -> Iterable[tuple[ast.expr | None, ast.expr]]:
-    return zip(node.keys, node.values, strict=True)
-
-
-def _gives_mask(node: ast.Compare | ast.UnaryOp) -> bool:
-    return isinstance(node, ast.Compare) or isinstance(node.op, ast.Invert)
+        return new("function", code=(Function(name, node, self.scope, defaults),))
 
 
 def _add_member(owner: Value, name: str, value: Value) -> None:

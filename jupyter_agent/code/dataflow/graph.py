@@ -1,6 +1,6 @@
 """Which cells of a notebook need which, if it is run from the top."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ...base.errors import UsageError
@@ -9,7 +9,7 @@ from .state import Facts, Traits
 from .values import Write, reach
 
 
-class Touch(NamedTuple):
+class Origin(NamedTuple):
     position: int
     line: int
     how: Literal["makes", "changes", "may change"]
@@ -33,7 +33,7 @@ class Graph:
 
     def makers(self, name: str) -> list[str]:
         """The cells that gave a variable the value that it has at the end, in order."""
-        return [self.ids[touch.position] for touch in self.history(name)]
+        return [self.ids[origin.position] for origin in self.history(name)]
 
     def traits(self, cell_id: str) -> Traits:
         """What a cell does that may not repeat."""
@@ -83,15 +83,8 @@ class Graph:
 
     def users(self, name: str) -> dict[int, int]:
         """The cells that rest on a variable, each with the first line that does."""
-        bound, changed = self._writes(name)
-        made = {touch.position for touch in self.history(name) if touch.how == "makes"}
-        return self._readers(
-            lambda write: (
-                write in bound or write in changed or (write.cell in made and write.name == name)
-            )
-        )
-
-    def _readers(self, is_source: Callable[[Write], bool]) -> dict[int, int]:
+        sources = set.union(*self._writes(name))
+        made = {origin.position for origin in self.history(name) if origin.how == "makes"}
         found: dict[int, int] = {}
         seen: set[Write] = set()
         tainted: set[Write] = set()
@@ -100,7 +93,8 @@ class Graph:
             for write in _oldest_first(facts.reads, seen):
                 # An import gives the same, whatever else its cell needs.
                 passed_on = write.cell in found and not write.equals
-                if is_source(write) or passed_on or not tainted.isdisjoint(write.earlier):
+                is_source = write in sources or (write.cell in made and write.name == name)
+                if is_source or passed_on or not tainted.isdisjoint(write.earlier):
                     tainted.add(write)
                 elif write.cell == position:
                     own.append(write)
@@ -123,27 +117,27 @@ class Graph:
             set(_ancestry(filter(None, changes), set())),
         )
 
-    def history(self, name: str) -> list[Touch]:
+    def history(self, name: str) -> list[Origin]:
         bound, changed = self._writes(name)
-        touches: dict[int, Touch] = {}
+        origins: dict[int, Origin] = {}
         # Of a cell's lines, the one that says most: it binds, surely changes, or comes first.
         for write in sorted(bound | changed, key=lambda w: (w not in bound, not w.sure, w.line)):
-            if write.cell is not None and write.cell not in touches:
+            if write.cell is not None and write.cell not in origins:
                 how: Any = "makes" if write in bound else "changes" if write.sure else "may change"
-                touches[write.cell] = Touch(write.cell, write.line, how)
+                origins[write.cell] = Origin(write.cell, write.line, how)
         # `df = df.dropna()` carries on from the value before.
         first = min(
-            (touch.position for touch in touches.values() if touch.how == "makes"), default=0
+            (origin.position for origin in origins.values() if origin.how == "makes"), default=0
         )
-        carried = name in self.facts[first].names_read if touches else False
+        carried = name in self.facts[first].names_read if origins else False
         for position in reversed(range(first)):
             if not carried:
                 break
             facts = self.facts[position]
             if name in facts.names_bound:
-                touches[position] = Touch(position, facts.names_bound[name], "makes")
+                origins[position] = Origin(position, facts.names_bound[name], "makes")
                 carried = name in facts.names_read
-        return sorted(touches.values())
+        return sorted(origins.values())
 
 
 def _ancestry(writes: Iterable[Write], seen: set[Write]) -> Iterator[Write]:

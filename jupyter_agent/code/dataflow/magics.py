@@ -1,16 +1,15 @@
 """Magics, `!` lines, and code that is given as text."""
 
-import ast
 import re
 from typing import TYPE_CHECKING
 
-from ..source import parse_cell, timed_code
-from . import libraries, names, storage
+from ..source import names_in, parse_cell, timed_code
+from . import libraries, storage
 from .state import SETTINGS
 from .values import HOLE, NOTHING, Call, Value, new, reach
 
 if TYPE_CHECKING:
-    from .functions import Reader
+    from .cells import Reader
 
 _TIMERS = ("time", "timeit", "prun", "memit", "lprun")
 _SHELLS = ("bash", "sh", "script", "system", "sx", "sc", "python", "python3", "cmd")
@@ -128,10 +127,8 @@ def _expand(reader: "Reader", line: str) -> str:
     """IPython puts in the values of `$name` and `{expression}`, where it has them."""
 
     def value(match: re.Match[str]) -> str:
-        tree = parse_cell(match[1] or match[2])
-        nodes = ast.walk(tree) if tree else ()
         known = {*reader.state.top.names, *reader.scope.names}
-        if not any(isinstance(node, ast.Name) and node.id in known for node in nodes):
+        if known.isdisjoint(names_in(parse_cell(match[1] or match[2]))):
             return HOLE
         return run_text(reader, match[1] or match[2]).text or HOLE
 
@@ -150,7 +147,7 @@ def _shell(reader: "Reader", command: str) -> Value:
             continue
         storage.look(state, None)
         state.facts.traits.clock |= program == "date"
-        if program not in names.READING_COMMANDS and not program.startswith("#"):
+        if program not in libraries.READING_COMMANDS and not program.startswith("#"):
             storage.write(state, None)
         for target in re.findall(r"(?<![\d&])>+\s*['\"]?([^\s&'\"]+)", piece):
             if target != "/dev/null":

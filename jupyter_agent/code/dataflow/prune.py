@@ -22,7 +22,7 @@ def prune(cells: Sequence[Cell], keep: Sequence[str] = ()) -> list[Cell]:
     goals = set(map(graph.position, keep)) if keep else _results(cells, graph, runs)
     for run in runs.values():
         for answer in [one for one in run if one in goals and _role(cells[one]) == "answer"]:
-            goals |= _grounds(cells, graph, answer, run)
+            goals |= _evidence(cells, graph, answer, run)
     kept = graph.closure(goals)
     for run in runs.values():
         if not kept.isdisjoint(run):
@@ -77,7 +77,7 @@ def _shows(cell: Cell, graph: Graph, position: int) -> bool:
     return not has_output(cell, "error") and any(one.get("name") != "stderr" for one in outputs)
 
 
-def _grounds(cells: Sequence[Cell], graph: Graph, answer: int, run: list[int]) -> set[int]:
+def _evidence(cells: Sequence[Cell], graph: Graph, answer: int, run: list[int]) -> set[int]:
     """The cells that an answer was read from, and those of its run that save a file."""
     marker = marker_of(cells[answer])
     traced = marker.get("traced")

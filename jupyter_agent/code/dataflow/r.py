@@ -9,7 +9,7 @@ from .state import SETTINGS, State
 from .values import HOLE, Value, new
 
 if TYPE_CHECKING:
-    from .functions import Reader
+    from .cells import Reader
 
 _R = "R"
 _ONLY_LOOKS = re.compile(

@@ -127,6 +127,12 @@ class State:
             self._journals[-1].append((scope, name, scope.names.get(name)))
         _set(scope, name, binding)
 
+    def note_result(self, result: Value, was_shown: bool) -> None:
+        """A cell's last line may give None, which leaves `_` as it was."""
+        old = Binding(NOTHING, None) if was_shown else self.last_result
+        kept = either(result, old.value) if len(old.value.things) < 4 else result
+        self.last_result = Binding(kept, self.write(old.write))
+
     def one_of(self, *branches: Callable[[], object]) -> None:
         """Reads branches of which just one runs, and to its end."""
         ends = []

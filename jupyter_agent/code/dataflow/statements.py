@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from functools import partial
 
+from ..source import find_all
 from . import libraries, storage
 from .expressions import Expressions, combined
 from .state import SETTINGS, State
@@ -89,14 +90,6 @@ class Statements(Expressions):
                     else:
                         self.value(child)
 
-    def change(self, owner: Value, *stored: Value) -> None:
-        if owner.path:
-            libraries.configure(self.state, owner.path)
-            for value in stored:  # A patch may be called from anywhere.
-                if any(thing.code for thing in value.now()):
-                    self.state.do_anything()
-        self.state.store(owner, *stored)
-
     def _annotation(self, node: ast.expr | None) -> None:
         """An annotation may never be evaluated, so a name that it lacks is no fault."""
         if node:
@@ -151,8 +144,8 @@ class Statements(Expressions):
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
         source = NOTHING if isinstance(node, ast.While) else self.value(node.iter)
 
-        def turns() -> None:
-            # A second turn sees the aliases that the first one made.
+        def iterate() -> None:
+            # A second pass sees the aliases that the first one made.
             for _ in range(2 if self._loops <= MAX_LOOPS_REPEATED else 1):
                 if isinstance(node, ast.While):
                     self.value(node.test)
@@ -163,10 +156,10 @@ class Statements(Expressions):
 
         self._loops += 1
         try:
-            if _surely_turns(node):
-                turns()
+            if _surely_iterates(node):
+                iterate()
             else:
-                self.state.perhaps(turns)
+                self.state.perhaps(iterate)
         finally:
             self._loops -= 1
 
@@ -233,7 +226,7 @@ class Statements(Expressions):
         return Value(frozenset([made]))
 
 
-def _surely_turns(node: ast.For | ast.AsyncFor | ast.While) -> bool:
+def _surely_iterates(node: ast.For | ast.AsyncFor | ast.While) -> bool:
     match node:
         case ast.For(iter=ast.List([first, *_]) | ast.Tuple([first, *_])):
             filled = not isinstance(first, ast.Starred)
@@ -241,4 +234,4 @@ def _surely_turns(node: ast.For | ast.AsyncFor | ast.While) -> bool:
             filled = count > 0
         case _:
             return False
-    return filled and not any(isinstance(n, ast.Break | ast.Continue) for n in ast.walk(node))
+    return filled and not any(find_all(node, ast.Break, ast.Continue))

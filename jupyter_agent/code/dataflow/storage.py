@@ -1,9 +1,7 @@
-"""Files that are written and then read.
+"""Files and databases that one cell writes and another reads.
 
-A file is known by its last name, as the folder may be spelled in many ways. One whose name isn't
-known stands for all with its suffix, or for all files.
-
-Connections, cursors and SQL.
+A file is known by the last part of its path, as its folder may be written in many ways. A file
+whose name isn't known stands for all files with its suffix, or for all files.
 """
 
 import re
@@ -11,12 +9,12 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from ..sql import only_queries
-from . import names
+from . import libraries
 from .state import State
 from .values import HOLE, NOTHING, Call, Value, new, reach
 
 if TYPE_CHECKING:
-    from .functions import Reader
+    from .cells import Reader
 
 _PATH_KEYWORDS = ("path", "path_or_buf", "filepath_or_buffer", "file", "fname", "filename", "io")
 _LOOKS_LIKE_A_FILE = re.compile(r"[^\n]{0,250}[\w\0]\.[A-Za-z][A-Za-z0-9]{0,7}")
@@ -30,6 +28,11 @@ def _name_and_suffix(path: str | None) -> tuple[str, str]:
     last = PurePosixPath((path or "").replace("\\", "/").replace("*", HOLE))
     suffix = "" if HOLE in last.suffix else last.suffix
     return ("" if HOLE in last.name or not suffix else last.name), suffix
+
+
+def _keys_written(path: str | None) -> list[str]:
+    name, suffix = _name_and_suffix(path)
+    return [f"file {name}" if name else f"some file {suffix}", f"all files {suffix}", "all files "]
 
 
 def _note(paths: set[str], path: str | None) -> None:
@@ -53,27 +56,23 @@ def read(state: State, path: str | None) -> None:
 
 
 def write(state: State, path: str | None) -> None:
-    name, suffix = _name_and_suffix(path)
     state.read_hidden("some file ")  # Such as its folder.
     folders = (f"file {folder}" for folder in (path or "").split("/")[:-1] if "." in folder[1:])
-    own = f"file {name}" if name else f"some file {suffix}"
-    state.change_hidden(own, f"all files {suffix}", "all files ", *folders)
+    state.change_hidden(*_keys_written(path), *folders)
     _note(state.facts.traits.files_written, path)
 
 
 def kept_open(state: State, opened: Value, path: str | None) -> Value:
     """From now on, a change to `opened` is a change to the file."""
-    name, suffix = _name_and_suffix(path)
-    keys = [f"file {name}" if name else f"some file {suffix}", f"all files {suffix}", "all files "]
     for thing in opened.things:
-        thing.writes_to = frozenset(keys)
+        thing.writes_to = frozenset(_keys_written(path))
     return opened
 
 
 def read_module(state: State, module: str) -> None:
     for part in module.split("."):
         state.read_hidden(f"file {part}.py", "some file .py")
-    if module.partition(".")[0] not in names.STATELESS_PACKAGES:
+    if module.partition(".")[0] not in libraries.STATELESS_PACKAGES:
         state.read_hidden("some file ", "all files .py")
 
 
@@ -83,15 +82,15 @@ def mentioned(call: Call) -> list[str]:
 
 
 def effects(state: State, call: Call, package: str, owner: Value = NOTHING) -> Value | None:
-    """Notes what a call does to files. For one that opens a file, gives the open file."""
+    """Notes what a call does to files. Returns the open file, if it opens one."""
     name = call.name
     # A Path never changes, so it is no object.
-    on_path = not package and (not owner.things or name in names.PATH_METHODS)
+    on_path = not package and (not owner.things or name in libraries.PATH_METHODS)
     target = owner if on_path else call.argument(0, *_PATH_KEYWORDS)
     named = mentioned(call)
-    if name in names.FILE_OPENERS:
+    if name in libraries.FILE_OPENERS:
         return _open(state, target or NOTHING, call.argument(0 if on_path else 1, "mode"))
-    if name in names.FILE_WRITERS:
+    if name in libraries.FILE_WRITERS:
         if name in ("dump", "urlretrieve") or package in ("torch", "pyarrow"):
             target = call.argument(1, *_PATH_KEYWORDS)
         if target is not None and not any(thing.used_up for thing in reach(target)):
@@ -101,7 +100,7 @@ def effects(state: State, call: Call, package: str, owner: Value = NOTHING) -> V
             write(state, path)
             if name == "ExcelWriter":
                 return kept_open(state, new("any", used_up=True), path)
-    elif name in names.FILE_READERS or name.startswith(("read_", "scan_")):
+    elif name in libraries.FILE_READERS or name.startswith(("read_", "scan_")):
         is_open = target is not None and any(thing.used_up for thing in target.now())
         if target is not None and not is_open and not name.startswith("read_sql"):
             read(state, target.text)
@@ -110,8 +109,8 @@ def effects(state: State, call: Call, package: str, owner: Value = NOTHING) -> V
         write(state, None)
         for path in [owner.text, *named[-1:]] if on_path else named[-1:]:
             _note(state.facts.traits.files_written, path)
-    elif name in names.FILE_LOOKERS or name in names.FOLDER_LOOKERS:
-        look(state, target.text if target and name in names.FILE_LOOKERS else None)
+    elif name in libraries.FILE_LOOKERS or name in libraries.FOLDER_LOOKERS:
+        look(state, target.text if target and name in libraries.FILE_LOOKERS else None)
     elif package not in ("builtins", "os", "pathlib"):
         for path in named:
             look(state, path)
@@ -123,7 +122,7 @@ def _moves_files(call: Call, package: str, on_path: bool) -> bool:
         return True
     if on_path and call.name == "replace":  # A string's takes two arguments.
         return len(call.values) == 1
-    return call.name in names.FILE_MOVERS and (on_path or package in ("os", "shutil"))
+    return call.name in libraries.FILE_MOVERS and (on_path or package in ("os", "shutil"))
 
 
 def _open(state: State, file: Value, mode: Value | None) -> Value:

@@ -1,7 +1,4 @@
-"""What stands for a kernel's objects while its code is read.
-
-A call, with its arguments read.
-"""
+"""What stands for a kernel's objects, scopes and calls while its code is read."""
 
 import ast
 from collections.abc import Iterable
@@ -30,7 +27,7 @@ Kind = Literal[
 
 @dataclass(eq=False, slots=True)
 class Write:
-    """A line that binds a name or changes an object. Who reads it needs `earlier` too."""
+    """A line that binds a name or changes an object. Its readers need `earlier` too."""
 
     cell: int | None  # None only joins the earlier ones.
     line: int = 1
@@ -56,7 +53,7 @@ class Thing:
     code: tuple["Function", ...] = ()
     #: Any use changes it, as with an iterator or a random generator.
     used_up: bool = False
-    #: What it shows the changes of, though it can't change them: its class, or a view's source.
+    #: Objects whose changes show in this one, but not the other way: its class, a view's source.
     follows: tuple["Thing", ...] = ()
     #: The hidden state that changes with it, as a file does with its handle.
     writes_to: frozenset[str] = frozenset()
@@ -118,9 +115,9 @@ class Function:
     defaults: Value = NOTHING
 
 
-def new(kind: Kind, *held: Value, used_up: bool = False) -> Value:
+def new(kind: Kind, *held: Value, used_up: bool = False, code: tuple[Function, ...] = ()) -> Value:
     holds = {thing for value in held for thing in value.things}
-    return Value(frozenset([Thing(kind, holds, used_up=used_up)]))
+    return Value(frozenset([Thing(kind, holds, code=code, used_up=used_up)]))
 
 
 def either(*values: Value) -> Value:

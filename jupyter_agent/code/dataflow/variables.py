@@ -1,7 +1,4 @@
-"""Where a variable comes from and what rests on it, in words.
-
-Each cell's dealings with variables, by name.
-"""
+"""The dataflow by variable: which ones each cell uses, and where one comes from, in words."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,7 +16,7 @@ from .values import Thing, reach
 #: A seeded global generator counts as a variable, whose name starts with this.
 GENERATOR = "generator "
 
-_Held = dict[str, set[Thing]]  # The objects that each variable leads to.
+_Reachable = dict[str, set[Thing]]  # The objects that each variable leads to.
 
 MAX_CELLS_LISTED = 15
 MAX_LINE = 80
@@ -46,18 +43,19 @@ class Use:
 
 def uses_of(cells: Sequence[Mapping[str, Any]]) -> list[Use]:
     uses: list[Use] = []
-    held: dict[str, set[Thing]] = {}
+    reachable: _Reachable = {}
 
     def note(state: State) -> None:
-        nonlocal held
-        before, held = held, {name: reach(one.value) for name, one in state.top.names.items()}
-        uses.append(_use(state, cells[state.position], before, held))
+        nonlocal reachable
+        before = reachable
+        reachable = {name: reach(one.value) for name, one in state.top.names.items()}
+        uses.append(_use(state, cells[state.position], before, reachable))
 
     read_cells(cells, note)
     return uses
 
 
-def _use(state: State, cell: Mapping[str, Any], before: _Held, after: _Held) -> Use:
+def _use(state: State, cell: Mapping[str, Any], before: _Reachable, after: _Reachable) -> Use:
     facts, here, marker = state.facts, state.position, own_marker(cell)
     # A step was watched as it ran, so there is no need to guess what it may have changed.
     was_watched = marker.get("role") == "step" and not is_edited(cell)
@@ -97,9 +95,9 @@ def explain(cells: Sequence[Mapping[str, Any]], name: str, with_source: bool = T
         if with_source:
             return f"  cell {position + 1}{note}: {_line(cells[position], line)}"
         made = ", ".join(list(graph.facts[position].names_bound)[:5])
-        return f"  cell {position + 1}, line {line}{note}" + f" (sets {made})" * bool(made)
+        return f"  cell {position + 1}, line {line}{note}" + (f" (sets {made})" if made else "")
 
-    makers = {touch.position for touch in history}
+    makers = {origin.position for origin in history}
     below = graph.users(name)
     lines_needed = graph.lines_needed(graph.closure(makers))
     sections = {
@@ -126,7 +124,7 @@ def _unknown(graph: Graph, name: str) -> str:
             "If it came from a cell that was deleted or edited, it will be missing after a restart."
         )
     close = get_close_matches(name, graph.variables())
-    return f"No cell makes {name}." + f" Did you mean {' or '.join(close)}?" * bool(close)
+    return f"No cell makes {name}." + (f" Did you mean {' or '.join(close)}?" if close else "")
 
 
 def _line(cell: Mapping[str, Any], number: int) -> str:

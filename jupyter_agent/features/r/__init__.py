@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ...analyst.kit import Kit
     from ...analyst.workspace import Workspace
     from ...safety.guard.findings import Findings
-    from ...safety.undo.keeper import Keeper
+    from ...safety.undo.keepers import Keeper
 
 
 def make_general_kit(workspace: "Workspace") -> "Kit":
@@ -33,13 +33,8 @@ def check_magic(
     return True
 
 
-def check_call(dotted: str, arguments: list[str], found: "Findings") -> bool:
-    if dotted != "rpy2.robjects.r" or not arguments:
-        return False
-    from . import guard
-
-    guard.check_code(arguments[0], {}, found)
-    return True
+def magic_for(function: str) -> str | None:
+    return "R" if function == "rpy2.robjects.r" else None
 
 
 def keepers_for(code: str) -> dict[str, "Keeper"]:

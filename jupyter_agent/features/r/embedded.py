@@ -16,7 +16,7 @@ from typing import Any
 
 from ...agent.interrupts import Interrupts
 from ...base.errors import AgentError
-from ...safety.undo.keeper import Keeper
+from ...safety.undo.keepers import Keeper
 
 _GET_R = "Install R, as with `apt install r-base r-base-dev` or from r-project.org"
 _GET_RPY2 = "install jupyter-data-agent for the kernel again, with the extra: pip install '.[r]'"

@@ -16,15 +16,15 @@ def check_magic(line: str, body: str, found: Findings, look_up: Callable[[str], 
     magic = read_magic("R", line, body)
     given = {own: look_up(python) for own, python in magic.inputs.items()}
     texts = {own: value for own, value in given.items() if isinstance(value, str)}
-    check_code(magic.code, texts, found)
+    _check_code(magic.code, texts, found)
 
 
-def check_code(code: str, texts: dict[str, str], found: Findings, depth: int = 0) -> None:
+def _check_code(code: str, texts: dict[str, str], found: Findings, depth: int = 0) -> None:
     """`texts` has the variables of R whose values are known."""
     for action in actions_of(read_code(code, texts)):
         _note(action, found)
         if depth < MAX_DEPTH and (more := _code_run_by(action, found)):
-            check_code(more, texts, found, depth + 1)
+            _check_code(more, texts, found, depth + 1)
 
 
 def _note(action: Action, found: Findings) -> None:

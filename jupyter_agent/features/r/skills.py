@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ...code.r import Magic, read_magic
+from ...code.r import read_cell
 
 #: R's own `frame$name` is no place.
 PLACE = re.compile(r"(?<![\w.)\]`])\$(\w+)")
@@ -13,14 +13,14 @@ _LISTED = re.compile(r"\s+(?:-([io])|--(?:(i)n|(o)ut)put)[\s=]*(\S+)")
 
 def uses(source: str) -> Iterator[tuple[str, bool]]:
     """Each of Python's names, and whether it is read."""
-    magic = _magic(source)
+    magic = read_cell(source)
     yield from ((given.partition(".")[0], True) for given in magic.inputs.values())
     yield from ((name, False) for name in magic.outputs)
 
 
 def words_read(source: str) -> set[str]:
     """The names that the cell may take from R's earlier state."""
-    magic = _magic(source)
+    magic = read_cell(source)
     code = re.sub(r"""#.*|"[^"]*"|'[^']*'""", "", magic.code)
     assigned = re.findall(r"([\w.]+) *(?:<<?-|=(?!=))", code)
     return set(re.findall(r"(?<![\w.$])[\w.]+", code)) - {*assigned, *magic.inputs}
@@ -39,7 +39,7 @@ def with_places(source: str, places: Collection[str]) -> list[str]:
         return f" -{flag} {','.join(names)}" if names else ""
 
     steps = [f"{_LISTED.sub(rewritten, line)}\n{body}"]
-    if made := [name for name in _magic(source).outputs if name in places]:
+    if made := [name for name in read_cell(source).outputs if name in places]:
         listed = ",".join(f"${name}" for name in made)
         steps.append("\n".join([f"%%R -o {listed}", *(f"${name} <- {name}" for name in made)]))
     return steps
@@ -48,8 +48,3 @@ def with_places(source: str, places: Collection[str]) -> list[str]:
 def _given(one: str, places: Collection[str]) -> str:
     own, python = one.partition("=")[0], one.rpartition("=")[2]
     return f"{own}=${python}" if python.partition(".")[0] in places else one
-
-
-def _magic(source: str) -> Magic:
-    line, _, body = source.lstrip().removeprefix("%%R").partition("\n")
-    return read_magic("R", line, f"\n{body}")

@@ -10,15 +10,16 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any
 
 from ...agent.events import Notice
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
+from ...analyst.kernel.executor import ShellExecutor
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
-from ...analyst.steps import Executor, StepEndedError, Steps
+from ...analyst.steps import StepEndedError, Steps
 from ...base.errors import AgentError
-from ...code.r import is_r_cell, read_magic
+from ...code.r import is_r_cell, read_cell
 from . import embedded
 
 #: R's integers are smaller than this, and its negative is their NA.
@@ -49,14 +50,6 @@ _LOADS = re.compile(r"(?m)^\s*%(re)?load_ext\s+rpy2\.ipython\b")
 _NAME = re.compile(r"[^\W\d_]\w*")
 
 
-class Kernel(Executor, Protocol):
-    void_counts: set[int | None]
-
-    def variables(self) -> Mapping[str, Any]: ...
-
-    def inputs(self) -> list[str]: ...
-
-
 def r(
     code: str,
     inputs: list[str] | None = None,
@@ -69,7 +62,7 @@ def r(
 
 
 class RKit(Kit):
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: ShellExecutor) -> None:
         self._tool = RTool(kernel)
         self._is_asked_for = False
 
@@ -89,7 +82,7 @@ class RTool(Tool):
     _kind = "steps"
     _is_evidence = False
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: ShellExecutor) -> None:
         super().__init__(r, description=" ".join(str(r.__doc__).split()))
         self._kernel = kernel
         self._steps = Steps(kernel)
@@ -120,8 +113,7 @@ class RTool(Tool):
         code = arguments["code"].replace("\r\n", "\n").strip("\n").rstrip()
         inputs, outputs = list(arguments["inputs"] or ()), list(arguments["outputs"] or ())
         if is_r_cell(code):  # The model has written the first line itself.
-            line, _, code = code.lstrip().removeprefix("%%R").partition("\n")
-            magic = read_magic("R", line, f"\n{code}")
+            magic = read_cell(code)
             code = magic.code.strip("\n")
             inputs, outputs = [*inputs, *magic.inputs], [*outputs, *magic.outputs]
         if not code.strip():

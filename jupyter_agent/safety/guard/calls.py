@@ -1,13 +1,17 @@
-"""The effects of the calls that libraries offer."""
+"""The effects of the calls that libraries offer, and of IPython's magics and `!` lines."""
 
 import os
 import re
+import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ...agent.effects import Effect
 from ...code import sql
+from ...code.source import timed_code
+from .. import feature_hooks
 from .databases import Database, is_in_memory
 from .findings import Findings
 from .places import HOLE, connecting, running
@@ -26,7 +30,7 @@ _WRITER = re.compile(
 _UNAUDITED_WRITER = re.compile(
     r"to_(parquet|hdf|netcdf|zarr|file)|(write|sink)_(?!html|image).*|save_m.*"
 )
-# `compiled.py` hears these as they happen.
+# `compiled.py` reports these as they happen.
 _WRAPPED = re.compile(
     r"to_parquet|(write|sink)_(csv|parquet|ipc|ipc_stream|json|ndjson|avro|delta)"
     r"|write_(table|feather|dataset|to_dataset)|ParquetWriter"
@@ -60,6 +64,13 @@ _SERVERS |= {"pymysql": 3306, "MySQLdb": 3306, "mysql": 3306, "pyodbc": 1433, "o
 _SQL_METHODS = {"execute", "executemany", "executescript", "exec_driver_sql", "sql", "query"}
 _SQL_METHODS |= {"raw_sql", "read_sql", "read_sql_query", "read_database"}
 
+_PROGRAM_MAGICS = {"pip", "uv", "conda", "mamba", "micromamba", "rm", "rmdir", "mv", "cp", "mkdir"}
+_PROGRAM_MAGICS |= {"cat", "ls", "ll", "less", "more", "man"}
+_SHELL_MAGICS = {"sx", "system", "sc", "!", "bash", "sh"}
+_INTERPRETER_MAGICS = {"script", "perl", "ruby", "python", "python2", "python3", "pypy"}
+_PYTHON_MAGICS = {"time", "timeit", "capture", "prun", "debug"}
+_VARIABLE = re.compile(r"\{([^{}]+)\}|\$(\w+)")
+
 
 @dataclass(frozen=True)
 class Call:
@@ -79,7 +90,7 @@ class Call:
         return next((self.options[name] for name in names if name in self.options), None)
 
 
-def check(call: Call, found: Findings) -> Database | None:
+def check_call(call: Call, found: Findings) -> Database | None:
     """Notes the call's effects. Returns the database that it opens, if it does."""
     if isinstance(call.owner, PathText):
         _path_method(call, found)
@@ -199,7 +210,7 @@ def _statements(call: Call, found: Findings) -> None:
             return  # A frame's query, in which `update > 0` is about a column.
         script = text(call.get(0, *_SQL_OPTIONS))
         if call.package in _SERVERS and script.lstrip().startswith(HOLE):
-            found.add(Effect("sql"), audited=False)  # Nothing hears these drivers as they send it.
+            found.add(Effect("sql"), audited=False)  # These drivers are not watched.
         found.run_sql(script, connection)
 
 
@@ -247,3 +258,39 @@ def _connections(call: Call, found: Findings) -> Database | None:
     elif name == "Client" and package in ("dask", "distributed") and isinstance(address, str):
         found.fetch(address if "://" in address else f"tcp://{address}")
     return None
+
+
+def check_magic(
+    name: str, line: str, body: str, found: Findings, look_up: Callable[[str], Any]
+) -> str | None:
+    """Notes the magic's own effects. Returns the Python that it would run, if any."""
+    if name in _PYTHON_MAGICS:
+        return body or timed_code(line)
+    if any(hook(name, line, body, found, look_up) for hook in feature_hooks.named("check_magic")):
+        return None
+
+    def expand(field: re.Match[str]) -> str:
+        value = look_up(field[1] or field[2])
+        return text(value) if isinstance(value, str | int) else field[0]
+
+    line = _VARIABLE.sub(expand, line)
+    if name in _SHELL_MAGICS:
+        found.add(running(body or line), audited=False)
+    elif name in _PROGRAM_MAGICS or name in _INTERPRETER_MAGICS:
+        found.add(running(f"{name} {line}".strip() + f"\n{body}"), audited=False)
+    elif name == "sql":
+        found.run_sql(body or line, None)
+    elif name in ("writefile", "file", "save"):
+        found.write(_first_word(line))
+    elif name == "cd":
+        found.folder = found.path(_first_word(line)) or found.folder
+    elif name == "run":
+        return found.script(_first_word(line))
+    return None
+
+
+def _first_word(line: str) -> str | None:
+    try:
+        return next((word for word in shlex.split(line) if not word.startswith("-")), None)
+    except ValueError:
+        return None

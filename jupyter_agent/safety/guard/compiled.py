@@ -1,4 +1,4 @@
-"""Hearing the libraries that write from Rust or C++, where Python raises no audit event.
+"""Watching the libraries that write from Rust or C++, where Python raises no audit event.
 
 While a step runs, their writers are wrapped, so it doesn't matter where the call is written or how
 its path was made.
@@ -6,16 +6,16 @@ its path was made.
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Set
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Any
 
 from ...base.patching import after_import, wrap
 from ...code import sql
-from . import hook
+from . import audit
+from .audit import WRITE
 from .databases import STATEMENT, Database, database_of
-from .events import WRITE
 
 _PATH_OPTIONS = ("file", "path", "where", "dest", "output_file", "target", "base_dir", "file_name")
 _POLARS_FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "json", "ndjson", "avro", "delta")
@@ -40,34 +40,39 @@ _CALL = compile("_guarded_call()", "<guard>", "eval")
 
 
 @contextmanager
-def listening() -> Iterator[None]:
+def patching(names: Set[str], patch: Callable[[str, ExitStack], None]) -> Iterator[None]:
+    """Patches these modules for the block, whether they are imported before it or in it."""
     with ExitStack() as stack:
-        for name in WRITERS.keys() & sys.modules.keys():
-            _wrap_module(name, stack)
-        with after_import(WRITERS.keys(), lambda name: _wrap_module(name, stack)):
+        for name in names & sys.modules.keys():
+            patch(name, stack)
+        with after_import(names, lambda name: patch(name, stack)):
             yield
+
+
+def listening() -> AbstractContextManager[None]:
+    return patching(WRITERS.keys(), _wrap_module)
 
 
 def _wrap_module(name: str, stack: ExitStack) -> None:
     module = sys.modules[name]
     for dotted in WRITERS[name]:
-        wrap(module, dotted, _announcing, stack)
+        wrap(module, dotted, _reporting, stack)
     for method in _DUCKDB_SQL if name == "duckdb" else ():
         wrap(module, method, _reading_sql, stack)
         wrap(module, f"DuckDBPyConnection.{method}", _reading_sql, stack)
 
 
-def _announcing(write: Any) -> Any:
+def _reporting(write: Any) -> Any:
     @wraps(write)
-    def announced(*arguments: Any, **options: Any) -> Any:
+    def reported(*arguments: Any, **options: Any) -> Any:
         named = (options[name] for name in _PATH_OPTIONS if name in options)
-        _announce(arguments[1] if len(arguments) > 1 else next(named, None))
+        _report(arguments[1] if len(arguments) > 1 else next(named, None))
         return write(*arguments, **options)
 
-    return announced
+    return reported
 
 
-def _announce(path: object) -> None:
+def _report(path: object) -> None:
     if isinstance(path, str | os.PathLike) and "://" not in os.fspath(path):
         sys.audit(WRITE, os.path.expanduser(path))
 
@@ -85,13 +90,13 @@ def _reading_sql(run: Any) -> Any:
 
 
 def _check_sql(arguments: list[Any]) -> None:
-    listener, duckdb = hook.current(), sys.modules["duckdb"]
+    listener, duckdb = audit.current(), sys.modules["duckdb"]
     script = next((one for one in arguments if isinstance(one, str)), "")
     if not listener or not listener.is_listening():
         return
     for text, tokens in sql.statements(script):
         if destination := sql.copied_to(tokens):
-            _announce(destination)
+            _report(destination)
         elif change := sql.change_of(text, tokens):
             given = (one for one in arguments if isinstance(one, duckdb.DuckDBPyConnection))
             with listener.set_listening(False):

@@ -1,8 +1,11 @@
-"""Hearing SQL as it is sent, from the drivers that allow it. None of them raises audit events."""
+"""Which changes to a database need approval, and watching the SQL that a step sends.
+
+No driver raises audit events, so those that allow it are watched by their own means.
+"""
 
 import re
 import sys
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, wraps
@@ -11,10 +14,10 @@ from typing import Any
 
 from ...code import sql
 from ...data.values import is_a
-from . import hook
+from . import audit
 from .places import is_cache
 
-#: Stands beside the audit events. Its arguments are a change and a `Database`.
+#: An event of our own, handled like the audit events. Its arguments are a change and a `Database`.
 STATEMENT = "sql"
 
 
@@ -38,7 +41,7 @@ class Database:
         return is_users and not change.only_adds
 
     def marks(self, change: sql.Change) -> list[str]:
-        """What to keep among the things that the run made."""
+        """The entry for a new table in the set of things that the run made."""
         if change.verb not in ("create", "write") or change.table in self.tables:
             return []
         return [f"{'temporary' if change.is_temporary else 'table'}:{change.table}"]
@@ -79,7 +82,7 @@ def _sqlite(connection: Any) -> Database:
 
 
 def _duckdb(connection: Any) -> Database:
-    # A cursor of our own leaves her pending result and her transaction alone.
+    # A cursor of our own leaves the user's pending result and transaction alone.
     with connection.cursor() as cursor:
         stored = "FROM duckdb_databases() WHERE path IS NOT NULL AND NOT readonly"
         if cursor.execute(stored).fetchall():
@@ -89,31 +92,32 @@ def _duckdb(connection: Any) -> Database:
 
 
 @contextmanager
-def listening(code: str, connections: Iterable[Any]) -> Iterator[None]:
-    """`connections` are the open ones of sqlite3 that the step may reach."""
+def listening(code: str, namespace: Mapping[str, Any]) -> Iterator[None]:
+    """Reports the statements that the step sends through SQLAlchemy or sqlite3."""
     if "sqlalchemy" in sys.modules or ("sqlalchemy" in code and find_spec("sqlalchemy")):
         _listen_to_sqlalchemy()
     with ExitStack() as stack:
-        for connection in {id(one): one for one in connections}.values():
+        for connection in {id(one): one for one in _sqlite_connections(code, namespace)}.values():
             _authorize(connection, stack)
         _authorize_new_connections(stack)
         yield
 
 
-def _send(change: sql.Change, database: Callable[[], Database | None]) -> None:
-    if (listener := hook.current()) and listener.is_listening():
+def _report(change: sql.Change, database: Callable[[], Database | None]) -> None:
+    if (listener := audit.current()) and listener.is_listening():
         listener.notice(STATEMENT, (change, database() or Database()))
 
 
 @cache
 def _listen_to_sqlalchemy() -> None:
-    """For good: removing a listener would race with queries on the user's own threads."""
+    """The listener stays, as removing it would race with queries on the user's own threads."""
     from sqlalchemy import event
     from sqlalchemy.engine import Engine
 
     def before(connection: Any, cursor: Any, script: str, *rest: Any) -> None:
-        for change in sql.changes(script) if hook.current() else ():
-            _send(change, lambda: database_of(connection))
+        for statement in sql.statements(script) if audit.current() else ():
+            if change := sql.change_of(*statement):
+                _report(change, lambda: database_of(connection))
 
     event.listen(Engine, "before_cursor_execute", before)
 
@@ -141,7 +145,7 @@ def _authorize(connection: Any, stack: ExitStack) -> None:
             verb = wording.split()[0].lower()
             adds = verb in ("insert", "create")
             change = sql.Change(f"{wording} {table}", verb, table.lower(), schema == "temp", adds)
-            _send(change, lambda: database)  # SQLite takes an exception as a denial.
+            _report(change, lambda: database)  # SQLite takes an exception as a denial.
             if verb == "drop":
                 dropped.add(table)  # It goes on to ask whether it may delete the rows.
         return sqlite3.SQLITE_OK
@@ -157,15 +161,26 @@ def _authorize(connection: Any, stack: ExitStack) -> None:
 def _authorize_new_connections(stack: ExitStack) -> None:
     import sqlite3
 
-    connect, step = sqlite3.connect, hook.current()
+    connect, step = sqlite3.connect, audit.current()
 
     @wraps(connect)
     def authorized(*arguments: Any, **options: Any) -> Any:
         connection = connect(*arguments, **options)
         path = str(arguments[0] if arguments else options.get("database"))
-        if step and step is hook.current() and step.is_listening() and not is_cache(path):
+        if step and step is audit.current() and step.is_listening() and not is_cache(path):
             _authorize(connection, stack)
         return connection
 
     sqlite3.connect = authorized
     stack.callback(setattr, sqlite3, "connect", connect)
+
+
+def _sqlite_connections(code: str, namespace: Mapping[str, Any]) -> Iterator[Any]:
+    """The connections that the step names, or that are attributes of something it names."""
+    for name in namespace.keys() & re.findall(r"\w+", code):
+        reached = [namespace[name]]
+        with suppress(AttributeError):
+            reached += object.__getattribute__(reached[0], "__dict__").values()
+        for one in reached:
+            if type(one).__module__ == "sqlite3" and is_a(one, "sqlite3", "Connection", "Cursor"):
+                yield getattr(one, "connection", one)

@@ -18,7 +18,7 @@ MAX_SCRIPT_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Finding:
     effect: Effect
     #: If the cell fails before this line, the effect didn't happen.
     line: int
@@ -32,7 +32,7 @@ class Sighting:
 class Findings:
     places: Places
     folder: str
-    sightings: list[Sighting] = field(default_factory=list)
+    sightings: list[Finding] = field(default_factory=list)
     #: Changes to temporary tables and to databases in memory, with their lines.
     quiet_changes: list[tuple[str, int]] = field(default_factory=list)
     #: Patterns for the files that are written out of the hook's sight.
@@ -49,11 +49,12 @@ class Findings:
     is_repeated: bool = False
 
     def __contains__(self, name: object) -> bool:
+        """Whether the cell, or the run before it, makes this file or table."""
         return name in self.made or name in self.places.made
 
     def add(self, *effects: Effect, audited: bool = True, sure: bool = True) -> None:
         sure = sure and not self.is_conditional
-        self.sightings += [Sighting(effect, self.line, audited, sure) for effect in effects]
+        self.sightings += [Finding(effect, self.line, audited, sure) for effect in effects]
 
     def path(self, value: Any) -> str | None:
         if not isinstance(value, str) or "\0" in value:
@@ -121,8 +122,8 @@ class Findings:
             if not (path and self.places.is_made(entry(path))):
                 # One question for a loop, and not one for each of its files.
                 self.add(Effect("delete"), audited=audited, sure=self.is_repeated)
-        elif (path := entry(path)) not in self.made:
-            self.add(*self.places.deleting(path), audited=audited, sure=os.path.lexists(path))
+        elif (path := entry(path)) not in self.made and not self.places.is_made(path):
+            self.add(Effect("delete", path), audited=audited, sure=os.path.lexists(path))
 
     def copy(self, source: Any, destination: Any, into_folder: bool) -> None:
         path = self.path(destination)
@@ -145,7 +146,9 @@ class Findings:
                 self.change(change, connection)
 
     def change(self, change: sql.Change, connection: Any) -> None:
-        database = database_for(connection)
+        if isinstance(connection, Live):
+            connection = database_of(connection.value)
+        database = connection if isinstance(connection, Database) else Database()
         database.in_memory &= not self.has_attached
         if database.needs_approval(change, self):
             self.add(Effect("sql", change.text), audited=False)
@@ -154,12 +157,8 @@ class Findings:
         self.made.update(database.marks(change))
 
 
-def database_for(connection: Any) -> Database:
-    if isinstance(connection, Live):
-        connection = database_of(connection.value)
-    return connection if isinstance(connection, Database) else Database()
-
-
 def matches(pattern: str) -> list[str]:
+    if HOLE not in pattern:
+        return [pattern]
     wild = glob.escape(pattern).replace(HOLE, "*")
     return list(islice(glob.iglob(wild), MAX_MATCHES))

@@ -1,6 +1,6 @@
-"""What it means to write, delete or read a path.
+"""Paths, commands and addresses as effects.
 
-Commands and addresses as effects, spelled alike by the source check and by the hook.
+The source check and the audit hook both use these, so that they name an effect in the same way.
 """
 
 import os
@@ -28,7 +28,7 @@ _CREDENTIALS = re.compile(
     )$""",
     re.VERBOSE,
 )
-_NAMED_BY = (
+_CREDENTIAL_VARIABLES = (
     "AWS_SHARED_CREDENTIALS_FILE",
     "GOOGLE_APPLICATION_CREDENTIALS",
     "KUBECONFIG",
@@ -36,7 +36,7 @@ _NAMED_BY = (
     "PGPASSFILE",
 )
 _CACHES = ("~/.cache", "~/Library/Caches", "~/scikit_learn_data", "~/seaborn-data", "~/.keras")
-_CACHES_NAMED_BY = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "HF_HOME", "TORCH_HOME")
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR", "HF_HOME", "TORCH_HOME")
 
 
 #: The checksum of each file that a step of this kernel made, as that step left it.
@@ -55,18 +55,18 @@ _PORTS |= {"postgres": 5432, "postgresql": 5432, "mysql": 3306, "mssql": 1433, "
 _STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "hf", "hdfs", "r2"}
 
 
-def note_ours(path: str) -> None:
+def remember_written(path: str) -> None:
     if os.path.isfile(path):
         _written[path] = checksum(path)
 
 
-def is_ours(path: str) -> bool:
+def is_unchanged_output(path: str) -> bool:
     """Whether a step made this file, and nobody has changed it since."""
     return path in _written and _written[path] == checksum(path)
 
 
 class Places:
-    """The folders that are the run's to write in, and what it has made."""
+    """The folders that the run may write in, and the files that it has made."""
 
     def __init__(self, made: Container[str] = ()) -> None:
         try:
@@ -79,12 +79,12 @@ class Places:
         self.made = made
 
     def is_made(self, path: str) -> bool:
-        return any(folder in self.made for folder in lineage(path))
+        return any(folder in self.made for folder in with_parents(path))
 
     def writing(self, path: str, *, replaces: bool = True) -> list[Effect]:
         if is_device(path):
             return []
-        if self.is_made(path) or (replaces and is_ours(path)):
+        if self.is_made(path) or (replaces and is_unchanged_output(path)):
             return [Effect("create", path)]
         is_free = any(is_within(path, folder) for folder in self._free)
         effects = [] if is_free else [Effect("outside", path)]
@@ -92,13 +92,10 @@ class Places:
             effects.append(Effect("overwrite", path))
         return effects or [Effect("create", path)]
 
-    def deleting(self, path: str) -> list[Effect]:
-        return [] if self.is_made(path) else [Effect("delete", path)]
-
 
 def reading(path: str) -> list[Effect]:
     """Both names count: a link called `.env` may lead anywhere, and any link may lead to one."""
-    named = [os.environ.get(name) for name in _NAMED_BY]
+    named = [os.environ.get(name) for name in _CREDENTIAL_VARIABLES]
     for name in (os.path.abspath(path), real := os.path.realpath(path)):
         if name in named or _CREDENTIALS.search(name.replace(os.sep, "/")):
             return [Effect("credentials", real)]
@@ -113,7 +110,7 @@ def entry(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def lineage(path: str) -> Iterator[str]:
+def with_parents(path: str) -> Iterator[str]:
     yield path
     while (parent := os.path.dirname(path)) != path:
         yield (path := parent)
@@ -129,7 +126,7 @@ def is_device(path: str) -> bool:
 
 
 def is_cache(path: str) -> bool:
-    folders = [*map(os.path.expanduser, _CACHES), *map(os.environ.get, _CACHES_NAMED_BY)]
+    folders = [*map(os.path.expanduser, _CACHES), *map(os.environ.get, _CACHE_VARIABLES)]
     return "__pycache__" in path or any(
         is_within(path, os.path.realpath(folder)) for folder in folders if folder
     )
@@ -162,7 +159,7 @@ def connecting(host: object, port: object) -> Effect:
 
 
 def fetching(url: str) -> Effect | None:
-    """None for anything but the address of another program. A password is left out."""
+    """None unless the address is on the network. A password is left out."""
     if not re.match(r"[\w+]+://", url):
         return None
     scheme = url.partition(":")[0].partition("+")[0].lower()

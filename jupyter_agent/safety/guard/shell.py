@@ -39,7 +39,7 @@ _SETS = re.compile(r"""(?s)(export|source|\.|set|unset|eval)\s.*""")
 
 
 def simple_commands(command: str) -> list[str] | None:
-    """Those between `;`, `&&`, `|` and the like. None if it is more than such a list."""
+    """The commands between `;`, `&&`, `|` and the like. None for anything more complex."""
     if _PLAIN_PIECE.sub("", command).strip(";&|\n"):
         return None
     pieces = [piece.strip() for piece in _PLAIN_PIECE.findall(command) if piece.strip()]
@@ -66,7 +66,7 @@ def credentials_in(command: str, folder: str) -> list[Effect]:
 
 
 def files_in(command: str, folder: str) -> list[str]:
-    """Those that it names, from `folder` or from one that it changes to."""
+    """The files that the command names, relative to `folder` or to one that it changes to."""
     folders = [folder]
     for quoted, bare in _CHANGE_OF_FOLDER.findall(command)[:MAX_FOLDERS]:
         folders.append(os.path.join(folders[-1], os.path.expanduser(quoted or bare)))
@@ -77,14 +77,14 @@ def files_in(command: str, folder: str) -> list[str]:
 
 
 def may_fetch_secrets(command: str) -> bool:
-    """Whether it gives a variable a value that its text doesn't show."""
+    """Whether the command gives a variable a value that its text doesn't show."""
     return bool(
         re.search(r"""(^|[\s;&|(])(source|eval)\s|(?m:^|[;&|(])\s*\.\s|="?(\$\(|`)""", command)
     )
 
 
 def only_looks(command: str) -> bool:
-    """Or sets the folder or a variable, which later cells carry."""
+    """Setting the folder or a variable counts too, as later cells repeat those."""
     pieces = simple_commands(_HARMLESS_REDIRECTION.sub("", command))
     return pieces is not None and all(
         ">" not in piece and (_LOOK.fullmatch(piece) or _is_assignment(piece)) for piece in pieces
@@ -92,13 +92,13 @@ def only_looks(command: str) -> bool:
 
 
 def only_sets(command: str) -> bool:
-    """Whether it is there to set variables, as `source .env` and `export A=$(cat a)` are."""
+    """Whether the command only sets variables, as `source .env` and `export A=$(cat a)` do."""
     pieces = simple_commands(re.sub(r"\$\([^()]*\)", "x", command))
     return pieces is not None and all(_SETS.fullmatch(one) or _is_assignment(one) for one in pieces)
 
 
 def is_one_line(command: str) -> bool:
-    """Whether bash reads all of it before it runs any."""
+    """Whether bash reads the whole command before running any part."""
     joined = re.sub(r"(\\|&&|\|)\n", " ", command)
     is_single = len(simple_commands(command) or ()) == 1
     return is_single or "\n" not in joined or bool(_HERE_DOCUMENT.fullmatch(joined))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...code.source import parse_cell
 from .. import feature_hooks
-from . import calls, magics, values
+from . import calls, values
 from .databases import Database
 from .findings import Findings
 from .places import HOLE, Places
@@ -54,10 +54,6 @@ class _Reader(ast.NodeVisitor):
         if isinstance(node, ast.stmt) and not self._depth and not self._found.is_repeated:
             self._found.line = node.lineno
         return super().visit(node)
-
-    def generic_visit(self, node: ast.AST) -> None:
-        for child in ast.iter_child_nodes(node):
-            self.visit(child)
 
     def _look_up(self, name: str) -> Any:
         if name not in self._names:
@@ -105,8 +101,7 @@ class _Reader(ast.NodeVisitor):
         self._bind(node.target, value := node.value and self.visit(node.value))
         return value
 
-    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
-        return self.visit_AnnAssign(node)
+    visit_NamedExpr = visit_AnnAssign  # noqa: N815
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         self._bind(node.target, self.visit(ast.BinOp(node.target, node.op, node.value)))
@@ -226,12 +221,13 @@ class _Reader(ast.NodeVisitor):
         self._follow(function, arguments, options)
         if isinstance(function, Named) and function.dotted in ("exec", "eval") and arguments:
             return self._run(values.text(arguments[0]))
-        if isinstance(function, Named) and self._feature_checks(function, arguments):
-            return None
+        for magic_for in feature_hooks.named("magic_for"):
+            if isinstance(function, Named) and arguments and (magic := magic_for(function.dotted)):
+                return self._magic("run_cell_magic", [magic, "", values.text(arguments[0])])
         if isinstance(function, Named) and not name:
             owner, name = Named(function.package), function.name
         call = calls.Call(values.package_of(owner), name, owner, arguments, options)
-        if database := calls.check(call, self._found):
+        if database := calls.check_call(call, self._found):
             return database
         if isinstance(owner, str):
             return values.method_result(owner, name, arguments, options)
@@ -246,11 +242,6 @@ class _Reader(ast.NodeVisitor):
         is_relation = call.package == "duckdb" or isinstance(owner, Database)
         return Named("duckdb.()") if is_relation else None
 
-    def _feature_checks(self, function: Named, arguments: list[Any]) -> bool:
-        texts = [*map(values.text, arguments)]
-        hooks = feature_hooks.named("check_call")
-        return any(hook(function.dotted, texts, self._found) for hook in hooks)
-
     def _magic(self, method: str, words: list[str]) -> None:
         if method in ("system", "getoutput"):
             words = ["system", *words]
@@ -259,7 +250,7 @@ class _Reader(ast.NodeVisitor):
         elif method not in ("run_line_magic", "run_cell_magic"):
             return None
         name, line, body = words[:3]
-        return self._run(magics.check(name, line, body, self._found, self._look_up))
+        return self._run(calls.check_magic(name, line, body, self._found, self._look_up))
 
     def _run(self, code: str | None) -> None:
         if code and self._depth < MAX_DEPTH and (tree := parse_cell(code)):

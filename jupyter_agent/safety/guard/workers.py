@@ -8,15 +8,15 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from multiprocessing import AuthenticationError
 from typing import Any
 
 from ...agent.effects import Effect
-from ...base.patching import after_import, wrap
-from . import compiled, hook
+from ...base.patching import wrap
+from . import audit, compiled
 from .findings import Findings
 from .places import Places
 from .watch import Refused, Watch
@@ -32,38 +32,36 @@ _SENDERS = {
 
 @contextmanager
 def following(watch: Watch, places: Places) -> Iterator[None]:
-    desk = _Desk(watch)
+    server = _Server(watch)
 
     def sending(send: Any) -> Any:
         @wraps(send)
         def guarded(pool: Any, *arguments: Any, **options: Any) -> Any:
-            listener = hook.current()
+            listener = audit.current()
             # A pool's own thread hands out the later tasks, and is no thread of the step's.
             if listener and arguments and type(pool).__name__ != "ThreadPool":
                 with listener.set_listening(False):
-                    task = _Task(arguments[0], desk.address(), desk.key, places)
+                    task = _Task(arguments[0], server.address(), server.key, places)
                 arguments = task, *arguments[1:]
             return send(pool, *arguments, **options)
 
         return guarded
 
-    def wrap_module(name: str) -> None:
+    def wrap_module(name: str, stack: ExitStack) -> None:
         for dotted in _SENDERS[name]:
             wrap(sys.modules[name], dotted, sending, stack)
 
-    with ExitStack() as stack:
-        stack.callback(desk.close)
-        for name in _SENDERS.keys() & sys.modules.keys():
-            wrap_module(name)
-        with after_import(_SENDERS, wrap_module):
-            yield
+    with closing(server), compiled.patching(_SENDERS.keys(), wrap_module):
+        yield
 
 
-class _Desk:
-    """The kernel's end. It opens with the first task."""
+class _Server:
+    """The kernel's end. Its socket opens with the first task."""
 
     def __init__(self, watch: Watch) -> None:
-        self._watch, self.key, self._lock = watch, os.urandom(32), threading.Lock()
+        self._watch = watch
+        self._lock = threading.Lock()
+        self.key = os.urandom(32)
 
     def address(self) -> str:
         with self._lock:
@@ -90,7 +88,7 @@ class _Desk:
 
     def _refusal(self, effect: Effect, is_resolved: bool) -> str:
         try:
-            self._watch.hear_from_worker(effect, is_resolved)
+            self._watch.on_worker_effect(effect, is_resolved)
         except Refused as refusal:
             return str(refusal)
         return ""
@@ -111,15 +109,15 @@ class _Task:
     places: Places
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        watch = _WorkersWatch(self)
+        watch = _WorkerWatch(self)
         try:
-            with hook.Listener(watch.hear).active(), compiled.listening():
+            with audit.Listener(watch.on_event).active(), compiled.listening():
                 return self.work(*arguments, **options)
         except Refused as refusal:  # A pool passes on only an ordinary exception.
             raise PermissionError(str(refusal)) from None
 
 
-class _WorkersWatch(Watch):
+class _WorkerWatch(Watch):
     def __init__(self, task: _Task) -> None:
         super().__init__(Findings(task.places, task.places.working), set(), bool, ())
         self._task = task

@@ -1,1 +1,1 @@
-"""What may leave the machine. Every request passes `gate.py`; see docs/privacy.md."""
+"""What may leave the machine. Every request passes `agent/gate.py`; see docs/privacy.md."""

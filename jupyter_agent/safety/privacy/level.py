@@ -11,7 +11,7 @@ from ...base.settings import Settings, load_settings
 LEVELS = ("full", "schema", "local")
 
 _FLAG = re.compile(r"\s*%%agent[ \t]+(?=-)(?:[^\n]*[ \t])?--privacy[= \t]+['\"]?(\w+)")
-_KEPT_BACK = {
+_WITHHELD = {
     "schema": "Earlier turns are still sent without their values.",
     "local": "The turns made under local are not sent.",
 }
@@ -19,18 +19,18 @@ _KEPT_BACK = {
 
 class Level:
     def __init__(self) -> None:
-        #: That of the last prompt, and what the settings said then.
+        #: The level of the last prompt, and the configured level at that time.
         self._last = self._configured = ""
         #: What the notebook's earlier prompts had. It can only tighten.
         self._recorded = ""
-        self._heard: set[tuple[str, str, str]] = set()
+        self._seen: set[tuple[str, str, str]] = set()
 
     def hear(self, cells: Sequence[Cell]) -> None:
-        """Prompts that this kernel may not have answered itself, the one that counts last."""
+        """Notes the levels of prompts that another kernel may have answered. The last counts."""
         for cell in cells:
             key = cell["id"], cell["source"], marker_of(cell).get("run", "")
-            if (level := level_of(cell)) and key not in self._heard:
-                self._heard.add(key)
+            if (level := _level_of(cell)) and key not in self._seen:
+                self._seen.add(key)
                 self._recorded = level
 
     def hear_notebook(self, cells: Sequence[Cell], cell_id: str) -> None:
@@ -39,7 +39,7 @@ class Level:
         self.hear([*reversed(cells[place + 1 :] if not self._last else ()), *cells[: place + 1]])
 
     def settings(self, flags: Mapping[str, Any]) -> tuple[Settings, list[str]]:
-        """Those of the next prompt, and what to tell the user of its level."""
+        """The next prompt's settings, and the notices about its level."""
         settings = load_settings(flags)
         flag = settings.privacy if flags.get("privacy") else None
         configured = load_settings({**flags, "privacy": None}).privacy if flag else settings.privacy
@@ -47,31 +47,33 @@ class Level:
         return settings, notices
 
     def _choose(self, configured: str, flag: str | None) -> tuple[str, list[str]]:
-        before, why = self._last or _strictest(configured, self._recorded), ""
         if flag or (self._configured and configured != self._configured):
             level = flag or configured
+            before = self._last or _strictest(configured, self._recorded)
+            why = ""
         else:
             level = _strictest(self._last or configured, self._recorded)
-            before, why = self._last or configured, ", as it was for another prompt here"
+            before = self._last or configured
+            why = ", as it was for another prompt here"
         self._last, self._configured, self._recorded = level, configured, ""
         if level == before:
             return level, []
         notice = f"Privacy is now {level}{why}. It stays so until you change it with --privacy."
-        return level, [f"{notice} {_KEPT_BACK.get(before, '')}".strip()]
+        return level, [f"{notice} {_WITHHELD.get(before, '')}".strip()]
 
 
-def level_of(cell: Cell) -> str:
+def _level_of(cell: Cell) -> str:
     """The level that a prompt had, or "". The cell may be from anywhere."""
     summary, flag = marker_of(cell).get("summary"), _FLAG.match(cell["source"])
-    said = [summary.get("privacy") if isinstance(summary, dict) else "", flag and flag[1]]
-    return _strictest(*said)
+    levels = [summary.get("privacy") if isinstance(summary, dict) else "", flag and flag[1]]
+    return _strictest(*levels)
 
 
 def levels_of_runs(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
     """A run that broke off has no record, and had the level of the prompt before it."""
     level = ""
     for cell in cells:
-        level = level_of(cell) or level
+        level = _level_of(cell) or level
         if run := marker_of(cell).get("run"):
             yield run, level
 

@@ -1,4 +1,4 @@
-"""Telling from the code that has run which variables may have values for labels."""
+"""Finding, from the code that has run, which variables may have data values as labels."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ...code.literals import parsed
-from ...code.source import called_name
+from ...code.source import called_name, constants_in, find_all
 
 _RESHAPES = {
     *("pivot", "pivot_table", "crosstab", "unstack", "get_dummies", "to_dummies", "T", "transpose"),
@@ -44,8 +44,8 @@ class Lineage:
     written_to: set[str] = field(default_factory=set)
     #: Variables that were last set by reading a file or a table as it stands.
     read: set[str] = field(default_factory=set)
-    #: Every variable's name that the code spells.
-    spelled: set[str] = field(default_factory=set)
+    #: Every variable that the code names.
+    mentioned: set[str] = field(default_factory=set)
     makes_names: bool = False
     #: Some code has given a table a name that it computed, perhaps from a value.
     names_tables: bool = False
@@ -70,7 +70,7 @@ def lineage_of(sources: Iterable[str]) -> Lineage:
     """A cell may have failed halfway, so only reading a variable anew clears it."""
     found, fixed = Lineage(), set[str]()
     for statement in (one for source in sources for one in _statements(source)):
-        found.spelled |= statement.uses | statement.sets
+        found.mentioned |= statement.uses | statement.sets
         found.makes_names |= bool(statement.words & _MAKES_NAMES)
         found.names_tables |= bool(statement.tables_from - fixed)
         found.read -= statement.sets
@@ -91,13 +91,11 @@ def _statements(source: str) -> tuple[_Statement, ...]:
     # `%time wide = df.T` runs its line.
     tree = parsed(re.sub(r"(?m)^([ \t]*)%%?(time|prun|capture.*)\b ?", r"\1", source))
     statements = tuple(map(_statement, tree.body if tree else ()))
-    return _with_r(source, statements) if "%R" in source else statements
-
-
-def _with_r(source: str, statements: tuple[_Statement, ...]) -> tuple[_Statement, ...]:
-    """R code isn't followed, so whatever comes from it may have values for labels."""
+    if "%R" not in source:
+        return statements
     from ...code.r import is_r_cell, names_from_r
 
+    # R code isn't followed, so whatever comes from it may have values for labels.
     names, none = frozenset(names_from_r(source)), frozenset[str]()
     from_r = _Statement(none, names, none, True, False, none, False)
     return (from_r,) if is_r_cell(source) else (from_r, *statements, from_r)
@@ -116,7 +114,7 @@ def _statement(statement: ast.stmt) -> _Statement:
         elif isinstance(node, ast.Attribute):
             attributes.add(node.attr)
         sets.update(_changed_by(node))
-    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    calls = list(find_all(statement, ast.Call))
     reshapes = bool((attributes | set(map(called_name, calls))) & _RESHAPES)
     reads = isinstance(statement, ast.Assign) and any(
         _READS.fullmatch(called_name(call))
@@ -127,7 +125,7 @@ def _statement(statement: ast.stmt) -> _Statement:
         frozenset(uses),
         frozenset(sets),
         frozenset(uses | attributes),
-        reshapes or any(_SQL_PIVOT.search(str(n.value)) for n in nodes if type(n) is ast.Constant),
+        reshapes or any(_SQL_PIVOT.search(str(text)) for text in constants_in(statement)),
         reads,
         frozenset(
             name for node in nodes for part in _label_sources(node) for name in _names_behind(part)
@@ -143,12 +141,10 @@ def _table_names(nodes: list[ast.AST]) -> Iterator[ast.AST]:
         if isinstance(node, ast.Call) and called_name(node) in _MAKES_TABLE:
             yield from node.args[:1]
             yield from (word.value for word in node.keywords if "name" in (word.arg or ""))
-        elif isinstance(node, ast.JoinedStr | ast.BinOp) or getattr(
-            getattr(node, "func", None), "attr", ""
-        ) in ("format", "join"):
-            texts = (str(part.value) for part in ast.walk(node) if type(part) is ast.Constant)
-            if any(map(_SQL_NAMING.search, texts)):
-                yield node
+        match node:
+            case ast.JoinedStr() | ast.BinOp() | ast.Call(ast.Attribute(attr="format" | "join")):
+                if any(_SQL_NAMING.search(str(text)) for text in constants_in(node)):
+                    yield node
 
 
 def _changed_by(node: ast.AST) -> list[str]:
@@ -177,12 +173,12 @@ def _label_sources(node: ast.AST) -> list[ast.AST]:
             return [value]
         case ast.Assign(targets=[ast.Subscript(slice=ast.JoinedStr() | ast.Subscript() as key)]):
             return [key]
-        case ast.For(iter=over) if any(map(_sets_computed_key, ast.walk(node))):
+        case ast.For(iter=over) if any(map(_sets_computed_key, find_all(node, ast.Subscript))):
             return [over]
         case ast.Call(func=ast.Name(id="dict"), args=[pairs]):
             return [pairs]
         case ast.Call(func=ast.Attribute(attr="apply"), args=[function, *_]):
-            inner = {getattr(part, "attr", "") for part in ast.walk(function)}
+            inner = {part.attr for part in find_all(function, ast.Attribute)}
             return [node] if inner & {"Series", "value_counts"} else []
         case ast.Call(keywords=words) if called_name(node) not in _ONLY_CHOOSE:
             naming = ("columns", "keys", "names", None if called_name(node) == "assign" else "")
@@ -190,19 +186,16 @@ def _label_sources(node: ast.AST) -> list[ast.AST]:
     return []
 
 
-def _sets_computed_key(node: ast.AST) -> bool:
-    if not (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)):
-        return False
-    return not isinstance(node.slice, ast.Constant)
+def _sets_computed_key(node: ast.Subscript) -> bool:
+    return isinstance(node.ctx, ast.Store) and not isinstance(node.slice, ast.Constant)
 
 
 def _names_behind(node: ast.AST) -> set[str]:
     """Empty if it is written out, or made from the labels that a frame has already."""
-    nodes = list(ast.walk(node))
-    attributes = {part.attr for part in nodes if isinstance(part, ast.Attribute)}
+    attributes = {part.attr for part in find_all(node, ast.Attribute)}
     if attributes & _OWN_LABELS and not attributes & {"iloc", "loc", "values", "index", "unique"}:
         return set()
-    names = [part for part in nodes if isinstance(part, ast.Name)]
+    names = list(find_all(node, ast.Name))
     own = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    own |= {part.arg for part in nodes if isinstance(part, ast.arg)}
+    own |= {part.arg for part in find_all(node, ast.arg)}
     return {name.id for name in names} - own - {"str", "range", "list", "zip"}

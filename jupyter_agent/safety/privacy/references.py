@@ -27,7 +27,7 @@ _PLAIN_DATA = {"builtins", "datetime", "collections", "decimal"}
 
 
 class _BadReferenceError(Exception):
-    """Says why in our own words, because the model is told."""
+    """Its message goes to the model, so it quotes no value."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _show(value: Any, spec: str) -> _Shown:
         items = [_cell(item, spec) for item, _ in zip(value, range(MAX_ROWS + 1), strict=False)]
     else:
         return _Shown([[_scalar(value, spec)]])
-    return _Shown([[", ".join(items[:MAX_ROWS]) + ", …" * (len(items) > MAX_ROWS)]])
+    return _Shown([[", ".join([*items[:MAX_ROWS], "…"] if len(items) > MAX_ROWS else items)]])
 
 
 def _is_sequence(value: object) -> bool:
@@ -193,16 +193,21 @@ def _frame(frame: Any, spec: str, rows: int) -> _Shown:
     width, frame = frame.shape[1], frame.iloc[:, :MAX_COLUMNS]
     names = frame.index.names
     has_index = any(name is not None for name in names) or frame.index.dtype.kind not in "iu"
-    corner = [", ".join(_cell(name, "") for name in names if name is not None)] * has_index
-    table = [corner + [_cell(name, "") for name in frame.columns]]
+    corner = ", ".join(_cell(name, "") for name in names if name is not None)
+    table = [[corner, *(_cell(name, "") for name in frame.columns)]]
     for key, *cells in frame.itertuples(name=None):
-        table.append([_cell(key, "")] * has_index + [_cell(cell, spec) for cell in cells])
-    rest = [f"The first {MAX_ROWS} of {rows:,} rows."] * (rows > MAX_ROWS)
-    rest += [f"The first {MAX_COLUMNS} of {width:,} columns."] * (width > MAX_COLUMNS)
+        table.append([_cell(key, ""), *(_cell(cell, spec) for cell in cells)])
+    if not has_index:
+        table = [row[1:] for row in table]
+    rest = []
+    if rows > MAX_ROWS:
+        rest.append(f"The first {MAX_ROWS} of {rows:,} rows.")
+    if width > MAX_COLUMNS:
+        rest.append(f"The first {MAX_COLUMNS} of {width:,} columns.")
     return _Shown(table, is_table=True, rest=" ".join(rest))
 
 
 def _table(rows: list[list[str]], rest: str) -> str:
     lines = [f"| {' | '.join(map(as_text, row))} |" for row in rows]
     lines.insert(1, "|" + "---|" * len(rows[0]))
-    return "\n\n" + "\n".join(lines) + f"\n\n{rest}" + "\n\n" * bool(rest)
+    return "\n\n" + "\n".join(lines) + (f"\n\n{rest}\n\n" if rest else "\n\n")

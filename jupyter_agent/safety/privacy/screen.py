@@ -1,20 +1,24 @@
-"""What the data-analysis agent says under `schema`, in place of descriptions and outputs.
+"""What the model is sent under `schema`, in place of descriptions and outputs.
 
-Which labels are names, that may be sent, and which may be values.
-
-A label is a name if the user's data had it when she asked, or a file had it when it was read.
-One that first turns up after a step is hidden for good, unless all its words are known already.
+Labels are sorted into names, which may be sent, and those that may be values. A label is a name if
+the user's data had it at the time of the prompt, or a file had it when it was read. One that first
+appears after a step stays hidden, unless all its words are known already.
 """
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
 from ...agent.events import Event, Output, StepFinished, StepOutput, StepStarted
-from ...agent.messages import Message, ToolCall, code_in
+from ...agent.gate import visible
+from ...agent.messages import Memory, Message, ToolCall, code_in, said
+from ...agent.model import Request
 from ...agent.observations import is_figure, plain
+from ...agent.tool import ToolResult
 from ...base.metadata import Cell
 from ...code.literals import without_literals
 from ...data.databases import is_connection
@@ -24,6 +28,7 @@ from ...data.focus import Focus
 from ...data.lookups import Lookups
 from ...data.surroundings import data_files
 from .lineage import Lineage, lineage_of
+from .references import Filled, fill_in
 from .structure import structure
 
 _WORD = re.compile(r"[^\W_]+")
@@ -54,18 +59,21 @@ _SQL_FAULT = re.compile(
 )
 _SQL_NAME = re.compile(r'(?:"|: |with name )(?:\w+\.)*(\w+)')
 
+# The first such line, as a later one may be part of the message.
+_ERROR_TYPE = re.compile(r"(?m)^[A-Z]\w*(?:Error|Exception)\b")
+
 
 class Labels:
     def __init__(self) -> None:
         self._names: set[str] = set()
         self._hidden: set[str] = set()
         self._words = set(_LIBRARY_WORDS.split())
-        self._said: set[str] = set()
+        self._sent: set[str] = set()
 
-    def hear(self, texts: Iterable[str]) -> None:
-        """What the user or the model said, and so has left the machine already."""
+    def note_sent(self, texts: Iterable[str]) -> None:
+        """Text from the user or the model, which has left the machine already."""
         for text in texts:
-            self._said.update(_NAME.findall(text))
+            self._sent.update(_NAME.findall(text))
             self._words.update(_WORD.findall(text.casefold()))
 
     def admit(self, label: str, *, trusted: bool) -> bool:
@@ -81,7 +89,7 @@ class Labels:
         bare = label.strip("'\"")
         words = _WORD.findall(bare.casefold())
         # Any code has small numbers in it, so a number among the words proves nothing.
-        if label in self._names or (bare.isidentifier() and bare in self._said):
+        if label in self._names or (bare.isidentifier() and bare in self._sent):
             return True
         return bool(words) and all(w in self._words and not w.isdigit() for w in words)
 
@@ -104,7 +112,9 @@ class Screen:
     """Lasts as long as the kernel, because a label that a step made stays hidden."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._labels, self._lookups = kernel, Labels(), Lookups()
+        self._kernel = kernel
+        self._labels = Labels()
+        self._lookups = Lookups()
         self._lineage = Lineage()
         self._sources: list[str] = []
         #: The variables whose names may be sent, and those that may be named after values.
@@ -112,10 +122,10 @@ class Screen:
         self._unnamed: set[str] = set()
 
     def copy(self) -> "Screen":
-        """One that can learn without this one doing so."""
-        double = copy.copy(self)
-        double._labels = copy.deepcopy(self._labels)
-        return double
+        """A screen that can be changed without changing this one."""
+        other = copy.copy(self)
+        other._labels = copy.deepcopy(self._labels)
+        return other
 
     def begin_request(self, cells: Sequence[Cell]) -> None:
         """What is there now is the user's, unless the code that made it says otherwise."""
@@ -125,17 +135,17 @@ class Screen:
         for name in data_files():
             self._labels.admit(name, trusted=True)
 
-    def hear(self, messages: Sequence[Message]) -> None:
+    def note_sent(self, messages: Sequence[Message]) -> None:
         """`messages` have been sent, or are about to be."""
-        said = [m for m in messages if m.role != "tool" and m.safe is not None]
-        self._labels.hear(message.safe or "" for message in said)
-        self._labels.hear(Focus(call.arguments).text for m in said for call in m.tool_calls)
+        sent = [m for m in messages if m.role != "tool" and m.safe is not None]
+        self._labels.note_sent(message.safe or "" for message in sent)
+        self._labels.note_sent(Focus(call.arguments).text for m in sent for call in m.tool_calls)
 
     def after_load(self, before: Mapping[str, Any]) -> None:
         self._survey(lambda name, value: _is_new(name, value, before))
 
     def variables(self) -> dict[str, Any]:
-        """Those whose names were not made from values."""
+        """The variables whose names were not made from values."""
         return {n: value for n, value in self._kernel.variables().items() if n in self._names}
 
     def files(self) -> dict[str, str]:
@@ -190,7 +200,7 @@ class Screen:
         self._lookups.begin_round(variables.values())
         trusted = {name for name, value in variables.items() if trusts(name, value)}
         found = set() if lineage.makes_names else trusted - self._unnamed
-        self._names = self._names | lineage.spelled | found
+        self._names = self._names | lineage.mentioned | found
         self._unnamed = self._unnamed | (variables.keys() - self._names)
         # The trusted first, or a label that both kinds have would be hidden.
         for name in sorted(variables, key=lambda name: name not in trusted):
@@ -242,3 +252,96 @@ def _error(output: Output, code: str) -> str:
     if quoted := [word for word in words if word in own]:
         text += f"\nIt is about {', '.join(map(repr, dict.fromkeys(quoted)))}."
     return f"{text}\nThe {'rest' if fault else 'message'} is withheld."
+
+
+class Privacy:
+    """The analyst's side: it screens the results of calls, and fills in the answer."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._screen = Screen(kernel)
+        self._memory = Memory()
+        #: Set during a run that may send no data value.
+        self.screen: Screen | None = None
+        #: What stands in the last answer for its references.
+        self.filled: list[Filled] = []
+
+    def copy(self) -> "Privacy":
+        other = copy.copy(self)
+        other._screen = self._screen.copy()
+        return other
+
+    def serving(self, memory: Memory) -> "Privacy":
+        """For a sub-agent, in the same run and behind the same screen."""
+        other = copy.copy(self)
+        other._memory = memory
+        return other
+
+    def begin(self, level: str, memory: Memory, cells: Sequence[Cell], prompt: str) -> None:
+        self._memory = memory
+        self.filled = []
+        self.screen = self._screen if level == "schema" else None
+        if self.screen:
+            self.screen.note_sent([said("user", prompt)])
+            self.screen.begin_request(cells)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        """The columns of the files that are read meanwhile are names."""
+        before = self._kernel.variables()
+        yield
+        if self.screen:
+            self.screen.after_load(before)
+
+    def cells(self, cells: Sequence[Cell]) -> Sequence[Cell]:
+        """The very same object where nothing has to be left out."""
+        if not self.screen:
+            return cells
+        errors = {cell["id"]: _ERROR_TYPE.findall(plain(cell.get("error", ""))) for cell in cells}
+        return [c | {"error": "".join(errors[c["id"]][:1])} for c in self.screen.cells(cells)]
+
+    def instructed(self, request: Request) -> Request:
+        if not self.screen:
+            return request
+        first, *rest = request.messages
+        if first.role != "system":
+            return replace(request, messages=[said("system", INSTRUCTIONS), first, *rest])
+        system = said("system", f"{first.content}\n{INSTRUCTIONS}")
+        return replace(request, messages=[system, *rest])
+
+    def call(
+        self, call: ToolCall, run: Callable[[], ToolResult], events: list[Event]
+    ) -> ToolResult:
+        """`events` is the run's record, which `run` adds to."""
+        if not self.screen:
+            return run()
+        self.screen.note_sent(visible(self._memory.messages[-1:], "schema"))
+        first, before = len(events), self._kernel.variables()
+        result = run()
+        # A skill's step was not written by a model that saw no value, so it can't be quoted.
+        is_models = any(call in m.tool_calls and m.safe is not None for m in self._memory.messages)
+        quotable = call if is_models else replace(call, arguments="{}")
+        lines = self.screen.after_call(quotable, events[first:], before)
+        if result.safe is None and not lines:
+            return result
+        return replace(result, safe="\n".join(filter(None, [*lines, result.safe])) or "(no output)")
+
+    def bad_references(self, answer: str) -> str:
+        """What to tell the model, if its answer can't be filled in."""
+        faults = fill_in(answer, self._kernel.variables()).faults if self._fills(answer) else []
+        advice = "These references can't be filled in. Fix them, and give the whole answer again."
+        return "\n".join([advice, *faults]) if faults else ""
+
+    def filled_in(self, answer: str) -> str:
+        if not self._fills(answer):
+            return answer
+        found = fill_in(answer, self._kernel.variables())
+        self.filled = found.filled
+        return found.text
+
+    def _fills(self, answer: str) -> bool:
+        """After a change of level, a model keeps writing references, as in its earlier answers."""
+        if "{{" not in answer:
+            return False
+        earlier = (m for m in self._memory.messages if m.privacy == "schema")
+        return bool(self.screen) or any("{{" in (message.safe or "") for message in earlier)

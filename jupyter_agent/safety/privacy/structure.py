@@ -41,9 +41,11 @@ def structure(
         return Description(type(value).__name__)
 
 
-def type_word(dtype: object) -> str:
+def _type_word(dtype: object) -> str:
     found = _TYPE.match(str(dtype).lstrip("<>|="))
-    return found[0] + "]" * bool(found[1]) if found else ""
+    if not found:
+        return ""
+    return f"{found[0]}]" if found[1] else found[0]
 
 
 def _in_memory(value: Any, shows: Shows, knows: Shows) -> Description | None:
@@ -56,7 +58,7 @@ def _in_memory(value: Any, shows: Shows, knows: Shows) -> Description | None:
     if is_a(value, "pandas", "Series"):
         name = "" if value.name is None else f" {_shown(value.name, knows)}"
         index = _index(value.index, shows)
-        return Description(f"Series{name} of {len(value):,} {type_word(value.dtype)}{index}")
+        return Description(f"Series{name} of {len(value):,} {_type_word(value.dtype)}{index}")
     if is_a(value, "polars", "DataFrame"):
         columns = zip(map(label, value.columns), value.dtypes, strict=True)
     elif is_a(value, "pyarrow", "Table", "RecordBatch"):
@@ -70,8 +72,8 @@ def _in_memory(value: Any, shows: Shows, knows: Shows) -> Description | None:
 
 def _labelled(value: Any, shows: Shows) -> Description:
     sizes = listed([f"{_shown(name, shows)}: {size:,}" for name, size in value.sizes.items()])
-    held = value.variables if is_a(value, "xarray", "Dataset") else value.coords
-    parts = _columns(((label(name), held[name].dtype) for name in held), shows, "variables")
+    arrays = value.variables if is_a(value, "xarray", "Dataset") else value.coords
+    parts = _columns(((label(name), arrays[name].dtype) for name in arrays), shows, "variables")
     return Description(f"{type_name(value)}, sizes ({sizes})", parts)
 
 
@@ -85,16 +87,16 @@ def _elsewhere(value: Any, lookups: Lookups, wanted: Wanted, shows: Shows) -> De
     def named(name: str) -> str:
         return name if shows(name) else HIDDEN
 
-    def say(table: Table) -> Part:
+    def describe_table(table: Table) -> Part:
         return Table(
             table.is_view,
-            {named(name): type_word(kind) for name, kind in table.columns.items()},
+            {named(name): _type_word(kind) for name, kind in table.columns.items()},
             [*map(named, table.primary_key)],
             [([*map(named, a)], named(b), [*map(named, c)]) for a, b, c in table.foreign_keys],
             table.rows,
         ).text
 
-    if found := describe_connection(value, lookups, replace(wanted, preview=""), say):
+    if found := describe_connection(value, lookups, replace(wanted, preview=""), describe_table):
         return replace(found, parts={n: part for n, part in found.parts.items() if shows(n)})
     return None
 
@@ -119,9 +121,9 @@ def _container(value: Any, knows: Shows) -> Description | None:
 
 def _other(value: Any) -> str:
     if is_a(value, "numpy", "ndarray") or is_a(value, "scipy.sparse", "sparray", "spmatrix"):
-        return f"{type(value).__name__} {value.shape} {type_word(value.dtype)}"
+        return f"{type(value).__name__} {value.shape} {_type_word(value.dtype)}"
     if is_a(value, "pandas", "Index") or is_a(value, "polars", "Series"):
-        return f"{type_name(value)} of {len(value):,} {type_word(value.dtype)}"
+        return f"{type_name(value)} of {len(value):,} {_type_word(value.dtype)}"
     if issubclass(type(value), ModuleType):
         return f"module {object.__getattribute__(value, '__name__')}"
     if type(value) is FunctionType:
@@ -136,7 +138,7 @@ def _columns(
     parts: dict[str, Part] = {}
     for position, (name, dtype) in enumerate(islice(columns, MAX_PARTS)):
         is_shown = shows(name) and name not in parts
-        parts[name if is_shown else f"{holder}[{position}]"] = _fixed(type_word(dtype))
+        parts[name if is_shown else f"{holder}[{position}]"] = _fixed(_type_word(dtype))
     return parts
 
 
@@ -152,7 +154,7 @@ def _index(index: Any, shows: Shows) -> str:
     if is_a(index, "pandas", "RangeIndex") and index.name is None:
         return ""
     names = ", ".join(_shown(name, shows) for name in index.names if name is not None)
-    return f", index {names or type_word(index.dtype)}"
+    return f", index {names or _type_word(index.dtype)}"
 
 
 def _shown(name: object, shows: Shows) -> str:

@@ -1,20 +1,101 @@
-"""The keeper of pandas' frames and series. It uses pandas' private parts.
+"""Keepers for the arrays and frames of NumPy, Polars and pandas, without importing any of them.
 
-With copy-on-write, a shallow copy is a snapshot that costs nothing until the frame is written to.
-Without it, or when code writes to the arrays beneath, those are saved as arrays in their own right.
+The one for pandas uses private parts. With copy-on-write, a shallow copy is a snapshot that costs
+nothing until the frame is written to. Without it, or when code writes to a frame's arrays, those
+are saved as arrays in their own right.
 """
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .keeper import Keeper, identical
+from ...data.values import is_a
+from .keepers import Keeper, identical
+
+_COMPARED_AT_A_TIME = 1 << 20
 
 #: Whether the lists and dicts in a frame's cells are saved too, or also its arrays.
 Depth = Literal["columns", "cells", "arrays"]
 
 _SAMPLED_CELLS = 200
+
+
+class Array(Keeper):
+    def parts(self, value: Any) -> Iterable[object]:
+        return _bare(value).ravel().tolist() if value.dtype == object else ()
+
+    def cost(self, value: Any) -> int:
+        return int(value.nbytes)
+
+    def save(self, value: Any) -> Any:
+        return _bare(value).copy(order="K")
+
+    def is_same(self, value: Any, state: Any) -> bool:
+        now = _bare(value)
+        if (now.shape, now.dtype) != (state.shape, state.dtype):
+            return False
+        if now.dtype == object:
+            return identical(now.ravel().tolist(), state.ravel().tolist())
+        if now.dtype.hasobject:
+            return repr(now.tolist()) == repr(state.tolist())
+        # As bytes, so that NaN equals itself, and in pieces, so that it takes no memory.
+        flags = ["external_loop", "buffered", "zerosize_ok"]
+        pieces = sys.modules["numpy"].nditer([now, state], flags, buffersize=_COMPARED_AT_A_TIME)
+        return all(
+            this[start : start + _COMPARED_AT_A_TIME].tobytes()
+            == that[start : start + _COMPARED_AT_A_TIME].tobytes()
+            for this, that in pieces
+            for start in range(0, len(this), _COMPARED_AT_A_TIME)
+        )
+
+    def restore(self, value: Any, state: Any) -> None:
+        if value.dtype != state.dtype:
+            value.dtype = state.dtype
+        if value.size != state.size:
+            raise ValueError("resizing it back would leave its views pointing at freed memory")
+        if value.shape != state.shape:
+            value.resize(state.shape, refcheck=False)
+        if value.flags.writeable:
+            _bare(value)[...] = state
+        elif not self.is_same(value, state):
+            with suppress(ValueError):  # A view of read-only memory is restored by its owner.
+                value.flags.writeable = True
+                _bare(value)[...] = state
+
+
+def _bare(array: Any) -> Any:
+    return sys.modules["numpy"].asarray(array)
+
+
+def is_view(value: Any) -> bool:
+    return is_a(value, "numpy", "ndarray") and value.base is not None
+
+
+def memory_of(value: Any) -> int:
+    """An id that an array shares with its views."""
+    while is_view(value):
+        value = value.base
+    return id(value)
+
+
+class PolarsData(Keeper):
+    """A clone shares its buffers, and a write copies them first."""
+
+    def __init__(self, core: str) -> None:
+        self._core = core
+
+    def save(self, value: Any) -> Any:
+        return value.clone()
+
+    def is_same(self, value: Any, state: Any) -> bool:
+        if self._core == "_s":
+            value, state = value.to_frame(), state.to_frame()
+        return bool(value.schema == state.schema and value.equals(state))
+
+    def restore(self, value: Any, state: Any) -> None:
+        setattr(value, self._core, getattr(state.clone(), self._core))
 
 
 @dataclass(frozen=True)
@@ -65,16 +146,8 @@ class Frame(Keeper):
         vars(value).update(state.attributes)
 
 
-class ExtensionData(Keeper):
-    """The part of an extension array that isn't among its attributes."""
-
-    def parts(self, value: Any) -> Iterable[object]:
-        return [getattr(value, "_ndarray", None)]
-
-
 def is_frame(value: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return bool(pandas and issubclass(type(value), (pandas.DataFrame, pandas.Series)))
+    return is_a(value, "pandas", "DataFrame", "Series")
 
 
 def bytes_apart(old: Any, new: object) -> int:

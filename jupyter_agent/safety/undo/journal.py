@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
-from .arrays import is_view, memory_of
 from .bindings import Names, Rebinding, users_names
-from .frames import SavedFrame, bytes_apart, is_frame
+from .frames import SavedFrame, bytes_apart, is_frame, is_view, memory_of
 from .reading import read
 from .snapshot import Saved, Snapshot, Walk
 from .step import REFUSED, StepChange
 
-# For the copies that tell whether the user has changed a result. Past it, her code has to tell.
+# For the copies that show whether the user has changed a result. Beyond it, the source decides.
 WATCH_BYTES = 50_000_000
 # For each variable, where a walk only looks for aliases or sizes: about 50 ms.
 MAX_OBJECTS_READ = 5000
@@ -48,7 +47,7 @@ class Journal:
         #: The variables that hold an object that was changed in place.
         self.changed: set[str] = set()
         self._made: set[int] = set()
-        self._forgone: set[str] = set()
+        self._released: set[str] = set()
         #: The id of the value that each variable in `changed` had at the run's end.
         self._holders: dict[str, int] = {}
         self._end = Snapshot(Walk({}), 0)
@@ -74,7 +73,7 @@ class Journal:
     def close(self, variables: Names) -> None:
         """Note how the run left things, to tell later whether the user has changed them."""
         self._end = end = Snapshot(Walk({}), WATCH_BYTES)
-        end.saved += [saved.anew() for saved in self.objects.values() if not _is_variable(saved)]
+        end.saved += [s.retaken() for s in self.objects.values() if not _is_variable(s)]
         end.take((s.name, s.value) for s in self.objects.values() if _is_variable(s))
         end.take((name, after) for name, (_, after) in self.names.changes.items())
         end.walk.seen.clear()
@@ -82,15 +81,17 @@ class Journal:
         self._holders = {name: id(variables[name]) for name in self.changed & variables.keys()}
 
     def release(self, variables: Names, rebound_later: set[str]) -> None:
-        """Let go of variables that the user has rebound or deleted, or she could not free them."""
-        gone = {name for name, held in self._holders.items() if id(variables.get(name)) != held}
+        """Drop the variables that the user has rebound or deleted, so that they can be freed."""
+        gone = {
+            name for name, value_id in self._holders.items() if id(variables.get(name)) != value_id
+        }
         if gone := (gone | self.names.rebound_since(variables)) - rebound_later:
-            self._forgone |= gone
-            self._pass_on(gone, variables)
+            self._released |= gone
+            self._reassign(gone, variables)
             self._forget(gone)
 
-    def _pass_on(self, gone: set[str], variables: Names) -> None:
-        """A changed object that another variable still leads to is that one's from now on."""
+    def _reassign(self, gone: set[str], variables: Names) -> None:
+        """A changed object that another variable still leads to now belongs to that variable."""
         orphans = {key: saved for key, saved in self.objects.items() if saved.name in gone}
         walk = Walk({}, "cells")
         # Those that hold one themselves come first.
@@ -115,7 +116,9 @@ class Journal:
 
     def _forget(self, names: set[str]) -> None:
         self.names, self.changed = self.names.without(names), self.changed - names
-        self._holders = {name: held for name, held in self._holders.items() if name not in names}
+        self._holders = {
+            name: value_id for name, value_id in self._holders.items() if name not in names
+        }
         self.objects = {key: s for key, s in self.objects.items() if s.name not in names}
         kept = {key for key, _ in self.objects}
         ends = (s for s in self._end.saved if s.name not in names or id(s.value) in kept)
@@ -138,8 +141,8 @@ class Journal:
 
     def obstacles(self, variables: Names, later: Sequence[str], bound: set[str]) -> Obstacles:
         """`later` is the code that has run since, and `bound` the names that it binds."""
-        ours = self.names.changes.keys() | self.changed | self._forgone
-        found = Obstacles(self._forgone | (bound & self.names.changes.keys()))
+        ours = self.names.changes.keys() | self.changed | self._released
+        found = Obstacles(self._released | (bound & self.names.changes.keys()))
         found.changed |= self.names.rebound_since(variables)
         differing = self._end.changed()
         ids = {id(saved.value) for saved in differing}
@@ -162,7 +165,7 @@ class Journal:
         """Variables that were changed since are left whole, as they are."""
         names = self.names.without(obstacles.changed)
         objects = [s for s in self.objects.values() if s.name not in obstacles.changed]
-        now = [saved.anew() for saved in objects]
+        now = [saved.retaken() for saved in objects]
         names.undo(namespace)
         lost = self.lost | {s.name: REFUSED for s in reversed(objects) if not s.restore()}
 

@@ -11,10 +11,9 @@ from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from . import plain
-from .arrays import Array, PolarsData
-from .frames import Depth, ExtensionData, Frame
-from .keeper import Keeper
+from . import keepers
+from .frames import Array, Depth, Frame, PolarsData
+from .keepers import Keeper
 
 # Libraries whose objects are plain data. Those of others may stand for something outside.
 _PLAIN_LIBRARIES = frozenset(
@@ -25,34 +24,38 @@ _PLAIN_LIBRARIES = frozenset(
     }
 )
 # Their other objects are queries and groupings, whose methods return new ones.
-_RECIPES = frozenset({"_duckdb", "dask", "duckdb", "pandas", "polars", "pyarrow", "pyspark"})
-_BOUND = plain.Holder(lambda method: [method.__self__, getattr(method, "__func__", None)])
+_QUERY_LIBRARIES = frozenset(
+    {"_duckdb", "dask", "duckdb", "pandas", "polars", "pyarrow", "pyspark"}
+)
+_BOUND = keepers.Holder(lambda method: [method.__self__, getattr(method, "__func__", None)])
 _BY_BASE: dict[type, Keeper] = {
-    list: plain.Items(list),
-    set: plain.Items(set),
-    deque: plain.Items(deque),
-    OrderedDict: plain.Entries(OrderedDict),
-    dict: plain.Entries(dict),
-    tuple: plain.Holder(lambda items: list(tuple.__iter__(items))),
-    frozenset: plain.Holder(list),
-    bytearray: plain.Buffer(),
-    array.array: plain.Buffer(),
+    list: keepers.Items(list),
+    set: keepers.Items(set),
+    deque: keepers.Items(deque),
+    OrderedDict: keepers.Entries(OrderedDict),
+    dict: keepers.Entries(dict),
+    tuple: keepers.Holder(lambda items: list(tuple.__iter__(items))),
+    frozenset: keepers.Holder(list),
+    bytearray: keepers.Buffer(),
+    array.array: keepers.Buffer(),
     random.SystemRandom: Keeper(),
-    random.Random: plain.Pickled(),
-    io.BytesIO: plain.Pickled(),
-    io.StringIO: plain.Pickled(),
-    types.CellType: plain.Closure(),
+    random.Random: keepers.Pickled(),
+    io.BytesIO: keepers.Pickled(),
+    io.StringIO: keepers.Pickled(),
+    types.CellType: keepers.Closure(),
     types.MethodType: _BOUND,
     types.BuiltinMethodType: _BOUND,
-    partial: plain.Holder(plain.partial_parts),
-    property: plain.Holder(attrgetter("fget", "fset")),
-    classmethod: plain.Holder(lambda method: [method.__func__]),
-    staticmethod: plain.Holder(lambda method: [method.__func__]),
+    partial: keepers.Holder(attrgetter("func", "args", "keywords")),
+    property: keepers.Holder(attrgetter("fget", "fset")),
+    classmethod: keepers.Holder(lambda method: [method.__func__]),
+    staticmethod: keepers.Holder(lambda method: [method.__func__]),
 }
-_FUNCTION = plain.Holder(plain.function_parts), plain.Attributes(types.FunctionType)
-_CLASS = (plain.ClassAttributes(),)
-_MODULE = (plain.Attributes(types.ModuleType),)
-#: For these, the keepers depend on whose the object is.
+_FUNCTION = keepers.Holder(keepers.function_parts), keepers.Attributes(types.FunctionType)
+#: The part of an extension array that isn't among its attributes.
+_EXTENSION_DATA = keepers.Holder(lambda array: [getattr(array, "_ndarray", None)])
+_CLASS = (keepers.ClassAttributes(),)
+_MODULE = (keepers.Attributes(types.ModuleType),)
+#: For these, the keepers depend on whether the object is the user's or a library's.
 CODE = (types.FunctionType, type, types.ModuleType)
 
 
@@ -71,29 +74,34 @@ def keepers_of(kind: type, depth: Depth) -> tuple[Keeper, ...]:
     if _is_a(kind, "polars", "DataFrame", "Series"):
         return (PolarsData("_s" if _is_a(kind, "polars", "Series") else "_df"),)
     if _is_a(kind, "numpy.random", "Generator"):
-        return (plain.Holder(lambda generator: [generator.bit_generator]),)
+        return (keepers.Holder(lambda generator: [generator.bit_generator]),)
     if _is_a(kind, "numpy.random", "RandomState", "BitGenerator"):
-        return (plain.Pickled(),)
+        return (keepers.Pickled(),)
     found = [_BY_BASE[base] for base in kind.__mro__ if base in _BY_BASE][:1]
     is_array = _is_a(kind, "numpy", "ndarray")
     is_extension = _is_a(kind, "pandas.api.extensions", "ExtensionArray")
-    found += [Array()] * is_array + [ExtensionData()] * is_extension
+    if is_array:
+        found.append(Array())
+    if is_extension:
+        found.append(_EXTENSION_DATA)
     library = str(kind.__module__).partition(".")[0]
     is_plain = library in _PLAIN_LIBRARIES or not is_library(library)
-    if library in _RECIPES and not found and not is_extension and not issubclass(kind, Iterator):
+    if (
+        library in _QUERY_LIBRARIES
+        and not found
+        and not is_extension
+        and not issubclass(kind, Iterator)
+    ):
         return (Keeper(),)
     if kind.__dictoffset__ or "__slots__" in dir(kind):
         if is_plain or is_array or is_extension:
-            found.append(plain.Attributes(kind))
+            found.append(keepers.Attributes(kind))
         elif not found:
-            found.append(plain.Outside(kind))
-    # A cursor starts anew with each query.
-    if (
-        issubclass(kind, Iterator)
-        and not hasattr(kind, "execute")
-        and not any(keeper.restores for keeper in found)
-    ):
-        found.append(plain.Position())
+            found.append(keepers.Watched(kind))
+    # A cursor starts again with each query.
+    is_iterator = issubclass(kind, Iterator) and not hasattr(kind, "execute")
+    if is_iterator and not any(keeper.restores for keeper in found):
+        found.append(keepers.Position())
     return tuple(found)
 
 

@@ -14,18 +14,18 @@ from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from ...code.source import parse_cell
+from ...code.source import find_all, names_in, parse_cell
 from .kinds import CODE, is_library
 
 _ANY_NAME = frozenset({"globals", "locals", "vars", "eval", "exec"})
 _WHOLE_NAMESPACE = re.compile(r"(?m)\buser_ns\b|import __main__|modules\[.__main__|^\s*%run\b")
-_ARRAYS_BENEATH = re.compile(r"\.(array|_?values|to_numpy|_mgr|codes)\b|asarray")
+_FRAME_ARRAYS = re.compile(r"\.(array|_?values|to_numpy|_mgr|codes)\b|asarray")
 _WRITING_CALL = re.compile(
     r"append|extend|insert|remove|pop.*|clear|sort|reverse|update|add|discard|set[a-z_].*|fill"
     r"|put|resize|shuffle|copyto|place|putmask|fill_diagonal|(partial_)?fit.*|train|step|close"
     r"|delattr|heap.*|.*_in_?place|__(set|del|i)\w+__|[a-z_]*[a-z]_"
 )
-# These are known to leave their arguments alone, but for the calls above.
+# These are known to leave their arguments alone, except in the calls above.
 _TRUSTED = {
     *("pandas", "numpy", "polars", "pyarrow", "scipy", "sklearn", "statsmodels", "duckdb"),
     *("matplotlib", "seaborn", "altair", "plotly", "IPython", *sys.stdlib_module_names),
@@ -35,29 +35,29 @@ _STORES = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceHints:
     names: list[str]
-    #: It holds names that the cell itself binds, too.
+    #: Includes names that the cell itself binds.
     written: set[str]
-    #: Whether it may write to what a variable holds, and not only to the variable's own items.
+    #: Whether the cell may write to nested objects, and not only to a variable's own items.
     writes_deep: bool
-    writes_beneath_frames: bool
-    #: The names that it assigns an attribute or an item of.
+    writes_frame_arrays: bool
+    #: The names whose attributes or items the cell assigns.
     assigned: set[str]
-    #: Those that it gives to imported code, which may do anything with them.
-    handed_over: set[str]
-    #: The user's modules that it imports, and that are loaded already.
+    #: The names that the cell gives to imported code, which may do anything with them.
+    passed_on: set[str]
+    #: The user's modules that the cell imports, and that are loaded already.
     modules: list[str]
 
 
-def read(code: str, variables: Mapping[str, Any]) -> Reading:
+def read(code: str, variables: Mapping[str, Any]) -> SourceHints:
     nodes = list(_nodes(code))
     words: dict[str, None] = {}
     for node in nodes:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
             words[node.id] = None
         elif isinstance(node, ast.AugAssign):
-            words |= dict.fromkeys(_names_in(node.target))
+            words |= dict.fromkeys(name.id for name in find_all(node.target, ast.Name))
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             words |= dict.fromkeys(re.findall(r"\w+", node.value))  # A query may name a frame.
     names = [word for word in words if word in variables]
@@ -68,12 +68,13 @@ def read(code: str, variables: Mapping[str, Any]) -> Reading:
     imports = _imports(nodes)
     calls = (node for node in nodes if isinstance(node, ast.Call))
     unknown = (call for call in calls if _is_unknown_code(root_of(call), variables, imports))
-    handed = {name for call in unknown for name in _names_in(*call.args, *call.keywords)}
-    writes_deep = bool(deep or handed or written - variables.keys())
-    beneath = bool(written and _ARRAYS_BENEATH.search(code))
+    arguments = (argument for call in unknown for argument in (*call.args, *call.keywords))
+    passed = set[str]().union(*map(names_in, arguments))
+    writes_deep = bool(deep or passed or written - variables.keys())
+    to_arrays = bool(written and _FRAME_ARRAYS.search(code))
     imported = dict.fromkeys(imports.values())
     modules = [name for name in imported if name in sys.modules and not is_library(name)]
-    return Reading(names, written, writes_deep, beneath, items, handed, modules)
+    return SourceHints(names, written, writes_deep, to_arrays, items, passed, modules)
 
 
 def globals_of(code: CodeType, variables: Mapping[str, Any]) -> list[str]:
@@ -84,8 +85,7 @@ def globals_of(code: CodeType, variables: Mapping[str, Any]) -> list[str]:
 
 def _nodes(code: str) -> Iterator[ast.AST]:
     """With those of the code that is given to a magic such as `%time`, or to `exec`."""
-    tree = parse_cell(code)
-    for node in ast.walk(tree) if tree else ():
+    for node in find_all(parse_cell(code), ast.AST):
         yield node
         if isinstance(node, ast.Call) and root_of(node.func) in ("get_ipython", "exec", "eval"):
             texts = (getattr(argument, "value", None) for argument in node.args)
@@ -113,14 +113,14 @@ def _written(nodes: list[ast.AST], variables: Mapping[str, Any]) -> tuple[set[st
         elif isinstance(node, ast.Call):
             deep |= _written_by(node, variables)
         elif isinstance(node, ast.Name) and _writes(variables.get(node.id), variables, set()):
-            deep.add(node.id)  # It may be handed to `map` or `apply`.
+            deep.add(node.id)  # It may be passed to `map` or `apply`.
     for node in reversed(nodes):  # Writing to `b` after `b = a[0]` writes to `a`.
-        if isinstance(node, ast.Assign) and (items | deep) & set(_names_in(*node.targets)):
-            deep.add(root_of(node.value) if not isinstance(node.value, ast.Call) else "")
-        elif isinstance(node, ast.For | ast.comprehension) and (items | deep) & set(
-            _names_in(node.target)
-        ):
-            deep.update(_names_in(node.iter))
+        match node:
+            case ast.Assign(targets, value) if not isinstance(value, ast.Call):
+                if any(names_in(target) & (items | deep) for target in targets):
+                    deep.add(root_of(value))
+            case ast.For() | ast.comprehension() if names_in(node.target) & (items | deep):
+                deep |= names_in(node.iter)
     return items - {""}, deep - {""}
 
 
@@ -149,7 +149,7 @@ def _written_by(call: ast.Call, variables: Mapping[str, Any]) -> set[str]:
     arguments = [root_of(argument) for argument in call.args]
     if _writes(variables.get(owner), variables, set()):
         return {owner, *arguments}
-    if any(isinstance(node, ast.Call) for node in ast.walk(call.func)):
+    if any(find_all(call.func, ast.Call)):
         return written  # Its object is some other call's result.
     if any(word.arg == "inplace" for word in call.keywords):
         return {owner}
@@ -189,7 +189,3 @@ def root_of(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""
-
-
-def _names_in(*trees: ast.AST) -> Iterator[str]:
-    return (node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from .keeper import Keeper
+from .keepers import Keeper
 from .snapshot import Saved
 
 _UNSET = object()
@@ -23,7 +23,7 @@ _UNSET = object()
 
 @dataclass(frozen=True)
 class Group:
-    """`read` and `write` are given the module. Only code that has `cue` in it is watched."""
+    """`read` and `write` are given the module. Only code that matches `pattern` counts."""
 
     name: str
     module: str
@@ -31,27 +31,23 @@ class Group:
     write: Callable[[Any, str, Any], object]
     #: What stands in for the state before a step that imports the module.
     defaults: Callable[[Any], dict[str, Any]] | None = None
-    cue: str = ""
+    pattern: str = ""
 
     def now(self) -> dict[str, Any] | None:
         module = sys.modules.get(self.module)
         return None if module is None else self.read(module)
 
 
-def _pandas_options(config: Any) -> dict[str, Any]:
-    # Not through `get_option`, which is slow, and warns of every deprecated one.
-    def flat(options: dict[str, Any], start: str) -> Iterator[tuple[str, Any]]:
-        for key, value in options.items():
-            if isinstance(value, dict):
-                yield from flat(value, f"{start}{key}.")
-            else:
-                yield start + key, value
-
-    return dict(flat(config._global_config, ""))
+def _flattened(options: dict[str, Any], start: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in options.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{start}{key}.")
+        else:
+            yield start + key, value
 
 
 def _drawing_options(params: Any) -> dict[str, Any]:
-    """Less those that a kernel's first figure sets."""
+    """Without those that a kernel's first figure sets."""
     return {
         key: value for key, value in dict.items(params) if key not in ("backend", "interactive")
     }
@@ -75,7 +71,8 @@ GROUPS = (
     Group(
         "pandas' options",
         "pandas._config.config",
-        _pandas_options,
+        # Not through `get_option`, which is slow, and warns of every deprecated one.
+        lambda config: dict(_flattened(config._global_config)),
         lambda config, key, value: config.set_option(key, value),
         lambda config: {key: one.defval for key, one in config._registered_options.items()},
     ),
@@ -116,7 +113,7 @@ GROUPS = (
         "locale",
         lambda _: {"all": locale.setlocale(locale.LC_ALL)},
         lambda _, key, value: locale.setlocale(locale.LC_ALL, value),
-        cue="locale",
+        pattern="locale",
     ),
     Group(
         "the logging level",
@@ -130,21 +127,22 @@ GROUPS = (
         "warnings",
         lambda _: {"filters": list(warnings.filters)},
         _set_filters,
-        cue="filterwarnings|simplefilter|resetwarnings",
+        pattern="filterwarnings|simplefilter|resetwarnings",
     ),
     Group(
         "the import path",
         "sys",
         lambda _: {"path": list(sys.path)},
         lambda _, key, value: sys.path.__setitem__(slice(None), value),
-        cue=r"sys\.path",
+        pattern=r"sys\.path",
     ),
 )
 
 
 class Setting(Keeper):
     def __init__(self, group: Group, key: str) -> None:
-        self._group, self._key = group, key
+        self._group = group
+        self._key = key
 
     def save(self, value: Any) -> Any:
         return (self._group.now() or {}).get(self._key, _UNSET)
@@ -154,7 +152,7 @@ class Setting(Keeper):
 
     def restore(self, value: Any, state: Any) -> None:
         # A deprecated option warns as it is set. But catching that would put the filters back.
-        with warnings.catch_warnings(action="ignore") if not self._group.cue else nullcontext():
+        with warnings.catch_warnings(action="ignore") if not self._group.pattern else nullcontext():
             self._group.write(sys.modules[self._group.module], self._key, state)
 
 
@@ -165,11 +163,12 @@ class SettingsWatch:
     """Made just before a step runs."""
 
     def __init__(self, code: str) -> None:
-        self._code, self._modules = code, len(sys.modules)
+        self._code = code
+        self._modules = len(sys.modules)
         self._before: dict[Group, dict[str, Any] | None] = {}
         for group in GROUPS:
             with suppress(Exception):  # A library may have moved its private parts.
-                if re.search(group.cue, code):
+                if re.search(group.pattern, code):
                     self._before[group] = group.now()
 
     def changed(self) -> Iterator[Saved]:

@@ -1,7 +1,4 @@
-"""The state of the objects that some variables lead to, at one moment.
-
-The objects that some variables lead to.
-"""
+"""Finding the objects that some variables lead to, and saving their state at one moment."""
 
 import builtins
 import os
@@ -15,11 +12,9 @@ from types import FunctionType
 from typing import Any
 
 from .. import feature_hooks
-from .arrays import Array
-from .frames import Depth
-from .keeper import Keeper
+from .frames import Array, Depth
+from .keepers import Batch, Batches, Keeper
 from .kinds import CODE, keepers_of, keepers_of_code
-from .plain import Batch, Batches
 from .reading import globals_of
 
 MIN_BATCH = 200
@@ -36,7 +31,8 @@ class Walk:
         self.seen: dict[int, object] = {}
         #: The variables that the functions met so far read.
         self.globals: list[str] = []
-        self._variables, self._depth = variables, depth
+        self._variables = variables
+        self._depth = depth
         self._keepers: dict[type, tuple[Keeper, ...]] = {Batch: (Batches(),)}
 
     def variables(self, names: Iterable[str]) -> Iterator[tuple[str, object]]:
@@ -116,11 +112,11 @@ class Saved:
             return False
         return self.keeper.restores
 
-    def anew(self) -> "Saved":
+    def retaken(self) -> "Saved":
         try:
             return replace(self, state=self.keeper.save(self.value))
         except Exception:
-            return replace(self, keeper=Keeper())
+            return replace(self, keeper=Keeper(), state=None)
 
 
 class Snapshot:
@@ -128,17 +124,18 @@ class Snapshot:
         self.saved: list[Saved] = []
         #: The variables that were too large, or that hold something that couldn't be read.
         self.incomplete: set[str] = set()
-        self.walk, self._room = walk, budget
+        self.walk = walk
+        self._bytes_left = budget
 
     def take(self, roots: Iterable[tuple[str, object]]) -> None:
         for name, root in roots:
             try:
                 for value, keeper in self.walk.objects(root):
                     size = keeper.cost(value)
-                    if size + OVERHEAD_BYTES > self._room:
+                    if size + OVERHEAD_BYTES > self._bytes_left:
                         self.incomplete.add(name)
                         break
-                    self._room -= size + OVERHEAD_BYTES
+                    self._bytes_left -= size + OVERHEAD_BYTES
                     self.saved.append(Saved(name, value, keeper, keeper.save(value), size))
             except Exception:  # Any object may be in the kernel, and none may fail the step.
                 self.incomplete.add(name)
@@ -177,8 +174,8 @@ def _changed_members(saved: Saved) -> Iterator[Saved]:
 
 def global_generators() -> Iterator[tuple[str, object]]:
     yield RANDOM_STATE, random.random
-    if numpys := sys.modules.get("numpy.random"):
-        yield RANDOM_STATE, getattr(numpys, "mtrand", numpys)._rand
+    if numpy_random := sys.modules.get("numpy.random"):
+        yield RANDOM_STATE, getattr(numpy_random, "mtrand", numpy_random)._rand
 
 
 class _Folder(Keeper):
@@ -187,9 +184,6 @@ class _Folder(Keeper):
             return os.getcwd()
         except OSError:  # It was deleted.
             return ""
-
-    def is_same(self, value: Any, state: str) -> bool:
-        return self.save(value) == state
 
     def restore(self, value: Any, state: str) -> None:
         os.chdir(state)

@@ -1,6 +1,7 @@
 """What one step did to the kernel's memory.
 
-Changes that no snapshot shows, because a library keeps the state to itself. They are named.
+Some changes show in no snapshot, because a library keeps the state to itself. Those are found in
+the source, and reported as not restorable.
 """
 
 import ast
@@ -16,15 +17,11 @@ from ...code.sql import changes_session
 from ...data.databases import is_connection
 from .bindings import Names, Rebinding
 from .frames import Depth
-from .keeper import Keeper
+from .keepers import Keeper, Position
 from .kinds import CODE, is_library
-from .plain import Position
 from .reading import read, root_of
 from .settings import SettingsWatch
 from .snapshot import Saved, Snapshot, Walk, global_generators
-
-_IN_A_CONNECTION = "its settings, its registered tables and its being open can't be saved"
-_IN_A_LIBRARY = "a library's setting, which can't be saved"
 
 _CONNECTION_METHOD = re.compile(r"close|dispose|(un)?register\w*|create_function|load_extension")
 _SETTER = re.compile(
@@ -35,46 +32,11 @@ _SAVED = {"pandas", "numpy", "matplotlib", "seaborn", "sklearn", "polars", "rand
 _SAVED |= {"warnings", "decimal"}
 
 REFUSED = "it could not be changed back"
+_IN_A_CONNECTION = "its settings, its registered tables and its being open can't be saved"
+_IN_A_LIBRARY = "a library's setting, which can't be saved"
 _TOO_LARGE = "too large to copy in full"
 _USED_UP = "an iterator or open file, which can't be wound back"
 _OPAQUE = "an object whose inner state can't be saved"
-
-
-def unreachable_changes(code: str, variables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each with the reason. `variables` are those after the step, which has made its imports."""
-    for node in find_all(parse_cell(code), ast.AST):
-        if isinstance(node, ast.Call) and _changes_connection(node):
-            name = root_of(node)
-            if name in variables and _is_connection_or_cursor(variables[name]):
-                yield name, _IN_A_CONNECTION
-            elif _library_of(variables.get(name)) == "duckdb":
-                yield "DuckDB's default connection", _IN_A_CONNECTION
-        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-            library = _library_of(variables.get(root_of(call)))
-            if library not in ("", "duckdb", *_SAVED) and _SETTER.fullmatch(called_name(call)):
-                yield ast.unparse(call.func), _IN_A_LIBRARY
-        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            is_saved = re.search(r"\.options\.|getcontext|sys\.path", target := ast.unparse(node))
-            if _library_of(variables.get(root_of(node))) and not is_saved and "(" not in target:
-                yield target, _IN_A_LIBRARY
-
-
-def _changes_connection(call: ast.Call) -> bool:
-    if _CONNECTION_METHOD.fullmatch(called_name(call)):
-        return True
-    text = next(iter(constants_in(call.args[0])), None) if call.args else None
-    is_sql = called_name(call) in ("execute", "executescript", "sql", "query", "exec_driver_sql")
-    return is_sql and isinstance(text, str) and changes_session(text)
-
-
-def _is_connection_or_cursor(value: object) -> bool:
-    return is_connection(value) or type(value).__name__ == "Cursor"
-
-
-def _library_of(value: object) -> str:
-    """The installed package that this module is part of, or "" for anything else."""
-    name = vars(value).get("__name__", "") if issubclass(type(value), ModuleType) else ""
-    return str(name).partition(".")[0] if name and is_library(name) else ""
 
 
 @dataclass(frozen=True)
@@ -105,19 +67,20 @@ class StepWatch:
         self._before = dict(variables)
         self._reading = reading = read(code, variables)
         depth: Depth = "cells" if reading.writes_deep else "columns"
-        walk = Walk(self._before, "arrays" if reading.writes_beneath_frames else depth)
+        walk = Walk(self._before, "arrays" if reading.writes_frame_arrays else depth)
         self._snapshot = Snapshot(walk, budget)
         self._snapshot.take_process_state(code)
         self._snapshot.take(global_generators())
         self._snapshot.take(walk.variables(reading.names))
         self._snapshot.take((f"the module {name}", sys.modules[name]) for name in reading.modules)
-        self._code, self._settings = code, SettingsWatch(code)
+        self._code = code
+        self._settings = SettingsWatch(code)
 
     def change(self, variables: Names) -> StepChange:
         snapshot = self._snapshot
         changed = [*snapshot.changed(), *self._settings.changed()]
         lost = dict(self._unseen_changes())
-        for name, why in unreachable_changes(self._code, variables):
+        for name, why in _library_changes(self._code, variables):
             if not name.isidentifier() or variables.get(name) is self._before.get(name):
                 lost[name] = why
         for saved in changed:
@@ -137,7 +100,7 @@ class StepWatch:
         snapshot, before, written = self._snapshot, self._before, self._reading.written
         for name in snapshot.incomplete:
             by_a_function = name not in self._reading.names and self._reading.writes_deep
-            if name in written or name in self._reading.handed_over or by_a_function:
+            if name in written or name in self._reading.passed_on or by_a_function:
                 yield name, _TOO_LARGE
         for name in written & before.keys():
             kind = type(before[name])
@@ -153,3 +116,37 @@ class StepWatch:
             is_named = saved.value is before.get(saved.name)
             if is_named and type(saved.keeper) is Position and saved.state is None:
                 yield saved.name, _USED_UP
+
+
+def _library_changes(code: str, variables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each with the reason. `variables` are those after the step, which has made its imports."""
+    for node in find_all(parse_cell(code), ast.AST):
+        if isinstance(node, ast.Call) and _changes_connection(node):
+            name = root_of(node)
+            owner = variables.get(name)
+            if is_connection(owner) or type(owner).__name__ == "Cursor":
+                yield name, _IN_A_CONNECTION
+            elif _library_of(owner) == "duckdb":
+                yield "DuckDB's default connection", _IN_A_CONNECTION
+        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            library = _library_of(variables.get(root_of(call)))
+            if library not in ("", "duckdb", *_SAVED) and _SETTER.fullmatch(called_name(call)):
+                yield ast.unparse(call.func), _IN_A_LIBRARY
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            is_saved = re.search(r"\.options\.|getcontext|sys\.path", target := ast.unparse(node))
+            if _library_of(variables.get(root_of(node))) and not is_saved and "(" not in target:
+                yield target, _IN_A_LIBRARY
+
+
+def _changes_connection(call: ast.Call) -> bool:
+    if _CONNECTION_METHOD.fullmatch(called_name(call)):
+        return True
+    text = next(iter(constants_in(call.args[0])), None) if call.args else None
+    is_sql = called_name(call) in ("execute", "executescript", "sql", "query", "exec_driver_sql")
+    return is_sql and isinstance(text, str) and changes_session(text)
+
+
+def _library_of(value: object) -> str:
+    """The installed package that this module is part of, or "" for anything else."""
+    name = vars(value).get("__name__", "") if issubclass(type(value), ModuleType) else ""
+    return str(name).partition(".")[0] if name and is_library(name) else ""

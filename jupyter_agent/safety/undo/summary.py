@@ -9,11 +9,11 @@ from .bindings import UNBOUND, Names
 from .frames import SavedFrame, is_frame, overwritten_columns
 from .journal import Journal, Undone
 
-MEND = "To match the notebook again, run the cells that make them."
+_ADVICE = "To match the notebook again, run the cells that make them."
 
 
 def variables_line(journal: Journal) -> str:
-    pairs = {n: pair for n, pair in journal.names.changes.items() if _is_news(n, pair[1])}
+    pairs = {n: pair for n, pair in journal.names.changes.items() if _is_reported(n, pair[1])}
     created = [name for name, (before, _) in pairs.items() if before is UNBOUND]
     deleted = [name for name, (_, after) in pairs.items() if after is UNBOUND]
     in_place = {name for name in journal.changed | journal.lost.keys() if name.isidentifier()}
@@ -26,10 +26,10 @@ def variables_line(journal: Journal) -> str:
 def warnings(
     journal: Journal, variables: Names, is_users: Callable[[str, object], bool]
 ) -> Iterator[str]:
-    """`is_users` tells by a variable's name and old value whether she made it, not the agent."""
+    """`is_users` tells by a variable's name and old value whether the user made it."""
     overwritten = []
     for name, (before, after) in journal.names.changes.items():
-        if before is not UNBOUND and _is_news(name, before):
+        if before is not UNBOUND and _is_reported(name, before):
             if loss := _rows_lost(name, before, after):
                 yield loss
             elif is_users(name, before):
@@ -48,7 +48,7 @@ def warnings(
                 yield f"This run overwrote or dropped columns of your {name}: {listed(columns)}."
 
 
-def _is_news(name: str, value: object) -> bool:
+def _is_reported(name: str, value: object) -> bool:
     return not name.startswith("_") and not issubclass(type(value), ModuleType)
 
 
@@ -72,7 +72,7 @@ def done_lines(undone: Undone) -> list[str]:
 def left_lines(undone: Undone) -> list[str]:
     lines = [f"Not restored: {name} ({reason})." for name, reason in undone.lost.items()]
     if changed := sorted(undone.obstacles.changed):
-        lines.append(f"Not restored, because of changes made since: {listed(changed)}. {MEND}")
+        lines.append(f"Not restored, because of changes made since: {listed(changed)}. {_ADVICE}")
     if used := sorted(undone.obstacles.used):
         lines.append(
             f"Code that ran since has used {listed(used)}. Its results were kept, and may "

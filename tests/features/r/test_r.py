@@ -44,7 +44,7 @@ def in_r(kernel, expression):
 
 def test_a_model_is_fitted_drawn_pruned_and_verified(fresh_kernel, model, tmp_path):
     kernel = fresh_kernel
-    (saved := tmp_path / "fit.csv").write_text("hers")
+    (saved := tmp_path / "fit.csv").write_text("mine")
     for source in ("%load_ext jupyter_agent", CARS, "unused = 1"):
         kernel.run(source)
     model.script(
@@ -68,13 +68,13 @@ def test_a_model_is_fitted_drawn_pruned_and_verified(fresh_kernel, model, tmp_pa
     assert "image/png" in kernel.with_role("step")[3].outputs[0].data
     assert model.results()[-1] == "-3.8"
 
-    saved.write_text("hers")
+    saved.write_text("mine")
     (tmp_path / "fit.rds").unlink()
     report, output = exported(tmp_path, kernel.cells, prune=True, verify=True)
     assert (report.ok, report.verified, report.fell_back) == (True, True, False), report
     kept = output.read_text()
     assert ("abline" in kept, "str(cars)" in kept, "unused" in kept) == (True, False, False)
-    assert (saved.read_text(), (tmp_path / "fit.rds").exists()) == ("hers", False)
+    assert (saved.read_text(), (tmp_path / "fit.rds").exists()) == ("mine", False)
 
     _, script = exported(tmp_path, None, "out.py")
     assert subprocess.check_output([sys.executable, script], cwd=tmp_path).endswith(b"-3.8\n")
@@ -118,9 +118,9 @@ def test_a_failed_step_is_rolled_back_and_a_run_is_undone(kernel, model):
     kernel.run("%agent undo")
     ask(kernel, model, r("x <- 3"))
     assert kernel.sources("step") == ["%reload_ext rpy2.ipython", "%%R\nx <- 3"]
-    kernel.run("%%R\nhers <- x")
+    kernel.run("%%R\nmine <- x")
     assert "changes made since: R's variables" in kernel.run("%agent undo").text
-    assert in_r(kernel, "c(x, hers)") == "[3.0, 3.0]"
+    assert in_r(kernel, "c(x, mine)") == "[3.0, 3.0]"
 
 
 BUSY = ["repeat {}", "Sys.sleep(600)", "repeat try(cat(''))"]
@@ -176,11 +176,11 @@ def test_quitting_or_asking_for_input_fails_only_the_step(kernel, model):
 
 
 def test_risky_code_is_asked_about_and_a_new_file_is_not(kernel, model, tmp_path):
-    (dear := tmp_path / "dear.csv").write_text("hers")
+    (dear := tmp_path / "dear.csv").write_text("mine")
     replies = r("unlink('dear.csv')"), r("write.csv(1, 'dear.csv')"), r("write.csv(1, 'new.csv')")
     ask(kernel, model, *replies)
     assert ["approval" in result for result in model.results()] == [True, True, False]
-    assert (dear.read_text(), (tmp_path / "new.csv").exists()) == ("hers", True)
+    assert (dear.read_text(), (tmp_path / "new.csv").exists()) == ("mine", True)
     assert "write the file new.csv" in kernel.run("%agent undo").text
 
 
@@ -218,23 +218,23 @@ def test_bad_names_and_the_setting(kernel, model):
 
 
 @pytest.mark.parametrize(
-    ("setup", "mend"),
+    ("setup", "advice"),
     [
         ("sys.modules['rpy2'] = None", "pip install '.[r]'"),
         ("os.environ['PATH'] = ''; os.environ.pop('R_HOME', None)", "R was not found"),
         ("os.environ['R_HOME'] = os.getcwd()", "build an rpy2 that fits"),
     ],
 )
-def test_a_missing_or_broken_r_says_how_to_mend_it(model, tmp_path, setup, mend):
+def test_a_missing_or_broken_r_says_how_to_fix_it(model, tmp_path, setup, advice):
     with closing(Kernel(tmp_path, users_environment())) as kernel:
         kernel.run(f"%load_ext jupyter_agent\nimport os, sys\n{setup}")
         ran = ask(kernel, model, r("1"), code("6 * 7"))
-    assert mend in model.results()[0]
-    assert mend in ran.text
+    assert advice in model.results()[0]
+    assert advice in ran.text
     assert model.results()[1] == "42"
 
 
-def test_a_saved_skill_fits_the_frame_that_is_named_and_keeps_hers(fresh_kernel, model):
+def test_a_saved_skill_fits_the_frame_that_is_named_and_keeps_the_users(fresh_kernel, model):
     kernel = fresh_kernel
     kernel.run("%load_ext jupyter_agent")
     kernel.run(CARS)
@@ -242,10 +242,10 @@ def test_a_saved_skill_fits_the_frame_that_is_named_and_keeps_hers(fresh_kernel,
     ask(kernel, model, r(fit, inputs=["cars"], outputs=["terms"]))
     kernel.run("%agent skills save fit --project")
     kernel.run("%agent trust")
-    kernel.run("trucks = cars.assign(mpg=[9, 7, 4, 1]); terms = 'hers'")
+    kernel.run("trucks = cars.assign(mpg=[9, 7, 4, 1]); terms = 'mine'")
     model.script("Done.")
     kernel.ask("On trucks.", "--skill fit")
-    assert kernel.value("(terms, round(float(terms_2.Estimate.wt), 3))") == "('hers', -2.7)"
+    assert kernel.value("(terms, round(float(terms_2.Estimate.wt), 3))") == "('mine', -2.7)"
 
 
 def test_the_model_hears_that_r_keeps_an_edited_files_old_code(kernel, model, tmp_path):

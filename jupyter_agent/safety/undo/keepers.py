@@ -1,6 +1,6 @@
-"""Keepers for Python's own objects.
+"""Keepers, which save and restore one kind of object each, and those for Python's own objects.
 
-They call the built-in type's methods, so that a subclass's own code doesn't run.
+These call the built-in type's methods, so that a subclass's own code doesn't run.
 """
 
 import inspect
@@ -9,19 +9,51 @@ import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain
 from operator import is_, length_hint
 from types import CellType, FunctionType, GeneratorType, MemberDescriptorType
 from typing import Any
 
-from .keeper import Keeper, identical
-
 _UNSET = object()
 
 
+class Keeper:
+    """Saves one level of an object, and puts it back in place, so that aliases follow.
+
+    What the object holds is named by `parts`, and saved by its own keeper.
+    """
+
+    #: False for a keeper that can only notice a change.
+    restores = True
+
+    def parts(self, value: Any) -> Iterable[object]:
+        return ()
+
+    def cost(self, value: Any) -> int:
+        """The bytes that `save` would take."""
+        return 0
+
+    def save(self, value: Any) -> Any:
+        return None
+
+    def is_same(self, value: Any, state: Any) -> bool:
+        return bool(self.save(value) == state)
+
+    def has_moved(self, value: Any, state: Any) -> bool:
+        """Whether it now has equal parts, but other ones, which restoring the old won't reach."""
+        return False
+
+    def restore(self, value: Any, state: Any) -> None:
+        """Leaves `state` fit to be restored again."""
+
+
+def identical(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
+
+
 class Holder(Keeper):
-    """For what can't change, and holds what can."""
+    """For an object that can't change, but holds objects that can."""
 
     def __init__(self, parts: Callable[[Any], Iterable[object]]) -> None:
         self._parts = parts
@@ -77,11 +109,12 @@ class Entries(Keeper):
             self._base.__setitem__(value, key, item)
 
 
+@dataclass(eq=False)
 class Batch:
     """Many plain dicts or lists, such as the records of a JSON file."""
 
-    def __init__(self, kind: type, members: list[Any]) -> None:
-        self.kind, self.members = kind, members
+    kind: type
+    members: list[Any]
 
 
 class Batches(Keeper):
@@ -143,9 +176,6 @@ class Pickled(Keeper):
         pickler.dump(value.__getstate__())
         return buffer.getvalue()
 
-    def is_same(self, value: Any, state: bytes) -> bool:
-        return self.save(value) == state
-
     def restore(self, value: Any, state: bytes) -> None:
         value.__setstate__(pickle.loads(state))
 
@@ -186,7 +216,7 @@ class Attributes(Keeper):
                     slot.__delete__(value)
 
     def _compared(self, state: dict[Any, Any]) -> dict[Any, Any]:
-        # Reading a pandas or statsmodels object fills the one, and warning fills the other.
+        # Merely reading a pandas or statsmodels object fills `_cache`. A warning fills the other.
         return {k: v for k, v in state.items() if k not in ("_cache", "__warningregistry__")}
 
     def _is_cached(self, key: Any) -> bool:
@@ -194,7 +224,7 @@ class Attributes(Keeper):
         return hasattr(type(found), "__get__") and type(found) is not FunctionType
 
 
-class Outside(Attributes):
+class Watched(Attributes):
     """A library's object, which may stand for a socket or a pool: it is watched, not restored."""
 
     restores = False
@@ -207,10 +237,9 @@ class Outside(Attributes):
 
 
 def _own_dict(value: object) -> dict[Any, Any]:
-    try:
-        own: dict[Any, Any] = object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return {}
+    own: dict[Any, Any] = {}
+    with suppress(AttributeError):
+        own = object.__getattribute__(value, "__dict__")
     return own
 
 
@@ -269,15 +298,8 @@ class Position(Keeper):
                 return "closed" if value.closed else value.tell()
         return left if (left := length_hint(value, -1)) >= 0 else None
 
-    def is_same(self, value: Any, state: object) -> bool:
-        return self.save(value) == state
-
 
 def function_parts(function: FunctionType) -> Iterable[object]:
     cells = function.__closure__ or ()
     home = sys.modules.get(function.__module__)  # It may change that module's own variables.
     return [function.__defaults__, function.__kwdefaults__, *cells, home]
-
-
-def partial_parts(function: "partial[Any]") -> Iterable[object]:
-    return [function.func, function.args, function.keywords]

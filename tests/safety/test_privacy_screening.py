@@ -174,7 +174,7 @@ def test_a_change_of_the_setting_beats_an_older_flag(monkeypatch):
         ("for c in x.select_dtypes('object'):\n    x[c] = x[c].str.strip()", False),
     ],
 )
-def test_labels_from_values_are_told_from_the_code(source, is_reshaped):
+def test_labels_from_values_are_recognised_in_the_code(source, is_reshaped):
     assert ("x" in lineage_of([source]).reshaped) == is_reshaped
 
 
