@@ -1,4 +1,4 @@
-"""Tools from MCP servers. Only `connection` and `transports` import the SDK."""
+"""Tools from MCP servers. Only `connection` imports the SDK."""
 
 from typing import TYPE_CHECKING
 
