@@ -185,9 +185,7 @@ def test_packages_add_tools_by_entry_point(model, tmp_path):
     (tmp_path / "rates.py").write_text("def rate(code: str): return 1.25\nTOOLS = [rate]")
     (info := tmp_path / "rates-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: rates\nVersion: 1")
-    (info / "entry_points.txt").write_text(
-        "[jupyter_agent.analyst.tools]\na = gone:X\nb = rates:TOOLS"
-    )
+    (info / "entry_points.txt").write_text("[jupyter_agent.tools]\na = gone:X\nb = rates:TOOLS")
     model.script(calls(call("rate", code="usd")), "It is 1.25.")
     program = (
         "import jupyter_agent as j\n"
