@@ -18,9 +18,9 @@ from functools import reduce
 from itertools import count
 from typing import Any
 
-LINE_CHARACTERS = 88
 # A chart's cell gets its controls only while its recipe gives the very same text. So a change to
-# this width, or to how `literal` and `call` lay out code, takes the controls from saved charts.
+# these widths, or to how `literal` and `call` lay out code, takes the controls from saved charts.
+LINE_CHARACTERS = 88
 EXPRESSION_CHARACTERS = 84
 INDENT = "    "
 _MOST_ITEMS_ON_OWN_LINES = 12

@@ -1,4 +1,4 @@
-"""Writing Python. Whatever comes from the data or the model goes through `literal`."""
+"""The code that only a chart's cell has: chains of pandas steps, and its imports."""
 
 import io
 import re
@@ -6,34 +6,11 @@ import tokenize
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...code import writing
-from ...code.writing import indented, is_name, text_code
+from ...code.writing import LINE_CHARACTERS, call, indented, is_name, literal
 
-WIDTH = 84
 _MEMBERS = re.compile(
     r"[A-Z]\w*|layer|condition|value|expr|poly(fit|val)|random|to_(datetime|timedelta|numeric)"
 )
-
-
-def literal(value: Any) -> str:
-    if isinstance(value, str):
-        return text_code(value)
-    if isinstance(value, list):
-        return bracketed("[", [literal(item) for item in value], "]")
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    assert value is None or isinstance(value, int), value
-    return repr(value)
-
-
-def call(function: str, /, *arguments: str, **keywords: str | None) -> str:
-    """The arguments are code. Empty keywords are left out."""
-    named = [f"{name}={code}" for name, code in keywords.items() if code]
-    return bracketed(f"{function}(", [*arguments, *named], ")")
-
-
-def bracketed(opening: str, items: Sequence[str], closing: str) -> str:
-    return writing.bracketed(opening, items, closing, WIDTH)
 
 
 def assign(columns: Mapping[str, str]) -> str:
@@ -49,7 +26,7 @@ def assign(columns: Mapping[str, str]) -> str:
 
 def chain(name: str, start: str, steps: Sequence[str]) -> str:
     line = f"{name} = {start}{''.join(steps)}"
-    if not steps or (len(line) <= WIDTH + 4 and "\n" not in line):
+    if not steps or (len(line) <= LINE_CHARACTERS and "\n" not in line):
         return line
     return "\n".join([f"{name} = (", *map(indented, [start, *steps]), ")"])
 

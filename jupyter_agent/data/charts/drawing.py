@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from .code import bracketed, call, literal
+from ...code.writing import bracketed, call, literal
 from .fields import PERIOD_RULES, Field, capitalised, round_step
 from .labels import UNNAMED, are_years, date_axis, number_axis, number_format, title_of, value_label
 from .roles import Roles

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from ...code.writing import call, literal
 from ..lazy import column_kinds, count_rows, extremes, is_dask, is_lazy
 from .coarsening import HISTOGRAM_BINS, MAX_ORDERED_BARS
-from .code import assign, call, chain, literal
+from .code import assign, chain
 from .fields import PERIOD_RULES
 from .recipe import PERIODS, ChartError, Recipe
 from .roles import AGGREGATION_WORDS, MAX_GROUPS, MAX_POINTS, REAGGREGATIONS, usual_aggregation

@@ -12,8 +12,8 @@ from pandas.api.types import infer_dtype
 
 from ...base.figure_text import number
 from ...base.text import clipped
+from ...code.writing import literal
 from ..figures.painter import drawable
-from .code import literal
 
 Column = Any  # A Series of any dtype.
 Holds = Literal["number", "date", "category"]

@@ -2,7 +2,7 @@
 
 import math
 
-from .code import call, literal
+from ...code.writing import call, literal
 from .fields import Column, Field, capitalised, plain_text
 from .roles import ADDITIVE, Roles
 

@@ -1,6 +1,7 @@
 """Layers that point out an insight on its chart."""
 
-from .code import assign, call, literal
+from ...code.writing import call, literal
+from .code import assign
 from .drawing import Drawing
 from .fields import Column, Field
 from .insights import Insight

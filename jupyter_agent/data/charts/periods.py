@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from .code import assign, literal
+from ...code.writing import literal
+from .code import assign
 from .fields import PERIOD_RULES, Column, Field
 from .roles import ADDITIVE, MAX_POINTS, Roles
 from .table import Table, run_steps, span_name

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ...base.text import counted
+from ...code.writing import call, literal
 from .coarsening import coarsen
-from .code import call, chain, literal
+from .code import chain
 from .fields import Column, Field, plain_text
 from .periods import filling_steps, flag_incomplete
 from .recipe import ChartError, Recipe

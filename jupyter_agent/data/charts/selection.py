@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...base.text import counted
-from .code import bracketed, literal, with_imports
+from ...code.writing import bracketed, literal
+from .code import with_imports
 from .fields import RESERVED, Field
 from .plan import Plan, free_name
 from .recipe import ChartError

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from ...base.figure_text import number
-from .code import assign, call, literal
+from ...code.writing import call, literal
+from .code import assign
 from .fields import RESERVED, Field
 from .recipe import ChartError, Recipe
 from .roles import MAX_POINTS, REAGGREGATIONS, Roles, is_level, usual_aggregation

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from .code import call, literal
+from ...code.writing import call, literal
 from .recipe import ChartError, Recipe
 
 LISTED_COLUMNS = 30

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from .code import literal
+from ...code.writing import literal
 
 
 @dataclass
