@@ -9,11 +9,11 @@ _NAMES = ("chromium", "chromium-browser", "google-chrome")
 
 
 def programs(setting: str) -> list[str | None]:
-    """Those to try, in order. None stands for the one that Playwright installs."""
+    """The programs to try, in order. None stands for the one that Playwright installs."""
     if not setting:
         return [None, *filter(None, map(shutil.which, _NAMES))]
     if not (found := shutil.which(os.path.expanduser(setting))):
         raise UsageError(
-            f"The chromium setting is {setting!r}, which is no program. Mend it, or leave it empty."
+            f"The chromium setting is {setting!r}, which is no program. Fix it, or leave it empty."
         )
     return [os.path.abspath(found)]

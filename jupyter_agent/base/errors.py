@@ -1,8 +1,8 @@
-"""Failures that the user can mend."""
+"""Failures that the user can fix."""
 
 
 class AgentError(Exception):
-    """A short message with the cause and the mend. A notebook shows it without a traceback."""
+    """A short message with the cause and the fix. A notebook shows it without a traceback."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]

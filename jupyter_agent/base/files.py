@@ -56,7 +56,7 @@ def _copy_permissions(status: os.stat_result, draft: Path) -> None:
 
 
 def checksum(path: Path | str) -> str:
-    """Empty for a file that can't be read."""
+    """The SHA-256, or "" for a file that can't be read."""
     try:
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -65,7 +65,7 @@ def checksum(path: Path | str) -> str:
 
 
 def note_written(path: Path, writer: str) -> None:
-    """Without the note we only ask once more, so a failure to keep it is no error."""
+    """A failure is ignored: without the note, the user is only asked once more."""
     with suppress(OSError):
         _note_of(path).parent.mkdir(parents=True, exist_ok=True)
         _note_of(path).write_text(f"{writer} {checksum(path)}")

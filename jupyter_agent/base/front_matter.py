@@ -25,7 +25,7 @@ class Declaration:
     path: Path
     fields: Mapping[str, Any]
     body: str
-    #: The line of each field, and that on which the body begins.
+    #: The line number of each field, and of the body's first line.
     lines: Mapping[str, int]
     body_line: int
 
@@ -48,7 +48,7 @@ class Declaration:
 
 
 def read_declaration(path: Path, *, lenient: bool = False) -> Declaration:
-    """`lenient` takes what other tools take: no fields, and prose that lacks its quotes."""
+    """`lenient` accepts what other tools accept: no fields, and prose without quotes."""
     text = _text_of(path)
     if lenient and not text.lstrip().startswith("---"):
         return Declaration(path, {}, text.rstrip(), {}, 1)
@@ -60,13 +60,14 @@ def read_declaration(path: Path, *, lenient: bool = False) -> Declaration:
     except BrokenFileError:
         if not lenient:
             raise
-    quoted = _PROSE.sub(
-        lambda m: (
-            m[1] + json.dumps(" ".join(m[2].split()), ensure_ascii=False) + "\n" * m[2].count("\n")
-        ),
-        found[1],
-    )
+    quoted = _PROSE.sub(_with_quotes, found[1])
     return _declared(path, quoted if quoted.strip() else "{}" + quoted, found[2])
+
+
+def _with_quotes(field: re.Match[str]) -> str:
+    """Keeps the line breaks, so that errors have the right line numbers."""
+    name, prose = field.groups()
+    return name + json.dumps(" ".join(prose.split()), ensure_ascii=False) + "\n" * prose.count("\n")
 
 
 def _declared(path: Path, head: str, body: str) -> Declaration:

@@ -1,4 +1,4 @@
-"""Putting text into Markdown so that it stays what it is."""
+"""Escaping and sanitising text for Markdown."""
 
 import re
 
@@ -52,7 +52,7 @@ def split_code(markdown: str) -> list[tuple[str, bool]]:
 
 
 def as_text(value: str) -> str:
-    """`value` as Markdown that shows just that, on one line."""
+    """Markdown that shows `value` literally, on one line."""
     text = _SYNTAX.sub(r"\\\g<0>", " ".join(value.split()))
     return text.replace("<", "&lt;").replace("$", DOLLAR)
 
@@ -79,7 +79,8 @@ def sanitised(markdown: str) -> str:
     from markdown_it import MarkdownIt
 
     lines = re.split(r"\r\n?|\n", markdown)
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for token in MarkdownIt("commonmark", {"html": False}).parse("\n".join(lines)):
         if token.map and (
             token.type == "fence" or (token.type == "code_block" and not token.level)
@@ -87,14 +88,18 @@ def sanitised(markdown: str) -> str:
             start, end = token.map
             if re.search(r"(?m)^\s*(```+~|~~~+`)", token.content):
                 continue  # JupyterLab would end the block at that line.
-            if token.info:  # Some take this line for prose, so only its language is kept.
+            if token.info:  # Some renderers take this line for prose, so only its language is kept.
                 opening, fence, info = lines[start].partition(token.markup)
                 lines[start] = opening + fence + re.split(r"[^\w+#. -]", info)[0]
             if "mermaid" in token.info and _FETCHES.search(token.content):
                 lines[start] = lines[start].replace("mermaid", "text")  # JupyterLab draws these.
-            parts += [_defused("\n".join(lines[done:start]))] * (start > done) + lines[start:end]
+            if start > done:
+                parts.append(_defused("\n".join(lines[done:start])))
+            parts += lines[start:end]
             done = end
-    return "\n".join(parts + [_defused("\n".join(lines[done:]))] * (done < len(lines)))
+    if done < len(lines):
+        parts.append(_defused("\n".join(lines[done:])))
+    return "\n".join(parts)
 
 
 def _defused(prose: str) -> str:

@@ -15,7 +15,7 @@ Role = Literal["prompt", "step", "remark", "answer"]
 
 
 def source_hash(source: str) -> str:
-    """Tells whether a source was edited. The extension computes the same.
+    """Detects edits to a source. The JupyterLab extension computes the same hash.
 
     CRC-32, because a page that isn't served over HTTPS has no SHA.
     """
@@ -38,7 +38,7 @@ def is_edited(cell: Mapping[str, Any]) -> bool:
 
 
 def own_marker(cell: Mapping[str, Any]) -> dict[str, Any]:
-    """A cell's marker, unless it came with a paste from another cell."""
+    """A cell's marker, unless it was pasted from another cell."""
     marker = marker_of(cell)
     return marker if marker.get("cell") == cell.get("id") else {}
 

@@ -1,4 +1,4 @@
-"""Wrapping a library's functions for a while, even if it is imported only meanwhile."""
+"""Wrapping a library's functions for a while, even if the library is imported later."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -35,8 +35,8 @@ class _Finder:
             self.names.add(name)
         if spec and (loader := spec.loader):
 
-            def exec_module(module: Any, usual: Any = loader.exec_module) -> None:
-                usual(module)
+            def exec_module(module: Any, original: Any = loader.exec_module) -> None:
+                original(module)
                 if name in self.names:
                     self._then(name)
 
@@ -45,7 +45,7 @@ class _Finder:
 
 
 def wrap(module: Any, dotted: str, wrapper: Callable[[Any], Any], stack: ExitStack) -> None:
-    """Until the stack closes. A name that this release of the library lacks is passed over."""
+    """Wraps a function until `stack` closes. A name that the library lacks is skipped."""
     holder, _, name = dotted.rpartition(".")
     owner = getattr(module, holder, None) if holder else module
     if owner is not None and name in vars(owner):

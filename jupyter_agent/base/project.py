@@ -1,7 +1,7 @@
-"""The user's own folder, the project's, and whether she trusts the project.
+"""The user's config folder, the project's folder, and whether the user trusts the project.
 
-A project may have been downloaded. So what can choose a model or start a program (sub-agents,
-skills, MCP servers) is read from it only once she has said that she trusts it.
+A project may have been downloaded. So files that can choose a model or start a program
+(sub-agents, skills, MCP servers) are read from it only after the user has trusted it.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ def user_folder() -> Path:
 
 
 def project_root() -> Path:
-    """The nearest folder with a sign of a project, below her home. Else the working folder."""
+    """The nearest folder below home that looks like a project, or else the working folder."""
     try:
         here, home = Path.cwd(), Path.home().resolve()  # The working folder has no links either.
     except (FileNotFoundError, RuntimeError):  # The folder was deleted, or there is no home.
@@ -46,19 +46,21 @@ def is_trusted(settings: Settings) -> bool:
 
 
 def trusts_servers(settings: Settings) -> bool:
-    """Servers are programs, so a change to their file needs her word anew."""
+    """Servers are programs, so the user must trust the project again after their file changes."""
     root = project_root()
     return settings.trust_project or _trusted().get(str(root)) == _fingerprint(root)
 
 
 def folders(name: str, settings: Settings) -> list[Path]:
-    """Where "skills" or "agents" are kept, if anywhere. A later one wins."""
-    own, projects = user_folder() / name, project_root() / FOLDER / name
-    return [own] * own.is_dir() + [projects] * (projects.is_dir() and is_trusted(settings))
+    """The folders that hold "skills" or "agents". A later folder overrides an earlier one."""
+    found = [user_folder() / name]
+    if (in_project := project_root() / FOLDER / name).is_dir() and is_trusted(settings):
+        found.append(in_project)
+    return [folder for folder in found if folder.is_dir()]
 
 
 def passed_over(name: str, settings: Settings) -> str:
-    """What to tell her, if the project has such a folder and is not trusted."""
+    """A notice for the user, if the project has such a folder and is not trusted."""
     folder = project_root() / FOLDER / name
     is_ignored = folder.is_dir() and not is_trusted(settings)
     return f"{folder} was not read. {HOW_TO_TRUST}" if is_ignored else ""
@@ -66,7 +68,8 @@ def passed_over(name: str, settings: Settings) -> str:
 
 def set_trust(root: Path, *, trusted: bool) -> None:
     projects = {path: entry for path, entry in _trusted().items() if path != str(root)}
-    projects |= {str(root): _fingerprint(root)} if trusted else {}
+    if trusted:
+        projects[str(root)] = _fingerprint(root)
     path = _trust_file()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,7 +95,7 @@ def _trusted() -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, TypeError, KeyError) as error:
-        raise AgentError(f"{_trust_file()} can't be read: {error}. Mend or remove it.") from None
+        raise AgentError(f"{_trust_file()} can't be read: {error}. Fix or remove it.") from None
 
 
 def _fingerprint(root: Path) -> dict[str, str]:

@@ -33,7 +33,7 @@ class Hit:
 
 
 def terms(text: str) -> list[str]:
-    """The stems of its words, with `snake_case` and `camelCase` names taken apart."""
+    """The stems of the text's words, with `snake_case` and `camelCase` names taken apart."""
     found = []
     for word in _WORD.findall(_HUMP.sub(" ", text).casefold()):
         if re.match(f"[{_UNSPACED}]", word):
@@ -60,7 +60,7 @@ class Index:
         self._starts = _weights({key: _starts_of(stems) for key, stems in found.items()})
 
     def search(self, query: str, *, loosely: bool = False) -> list[Hit]:
-        """The texts that share a term with it, or `loosely` a term's start, best first."""
+        """The texts that share a term with the query, or `loosely` a term's start, best first."""
         scores: dict[str, float] = defaultdict(float)
         shared: dict[str, set[str]] = defaultdict(set)
         asked = list(dict.fromkeys(terms(query[:MAX_QUERY_CHARACTERS]))) if self._stems else []
@@ -81,12 +81,12 @@ def _starts_of(stems: list[str]) -> list[str]:
 
 def _weights(texts: Mapping[str, list[str]]) -> dict[str, dict[str, float]]:
     """What each term adds to the score of each text that has it."""
-    usual = sum(map(len, texts.values())) / max(len(texts), 1) or 1
-    holders = Counter(term for found in texts.values() for term in set(found))
+    mean_length = sum(map(len, texts.values())) / max(len(texts), 1) or 1
+    text_counts = Counter(term for found in texts.values() for term in set(found))
     weights: dict[str, dict[str, float]] = defaultdict(dict)
     for key, found in texts.items():
-        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(found) / usual)
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * len(found) / mean_length)
         for term, times in Counter(found).items():
-            rarity = log(1 + (len(texts) - holders[term] + 0.5) / (holders[term] + 0.5))
+            rarity = log(1 + (len(texts) - text_counts[term] + 0.5) / (text_counts[term] + 0.5))
             weights[term][key] = rarity * times * (_SATURATION + 1) / (times + damping)
     return weights

@@ -57,7 +57,7 @@ class JupyterAgent(Configurable):
     budget = Float(
         None, allow_none=True, min=0, help="US dollars after which a run makes no more requests."
     ).tag(config=True)
-    max_retries = Int(5, min=0, help="Further tries after a passing fault.").tag(config=True)
+    max_retries = Int(5, min=0, help="Retries after a temporary fault.").tag(config=True)
     stall_timeout = Float(
         300, min=0.001, max=1e6, help="Seconds of silence after which a request is tried again."
     ).tag(config=True)
@@ -83,7 +83,7 @@ class JupyterAgent(Configurable):
     searxng_url = Unicode(help="The SearXNG server that web_search asks.").tag(config=True)
     a2a = Bool(False, help="Whether Jupyter Server takes tasks from other agents.").tag(config=True)
 
-    #: Remarks about names that are set but mean nothing.
+    #: About names that are set but are not settings.
     warnings: tuple[str, ...] = ()
     #: No flag, %config or variable names the model or its address, so the panel's choice wins.
     model_from_files = False
@@ -94,7 +94,7 @@ _SECTION = JupyterAgent.__name__
 
 
 def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
-    """Read every source anew, so that a change takes effect at the next prompt."""
+    """Read every source again, so that a change takes effect at the next prompt."""
     started_with, changed = _ipython_values()
     environment = {
         name.removeprefix(ENV_PREFIX).lower(): value
@@ -166,7 +166,7 @@ def _file_values() -> dict[str, Any]:
                     pass
                 except Exception as error:
                     path = os.path.join(folder, stem + suffix)
-                    raise UsageError(f"{path} can't be read: {error}. Mend or remove it.") from None
+                    raise UsageError(f"{path} can't be read: {error}. Fix or remove it.") from None
     return values
 
 

@@ -1,7 +1,7 @@
 """The model and the keys that were chosen in the panel.
 
 The server keeps them in a file. A kernel reads that file if it is on the same machine, and is
-otherwise handed a copy, which it holds in memory only.
+otherwise sent a copy, which it keeps in memory only.
 """
 
 import json
@@ -23,7 +23,7 @@ KEY_SOURCE = "the key in the panel's settings"
 
 @dataclass(frozen=True)
 class Account:
-    """What was entered for one provider. Its `key` is good at `key_url` and nowhere else."""
+    """What was entered for one provider. Its `key` is only ever sent to `key_url`."""
 
     base_url: str = ""
     key: str = field(default="", repr=False)
@@ -35,7 +35,7 @@ class Stored:
     provider: str = ""
     model: str = ""
     accounts: Mapping[str, Account] = field(default_factory=dict)
-    #: Tells a kernel whether the file that it can read is the one that it was handed a copy of.
+    #: Lets a kernel check whether its local file is the one that the server sent a copy of.
     id: str = ""
 
     @property
@@ -55,7 +55,7 @@ class Stored:
         return {"version": VERSION, **asdict(self)}
 
 
-_handed = Stored()
+_received = Stored()
 
 
 def store_path() -> Path:
@@ -73,7 +73,7 @@ def read_store() -> Stored:
         cause = error.strerror if isinstance(error, OSError) else error
         raise AgentError(
             f"The panel's settings in {path} can't be read: {cause}. "
-            "Mend the file, or remove it and choose the model again."
+            "Fix the file, or remove it and choose the model again."
         ) from None
 
 
@@ -84,7 +84,7 @@ def write_store(stored: Stored) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_write(path, secret=True) as file:
             file.write(json.dumps(data, indent=1).encode())
-    except (OSError, RuntimeError) as error:  # The latter, where a file can't be made private.
+    except (OSError, RuntimeError) as error:  # RuntimeError: the file can't be made private.
         raise AgentError(
             f"The settings can't be saved in {path.parent}: {error}. "
             "Set JUPYTER_CONFIG_DIR to a folder of your own, and start Jupyter again."
@@ -92,25 +92,25 @@ def write_store(stored: Stored) -> None:
 
 
 def receive(request: Mapping[str, Any]) -> dict[str, Any]:
-    """A kernel's answer to the server's hand-over."""
-    global _handed
-    _handed = _from_json(request["stored"])
+    """In a kernel: keeps the copy that the server sent."""
+    global _received
+    _received = _from_json(request["stored"])
     return {"received": True}
 
 
 def current_store() -> Stored:
-    """The file if it is the server's own, because a copy may hold a key that was since removed."""
-    if not _handed.id:
+    """Prefers the server's own file, because a copy may have a key that was removed since."""
+    if not _received.id:
         return read_store()
     try:
         local = read_store()
     except AgentError:
-        return _handed
-    return local if local.id == _handed.id else _handed
+        return _received
+    return local if local.id == _received.id else _received
 
 
 def _from_json(data: Any) -> Stored:
-    """Its errors quote nothing of `data`."""
+    """No error message quotes `data`, which has keys in it."""
     try:
         if data["version"] > VERSION:
             raise ValueError("a newer jupyter-data-agent wrote them, so upgrade this one")

@@ -1,4 +1,4 @@
-"""Pieces of the lines that the user and the model read."""
+"""Small helpers for the text of messages."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -6,5 +6,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def clipped(text: str, limit: int) -> str:
-    """Its start, in at most `limit` characters."""
+    """The start of the text, in at most `limit` characters."""
     return text if len(text) <= limit else text[: limit - 1] + "…"

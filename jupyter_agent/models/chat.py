@@ -1,7 +1,4 @@
-"""Writing a Chat Completions request.
-
-Reading a Chat Completions stream, in all the forms that servers send.
-"""
+"""The Chat Completions API: writing a request, and reading every form of its stream."""
 
 import hashlib
 import json
@@ -27,7 +24,7 @@ from .wire import (
 
 
 def chat_body(request: Request, target: Target) -> Json:
-    """As few parameters as will do: some provider refuses each of the others."""
+    """Sends as few parameters as possible: each of the others is refused by some provider."""
     provider = target.provider
     messages = _messages(request.messages, target)
     if target.model.startswith(provider.marks_cache_for):
@@ -104,12 +101,13 @@ def _assistant_fields(message: Message, target: Target, strict: bool) -> Json:
         for call in message.tool_calls
     ]
     for call, extra in zip(calls, extras, strict=False):
-        call.update({"extra_content": extra} if extra else {})
+        if extra:
+            call["extra_content"] = extra
     return fields | ({"tool_calls": calls} if calls else {})
 
 
 def _call_id(call_id: str, strict: bool) -> str:
-    """An id that this provider takes, whichever made it."""
+    """An id that this provider accepts, even if another provider made the call."""
     plain = call_id.isascii() and call_id.replace("_", "").replace("-", "").isalnum()
     fits = len(call_id) == 9 and call_id.isalnum() if strict else len(call_id) <= 40
     return call_id if plain and fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
@@ -166,13 +164,13 @@ class ChatReader(Reader):
         yield from self.read(body)
 
     def read_done(self) -> None:
-        # Some servers never give a reason for finishing, and some say this after a failure.
+        # Some servers never give a reason for finishing, and some send [DONE] after a failure.
         self.complete |= all(_is_whole(call.arguments) for call in self._calls)
 
     def reply(self) -> Reply:
         calls = [call for call in self._calls if call.name or call.arguments]
-        for call in calls[:1]:
-            call.extra = call.extra or self._lone_extra
+        if calls and not calls[0].extra:
+            calls[0].extra = self._lone_extra
         fields = self._fields | {"call_extras": [call.extra for call in calls]}
         message = Message(
             "assistant",
@@ -214,7 +212,8 @@ class ChatReader(Reader):
         if call_id and (call_id, arguments) == (call.id, call.arguments) and _is_whole(arguments):
             return  # The whole call once more.
         call.id = call.id or call_id
-        call.name += "" if name == call.name else name  # In pieces, or whole in every chunk.
+        if name != call.name:  # A name comes in pieces, or whole in every chunk.
+            call.name += name
         call.arguments += arguments
         call.extra = extra or call.extra
 

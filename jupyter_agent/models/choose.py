@@ -1,4 +1,4 @@
-"""From the settings and the environment to a model."""
+"""Choosing the model, its address and its key from the settings and the environment."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from .local_servers import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
 
-# In "mistral:7b", a local server's name for a model, the first word is no provider.
+# In "mistral:7b", a local server's name for a model, the first word is not a provider.
 _SIZE_TAG = re.compile(r"latest$|\d[\d.x]*[bm]\b")
 
 
@@ -43,13 +43,14 @@ def choose_model(
 
 def address_of(provider: Provider, given: str = "") -> str:
     provider = _provider_at(given) if given and provider is CUSTOM else provider
-    return _normal(given or os.environ.get(provider.url_variable) or provider.base_url, provider)
+    url = given or os.environ.get(provider.url_variable) or provider.base_url
+    return _normalised(url, provider)
 
 
 def _with_stored(
     settings: Settings, override: str | None, stored: Stored
 ) -> tuple[Settings, str | None]:
-    """The panel's choice acts as `--model` does, unless more than a config file names another."""
+    """The panel's choice acts as `--model` does, unless a flag, %config or variable names one."""
     settings = copy(settings)
     if stored.provider and (settings.model_from_files or not (settings.model or settings.base_url)):
         override = override or stored.spec
@@ -91,15 +92,13 @@ def _split(spec: str, settings: Settings) -> tuple[Provider, str]:
 
 
 def _provider_at(url: str) -> Provider:
-    """A hosted provider is known by its address, and so is Ollama, whose port is its own."""
-    given = urlsplit(_normal(url, CUSTOM))
+    """A hosted provider is known by its address, and Ollama by its port."""
+    given = urlsplit(_normalised(url, CUSTOM))
     for provider in PROVIDERS.values():
         usual = urlsplit(provider.base_url)
-        if (
-            given[:2] == usual[:2]
-            if provider.hosted
-            else (provider.loaded_models_path and given.port == usual.port)
-        ):
+        if provider.hosted and given[:2] == usual[:2]:
+            return provider
+        if provider.server == "ollama" and given.port == usual.port:
             return provider
     return CUSTOM
 
@@ -117,14 +116,18 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
         return _checked(Endpoint(provider, url, key, KEY_SOURCE))
     key = os.environ.get(provider.key_variable, "").strip()
     if provider.hosted and not _is_own_address(url, own_url, provider):
-        withheld = f", because {provider.key_variable} is not sent to another address" * bool(key)
-        return Endpoint(provider, url, key_source=f"JUPYTER_AGENT_API_KEY{withheld}")
+        source = "JUPYTER_AGENT_API_KEY"
+        if key:
+            source += f", because {provider.key_variable} is not sent to another address"
+        return Endpoint(provider, url, key_source=source)
     if provider.hosted and not key:
-        unused = " JUPYTER_AGENT_API_KEY is for JUPYTER_AGENT_MODEL's provider only."
-        raise UsageError(
+        message = (
             f"There is no key for {provider.name}. Set {provider.key_variable} before you start "
-            f"Jupyter, or use --model embedded, which needs none.{unused * bool(settings.api_key)}"
+            "Jupyter, or use --model embedded, which needs none."
         )
+        if settings.api_key:
+            message += " JUPYTER_AGENT_API_KEY is for JUPYTER_AGENT_MODEL's provider only."
+        raise UsageError(message)
     if not provider.key_variable:
         return Endpoint(provider, url)
     return _checked(Endpoint(provider, url, key, provider.key_variable))
@@ -152,7 +155,7 @@ def _checked(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
-def _normal(url: str, provider: Provider) -> str:
+def _normalised(url: str, provider: Provider) -> str:
     if not url:
         return ""
     try:
@@ -164,4 +167,5 @@ def _normal(url: str, provider: Provider) -> str:
         shown = url.rpartition("@")[2]
         raise UsageError(f"{shown!r} is no address. Write it as in http://localhost:8000/v1.")
     url = url.rstrip("/").removesuffix("/chat/completions")
-    return url if parts.path.strip("/") else url + provider.url_path
+    default_path = provider.url_path or urlsplit(provider.base_url).path
+    return url if parts.path.strip("/") else url + default_path

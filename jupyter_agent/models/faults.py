@@ -1,7 +1,4 @@
-"""Telling what kind of failure a provider reports, and what the user can do about it.
-
-What an endpoint turns out to refuse. It is learnt once, and kept while the kernel lives.
-"""
+"""A provider's failures: their kinds, what the user can do, and what we learn from a refusal."""
 
 import json
 import re
@@ -18,30 +15,9 @@ from .wire import Json
 
 MAX_DETAIL_CHARACTERS = 300
 
-_NO_TOOLS = re.compile(
-    r"(?i)(not|n't|no endpoints found that) supports? (tool|function)|enable-auto-tool-choice"
-    r"|(tool|function)[\w'\"`\\ ]{0,25} (not|n't) (supported|allowed|enabled|available)"
-    r"|requires --jinja|(unrecognized|unknown|unsupported)[\w ]{0,30}:? ?[\\'\"`]*tools"
-)
-_NO_IMAGES = re.compile(r"(?i)image|multi-?modal|\bvision|content.{0,40}must be a string")
-_WINDOW = re.compile(
-    r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
-    r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
-)
-#: How a refusal names each. Before another word, "include" is mostly the verb.
-_OPTIONAL_FIELDS = {
-    "stream_options": r"\bstream_options\b",
-    "include": r"\binclude\b(?! (?!(is|not|parameter|field)\b))",
-    "tool_choice": r"\btool_choice\b",
-    "temperature": r"\btemperature\b",
-    "logprobs": r"logprobs\b",
-    "chat_template_kwargs": r"\bchat_template_kwargs\b",
-    "reasoning_effort": r"\breasoning\b",
-}
-
 
 class Kind(Enum):
-    """Each value is the cause, and then the mend."""
+    """Each value is the cause, and then advice for the user."""
 
     UNREACHABLE = (
         "{host} can't be reached",
@@ -85,11 +61,11 @@ class Kind(Enum):
     )
     REFUSED = "{host} refused the request", "`jupyter agent doctor` checks the set-up."
 
-    def __init__(self, cause: str, mend: str) -> None:
-        self.cause, self.mend = cause, mend
+    def __init__(self, cause: str, advice: str) -> None:
+        self.cause, self.advice = cause, advice
 
 
-PASSING = {
+TEMPORARY = {
     Kind.UNREACHABLE,
     Kind.BROKEN,
     Kind.ENDED_EARLY,
@@ -136,12 +112,12 @@ class Fault(Exception):  # noqa: N818
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:
-        mend = self.kind.mend.format(key_source=endpoint.key_source)
-        return f"{self.cause(endpoint, model)} {mend}"
+        advice = self.kind.advice.format(key_source=endpoint.key_source)
+        return f"{self.cause(endpoint, model)} {advice}"
 
 
 def fault_from(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
-    """`status` is None for an error that arrived under 200."""
+    """`status` is None for an error in the body of a 200 response."""
     # Groq quotes what the model wrote, which may be about anything.
     report = _GENERATION.sub("", body if isinstance(body, str) else json.dumps(body))
     error = body[0] if isinstance(body, list) and body else body
@@ -189,11 +165,8 @@ def _kind(status: int | None, report: str) -> Kind:
 def _wait(headers: Mapping[str, str], report: str) -> float | None:
     after = headers.get("retry-after", "").strip()
     in_body = re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', report)
-    for text, unit in (
-        (headers.get("retry-after-ms", ""), 0.001),
-        (after, 1),
-        (in_body and in_body[1], 1),
-    ):
+    milliseconds = headers.get("retry-after-ms", "")
+    for text, unit in ((milliseconds, 0.001), (after, 1), (in_body and in_body[1], 1)):
         if text and re.fullmatch(r"\d+(\.\d+)?", text):
             return float(text) * unit
     try:
@@ -202,14 +175,38 @@ def _wait(headers: Mapping[str, str], report: str) -> float | None:
         return None
 
 
+_NO_TOOLS = re.compile(
+    r"(?i)(not|n't|no endpoints found that) supports? (tool|function)|enable-auto-tool-choice"
+    r"|(tool|function)[\w'\"`\\ ]{0,25} (not|n't) (supported|allowed|enabled|available)"
+    r"|requires --jinja|(unrecognized|unknown|unsupported)[\w ]{0,30}:? ?[\\'\"`]*tools"
+)
+_NO_IMAGES = re.compile(r"(?i)image|multi-?modal|\bvision|content.{0,40}must be a string")
+_WINDOW = re.compile(
+    r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
+    r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
+)
+#: How a refusal names each field. Before another word, "include" is mostly the verb.
+_OPTIONAL_FIELDS = {
+    "stream_options": r"\bstream_options\b",
+    "include": r"\binclude\b(?! (?!(is|not|parameter|field)\b))",
+    "tool_choice": r"\btool_choice\b",
+    "temperature": r"\btemperature\b",
+    "logprobs": r"logprobs\b",
+    "chat_template_kwargs": r"\bchat_template_kwargs\b",
+    "reasoning_effort": r"\breasoning\b",
+}
+
+
 @dataclass
 class Quirks:
+    """What an endpoint turns out to refuse. It is learnt once, and kept while the kernel lives."""
+
     api: str = ""
     text_only: bool = False
     no_images: bool = False
     refused_fields: set[str] = field(default_factory=set)
     context_window: int | None = None
-    #: As the server reports them. 0 if it doesn't, and None until it has been asked.
+    #: The model's size. 0 if the server doesn't report it, and None until it has been asked.
     parameters: float | None = None
 
     def adapt(
@@ -237,9 +234,9 @@ class Quirks:
         return None
 
 
-_learnt: dict[tuple[str, int], Quirks] = {}
+_quirks: dict[tuple[str, int], Quirks] = {}
 
 
 def quirks_of(origin: str, window_setting: int) -> Quirks:
-    """A new CONTEXT_WINDOW suggests that the server was set up anew."""
-    return _learnt.setdefault((origin, window_setting), Quirks())
+    """A new CONTEXT_WINDOW suggests that the server was reconfigured."""
+    return _quirks.setdefault((origin, window_setting), Quirks())

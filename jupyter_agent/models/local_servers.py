@@ -1,14 +1,9 @@
-"""Asking a server how many parameters its model has.
-
-Asking a local server how many tokens a model holds.
-
-Refusing a model that isn't on this machine, under `--privacy local`.
-"""
+"""Asking a local server about a model: whether it really runs on this machine, and its size."""
 
 import ipaddress
 import re
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
@@ -16,44 +11,43 @@ from ..base.errors import UsageError
 from .faults import Fault, Kind
 from .providers import CUSTOM, Endpoint
 from .transport import get_json
+from .wire import Json
 
-_MEND = (
+_ADVICE = (
     "Nothing was sent. Use --model embedded or a model that runs on localhost, "
     "or change the level with --privacy schema."
 )
 
-#: A model with fewer parameters gets the help in `jupyter_agent.small`.
+#: A model with fewer parameters gets the help in `analyst.small`.
 SMALL_PARAMETERS = 5_000_000_000
 
 _UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
 
 
 def is_cloud_model(model: str) -> bool:
-    """By its name: Ollama relays these to its own cloud."""
+    """Judged by the name. Ollama relays such models to its own cloud."""
     return bool(re.search(r"(?i)[:-]cloud(:latest)?$", model))
 
 
 def require_local(endpoint: Endpoint, model: str) -> None:
-    """Makes no request."""
+    """For `--privacy local`. Makes no request."""
     if not (endpoint.is_loopback and _resolves_to_loopback(urlsplit(endpoint.url).hostname)):
-        raise UsageError(f"Privacy is local, and {endpoint.host} is not on loopback. {_MEND}")
+        raise UsageError(f"Privacy is local, and {endpoint.host} is not on loopback. {_ADVICE}")
     if is_cloud_model(model):
         raise _relayed(model)
 
 
 def require_not_relayed(endpoint: Endpoint, model: str) -> None:
-    """Ollama's cloud models can be copied to any name, but its list says where they run."""
+    """Ollama's cloud models can be copied to any name, but its listing says where they run."""
     require_local(endpoint, model)
-    if endpoint.provider.loaded_models_path:
+    if endpoint.provider.server == "ollama":
         with suppress(Fault, KeyError, TypeError):
-            for entry in get_json(endpoint, urljoin(endpoint.url, "./api/tags"))["models"]:
-                is_it = entry["name"].casefold() in (model.casefold(), f"{model}:latest".casefold())
-                if is_it and entry.get("remote_host"):
-                    raise _relayed(model)
+            if any(entry.get("remote_host") for entry in _ollama_entries(endpoint, model)):
+                raise _relayed(model)
 
 
 def _relayed(model: str) -> UsageError:
-    return UsageError(f"Privacy is local, and {model} runs in its provider's cloud. {_MEND}")
+    return UsageError(f"Privacy is local, and {model} runs in its provider's cloud. {_ADVICE}")
 
 
 def _resolves_to_loopback(name: str | None) -> bool:
@@ -67,8 +61,8 @@ def _resolves_to_loopback(name: str | None) -> bool:
 def reported_parameters(endpoint: Endpoint, model: str) -> float | None:
     """None if the server doesn't say. Raises `Fault` if it can't be asked now."""
     provider = endpoint.provider
-    for name, ask in _SERVERS.items():
-        if provider is CUSTOM or provider.name == name:
+    for name, ask in (("llamacpp", _llama_cpp), ("ollama", _ollama), ("lmstudio", _lm_studio)):
+        if provider is CUSTOM or provider.server == name:
             try:
                 with suppress(KeyError, TypeError, ValueError, AttributeError, StopIteration):
                     return next(ask(endpoint, model)) or None
@@ -87,9 +81,14 @@ def _llama_cpp(endpoint: Endpoint, model: str) -> Iterator[float]:
 
 
 def _ollama(endpoint: Endpoint, model: str) -> Iterator[float]:
-    for entry in get_json(endpoint, urljoin(endpoint.url, "./api/tags"))["models"]:
-        if entry["name"].casefold() in (model.casefold(), f"{model}:latest".casefold()):
-            yield _count(entry["details"]["parameter_size"])
+    for entry in _ollama_entries(endpoint, model):
+        yield _count(entry["details"]["parameter_size"])
+
+
+def _ollama_entries(endpoint: Endpoint, model: str) -> Iterator[Json]:
+    names = (model.casefold(), f"{model}:latest".casefold())
+    listing = get_json(endpoint, urljoin(endpoint.url, "./api/tags"))["models"]
+    return (entry for entry in listing if entry["name"].casefold() in names)
 
 
 def _lm_studio(endpoint: Endpoint, model: str) -> Iterator[float]:
@@ -106,22 +105,15 @@ def _count(size: str) -> float:
     return int(found[1] or 1) * float(found[2]) * _UNITS[found[3]]
 
 
-_SERVERS: dict[str, Callable[[Endpoint, str], Iterator[float]]] = {
-    "llamacpp": _llama_cpp,
-    "ollama": _ollama,
-    "lmstudio": _lm_studio,
-}
-
-
 def served_window(endpoint: Endpoint, model: str) -> int | None:
-    path, field = endpoint.provider.loaded_models_path, endpoint.provider.window_field
+    """The number of tokens that the server gives the model, if it says."""
     with suppress(Fault, KeyError, TypeError, ValueError):
-        for entry in (
-            get_json(endpoint, urljoin(endpoint.url, f".{path}"))["models"] if path else ()
-        ):
-            if entry["name"] in (model, f"{model}:latest"):
-                return int(entry["context_length"])
-        for entry in get_json(endpoint, "models")["data"] if field else ():
-            if entry["id"] == model:
-                return int(entry[field])
+        if endpoint.provider.server == "ollama":
+            for entry in get_json(endpoint, urljoin(endpoint.url, "./api/ps"))["models"]:
+                if entry["name"] in (model, f"{model}:latest"):
+                    return int(entry["context_length"])
+        if field := endpoint.provider.window_field:
+            for entry in get_json(endpoint, "models")["data"]:
+                if entry["id"] == model:
+                    return int(entry[field])
     return None

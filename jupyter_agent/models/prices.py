@@ -1,4 +1,4 @@
-"""What a request cost, and how much a model holds, from `genai-prices`' offline table."""
+"""The cost of a request and a model's context window, from the offline table of `genai-prices`."""
 
 from functools import cache
 from typing import Any

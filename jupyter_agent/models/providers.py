@@ -1,34 +1,41 @@
-"""What differs between providers, as data."""
+"""The providers, and what differs between them, as data.
+
+To add a provider, add one entry to `_PROVIDERS`. Most need only the first four fields, and a
+`default_model`.
+"""
 
 import ipaddress
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
 class Provider:
+    #: As in "--model NAME:model".
     name: str
+    #: The address of its OpenAI-compatible API, without "/chat/completions".
     base_url: str = ""
-    #: Where its key and, if the user has moved it, its address are found.
+    #: The environment variables for its key, and for an address that overrides `base_url`.
     key_variable: str = ""
     url_variable: str = ""
     #: Used when its key is found and no model is named.
     default_model: str = ""
     #: Beginnings of the model names that need no "provider:" in front.
     model_prefixes: tuple[str, ...] = ()
-    #: A hosted provider needs a key, and that key is good at its own address only.
+    #: A hosted provider needs a key, and that key is sent only to its own address.
     hosted: bool = True
-    #: Where its addresses end, if each customer has their own.
+    #: The endings of its host names, if each customer has their own address.
     domains: tuple[str, ...] = ()
-    #: Added to an address that is given without a path.
-    url_path: str = "/v1"
-    api: str = "chat"
+    #: Added to an address that is given without a path. By default, the path of `base_url`.
+    url_path: str = ""
+    api: Literal["chat", "responses"] = "chat"
     #: Its id in genai-prices.
     price_id: str = ""
-    #: Fields of a reply that it wants back, and what stands in for one that another model lacks.
+    #: Fields of a reply that it wants back, and their defaults in another model's replies.
     echoes: tuple[str, ...] = ()
     fills: tuple[tuple[str, str], ...] = ()
-    #: Stands in for the signature on a tool call that another model made.
+    #: Replaces the signature on a tool call that another model made.
     foreign_signature: str = ""
     #: Request fields that it refuses. "required" is that value of `tool_choice`.
     refuses: tuple[str, ...] = ()
@@ -38,8 +45,8 @@ class Provider:
     marks_cache_for: tuple[str, ...] = ()
     #: Wants nine-character call ids, and no user message right after a tool's.
     strict_history: bool = False
-    #: Lists the loaded models' context sizes here, and drops what doesn't fit without a word.
-    loaded_models_path: str = ""
+    #: The server software, if its own API reports the size of a model. See `local_servers`.
+    server: Literal["", "llamacpp", "ollama", "lmstudio"] = ""
     #: The field of its list of models that holds the context size.
     window_field: str = ""
     #: Answers a request that is too long with an empty reply.
@@ -74,7 +81,6 @@ _PROVIDERS = [
         "GEMINI_BASE_URL",
         default_model="gemini-3.8-flash",
         model_prefixes=("gemini-",),
-        url_path="/v1beta/openai",
         price_id="google",
         foreign_signature="skip_thought_signature_validator",
         refuses_in_schemas=("$schema", "$ref", "additionalProperties", "const"),
@@ -86,7 +92,6 @@ _PROVIDERS = [
         "DEEPSEEK_BASE_URL",
         default_model="deepseek-flash",
         model_prefixes=("deepseek-",),
-        url_path="",
         price_id="deepseek",
         echoes=("reasoning_content",),
         fills=(("reasoning_content", ""),),
@@ -99,7 +104,6 @@ _PROVIDERS = [
         "DASHSCOPE_BASE_URL",
         default_model="qwen-plus",
         model_prefixes=("qwen-",),
-        url_path="/compatible-mode/v1",
         echoes=("reasoning_content",),
     ),
     Provider(
@@ -131,7 +135,6 @@ _PROVIDERS = [
         "GROQ_API_KEY",
         "GROQ_BASE_URL",
         default_model="openai/gpt-oss-120b",
-        url_path="/openai/v1",
         price_id="groq",
     ),
     Provider(
@@ -140,7 +143,6 @@ _PROVIDERS = [
         "OPENROUTER_API_KEY",
         "OPENROUTER_BASE_URL",
         default_model="anthropic/claude-sonnet-5.5",
-        url_path="/api/v1",
         price_id="openrouter",
         echoes=("reasoning_details",),
         marks_cache_for=("anthropic/", "~anthropic/"),
@@ -161,7 +163,7 @@ _PROVIDERS = [
         "",
         "OLLAMA_BASE_URL",
         hosted=False,
-        loaded_models_path="/api/ps",
+        server="ollama",
     ),
     Provider(
         "vllm",
@@ -172,7 +174,12 @@ _PROVIDERS = [
         window_field="max_model_len",
     ),
     Provider(
-        "llamacpp", "http://localhost:9931/v1", "LLAMA_API_KEY", "LLAMA_BASE_URL", hosted=False
+        "llamacpp",
+        "http://localhost:9931/v1",
+        "LLAMA_API_KEY",
+        "LLAMA_BASE_URL",
+        hosted=False,
+        server="llamacpp",
     ),
     Provider(
         "lmstudio",
@@ -180,11 +187,12 @@ _PROVIDERS = [
         "LM_API_TOKEN",
         "LM_BASE_URL",
         hosted=False,
+        server="lmstudio",
         overflows_silently=True,
     ),
 ]
 PROVIDERS = {provider.name: provider for provider in _PROVIDERS}
-CUSTOM = Provider("", hosted=False, url_path="", echoes=("reasoning_content", "reasoning_details"))
+CUSTOM = Provider("", hosted=False, echoes=("reasoning_content", "reasoning_details"))
 EMBEDDED = Provider("embedded", hosted=False)
 
 

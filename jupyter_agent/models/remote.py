@@ -22,7 +22,7 @@ from ..agent.model import (
 from ..base.errors import AgentError, UsageError
 from ..base.settings import Settings
 from .chat import ChatReader, chat_body
-from .faults import PASSING, Fault, Kind, quirks_of
+from .faults import TEMPORARY, Fault, Kind, quirks_of
 from .local_servers import SMALL_PARAMETERS, reported_parameters, require_not_relayed, served_window
 from .prices import listed_window, usage_of
 from .providers import EMBEDDED, Endpoint
@@ -33,7 +33,7 @@ from .wire import Counts, Json, Reader, Target
 
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
-# These more often mean a wrong address than a passing fault, so the user hears sooner.
+# These more often mean a wrong address than a temporary fault, so they are reported sooner.
 QUICK_RETRIES = {Kind.UNREACHABLE: 2, Kind.WEB_PAGE: 2, Kind.GARBLED: 2, Kind.BAD_CALL: 2}
 ROOMY_WINDOW = 16_000
 
@@ -46,7 +46,8 @@ class RemoteModel(Model):
 
     def _choose(self, model: str) -> None:
         provider = self.endpoint.provider
-        self.model, self.name = model, f"{provider.name}:{model}".strip(":") or "the server's model"
+        self.model = model
+        self.name = f"{provider.name}:{model}".strip(":") or "the server's model"
         self._target = Target(provider, model, f"{self.name} at {self.endpoint.url}")
         self.quirks = quirks_of(self._target.origin, self._settings.context_window)
 
@@ -164,11 +165,8 @@ class RemoteModel(Model):
             raise
         written = [reader.text, *(call.arguments for call in reply.message.tool_calls)]
         yield self._usage(reader, request, sum(map(text_tokens, written)))
-        if (
-            not any(written)
-            and not reply.message.tool_calls
-            and not (reader.counts and reader.counts.output > 1)
-        ):
+        has_tokens = reader.counts and reader.counts.output > 1
+        if not (reader.text or reply.message.tool_calls or has_tokens):
             self._check_emptiness()
         yield from self._check_silent_cut(request)
         counts, window = reader.counts, self.context_window
@@ -194,7 +192,7 @@ class RemoteModel(Model):
         if size and size != self.quirks.context_window:
             self.quirks.context_window = size
             self._note_window()
-            if size < ROOMY_WINDOW and self.endpoint.provider.loaded_models_path:
+            if size < ROOMY_WINDOW and self.endpoint.provider.server == "ollama":
                 yield Notice(
                     text=f"Ollama gives {self.model} a context of only {size:,} tokens, so the "
                     "conversation is kept that short. For more, start Ollama with "
@@ -203,8 +201,8 @@ class RemoteModel(Model):
         return size
 
     def _check_silent_cut(self, request: Request) -> Generator[Event, None, None]:
-        """Ollama tells its context size only once the model is loaded, so we ask afterwards."""
-        if self.endpoint.provider.loaded_models_path:
+        """Ollama silently drops what doesn't fit, and reports its limit only after a request."""
+        if self.endpoint.provider.server == "ollama":
             size = yield from self._ask_for_window()
             if size and most_tokens(request) > size:
                 detail = f"Ollama holds {size:,} tokens; see OLLAMA_CONTEXT_LENGTH"
@@ -229,15 +227,14 @@ class RemoteModel(Model):
         explanation = fault.explain(self.endpoint, self.model)
         if fault.kind is Kind.OVERFLOW:
             raise ContextOverflowError(explanation) from None
-        if fault.kind not in PASSING or too_often or retry > self._settings.max_retries:
+        if fault.kind not in TEMPORARY or too_often or retry > self._settings.max_retries:
             raise AgentError(explanation) from None
         if (fault.wait or 0) > LONGEST_WAIT_SECONDS:
             raise AgentError(f"{explanation} It asks for a wait of {fault.wait:.0f} s.") from None
         back_off = min(FIRST_WAIT_SECONDS * 2 ** min(retry - 1, 10), 30)
         # Not the shared generator, which the user may have seeded.
-        wait = (back_off if fault.wait is None else fault.wait) * random.SystemRandom().uniform(
-            1, 1.25
-        )
+        jitter = random.SystemRandom().uniform(1, 1.25)
+        wait = jitter * (back_off if fault.wait is None else fault.wait)
         cause = fault.cause(self.endpoint, self.model)
         yield Notice(text=f"{cause} Retrying.")
         yield Progress(text=f"{cause} Retry {retry} in {wait:.1f} s")

@@ -53,7 +53,7 @@ def _items(message: Message, target: Target) -> list[Json]:
     ]
     plain = [{"role": "assistant", "content": message.content}] if message.content else []
     items = []
-    # In the model's own order. No ids but the reasoning's: a bare id is looked up, and not found.
+    # In the model's own order. Only reasoning keeps its id: any other is looked up, and not found.
     for item in target.own_fields(message).get("items") or plain:
         if item.get("type") != "function_call":
             items.append(item)

@@ -1,10 +1,7 @@
-"""Tools for a model that has none: it writes code and calls in its text.
+"""Tool calls in a reply's text.
 
-Tool calls that a model wrote as Python, such as `chart(df, kind="bar")`. Small ones do.
-
-Finding code, tool calls, reasoning and the answer in a reply's text.
-
-Tool calls that a server failed to parse, and left in the reply's text.
+A model without native tools writes its code and calls as text: `as_text` rewrites the request for
+it, and `from_text` reads its reply. `recover_calls` finds the calls that a server failed to parse.
 """
 
 import ast
@@ -18,12 +15,12 @@ from ..agent.messages import Message, Opaque, ToolCall
 from ..agent.model import FunctionSchema, Reply, Request, ToolSchema
 from ..agent.observations import DATA_END, DATA_START
 from ..base.markdown import fenced
-from ..code.source import UNPARSABLE
+from ..code.source import UNPARSABLE, find_all
 
 CODE_TOOL = "python"
 _PYTHON = {"python", "python3", "py", "ipython", "ipython3"}
 _OPENING = re.compile(
-    # Not a tag in `quotes`, or one that is only spoken of.
+    # Not a tag in `quotes`, or one that is only mentioned.
     r"(?<!`)<(?P<tag>execute|solution|think|observation|tool_call(?=>\s*(?:[{<`]|\Z)))>"
     r"|^[ \t]*(?P<fence>`{3,})[ \t]*(?P<language>[\w+-]*)[^`\n]*(?:\n|\Z)"
     r"|(?P<late_fence>`{3,})(?P<late_language>python)[ \t]*\n",
@@ -54,13 +51,67 @@ class Parsed:
     unfinished: bool = False
 
 
+def as_text(request: Request) -> Request:
+    """The same request in system, user and assistant turns that strictly alternate."""
+    instructions = [Message("system", _instructions(request.tools))] if request.tools else []
+    system = [message for message in request.messages if message.role == "system"]
+    turns: list[Message] = []
+    for message in [*system, *instructions, *request.messages[len(system) :]]:
+        turn = _as_turn(message)
+        if turns and turns[-1].role == turn.role:
+            last = turns.pop()
+            joined = f"{last.content}\n\n{turn.content}"
+            turn = Message(turn.role, joined, images=last.images + turn.images)
+        turns.append(turn)
+    return Request(turns, options=request.options)
+
+
+def from_text(reply: Reply, request: Request) -> Reply:
+    prose, whole = _whole_calls(reply.message.content, {tool.name for tool in request.tools})
+    if whole:
+        return Reply(Message("assistant", prose.strip(), tool_calls=tuple(whole)), reply.cut_off)
+    runs_code = request.tool_choice != "none" and any(t.name == CODE_TOOL for t in request.tools)
+    parsed = parse_reply(reply.message.content, runs_code=runs_code)
+    calls = [one for call in parsed.calls for one in with_calls_in_code(call, request.tools)]
+    message = Message("assistant", parsed.text.strip(), tool_calls=tuple(calls))
+    return Reply(message, cut_off=reply.cut_off or parsed.unfinished)
+
+
+def _instructions(tools: Sequence[ToolSchema]) -> str:
+    others = [tool for tool in tools if tool.name != CODE_TOOL]
+    lines = [RUN_CODE] if len(others) < len(tools) else []
+    if others:
+        lines.append(CALL_TOOLS)
+        lines += [f"- {t.name}: {t.description} {json.dumps(t.parameters)}" for t in others]
+    return "\n".join([*lines, ANSWER])
+
+
+def _as_turn(message: Message) -> Message:
+    if message.role == "tool":
+        text = message.text.replace(DATA_START, "").replace(DATA_END, "")  # One marker will do.
+        observed = f"<observation>\n{text}\n</observation>"
+        return Message("user", observed, images=message.images)
+    parts = [message.text, *map(_call_as_text, message.tool_calls)]
+    return Message(message.role, "\n\n".join(filter(None, parts)), images=message.images)
+
+
+def _call_as_text(call: ToolCall) -> str:
+    try:
+        if call.name == CODE_TOOL:
+            return fenced(json.loads(call.arguments, strict=False)["code"], "python")
+    except (ValueError, KeyError, TypeError):
+        pass
+    return f'<tool_call>{{"name": "{call.name}", "arguments": {call.arguments}}}</tool_call>'
+
+
 def code_call(code: str) -> ToolCall:
     return ToolCall("", CODE_TOOL, json.dumps({"code": code}, ensure_ascii=False))
 
 
 def parse_reply(text: str, *, runs_code: bool = True) -> Parsed:
     """Read a reply in the text protocol, from left to right, so that code may mention tags."""
-    parsed, position = Parsed(), _after_untagged_thinking(text)
+    parsed = Parsed()
+    position = _after_untagged_thinking(text)
     while opening := _OPENING.search(text, position):
         parsed.text += text[position : opening.start()]
         body, position, closed = _block(text, opening)
@@ -70,19 +121,20 @@ def parse_reply(text: str, *, runs_code: bool = True) -> Parsed:
         if tag == "solution":
             return Parsed(body.strip())
         if tag == "tool_call":
-            parsed.calls.append(json_call(body))
+            parsed.calls.append(_json_call(body))
         elif runs_code and (tag == "execute" or (not tag and _is_code(opening, body))):
             parsed.calls.append(code_call(_unfenced(body) if tag else _tidy(body)))
         else:
-            parsed.text += "" if tag == "think" else text[opening.start() : position]
+            if tag != "think":
+                parsed.text += text[opening.start() : position]
             continue
         parsed.unfinished = not closed
-    # Words after the code were written without seeing its output.
-    parsed.text += "" if parsed.calls else text[position:]
+    if not parsed.calls:  # Words after the code were written without seeing its output.
+        parsed.text += text[position:]
     return parsed
 
 
-def json_call(body: str) -> ToolCall:
+def _json_call(body: str) -> ToolCall:
     """A call written as {"name": ..., "arguments": ...}. A broken one goes back as an error."""
     if function := re.match(r"\s*<function=([\w-]+)>", body):  # Qwen's coding models.
         pairs = re.findall(r"(?s)<parameter=(\w+)>\n?(.*?)\n?</parameter>", body)
@@ -124,12 +176,12 @@ def _is_code(opening: re.Match[str], body: str) -> bool:
         tree = ast.parse(_tidy(body))
     except (SyntaxError, ValueError):
         return False
-    return any(isinstance(node, ast.Call | ast.Import | ast.ImportFrom) for node in ast.walk(tree))
+    return any(find_all(tree, ast.Call, ast.Import, ast.ImportFrom))
 
 
 def _unfenced(body: str) -> str:
-    fenced = re.fullmatch(r"\s*```\w*\n(.*)```\s*", body, re.DOTALL)
-    return _tidy(fenced[1] if fenced else body)
+    found = re.fullmatch(r"\s*```\w*\n(.*)```\s*", body, re.DOTALL)
+    return _tidy(found[1] if found else body)
 
 
 def _tidy(code: str) -> str:
@@ -141,7 +193,7 @@ def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
     text = reply.message.content
     if reply.message.tool_calls:
         return reply
-    prose, calls = whole_calls(text, tool_names)
+    prose, calls = _whole_calls(text, tool_names)
     unfinished = False
     if not calls:
         for other, tag in _OTHER_TAGS.items():
@@ -158,7 +210,7 @@ def recover_calls(reply: Reply, tool_names: Container[str]) -> Reply:
     return Reply(message, cut_off=reply.cut_off or unfinished)
 
 
-def whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCall]]:
+def _whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCall]]:
     """A reply that is, or ends in, nothing but JSON or a Python dict that names our tools."""
     if named := _NAME_AND_ARGS.findall(text):
         return text.partition("[TOOL_CALLS]")[0], [ToolCall("", *call) for call in named]
@@ -176,7 +228,7 @@ def whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCa
             return "", []
     entries = found if isinstance(found, list) else [found]
     calls = [
-        json_call(json.dumps(entry, default=str))
+        _json_call(json.dumps(entry, default=str))
         for entry in entries
         if isinstance(entry, dict) and entry.keys() & {"arguments", "parameters"}
     ]
@@ -185,7 +237,7 @@ def whole_calls(text: str, tool_names: Container[str]) -> tuple[str, list[ToolCa
 
 
 def with_calls_in_code(call: ToolCall, tools: Sequence[ToolSchema]) -> list[ToolCall]:
-    """A block of code as the calls that it stands for, in order."""
+    """Splits out the tool calls that a small model wrote as Python, such as `chart(df, "bar")`."""
     schemas = {tool.name: tool for tool in tools if not isinstance(tool, FunctionSchema)}
     schemas.pop(CODE_TOOL, None)
     try:
@@ -194,32 +246,36 @@ def with_calls_in_code(call: ToolCall, tools: Sequence[ToolSchema]) -> list[Tool
     except (SyntaxError, ValueError, KeyError, TypeError):
         return [call]
     defined = {getattr(statement, "name", "") for statement in statements}
-    calls, lines, done = [], code.split("\n"), 0
+    lines = code.split("\n")
+    calls: list[ToolCall] = []
+    done = 0
     for statement, following in zip(statements, [*statements[1:], None], strict=False):
         alone = not statement.col_offset and not (following and following.col_offset)
         if found := _call_in(statement, schemas):
             if found.name in defined or not alone:
                 return [call]
-            before = "\n".join(lines[done : statement.lineno - 1])
-            calls += [code_call(before.strip())] * bool(ast.parse(before).body)
-            calls.append(found)
+            calls += [*_code_calls(lines[done : statement.lineno - 1]), found]
             done = statement.end_lineno or statement.lineno
-    rest = "\n".join(lines[done:])
-    return [*calls, *[code_call(rest.strip())] * bool(ast.parse(rest).body)] if calls else [call]
+    return [*calls, *_code_calls(lines[done:])] if calls else [call]
+
+
+def _code_calls(lines: list[str]) -> list[ToolCall]:
+    code = "\n".join(lines)
+    return [code_call(code.strip())] if ast.parse(code).body else []
 
 
 def _call_in(statement: ast.stmt, schemas: Mapping[str, ToolSchema]) -> ToolCall | None:
     match statement:
         case ast.Expr(ast.Call(func=ast.Name(id=name)) as written) if name in schemas:
-            return as_call(written, schemas[name])
+            return _as_call(written, schemas[name])
         case ast.Assign([ast.Name(id=target)], ast.Call(func=ast.Name(id=name)) as written):
             if name in schemas and "into" in schemas[name].parameters["properties"]:
                 written.keywords.append(ast.keyword("into", ast.Constant(target)))
-                return as_call(written, schemas[name])
+                return _as_call(written, schemas[name])
     return None
 
 
-def as_call(written: ast.Call, tool: ToolSchema) -> ToolCall:
+def _as_call(written: ast.Call, tool: ToolSchema) -> ToolCall:
     given = dict(zip(tool.parameters["properties"], written.args, strict=False))
     given |= {keyword.arg: keyword.value for keyword in written.keywords}
     values = {name: _value(node) for name, node in given.items()}
@@ -228,61 +284,8 @@ def as_call(written: ast.Call, tool: ToolSchema) -> ToolCall:
 
 
 def _value(node: ast.expr) -> object:
-    """What isn't a constant is passed as its source, as a frame's name or expression is."""
+    """Anything but a constant, such as a frame's name, is passed as its source."""
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):
         return ast.unparse(node)
-
-
-def as_text(request: Request) -> Request:
-    """The same request in system, user and assistant turns that strictly alternate."""
-    instructions = [Message("system", _instructions(request.tools))] if request.tools else []
-    system = [message for message in request.messages if message.role == "system"]
-    turns: list[Message] = []
-    for message in [*system, *instructions, *request.messages[len(system) :]]:
-        turn = _as_turn(message)
-        if turns and turns[-1].role == turn.role:
-            last = turns.pop()
-            joined = f"{last.content}\n\n{turn.content}"
-            turn = Message(turn.role, joined, images=last.images + turn.images)
-        turns.append(turn)
-    return Request(turns, options=request.options)
-
-
-def from_text(reply: Reply, request: Request) -> Reply:
-    prose, whole = whole_calls(reply.message.content, {tool.name for tool in request.tools})
-    if whole:
-        return Reply(Message("assistant", prose.strip(), tool_calls=tuple(whole)), reply.cut_off)
-    runs_code = request.tool_choice != "none" and any(t.name == CODE_TOOL for t in request.tools)
-    parsed = parse_reply(reply.message.content, runs_code=runs_code)
-    calls = [one for call in parsed.calls for one in with_calls_in_code(call, request.tools)]
-    message = Message("assistant", parsed.text.strip(), tool_calls=tuple(calls))
-    return Reply(message, cut_off=reply.cut_off or parsed.unfinished)
-
-
-def _instructions(tools: Sequence[ToolSchema]) -> str:
-    others = [tool for tool in tools if tool.name != CODE_TOOL]
-    lines = [RUN_CODE] if len(others) < len(tools) else []
-    if others:
-        lines.append(CALL_TOOLS)
-        lines += [f"- {t.name}: {t.description} {json.dumps(t.parameters)}" for t in others]
-    return "\n".join([*lines, ANSWER])
-
-
-def _as_turn(message: Message) -> Message:
-    if message.role == "tool":
-        text = message.text.replace(DATA_START, "").replace(DATA_END, "")  # One marker will do.
-        observed = f"<observation>\n{text}\n</observation>"
-        return Message("user", observed, images=message.images)
-    parts = [message.text, *map(_written, message.tool_calls)]
-    return Message(message.role, "\n\n".join(filter(None, parts)), images=message.images)
-
-
-def _written(call: ToolCall) -> str:
-    try:
-        if call.name == CODE_TOOL:
-            return fenced(json.loads(call.arguments, strict=False)["code"], "python")
-    except (ValueError, KeyError, TypeError):
-        pass
-    return f'<tool_call>{{"name": "{call.name}", "arguments": {call.arguments}}}</tool_call>'

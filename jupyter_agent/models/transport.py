@@ -1,6 +1,6 @@
-"""One request and its stream. Whatever goes wrong is raised as a `Fault`.
+"""Sending a request over HTTP and reading its stream. Any failure is raised as a `Fault`.
 
-The HTTP client for an endpoint. The `openai` package would take a second or two to import.
+This uses httpx2 directly, because the `openai` package takes a second or two to import.
 """
 
 import json
@@ -43,13 +43,13 @@ def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
     try:
         import httpx2
 
-        # Or a user who logs at INFO gets a line per request.
+        # Otherwise a user who logs at INFO gets a line per request.
         logging.getLogger("httpx2").addFilter(lambda line: endpoint.host not in line.getMessage())
         client = httpx2.Client(
             base_url=endpoint.url,
             headers=_headers(endpoint),
-            # A proxy can't reach this machine's loopback, and has no business seeing it.
-            # Nor may a redirect take elsewhere what the user meant for this machine.
+            # A proxy can't reach this machine's loopback, and must not see those requests.
+            # Nor may a redirect send them to another machine.
             trust_env=not endpoint.is_loopback,
             follow_redirects=not endpoint.is_loopback,
         )
@@ -119,7 +119,7 @@ def get_json(endpoint: Endpoint, path: str) -> Any:
 
 
 def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
-    """By its first character, because the content type is not to be trusted."""
+    """The first character decides the format, because content types are unreliable."""
     start = next((chunk for chunk in chunks if chunk.strip()), b"")
     first = start.lstrip()[:1]
     if first == b"<":
@@ -130,15 +130,15 @@ def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
         if not reader.complete:
             raise ValueError("no reply in it")
         return
-    heard = not start
+    has_data = not start
     for data in server_sent_data(chain([start], chunks)):
-        heard = True
+        has_data = True
         if data == "[DONE]":
             reader.read_done()
             return
         yield from reader.read(json.loads(data))
         reader.events_read += 1
-    if not heard and first not in (b":", b"e"):  # Not a comment or an event's name either.
+    if not has_data and first not in (b":", b"e"):  # Not a comment or an event's name either.
         raise ValueError("not a stream")
 
 

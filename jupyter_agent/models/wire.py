@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Target:
-    """Whom a request is written for."""
+    """The provider and the model that a request is written for."""
 
     provider: Provider
     model: str
@@ -61,7 +61,7 @@ class Reader(ABC):
         """For a server that answers a request for a stream with plain JSON."""
 
     def read_done(self) -> None:  # noqa: B027
-        """The stream said "[DONE]"."""
+        """Called when the stream sends "[DONE]"."""
 
     @abstractmethod
     def reply(self) -> Reply: ...
@@ -143,7 +143,7 @@ def valid_arguments(call: ToolCall) -> str:
 
 
 def accepted_schema(schema: Json, refused: tuple[str, ...]) -> Json:
-    """The schema without the refused keywords, said in other words where it can be."""
+    """The schema without the refused keywords, rewritten with other keywords where possible."""
 
     def convert(node: Any, inside: tuple[str, ...]) -> Any:
         if isinstance(node, list):

@@ -1,1 +1,1 @@
-"""Cells, their metadata and the headless runner."""
+"""Notebook files and outputs, the headless runner, and tracing an answer's numbers."""

@@ -1,7 +1,4 @@
-"""Reading and writing notebook files.
-
-Saving a notebook as it runs, without losing what anybody else saves to that file meanwhile.
-"""
+"""Reading and writing notebook files, without losing what anybody else saves to them."""
 
 import hashlib
 import os
@@ -21,7 +18,7 @@ from ..base.errors import AgentError, UsageError
 from ..base.files import atomic_write, checksum, may_replace
 from ..base.metadata import KEY, RAISES_TAG, SKIP_TAG, Cell, marker_of
 
-#: That of a notebook which we start.
+#: For a notebook that we create.
 KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
 _OUR_TAGS = (SKIP_TAG, RAISES_TAG)
@@ -39,7 +36,7 @@ def read_notebook(path: Path, *, number_cells: bool = False) -> NotebookNode:
 def parse_notebook(text: bytes, name: str, *, number_cells: bool = False) -> NotebookNode:
     """With `number_cells`, a format that has no ids gets the same ones each time: cell-1 ..."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # About ids, which are mended below.
+        with warnings.catch_warnings(action="ignore"):  # About ids, which are fixed below.
             stored = nbformat.reader.reads(text.decode("utf-8-sig"))
             version = nbformat.reader.get_version(stored)
             notebook = nbformat.convert(stored, 4)
@@ -47,18 +44,18 @@ def parse_notebook(text: bytes, name: str, *, number_cells: bool = False) -> Not
             for number, cell in enumerate(notebook.cells if number_cells else (), 1):
                 if version[0] < 4 or "id" not in cell:  # Converting has made up random ones.
                     cell.id = f"cell-{number}"
-            mended: NotebookNode = nbformat.validator.normalize(notebook)[1]
-            nbformat.validate(mended)
+            normalised: NotebookNode = nbformat.validator.normalize(notebook)[1]
+            nbformat.validate(normalised)
     except Exception as error:  # nbformat fails in many ways on what isn't a notebook.
         cause = str(error).partition("\n")[0][:200]
         raise UsageError(
             f"{name} is not a valid notebook ({cause}). Name an .ipynb file."
         ) from None
-    return mended
+    return normalised
 
 
 def check_writable(path: Path, suffix: str = ".ipynb") -> None:
-    """Before the work, so that none is lost."""
+    """Called before the work, so that no result is lost."""
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file, such as {path / 'answer.ipynb'}.")
     if path.is_file() and path.suffix.lower() != suffix and path.stat().st_size:
@@ -113,11 +110,12 @@ def taking_turns(path: Path, say: Callable[[str], None]) -> Iterator[None]:
 
 
 class Saver:
-    """Made before `notebook` runs. With `in_place`, that was read from `path`."""
+    """Saves a notebook as it runs. Create it first. `in_place` means it was read from `path`."""
 
     def __init__(self, notebook: NotebookNode, path: Path, *, in_place: bool) -> None:
-        self._notebook, self._path, self._checksum = notebook, path, checksum(path)
-        self._first = {cell.id for cell in notebook.cells}
+        self._notebook, self._path = notebook, path
+        self._checksum = checksum(path)
+        self._original_ids = {cell.id for cell in notebook.cells}
         #: By cell id: each source that we have read or written. Any other is somebody's edit.
         self._sources: dict[str, set[str]] = defaultdict(set)
         self._note_sources()
@@ -137,9 +135,10 @@ class Saver:
             self._sources[cell.id].add(cell.source)
 
     def _with_earlier_outputs(self, reached: set[str]) -> list[Cell]:
-        """Until a cell runs, it is as the file had it from an earlier run, with its answer."""
+        """A cell that has not run yet keeps its outputs and its answer from the earlier run."""
         earlier = {cell["id"]: cell for cell in self._earlier}
-        own, cells = {cell.id for cell in self._notebook.cells}, []
+        own = {cell.id for cell in self._notebook.cells}
+        cells = []
         for cell in self._notebook.cells:
             old = earlier.get(cell.id)
             if cell.id in reached or not old or old["source"] != cell.source:
@@ -154,7 +153,8 @@ class Saver:
 
     def _merged(self, ours: NotebookNode) -> NotebookNode:
         theirs = self._read_theirs(ours)
-        by_id, cells = {cell.id: cell for cell in ours.cells}, []
+        by_id = {cell.id: cell for cell in ours.cells}
+        cells = []
         for cell in theirs.cells:
             is_edited = cell.source not in self._sources.get(cell.id, ())
             if cell.id in by_id:
@@ -166,7 +166,7 @@ class Saver:
             ids = [one["id"] for one in cells]
             if cell.id in ids:
                 place = ids.index(cell.id) + 1
-            elif cell.id not in self._first:  # Otherwise they have deleted it.
+            elif cell.id not in self._original_ids:  # Otherwise they have deleted it.
                 cells.insert(place, cell)
                 place += 1
         theirs.cells = from_dict(cells)
@@ -191,7 +191,8 @@ def _combined(ours: Cell, theirs: Cell, *, is_edited: bool) -> Cell:
     tags = [tag for tag in theirs["metadata"].get("tags", ()) if tag not in _OUR_TAGS]
     source_of_tags = ours if marker_of(ours) and not is_edited else theirs
     tags += [tag for tag in source_of_tags["metadata"].get("tags", ()) if tag in _OUR_TAGS]
-    metadata |= {KEY: ours["metadata"][KEY]} if KEY in ours["metadata"] else {}
+    if KEY in ours["metadata"]:
+        metadata[KEY] = ours["metadata"][KEY]
     cell["metadata"] = metadata | ({"tags": tags} if tags else {})
     return cell
 

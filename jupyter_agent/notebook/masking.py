@@ -47,7 +47,7 @@ def _form(mime: str, content: object, mask: Masker) -> object:
 
 
 def _text(text: str, mask: Masker) -> str:
-    """Colours can stand between a name and its value, so a text that has a secret loses them."""
+    """Colour codes can come between a name and its value, so a text with a secret loses them."""
     if "\x1b" in text and (safe := mask(bare := plain(text))) != bare:
         return safe
     return mask(text)

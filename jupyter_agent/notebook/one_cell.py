@@ -18,17 +18,17 @@ class Step:
 
 def one_cell_source(prompt: str, steps: list[Step], answer: str) -> str:
     """The answer is kept as a comment, because running the cell clears its outputs."""
-    code = [
-        f"{commented(step.heading)}\n" * bool(step.heading)
-        + _joinable(step, last=step is steps[-1])
-        for step in steps
-    ]
-    ending = [commented(f"Answer: {answer}")] if answer else []
-    return "\n\n".join([commented(prompt), *code, *ending])
+    parts = [commented(prompt)]
+    for step in steps:
+        code = _joinable(step, last=step is steps[-1])
+        parts.append(f"{commented(step.heading)}\n{code}" if step.heading else code)
+    if answer:
+        parts.append(commented(f"Answer: {answer}"))
+    return "\n\n".join(parts)
 
 
 def _joinable(step: Step, *, last: bool) -> str:
-    """The step's code, mended where it relied on being a cell of its own."""
+    """The step's code, adjusted where it relied on being a cell of its own."""
     if step.end.status == "error" and not step.end.is_inert:
         return commented(f"This step failed partway, with {step.end.error}\n{step.code}")
     code = kept_source(step.code, step.end)

@@ -28,7 +28,7 @@ def runners_flags() -> dict[str, Any]:
 
 
 def outline(cell: Cell) -> dict[str, Any]:
-    """What a front end tells the kernel of a cell."""
+    """What a front end sends the kernel about a cell."""
     texts = (
         output.get("text") or output.get("evalue") or output.get("data", {}).get("text/plain", "")
         for output in cell.get("outputs", ())

@@ -51,8 +51,9 @@ class NotebookRunner(NotebookClient):
             skip_cells_with_tag="",  # Decided in `_run_cell`.
         )
         self._answer, self._progress = answer, progress
-        self._save, self._saved_at = save, time.monotonic()
-        #: The ids of the cells that have had their turn, or that a prompt has run.
+        self._save = save
+        self._saved_at = time.monotonic()
+        #: The ids of the cells that the runner has reached, or that a prompt has run.
         self.reached: set[str] = set()
         self._edits: list[Edit] = []
         self._if_kernel_dies: list[Edit] = []
@@ -121,10 +122,10 @@ class NotebookRunner(NotebookClient):
     def _interrupt(self) -> None:
         manager = self.km
         assert isinstance(manager, AsyncKernelManager)
-        # Twice means that the code ignored the first.
-        stop = (
-            manager.shutdown_kernel(now=True) if self._interrupted else manager.interrupt_kernel()
-        )
+        if self._interrupted:  # The code ignored the first interrupt.
+            stop = manager.shutdown_kernel(now=True)
+        else:
+            stop = manager.interrupt_kernel()
         self._interrupted = True
         self._stopping = asyncio.ensure_future(stop)
 
@@ -159,11 +160,8 @@ class NotebookRunner(NotebookClient):
             self._edits += after_rerun(self.nb.cells, cell.id, cell.get("outputs", ()))
             self._apply_edits()
         if asks or time.monotonic() - self._saved_at > SAVE_SECONDS:
-            self._save_now()
-
-    def _save_now(self) -> None:
-        self._save(self.reached)
-        self._saved_at = time.monotonic()
+            self._save(self.reached)
+            self._saved_at = time.monotonic()
 
     def _explain(self, error: CellExecutionError, index: int) -> str:
         if self._interrupted:

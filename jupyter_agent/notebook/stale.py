@@ -1,4 +1,4 @@
-"""Marking an answer whose ground has shifted. `stale.ts` is the twin of `after_rerun`."""
+"""Marking an answer as stale when its inputs change. `stale.ts` mirrors `after_rerun`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,7 +18,7 @@ def after_asking_again(answers: Iterable[Cell]) -> Iterator[Update]:
 
 
 def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) -> Iterator[Update]:
-    """An answer is stale while any of its cells lacks a number, and no longer."""
+    """An answer is stale for as long as one of its cells lacks a traced number."""
     for answer in cells:
         marker = own_marker(answer)
         traced = marker.get("traced")
@@ -32,7 +32,9 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
         is_gone = text is not None and bool(no_longer_shown(traced, cell_id, text))
         if is_gone != (cell_id in before):
             outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
-            source = RAN_AGAIN * bool(outdated) + answer["source"].replace(RAN_AGAIN, "", 1)
+            source = answer["source"].replace(RAN_AGAIN, "", 1)
+            if outdated:
+                source = RAN_AGAIN + source
             stale = bool(outdated) or ASKED_AGAIN in source
             yield _rewritten(answer, source, stale=stale, outdated=outdated)
 

@@ -92,7 +92,7 @@ def planted(dice):
 
 
 @pytest.mark.parametrize("template", TEXTS)
-def test_a_text_gives_its_secret_away(template):
+def test_a_secret_is_found_by_its_shape_or_context(template):
     for seed in range(20):
         secrets = planted(random.Random(seed))
         safe = masked(template.format(**secrets))

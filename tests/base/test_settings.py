@@ -11,7 +11,7 @@ from jupyter_agent.base.settings import load_settings
     ("flags", "expected"),
     [({"timeout": "1e9"}, "0.001 to 1000000"), ({"budget": "-1"}, "0 or more")],
 )
-def test_a_number_out_of_range_is_told_the_range(flags, expected):
+def test_the_error_for_a_number_out_of_range_names_the_range(flags, expected):
     with pytest.raises(UsageError, match=f"must be a number, {expected}"):
         load_settings(flags)
 

@@ -272,7 +272,7 @@ def closed_port():
         ),
         ("%env JUPYTER_AGENT_BASE_URL=http://127.0.0.1:{port}", "%%agent\nGo.", "can't be reached"),
         ("%env JUPYTER_AGENT_BASE_URL=localhost:80", "%%agent\nGo.", "is no address"),
-        ("", "%%agent --model embedded\nGo.", "The embedded model can't be had"),
+        ("", "%%agent --model embedded\nGo.", "The embedded model can't be downloaded"),
     ],
     ids=lambda value: value[:30],
 )

@@ -96,7 +96,7 @@ def test_the_disk_is_checked_before_a_download(hub, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("honours_ranges", [True, False])
-def test_a_broken_download_goes_on_next_time(hub, tmp_path, honours_ranges):
+def test_a_broken_download_resumes(hub, tmp_path, honours_ranges):
     hub.breaks_at, hub.honours_ranges = 2**20, honours_ranges
     with pytest.raises(AgentError, match="broke off at 1 MB of 2 MB"):
         get(tmp_path)
@@ -111,7 +111,7 @@ def test_a_download_outlasts_scattered_faults(hub, tmp_path):
     assert get(tmp_path)[0] == MODEL
 
 
-def test_a_stopped_download_goes_on_next_time(hub, tmp_path):
+def test_a_stopped_download_resumes(hub, tmp_path):
     events = ToolCallAgent().stream("hi")
     next(event for event in events if isinstance(event, Progress) and event.fraction)
     events.close()

@@ -74,7 +74,7 @@ RUN = [
 
 
 @pytest.mark.parametrize("at", [0, 0.6, 1], ids=["at once", "midway", "at the very end"])
-def test_a_passing_fault_before_every_reply_runs_each_step_once(model, api, fault, at):
+def test_a_temporary_fault_before_every_reply_runs_each_step_once(model, api, fault, at):
     for reply in RUN:
         model.script(with_fault(reply, fault, at), reply)
     agent, done = counting_agent()
@@ -113,7 +113,7 @@ def test_a_lasting_fault_is_named_and_the_next_prompt_works(model, api, fault, p
         (error(429, "Later.", retry_after="3600"), "a wait of 3600 s"),
     ],
 )
-def test_what_waiting_cannot_mend_is_not_retried(model, response, message):
+def test_what_waiting_cannot_fix_is_not_retried(model, response, message):
     model.otherwise = response
     assert message in ToolCallAgent().run("Go.").error
     assert len(model.requests) == 1

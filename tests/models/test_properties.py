@@ -10,12 +10,12 @@ from jupyter_agent import Tool, ToolCallAgent
 from jupyter_agent.agent.tool import ToolResult
 from jupyter_agent.models import remote
 from jupyter_agent.models.chat import ChatReader
-from jupyter_agent.models.providers import CUSTOM
+from jupyter_agent.models.providers import CUSTOM, PROVIDERS
 from jupyter_agent.models.responses import ResponsesReader
 from jupyter_agent.models.transport import read_response
 from jupyter_agent.models.wire import Target
 
-from support import streams, strict
+from support import streams
 from support.replies import Reply, call, error
 
 TEXT = st.text(st.sampled_from(list('ab {}"\\\n\r:é🐧\u2028<>')), max_size=30)
@@ -37,7 +37,7 @@ def read(kind, chunks):
 
 
 @given(
-    provider=st.sampled_from([*strict.PROVIDERS, "responses"]),
+    provider=st.sampled_from([*PROVIDERS, "responses"]),
     text=TEXT.map(lambda text: text and f"x{text}"),
     arguments=st.lists(TEXT, max_size=3),
     line_end=st.sampled_from([b"\n", b"\r\n"]),

@@ -11,7 +11,7 @@ from jupyter_agent import AgentError, Message, Notice, TextDelta, Tool, ToolCall
 from jupyter_agent.agent.tool import ToolResult
 from jupyter_agent.base.settings import load_settings
 from jupyter_agent.models.choose import choose_model
-from jupyter_agent.models.providers import PROVIDERS as KNOWN
+from jupyter_agent.models.providers import PROVIDERS
 
 from support import strict
 from support.kernel import wait_until
@@ -37,11 +37,12 @@ def notices(events):
     return [event.text for event in events if isinstance(event, Notice)]
 
 
-def test_every_provider_has_a_strict_mode():
-    assert set(strict.PROVIDERS) == set(KNOWN)
+def test_every_strict_mode_belongs_to_a_provider():
+    # A provider without its own mode is tested against the rules that all have in common.
+    assert set(strict.PROVIDERS) <= set(PROVIDERS)
 
 
-@pytest.mark.parametrize("name", strict.PROVIDERS)
+@pytest.mark.parametrize("name", PROVIDERS)
 def test_parallel_calls_an_image_an_interrupt_and_a_switch(provider, name):
     others = [other for other in ("deepseek", "openai", "kimi", "gemini") if other != name]
     server = provider(name)
@@ -78,7 +79,7 @@ def test_parallel_calls_an_image_an_interrupt_and_a_switch(provider, name):
         }
 
 
-@pytest.mark.parametrize("name", strict.PROVIDERS)
+@pytest.mark.parametrize("name", PROVIDERS)
 def test_required_mode_and_the_step_limit(provider, name):
     server = provider(name)
     server.script(Reply(calls=[call("terminate", answer="Done.")]))
@@ -134,7 +135,7 @@ def test_with_nothing_configured_a_key_in_the_environment_chooses(provider, monk
     server = provider("anthropic")
     server.script("Hello.")
     said = notices(ToolCallAgent().stream("hi"))
-    name = KNOWN["anthropic"].default_model
+    name = PROVIDERS["anthropic"].default_model
     host = f"127.0.0.1:{server.server_port}"
     assert said == [f"Using anthropic:{name}. Your requests, code and data go to {host}."]
     assert server.requests[0]["model"] == name
@@ -343,7 +344,7 @@ def test_lm_studios_empty_reply_is_an_overflow(provider, empty):
     assert {agent.run(f"Prompt {n}.").stop_reason for n in range(20)} == {"answered"}
 
 
-def test_a_call_that_no_provider_would_take_back_is_cleaned(model):
+def test_a_call_that_no_provider_would_accept_is_cleaned(model):
     model.script(Reply(calls=[("functions.add me", '{"a": NaN}')]), "Sorry.")
     ToolCallAgent(tools=[add]).run("Go.")
     (sent,) = model.requests[-1]["messages"][1]["tool_calls"]

@@ -101,7 +101,7 @@ def test_no_longer_shown(case):
 @pytest.mark.skipif(
     not (shutil.which("node") and TYPESCRIPT.exists()), reason="needs the built extension"
 )
-def test_the_twin_agrees():
+def test_the_typescript_version_agrees():
     script = """
         const [compiler, file] = process.argv.slice(1);
         const read = name => require('fs').readFileSync(name, 'utf8');

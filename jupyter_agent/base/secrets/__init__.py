@@ -1,8 +1,8 @@
-"""The one idea of a secret, for requests, errors, saved outputs and exports.
+"""Finding and masking secrets, in requests, errors, saved outputs and exports.
 
-`names` judges a value by its name, `text` finds secrets by their shape and their context, `live`
-collects those that variables hold, and `masker` hides them all. Scanners such as detect-secrets
-don't fit: they look for the lines of source files, and these are outputs and live objects.
+`names` judges a value by its name, and `text` finds secrets by their shape and their context.
+`masker` collects the secrets in variables, and hides them all. Scanners such as detect-secrets
+don't fit: they read the lines of source files, and we have outputs and live objects.
 
 Only the standard library is imported, because verifying copies this package into a fresh kernel.
 """

@@ -1,4 +1,4 @@
-"""Judging a value by its name. `password` says enough; `key` needs a value that looks like one."""
+"""Judging a value by its name. `password` is enough; `key` needs a value that looks like one."""
 
 import re
 from collections.abc import Iterable
@@ -64,15 +64,15 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret(name: str, value: str, *, is_setting: bool = False) -> bool:
-    """A setting, such as an environment variable, is no data, so a likely name counts for more."""
+    """A setting, such as an environment variable, is not data, so a likely name counts more."""
     how_sure = certainty(name)
     if not how_sure or is_placeholder(value) or value.lower() == name.lower():
         return False
     if name in ("PWD", "OLDPWD") and re.match(r"/|[A-Za-z]:[/\\]", value):  # The shell's folder.
         return False
-    if re.fullmatch(r"[A-Z]+(_[A-Z]+)+", value) and certainty(value):  # It says where to look.
+    if re.fullmatch(r"[A-Z]+(_[A-Z]+)+", value) and certainty(value):  # A variable's name.
         return False
-    if _is_figure(name, value) or (_is_path(value) and not _is_random(value)):
+    if _is_count(name, value) or (_is_path(value) and not _is_random(value)):
         return False
     if "cred" in name.lower() and _is_words(value):  # A degree or a licence.
         return False
@@ -87,7 +87,7 @@ def is_secret(name: str, value: str, *, is_setting: bool = False) -> bool:
 
 
 def is_secret_column(name: str, sample: Iterable[object]) -> bool:
-    """A column of keys or signatures is data as a rule, and one of tokens if they are words."""
+    """A column of keys or signatures is usually data, and so are tokens that are words."""
     if not certainty(name):
         return False
     texts = [value for value in sample if isinstance(value, str)]
@@ -99,7 +99,7 @@ def is_secret_column(name: str, sample: Iterable[object]) -> bool:
 
 
 def is_mixed(value: str) -> bool:
-    """Whether it is no word, number, date or type, which is what stands beside a name in data."""
+    """Whether the value is unlike ordinary data: not a word, number, date or type."""
     is_plain = (
         _is_words(value) or is_placeholder(value) or not re.search(r"[^\W\d_].*[^\W\d_]", value)
     )
@@ -114,7 +114,7 @@ def _is_words(value: str) -> bool:
     return bool(re.fullmatch(r"[^\W\d_]+([ ./'-][^\W\d_]+)*", value))
 
 
-def _is_figure(name: str, value: str) -> bool:
+def _is_count(name: str, value: str) -> bool:
     """A count, as in "Forgot password: 1532". Only a password may be six digits or more."""
     if re.fullmatch(r"-?\d{6,}", value):
         return not (_PASSWORD.search(name.lower()) or name.isupper())
@@ -126,7 +126,7 @@ def _is_path(value: str) -> bool:
 
 
 def _is_random(value: str) -> bool:
-    """Names and ids are words and numbers in a row. In a key, those keep changing places."""
+    """Names and ids are words and numbers in a row. In a key, letters and digits alternate."""
     if len(value) < 10 or re.search(r"\s|^0x[0-9a-fA-F]{40}$", value):  # A wallet's address.
         return False
     for part in re.findall(r"[A-Za-z0-9]{8,}", value):

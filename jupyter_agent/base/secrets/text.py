@@ -1,4 +1,4 @@
-"""Finding secrets in a text, by their shape or by what stands around them."""
+"""Finding secrets in a text, by their shape or by their context."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from .names import (
 
 Span = tuple[int, int]
 
-# Each has a word that it can't match without, which is far quicker to look for. The group
+# Each pattern is keyed by a word that it needs, which is far quicker to look for. The group
 # `secret` is the part to hide.
 _PREFIXES = {
     "sk-": r"(?=[\w-]*(?:\d|[A-Za-z]{16}))[\w-]{20,}",
@@ -87,7 +87,7 @@ _LINE = re.compile(r"[^\n]*\n?")
 
 
 def find_secrets(text: str, *, is_python: bool = False) -> list[Span]:
-    """Where they stand, in order. In Python, a secret can only be in a string or a comment."""
+    """The secrets' spans, in order. In Python, a secret can only be in a string or a comment."""
     spans = {*_by_form(text), *_by_name(text)}
     if is_python and spans:
         written = [found.span() for found in _STRING_OR_COMMENT.finditer(text)]
@@ -115,11 +115,9 @@ def _by_name(text: str) -> Iterator[Span]:
         start, end = before.start() if before else hint.start(), rest.end()
         if not certainty(name := text[start:end]):
             continue
-        if (
-            name == "key"
-            and text.count(f"{text[start - 1 : end + 1]}:", max(start - 2000, 0), end + 2000) > 1
-        ):
-            continue  # Each record has its own.
+        as_field = f"{text[start - 1 : end + 1]}:"
+        if name == "key" and text.count(as_field, max(start - 2000, 0), end + 2000) > 1:
+            continue  # Each record has its own key.
         if span := _value_of(name, text, start, end):
             yield span
         elif start >= checked_until and (cells := _column_under(text, start, end)):
@@ -157,9 +155,8 @@ def _value_of(name: str, text: str, start: int, end: int) -> Span | None:
     groups = found.groupdict()
     if groups.get("braced"):  # ODBC's way to quote, or the field of an f-string.
         span = found.start("braced") + 1, found.end("braced") - 1
-        is_field = certainty(inner := text[slice(*span)]) or re.fullmatch(
-            r"\w{1,3}|\w+[.(\[].*", inner
-        )
+        inner = text[slice(*span)]
+        is_field = certainty(inner) or re.fullmatch(r"\w{1,3}|\w+[.(\[].*", inner)
         return span if is_secret(name, inner) and not is_field else None
     value = found.span("quoted") if groups["quoted"] else _bare_value(name, found)
     return value if value and is_secret(name, text[slice(*value)]) else None
@@ -185,7 +182,7 @@ def _bare_value(name: str, found: re.Match[str]) -> Span | None:
 
 
 def _column_under(text: str, start: int, end: int) -> list[Span]:
-    """The cells under this name, if it stands in the header of a table."""
+    """The cells under this name, if it is in the header of a table."""
     first = text.rfind("\n", max(start - 2000, 0), start) + 1
     if start - first > 2000:
         return []

@@ -8,7 +8,7 @@ FORCE_HELP = "replace OUT even if we did not write it, or it has been changed si
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
-    """Each is stored under the name that `export_notebook` has for it."""
+    """Each flag is stored under the name that `export_notebook` has for it."""
     parser.add_argument(
         "-o",
         "--output",
@@ -18,14 +18,14 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"its ending chooses the format: {', '.join(SUFFIXES)}",
     )
     parser.add_argument(
-        "--prune", action="store_true", help="keep only what the answers and charts rest on"
+        "--prune", action="store_true", help="keep only what the answers and charts depend on"
     )
     parser.add_argument(
         "--keep",
         action="append",
         default=[],
         metavar="CELL_ID",
-        help="prune to this cell and what it rests on; may be given more than once",
+        help="prune to this cell and what it depends on; may be given more than once",
     )
     parser.add_argument(
         "--verify", action="store_true", help="run it in a fresh kernel, and compare the outputs"

@@ -1,21 +1,14 @@
-"""Why a cell may have given another result.
-
-The effects that the sandbox can't hold, and that are repeated only if the user says so.
-"""
+"""The likely reasons why a cell gave a different result in a fresh kernel."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from ...agent.effects import Effect
 from ...base.metadata import RAISES_TAG, Cell
 from ...code.dataflow.graph import Graph
-from ...safety.guard.places import Places
-from ...safety.guard.source import scan
 from .fresh_kernel import Rerun
 from .noise import may_be_unordered, measures_time
 from .record import Origin, files_named, name_of
-from .sandbox.watch import only_looks
 
 _MAX_NAMED_FILES = 3
 _DRAWS_AT_RANDOM = re.compile(r"\b(point|strip|cat|reg|lm)plot\(")
@@ -23,22 +16,17 @@ _SEES_MIRROR = re.compile(
     r"(?m)\.resolve\(|realpath|symlink|islink|lstat|tarfile|\b(ls +-\w*l|du|find) |^\s*!.*>"
 )
 
-_FILE_DATABASES = re.compile(r"sqlite|duckdb")
-_SERVER_DATABASES = re.compile(
-    r"(?i)psycopg|postgres|pg8000|asyncpg|mysql|mariadb|odbc|mssql|oracle|snowflake|bigquery"
-    r"|adbc_|connectorx|clickhouse|databricks|redshift|trino|pyspark|motherduck|\bmd:"
-)
-
 
 class Causes:
-    """Give it the verdicts from the top, because a cell's trouble may be that of one above."""
+    """Ask about the cells from the top, because a cell may fail because of an earlier one."""
 
     def __init__(self, cells: list[Cell], numbers: dict[str, int], origin: Origin) -> None:
         self._cells = {cell["id"]: cell for cell in cells}
-        self._graph, self._numbers, self._origin = Graph(cells), numbers, origin
+        self._graph = Graph(cells)
+        self._numbers, self._origin = numbers, origin
 
     def of(self, cell_id: str, reruns: dict[str, Rerun], broken: dict[str, str]) -> list[str]:
-        """`broken` says, of each cell above that didn't run to its end, what became of it."""
+        """`broken` says what happened to each earlier cell that didn't finish."""
         cell = self._cells[cell_id]
         needed = sorted(self._graph.needs([cell_id]), key=self._graph.position, reverse=True)
         if above := [one for one in needed[1:] if one in broken]:
@@ -60,7 +48,7 @@ class Causes:
         return sure or [*self._guesses(files, needed)]
 
     def varies_in_order(self, cell_id: str) -> bool:
-        """Unlike a draw of the user's own, Polars' order is no result."""
+        """Whether Polars alone varies the row order. The user's own random draws are results."""
         needed = sorted(self._graph.needs([cell_id]), key=self._graph.position)
         is_drawn = any(self._graph.traits(one).unseeded for one in needed)
         return not is_drawn and may_be_unordered(self._cells[one]["source"] for one in needed)
@@ -104,47 +92,8 @@ class Causes:
         if _DRAWS_AT_RANDOM.search(self._cells[needed[0]]["source"]):
             yield "seaborn draws error bars and jitter at random: pass seed=0, or np.random.seed(0)"
         if counts != sorted(counts, reverse=True):
-            yield "the cells were run in another order than they stand in"
+            yield "the cells were run in a different order from the notebook's"
         yield (
             "a variable from a deleted cell, a cell that was edited or run twice, or another "
             "version of a package"
         )
-
-
-class Risks:
-    def __init__(self, cells: list[Cell], confirm: Callable[[str], bool] | None) -> None:
-        self._confirm = confirm
-        code = "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
-        self._has_only_files = bool(
-            _FILE_DATABASES.search(code) and not _SERVER_DATABASES.search(code)
-        )
-        self._refused: set[tuple[Effect, int]] = set()
-
-    def in_source(self, source: str, loaded: set[str]) -> list[Effect]:
-        """Those that the sandbox wouldn't see coming. It asks about the others as they happen."""
-        # A database in a file is changed in the sandbox's copy.
-        has_server = not self._has_only_files or any(map(_SERVER_DATABASES.match, loaded))
-        unseen = (
-            one.effect for one in scan(source, {}, Places(())).sightings if not one.is_audited
-        )
-        return [
-            effect
-            for effect in dict.fromkeys(unseen)
-            if effect.kind in ("install", "network")
-            or (effect.kind == "process" and not only_looks(effect.target))
-            or (effect.kind == "sql" and has_server)
-            or (effect.kind == "outside" and "://" in effect.target)
-        ]
-
-    def allow(self, effect: Effect, number: int) -> bool:
-        """A no is remembered. A yes isn't, because each time repeats the effect."""
-        if not self._confirm or (effect, number) in self._refused:
-            return False
-        if self._confirm(f"To be verified, cell {number} must {effect}. Let it?"):
-            return True
-        self._refused.add((effect, number))
-        return False
-
-    def why_not(self, effect: Effect) -> str:
-        why = "that was not approved" if self._confirm else "nobody could be asked"
-        return f"It would {effect}, and {why}."

@@ -14,9 +14,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...agent.cell_edits import append_outputs
+from ...agent.events import Output
 from ...data.figures.vega import Spec
 from .noise import first_difference, same_line, without_noise
-from .outputs import Image, Output, image_in, is_widget, picture_of, plotly_in, spec_in, text_in
+from .outputs import Image, image_in, is_widget, picture_of, plotly_in, spec_in, text_in
 
 MAX_DIFF_LINES = 14
 MAX_DIFF_WIDTH = 160
@@ -36,17 +37,15 @@ def difference(
     def lines(text: str) -> list[str]:
         return without_noise(text.replace(mirror, ""), source, timed=timed)
 
-    found = []
-    # Each kind by itself: when a stream is flushed, and so where it falls, is a matter of timing.
-    (saved_text, saved_rich), (fresh_text, fresh_rich) = _sorted(saved), _sorted(fresh)
-    found.append(_diff(lines(saved_text), lines(fresh_text)))
+    # Separately, because a stream's place among the other outputs depends on timing.
+    saved_text, saved_rich = _printed_and_rich(saved)
+    fresh_text, fresh_rich = _printed_and_rich(fresh)
+    found = [_diff(lines(saved_text), lines(fresh_text))]
     if len(saved_rich) == len(fresh_rich):
         found += (_rich(old, new, lines) for old, new in zip(saved_rich, fresh_rich, strict=True))
     else:
-        old, new = (
-            [line for output in some for line in lines(_name(output))]
-            for some in (saved_rich, fresh_rich)
-        )
+        old = [line for output in saved_rich for line in lines(_summary(output))]
+        new = [line for output in fresh_rich for line in lines(_summary(output))]
         counts = f"It showed {len(saved_rich)} outputs, and now shows {len(fresh_rich)}."
         found.append(_diff(old, new) or counts)
     return "\n".join(filter(None, found))
@@ -60,11 +59,11 @@ def script_difference(
     def lines(text: str) -> list[str]:
         return without_noise(text.replace(mirror, ""), source, timed=timed)
 
-    printed, rich = _sorted(saved)
-    values = [text_in(one) for one in rich if _name(one) != "<a figure>"]
+    printed, rich = _printed_and_rich(saved)
+    values = [text_in(one) for one in rich if _summary(one) != "<a figure>"]
     # IPython and Python have their own names for an object that has no text.
     wanted = lines("\n".join([printed, *(text for text in values if not text.startswith("<"))]))
-    now = lines(_sorted(fresh)[0])
+    now = lines(_printed_and_rich(fresh)[0])
     missing = _tokens(wanted) - _tokens(now)
     return _diff(wanted, now) if missing or not rich else ""
 
@@ -74,14 +73,16 @@ def _tokens(lines: list[str]) -> Counter[str]:
     return Counter(f"{float(token):.10g}" if "." in token else token for token in tokens)
 
 
-def _sorted(outputs: list[Output]) -> tuple[str, list[Output]]:
+def _printed_and_rich(outputs: list[Output]) -> tuple[str, list[Output]]:
     printed: list[Output] = []
     append_outputs(printed, (output for output in outputs if output.get("name") == "stdout"))
-    rich = [output for output in outputs if output["output_type"] != "stream" and _shows(output)]
+    rich = [
+        output for output in outputs if output["output_type"] != "stream" and _is_visible(output)
+    ]
     return "".join(map(text_in, printed)), rich
 
 
-def _shows(output: Output) -> bool:
+def _is_visible(output: Output) -> bool:
     """Libraries send scripts to set themselves up, which a reader never sees."""
     data = output.get("data")
     if data is None or image_in(data) or spec_in(output) or plotly_in(output):
@@ -92,7 +93,7 @@ def _shows(output: Output) -> bool:
     return bool(data) if markup is None else bool(_words(markup).strip() or "<i" in markup)
 
 
-def _name(output: Output) -> str:
+def _summary(output: Output) -> str:
     data = output.get("data", {})
     is_figure = image_in(data) or spec_in(output) or plotly_in(output)
     return "<a figure>" if is_figure else text_in(output) or _words(data.get("text/html", ""))
@@ -111,8 +112,11 @@ def _rich(saved: Output, fresh: Output, lines: Lines) -> str:
         return _chart(_plotly(old_figure), _plotly(new_figure))
     if old_image and (new_image := image_in({old_image.mime: new.get(old_image.mime)})):
         return _pictures(old_image, new_image)
-    if "<a figure>" in (_name(saved), _name(fresh)):
-        return _diff(lines(_name(saved)), lines(_name(fresh))) or "The figure is of another kind."
+    if "<a figure>" in (_summary(saved), _summary(fresh)):
+        return (
+            _diff(lines(_summary(saved)), lines(_summary(fresh)))
+            or "The figure is of another kind."
+        )
     diffs = (_diff(lines(one), lines(other)) for one, other in _texts(saved, fresh))
     return next(filter(None, diffs), "")
 
@@ -132,7 +136,7 @@ def _texts(saved: Output, fresh: Output) -> Iterator[tuple[str, str]]:
 
 def _words(markup: str) -> str:
     rows = re.sub(r"(?i)</(tr|p|li|div|h\d)>", "\n", " ".join(markup.split()))
-    return html.unescape(_NOT_TEXT.sub(lambda tag: " ", rows))
+    return html.unescape(_NOT_TEXT.sub(" ", rows))
 
 
 def _diff(saved: list[str], fresh: list[str]) -> str:
@@ -147,7 +151,9 @@ def _diff(saved: list[str], fresh: list[str]) -> str:
     near = slice(max(start - 1, 0), start + 500)  # Comparing is quadratic.
     changes = list(difflib.unified_diff(saved[near], fresh[near], lineterm="", n=1))[3:]
     shown = [line[:MAX_DIFF_WIDTH] for line in changes[:MAX_DIFF_LINES]]
-    return "\n".join(["--- saved", "+++ now", *shown, *["…"] * (len(changes) > len(shown))])
+    if len(changes) > len(shown):
+        shown.append("…")
+    return "\n".join(["--- saved", "+++ now", *shown])
 
 
 def _chart(saved: Any, fresh: Any) -> str:
@@ -199,9 +205,8 @@ def _pictures(saved: Image, fresh: Image) -> str:
     except (OSError, ValueError, Pillow.DecompressionBombError):
         return "The figure changed."
     if before.size != after.size:
-        return "The figure changed: it was {}×{} pixels, and is {}×{}.".format(
-            *before.size, *after.size
-        )
+        was, now = (f"{image.width}×{image.height}" for image in (before, after))
+        return f"The figure changed: it was {was} pixels, and is {now}."
     bands = ImageChops.difference(before, after).split()
     changed = max(sum(band.histogram()[_SEEN_CHANGE:]) for band in bands)
     return f"The figure changed, in {changed:,} of its pixels." if changed else ""

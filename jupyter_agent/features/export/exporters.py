@@ -1,6 +1,6 @@
 """nbconvert exporters, which JupyterLab lists under "Save and Export Notebook As".
 
-The server makes one of each just to list them, so the work is imported only when it is wanted.
+The server creates each exporter just to list it, so `exporting` is imported only when needed.
 """
 
 from pathlib import Path
@@ -13,7 +13,7 @@ from traitlets import Bool, default
 
 class _PlainExporter(Exporter):
     suffix = ""
-    prune = Bool(False, help="Keep only what the answers and charts rest on.").tag(config=True)
+    prune = Bool(False, help="Keep only what the answers and charts depend on.").tag(config=True)
 
     @default("file_extension")
     def _default_extension(self) -> str:

@@ -1,4 +1,4 @@
-"""The course of an export: make plain, prune, verify, record, render, write."""
+"""The steps of an export: remove the agent, prune, verify, record, render, write."""
 
 import json
 import os
@@ -25,13 +25,23 @@ from ...notebook.files import (
     read_notebook,
     write_whole,
 )
-from . import record as records
 from .arguments import SUFFIXES
 from .formats import Rendering, check_printer, language_of, render
 from .plain import Plain, finished, make_plain
-from .record import ExportReport
+from .record import (
+    VERSION,
+    ExportReport,
+    Origin,
+    Record,
+    closing_cell,
+    earlier_record,
+    file_entries,
+    files_named,
+    model_entries,
+    name_of,
+)
 from .sandbox import versions
-from .stripping import check_code, hide_secrets, masker_for
+from .secrets import check_code, hide_secrets, masker_for
 
 if TYPE_CHECKING:
     from .verifying import Verification
@@ -129,16 +139,14 @@ class Export:
         variables: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(source, Path):
-            self._notebook, saved_at = (
-                read_notebook(source, number_cells=True),
-                source.stat().st_mtime,
-            )
+            self._notebook = read_notebook(source, number_cells=True)
+            saved_at = source.stat().st_mtime
         else:
-            text = json.dumps(source).encode()
-            self._notebook, saved_at = parse_notebook(text, "This", number_cells=True), None
+            self._notebook = parse_notebook(json.dumps(source).encode(), "This", number_cells=True)
+            saved_at = None
         self._output, self._confirm, self._progress = output, confirm, progress
-        earlier = records.earlier_record(self._notebook.metadata)
-        self._origin = records.Origin(folder.resolve(), earlier, saved_at)
+        earlier = earlier_record(self._notebook.metadata)
+        self._origin = Origin(folder.resolve(), earlier, saved_at)
         self._plain: Plain = make_plain(self._notebook)
         self._warnings: list[str] = []
         self._mask = Masker.of(variables)
@@ -148,7 +156,8 @@ class Export:
     def make(
         self, *, prune: bool = False, keep: Sequence[str] = (), verify: bool = False
     ) -> tuple[Rendering, ExportReport]:
-        plain, suffix, folder = self._plain, self._output.suffix.lower(), self._origin.folder
+        plain = self._plain
+        suffix = self._output.suffix.lower()
         language = language_of(self._notebook)
         if language != "python" and (prune or keep or verify or suffix == ".py"):
             raise UsageError(
@@ -159,9 +168,9 @@ class Export:
         self._mask = masker_for(plain.cells, self._mask)
         began = time.time()
         choice = self._verified(cells) if verify else _Choice(cells)
-        if choice.verification:
-            self._note_files_changed(choice.verification, began)
-            self._mask = choice.verification.mask
+        if verification := choice.verification:
+            self._note_files_changed(verification, began)
+            self._mask = verification.mask
         if choice.fell_back:
             check_code(choice.cells, plain.numbers, Masker())
         hidden = [
@@ -169,18 +178,20 @@ class Export:
             for cell in choice.cells
             for warning in hide_secrets(cell, plain.numbers[cell["id"]], self._mask)
         ]
-        notebook, verification = self._assemble(choice), choice.verification
+        notebook = self._assemble(choice)
         if verification and suffix == ".html":
             for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
                 cell.outputs = verification.with_specs(cell)
-        rendering = render(notebook, plain.numbers, self._output, folder)
-        kept, warnings = {cell["id"] for cell in choice.cells}, self._warnings
+        rendering = render(notebook, plain.numbers, self._output, self._origin.folder)
+        kept = {cell["id"] for cell in choice.cells}
+        warnings = self._warnings
         for cell in choice.cells:
             warnings += plain.warnings.get(cell["id"], ())
-        warnings += hidden if suffix != ".py" else []
+        if suffix != ".py":
+            warnings += hidden
         return rendering, ExportReport(
             output=str(self._output),
-            ok=not verification or verification.is_proof,
+            ok=not verification or verification.passed,
             verified=verify,
             dropped=[c["id"] for c in plain.cells if "outputs" in c and c["id"] not in kept],
             fell_back=choice.fell_back,
@@ -189,18 +200,19 @@ class Export:
         )
 
     def _check_output_is_no_input(self) -> None:
-        graph, folder = Graph(self._plain.cells), self._origin.folder
-        used = records.files_named(graph, graph.ids, folder)
+        graph = Graph(self._plain.cells)
+        folder = self._origin.folder
+        used = files_named(graph, graph.ids, folder)
         used |= {folder / f"{module}.py" for module in _modules(graph)}
         if self._output.resolve() in {path.resolve() for path in used}:
             raise UsageError(f"The notebook reads or imports {self._output}. Name another file.")
 
     def _note_files_changed(self, verification: "Verification", began: float) -> None:
-        """Their checksums, which are taken afterwards, would not be those of what was read."""
+        """Checksums are taken after the run, so they would not describe what the cells read."""
         for path in sorted(verification.files_read):
             if path.exists() and began < path.stat().st_mtime <= time.time():
-                verification.was_disturbed = True
-                name = records.name_of(path, self._origin.folder)
+                verification.input_changed = True
+                name = name_of(path, self._origin.folder)
                 self._warnings.append(f"{name} changed while the cells ran. Verify again.")
 
     def _pruned(self, keep: Sequence[str]) -> list[Cell]:
@@ -219,27 +231,23 @@ class Export:
         return [cell for cell in plain.cells if cell["id"] in kept]
 
     def _verified(self, cells: list[Cell]) -> _Choice:
-        from .causes import Risks
         from .fresh_kernel import is_installed
-        from .verifying import Verifier
+        from .verifying import Risks, Verifier
 
         if os.name != "posix":
             raise AgentError("Verifying can't yet keep a kernel from your files on Windows.")
-        name, whole = (
-            self._notebook.metadata.get("kernelspec", {}).get("name", ""),
-            self._plain.cells,
-        )
+        name = self._notebook.metadata.get("kernelspec", {}).get("name", "")
+        whole = self._plain.cells
         if name and not is_installed(name):
             self._warnings.append(
                 f"The kernel {name!r} isn't installed, so this Python's was used."
             )
             name = ""
-        risks = Risks(whole, self._confirm)
         verifier = Verifier(
             name,
             self._origin,
             self._plain.numbers,
-            risks,
+            Risks(whole, self._confirm),
             self._progress,
             self._mask,
             as_script=self._output.suffix.lower() == ".py",
@@ -247,9 +255,8 @@ class Export:
         )
         first = verifier.verify(cells, _modules(Graph(cells)))
         has_changed = any(verdict.status in ("different", "failed") for verdict in first.verdicts)
-        if has_changed and sum("outputs" in cell for cell in whole) > sum(
-            "outputs" in cell for cell in cells
-        ):
+        was_pruned = any("outputs" in cell and cell not in cells for cell in whole)
+        if has_changed and was_pruned:
             self._progress("A result changed. Trying the whole notebook, in case pruning did it")
             second = verifier.verify(whole, _modules(Graph(whole)))
             if first.unequal - second.unequal:
@@ -257,40 +264,41 @@ class Export:
         return _Choice(cells, first)
 
     def _assemble(self, choice: _Choice) -> NotebookNode:
-        cells, record = finished(choice.cells), self._record(choice)
+        cells = finished(choice.cells)
+        record = self._record(choice)
         verdicts = choice.verification.verdicts if choice.verification else None
         notebook = deepcopy(NotebookNode(self._notebook | {"cells": []}))
-        notebook.cells = from_dict([*cells, records.closing_cell(record, cells, verdicts)])
+        notebook.cells = from_dict([*cells, closing_cell(record, cells, verdicts)])
         for name in ("widgets", "signature", "papermill"):
             notebook.metadata.pop(name, None)
         notebook.metadata = from_dict(self._mask.within(notebook.metadata))
         notebook.metadata[KEY] = from_dict({"export": record})
         return notebook
 
-    def _record(self, choice: _Choice) -> records.Record:
+    def _record(self, choice: _Choice) -> Record:
         origin, verification = self._origin, choice.verification
         is_python = language_of(self._notebook) == "python"
         graph = Graph(choice.cells if is_python else [])
-        proven = bool(verification and verification.is_proof)
+        verified = bool(verification and verification.passed)
         paths = verification.files_read if verification else set()
         watched = verification.completed if verification else set()
-        paths |= records.files_named(graph, set(graph.ids) - watched, origin.folder)
-        files = records.file_entries(paths, origin, proven=proven)
-        self._warn_of_files(files, proven)
+        paths |= files_named(graph, set(graph.ids) - watched, origin.folder)
+        files = file_entries(paths, origin, verified=verified)
+        self._warn_of_files(files, verified)
         in_kernel = verification.versions if verification else {}
-        unknown: records.Record = {"python": None, "packages": {}}
+        unknown: Record = {"python": None, "packages": {}}
         return {
-            "version": records.VERSION,
-            "verified": proven if verification else None,
+            "version": VERSION,
+            "verified": verified if verification else None,
             **(in_kernel or (versions(_modules(graph)) if is_python else unknown)),
             "versions_of": "kernel" if in_kernel else "exporter",
             "files": files,
-            "models": records.model_entries(choice.cells, self._plain.authors, origin.earlier),
+            "models": model_entries(choice.cells, self._plain.authors, origin.earlier),
         }
 
-    def _warn_of_files(self, files: list[records.Record], proven: bool) -> None:
+    def _warn_of_files(self, files: list[Record], verified: bool) -> None:
         folder = self._origin.folder
-        for name in (entry["path"] for entry in files if not proven):
+        for name in (entry["path"] for entry in files if not verified):
             if self._origin.recorded(folder / name) and self._origin.has_changed(folder / name):
                 self._warnings.append(f"{name} has changed since this notebook was first exported.")
         near = [entry["path"] for entry in files if not os.path.isabs(entry["path"])]

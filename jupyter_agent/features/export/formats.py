@@ -1,12 +1,4 @@
-"""An export's cells as the files of each format.
-
-A notebook as Markdown, with its images in a folder beside it.
-
-The HTML page, printed by the browser that nbconvert's webpdf uses.
-
-Not by that exporter itself: its page loads scripts from a CDN and runs those of the notebook, and
-it can't use a Chromium that the system has.
-"""
+"""Rendering an export's cells in each format. Scripts and HTML have their own modules."""
 
 import hashlib
 import re
@@ -14,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from nbformat import NotebookNode
 
+from ...agent.events import Output
 from ...base.chromium import programs
 from ...base.errors import AgentError
 from ...base.markdown import fenced
@@ -28,7 +22,6 @@ from .markup import FindImage, has_content, image_finder, inert
 from .outputs import (
     IMAGE_SUFFIXES,
     Image,
-    Output,
     alt_text,
     image_in,
     insights_of,
@@ -41,13 +34,56 @@ from .plain import without_cell_links
 
 _IMAGE_ADDRESS = re.compile(r"""(!\[[^\]]*\]\(|<img\b[^>]*?\bsrc=["'])([^\s)"']+)""")
 
-_MEND = (
+_INSTALL_ADVICE = (
     'Run `pip install "nbconvert[webpdf]"` and `playwright install chromium`, or export to .html '
     "and print that."
 )
 
 
-class Document:
+@dataclass
+class Rendering:
+    content: bytes
+    #: Files that go with it, by their paths from its folder.
+    images: dict[str, bytes] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def render(
+    notebook: NotebookNode, numbers: dict[str, int], output: Path, folder: Path
+) -> Rendering:
+    """`numbers` gives each cell's place in the input, for messages."""
+    suffix = output.suffix.lower()
+    language = language_of(notebook)
+    if suffix == ".ipynb":
+        return Rendering(_encoded(notebook_text(notebook)))
+    if suffix == ".py":
+        from .script import to_script
+
+        return Rendering(_encoded(to_script(notebook.cells, numbers)))
+    if suffix == ".md":
+        document = _MarkdownDocument(output.stem, folder, language)
+        text = document.text(notebook.cells, numbers)
+        return Rendering(_encoded(text), document.images, document.warnings)
+    from .page import Page
+
+    page = Page(output.stem, folder, language, interactive=suffix == ".html")
+    content = _encoded(page.text(notebook.cells, numbers))
+    return Rendering(content if suffix == ".html" else _to_pdf(content.decode()), {}, page.warnings)
+
+
+def language_of(notebook: NotebookNode) -> str:
+    name = notebook.metadata.get("kernelspec", {}).get("language")
+    name = name or notebook.metadata.get("language_info", {}).get("name")
+    return str(name or "python").lower().rstrip("23")
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "replace")  # JSON can hold half of a surrogate pair.
+
+
+class _MarkdownDocument:
+    """A notebook as Markdown, with its images in a folder beside it."""
+
     def __init__(self, name: str, folder: Path, language: str) -> None:
         self._name, self._folder, self._language = name, folder, language
         #: By their paths from the document's folder.
@@ -61,7 +97,8 @@ class Document:
             if cell["cell_type"] == "markdown":
                 parts.append(self._prose(cell["source"], find_image))
             else:
-                parts.append(fenced(cell["source"], self._language * (cell["cell_type"] == "code")))
+                language = self._language if cell["cell_type"] == "code" else ""
+                parts.append(fenced(cell["source"], language))
             for output in cell.get("outputs", ()):
                 parts.append(self._output(output, find_image, numbers[cell["id"]]))
         return "\n\n".join(filter(None, parts)) + "\n"
@@ -103,54 +140,17 @@ def _escaped(text: str) -> str:
     return re.sub(r"[\\\[\]<`$*_&]|^[#>+-]", r"\\\g<0>", text)
 
 
-@dataclass
-class Rendering:
-    content: bytes
-    #: Files that go with it, by their paths from its folder.
-    images: dict[str, bytes] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-
-def render(
-    notebook: NotebookNode, numbers: dict[str, int], output: Path, folder: Path
-) -> Rendering:
-    """`numbers` gives each cell's place in the input, for messages."""
-    suffix, language = output.suffix.lower(), language_of(notebook)
-    if suffix == ".ipynb":
-        return Rendering(_encoded(notebook_text(notebook)))
-    if suffix == ".py":
-        from .script import to_script
-
-        return Rendering(_encoded(to_script(notebook.cells, numbers)))
-    if suffix == ".md":
-        document = Document(output.stem, folder, language)
-        text = document.text(notebook.cells, numbers)
-        return Rendering(_encoded(text), document.images, document.warnings)
-    from .page import Page
-
-    page = Page(output.stem, folder, language, interactive=suffix == ".html")
-    content = _encoded(page.text(notebook.cells, numbers))
-    return Rendering(content if suffix == ".html" else to_pdf(content.decode()), {}, page.warnings)
-
-
-def language_of(notebook: NotebookNode) -> str:
-    metadata = notebook.metadata
-    name = metadata.get("kernelspec", {}).get("language") or metadata.get("language_info", {}).get(
-        "name"
-    )
-    return str(name or "python").lower().rstrip("23")
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "replace")  # JSON can hold half of a surrogate pair.
-
-
 def check_printer() -> None:
     if not find_spec("playwright"):
-        raise AgentError(f"A PDF needs Playwright, which isn't installed. {_MEND}")
+        raise AgentError(f"A PDF needs Playwright, which isn't installed. {_INSTALL_ADVICE}")
 
 
-def to_pdf(html: str) -> bytes:
+def _to_pdf(html: str) -> bytes:
+    """Prints the page with the browser that nbconvert's webpdf exporter uses.
+
+    That exporter itself doesn't fit: its page loads scripts from a CDN, runs the notebook's
+    scripts, and can't use the system's Chromium.
+    """
     # Playwright refuses a thread whose event loop is running, as a kernel's is.
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(_print, html, programs(load_settings().chromium)).result()
@@ -167,17 +167,13 @@ def _print(html: str, candidates: list[str | None]) -> bytes:
             except Error:
                 continue
         else:
-            raise AgentError(f"A PDF needs Chromium, and none would start. {_MEND}")
+            raise AgentError(f"A PDF needs Chromium, and none would start. {_INSTALL_ADVICE}")
         try:
             page = browser.new_page(offline=True, viewport={"width": 720, "height": 1000})
             page.set_content(html)
             page.wait_for_selector("body.drawn", state="attached")
-            margin = "15mm"
-            return page.pdf(
-                format="A4",
-                print_background=True,
-                margin={"top": margin, "right": margin, "bottom": margin, "left": margin},
-            )
+            margin: Any = dict.fromkeys(("top", "right", "bottom", "left"), "15mm")
+            return page.pdf(format="A4", print_background=True, margin=margin)
         except Error as error:
             raise AgentError(f"Chromium couldn't print the page: {error.message}") from None
         finally:

@@ -26,15 +26,15 @@ from nbclient.exceptions import CellExecutionComplete
 from nbformat.v4 import new_code_cell, new_notebook
 
 from ...agent.effects import Effect
+from ...agent.events import Output
 from ...base.errors import AgentError
-from .outputs import Output
 
 _SANDBOX = "_verifying_sandbox"
 _PACKAGE = "_verifying_package"
 _INSIDE = f"__import__('importlib').import_module('{_PACKAGE}.features.export.inside')"
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
-_NEWS_SECONDS = 10
+_PROGRESS_SECONDS = 10
 _END_OF_INPUT = "\x04"
 
 
@@ -50,15 +50,15 @@ class Rerun:
     outputs: list[Output] = field(default_factory=list)
     #: Absolute paths.
     read: list[str] = field(default_factory=list)
-    #: What it wasn't allowed to do.
+    #: An effect that the cell was not allowed to have.
     refused: Effect | None = None
 
 
 class FreshKernel:
     def __init__(self, manager: KernelManager, client: Any, scratch: Path) -> None:
         self._manager, self._client, self._scratch = manager, client, scratch
-        self._question_mark = uuid.uuid4().hex
-        # Only to make outputs of messages: it knows of updated displays and of Output widgets.
+        self._question_prefix = uuid.uuid4().hex
+        # Only turns messages into outputs: it handles updated displays and Output widgets.
         self._reader = NotebookClient(new_notebook(), record_timing=False)
         self._reader.reset_execution_trackers()
         self._reader.kc = client
@@ -67,7 +67,7 @@ class FreshKernel:
 
     @property
     def mirror(self) -> str:
-        """What stands before each absolute path that the kernel sees."""
+        """The prefix of each absolute path that the kernel sees."""
         return str(self._scratch / "root")
 
     def enter_sandbox(self, folder: Path) -> None:
@@ -78,7 +78,7 @@ class FreshKernel:
         self._evaluate(
             f"[{path}.append({str(place)!r}), __import__({_SANDBOX!r}), {path}.pop()][0]"
         )
-        values = f"{str(self._scratch)!r}, {str(folder.resolve())!r}, {self._question_mark!r}"
+        values = f"{str(self._scratch)!r}, {str(folder.resolve())!r}, {self._question_prefix!r}"
         self._call(f"start(get_ipython(), {values})")
         self._call(f"load_package({_PACKAGE!r}, {str(Path(__file__).parents[2])!r})")
         self.ask("start")
@@ -86,8 +86,7 @@ class FreshKernel:
     def ask(self, function: str, *arguments: object) -> Any:
         """Calls a function of `inside.py`. None if that fails, as it may in another environment."""
         with suppress(AgentError):
-            call = f"{_INSIDE}.{function}(*{arguments!r})"
-            return json.loads(self._evaluate(f"__import__('json').dumps({call})"))
+            return self._evaluate(f"{_INSIDE}.{function}(*{arguments!r})")
         return None
 
     def as_script(self, code: str, path: str) -> str:
@@ -103,7 +102,8 @@ class FreshKernel:
     ) -> Rerun:
         """`approved` has the kinds of effect that need no more asking."""
         self._call(f"begin_cell({approved!r})")
-        cell, cells = new_code_cell(source), self._reader.nb.cells
+        cell = new_code_cell(source)
+        cells = self._reader.nb.cells
         cells.append(cell)
         self._reader.clear_before_next_output = False
         request = self._client.execute(source, allow_stdin=True, stop_on_error=False)
@@ -112,20 +112,21 @@ class FreshKernel:
                 self._reader.process_message(message, cell, len(cells) - 1)
             except CellExecutionComplete:
                 break
-        news = json.loads(self._call("news()"))
-        self.loaded = set(news["loaded"])
-        refused = Effect(**json.loads(news["refused"])) if news["refused"] else None
-        return Rerun(cell.outputs, news["read"], refused)
+        report = self._call("cell_report()")
+        self.loaded = set(report["loaded"])
+        refused = Effect(**json.loads(report["refused"])) if report["refused"] else None
+        return Rerun(cell.outputs, report["read"], refused)
 
     def versions(self, modules: list[str]) -> dict[str, Any]:
-        found: dict[str, Any] = json.loads(self._call(f"versions_json({modules!r})"))
+        found: dict[str, Any] = self._call(f"versions({modules!r})")
         return found
 
     def _call(self, call: str) -> Any:
         return self._evaluate(f"__import__({_SANDBOX!r}).{call}")
 
     def _evaluate(self, expression: str) -> Any:
-        request = self._client.execute("", silent=True, user_expressions={"value": expression})
+        as_json = f"__import__('json').dumps({expression})"
+        request = self._client.execute("", silent=True, user_expressions={"value": as_json})
         reply = next(self._messages(self._client.shell_channel, request))["content"]
         result = reply.get("user_expressions", {}).get("value", reply)
         if result["status"] != "ok" or "data" not in result:
@@ -133,7 +134,7 @@ class FreshKernel:
                 f"The fresh kernel can't be kept from your files ({result.get('ename')}: "
                 f"{result.get('evalue')}). Verifying needs an IPython kernel on this machine."
             )
-        return ast.literal_eval(result["data"]["text/plain"])
+        return json.loads(ast.literal_eval(result["data"]["text/plain"]))
 
     def _messages(
         self,
@@ -142,7 +143,7 @@ class FreshKernel:
         still_running: Callable[[float], None] = lambda seconds: None,
         allow: Callable[[Effect], bool] = lambda effect: False,
     ) -> Iterator[dict[str, Any]]:
-        began = told = time.monotonic()
+        began = reported_at = time.monotonic()
         while True:
             try:
                 message = channel.get_msg(timeout=_POLL_SECONDS)
@@ -152,14 +153,14 @@ class FreshKernel:
                 self._answer_input(allow)
                 if not self._manager.is_alive():
                     raise KernelDiedError from None
-            if time.monotonic() - told > _NEWS_SECONDS:
-                told = time.monotonic()
-                still_running(told - began)
+            if time.monotonic() - reported_at > _PROGRESS_SECONDS:
+                reported_at = time.monotonic()
+                still_running(reported_at - began)
 
     def _answer_input(self, allow: Callable[[Effect], bool]) -> None:
         with suppress(Empty):
             prompt = self._client.stdin_channel.get_msg(timeout=0)["content"]["prompt"]
-            _, is_ours, effect = prompt.partition(self._question_mark)
+            _, is_ours, effect = prompt.partition(self._question_prefix)
             if is_ours:
                 self._client.input("yes" if allow(Effect(**json.loads(effect))) else "no")
             else:
@@ -183,7 +184,7 @@ def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
         if not kernel_name:
             manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
         environment = {k: v for k, v in os.environ.items() if not k.startswith("JUPYTER_AGENT_")}
-        # Her own IPython profile might load the extension, or make variables.
+        # The user's IPython profile might load the extension, or make variables.
         for name in ("IPYTHONDIR", "TMPDIR"):
             environment[name] = str(scratch / name.lower())
             os.mkdir(environment[name])

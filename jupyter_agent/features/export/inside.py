@@ -1,11 +1,10 @@
-"""Runs inside the verifying kernel, where this package is loaded under another name.
+"""The functions that `FreshKernel.ask` calls inside the verifying kernel.
 
-It answers what only that kernel knows. What it needs is imported when it is asked, so a notebook
-that needs none of it can be verified in an environment that has none of our dependencies.
+This package is loaded there under another name, and our dependencies may be missing. So each
+function imports what it needs, and the imports at the top need only the standard library.
 
-Inside the verifying kernel: the parts of an output that a library varies of its own accord.
-
-seaborn draws its error bars from an unseeded bootstrap, and Polars gives groups in any order.
+Two libraries vary their output by themselves, which only that kernel can check: seaborn draws its
+error bars from an unseeded bootstrap, and Polars returns groups in any order.
 """
 
 import ast
@@ -29,12 +28,12 @@ _script: dict[str, Any] | None = None
 
 MAX_ROWS = 100_000
 #: How far a new bootstrap may move the end of an error bar, as a share of the bar's length.
-WOBBLE = 0.2
+ERROR_BAR_TOLERANCE = 0.2
 #: Of 255. The first is for faint changes of colour, and the second also for a translucent band.
 SEEN_CHANGE, SEEN_THROUGH_BAND = 48, 90
 MAX_DRAWINGS = 150
 
-_for_good = ExitStack()
+_patches = ExitStack()
 _figures: list[Any] = []
 _frames: list[Any] = []
 #: The resampled statistics of each unseeded bootstrap.
@@ -46,7 +45,7 @@ def start() -> None:
 
     global _shell
     _shell = get_ipython()
-    _record_varying_outputs(_shell)
+    _record_varying_outputs()
 
 
 def _variables() -> dict[str, Any]:
@@ -62,7 +61,7 @@ def secrets() -> list[str]:
 
 
 def as_the_model_saw(variable: str, reference: str) -> str:
-    """A variable's description, or what stands for a reference to it in an answer."""
+    """A variable's description, or the value of a reference to it in an answer."""
     from ...data.databases.catalogue import Wanted
     from ...data.describe import describe
     from ...data.focus import Focus
@@ -94,12 +93,12 @@ def run_part_of_script(code: str, path: str) -> None:
         names.update(ipythons)
 
 
-def _record_varying_outputs(shell: Any) -> None:
-    def noting_figures(usual: Any) -> Any:
+def _record_varying_outputs() -> None:
+    def noting_figures(original: Any) -> Any:
         def format_value(value: Any, *arguments: Any, **options: Any) -> Any:
             if type(value).__module__ == "matplotlib.figure":
                 _figures.append(value)
-            return usual(value, *arguments, **options)
+            return original(value, *arguments, **options)
 
         return format_value
 
@@ -107,31 +106,31 @@ def _record_varying_outputs(shell: Any) -> None:
         _figures.clear()
         _frames.clear()
 
-    shell.display_formatter.format = noting_figures(shell.display_formatter.format)
-    shell.events.register("pre_run_cell", forget_last_cell)
-    _for_good.enter_context(after_import(["polars", "seaborn.algorithms"], _wrap_library))
+    _shell.display_formatter.format = noting_figures(_shell.display_formatter.format)
+    _shell.events.register("pre_run_cell", forget_last_cell)
+    _patches.enter_context(after_import(["polars", "seaborn.algorithms"], _wrap_library))
 
 
 def _wrap_library(name: str) -> None:
     if name == "polars":
-        wrap(sys.modules[name], "DataFrame.__str__", _noting_frames, _for_good)
+        wrap(sys.modules[name], "DataFrame.__str__", _noting_frames, _patches)
     else:
-        wrap(sys.modules[name], "bootstrap", _noting_bootstraps, _for_good)
+        wrap(sys.modules[name], "bootstrap", _noting_bootstraps, _patches)
 
 
-def _noting_frames(usual: Any) -> Any:
-    @wraps(usual)
+def _noting_frames(original: Any) -> Any:
+    @wraps(original)
     def as_text(frame: Any) -> Any:
         _frames.append(frame)
-        return usual(frame)
+        return original(frame)
 
     return as_text
 
 
-def _noting_bootstraps(usual: Any) -> Any:
-    @wraps(usual)
+def _noting_bootstraps(original: Any) -> Any:
+    @wraps(original)
     def bootstrap(*arguments: Any, **options: Any) -> Any:
-        resampled = usual(*arguments, **options)
+        resampled = original(*arguments, **options)
         if options.get("seed") is None:
             _bootstraps.append(resampled)
         return resampled
@@ -140,7 +139,7 @@ def _noting_bootstraps(usual: Any) -> Any:
 
 
 def polars_rows() -> list[str]:
-    """Of the Polars frames that the last cell showed, as text and as HTML would show them."""
+    """All rows of the Polars frames that the last cell showed, as text and as HTML."""
     frames = [frame for frame in _frames if len(frame) <= MAX_ROWS]
     with sys.modules["polars"].Config(tbl_rows=-1):
         return [text for frame in frames for text in (str(frame), frame._repr_html_())]
@@ -150,7 +149,8 @@ def differs_only_in_error_bars(number: int, saved_png: str) -> bool:
     """The longest bar decides an axis's limits, so other limits are tried until one fits."""
     if not _bootstraps or number >= len(_figures):
         return False
-    figure, saved = _figures[number], _pixels(saved_png)
+    figure = _figures[number]
+    saved = _pixels(saved_png)
     panels = [panel for panel in map(_Panel, figure.axes) if panel.bars or panel.has_band]
     if not panels:
         return False
@@ -164,7 +164,7 @@ def differs_only_in_error_bars(number: int, saved_png: str) -> bool:
         for panel in panels:
             stack.callback(panel.set_limits, *panel.limits)
         threshold = SEEN_THROUGH_BAND if any(p.has_band for p in panels) else SEEN_CHANGE
-        return _fits(panels, lambda: _misfit(saved, draw, panels, threshold))
+        return _fits(panels, lambda: _differing_pixels(saved, draw, panels, threshold))
 
 
 class _Panel:
@@ -183,18 +183,18 @@ class _Panel:
         self.limits = axes.get_ylim() if self.is_upright else axes.get_xlim()
         self.set_limits = axes.set_ylim if self.is_upright else axes.set_xlim
         box = axes.get_window_extent()
-        self.pixel = (self.limits[1] - self.limits[0]) / (
-            box.height if self.is_upright else box.width
-        )
+        length = box.height if self.is_upright else box.width
+        self.pixel = (self.limits[1] - self.limits[0]) / length
 
     @property
     def reach(self) -> int:
-        """In pixels."""
+        """How far the end of an error bar may move, in pixels."""
         import numpy as np
 
         along = [bar.get_xydata()[:, int(self.is_upright)] for bar in self.bars]
         longest = max((np.nanmax(one) - np.nanmin(one) for one in along), default=0)
-        return max(int(WOBBLE * longest / abs(self.pixel)) + 3, 25 * self.has_band)
+        pixels = int(ERROR_BAR_TOLERANCE * longest / abs(self.pixel)) + 3
+        return max(pixels, 25) if self.has_band else pixels
 
 
 def _is_error_bar(line: Any, least: float, most: float) -> bool:
@@ -242,7 +242,9 @@ def _steps(reach: int) -> Iterator[float]:
         step /= 2
 
 
-def _misfit(saved: Any, draw: Callable[[], Any], panels: list[_Panel], threshold: int) -> float:
+def _differing_pixels(
+    saved: Any, draw: Callable[[], Any], panels: list[_Panel], threshold: int
+) -> float:
     """The pixels that differ by more than a shift of one, away from the error bars."""
     import numpy as np
 

@@ -1,6 +1,6 @@
-"""Telling a text that changed from one that differs only in addresses, timings or float noise.
+"""Differences between two runs that are not changes in the result.
 
-Polars gives groups in any order, so its tables are compared as sets of rows.
+These are memory addresses, timings, float rounding, and the order of the rows in Polars' groups.
 """
 
 import ast
@@ -12,8 +12,8 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from ...code.source import parse_cell
-from .outputs import Output
+from ...agent.events import Output
+from ...code.source import constants_in, find_all, names_in, parse_cell
 
 #: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.
 RELATIVE_NOISE = 1e-11
@@ -42,12 +42,12 @@ _ALWAYS = [
         (rf"^({_FIT_TIME}:?)( +[\d.e+-]+)+ *$", r"\1 <time>"),
     )
 ]
-# Its order differs from one process to the next.
+# A set's order differs from one process to the next.
 _SET = re.compile(r"\{[^{}\n]{1,5000}\}")
 _TIMER = r"\b(?:time|perf_counter|monotonic|process_time|default_timer|timer|now)(?:_ns)?\(\)"
 _READS_TIMER = re.compile(rf"(\w+)\s*=\s*[\w.]*{_TIMER}")
 _PRINTS_BARE = re.compile(rf"(?m)^(print\()?(round\()?[\w.]*{_TIMER}\s*-\s*\w+\b(?![.(])")
-_SAYS_TIMING = re.compile(r"(?i)elapsed|\btook\b|\btaken\b|runtime|duration|\btime\b|done in")
+_TIMING_LABEL = re.compile(r"(?i)elapsed|\btook\b|\btaken\b|runtime|duration|\btime\b|done in")
 
 _UNORDERED = re.compile(r"\.(group_?by|unique|value_counts|join|mode|partition_by|pivot)\(")
 _ORDERED = re.compile(r"\.(sort|top_k|bottom_k)\(|\b(sort|maintain_order)=True")
@@ -74,7 +74,8 @@ def without_noise(text: str, source: str, *, timed: bool) -> list[str]:
     lines = list(_without_fit_times(lines)) if "_time" in text else lines
     if not timed:
         return lines
-    is_bare, (of_data, of_timings, of_results) = bool(_PRINTS_BARE.search(source)), _labels(source)
+    is_bare = bool(_PRINTS_BARE.search(source))
+    of_data, of_timings, of_results = _labels(source)
     return [
         line
         if any(label in line for label in of_data) and not any(t in line for t in of_timings)
@@ -104,33 +105,31 @@ def _in_order(found: re.Match[str]) -> str:
 
 
 def _labels(source: str) -> tuple[list[str], list[str], list[str]]:
-    """The first words of each `print` that shows no timing, and of each that does. Then the words
-    before the other values that the latter show."""
+    """The first words of each `print` without a timing, and of each with one.
+
+    The third list has the words before the other values that a `print` with a timing shows.
+    """
     tree = parse_cell(source)
-    nodes = list(ast.walk(tree)) if tree else []
-    timings = set[str]()
+    timings: set[str] = set()
 
     def is_timing(value: ast.AST) -> bool:
-        return bool(re.search(_TIMER, ast.unparse(value))) or any(
-            isinstance(part, ast.Sub) or (isinstance(part, ast.Name) and part.id in timings)
-            for part in ast.walk(value)
-        )
+        reads_timer = re.search(_TIMER, ast.unparse(value))
+        return bool(reads_timer or any(find_all(value, ast.Sub)) or names_in(value) & timings)
 
-    for node in sorted(nodes, key=lambda node: getattr(node, "lineno", 0)):
+    for node in sorted(find_all(tree, ast.stmt), key=lambda node: node.lineno):
         if isinstance(node, ast.Assign | ast.AugAssign) and is_timing(node.value):
-            names = (name for name in ast.walk(node) if isinstance(name, ast.Name))
-            timings |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    labels: tuple[list[str], list[str], list[str]] = [], [], []
-    for node in nodes:
-        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "print":
-            texts = (str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant))
-            words = re.search(r"[^\W\d_][^\d{%\n]{2,}", "\n".join(texts))
-            labels[is_timing(node)].extend([" ".join(words[0].split())] if words else [])
-            pieces = [piece for one in node.args for piece in getattr(one, "values", [one])]
-            for text, value in pairwise(pieces if is_timing(node) else ()):
-                if isinstance(text, ast.Constant) and not is_timing(value):
-                    labels[2].extend(re.findall(r"[^\W\d_]{2,}\W*$", str(text.value).strip()))
-    return labels
+            timings |= {n.id for n in find_all(node, ast.Name) if isinstance(n.ctx, ast.Store)}
+    of_data, of_timings, of_results = list[str](), list[str](), list[str]()
+    for call in find_all(tree, ast.Call):
+        if getattr(call.func, "id", "") != "print":
+            continue
+        if words := re.search(r"[^\W\d_][^\d{%\n]{2,}", "\n".join(map(str, constants_in(call)))):
+            (of_timings if is_timing(call) else of_data).append(" ".join(words[0].split()))
+        pieces = [piece for one in call.args for piece in getattr(one, "values", [one])]
+        for text, value in pairwise(pieces if is_timing(call) else ()):
+            if isinstance(text, ast.Constant) and not is_timing(value):
+                of_results += re.findall(r"[^\W\d_]{2,}\W*$", str(text.value).strip())
+    return of_data, of_timings, of_results
 
 
 def _without_timings(line: str, is_bare: bool, of_results: list[str]) -> str:
@@ -139,8 +138,8 @@ def _without_timings(line: str, is_bare: bool, of_results: list[str]) -> str:
         return found[0] if is_result else "<time>"
 
     masked = re.sub(rf"{_DURATION}|\b\d:\d\d:\d\d\.\d+", mask, line)
-    if masked == line and (said := _SAYS_TIMING.search(line)):
-        return line[: said.end()] + re.sub(_NUMBER, "<time>", line[said.end() :], count=1)
+    if masked == line and (label := _TIMING_LABEL.search(line)):
+        return line[: label.end()] + re.sub(_NUMBER, "<time>", line[label.end() :], count=1)
     return "<time>" if is_bare and re.fullmatch(_NUMBER, line) else masked
 
 
@@ -188,7 +187,7 @@ def may_be_unordered(sources: Iterable[str]) -> bool:
 
 
 def in_saved_order(saved: list[Output], fresh: list[Output], whole: list[str]) -> list[Output]:
-    """`fresh`, with each table's rows as they were saved, if `whole` tables have all of those."""
+    """`fresh` with each table's saved rows, if one of the `whole` tables has all those rows."""
     tables = [
         list(map(_cells, _ROW.findall(found[2]))) for text in whole for found in _tables(text)
     ]
@@ -200,10 +199,7 @@ def in_saved_order(saved: list[Output], fresh: list[Output], whole: list[str]) -
             if waiting is None:
                 return found[0]
             old.remove(waiting)
-            wanted = [
-                _cells(row) for row in _ROW.findall(waiting[2]) if not _GAP.match(row.strip())
-            ]
-            shown = [_cells(row) for row in _ROW.findall(found[2]) if not _GAP.match(row.strip())]
+            wanted, shown = _shown_rows(waiting), _shown_rows(found)
             is_same = any(_within(wanted, one) and _within(shown, one) for one in tables)
             return found[1] + waiting[2] if is_same and len(wanted) == len(shown) else found[0]
 
@@ -229,6 +225,10 @@ def _table_texts(output: Output) -> list[str]:
 
 def _tables(text: str) -> list[re.Match[str]]:
     return [*_TEXT_TABLE.finditer(text), *_HTML_TABLE.finditer(text)]
+
+
+def _shown_rows(table: re.Match[str]) -> list[str]:
+    return [_cells(row) for row in _ROW.findall(table[2]) if not _GAP.match(row.strip())]
 
 
 def _cells(row: str) -> str:

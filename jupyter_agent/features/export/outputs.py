@@ -1,18 +1,16 @@
 """Finding the chart, the picture or the text in an output."""
 
 import base64
-import binascii
 import json
 import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ...agent.events import Output
 from ...agent.observations import IPYWIDGET_MIME, PLOTLY_MIME, plain
 from ...base.figure_text import insights_in
 from ...base.metadata import KEY
 from ...data.figures.vega import Spec, only_drawn_columns, restored_spec
-
-Output = dict[str, Any]
 
 IMAGE_SUFFIXES = {
     "image/png": ".png",
@@ -42,7 +40,7 @@ def image_in(data: dict[str, Any]) -> Image | None:
                 return Image(mime, stored.encode("utf-8", "replace"))
             try:
                 return Image(mime, base64.b64decode(stored))
-            except (binascii.Error, ValueError):
+            except ValueError:
                 continue
     return None
 

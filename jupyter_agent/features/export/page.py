@@ -19,6 +19,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import TextLexer, get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from ...agent.events import Output
 from ...base.figure_text import insights_html
 from ...base.metadata import Cell, own_marker
 from ...data.charts.exploring import explorable
@@ -26,7 +27,6 @@ from ...data.figures.painter import drawable
 from ...data.figures.vega import Spec
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
 from .outputs import (
-    Output,
     alt_text,
     fetches,
     image_in,
@@ -58,7 +58,8 @@ class Page:
             sections.append(self._cell(cell))
         scripts = [*map(_embeddable, self._libraries.values()), _asset("page.js")]
         allowed = [f"'sha256-{_digest(script)}'" for script in scripts]
-        allowed += ["'unsafe-eval'"] * ("plotly" in self._libraries)  # For its WebGL charts.
+        if "plotly" in self._libraries:
+            allowed.append("'unsafe-eval'")  # For its WebGL charts.
         policy = (
             "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data: blob:; "
             f"style-src 'unsafe-inline'; script-src {' '.join(allowed)}"
@@ -122,7 +123,8 @@ class Page:
             return from_markdown(markdown, find_image)
         text = text_in(output).rstrip("\n")
         is_trouble = output["output_type"] == "error" or output.get("name") == "stderr"
-        return text and f"<pre{' class=trouble' * is_trouble}>\n{escape(text)}</pre>"
+        opening = "<pre class=trouble>" if is_trouble else "<pre>"
+        return text and f"{opening}\n{escape(text)}</pre>"
 
     def _vega(self, spec: Spec, output: Output) -> str:
         self._libraries["vega"] = _vega_library()

@@ -1,7 +1,4 @@
-"""A notebook as it would be had it been typed by hand: no prompt, widget or call of ours.
-
-Widgets as static outputs.
-"""
+"""A notebook as if it had been typed by hand: no prompts, live widgets or calls to this package."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +8,7 @@ from typing import Any
 
 from nbformat import NotebookNode, ValidationError, from_dict, validate
 
+from ...agent.events import Output
 from ...agent.observations import IPYWIDGET_MIME
 from ...base.markdown import DOLLAR, escape_prices, fenced, quoted, sanitised
 from ...base.metadata import (
@@ -24,63 +22,17 @@ from ...base.metadata import (
     source_hash,
 )
 from ...notebook.protocol import VIEW_MIME, WIDGET_MIME
-from .outputs import Output
 from .stripping import Stripper
 
 _STATE_MIME = "application/vnd.jupyter.widget-state+json"
 _LIVE = (VIEW_MIME, WIDGET_MIME, IPYWIDGET_MIME)
 
-#: Marks the closing cell, which an export of an export writes anew.
+#: Marks the closing cell, which an export of an export writes again.
 RECORD_TAG = "export-record"
 _PROMPT = re.compile(r"\s*(?:#.*\n\s*)*%%agent(?!\S)(?:[ \t]+-[^\n]*)?((?s:.*))")
 _LOAD = re.compile(r"(?m)^\s*%agent\s+load\s")
 _FIX = re.compile(r"(?m)^\s*%agent\s+fix\s*$")
 _CELL_LINK = re.compile(r"\u2060?\[((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]\(#cell-id=([^()\s]*)\)\u2060?")
-
-
-def static_outputs(outputs: list[Output], saved: object) -> Iterator[Output]:
-    """A widget gives way to what it held, or to the picture, HTML or text that came with it.
-
-    `saved` is the notebook's `metadata.widgets`.
-    """
-    for output in outputs:
-        data = output.get("data", {})
-        rest = {mime: value for mime, value in data.items() if mime not in _LIVE}
-        if len(rest) == len(data):
-            yield output
-        elif IPYWIDGET_MIME not in data:
-            yield from [{**output, "data": rest}] if rest else []
-        else:
-            held = _held(
-                _at(data, IPYWIDGET_MIME, "model_id"), _at(saved, _STATE_MIME, "state"), set()
-            )
-            # The mark tells verifying that a fresh run will have a widget here.
-            metadata = {KEY: {"version": 1, "widget": True}}
-            for bundle in filter(None, [*held] or [rest]):
-                yield {"output_type": "display_data", "data": bundle, "metadata": metadata}
-
-
-def _held(model_id: object, models: object, seen: set[str]) -> Iterator[dict[str, Any]]:
-    """What the Output widgets under this one showed."""
-    if not isinstance(model_id, str) or model_id in seen:
-        return
-    seen.add(model_id)
-    outputs, children = (_at(models, model_id, "state", name) for name in ("outputs", "children"))
-    for output in outputs if isinstance(outputs, list) else ():
-        try:
-            validate(output, "output", version=4, version_minor=5)
-        except ValidationError:
-            continue
-        data = output.get("data") or {"text/plain": output.get("text") or output.get("evalue", "")}
-        yield {mime: value for mime, value in data.items() if mime not in _LIVE}
-    for child in children if isinstance(children, list) else ():
-        yield from _held(str(child).removeprefix("IPY_MODEL_"), models, seen)
-
-
-def _at(part: object, *keys: str) -> object:
-    for key in keys:
-        part = part.get(key) if isinstance(part, dict) else None
-    return part
 
 
 @dataclass
@@ -105,7 +57,7 @@ def make_plain(notebook: NotebookNode) -> Plain:
         if isinstance(summary := marker.get("summary"), dict)
     }
     unknown = "" if KEY in notebook.metadata else "an unrecorded model"  # An export has a record.
-    # What a fix said is the notebook's history, and no finding.
+    # The answer to `%agent fix` is the notebook's history, and not a result.
     fixes = {own_marker(cell).get("run") for cell in notebook.cells if _FIX.search(cell.source)}
     sources = {cell.id: cell.source for cell in notebook.cells}
     for number, stored in enumerate(notebook.cells, 1):
@@ -116,12 +68,14 @@ def make_plain(notebook: NotebookNode) -> Plain:
             continue
         changed = marker["changed"] if isinstance(marker.get("changed"), dict) else {}
         for other in changed.keys() & sources.keys():
-            is_hers = changed[other] != source_hash(sources[other])
-            plain.authors[other] = models.get(marker["run"]) or unknown, is_hers
-        cells, warnings = [cell], plain.warnings.setdefault(cell.id, [])
+            was_edited = changed[other] != source_hash(sources[other])
+            plain.authors[other] = models.get(marker["run"]) or unknown, was_edited
+        cells = [cell]
+        warnings = plain.warnings.setdefault(cell.id, [])
         if cell.cell_type == "code" and (prompt := _PROMPT.match(cell.source)):
             written = list(_cells_under(cell))
-            plain.prompts |= {cell.id: stored} if marker else {}
+            if marker:
+                plain.prompts[cell.id] = stored
             is_open = not is_answered(cell) and not written
             cells = [_request(cell, prompt[1], is_open=is_open), *written]
             plain.authors |= {other["id"]: ("an unrecorded model", False) for other in written}
@@ -149,9 +103,10 @@ def make_plain(notebook: NotebookNode) -> Plain:
 
 
 def _code_cells(cell: NotebookNode, stripper: Stripper, widgets: object) -> list[Cell]:
-    typed, cell.source = cell.source, stripper.strip(cell.source)
+    typed = cell.source
+    cell.source = stripper.strip(typed)
     if re.search(r"(?m)^\s*[^\s#]", cell.source):
-        cell.outputs = from_dict(list(static_outputs(cell.outputs, widgets)))
+        cell.outputs = from_dict(list(_static_outputs(cell.outputs, widgets)))
         return [cell]
     if stripper.lost_code or (cell.source == typed and typed.strip()):
         cell.outputs = []  # Such as those of a step that was stopped, and is now a comment.
@@ -173,15 +128,18 @@ def as_comment_text(markdown: str) -> str:
 
 
 def finished(cells: list[Cell]) -> list[Cell]:
-    """Copies that are counted in order, with no link to a cell that is gone."""
-    cells, ids, count = deepcopy(cells), frozenset(cell["id"] for cell in cells), 0
+    """Copies with execution counts in order, and no link to a cell that is gone."""
+    cells = deepcopy(cells)
+    ids = frozenset(cell["id"] for cell in cells)
+    count = 0
     for cell in cells:
         for name in ("execution", "trusted"):
             cell["metadata"].pop(name, None)
         for name in ("prompt", "chart"):
             own_marker(cell).pop(name, None)
         if cell["cell_type"] == "markdown":
-            was_edited, cell["source"] = is_edited(cell), without_cell_links(cell["source"], ids)
+            was_edited = is_edited(cell)
+            cell["source"] = without_cell_links(cell["source"], ids)
             if not was_edited:
                 own_marker(cell)["hash"] = source_hash(cell["source"])
         elif cell["cell_type"] == "code":
@@ -206,7 +164,7 @@ def _request(prompt: Cell, text: str, *, is_open: bool) -> Cell:
 def _cells_under(prompt: Cell) -> Iterator[Cell]:
     """Under nbconvert and papermill, a run's code and answer are outputs of its prompt."""
     cells: list[Cell] = []
-    for output in static_outputs(prompt["outputs"], None):
+    for output in _static_outputs(prompt["outputs"], None):
         data, cell_id = output.get("data", {}), f"{prompt['id'][:56]}-{len(cells) + 1}"
         text, markdown = data.get("text/plain", ""), data.get("text/markdown")
         if markdown == fenced(text, "python"):
@@ -225,3 +183,48 @@ def _cells_under(prompt: Cell) -> Iterator[Cell]:
 def _cell(**fields: Any) -> Cell:
     cell: Cell = from_dict(fields)
     return cell
+
+
+def _static_outputs(outputs: list[Output], saved: object) -> Iterator[Output]:
+    """Replaces each widget with its content, or with the picture, HTML or text beside it.
+
+    `saved` is the notebook's `metadata.widgets`.
+    """
+    for output in outputs:
+        data = output.get("data", {})
+        rest = {mime: value for mime, value in data.items() if mime not in _LIVE}
+        if len(rest) == len(data):
+            yield output
+        elif IPYWIDGET_MIME not in data:
+            if rest:
+                yield {**output, "data": rest}
+        else:
+            model_id = _at(data, IPYWIDGET_MIME, "model_id")
+            contents = _widget_contents(model_id, _at(saved, _STATE_MIME, "state"), set())
+            # The mark tells verifying that a fresh run will have a widget here.
+            metadata = {KEY: {"version": 1, "widget": True}}
+            for bundle in filter(None, [*contents] or [rest]):
+                yield {"output_type": "display_data", "data": bundle, "metadata": metadata}
+
+
+def _widget_contents(model_id: object, models: object, seen: set[str]) -> Iterator[dict[str, Any]]:
+    """What the Output widgets under this one showed."""
+    if not isinstance(model_id, str) or model_id in seen:
+        return
+    seen.add(model_id)
+    outputs, children = (_at(models, model_id, "state", name) for name in ("outputs", "children"))
+    for output in outputs if isinstance(outputs, list) else ():
+        try:
+            validate(output, "output", version=4, version_minor=5)
+        except ValidationError:
+            continue
+        data = output.get("data") or {"text/plain": output.get("text") or output.get("evalue", "")}
+        yield {mime: value for mime, value in data.items() if mime not in _LIVE}
+    for child in children if isinstance(children, list) else ():
+        yield from _widget_contents(str(child).removeprefix("IPY_MODEL_"), models, seen)
+
+
+def _at(part: object, *keys: str) -> object:
+    for key in keys:
+        part = part.get(key) if isinstance(part, dict) else None
+    return part

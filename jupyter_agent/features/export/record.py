@@ -1,6 +1,6 @@
-"""What an export was made with: versions, data files and models. See docs/export.md.
+"""The record that an export stores (versions, data files, models), and the report for the user.
 
-What an export did and found.
+See docs/export.md.
 """
 
 import glob
@@ -83,7 +83,7 @@ def tally(verdicts: list[Verdict]) -> str:
 
 
 def earlier_record(metadata: dict[str, Any]) -> Record:
-    """That of an export which is exported again, as far as it can be read."""
+    """The record of an export that is exported again, as far as it can be read."""
     ours = metadata.get(KEY)
     record = ours.get("export") if isinstance(ours, dict) else None
     if not isinstance(record, dict) or record.get("version") != VERSION:
@@ -130,7 +130,7 @@ class Origin:
         return next((entry for entry in self.earlier["files"] if entry["path"] == name), None)
 
     def has_changed(self, path: Path) -> str | None:
-        """How that is known. Empty if it hasn't, and None if there is no telling."""
+        """How we know that the file changed. Empty if it didn't, and None if we can't know."""
         if recorded := self.recorded(path):
             is_same = (self.entry(path) or {}).get("sha256") == recorded["sha256"]
             return "" if is_same else "no longer has the checksum that was recorded"
@@ -144,8 +144,10 @@ def name_of(path: Path, folder: Path) -> str:
 
 
 def files_named(graph: Graph, cell_ids: Iterable[str], folder: Path) -> set[Path]:
-    """The files that these cells' code reads, but for those that a cell above has written."""
-    wanted, written, found = set(cell_ids), set[str](), set[Path]()
+    """The files that these cells' code reads, except those that a cell above has written."""
+    wanted = set(cell_ids)
+    written: set[str] = set()
+    found: set[Path] = set()
     for cell_id in graph.ids:
         traits = graph.traits(cell_id)
         for name in traits.files_read - written if cell_id in wanted else ():
@@ -158,11 +160,13 @@ def files_named(graph: Graph, cell_ids: Iterable[str], folder: Path) -> set[Path
     return found
 
 
-def file_entries(paths: set[Path], origin: Origin, *, proven: bool) -> list[Record]:
+def file_entries(paths: set[Path], origin: Origin, *, verified: bool) -> list[Record]:
     """A checksum from an earlier export belongs to the outputs, until a run shows otherwise."""
-    if not proven:
+    if not verified:
         paths = paths | {origin.folder / entry["path"] for entry in origin.earlier["files"]}
-    found = ((not proven and origin.recorded(path)) or origin.entry(path) for path in sorted(paths))
+    found = (
+        (not verified and origin.recorded(path)) or origin.entry(path) for path in sorted(paths)
+    )
     return [entry for entry in found if entry]
 
 
@@ -179,7 +183,8 @@ def model_entries(
         model, is_edited = authors[cell_id]
         entry = entries.setdefault(model, {"model": model, "cells": [], "edited": []})
         entry["cells"].append(cell_id)
-        entry["edited"] += [cell_id] * is_edited
+        if is_edited:
+            entry["edited"].append(cell_id)
     return list(entries.values())
 
 
@@ -195,9 +200,8 @@ def _facts(record: Record, cells: list[Cell], verdicts: list[Verdict] | None) ->
     if not verdicts:
         yield "- It was not run again for this export."
     else:
-        outcome = (
-            "gave the same outputs" if record["verified"] else "did **not** repeat its outputs"
-        )
+        is_same = record["verified"]
+        outcome = "gave the same outputs" if is_same else "did **not** repeat its outputs"
         yield f"- Run again in a fresh kernel, it {outcome} (cells: {tally(verdicts)})."
     if record["python"]:
         packages = (f"{name} {number}" for name, number in record["packages"].items() if number)
@@ -230,4 +234,4 @@ def _ranges(places: dict[str, int], cell_ids: list[str]) -> str:
         else:
             spans.append([place, place])
     listed = ", ".join(str(a) if a == b else f"{a}–{b}" for a, b in spans)
-    return f"cell{'s' * (len(cell_ids) > 1)} {listed}"
+    return f"cells {listed}" if len(cell_ids) > 1 else f"cell {listed}"

@@ -1,7 +1,4 @@
-"""Taking this package out of a notebook's code, and leaving the rest as it was typed.
-
-Keeping secrets out of an export.
-"""
+"""Removing this package from a notebook's code, and leaving the rest as it was typed."""
 
 import ast
 import re
@@ -9,16 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
-from nbformat import from_dict
-
 from ...agent.cells import commented
-from ...base.errors import AgentError
-from ...base.metadata import Cell
-from ...base.secrets import MASK, Masker, find_secrets
-from ...notebook.masking import masked_outputs, readable_texts
-
-FALSE_ALARM_TAG = "not-a-secret"
-_FALSE_ALARM = re.compile(r"(?i)#.*(not a secret|pragma: allowlist secret)")
+from ...code.source import UNPARSABLE, find_all
 
 _PACKAGE = "jupyter_agent"
 _OUR_MAGIC = re.compile(
@@ -31,65 +20,14 @@ _OUR_CALL = re.compile(
     r"|config', .JupyterAgent)|(os\.)?environ\['JUPYTER_AGENT_\w+'\] ="
 )
 _MAGIC = re.compile(r"(\s*)(([\w., ]+=\s*)?[%!?]|[\w.]+\?+\s*$)")
-#: These tell the agent something, and change no result.
+#: These calls only inform the agent, and change no result.
 _NOTES = ("add_data", "add_software", "add_tool")
 _WHY = "This needs the agent, so the export doesn't run it:"
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
-def check_code(cells: list[Cell], numbers: dict[str, int], mask: Masker) -> None:
-    """Masking a secret in code would break that code, so it stops the export."""
-    places = [
-        f"cell {numbers[cell['id']]} ({cell['id']}), line {line}"
-        for cell in cells
-        if cell["cell_type"] == "code"
-        for line in dict.fromkeys(
-            line for line, _, is_marked in _in_code(cell, mask) if not is_marked
-        )
-    ]
-    if places:
-        raise AgentError(
-            f"Nothing was exported, because the code seems to hold a key or a password: "
-            f"{'; '.join(places)}. Read it from an environment variable instead. If it is no "
-            f"secret, end that line with `# not a secret`, or tag the cell {FALSE_ALARM_TAG}."
-        )
-
-
-def masker_for(cells: list[Cell], mask: Masker) -> Masker:
-    """It also knows what any of these cells gives away, but for the false alarms."""
-    outputs = (output for cell in cells for output in cell.get("outputs", ()))
-    mask = mask.learning_from(text for output in outputs for text in readable_texts(output))
-    in_code = [one for cell in cells if "outputs" in cell for one in _in_code(cell, mask)]
-    mask = mask.knowing(secret for _, secret, _ in in_code)
-    return Masker(mask.known - {secret for _, secret, is_marked in in_code if is_marked})
-
-
-def hide_secrets(cell: Cell, number: int, mask: Masker) -> Iterator[str]:
-    """Masks the cell's outputs or its prose, and says so."""
-    if FALSE_ALARM_TAG in cell["metadata"].get("tags", ()):
-        return
-    part = "outputs" if cell["cell_type"] == "code" else "source"
-    safe = masked_outputs(cell[part], mask) if part == "outputs" else mask(cell[part])
-    if safe != cell[part]:
-        cell[part] = from_dict(safe)
-        yield f"Cell {number} ({cell['id']}) showed a key or a password, which is {MASK} here."
-
-
-def _in_code(cell: Cell, mask: Masker) -> Iterator[tuple[int, str, bool]]:
-    """Each secret with its line, and whether the user has marked it as a false alarm."""
-    source: str = cell["source"]
-    is_python = not re.match(r"\s*%%(?!time|capture|prun)", source)
-    # A known password may be an ordinary word, which code has for other reasons.
-    known = [span for span in mask.find_known(source) if not source[slice(*span)].isalpha()]
-    for start, end in sorted([*find_secrets(source, is_python=is_python), *known]):
-        is_marked = FALSE_ALARM_TAG in cell["metadata"].get("tags", ()) or bool(
-            _FALSE_ALARM.search(source[end:].partition("\n")[0])
-        )
-        yield source.count("\n", 0, start) + 1, source[start:end], is_marked
-
-
 class Stripper:
-    """Give it the cells in order: it remembers the names that stand for something of ours."""
+    """Takes the cells in order, and remembers which names refer to objects of this package."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -190,7 +128,6 @@ class Stripper:
             self._names |= {alias.asname or alias.name: alias.name for alias in node.names}
             if self._names.pop("*", None):
                 public = import_module("jupyter_agent").__all__  # As the cell's own import does.
-
                 self._names |= {name: name for name in public}
             return ""
         ours = [alias for alias in node.names if alias.name.partition(".")[0] == _PACKAGE]
@@ -205,7 +142,7 @@ class Stripper:
 
 
 def _names(node: ast.AST, use: type[ast.expr_context]) -> Iterator[ast.Name]:
-    """Less those that belong to a lambda or a comprehension inside."""
+    """Without the local names of any lambda or comprehension inside."""
     if isinstance(node, ast.Name) and isinstance(node.ctx, use):
         yield node
     own: set[str] = set()
@@ -218,7 +155,7 @@ def _names(node: ast.AST, use: type[ast.expr_context]) -> Iterator[ast.Name]:
 
 
 def _bound_in(scope: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set[str]:
-    bound = {one.arg for one in ast.walk(scope.args) if isinstance(one, ast.arg)}
+    bound = {one.arg for one in find_all(scope.args, ast.arg)}
     waiting: list[ast.AST] = [] if isinstance(scope, ast.Lambda) else [*scope.body]
     while waiting:
         node = waiting.pop()
@@ -227,13 +164,14 @@ def _bound_in(scope: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> set
         elif isinstance(node, ast.expr):
             bound |= {name.id for name in _names(node, ast.Store)}
         else:
-            bound |= {node.name} if isinstance(node, ast.ExceptHandler) and node.name else set()
+            if isinstance(node, ast.ExceptHandler) and node.name:
+                bound.add(node.name)
             waiting += ast.iter_child_nodes(node)
     return bound
 
 
 def _declared_global(scope: ast.AST) -> set[str]:
-    return {name for node in ast.walk(scope) if isinstance(node, ast.Global) for name in node.names}
+    return {name for node in find_all(scope, ast.Global) for name in node.names}
 
 
 def _inner_blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
@@ -245,7 +183,7 @@ def _inner_blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
 
 
 def _parse_around_magics(lines: list[str]) -> ast.Module | None:
-    """Each magic stands as `pass`. Only lines that Python refuses count, so no text in quotes."""
+    """Each magic becomes `pass`. Only lines that Python refuses count, so strings are kept."""
     lines = list(lines)
     while True:
         try:
@@ -256,5 +194,5 @@ def _parse_around_magics(lines: list[str]) -> ast.Module | None:
             if not magic:
                 return None
             lines[index] = f"{magic[1]}pass"
-        except (ValueError, RecursionError, MemoryError):
+        except UNPARSABLE:
             return None

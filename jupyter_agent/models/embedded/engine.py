@@ -1,8 +1,8 @@
-"""Finding the shared engine for a model, and starting it when there is none.
+"""The engine: llama.cpp's server on loopback, in a process that the user's kernels share.
 
-The engine's own process: llama.cpp's server on loopback, until nobody has used it for a while.
-
-Run as `python -m ... MODEL FOLDER CONTEXT IDLE_SECONDS`. See `engine` for the files in FOLDER.
+A kernel calls `connect`, which finds the engine or starts it as `python -m` with this module and
+the arguments MODEL FOLDER CONTEXT IDLE_SECONDS. That process runs `serve` until it has been idle
+for IDLE_SECONDS.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ class Address(NamedTuple):
     pid: int
 
     def get(self, path: str, body: object = None, seconds: float = 30) -> Any:
-        """With a `body`, it is a POST."""
+        """With a `body`, the request is a POST."""
         data = None if body is None else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
         request = urllib.request.Request(f"{self.url}/{path}", data, headers)
@@ -50,15 +50,15 @@ class Address(NamedTuple):
 
 
 class EngineFiles:
-    """How kernels and the engine meet, in a folder that only the user can read."""
+    """The files that kernels and the engine share, in a folder that only the user can read."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.address = folder / "address.json"  # Its time stamp is the last use.
-        self.alive = folder / "alive.lock"  # Held for as long as the engine runs.
+        self.alive = folder / "alive.lock"  # Locked for as long as the engine runs.
         self.log = folder / "engine.log"
         # All engines share these two, which outlast an engine's own folder.
-        self.turn = folder.parent / "turn.lock"  # Held to start, claim or retire an engine.
+        self.turn = folder.parent / "turn.lock"  # Locked to start, claim or retire an engine.
         self.prefixes = folder.parent.parent / "prefixes"
 
 
@@ -135,7 +135,7 @@ def _start(files: EngineFiles, arguments: list[str]) -> None:
                 raise AgentError(
                     f"llama.cpp could not start {arguments[0]}. The file may be damaged, or too "
                     f"big for this machine's memory: {files.log} says which. Choose another "
-                    "model or, if the agent downloaded this one, delete it to get it anew."
+                    "model or, if the agent downloaded this one, delete it to download it again."
                 )
             time.sleep(0.05)
     except BaseException:
@@ -198,7 +198,7 @@ def _retire(files: EngineFiles, address: Address, idle_seconds: float) -> bool:
     except FileNotFoundError:
         return True  # The cache was deleted.
     except (Timeout, OSError):
-        return False  # A client has the turn, or a long prompt keeps the server from answering.
+        return False  # A client has the lock, or a long prompt keeps the server from answering.
 
 
 if __name__ == "__main__":

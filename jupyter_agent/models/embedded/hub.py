@@ -3,7 +3,6 @@
 huggingface_hub throws a partial download away, and these files take many minutes.
 """
 
-import hashlib
 import os
 import time
 from collections.abc import Generator
@@ -16,6 +15,7 @@ import requests
 
 from ...agent.events import Event, Progress
 from ...base.errors import AgentError
+from ...base.files import checksum
 
 ATTEMPTS = 4
 CHUNK_BYTES = 1 << 18
@@ -60,7 +60,7 @@ def list_files(repo: str) -> list[HubFile]:
 
 
 def download(file: HubFile, target: Path) -> Generator[Event, None, None]:
-    """Fetch `file`, going on from where any earlier attempt ended."""
+    """Fetch `file`, resuming any earlier attempt."""
     if target.exists():
         return
     partial = partial_path(target)
@@ -80,7 +80,7 @@ def download(file: HubFile, target: Path) -> Generator[Event, None, None]:
             )
         time.sleep(0.2 * 2**failures)
     yield Progress(text=f"Checking {file.path}")
-    if partial.stat().st_size != file.size or file.sha256 not in (None, _sha256(partial)):
+    if partial.stat().st_size != file.size or file.sha256 not in (None, checksum(partial)):
         partial.unlink()
         raise HubError(f"{file.path} arrived damaged and was deleted, so try again")
     partial.replace(target)
@@ -115,7 +115,7 @@ def _get(path: str, repo: str, start: int = 0) -> requests.Response:
     response = requests.get(f"{_endpoint()}/{path}", headers=headers, stream=True, timeout=TIMEOUTS)
     if not response.ok:
         response.close()
-        if response.status_code >= 500 or response.status_code == 429:  # It may pass.
+        if response.status_code >= 500 or response.status_code == 429:  # Worth retrying.
             response.raise_for_status()
         raise HubError(f"{host()} doesn't serve {repo} (status {response.status_code})")
     return response
@@ -123,8 +123,3 @@ def _get(path: str, repo: str, start: int = 0) -> requests.Response:
 
 def _endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

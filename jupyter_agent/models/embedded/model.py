@@ -1,9 +1,4 @@
-"""The embedded model as the loop sees it.
-
-The engine's state after a prompt's fixed start, kept on disk for the next time it starts.
-
-On two cores the engine reads some 30 tokens a second, and loads a saved state in a moment.
-"""
+"""The embedded model as the loop sees it."""
 
 import hashlib
 import json
@@ -27,49 +22,13 @@ from ..wire import Json
 from .engine import Address, EngineFiles, connect, engine_files, require_engine
 from .weights import find_weights, get_weights
 
-KEPT = 3
+KEPT_PREFIXES = 3
 READING_SECONDS = 600
 
 SMALL_FILE_BYTES = 1_500_000_000
 # Without this in the system message, SmolLM3's template starts with today's date, which would
 # spoil the saved prefix each day, and leaves the system turn unclosed.
 _OWN_SYSTEM_TURN = "/system_override"
-
-
-def load_prefix(engine: Address, files: EngineFiles, body: Json) -> Iterator[Event]:
-    """`body` is a request with none of the user's words.
-
-    This only saves time, so whatever fails here is left to the real request.
-    """
-    identity = json.dumps([files.folder.name, body])
-    saved = files.prefixes / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.prefix"
-    last, mark = files.folder / "last-prefix", f"{engine.url} {engine.pid} {saved.name}"
-    with suppress(OSError, KeyError, ValueError):
-        if last.exists() and last.read_text() == mark:
-            return
-        if not (saved.exists() and _restored(engine, saved)):
-            yield Progress(text="The model is reading its instructions. This happens once")
-            _save(engine, saved, body)
-        last.write_text(mark)
-
-
-def _restored(engine: Address, saved: Path) -> bool:
-    with suppress(OSError):  # Such as a file of another release of the engine.
-        engine.get("slots/0?action=restore", {"filename": saved.name})
-        saved.touch()
-        return True
-    return False
-
-
-def _save(engine: Address, saved: Path, body: Json) -> None:
-    short = body | {"stream": False, "max_tokens": 1}
-    read = engine.get("v1/chat/completions", short, READING_SECONDS)["usage"]["prompt_tokens"]
-    # Another kernel's request may come in between, and that holds the user's data.
-    if engine.get("slots/0?action=save", {"filename": saved.name})["n_saved"] != read:
-        saved.unlink()
-    files = sorted(saved.parent.glob("*.prefix"), key=lambda file: file.stat().st_mtime)
-    for file in files[:-KEPT]:
-        file.unlink()
 
 
 def cache_folder(settings: Settings) -> Path:
@@ -117,12 +76,12 @@ class EmbeddedModel(Model):
         return self._writer.body(self._for_template(request))
 
     def reply(self, request: Request) -> Replying:
-        # Each time, because the engine may have gone idle and left during a long step.
+        # Each time, because the engine may have exited during a long step.
         engine = yield from self._connect()
         remote, request = self._remote(engine), self._for_template(request)
         if request.fixed:
             start = Request([*request.messages[: request.fixed], Message("user", "?")])
-            yield from load_prefix(engine, self._files, remote.body(start))
+            yield from _load_prefix(engine, self._files, remote.body(start))
         try:
             return (yield from remote.reply(request))
         except AgentError:
@@ -155,3 +114,41 @@ class EmbeddedModel(Model):
         self.context_window = context
         self._files = engine_files(path, cache_folder(settings), context)
         return connect(path, cache_folder(settings), context, settings.engine_idle)
+
+
+def _load_prefix(engine: Address, files: EngineFiles, body: Json) -> Iterator[Event]:
+    """Restores the engine's state after the prompt's fixed start from disk, or saves it there.
+
+    On two cores the engine reads about 30 tokens a second, but it loads a saved state at once.
+    `body` has none of the user's words. Failures are ignored, because this only saves time.
+    """
+    identity = json.dumps([files.folder.name, body])
+    saved = files.prefixes / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.prefix"
+    last = files.folder / "last-prefix"
+    mark = f"{engine.url} {engine.pid} {saved.name}"
+    with suppress(OSError, KeyError, ValueError):
+        if last.exists() and last.read_text() == mark:
+            return
+        if not (saved.exists() and _restored(engine, saved)):
+            yield Progress(text="The model is reading its instructions. This happens once")
+            _save(engine, saved, body)
+        last.write_text(mark)
+
+
+def _restored(engine: Address, saved: Path) -> bool:
+    with suppress(OSError):  # Such as a file of another release of the engine.
+        engine.get("slots/0?action=restore", {"filename": saved.name})
+        saved.touch()
+        return True
+    return False
+
+
+def _save(engine: Address, saved: Path, body: Json) -> None:
+    short = body | {"stream": False, "max_tokens": 1}
+    read = engine.get("v1/chat/completions", short, READING_SECONDS)["usage"]["prompt_tokens"]
+    # Another kernel's request may come in between, and that holds the user's data.
+    if engine.get("slots/0?action=save", {"filename": saved.name})["n_saved"] != read:
+        saved.unlink()
+    files = sorted(saved.parent.glob("*.prefix"), key=lambda file: file.stat().st_mtime)
+    for file in files[:-KEPT_PREFIXES]:
+        file.unlink()

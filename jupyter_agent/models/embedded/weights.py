@@ -1,7 +1,4 @@
-"""From a name such as "embedded" or "embedded:REPO/FILE" to a GGUF file on this machine.
-
-How much memory an engine could have.
-"""
+"""Finding or downloading the GGUF file for a name such as "embedded" or "embedded:REPO/FILE"."""
 
 import re
 import shutil
@@ -79,7 +76,7 @@ def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
         return (yield from _fetch(name, cache))
     except HubError as error:
         raise AgentError(
-            f"The embedded model can't be had: {error}. "
+            f"The embedded model can't be downloaded: {error}. "
             f"Check the name and the connection, and run this again. {OTHER_WAYS}"
         ) from None
     except OSError as error:
@@ -221,7 +218,7 @@ def _download(files: list[HubFile], folder: Path) -> Generator[Event, None, None
         raise OSError(f"it needs {readable_size(missing + converted)} of free space")
     yield Notice(
         text=f"Downloading {files[0].repo} ({readable_size(total)}) from {hub.host()} to "
-        f"{folder}. This happens once, and goes on from where it was if you stop it."
+        f"{folder}. This happens once, and resumes if you stop it."
     )
     for file in files:
         yield from hub.download(file, folder / file.path)

@@ -1,10 +1,9 @@
-"""Which output each number of an answer comes from.
+"""Tracing each number of an answer to the output that it comes from.
 
-`prose` finds the parts of the Markdown that are text, and `claims` the numbers in them.
-`readings` turns a claim into the ranges of values that would bear it out. `evidence` has the
-numbers that a step computed, without those that `literals` finds it merely printed. `matching`
-brings the two together, unless `agreement` finds that a number's `labels` contradict the answer.
-`marks` writes the result, and `staleness` checks it again later.
+`markdown` finds the answer's prose, and `claims` the numbers in it and the values that would
+support each. `evidence` has the numbers that a step computed, without the `literals` that it only
+printed. `matching` pairs claims with evidence, unless `agreement` finds that a number's labels
+contradict the answer. `markdown` then writes the links, and `staleness` checks them again later.
 """
 
 from .evidence import Evidence

@@ -1,7 +1,7 @@
-"""Whether what an output says of a number agrees with what the answer says of it.
+"""Whether a number's labels in an output agree with the words around it in the answer.
 
 Only a contradiction counts: the answer gives the number to another label of the same output, or
-has another sign or unit. Where either is silent, the digits decide.
+has another sign or unit. Where either has no label, the digits decide.
 """
 
 import math
@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from .claims import Claim, Reading
-from .evidence import Shown
+from .evidence import OutputNumber
 from .staleness import NUMBER
 
 #: In an output with more numbers than this, a single digit is likely to be there by chance.
 FEW_NUMBERS = 3
-#: A label that the code spells may name a measure, which a sentence mentions for other reasons.
+#: A label that appears in the code may name a measure, which a sentence mentions for other reasons.
 #: So it counts only this many words from the number.
 NEAR_WORDS = 4
 
@@ -36,8 +36,10 @@ _SAME = {"average": "mean", "avg": "mean", "50%": "median", "t": "statistic", "s
 _SAME |= {"dof": "df", "maximum": "max", "minimum": "min", "deviation": "std"}
 _MONTHS = "january february march april june july august september october november december"
 _SAME |= {month: month[:3] for month in _MONTHS.split()}
-# These speak for their labels, but are too common to speak against another.
+# These words support their own labels, but are too common to contradict another.
 _ALSO = {"highest": "max", "largest": "max", "lowest": "min", "smallest": "min", "number": "count"}
+
+_MEASURES = {"mean", "count", "min", "max", "median"}
 
 _P_LABEL = re.compile(r"(?i)(?<![a-z])(p|p[_ .-]?val\w*|padj|prob\w*|pr|sig\w*)(?![a-z])")
 _SAYS_P = re.compile(r"\bp(?:[- ]?values?)?[ *_\0]*(?:of |is |was |[=:<>≤≥≈] ?=?)[ *\0]*$")
@@ -70,15 +72,15 @@ _UNITS = {
 _CONVERTED = {("kg", "g")}
 
 
-def agrees(claim: Claim, reading: Reading, shown: Shown, source: str, numbers: int) -> bool:
+def agrees(claim: Claim, reading: Reading, shown: OutputNumber, source: str, numbers: int) -> bool:
     """`numbers` is how many the output has, and `source` the code that made it."""
-    if claim.spellings:
+    if claim.date_forms:
         return True
     if reading.is_p_value or _SAYS_P.search(claim.before):
         is_likely = _may_be_p_value(shown, is_bound=reading.is_p_value)
     else:
         is_digit = re.fullmatch("[1-9]", claim.text) and math.isclose(reading.low, reading.high)
-        is_likely = not is_digit or numbers <= FEW_NUMBERS or _has_own_reason(claim, shown, source)
+        is_likely = not is_digit or numbers <= FEW_NUMBERS or _is_mentioned(claim, shown, source)
     return (
         is_likely
         and _same_unit(claim, reading, shown)
@@ -87,7 +89,7 @@ def agrees(claim: Claim, reading: Reading, shown: Shown, source: str, numbers: i
     )
 
 
-def _may_be_p_value(shown: Shown, *, is_bound: bool) -> bool:
+def _may_be_p_value(shown: OutputNumber, *, is_bound: bool) -> bool:
     """A bound, as in "p < 0.05", has no digits to match, so any small number would do."""
     own, others = shown.columns
     if _P_LABEL.search(own) or (not own and _P_LABEL.search(" ".join(shown.row.labels))):
@@ -101,57 +103,51 @@ def _may_be_p_value(shown: Shown, *, is_bound: bool) -> bool:
     return not (is_bound and (is_first_of_two or "statistic" in _words(shown.name)))
 
 
-def _has_own_reason(claim: Claim, shown: Shown, source: str) -> bool:
-    """Whether the sentence names anything of what the number is, or of what the code looked at."""
-    said = _stems(f"{claim.left} {claim.right}", lenient=True)
-    if any(word.startswith(own) for own in _stems(shown.name) for word in said if own[1:]):
+def _is_mentioned(claim: Claim, shown: OutputNumber, source: str) -> bool:
+    """Whether the sentence mentions one of the number's labels, or something that the code used."""
+    claimed = _stems(f"{claim.left} {claim.right}", lenient=True)
+    if any(word.startswith(own) for own in _stems(shown.name) for word in claimed if own[1:]):
         return True
     in_row = len(re.findall("\0+", shown.row.blanked))
     return (not shown.name and in_row <= FEW_NUMBERS and not shown.other_rows[FEW_NUMBERS:]) or (
-        not shown.columns[0] and bool(said & _stems(source))
+        not shown.columns[0] and bool(claimed & _stems(source))
     )
 
 
-def _same_unit(claim: Claim, reading: Reading, shown: Shown) -> bool:
+def _same_unit(claim: Claim, reading: Reading, shown: OutputNumber) -> bool:
     sign = re.search("[$€£]", claim.text) or re.match(r"[ *-]*([$€£]|[^\W\d]+)", claim.after)
-    said = "%" if claim.percent else _unit(sign[sign.lastindex or 0] if sign else "")
+    claimed = "%" if claim.percent else _unit(sign[sign.lastindex or 0] if sign else "")
     suffix = re.search(r"(?:_|\(|\bin )([^\W_]+|[$€£])\)?$", shown.columns[0] or shown.name)
     has = _unit(shown.unit) or _unit(suffix[1] if suffix else "")
-    if has == "%" and said == "%":
+    if has == "%" and claimed == "%":
         return reading.factor == 1
     # "Per month" or "over 3 years" may follow an amount, and a duration has every unit of time.
-    is_money = {said in "$€£", has in "$€£"}
-    if not (said and has) or (len(is_money) > 1 and not _unit(shown.unit)):
+    is_money = {claimed in "$€£", has in "$€£"}
+    if not (claimed and has) or (len(is_money) > 1 and not _unit(shown.unit)):
         return True
-    if said == "%" and not _unit(shown.unit):
+    if claimed == "%" and not _unit(shown.unit):
         return True
-    return said == has or ((said, has) in _CONVERTED and reading.factor != 1)
+    return claimed == has or ((claimed, has) in _CONVERTED and reading.factor != 1)
 
 
 def _unit(word: str) -> str:
     return next((unit for unit, form in _UNITS.items() if re.fullmatch(form, word.lower())), "")
 
 
-def _same_sign(claim: Claim, shown: Shown) -> bool:
+def _same_sign(claim: Claim, shown: OutputNumber) -> bool:
     if shown.value <= 0:
         return True
     is_fall = _FELL.search(claim.before) and _CHANGE.search(shown.name)
     return not (is_fall or _NEGATIVE.search(claim.before))
 
 
-def _rivals(claim: Claim, shown: Shown, source: str) -> Iterator[tuple[str, str, bool]]:
+def _rivals(claim: Claim, shown: OutputNumber, source: str) -> Iterator[tuple[str, str, bool]]:
     """Each label of the number with another in its place, and whether those are data values."""
     if "\0" not in shown.row.blanked[shown.start - shown.row.start : shown.end - shown.row.start]:
         return  # It is a label itself, such as a year.
     for row in shown.other_rows:
         for own, rival in zip(reversed(shown.row.levels), reversed(row.levels), strict=False):
-            is_measure = rival in source or _words(rival) & {
-                "mean",
-                "count",
-                "min",
-                "max",
-                "median",
-            }
+            is_measure = rival in source or _words(rival) & _MEASURES
             if rival != shown.columns[0]:  # As in a table of correlations.
                 yield own, rival, not is_measure
     own, others = shown.columns

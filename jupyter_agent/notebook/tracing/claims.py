@@ -1,9 +1,4 @@
-"""The numbers that a text asserts, with the words around them.
-
-Dates and times in an answer, and how an output would write them.
-
-The ranges of values that would bear a claim out.
-"""
+"""The numbers and dates that an answer states, and the ranges of values that would support each."""
 
 import math
 import re
@@ -80,7 +75,7 @@ _FOREIGN = re.compile(
     re.IGNORECASE,
 )
 
-# These go by the text before a number, by that after it, and by both with # in its place.
+# Numbers that are only names, judged by the text before them, after them, or around #number#.
 _NAME_BEFORE = re.compile(
     rf"(?:[{_LETTER}]-|#|\b(?:step|fig\.|cell|row|line|version|seed|no\.|lag|per|pro|s&p|iso) "
     r"|\b(?:top|bottom) \**)$"
@@ -108,27 +103,27 @@ _CONVENTION = re.compile(
 
 
 def find_dates(prose: str) -> Iterator[Found]:
-    """Each date or time, its spellings, and a number that may stand for it. They can overlap."""
+    """Each date or time, how an output may write it, and its hour. Matches can overlap."""
     for form in _FORMS:
         for match in form.finditer(prose):
-            yield match, _spellings(match), None
+            yield match, _date_forms(match), None
     for match in _TIME.finditer(prose):
         hour = int(match["hour"])
         if match["half"]:
-            hour = hour % 12 + 12 * (match["half"] in "pP")
+            hour = hour % 12 + (12 if match["half"] in "pP" else 0)
         rest = match["rest"] or ":00"
         yield match, [match[0], f"{hour:02}{rest}"], hour if rest == ":00" else None
 
 
-def _spellings(match: re.Match[str]) -> list[str]:
+def _date_forms(match: re.Match[str]) -> list[str]:
     name, year, day = match["month"], match["year"] or "", match.groupdict().get("day")
     month = int(name) if name.isdigit() else [name in names for names in _NAMES].index(True) + 1
-    spellings = [match[0], f"{year}-{month:02}" + (f"-{int(day):02}" if day else "")]
+    date_forms = [match[0], f"{year}-{month:02}" + (f"-{int(day):02}" if day else "")]
     if day and name.isdigit() and match.start("day") == match.start():
-        spellings.append(f"{year}-{int(day):02}-{month:02}")
+        date_forms.append(f"{year}-{int(day):02}-{month:02}")
     if not day and not name.isdigit():
-        spellings.append(f"{_NAMES[month - 1][-1]} {year}")
-    return spellings
+        date_forms.append(f"{_NAMES[month - 1][-1]} {year}")
+    return date_forms
 
 
 @dataclass(frozen=True)
@@ -144,8 +139,8 @@ class Claim:
     scale: int = 0
     percent: bool = False
     money: bool = False
-    spellings: tuple[str, ...] = ()
-    """For a date or a time."""
+    date_forms: tuple[str, ...] = ()
+    """For a date or a time: the ways in which an output may write it."""
     left: str = ""
     """`before` as it is written; `right` is `after`."""
     right: str = ""
@@ -158,11 +153,11 @@ def find_claims(prose: str) -> list[Claim]:
 def find_numbers(prose: str) -> list[Claim]:
     dates = []
     rest = list(prose)
-    for match, spellings, number in find_dates(prose):
+    for match, date_forms, number in find_dates(prose):
         if BLANK not in rest[match.start() : match.end()]:
             rest[match.start() : match.end()] = BLANK * len(match[0])
             values = () if number is None else (Decimal(number),)
-            dates.append(Claim(match[0], match.span(), values=values, spellings=tuple(spellings)))
+            dates.append(Claim(match[0], match.span(), values=values, date_forms=tuple(date_forms)))
     prose = "".join(rest)
     foreign = len(_FOREIGN.findall(prose)) > 1 or bool(re.search(r"\d,\d\d?\b(?!,)", prose))
     numbers = [_claim(m, foreign) for m in _NUMBER.finditer(prose) if len(m["digits"]) < 40]
@@ -217,7 +212,7 @@ def _is_year(claim: Claim) -> bool:
 
 
 def _is_name(claim: Claim) -> bool:
-    if claim.spellings:
+    if claim.date_forms:
         return False
     around = f"{claim.before[-40:].replace('#', '')}#{claim.text}#{claim.after[:40]}"
     if _CONVENTION.search(around) or re.match(r"\.\d", claim.after):
@@ -256,11 +251,14 @@ _ROSE = _ending(r"\b(?:rose|grew|increased|gained|climbed|up|positive \w+ of)(?:
 # What a step must mention before its numbers are read in another way.
 _IN_PERCENT = r"\* ?100\b|100(?:\.0)? ?\*|mul\(100|(?<!25|50|75)%|pct|perc|prozent|rate|share"
 _IN_SCALE = r"1e\+?0?[369]|1_?000|10 ?\*\* ?[369]|illion|thousand|\d ?(?:k|m|bn?)\b|[_($][kmb]n?\b"
+_ROUNDED_TO_ZERO = r"(?<![\d.])0\.000|\bp\w{0,9}[ =:]{1,9}(?:np.float64\()?0\.0\b"
 _A_TEST = r"\bp\b|p_?val|p-val|p>|pr\(|test|stats\."
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One way to read a claim. It counts only for a step that mentions the pattern `needs`."""
+
     value: float
     low: float
     high: float
@@ -308,13 +306,7 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
     if not claim.percent and number < 1 and _P_VALUE.search(claim.before[-30:]):
         if _UNDER.search(claim.before):
             yield Reading(number, math.ulp(0), number, _A_TEST, is_p_value=True)
-            yield Reading(
-                number,
-                0,
-                number,
-                r"(?<![\d.])0\.000|\bp\w{0,9}[ =:]{1,9}(?:np.float64\()?0\.0\b",
-                is_p_value=True,
-            )
+            yield Reading(number, 0, number, _ROUNDED_TO_ZERO, is_p_value=True)
             return
         if _OVER.search(claim.before):
             yield Reading(number, number, 0.9999, _A_TEST, is_p_value=True)
@@ -327,11 +319,13 @@ def _in_other_units(claim: Claim, value: Decimal) -> Iterator[Reading]:
         yield reading.times(0.01)
         # A column can be in percent without saying so, but then the sentence will name it.
         words = re.findall(r"[^\W\d]{5,}", f"{claim.before} {claim.after}")
-        # That very float, alone on the last line, needs no hint. But 0.5 may well be a share.
+        # The same float, alone on the last line, needs no hint. But 0.5 may well be a share.
         alone = rf"\n(?:np\.float\d+\()?-?{re.escape(str(number))}0*\)?\s*\Z"
-        hints = "|".join([_IN_PERCENT, *(words if number % 1 else []), *[alone] * (number > 1)])
+        hints = [_IN_PERCENT, *(words if number % 1 else [])]
+        if number > 1:
+            hints.append(alone)
         plain = len(value.as_tuple().digits) > 2 or re.match(r" (?:points?|pts?)\b", claim.after)
-        yield reading.times(1, "" if plain else hints)
+        yield reading.times(1, "" if plain else "|".join(hints))
     else:
         yield reading
         if 0 < number < 1 and len(value.as_tuple().digits) > 1:
@@ -351,18 +345,19 @@ def _bounds(claim: Claim, value: Decimal) -> tuple[float, float]:
     last_digit = written if written < 1 else float(f"1e{value.normalize().as_tuple().exponent}")
     # "About 100" isn't anything from 50 to 150.
     loose = max(min(last_digit / 2, number / 10), written / 2)
-    if claim.spellings or (not number and written == 1 and not claim.percent):
+    if claim.date_forms or (not number and written == 1 and not claim.percent):
         return number, number
     if re.fullmatch(r"(19|20)\d\d", claim.text) and not _ABOUT.search(claim.before):
-        return number, number + 0.5 * bool(_UNIT.match(claim.after))
+        return number, number + 0.5 if _UNIT.match(claim.after) else number
     if _ABOUT.search(claim.before):
         return number - loose, number + loose
     if _NEARLY.search(claim.before):
         return number - loose * 1.5, number + written / 2
+    rounding = written / 2 if written < 1 else 0
     if _OVER.search(claim.before) or claim.after.startswith("+"):
-        return number - written / 2 * (written < 1), number + loose * 2
+        return number - rounding, number + loose * 2
     if _UNDER.search(claim.before):
-        return number - loose * 2, number + written / 2 * (written < 1)
+        return number - loose * 2, number + rounding
     measured = claim.percent or claim.money or claim.scale or _UNIT.match(claim.after)
     measured = measured or re.match(r":1\b| to 1\b", claim.after)
     averaged = _AVERAGE.search(claim.before + claim.after)

@@ -1,7 +1,4 @@
-"""The numbers that a step computed, as against all the digits in its outputs.
-
-What an output says of one of its numbers: its row, its column or key, and its unit.
-"""
+"""The numbers that a step computed, each with its row, its column or key, and its unit."""
 
 import math
 import re
@@ -11,7 +8,7 @@ from functools import cached_property
 from itertools import chain, groupby, takewhile
 
 from .literals import Literals
-from .staleness import NUMBER, numbers_in
+from .staleness import DECORATION, NUMBER, numbers_in
 
 #: Rows further away than this are not taken for part of the same table.
 NEARBY_ROWS = 100
@@ -36,8 +33,7 @@ _NOISE = re.compile(
 )
 _PACKED_LIST = re.compile(r"\[[-\d.]+,\d[-\d.,]*\]")
 _ROW_LABEL = re.compile(r" ?\d+(?=  )|\.\.+(?= )")
-_DECORATION = re.compile("[$€£,]")
-# As pandas and Python print one, and as Python spells one.
+# As pandas and Python print one, and as Python's repr shows one.
 _DURATION = re.compile(
     r"(?<![\d.])(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)"
     r"|timedelta\((?:days=(-?\d+))?(?:(?:, )?seconds=(\d+))?[^()]*\)"
@@ -73,8 +69,8 @@ class Row:
         return [cell for cell in cells if re.search(r"\w", cell) and cell not in self.keys.values()]
 
 
-class Page:
-    """An output. In `numbers`, which is just as long, all digits that are no result are blank."""
+class OutputText:
+    """An output. In `numbers`, which is just as long, digits that are not results are blank."""
 
     def __init__(self, text: str, numbers: str) -> None:
         self.text, self._numbers = text, numbers
@@ -101,26 +97,26 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Shown:
+class OutputNumber:
     value: float
     start: int
     end: int
-    page: Page
-    #: That of a part of a duration, whatever stands around it.
+    output: OutputText
+    #: The unit of a part of a duration, whatever text is around it.
     known_unit: str = ""
 
     @cached_property
     def _index(self) -> int:
-        return max(at for at, row in enumerate(self.page.rows) if row.start <= self.start)
+        return max(at for at, row in enumerate(self.output.rows) if row.start <= self.start)
 
     @property
     def row(self) -> Row:
-        return self.page.rows[self._index]
+        return self.output.rows[self._index]
 
     @cached_property
     def other_rows(self) -> list[Row]:
-        """Those of the same table, which ends at a line that has words and no number."""
-        rows, at = self.page.rows, self._index
+        """The rows of the same table, which ends at a line that has words and no number."""
+        rows, at = self.output.rows, self._index
         above, below = rows[max(at - NEARBY_ROWS, 0) : at][::-1], rows[at + 1 : at + NEARBY_ROWS]
         near = (
             takewhile(lambda row: "\0" in row.blanked or not row.labels, one)
@@ -130,11 +126,11 @@ class Shown:
 
     @cached_property
     def columns(self) -> tuple[str, list[str]]:
-        """Its own key or column, and the others of its row."""
+        """The number's key or column, and the others of its row."""
         row, place = self.row, self.start - self.row.start
         if row.keys:
             return row.keys.get(place, ""), [key for at, key in row.keys.items() if at != place]
-        for above in reversed(self.page.rows[max(self._index - NEARBY_ROWS, 0) : self._index]):
+        for above in reversed(self.output.rows[max(self._index - NEARBY_ROWS, 0) : self._index]):
             cells = list(re.finditer(r"[^\s│┆]+( [^\s│┆|]+)*", above.text))
             is_header = "\0" not in above.blanked or above.text.startswith("    ")
             own = [cell for cell in cells if cell.start() <= self.end - row.start - 1 < cell.end()]
@@ -147,16 +143,16 @@ class Shown:
 
     @property
     def name(self) -> str:
-        """All that it is called, with the name of the series that it is in."""
+        """All of the number's labels, with the name of its series."""
         footer = re.search(
-            r"(?m)^(?:Freq: \S+ )?Name: ([^,\n]*)", self.page.text[self.end :][:5000]
+            r"(?m)^(?:Freq: \S+ )?Name: ([^,\n]*)", self.output.text[self.end :][:5000]
         )
         return " ".join([*self.row.levels, self.columns[0], footer[1] if footer else ""]).strip()
 
     @property
     def unit(self) -> str:
-        """The sign or the word that stands with it, which may be no unit at all."""
-        text = self.page.text
+        """The sign or the word beside the number, which may not be a unit at all."""
+        text = self.output.text
         if sign := re.search(r"[$€£]", text[max(self.start - 1, 0) : self.start + 2]):
             return sign[0]
         after = _UNIT_AFTER.match(text, self.end)
@@ -164,8 +160,8 @@ class Shown:
 
     @property
     def place(self) -> dict[str, object]:
-        """How `staleness` finds it again: so many numbers `after` a label, or a line's start."""
-        text = self.page.text
+        """For `staleness`: `skip` this many numbers `after` a label or the start of a line."""
+        text = self.output.text
         before = text[text.rfind("\n", 0, self.start) + 1 : self.start]
         own = [self.row.keys.get(self.start - self.row.start, ""), *reversed(self.row.labels)]
         # A key that each record has can't tell them apart.
@@ -194,10 +190,12 @@ class Computed:
         self.literals = literals
         self._mentions: dict[str, bool] = {}
 
-    def between(self, low: float, high: float) -> list[Shown]:
+    def between(self, low: float, high: float) -> list[OutputNumber]:
         numbers = self.numbers
         first, last = bisect_left(numbers, (low,)), bisect_right(numbers, (high, math.inf))
-        return [Shown(*number[:3], self._page, number[3]) for number in numbers[first:last]]
+        return [
+            OutputNumber(*number[:3], self._output, number[3]) for number in numbers[first:last]
+        ]
 
     def mentions(self, pattern: str) -> bool:
         if pattern not in self._mentions:
@@ -221,15 +219,14 @@ class Computed:
 
     @cached_property
     def table_lengths(self) -> set[int]:
-        rows = (
-            bool(re.match(r"\S.*  -?\d[\d.,e+%-]*$", line[-200:])) for line in self.text.split("\n")
-        )
-        dicts = (line.count("': ") for line in self.text.split("\n") if line.startswith("{"))
+        lines = self.text.split("\n")
+        rows = (bool(re.match(r"\S.*  -?\d[\d.,e+%-]*$", line[-200:])) for line in lines)
+        dicts = (line.count("': ") for line in lines if line.startswith("{"))
         return {*dicts, *(len(list(run)) for is_row, run in groupby(rows) if is_row)}
 
     @cached_property
     def _results(self) -> str:
-        """`text` with blanks for all digits that are no result, so that places stay the same."""
+        """`text` with blanks for all digits that are not results, so that places stay the same."""
         text = self.text.replace("−", "-")
         text = _WARNING.sub(_blank, text) if "Warning: " in text else text
         text = _TRACEBACK.sub(_blank, text) if "line " in text or "File " in text else text
@@ -237,17 +234,16 @@ class Computed:
         return _NOISE.sub(_blank, _without_row_labels(text))
 
     @cached_property
-    def _page(self) -> Page:
-        return Page(self.evidence.text, self._results)
+    def _output(self) -> OutputText:
+        return OutputText(self.evidence.text, self._results)
 
     @cached_property
     def numbers(self) -> list[tuple[float, int, int, str]]:
         """In order, each with its start, its end and the unit that it is known to have."""
         durations = [one for found in _DURATION.finditer(self._results) for one in _in_units(found)]
-        found = NUMBER.finditer(
-            _DURATION.sub(_blank, self._results) if durations else self._results
-        )
-        numbers = [(float(_DECORATION.sub("", one[0])), *one.span(), "") for one in found]
+        rest = _DURATION.sub(_blank, self._results) if durations else self._results
+        found = NUMBER.finditer(rest)
+        numbers = [(float(DECORATION.sub("", one[0])), *one.span(), "") for one in found]
         numbers = sorted(numbers + durations)
         # Each printed literal accounts for one number, so an equal result beside it still counts.
         for literal in self.literals.shown:
@@ -270,9 +266,9 @@ def _in_units(duration: re.Match[str]) -> list[tuple[float, int, int, str]]:
     if "timedelta(" in duration[0]:
         parts = [parts[4], 0, 0, parts[5]]
     seconds = sum(part * size for part, size in zip(parts[:4], _SECONDS.values(), strict=False))
-    whole = [(seconds / size, unit) for unit, size in _SECONDS.items()]
+    total = [(seconds / size, unit) for unit, size in _SECONDS.items()]
     written = [(part, unit) for part, unit in zip(parts[:4], _SECONDS, strict=False) if part]
-    return [(value, *duration.span(), unit) for value, unit in dict.fromkeys(whole + written)]
+    return [(value, *duration.span(), unit) for value, unit in dict.fromkeys(total + written)]
 
 
 def _as_printed(number: float) -> list[float]:

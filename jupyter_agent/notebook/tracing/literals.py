@@ -1,8 +1,7 @@
-"""The literals in a step's code: those that it merely shows, and those that it computes with.
+"""The literals in a step's code: those that it only shows, and those that it computes with.
 
-Shell and R code as the Python that treats its literals alike, for `literals` to read.
-
-Nothing here is run, so it has only to tell what is shown from what is computed with.
+Shell and R code is first rewritten as Python that treats its literals in the same way. That Python
+is never run, so it only has to separate what is shown from what is computed with.
 """
 
 import ast
@@ -45,78 +44,8 @@ _MAGIC = re.compile(r"(?m)^([ \t]*)(?:%%?time(?:it)? +(?=\w)|[%!][%A-Za-z].*)")
 _SCRIPT_CELL = re.compile(r"\s*%%(R|bash|sh|script (?:bash|sh|pwsh|powershell))(?!\S)(.*)")
 _SCRIPT_LINE = re.compile(r"(?m)^[ \t]*(?:!|%(R) )(.*)")
 # Names that are built from each other could double at each line.
-_MOST = 500
+_MAX_LITERALS = 500
 _UNREADABLE = (*UNPARSABLE, OverflowError)
-
-
-def from_shell(script: str) -> Iterator[str]:
-    """Statements, of which some may not parse."""
-    script = _HERE_DOCUMENT.sub(lambda found: f" <<< {shlex.quote(found[3])}{found[2]}", script)
-    commands: list[list[str]] = [[]]
-    for token in [*_SHELL_TOKEN.findall(script.replace("\\\n", " ")), "\n"]:
-        if token == "|":
-            commands.append([])
-        elif token in ("\n", ";", "&", "||", "(", ")"):
-            yield from _pipeline([words for words in commands if words])
-            commands = [[]]
-        elif not token.startswith("#") and (commands[-1] or token not in _BEFORE_A_COMMAND):
-            commands[-1].append("".join(shlex.split(token)))
-
-
-def _pipeline(commands: list[list[str]]) -> Iterator[str]:
-    for place, words in enumerate(commands):
-        program, given = words[0].rpartition("/")[2], words[1:]
-        is_shown = all(later[0] in _PASSES_ON for later in commands[place + 1 :])
-        marks = [at for at, word in enumerate(given[:-1]) if word in ("-c", "-e", "<<<")]
-        code = "\n".join(given[at + 1] for at in marks)
-        if assigned := re.fullmatch(r"(?s)([A-Za-z_]\w*)=(.*)", words[0]):
-            yield f"{assigned[1]} = [{_shell_values(assigned[2])}]"
-            yield from _pipeline([given] * bool(given))
-        elif program == "for" and given[1:2] == ["in"]:
-            yield f"{given[0]} = [{', '.join(map(_shell_values, given[2:]))}]"
-        elif is_shown and code and re.fullmatch(r"python[\d.]*", program):
-            yield code
-        elif is_shown and code and program in ("R", "Rscript"):
-            yield from from_r(code)
-        elif is_shown and code and program in ("bash", "sh"):
-            yield from from_shell(code)
-        elif is_shown and program.endswith("awk"):
-            text = re.sub(r"\$\d+", "field", " ".join(given))
-            yield from (f"print({values})" for values in _AWK_PRINT.findall(text))
-            yield f"use({_AWK_PRINT.sub('', text)!r})"
-        else:
-            prints = program.lower() in ("echo", "printf", "write-output", "write-host")
-            shows = is_shown and (prints or (program in _PASSES_ON and bool(code)))
-            yield f"{'print' if shows else 'use'}({', '.join(map(_shell_values, given))})"
-
-
-def _shell_values(word: str) -> str:
-    if _NUMBER.fullmatch(word):
-        return word
-    used = [f"use({inner!r})" for inner in _SUBSTITUTION.findall(word)]
-    text = _SUBSTITUTION.sub("{}", word).replace("\\n", "\n").replace("\\t", "\n")
-    return ", ".join([repr(_SHELL_VARIABLE.sub("{}", text)), *_SHELL_VARIABLE.findall(text), *used])
-
-
-def from_r(code: str) -> Iterator[str]:
-    """Statements, of which some may not parse."""
-    depth = 0
-
-    def is_between(token: str) -> bool:
-        nonlocal depth
-        depth += (token in ("(", "[")) - (token in (")", "]"))
-        return depth <= 0 and token in ("\n", ";", "{", "}")
-
-    tokens = (token for token in _R_TOKEN.findall(code) if not token.startswith("#"))
-    for is_gap, statement in groupby(tokens, is_between):
-        if not is_gap:
-            yield "".join(map(_r_word, statement)).strip()
-
-
-def _r_word(token: str) -> str:
-    if token in _R_WORDS:
-        return _R_WORDS[token]
-    return token.replace(".", "_") if token[0].isalpha() else re.sub(r"^(\d+)L$", r"\1", token)
 
 
 @dataclass
@@ -143,16 +72,16 @@ def read_literals(source: str, names: Names) -> Literals:
         for language, line in _SCRIPT_LINE.findall(source):
             _read_script(language, line, reader.found)
     except _UNREADABLE:
-        # Such as SQL: all that can be told is that these numbers were put in.
+        # Such as SQL: all that we know is that these numbers were put in.
         return Literals(parameters=set(numbers_in(source)))
     return reader.found
 
 
 def _read_script(language: str, code: str, found: Literals) -> Names:
-    """Returns its variables, which are not Python's."""
+    """Returns the script's variables, which are separate from Python's."""
     reader = _Reader({})
     reader.found = found
-    for statement in from_r(code) if language == "R" else from_shell(code):
+    for statement in _from_r(code) if language == "R" else _from_shell(code):
         try:
             with warnings.catch_warnings(action="ignore"):
                 for node in ast.parse(statement).body:
@@ -263,8 +192,78 @@ class _Reader:
         return self._all(list(ast.iter_child_nodes(node)))
 
     def _all(self, nodes: list[ast.AST] | list[ast.expr] | list[ast.stmt]) -> list[Literal]:
-        return [literal for node in nodes for literal in self.visit(node)][:_MOST]
+        return [literal for node in nodes for literal in self.visit(node)][:_MAX_LITERALS]
 
 
 def _numbers(literals: list[Literal]) -> set[float]:
     return {n for v in literals for n in (numbers_in(v) if isinstance(v, str) else [v])}
+
+
+def _from_shell(script: str) -> Iterator[str]:
+    """Statements, of which some may not parse."""
+    script = _HERE_DOCUMENT.sub(lambda found: f" <<< {shlex.quote(found[3])}{found[2]}", script)
+    commands: list[list[str]] = [[]]
+    for token in [*_SHELL_TOKEN.findall(script.replace("\\\n", " ")), "\n"]:
+        if token == "|":
+            commands.append([])
+        elif token in ("\n", ";", "&", "||", "(", ")"):
+            yield from _pipeline([words for words in commands if words])
+            commands = [[]]
+        elif not token.startswith("#") and (commands[-1] or token not in _BEFORE_A_COMMAND):
+            commands[-1].append("".join(shlex.split(token)))
+
+
+def _pipeline(commands: list[list[str]]) -> Iterator[str]:
+    for place, words in enumerate(commands):
+        program, given = words[0].rpartition("/")[2], words[1:]
+        is_shown = all(later[0] in _PASSES_ON for later in commands[place + 1 :])
+        marks = [at for at, word in enumerate(given[:-1]) if word in ("-c", "-e", "<<<")]
+        code = "\n".join(given[at + 1] for at in marks)
+        if assigned := re.fullmatch(r"(?s)([A-Za-z_]\w*)=(.*)", words[0]):
+            yield f"{assigned[1]} = [{_shell_values(assigned[2])}]"
+            yield from _pipeline([given] if given else [])
+        elif program == "for" and given[1:2] == ["in"]:
+            yield f"{given[0]} = [{', '.join(map(_shell_values, given[2:]))}]"
+        elif is_shown and code and re.fullmatch(r"python[\d.]*", program):
+            yield code
+        elif is_shown and code and program in ("R", "Rscript"):
+            yield from _from_r(code)
+        elif is_shown and code and program in ("bash", "sh"):
+            yield from _from_shell(code)
+        elif is_shown and program.endswith("awk"):
+            text = re.sub(r"\$\d+", "field", " ".join(given))
+            yield from (f"print({values})" for values in _AWK_PRINT.findall(text))
+            yield f"use({_AWK_PRINT.sub('', text)!r})"
+        else:
+            prints = program.lower() in ("echo", "printf", "write-output", "write-host")
+            shows = is_shown and (prints or (program in _PASSES_ON and bool(code)))
+            yield f"{'print' if shows else 'use'}({', '.join(map(_shell_values, given))})"
+
+
+def _shell_values(word: str) -> str:
+    if _NUMBER.fullmatch(word):
+        return word
+    used = [f"use({inner!r})" for inner in _SUBSTITUTION.findall(word)]
+    text = _SUBSTITUTION.sub("{}", word).replace("\\n", "\n").replace("\\t", "\n")
+    return ", ".join([repr(_SHELL_VARIABLE.sub("{}", text)), *_SHELL_VARIABLE.findall(text), *used])
+
+
+def _from_r(code: str) -> Iterator[str]:
+    """Statements, of which some may not parse."""
+    depth = 0
+
+    def is_between(token: str) -> bool:
+        nonlocal depth
+        depth += (token in ("(", "[")) - (token in (")", "]"))
+        return depth <= 0 and token in ("\n", ";", "{", "}")
+
+    tokens = (token for token in _R_TOKEN.findall(code) if not token.startswith("#"))
+    for is_gap, statement in groupby(tokens, is_between):
+        if not is_gap:
+            yield "".join(map(_r_word, statement)).strip()
+
+
+def _r_word(token: str) -> str:
+    if token in _R_WORDS:
+        return _R_WORDS[token]
+    return token.replace(".", "_") if token[0].isalpha() else re.sub(r"^(\d+)L$", r"\1", token)

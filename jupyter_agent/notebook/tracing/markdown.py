@@ -1,7 +1,4 @@
-"""Which parts of Markdown are text, and which of those can't hold a link.
-
-Links and marks in an answer's Markdown, and taking them out again.
-"""
+"""An answer's Markdown: finding its prose, and adding and removing our links and marks."""
 
 import re
 from dataclasses import dataclass
@@ -86,7 +83,7 @@ def unmarked(markdown: str) -> str:
 
 
 @dataclass(frozen=True)
-class Whole:
+class Atom:
     """Code, a formula or a link: marks go around it, never in it."""
 
     start: int
@@ -94,9 +91,9 @@ class Whole:
     linkable: bool
 
 
-def read_prose(markdown: str) -> tuple[str, list[Whole]]:
+def read_prose(markdown: str) -> tuple[str, list[Atom]]:
     """`markdown` with all but its text blanked, character for character."""
-    wholes = []
+    atoms = []
 
     def inline(match: re.Match[str]) -> str:
         kept: list[tuple[int, int]] = []
@@ -112,14 +109,14 @@ def read_prose(markdown: str) -> tuple[str, list[Whole]]:
             kept = [match.span("anchor")]
         if kept:
             linkable = bool(match["code"] or match["math"]) and not {"[", "]"} & set(match[0])
-            wholes.append(Whole(*match.span(), linkable))
+            atoms.append(Atom(*match.span(), linkable))
         text = [BLANK] * len(match[0])
         for start, end in kept:
             text[start - match.start() : end - match.start()] = match.string[start:end]
         return "".join(text)
 
     prose = _MARKER.sub(lambda m: BLANK * len(m[0]), _without_code_blocks(markdown))
-    return _without_ranks(_INLINE.sub(inline, prose)), wholes
+    return _without_ranks(_INLINE.sub(inline, prose)), atoms
 
 
 def _without_code_blocks(markdown: str) -> str:

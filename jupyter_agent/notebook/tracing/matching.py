@@ -9,12 +9,12 @@ from typing import Any
 
 from .agreement import agrees
 from .claims import Claim, Reading, find_claims, find_numbers, readings_of
-from .evidence import Computed, Evidence, Shown
+from .evidence import Computed, Evidence, OutputNumber
 from .literals import Names, read_literals
-from .markdown import NOTE, Whole, linked, marked, read_prose, unmarked, with_emphasis
+from .markdown import NOTE, Atom, linked, marked, read_prose, unmarked, with_emphasis
 from .staleness import no_longer_shown
 
-# Of the equal numbers in one output, so many are looked at.
+# Of the equal numbers in one output, only this many are checked.
 MAX_JUDGED = 50
 
 _RANKING = re.compile(r"\b(?:top|bottom|first|last|most|least|best|worst|\w{3,}est|show\w*)\b")
@@ -39,14 +39,14 @@ class Finding:
 class Trace:
     answer: str
     claims: list[Finding]
-    wholes: list[Whole]
+    atoms: list[Atom]
 
     @property
     def untraced(self) -> list[str]:
         return list(dict.fromkeys(claim.text for claim in self.claims if claim.cell is None))
 
     def markdown(self) -> str:
-        def rewrite(place: Whole, cell: str | None) -> str:
+        def rewrite(place: Atom, cell: str | None) -> str:
             if cell is None:
                 return marked(self.answer, place.start, place.end)
             if cell and place.linkable:
@@ -56,20 +56,22 @@ class Trace:
         return self._rewritten(rewrite)
 
     def text(self) -> str:
-        return self._rewritten(
-            lambda place, cell: self.answer[place.start : place.end] + f" {NOTE}" * (cell is None)
-        )
+        def rewrite(place: Atom, cell: str | None) -> str:
+            number = self.answer[place.start : place.end]
+            return f"{number} {NOTE}" if cell is None else number
+
+        return self._rewritten(rewrite)
 
     def stored(self) -> list[dict[str, Any]]:
         entries = [{"text": c.text, "cell": c.cell, **c.proof} for c in self.claims if c.cell]
         return list({repr(entry): entry for entry in entries}.values())
 
     def described(self) -> list[dict[str, Any]]:
-        """Those that came from a variable, and from no cell."""
+        """The claims that came from a variable, and not from a cell."""
         entries = [{"text": c.text, **c.proof} for c in self.claims if "variable" in c.proof]
         return list({repr(entry): entry for entry in entries}.values())
 
-    def _rewritten(self, rewrite: Callable[[Whole, str | None], str]) -> str:
+    def _rewritten(self, rewrite: Callable[[Atom, str | None], str]) -> str:
         pieces, done = [], 0
         for place, claims in groupby(self.claims, self._place):
             cells = [claim.cell for claim in claims]
@@ -79,28 +81,28 @@ class Trace:
             done = place.end
         return "".join(pieces) + self.answer[done:]
 
-    def _place(self, claim: Finding) -> Whole:
-        around = (whole for whole in self.wholes if whole.start <= claim.span[0] < whole.end)
-        return next(around, Whole(*with_emphasis(self.answer, *claim.span), linkable=True))
+    def _place(self, claim: Finding) -> Atom:
+        around = (atom for atom in self.atoms if atom.start <= claim.span[0] < atom.end)
+        return next(around, Atom(*with_emphasis(self.answer, *claim.span), linkable=True))
 
 
 def trace(answer: str, prompt: str, evidence: Sequence[Evidence]) -> Trace:
     """A number goes to the first evidence that shows it."""
     # A model that has seen our links may write some of its own.
     answer = unmarked(answer)
-    prose, wholes = read_prose(answer)
+    prose, atoms = read_prose(answer)
     names: Names = {}
     steps = [Computed(item, read_literals(item.source, names)) for item in evidence]
     asked = {key for number in find_numbers(prompt) for key in _identities(number)}
     claims = (claim for claim in find_claims(prose) if asked.isdisjoint(_identities(claim)))
     findings = (_find(claim, steps) for claim in claims)
-    return Trace(answer, [finding for finding in findings if finding], wholes)
+    return Trace(answer, [finding for finding in findings if finding], atoms)
 
 
 def _identities(claim: Claim) -> Sequence[object]:
-    if claim.spellings:
-        return claim.spellings
-    power = claim.scale - 2 * claim.percent
+    if claim.date_forms:
+        return claim.date_forms
+    power = claim.scale - 2 if claim.percent else claim.scale
     return [value.scaleb(power) for value in claim.values]
 
 
@@ -133,10 +135,10 @@ def _matches(
 ) -> Iterator[tuple[Computed, bool, dict[str, Any]]]:
     readings = readings_of(claim)
     for step in steps:
-        for spelling in claim.spellings:
-            if spelling in step.text:
-                yield step, True, {"shown": spelling}
-        if claim.spellings and not (readings and step.mentions("hour")):
+        for form in claim.date_forms:
+            if form in step.text:
+                yield step, True, {"shown": form}
+        if claim.date_forms and not (readings and step.mentions("hour")):
             continue
         for reading in readings:
             found = step.between(reading.low, reading.high)
@@ -151,17 +153,16 @@ def _matches(
                 yield step, bool(exact), _proof(reading, shown)
 
 
-def _proof(reading: Reading, shown: Shown) -> dict[str, Any]:
+def _proof(reading: Reading, shown: OutputNumber) -> dict[str, Any]:
     if shown.known_unit:
-        return {"shown": shown.page.text[shown.start : shown.end]}
+        return {"shown": shown.output.text[shown.start : shown.end]}
     return {"low": reading.low, "high": reading.high, **shown.place}
 
 
 def _checkable(step: Computed, proof: dict[str, Any]) -> dict[str, Any]:
     """`staleness` reads every number of the outputs, evidence or not, so allow for the others."""
-    if "shown" in proof or not no_longer_shown(
-        [proof | {"text": "", "cell": ""}], "", step.evidence.text
-    ):
+    entry = proof | {"text": "", "cell": ""}
+    if "shown" in proof or not no_longer_shown([entry], "", step.evidence.text):
         return proof
     bounds = {"low": proof["low"], "high": proof["high"]}
     computed = step.between(**bounds)
@@ -173,9 +174,9 @@ def _checkable(step: Computed, proof: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_given(claim: Claim, step: Computed) -> bool:
-    if claim.spellings:
+    if claim.date_forms:
         printed = [text for text in step.literals.shown if isinstance(text, str)]
-        written = (s for s in claim.spellings if s in step.evidence.source)
+        written = (s for s in claim.date_forms if s in step.evidence.source)
         return any(step.evidence.source.count(s) > "".join(printed).count(s) for s in written)
     known = step.literals.parameters
     sentence = claim.before + claim.after
@@ -187,7 +188,8 @@ def _is_given(claim: Claim, step: Computed) -> bool:
         number = float(value.scaleb(claim.scale)) * (-1 if claim.sign == "-" else 1)
         forms = [number]
         if claim.percent:
-            forms = [round(number / 100, 9), *forms * bool(_THRESHOLD.search(claim.before))]
+            share = round(number / 100, 9)
+            forms = [share, number] if _THRESHOLD.search(claim.before) else [share]
         if claim.percent and re.search(r"train|top", sentence):
             forms.append(round(1 - number / 100, 9))
         if re.match(r"/\d\d\b", claim.after) or re.search(r"\b\d\d/$", claim.before):

@@ -1,9 +1,9 @@
 """Whether a cell still shows the numbers that were traced to it.
 
-`traced.ts` is the twin of this file, and both are tested against `tests/fixtures/tracing.json`.
+`traced.ts` mirrors this file, and both are tested against `tests/fixtures/tracing.json`.
 An entry has a claim's `text` and `cell`, and either the string `shown` (a date, say) or the range
 `low` to `high`. `ignore` counts the numbers in that range that weren't evidence, like row labels.
-With `after` and `skip`, the number must stand on a line so many numbers after that label.
+With `after` and `skip`, the number must come `skip` numbers after that label, on its line.
 """
 
 import re
@@ -14,12 +14,12 @@ NUMBER = re.compile(
     re.ASCII,
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_DECORATION = re.compile("[$€£,]")
+DECORATION = re.compile("[$€£,]")
 
 
 def numbers_in(text: str) -> list[float]:
     found = " ".join(NUMBER.findall(text.replace("−", "-")))
-    return list(map(float, _DECORATION.sub("", found).split()))
+    return list(map(float, DECORATION.sub("", found).split()))
 
 
 def no_longer_shown(stored: object, cell_id: str, output_text: str) -> list[str]:

@@ -198,7 +198,7 @@ def test_a_name_of_ours_that_means_something_else_is_kept(tmp_path, kept):
     assert (nbformat.read(path, 4).cells[0].source, report.warnings) == (kept, [])
 
 
-def test_a_functions_own_names_say_nothing_of_the_global_ones(tmp_path):
+def test_local_names_do_not_affect_global_ones(tmp_path):
     cells = [
         ran("from jupyter_agent import DataAnalysisAgent as A\nagent = 5"),
         ran("def first():\n    agent = A()\ndef second():\n    A = 1"),
@@ -253,7 +253,7 @@ def test_a_notebook_in_memory_is_left_as_it_was(tmp_path):
     assert json.dumps(notebook) == before
 
 
-def test_a_widget_gives_way_to_what_it_held(tmp_path):
+def test_a_widget_is_replaced_by_its_content(tmp_path):
     held = {"outputs": [new_output("stream", name="stdout", text="inside")]}
     models = {"box": {"state": {"children": ["IPY_MODEL_out"]}}, "out": {"state": held}}
     views = [shown({IPYWIDGET_MIME: {"model_id": i}, "text/plain": i}) for i in ("box", "gone")]

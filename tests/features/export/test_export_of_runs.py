@@ -9,7 +9,7 @@ from support.exports import exported, ran
 from support.replies import code, edit_of_named_cell
 
 
-def test_undone_runs_and_fixes_leave_only_their_truth(kernel, model, tmp_path):
+def test_undone_runs_and_the_answers_of_fixes_are_left_out(kernel, model, tmp_path):
     (tmp_path / "a.csv").write_text("n\n1\n")
     model.script(code("doubled = 2"), "Doubled.", edit_of_named_cell("1 + 1"), "A typing mistake.")
     for source in ("%config JupyterAgent.approve = 'none'", "%agent load a.csv"):
@@ -35,7 +35,7 @@ def test_a_module_that_the_notebook_imports_is_not_replaced(tmp_path):
     assert (tmp_path / "helpers.py").read_text() == "precious = 1"
 
 
-def test_a_file_that_changes_while_the_cells_run_is_no_proof(tmp_path):
+def test_verifying_fails_if_a_file_changes_while_the_cells_run(tmp_path):
     (data := tmp_path / "n.txt").write_text("3")
 
     def change(progress):

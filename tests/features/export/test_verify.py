@@ -36,7 +36,7 @@ def contents(folder):
     return {p: p.is_file() and (p.read_bytes(), p.stat().st_mtime_ns) for p in files}
 
 
-def test_faults_fail_with_their_causes_and_mended_twins_pass(tmp_path, capsys):
+def test_faults_fail_with_their_causes_and_fixed_versions_pass(tmp_path, capsys):
     data = tmp_path / "n.txt"
     data.write_text("3")
     error = new_output("error", ename="KeyError", evalue="'k'", traceback=[])
@@ -48,11 +48,11 @@ def test_faults_fail_with_their_causes_and_mended_twins_pass(tmp_path, capsys):
         ran("import sys\nprint(sys.modules['jupyter_agent'])", "None", id="without"),
     ]
     draw = "import random\n{}print(random.random())"
-    mended = [
+    fixed = [
         ran(draw.format("random.seed(1)\n"), "0.13436424411240122", id="draw"),
         ran("rate = 2\nprint(rate * 2)", "4", id="hidden"),
     ]
-    report, first = exported(tmp_path, [*common, *mended], verify=True)
+    report, first = exported(tmp_path, [*common, *fixed], verify=True)
     assert_all_same(report)
     record = nbformat.read(first, 4).metadata.jupyter_agent.export
     assert (record.verified, record.versions_of) == (True, "kernel")

@@ -17,7 +17,7 @@ def failures(report):
     return {one.cell_id: one.detail for one in report.verdicts if one.status != "same"}
 
 
-def test_an_answer_must_still_be_borne_out(kernel, model, tmp_path):
+def test_a_fresh_run_must_support_the_answers_numbers(kernel, model, tmp_path):
     (tmp_path / "n.csv").write_text("n\n" + "7\n" * 38)
     kernel.run("import pandas as pd\ndf = pd.read_csv('n.csv')")
     kernel.run("rate = 2.5")

@@ -4,13 +4,12 @@ That kernel may have another Python and lack this package. So this folder is cop
 imports only the standard library.
 
 The kernel works in a `mirror` of the file system, which catches relative paths whoever writes to
-them. `functions` and `calls` send absolute paths there, `watch` asks before what a mirror can't
-hold, and on Linux `lock` has the system refuse any write that got past them.
+them. `redirect` sends absolute paths there. `watch` asks before effects that a mirror can't
+contain, and on Linux has the system refuse any other write.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import platform
 import sys
@@ -20,37 +19,37 @@ from .mirror import Mirror
 from .redirect import redirect_calls, redirect_functions
 from .watch import Watch, lock_writes
 
-_watches: list[Watch] = []
+_watch: Watch
 
 
-def start(shell: Any, scratch: str, folder: str, question_mark: str) -> None:
+def start(shell: Any, scratch: str, folder: str, question_prefix: str) -> None:
+    global _watch
     sys.dont_write_bytecode = True
     sys.modules["jupyter_agent"] = None  # type: ignore[assignment]  # Importing it now fails.
     mirror = Mirror(scratch, folder)
     os.chdir(mirror.working_folder)
-    _watches.append(Watch(mirror, question_mark))
-    redirect_functions(mirror, shell, _watches[0].note_read)
-    redirect_calls(mirror, shell, _watches[0].note_read)
-    shell.system = _watches[0].watching(shell)
+    _watch = Watch(mirror, question_prefix)
+    redirect_functions(mirror, shell, _watch.note_read)
+    redirect_calls(mirror, shell, _watch.note_read)
+    shell.system = _watch.checked_system(shell)
     lock_writes([scratch, *mirror.open_places])
-    sys.addaudithook(_watches[0].hear)
+    sys.addaudithook(_watch.audit)
 
 
 def load_package(name: str, folder: str) -> None:
-    """Under another name, so that the notebook still can't import it."""
+    """Loads jupyter_agent under another name, so that the notebook still can't import it."""
     sys.modules[name] = package = type(sys)(name)
     package.__path__ = [folder]
 
 
 def begin_cell(approved: list[str]) -> None:
-    _watches[0].begin_cell(approved)
+    _watch.begin_cell(approved)
 
 
-def news() -> str:
+def cell_report() -> dict[str, Any]:
     """What the cell read and was refused, and the libraries that are loaded by now."""
-    watch = _watches[0]
     loaded = [name for name in list(sys.modules) if "." not in name]
-    return json.dumps({"read": sorted(watch.read), "refused": watch.refused, "loaded": loaded})
+    return {"read": sorted(_watch.read), "refused": _watch.refused, "loaded": loaded}
 
 
 def versions(modules: list[str]) -> dict[str, Any]:
@@ -66,7 +65,3 @@ def versions(modules: list[str]) -> dict[str, Any]:
             except metadata.PackageNotFoundError:
                 packages[name] = None
     return {"python": platform.python_version(), "packages": packages}
-
-
-def versions_json(modules: list[str]) -> str:
-    return json.dumps(versions(modules))

@@ -1,6 +1,6 @@
 """A copy-on-write view of the file system, made of links.
 
-At first each file and folder is stood in for by a link to the real one. Before a write, the
+At first each file and folder is a stand-in: a link to the real one. Before a write, the
 folders on the way become real folders of links, and the file itself becomes a copy.
 """
 
@@ -12,7 +12,7 @@ import threading
 from collections import deque
 from contextlib import suppress
 
-#: How a stand-in's target starts, which tells it from a link of the user's or the notebook's.
+#: How a stand-in's target starts, to distinguish it from the user's and the notebook's links.
 _STAND_IN = "/./"
 #: Walking a tree follows no link, so the working folder's own folders are made real, up to this.
 _MAX_UNFOLDED_ENTRIES = 5000

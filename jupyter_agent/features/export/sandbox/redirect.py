@@ -1,9 +1,8 @@
-"""Python's own file functions, wrapped so that they lead into the mirror.
+"""Redirecting the paths that cells use into the mirror.
 
-Leading the paths that cells give to libraries into the mirror.
-
-A library written in C or Rust goes past Python's file functions. So the cells' calls are rewritten:
-`frame.write_csv(path)` becomes `frame.write_csv(check(path, "write"))`.
+`redirect_functions` wraps Python's own file functions. A library written in C or Rust bypasses
+those, so `redirect_calls` rewrites the cells' calls: `frame.write_csv(path)` becomes
+`frame.write_csv(check(path, "write"))`.
 """
 
 from __future__ import annotations
@@ -57,8 +56,8 @@ class _Redirected:
         return self._function.__name__
 
 
-def mapped(path: Any, move: Callable[[str], str]) -> Any:
-    """Of the same type, and the very same object if it stays."""
+def _mapped(path: Any, move: Callable[[str], str]) -> Any:
+    """The moved path, as text or bytes. A path that doesn't move is returned unchanged."""
     if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
         return path
     moved = move(text)
@@ -74,7 +73,8 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
         function = getattr(owner, name)
         setattr(owner, name, _Redirected(function, mirror, rewrite))
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-            able.update([getattr(owner, name)] if function in able else [])
+            if function in able:
+                able.add(getattr(owner, name))
 
     def entry(path: str) -> str:
         return mirror.for_writing(path, entry_only=True)
@@ -83,9 +83,9 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
         def rewrite(function: Any, *values: Any, **named: Any) -> Any:
             if values and named.get("dir_fd") in folders:
                 values = (os.path.join(folders[named.pop("dir_fd")], values[0]), *values[1:])
-            moved = [mapped(path, moves[place]) for place, path in enumerate(values[: len(moves)])]
+            moved = [_mapped(path, moves[place]) for place, path in enumerate(values[: len(moves)])]
             for key in {"path", "src", "dst"} & named.keys():
-                named[key] = mapped(named[key], moves[-1 if key == "dst" else 0])
+                named[key] = _mapped(named[key], moves[-1 if key == "dst" else 0])
             return function(*moved, *values[len(moves) :], **named)
 
         return rewrite
@@ -94,20 +94,20 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
         return (lambda p: mirror.for_writing(p, emptied=emptied)) if writes else mirror.for_reading
 
     def open_file(function: Any, file: Any, mode: str = "r", *values: Any, **named: Any) -> Any:
-        file = mapped(file, opening(bool(set(mode) & set("wax+")), "w" in mode))
+        file = _mapped(file, opening(bool(set(mode) & set("wax+")), "w" in mode))
         return function(file, mode, *values, **named)
 
     def open_descriptor(function: Any, path: Any, flags: int, *values: Any, **named: Any) -> Any:
         if named.get("dir_fd") in folders:
             path = os.path.join(folders[named.pop("dir_fd")], os.fsdecode(path))
-        path = mapped(path, opening(bool(flags & WRITE_FLAGS), bool(flags & os.O_TRUNC)))
+        path = _mapped(path, opening(bool(flags & WRITE_FLAGS), bool(flags & os.O_TRUNC)))
         descriptor = function(path, flags, *values, **named)
         folders[descriptor] = os.path.abspath(os.fsdecode(path))
         return descriptor
 
     def listing(function: Any, path: Any = ".") -> Any:
         """In the real folder's order, which decides that of a glob's files."""
-        found = function(mapped(path, mirror.for_reading))
+        found = function(_mapped(path, mirror.for_reading))
         if not isinstance(path, (str, os.PathLike)):
             return found
         real = mirror.real(os.fsdecode(path))
@@ -122,14 +122,14 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
         return entries if isinstance(found, list) else _Entries(entries)
 
     def connect(function: Any, database: Any, *values: Any, **named: Any) -> Any:
-        return function(
-            mapped(database, lambda p: _database(mirror, p, note_read)), *values, **named
-        )
+        database = _mapped(database, lambda address: _database(mirror, address, note_read))
+        return function(database, *values, **named)
 
     for owner in (builtins, io):
         wrap(owner, "open", open_file)
     for namespace in (shell.user_ns, shell.user_ns_hidden):
-        namespace.update({"open": builtins.open} if "open" in namespace else {})
+        if "open" in namespace:
+            namespace["open"] = builtins.open
     wrap(os, "open", open_descriptor)
     for name in ("stat", "lstat", "access", "readlink"):
         wrap(os, name, on_paths(mirror.for_reading))
@@ -180,7 +180,7 @@ def _database(mirror: Mirror, address: str, note_read: Callable[[str], None]) ->
         return address
     note_read(path)
     is_read_only = uri and re.search("mode=ro|immutable=1", uri[2]) and not _has_log(path)
-    moved = mirror.for_reading(path) if is_read_only else with_journals(mirror, path)
+    moved = mirror.for_reading(path) if is_read_only else _with_journals(mirror, path)
     return f"file:{quote(moved)}{uri[2]}" if uri else moved
 
 
@@ -191,7 +191,7 @@ def _has_log(path: str) -> bool:
     return False
 
 
-def with_journals(mirror: Mirror, path: str) -> str:
+def _with_journals(mirror: Mirror, path: str) -> str:
     for ending in ("-wal", "-shm", "-journal", ".wal"):
         if os.path.exists(path + ending):
             mirror.for_writing(path + ending)
@@ -211,7 +211,7 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
         if use == "read":
             moved = mirror.for_reading(path)
         elif re.search(r"/|\.\w+$", path) or os.path.lexists(path):
-            moved = with_journals(mirror, path)
+            moved = _with_journals(mirror, path)
         else:
             return text
         return text if moved == path else moved
@@ -240,7 +240,7 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
                 if not os.path.isabs(word) and os.path.isfile(word):
                     place(word, "open")
         elif isinstance(value, (str, os.PathLike)) and use != "sql":
-            moved = mapped(value, lambda text: place(text, use))
+            moved = _mapped(value, lambda text: place(text, use))
             return Path(moved) if moved is not value and isinstance(value, Path) else moved
         return value
 
@@ -252,10 +252,9 @@ class _CheckedPaths(ast.NodeTransformer):
     """Wraps the arguments and not the function, because DuckDB looks into its caller's frame."""
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        """One that Numba or the like compiles can't call ours."""
-        is_compiled = re.search(
-            r"jit|vectorize|'script'", "".join(map(ast.dump, node.decorator_list))
-        )
+        """A function that Numba or the like compiles can't call our check."""
+        decorators = "".join(map(ast.dump, node.decorator_list))
+        is_compiled = re.search(r"jit|vectorize|'script'", decorators)
         return node if is_compiled else self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> ast.Call:

@@ -1,6 +1,7 @@
-"""An audit hook: notes the files that are read, and asks before programs and connections.
+"""What the mirror can't contain: programs, connections, and writes that bypass it.
 
-Linux's Landlock: the system refuses this process, and those it starts, any other write.
+An audit hook asks before programs and connections, and notes the files that are read. On Linux,
+Landlock refuses any write outside the mirror.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ _TRUNCATE = 1 << 14
 
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "pty.spawn")
 _CHANGES = ("os.remove", "os.rmdir", "os.rename", "os.truncate", "os.mkdir")
-#: They start programs to learn about the machine, or to have more processes of Python.
+#: These modules start programs to learn about the machine, or to have more processes of Python.
 _HARMLESS_STARTERS = re.compile(
     r"(platform|ctypes|uuid|multiprocessing|concurrent\.futures\.process|joblib|loky|threadpoolctl"
     r"|matplotlib|numpy\.testing|cpuinfo|rpy2\.situation|rpy2\.rinterface)\b"
@@ -38,7 +39,7 @@ _NOT_DATA = re.compile(r"\.(pyc?|so|pyi|ttf|otf|afm)$|/matplotlibrc|\.(dist|egg)
 
 
 def lock_writes(but: list[str]) -> None:
-    """Does nothing where the system can't."""
+    """Uses Landlock, if the system has it. The lock also applies to child processes."""
     if sys.platform != "linux":
         return
     libc = ctypes.CDLL(None)
@@ -47,7 +48,7 @@ def lock_writes(but: list[str]) -> None:
         return int(libc.syscall(*(ctypes.c_long(v) if isinstance(v, int) else v for v in values)))
 
     version = call(_CREATE_RULESET, None, 0, _ASK_VERSION)
-    if version < 2:  # The first would refuse every move between folders.
+    if version < 2:  # Version 1 would refuse every move between folders.
         return
     rights = _WRITES | (_TRUNCATE if version >= 3 else 0)
     rules = call(_CREATE_RULESET, struct.pack("=Q", rights), 8, 0)
@@ -65,8 +66,8 @@ class Refused(BaseException):
 
 
 class Watch:
-    def __init__(self, mirror: Mirror, question_mark: str) -> None:
-        self._mirror, self._question_mark = mirror, question_mark
+    def __init__(self, mirror: Mirror, question_prefix: str) -> None:
+        self._mirror, self._question_prefix = mirror, question_prefix
         installed = [sys.prefix, sys.base_prefix, site.getusersitepackages(), *_SYSTEM]
         self._folder = folder = mirror.real(mirror.working_folder)
         self._installed = [place for place in installed if not is_within(folder, place)]
@@ -84,7 +85,7 @@ class Watch:
             return
         with mirror:
             real = mirror.real(path)
-            # A hidden file holds settings or keys, whose checksum is nobody's business.
+            # A hidden file holds settings or keys, whose checksum must not be published.
             is_hidden = "/." in real[len(os.path.commonpath([real, self._folder])) :]
             is_installed = any(is_within(real, place) for place in self._installed)
             if is_hidden or is_installed or _NOT_DATA.search(real):
@@ -94,7 +95,7 @@ class Watch:
                 one for one in found if os.path.isfile(one) and not mirror.was_written(one)
             )
 
-    def hear(self, event: str, values: tuple[Any, ...]) -> None:
+    def audit(self, event: str, values: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(values[0], (str, bytes, os.PathLike)):
             if values[2] & WRITE_FLAGS:
                 self._protect(os.fsdecode(values[0]))
@@ -130,7 +131,7 @@ class Watch:
         if not only_looks(line) and not _is_harmless():
             self._ask("process", line)
 
-    def watching(self, shell: Any) -> Any:
+    def checked_system(self, shell: Any) -> Any:
         """IPython runs `!command` in a child that it forks, from where nobody can be asked."""
         system = shell.system
 
@@ -151,7 +152,7 @@ class Watch:
             return
         effect = json.dumps({"kind": kind, "target": target})
         can_ask = (os.getpid(), threading.get_ident()) == self._asker and not self.refused
-        if can_ask and input(self._question_mark + effect) == "yes":
+        if can_ask and input(self._question_prefix + effect) == "yes":
             # A connection goes on to addresses, and a program starts in more than one call.
             self._approved = [*self._approved, kind]
             return
@@ -164,7 +165,7 @@ def only_looks(command: str) -> bool:
 
 
 def _is_harmless() -> bool:
-    """Going by the first caller that isn't the plumbing for programs and sockets."""
+    """Judged by the first caller that isn't the plumbing for programs and sockets."""
     frame: Any = sys._getframe()
     plumbing = (__name__, "subprocess", "os", "socket")
     while frame.f_back and frame.f_globals.get("__name__") in plumbing:
