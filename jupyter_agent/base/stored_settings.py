@@ -55,7 +55,7 @@ class Stored:
         return {"version": VERSION, **asdict(self)}
 
 
-_received = Stored()
+_handed = Stored()
 
 
 def store_path() -> Path:
@@ -93,20 +93,20 @@ def write_store(stored: Stored) -> None:
 
 def receive(request: Mapping[str, Any]) -> dict[str, Any]:
     """In a kernel: keeps the copy that the server sent."""
-    global _received
-    _received = _from_json(request["stored"])
+    global _handed
+    _handed = _from_json(request["stored"])
     return {"received": True}
 
 
 def current_store() -> Stored:
     """Prefers the server's own file, because a copy may have a key that was removed since."""
-    if not _received.id:
+    if not _handed.id:
         return read_store()
     try:
         local = read_store()
     except AgentError:
-        return _received
-    return local if local.id == _received.id else _received
+        return _handed
+    return local if local.id == _handed.id else _handed
 
 
 def _from_json(data: Any) -> Stored:
