@@ -116,7 +116,8 @@ def _ask(arguments: argparse.Namespace) -> int:
     words = [("data", path) for path in paths] + list(flags.items())
     words += [("mode", arguments.mode), ("skill", arguments.skill)]
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
-    line += " --critic" * arguments.critic
+    if arguments.critic:
+        line += " --critic"
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
     notebook = new_notebook(
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
@@ -201,7 +202,8 @@ def _execute(
         if runner.code_cells_executed:
             save(runner.reached)
         if saver and saver.has_saved:
-            _progress(f"Saved {output}{', with the edits made meanwhile' * saver.has_merged}")
+            merged = ", with the edits made meanwhile" if saver.has_merged else ""
+            _progress(f"Saved {output}{merged}")
     return 0
 
 

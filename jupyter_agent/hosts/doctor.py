@@ -1,4 +1,4 @@
-"""`jupyter agent doctor`: what is set up, what isn't, and the mend."""
+"""`jupyter agent doctor`: checks the set-up, and says how to fix it."""
 
 import sys
 from collections.abc import Callable, Generator, Iterator
@@ -52,10 +52,8 @@ def _version(distribution: str) -> str | None:
 
 
 def _packages() -> Iterator[Finding]:
-    yield (
-        "ok",
-        f"{DISTRIBUTION} {__version__} on Python {sys.version.split()[0]} ({sys.executable})",
-    )
+    python_version = sys.version.split()[0]
+    yield "ok", f"{DISTRIBUTION} {__version__} on Python {python_version} ({sys.executable})"
     if _version("jupyter-agent"):
         yield (
             "FAIL",
@@ -164,8 +162,8 @@ def _endpoint(model: RemoteModel) -> Iterator[Finding]:
     if reply.message.tool_calls:
         yield "ok", f"{model.name} made a tool call{' as text' if model.uses_text else ''}."
     else:
-        mend = "another model" if model.uses_text else "JUPYTER_AGENT_PROTOCOL=text"
-        yield "note", f"{model.name} replied, but made no tool call when asked to. Try {mend}."
+        advice = "another model" if model.uses_text else "JUPYTER_AGENT_PROTOCOL=text"
+        yield "note", f"{model.name} replied, but made no tool call when asked to. Try {advice}."
 
 
 def _notices(work: Generator[Event, None, T]) -> Generator[Finding, None, T]:

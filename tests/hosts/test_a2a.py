@@ -23,14 +23,14 @@ from support.server import Server
 CONFIG = """
 from jupyter_server.auth import Authorizer
 from jupyter_agent.hosts.server import run_routes, runs
-from jupyter_agent.hosts.server.a2a import contexts
+from jupyter_agent.hosts.server.a2a import executor
 
 class AllBut(Authorizer):
     def is_authorized(self, handler, user, action, resource):
         return f"{action} {resource}" != handler.request.headers.get("Deny")
 
 c.ServerApp.authorizer_class = AllBut
-run_routes.KEEP_ALIVE_SECONDS, runs.KEPT_RUNS, contexts.MAX_KERNELS = 0.2, 3, 1
+run_routes.KEEP_ALIVE_SECONDS, runs.KEPT_RUNS, executor.MAX_KERNELS = 0.2, 3, 1
 """
 CARD = ".well-known/agent-card.json"
 FOREVER = "import time\nopen('started', 'w').close()\ntime.sleep(600)"
@@ -218,14 +218,14 @@ def test_a_task_is_forgotten_with_its_run(peer, kernel, model):
         peer.get(first)
 
 
-def test_bad_messages_say_the_mend_and_reach_no_model(peer, model):
-    for text, options, mend in [
+def test_bad_messages_say_what_to_fix_and_reach_no_model(peer, model):
+    for text, options, advice in [
         (" ", {}, "request"),
         ("Go.", {"privcy": "schema"}, "Did you mean privacy"),
         ("Go.", {"max_steps": 1.5}, "whole number"),
         ("Go.", {"data": ["../config"]}, "outside Jupyter's root"),
     ]:
-        with pytest.raises(errors.InvalidParamsError, match=mend):
+        with pytest.raises(errors.InvalidParamsError, match=advice):
             peer.send(text, **options)
     with_file = request_of("Go.")
     with_file.message.parts.append(new_raw_part(b"a,b"))
@@ -254,7 +254,7 @@ def test_a_bad_call_gets_the_protocols_error(server, body, version, number):
     assert reply.json()["error"]["code"] == number
 
 
-def test_the_card_and_the_tasks_need_the_token_and_the_authorizers_leave(server, model):
+def test_the_card_and_the_tasks_need_the_token_and_the_authorizers_permission(server, model):
     for token in ("", "Bearer wrong"):
         with pytest.raises(A2AClientError, match="403"):
             Peer(server, Authorization=token).send("Go.")
@@ -288,7 +288,7 @@ def test_without_the_sdk_it_says_how_to_install_it(tmp_path):
 
 @pytest.mark.heavy
 def test_the_manuals_client_runs_and_its_idle_kernel_is_shut_down(tmp_path, model):
-    config = "from jupyter_agent.hosts.server.a2a import contexts\ncontexts.IDLE_SECONDS = 1"
+    config = "from jupyter_agent.hosts.server.a2a import executor\nexecutor.IDLE_SECONDS = 1"
     scripted = {"JUPYTER_AGENT_BASE_URL": model.url, "JUPYTER_AGENT_MODEL": "scripted"}
     environment = users_environment() | scripted | {"JUPYTER_AGENT_A2A": "true"}
     page = (ROOT / "docs/api.md").read_text("utf-8")

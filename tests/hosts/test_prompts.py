@@ -1,4 +1,4 @@
-"""The course of `%%agent` cells in a real kernel: asking, asking again, and bad input."""
+"""`%%agent` cells in a real kernel: asking, asking again, and bad input."""
 
 import copy
 import json
@@ -55,7 +55,7 @@ def test_a_question_and_a_follow_up(kernel, model):
         assert later["tools"] == earlier["tools"]
 
 
-def test_the_model_hears_of_variables_and_cells_once_and_then_only_of_changes(kernel, model):
+def test_the_model_learns_of_variables_and_cells_once_and_then_only_of_changes(kernel, model):
     kernel.run(FARES)
     kernel.run("threshold, doomed = 5, 1")
     model.script("One.", "Two.", "Three.")

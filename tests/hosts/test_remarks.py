@@ -67,7 +67,7 @@ def test_a_pruned_export_has_it(steered, tmp_path, name, text):
 
 
 @pytest.mark.parametrize("flag", ["--again", "--refresh"])
-def test_asking_again_and_refreshing_hear_it_and_keep_it(steered, model, flag):
+def test_asking_again_and_refreshing_send_and_keep_the_remark(steered, model, flag):
     model.otherwise = "Done."
     for _ in range(2):
         run_again(steered, f"%%agent {flag}\nAdd them.")
@@ -75,7 +75,7 @@ def test_asking_again_and_refreshing_hear_it_and_keep_it(steered, model, flag):
         assert steered.sources("remark") == [SHOWN]
 
 
-def test_a_small_model_hears_it_again_too(steered, model, servers):
+def test_a_small_model_gets_the_remark_again_too(steered, model, servers):
     small = servers()
     small.be_small()
     small.script(block("print(2 + 2)"), "Done.")

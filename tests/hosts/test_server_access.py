@@ -68,7 +68,9 @@ def export(server, headers=None, **fields):
 
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)
-def test_a_route_needs_the_token_the_xsrf_header_and_the_authorizers_leave(server, method, path):
+def test_a_route_needs_the_token_the_xsrf_header_and_the_authorizers_permission(
+    server, method, path
+):
     url, browser = f"{server.url}jupyter-agent/api/{path}", requests.Session()
     browser.trust_env = False
     for headers in ({}, {"Authorization": "token wrong"}):
@@ -148,15 +150,15 @@ def test_an_export_goes_beside_its_notebook_and_overwrites_only_if_told(server, 
     assert (report["path"], report["ok"]) == (f"work/{name}", True)
     assert report["text"].endswith(f"Saved work/{name}")
     assert "print" in output.read_text()
-    output.write_text("Hers.")
+    output.write_text("Mine.")
     assert export(server, format=form).status_code == 409
-    assert output.read_text() == "Hers."
+    assert output.read_text() == "Mine."
     assert export(server, format=form, overwrite=True, prune=True).ok
-    assert output.read_text() != "Hers."
+    assert output.read_text() != "Mine."
 
 
 @pytest.mark.parametrize(
-    ("fields", "status", "mend"),
+    ("fields", "status", "advice"),
     [
         ({"output": "work/./sales.ipynb", "overwrite": True}, 400, "is the input"),
         ({"path": "none.ipynb"}, 404, "Save the notebook"),
@@ -169,14 +171,14 @@ def test_an_export_goes_beside_its_notebook_and_overwrites_only_if_told(server, 
         ({"output": "none/sales.ipynb"}, 404, "no folder"),
     ],
 )
-def test_a_wrong_export_is_explained(server, fields, status, mend):
+def test_a_wrong_export_is_explained(server, fields, status, advice):
     (server.root / "notes.txt").write_text("Notes.")
     reply = export(server, **fields)
-    assert (reply.status_code, mend in reply.json()["message"]) == (status, True), reply.text
+    assert (reply.status_code, advice in reply.json()["message"]) == (status, True), reply.text
     assert str(server.root) not in reply.text
 
 
-def test_verifying_takes_leave_to_execute_and_reports_a_difference(server):
+def test_verifying_needs_permission_to_execute_and_reports_a_difference(server):
     write_notebook(server.root / "stale.ipynb", printed="41\n")
     options = {"path": "stale.ipynb", "verify": True}
     assert export(server, {"Deny": "execute kernels"}, **options).status_code == 403

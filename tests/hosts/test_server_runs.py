@@ -251,7 +251,7 @@ def test_a_failure_is_the_last_event_and_no_event_has_the_key(kernel, model):
 
 
 @pytest.mark.parametrize(
-    ("fields", "status", "mend"),
+    ("fields", "status", "advice"),
     [
         ({"kernel": "none"}, 404, "api/kernels lists them"),
         ({"prompt": " "}, 400, "is empty"),
@@ -266,9 +266,9 @@ def test_a_failure_is_the_last_event_and_no_event_has_the_key(kernel, model):
         ({"data": ["missing.csv"]}, 404, "no file missing.csv"),
     ],
 )
-def test_a_wrong_call_starts_no_run(server, kernel, fields, status, mend):
+def test_a_wrong_call_starts_no_run(server, kernel, fields, status, advice):
     reply = server.call("POST", "runs", {"kernel": kernel.id, "prompt": "Go."} | fields)
-    assert (reply.status_code, mend in reply.json()["message"]) == (status, True)
+    assert (reply.status_code, advice in reply.json()["message"]) == (status, True)
 
 
 def test_a_kernel_that_cant_run_the_agent_is_named(server, tmp_path):
@@ -341,6 +341,6 @@ def test_the_flags_reach_the_agent_as_the_text_that_was_sent(server, model):
         assert kernel.execute(noting).ok
         Run(kernel, mode="plan", critic=True, skill=name, into="größe", returns="m.Row").end()
         Run(kernel, mode="general", critic=False).end()
-        seen = kernel.value("[(*vars(p.options).values(), p.settings) for p in asked]")
+        seen = kernel.value("[(*vars(p.flags).values(), p.settings) for p in asked]")
     expected = [("plan", True, name, "größe", "m.Row", {}), ("general", False, "", "", "", {})]
     assert seen == repr(expected)

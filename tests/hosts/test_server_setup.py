@@ -105,7 +105,7 @@ def test_no_key_follows_a_change_of_address(server, servers, name):
 
 
 @pytest.mark.parametrize(
-    ("body", "mend"),
+    ("body", "advice"),
     [
         ({"provider": KEY}, "Choose one of embedded, openai"),
         ({"provider": "custom"}, "needs an address"),
@@ -120,11 +120,11 @@ def test_no_key_follows_a_change_of_address(server, servers, name):
         ([KEY], "JSON object"),
     ],
 )
-def test_a_wrong_choice_is_explained_without_the_key_and_changes_nothing(server, body, mend):
+def test_a_wrong_choice_is_explained_without_the_key_and_changes_nothing(server, body, advice):
     before = server.ok("PUT", "settings", {"provider": "embedded"})
     reply = server.call("PUT", "settings", body)
     assert reply.status_code == 400
-    assert mend in reply.json()["message"]
+    assert advice in reply.json()["message"]
     assert KEY not in reply.text
     assert server.ok("GET", "settings") == before
 

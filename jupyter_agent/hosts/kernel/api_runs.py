@@ -1,8 +1,8 @@
 """The kernel's end of a run that was started through the server's API.
 
 The server sends the prompt over the control channel, has `work` called, and fetches the events
-over the control channel too. So none can be dropped, no page hears them, and a notebook's own
-metadata can't pose as such a run.
+over the control channel too. So no event is dropped, no page receives them, and a notebook's
+own metadata can't pose as such a run.
 """
 
 import json
@@ -24,7 +24,6 @@ from ...agent.questions import CHOICES, Answer
 from ...agent.serialize import to_json
 from ...analyst.kernel.internals import Json, Shell
 from ...base.errors import AgentError
-from ...base.metadata import Cell
 from ...base.secrets import MASK, remembered
 from ..widgets.report import RunReport
 from .views import View
@@ -60,7 +59,7 @@ class ApiRun:
             self.send(event)
             self.has_ended = True
 
-    def settle(self, question: str, answer: Answer | None) -> bool:
+    def resolve(self, question: str, answer: Answer | None) -> bool:
         with self._lock:
             _, future = self.questions.get(question, (None, None))
             if future is None or future.done():
@@ -85,7 +84,7 @@ class ApiRun:
         if choices and request["choice"] not in choices:
             return {"choices": choices}
         answer = Answer(request["choice"], request["text"])
-        return {"taken": self.settle(request["question"], answer)}
+        return {"taken": self.resolve(request["question"], answer)}
 
 
 #: The run that the main thread is working on.
@@ -98,7 +97,7 @@ def prepare() -> None:
     """Load the magics, and listen to the server."""
     shell: Shell = get_ipython()
     shell.extension_manager.load_extension("jupyter_agent")
-    channel = _magics()._channel
+    channel = _magics().channel
     if not channel.is_open:
         raise AgentError("This kernel's control channel is out of reach.")
     channel.services["run_open"] = _open
@@ -114,8 +113,8 @@ def work(run_id: str) -> None:
     active = run
     try:
         flags = [*run.flags.items(), *(("data", os.path.relpath(path)) for path in run.data)]
-        words = (_word(name, value) for name, value in flags if value is not False)
-        _magics()._conversation.ask(" ".join(words), run.prompt)
+        line = (_flag(name, value) for name, value in flags if value is not False)
+        _magics().ask(" ".join(line), run.prompt)
     except AgentError as error:
         run.end({"type": "error", "message": str(error)})
     except (Exception, KeyboardInterrupt) as error:
@@ -124,7 +123,7 @@ def work(run_id: str) -> None:
         active = None
 
 
-def _word(name: str, value: object) -> str:
+def _flag(name: str, value: object) -> str:
     flag = f"--{name.replace('_', '-')}"
     return flag if value is True else f"{flag}={shlex.quote(str(value))}"
 
@@ -151,17 +150,6 @@ def _plain(value: object) -> object:
         return repr(value)
 
 
-class NoWriter:
-    def hear(self, event: events.Event) -> None:
-        """The cells go with the last event."""
-
-    def commit(self, run: str, stale_answers: list[Cell]) -> None:
-        """There is no earlier run to replace."""
-
-    def close(self, ending: events.RunFinished, report: RunReport, spent: events.Usage) -> None:
-        """There is no prompt to mark."""
-
-
 class ApiView(View):
     def __init__(
         self, report: RunReport, stop: Callable[[], None], steer: Callable[[str], bool]
@@ -172,21 +160,21 @@ class ApiView(View):
         self._run.on_stop, self._run.on_steer = stop, steer
         if self._run.is_stopped:  # Stop came before there was anything to stop.
             stop()
-        self._heard: list[events.Event] = []
+        self._events: list[events.Event] = []
         self._first_notices = list(report.notices)
 
-    def hear(self, event: events.Event) -> None:
-        self._heard.append(event)
+    def handle(self, event: events.Event) -> None:
+        self._events.append(event)
         if isinstance(event, events.QuestionAsked):
             # Before it is sent, or a quick answer would find no question.
             self._run.questions[event.id] = CHOICES[event.kind], Future()
         elif isinstance(event, events.QuestionAnswered):
-            self._run.settle(event.id, None)
+            self._run.resolve(event.id, None)
         if not isinstance(event, events.RunFinished) and (sent := to_json(event)):
             self._run.send(sent)
         if isinstance(event, events.RunStarted):
             for text in self._first_notices:
-                self.hear(events.Notice(text=text))
+                self.handle(events.Notice(text=text))
 
     def respond(self, question: events.QuestionAsked) -> Answer | None:
         try:
@@ -196,6 +184,6 @@ class ApiView(View):
 
     def close(self, ending: events.RunFinished) -> None:
         for question in list(self._run.questions):  # A step's own thread may still be waiting.
-            self._run.settle(question, None)
-        result = {"cells": cells_of(self._heard), "warnings": self._report.warnings}
+            self._run.resolve(question, None)
+        result = {"cells": cells_of(self._events), "warnings": self._report.warnings}
         self._run.end((to_json(ending) or {}) | result)

@@ -1,6 +1,7 @@
-"""How the cells that this kernel has run went: how long each took, and which failed last."""
+"""How long each cell took in this kernel, and which cell failed last."""
 
 import time
+from traceback import format_exception_only
 from typing import Any
 
 from ...analyst.kernel.internals import Shell
@@ -28,11 +29,10 @@ class CellRecord:
         self._seconds[source_hash(source)] = time.monotonic() - self._starts.pop()
         error = result.error_before_exec or result.error_in_exec
         if error and not self._starts and not is_prompt(source):
-            self.last_failure = {"id": "failed", "cell_type": "code", "source": source}
-            self.last_failure |= {"metadata": {}, "error": _told(error)}
-
-
-def _told(error: BaseException) -> str:
-    from traceback import format_exception_only
-
-    return "".join(format_exception_only(error)).strip()
+            self.last_failure = {
+                "id": "failed",
+                "cell_type": "code",
+                "source": source,
+                "metadata": {},
+                "error": "".join(format_exception_only(error)).strip(),
+            }

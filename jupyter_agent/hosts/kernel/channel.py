@@ -1,4 +1,4 @@
-"""The kernel's end of the line to our extension and to the headless runner.
+"""The kernel's end of the connection to our extension and to the headless runner.
 
 Edits go out on iopub, numbered and in batches. The server may drop some, and a page may be
 reloading, so they are kept until a page has them all, and are sent again on request. Requests
@@ -33,14 +33,16 @@ class EditLog:
         self.status: Json | None = None
         self.question: Json | None = None
         self.on_stop: Callable[[], None] = lambda: None
-        #: Returns whether the run took it.
+        #: Returns whether the run accepted the remark.
         self.on_steer: Callable[[str], bool] = lambda text: False
         self.delivered = False
         #: For the front end to apply, should the kernel die before it has closed this log.
         self.if_kernel_dies: list[Edit] = []
-        self._send, self._notebook = send, notebook
+        self._send = send
+        self._notebook = notebook
         self._edits: list[Edit | Json] = []
-        self._writer, self._heard_at = "", time.monotonic()
+        self._writer = ""
+        self._claimed_at = time.monotonic()
         self._sent = 0
         self._closed = False
         self._lock = threading.RLock()
@@ -69,9 +71,9 @@ class EditLog:
     def claim(self, page: str, *, asked: bool) -> Json:
         """Whether `page` may write the edits. The page that `asked` for the run comes first."""
         now = time.monotonic()
-        is_free = (asked and not self._writer) or now - self._heard_at > LEASE_SECONDS
+        is_free = (asked and not self._writer) or now - self._claimed_at > LEASE_SECONDS
         if page == self._writer or (is_free and not self.delivered):
-            self._writer, self._heard_at = page, now
+            self._writer, self._claimed_at = page, now
         return {"yours": page == self._writer, "pending": not self.delivered}
 
     def flush(self, *, even_if_empty: bool = False) -> None:
@@ -142,7 +144,7 @@ class Channel:
         self._answer({"action": "answer", "question": question, "value": None})
 
     def ask(self, send: Callable[[str], None], timeout: float, question: str = "") -> Any:
-        """Have `send` put a question under its id. Returns the answer, or None without one."""
+        """`send` gets the question's id. Returns the answer, or None without one."""
         question = question or uuid.uuid4().hex
         self._questions[question] = future = Future[Any]()
         try:

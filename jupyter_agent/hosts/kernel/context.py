@@ -4,8 +4,7 @@ import copy
 import json
 import re
 from collections.abc import Generator, Iterator
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from ...agent.base import result_of
 from ...agent.events import Event
@@ -22,10 +21,9 @@ from ...base.metadata import Cell
 from ...base.settings import Settings
 from ...base.text import counted
 from ...notebook.protocol import runners_flags
+from .conversation import Conversation
+from .prompt_run import around
 from .resume import names_made_in
-
-if TYPE_CHECKING:
-    from .conversation import Conversation
 
 USAGE = "%agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]"
 PLACEHOLDER = "(your request)"
@@ -37,9 +35,11 @@ _PICTURE = re.compile(r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 
 def parse_context(line: str) -> tuple[dict[str, str], str]:
     """The flags and the request."""
-    flags, line = {}, line.strip()
+    flags = {}
+    line = line.strip()
     while found := _FLAG.match(line):
-        flags[found[1]], line = found[2], line[found.end() :]
+        flags[found[1]] = found[2]
+        line = line[found.end() :]
     if line.startswith("-"):
         raise UsageError(f"{line.split()[0]} is unknown, or lacks its value. Usage: {USAGE}")
     return flags, line or PLACEHOLDER
@@ -50,7 +50,7 @@ class _PreviewModel(Model):
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.kept: dict[str, Any] | None = None
+        self.sent_body: dict[str, Any] | None = None
 
     def prepare(self) -> Generator[Event, None, None]:
         model = self.model
@@ -60,7 +60,7 @@ class _PreviewModel(Model):
 
     def reply(self, request: Request) -> Replying:
         yield from ()
-        self.kept = self.model.body(request)
+        self.sent_body = self.model.body(request)
         raise AgentError("Only a preview.")
 
 
@@ -77,23 +77,22 @@ class _PreviewRun(AnalystRun):
         raise AgentError(f"This request would go to {call.name} first, which can't be rehearsed.")
 
 
-def next_settings(
-    conversation: "Conversation", cells: list[Cell], flags: dict[str, str]
-) -> Settings:
-    """Those of a prompt with these flags in the running cell. The level is not changed."""
+def next_settings(conversation: Conversation, cells: list[Cell], flags: dict[str, str]) -> Settings:
+    """The settings that a prompt with these flags would get here. Changes no privacy level."""
     level = copy.deepcopy(conversation.privacy)
     level.hear_notebook(cells, conversation.origin().cell["id"])
     return level.settings(runners_flags() | flags | {"model": None})[0]
 
 
-def show_context(conversation: "Conversation", line: str) -> None:
+def show_context(conversation: Conversation, line: str) -> None:
     flags, request = parse_context(line)
     if (mode := flags.pop("mode", MODES[0])) not in MODES:
         raise UsageError(f"--mode can't be {mode!r}. It must be one of {', '.join(MODES)}.")
-    agent, origin = conversation.agent, conversation.origin()
+    agent = conversation.agent
+    origin = conversation.origin()
     conversation.refuse_if_running()
     cells = conversation.read_cells(origin, settings=True)
-    above = list(takewhile(lambda cell: cell["id"] != origin.cell["id"], cells or ()))
+    above = around(origin.cell["id"], cells or [])[0]
     resumed = conversation.earlier_turns(above)
     settings = next_settings(conversation, cells or [], flags)
     news = conversation.news(None if cells is None else above, {m.run for m in resumed})
@@ -104,15 +103,16 @@ def show_context(conversation: "Conversation", line: str) -> None:
         tool_choice="none" if mode == "chat" else "auto",
         notebook=NotebookContext(news=news, named=mentioned_in(request, cells or ())),
     )
-    session, workspace = agent.session.for_preview(resumed), agent.workspace.for_preview()
+    session = agent.session.for_preview(resumed)
+    workspace = agent.workspace.for_preview()
     if resumed:
         workspace.names_before_restart = names_made_in(above)
     profile = PlainProfile(agent.system_prompt, workspace.tools)
     run = _PreviewRun(request, options, session, Interrupts(), profile, workspace)
     result = result_of(list(run.stream(run.step)))
-    if run.model is None or run.model.kept is None:
+    if run.model is None or run.model.sent_body is None:
         raise AgentError(result.error)
-    print(_report(run.model, run.model.kept, settings, request))
+    print(_report(run.model, run.model.sent_body, settings, request))
 
 
 def _report(preview: _PreviewModel, body: dict[str, Any], settings: Settings, request: str) -> str:
@@ -123,9 +123,11 @@ def _report(preview: _PreviewModel, body: dict[str, Any], settings: Settings, re
         f"The next request has {size:,} characters and {counted(pictures, 'picture')}."
         " Nothing was sent.",
     ]
-    return "\n".join(
-        [*heading, *filter(None, [preview.model.caveat, _HINT * (request == PLACEHOLDER)]), text]
-    )
+    if preview.model.caveat:
+        heading.append(preview.model.caveat)
+    if request == PLACEHOLDER:
+        heading.append(_HINT)
+    return "\n".join([*heading, text])
 
 
 def _lines(body: dict[str, Any]) -> Iterator[str]:

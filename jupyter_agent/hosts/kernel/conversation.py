@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ...agent.approvals import Approvals
@@ -10,7 +11,8 @@ from ...agent.cell_edits import Edit, Update
 from ...agent.events import CellEdited, Event
 from ...agent.interrupts import Interrupts
 from ...agent.messages import Message
-from ...agent.options import NotebookContext, RunOptions
+from ...agent.options import Flags, NotebookContext, RunOptions
+from ...agent.plan import asks_to_go_on
 from ...agent.questions import Dialogue
 from ...agent.rules import parse_rules
 from ...agent.run import check_prompt
@@ -29,16 +31,15 @@ from ...safety.privacy.level import Level
 from . import api_runs
 from .cell_record import CellRecord
 from .channel import Channel
-from .continuing import marked_continued, with_inherited_flags
-from .flags import Load, Prompt, lone_command, parse_prompt, without_again
+from .flags import Load, Prompt, lone_command, parse_prompt, prompts_in, without_again
 from .hosts import show_again
 from .origin import Origin, find_origin
 from .owners import Owners
-from .past import Past
-from .prompt_run import LoadAgent, PromptRun, around
-from .replacing import Replayer, cells_written_by, steps_in
+from .past import Past, Spending
+from .prompt_run import LoadAgent, RunRequest, around, run_prompt
+from .rebuilding import Replayer
+from .replacing import cells_written_by, steps_in
 from .resume import news_in_history, news_in_notebook, unseen_turns
-from .spending import Spending
 
 
 class Conversation:
@@ -50,19 +51,23 @@ class Conversation:
         on_removed: Callable[[str, str], None],
     ) -> None:
         self.agent = KernelAgent()
-        self.channel, self.on_removed = channel, on_removed
+        self.channel = channel
+        self.on_removed = on_removed
         self.executor = self.agent.workspace.executor
-        self.spending, self.privacy = Spending(), Level()
-        self.past, self.owners = Past(shell, self.executor), Owners()
+        self.spending = Spending()
+        self.privacy = Level()
+        self.past = Past(shell, self.executor)
+        self.owners = Owners()
         #: The latest run of each prompt cell.
         self.runs: dict[str, str] = {}
-        #: The runs that the model has been told of, even if it has forgotten them since.
+        #: The runs that the model has seen, even if it has forgotten them since.
         self.seen: set[str] = set()
         #: The execution counts of `%agent load`'s steps.
         self.load_counts: set[int | None] = set()
-        #: Those of the last prompt, for the cells that undoing it runs again.
+        #: The last prompt's settings, for the cells that an undo runs again.
         self.last_settings: Settings | None = None
-        self._shell, self._record = shell, record
+        self._shell = shell
+        self._record = record
         self._resumes = True
 
     def origin(self) -> Origin:
@@ -80,14 +85,14 @@ class Conversation:
             body = origin.cell["source"].lstrip().partition("\n")[2]
         self._drop_one_shot_flags(origin)
         prompt = parse_prompt(line, body)
-        is_open = prompt.again or prompt.refresh
-        if is_open or not is_answered(origin.cell):
+        is_forced = prompt.again or prompt.refresh
+        if is_forced or not is_answered(origin.cell):
             check_prompt(prompt.text)
             for path in prompt.data:
                 find_sources(path)
             cells = self.read_cells(origin, settings=True)
-            if is_open or not is_answered(origin.cell):
-                return self._put(prompt, origin, cells)
+            if is_forced or not is_answered(origin.cell):
+                return self._start(prompt, origin, cells)
         self.privacy.hear([origin.cell])
         show_again(origin.cell)
 
@@ -108,9 +113,9 @@ class Conversation:
         failed = self._record.last_failure if cells is None else next(reversed(failures), None)
         if failed is None:
             raise AgentError("No cell above has failed, so there is nothing to fix.")
-        mend = "with edit_cell" if origin.writes_cells else "by running a corrected copy"
-        request = f"{name_of(failed)} failed. Fix it {mend}, and say what was wrong."
-        self._put(Prompt(request), origin, cells, named=[failed])
+        method = "with edit_cell" if origin.writes_cells else "by running a corrected copy"
+        request = f"{name_of(failed)} failed. Fix it {method}, and say what was wrong."
+        self._start(Prompt(request), origin, cells, named=[failed])
 
     def load(self, load: Load) -> None:
         origin = self._origin_of_command()
@@ -120,7 +125,7 @@ class Conversation:
         find_sources(load.path, load.sheet)
         options = RunOptions(settings=load_settings(runners_flags() | {"model": None}))
         worker = LoadAgent(self.agent.workspace.loader, load)
-        PromptRun(self, worker, options, origin, cells).carry_out(load.path)
+        run_prompt(self, worker, RunRequest(load.path, options, origin, cells))
 
     def _origin_of_command(self) -> Origin:
         self.refuse_if_running()
@@ -130,13 +135,13 @@ class Conversation:
             return replace(origin, host="batch", cell=origin.cell | {"id": "", "metadata": {}})
         return origin
 
-    def _put(
+    def _start(
         self, prompt: Prompt, origin: Origin, cells: list[Cell] | None, named: Sequence[Cell] = ()
     ) -> None:
         # A request that was reworded and run stands on its own.
         is_repeated = prompt.again or prompt.refresh or not is_edited(origin.cell)
         remarks = remarks_of(origin.cell) if is_repeated else []
-        prompt = with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
+        prompt = _with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
         if prompt.refresh and not self._has_steps(origin, cells):
             prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
         given = runners_flags() | prompt.settings
@@ -144,7 +149,8 @@ class Conversation:
         model = given.pop("model", None)
         self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])
         settings, notices = self.privacy.settings(given)
-        self.last_settings, flags = settings, prompt.flags
+        self.last_settings = settings
+        flags = prompt.flags
         if prompt.refresh and flags.mode == "plan":
             flags = replace(flags, mode="analyze")  # The cells exist, so no plan needs approval.
         edits: list[CellEdited] = []
@@ -154,22 +160,16 @@ class Conversation:
             model=model,
             tool_choice="none" if flags.mode == "chat" else "auto",
             data=() if prompt.refresh else prompt.data,
-            notebook=self._notebook(
+            notebook=self._notebook_context(
                 origin, cells or [], edits, named or mentioned_in(prompt.text, cells or ())
             ),
         )
-        run = PromptRun(
-            self, self.agent, options, origin, cells, refreshes=prompt.refresh, remarks=remarks
+        request = RunRequest(
+            prompt.text, options, origin, cells, prompt.refresh, remarks, notices, edits
         )
-        run.past.edits = edits
-        run.report.privacy = settings.privacy
-        run.report.notices += notices
-        try:
-            run.carry_out(prompt.text)
-        finally:
-            self.edit(origin, list(marked_continued(run.continues, cells or ())))
+        run_prompt(self, self.agent, request)
 
-    def _notebook(
+    def _notebook_context(
         self, origin: Origin, cells: list[Cell], edits: list[CellEdited], named: Sequence[Cell]
     ) -> NotebookContext:
         """`edits` grows during the run. Nothing here may keep the run's snapshots alive."""
@@ -234,9 +234,9 @@ class Conversation:
         return cells
 
     def earlier_turns(self, above: Sequence[Cell]) -> list[Message]:
-        """Those of the runs above that an earlier kernel made."""
-        standing = [cell for cell in above if not own_marker(cell).get("undone")]
-        return unseen_turns(standing, self.seen) if self._resumes else []
+        """The messages of the runs above that an earlier kernel made."""
+        not_undone = [cell for cell in above if not own_marker(cell).get("undone")]
+        return unseen_turns(not_undone, self.seen) if self._resumes else []
 
     def news(self, above: list[Cell] | None, also_seen: set[str]) -> list[Cell]:
         if above is None:
@@ -268,3 +268,24 @@ class Conversation:
 
     def announce(self) -> None:
         self.channel.set_state({"undoable": self.past.runs[-1].id if self.past.runs else ""})
+
+
+def _with_inherited_flags(prompt: Prompt, above: Sequence[Cell]) -> Prompt:
+    """A request to continue a plan takes the flags of the prompt that made the plan.
+
+    The model and the approvals are left out, as the user may never have run that prompt.
+    """
+    prompts = prompts_in(above)
+    planned = next((cell for cell in reversed(prompts) if "plan" in own_marker(cell)), None)
+    if not planned or prompt.flags != Flags():
+        return prompt
+    plan = own_marker(planned)["plan"]
+    is_unfinished = isinstance(plan, dict) and plan.get("status") != "done"
+    if is_unfinished and asks_to_go_on(prompt.text, is_next=planned is prompts[-1]):
+        with suppress(UsageError):
+            line, _, body = planned["source"].lstrip().removeprefix("%%agent").partition("\n")
+            earlier = parse_prompt(line, body)
+            limits = {k: v for k, v in earlier.settings.items() if k in ("max_steps", "timeout")}
+            flags = replace(earlier.flags, skill="")
+            return replace(prompt, flags=flags, settings=limits | prompt.settings)
+    return prompt

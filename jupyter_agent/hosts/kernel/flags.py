@@ -1,14 +1,16 @@
-"""The first line of a `%%agent` cell."""
+"""Reading the flags of `%%agent` and `%agent`, and recognising their cells."""
 
 import argparse
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
 from ...agent.options import MODES, Flags
 from ...base.errors import UsageError
+from ...base.metadata import Cell, own_marker
 
 USAGE = (
     f"%%agent [--model M] [--mode {'|'.join(MODES)}] [--data PATH]... [--max-steps N] "
@@ -52,10 +54,8 @@ class _Parser(argparse.ArgumentParser):
         if unknown and unknown[0].startswith("-"):
             flags = re.findall(r"--[\w-]+", self._usage)
             near = get_close_matches(unknown[0].partition("=")[0], flags, n=2, cutoff=0.75)
-            self.error(
-                f"unknown flag {unknown[0]}"
-                + (f" (did you mean {' or '.join(near)}?)" if near else "")
-            )
+            hint = f" (did you mean {' or '.join(near)}?)" if near else ""
+            self.error(f"unknown flag {unknown[0]}{hint}")
         if unknown:
             self.error(f"{unknown[0]!r} belongs to no flag. {advice}")
         return vars(known)
@@ -108,6 +108,11 @@ def request_in(source: str) -> str:
     """The request of a `%%agent` cell, or "" for any other cell."""
     found = re.match(r"\s*%%agent(?!\S)(?:[ \t]+-[^\n]*)?(.*)", source, re.DOTALL)
     return found[1].strip() if found else ""
+
+
+def prompts_in(cells: Iterable[Cell]) -> list[Cell]:
+    """The `%%agent` cells that have not been undone."""
+    return [c for c in cells if request_in(c["source"]) and not own_marker(c).get("undone")]
 
 
 def lone_command(source: str) -> str | None:

@@ -15,10 +15,10 @@ from ...base.metadata import Cell, own_marker
 from ..widgets.markup import final_bundle
 from ..widgets.report import RunReport, checklist
 from ..widgets.summary import Summary, from_json
-from .api_runs import ApiView, NoWriter
+from .api_runs import ApiView
 from .channel import Channel
 from .origin import Origin
-from .questions import Typist
+from .questions import TypedAnswers
 from .replacing import Layout
 from .views import HtmlView, LineView, TerminalView, View, WidgetView
 from .writers import CellWriter, InlineWriter, Writer
@@ -40,13 +40,12 @@ class Host:
         self._ticker = threading.Thread(target=copy_context().run, args=(self._tick,), daemon=True)
         self._ticker.start()
 
-    def hear(self, event: Event) -> None:
-        self.report.hear(event)
-        self.writer.hear(event)
-        self.view.hear(event)
+    def handle(self, event: Event) -> None:
+        self.report.handle(event)
+        self.writer.handle(event)
+        self.view.handle(event)
 
     def close(self, ending: RunFinished, spent: Usage) -> None:
-        """`spent` is the prompt's total, with its earlier runs."""
         self._closed.set()
         self._ticker.join()
         self.writer.close(ending, self.report, spent)
@@ -68,10 +67,12 @@ def open_host(
     steer: Callable[[str], bool],
     on_removed: Callable[[str, str], None],
 ) -> Host:
-    typed = Typist(in_terminal=origin.host == "terminal").respond if origin.can_input else None
+    typed = (
+        TypedAnswers(in_terminal=origin.host == "terminal").respond if origin.can_input else None
+    )
     if origin.host == "api":
         stream = ApiView(report, stop, steer)
-        return Host(report, NoWriter(), stream, stream.respond)
+        return Host(report, Writer(), stream, stream.respond)
     if origin.host == "batch":
         return Host(report, InlineWriter(), View(report), typed)
     if origin.host == "terminal":

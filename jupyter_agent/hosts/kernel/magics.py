@@ -1,22 +1,13 @@
-"""`%%agent` and `%agent`. Loading them imports little; the rest comes with the first prompt.
+"""`%%agent` and `%agent`, with tab completion of their flags and commands.
 
-Tab completion of the magics' flags and commands, in every front end.
-
-Keeping files beside a notebook from passing for the libraries that we import.
-
-A kernel looks for modules in its working folder before the installed ones. So asking a question
-would run a `pydantic.py` that came with a downloaded notebook, though no cell names it.
+Loading them imports little; the rest comes with the first prompt.
 """
 
 import gc
-import os
 import re
-import sys
 from contextlib import suppress
 from functools import cached_property
-from importlib.machinery import ModuleSpec, PathFinder
 from inspect import getdoc
-from types import FrameType
 from typing import TYPE_CHECKING
 
 from IPython.core.completer import (
@@ -35,6 +26,7 @@ from ...base.settings import Settings, load_settings
 from ...base.stored_settings import receive
 from .cell_record import CellRecord
 from .channel import Channel
+from .imports import InstalledOnly
 
 if TYPE_CHECKING:
     from .conversation import Conversation
@@ -52,7 +44,7 @@ _SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if
 def agent_matcher(context: CompletionContext) -> SimpleMatcherResult:
     line = context.text_until_cursor.rpartition("\n")[2]
     found = re.fullmatch(r"\s*(%%?agent)\s+(.*\s)?(\S*)", line)
-    words = _words(found[1], (found[2] or "").split(), found[3]) if found else []
+    words = _completions(found[1], (found[2] or "").split(), found[3]) if found else []
     return {
         "completions": [SimpleCompletion(word, type="param") for word in words],
         "suppress": bool(words),
@@ -60,7 +52,7 @@ def agent_matcher(context: CompletionContext) -> SimpleMatcherResult:
     }
 
 
-def _words(magic: str, before: list[str], typed: str) -> list[str]:
+def _completions(magic: str, before: list[str], typed: str) -> list[str]:
     from .flags import EXPORT_USAGE, LOAD_USAGE, USAGE
 
     usages = {"load": LOAD_USAGE, "export": EXPORT_USAGE}
@@ -75,46 +67,13 @@ def _words(magic: str, before: list[str], typed: str) -> list[str]:
     return [word for word in words if word.startswith(typed)]
 
 
-class InstalledOnly:
-    """A finder for `sys.meta_path`. The imports of cells and steps are left as they are."""
-
-    @classmethod
-    def install(cls) -> None:
-        if cls not in sys.meta_path and PathFinder in sys.meta_path:
-            sys.meta_path.insert(sys.meta_path.index(PathFinder), cls)
-
-    @classmethod
-    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if path is not None or "" not in sys.path or not _is_for_us(sys._getframe(1)):
-            return None
-        beside = PathFinder.find_spec(name, [""])
-        if beside is None or beside.origin is None:
-            return None
-        here = ("", ".", os.getcwd())
-        if installed := PathFinder.find_spec(name, [p for p in sys.path if p not in here]):
-            return installed
-        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-
-def _is_for_us(frame: FrameType | None) -> bool:
-    """Whether our code is nearer to this import than a cell is."""
-    while frame:
-        module = str(frame.f_globals.get("__name__"))
-        # `importlib.util` only looks, and IPython imports for a magic such as %load_ext.
-        if module in ("__main__", "importlib.util", "IPython.core.interactiveshell"):
-            return False
-        if module.startswith("jupyter_agent."):
-            return True
-        frame = frame.f_back
-    return False
-
-
 @magics_class
 class AgentMagics(Magics):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        self._channel, self._record = Channel(shell), CellRecord(shell)
-        self._channel.services |= {"overview": self._overview, "settings": receive}
+        self.channel = Channel(shell)
+        self._record = CellRecord(shell)
+        self.channel.services |= {"overview": self._overview, "settings": receive}
         # The cells that we removed, by id and source, each with the one request that was skipped.
         self._removed: dict[tuple[str, str], str | None] = {}
 
@@ -128,7 +87,7 @@ class AgentMagics(Magics):
         finally:
             if was_enabled:
                 gc.enable()
-        return Conversation(self.shell, self._channel, self._record, self._note_removal)
+        return Conversation(self.shell, self.channel, self._record, self._note_removal)
 
     def _overview(self, request: object) -> internals.Json:
         from .overview import overview
@@ -206,7 +165,8 @@ class AgentMagics(Magics):
         else:
             run_command(self._conversation, line)
 
-    def _transform(self, lines: list[str]) -> list[str]:
+    def transform(self, lines: list[str]) -> list[str]:
+        """IPython passes every cell through this before it runs."""
         request = internals.current_request(self.shell)
         cell = (
             (request.get("metadata") or {}).get("cellId", ""),
@@ -228,17 +188,17 @@ class AgentMagics(Magics):
 
 def register(shell: Shell) -> None:
     if known := shell.magics_manager.registry.get(AgentMagics.__name__):
-        known._channel.announce()
+        known.channel.announce()
         return  # After %reload_ext, the conversation goes on.
     InstalledOnly.install()
     magics = AgentMagics(shell)
     shell.register_magics(magics)
     shell.Completer.custom_matchers.append(agent_matcher)
     displays_of(shell)
-    shell.input_transformers_cleanup.append(magics._transform)
+    shell.input_transformers_cleanup.append(magics.transform)
     settings = Settings()
     with suppress(UsageError):  # The first prompt reports it.
         settings = load_settings()
     settings.api_key = ""  # `%config JupyterAgent` would print it into the notebook.
     shell.configurables.append(settings)
-    magics._channel.announce()
+    magics.channel.announce()

@@ -13,7 +13,7 @@ from ...notebook.protocol import HOST_KEY
 from . import api_runs
 from .channel import Channel
 
-Host = Literal["extension", "runner", "front end", "batch", "terminal", "api"]
+HostName = Literal["extension", "runner", "front end", "batch", "terminal", "api"]
 
 # The page may have been closed after Run All. The run goes on, and its cells wait for a page.
 READ_SECONDS = 10
@@ -21,7 +21,7 @@ READ_SECONDS = 10
 
 @dataclass(frozen=True)
 class Origin:
-    host: Host
+    host: HostName
     #: Its id is "" where the front end doesn't say.
     cell: Cell
     can_input: bool
@@ -47,7 +47,7 @@ class Origin:
         """
         if self.host != "extension":
             return self.details.get("cells")
-        cells: list[Cell] | None = self.read(channel, settings=settings)
+        cells: list[Cell] | None = self._ask_page(channel, settings=settings)
         return cells
 
     def read_whole(self, channel: Channel) -> str | None:
@@ -57,7 +57,7 @@ class Origin:
         text = ""
         # In pieces, because the server closes a socket that carries a message of over 10 MB.
         for number in count():
-            piece = self.read(channel, piece=number)
+            piece = self._ask_page(channel, piece=number)
             if piece is None:
                 return None
             text += piece["text"]
@@ -65,8 +65,9 @@ class Origin:
                 break
         return text
 
-    def read(self, channel: Channel, **what: object) -> Any:
-        send, read = channel.sender(), {"kind": "read", "notebook": self.notebook, **what}
+    def _ask_page(self, channel: Channel, **what: object) -> Any:
+        send = channel.sender()
+        read = {"kind": "read", "notebook": self.notebook, **what}
         return channel.ask(lambda question: send(read | {"question": question}), READ_SECONDS)
 
 
@@ -74,7 +75,7 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
     request = internals.current_request(shell)
     content, metadata = request.get("content", {}), request.get("metadata") or {}
     source, details = content.get("code", ""), metadata.get(HOST_KEY) or {}
-    host: Host
+    host: HostName
     if not request:
         host = "terminal"
     elif api_runs.active:

@@ -77,12 +77,13 @@ def _columns(table: Any) -> dict[str, list[str]]:
 
     frame = nw.from_native(table, eager_only=True)
     sample = frame[:: max(len(frame) // SAMPLED_ROWS, 1), :MAX_COLUMNS_READ]
+    categories = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
     roles: dict[str, list[str]] = {"numbers": [], "groups": [], "dates": []}
     for label, dtype in sorted(sample.schema.items(), key=lambda item: not item[1].is_float()):
         if dtype.is_temporal():
             roles["dates"].append(str(label))
         elif dtype.is_numeric() and not str(label).lower().endswith(("id", "year")):
             roles["numbers"].append(str(label))
-        elif dtype in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
-            roles["groups"] += [str(label)] * (1 < sample[label].n_unique() <= 12)
+        elif dtype in categories and 1 < sample[label].n_unique() <= 12:
+            roles["groups"].append(str(label))
     return roles

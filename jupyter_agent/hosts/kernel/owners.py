@@ -1,7 +1,4 @@
-"""Telling the user's own variables from those that the agent made.
-
-Warning when a step rests on a variable that Run All would not make.
-"""
+"""Where a variable comes from: the user, the agent, or no cell at all."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +31,10 @@ class Owners:
 
 
 class UnmadeNames:
-    """A name counts as made if a cell above so much as mentions it, so false alarms are rare."""
+    """Warns when a step reads a variable that Run All would not make.
+
+    A name counts as made if any cell above mentions it, so false alarms are rare.
+    """
 
     def __init__(self, above: list[Cell] | None, variables: Iterable[str]) -> None:
         code = "\n".join(

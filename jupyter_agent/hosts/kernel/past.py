@@ -1,18 +1,19 @@
-"""The runs that this kernel can still take back."""
+"""What the kernel remembers of earlier runs: how to take them back, and what they spent."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from ...agent.actions import Acted, Deed
 from ...agent.effects import Effect
-from ...agent.events import CellEdited, Event, StepFinished
+from ...agent.events import CellEdited, Event, StepFinished, Usage
 from ...analyst.kernel.executor import ShellExecutor
 from ...analyst.kernel.internals import Shell
-from ...base.metadata import is_prompt
+from ...base.metadata import Cell, is_prompt, own_marker
 from ...code.names import globals_made_by
 from ...data.values import listed
 from ...safety.undo.journal import Journal, Obstacles, Undone
 from ...safety.undo.summary import left_lines
+from ..widgets.summary import from_json
 
 MAX_RUNS = 20
 EFFECTS_CHARACTERS = 2000
@@ -36,7 +37,7 @@ class PastRun:
     #: Cells have since run again for another prompt's sake, so its journal is out of date.
     was_rebuilt: bool = False
 
-    def hear(self, event: Event) -> None:
+    def handle(self, event: Event) -> None:
         self.id = event.run or self.id
         if isinstance(event, StepFinished) and event.kept:
             self.effects += event.effects
@@ -48,22 +49,21 @@ class PastRun:
             self.deeds += filter(None, [event.deed])
 
     def left_lines(self, undone: Undone) -> list[str]:
-        """All that taking it back has left as it was."""
+        """What taking the run back did not restore."""
         return left_lines(undone) + self.outside_lines()
 
     def outside_lines(self) -> list[str]:
         effects = listed([*dict.fromkeys(map(str, self.effects))], EFFECTS_CHARACTERS)
-        return (
-            [f"Not taken back, as it is outside the kernel: code ran to {effects}."]
-            if effects
-            else []
-        )
+        if not effects:
+            return []
+        return [f"Not taken back, as it is outside the kernel: code ran to {effects}."]
 
 
 class Past:
     def __init__(self, shell: Shell, executor: ShellExecutor) -> None:
         self.runs: list[PastRun] = []
-        self._shell, self._executor = shell, executor
+        self._shell = shell
+        self._executor = executor
         shell.events.register("post_run_cell", self._release)
 
     def find(self, ids: Container[str | None]) -> PastRun | None:
@@ -72,19 +72,17 @@ class Past:
     def add(self, run: PastRun) -> None:
         run.ended_at = len(self._shell.history_manager.input_hist_raw)
         self.runs = [*self.runs, run][-MAX_RUNS:]
-        room = self._executor.budget - run.journal.size
+        free_bytes = self._executor.budget - run.journal.size
         for older in reversed(self.runs[:-1]):
-            if (room := room - older.journal.size) < 0:
+            if (free_bytes := free_bytes - older.journal.size) < 0:
                 older.journal.give_up()
 
     def renew(self, old: PastRun, refresh: PastRun) -> None:
-        """A refresh takes its run's place, along with all that it didn't do again."""
+        """A refresh takes its run's place, and inherits what it didn't do again."""
         refresh.ended_at = len(self._shell.history_manager.input_hist_raw)
-        refresh.effects[:0], refresh.edits[:0], refresh.deeds[:0] = (
-            old.effects,
-            old.edits,
-            old.deeds,
-        )
+        refresh.effects[:0] = old.effects
+        refresh.edits[:0] = old.edits
+        refresh.deeds[:0] = old.deeds
         self.runs[self.runs.index(old)] = refresh
         self._executor.void(old.counts - refresh.counts)
 
@@ -93,16 +91,16 @@ class Past:
         if not run.edits:  # Or some of the counts are those of the user's cells.
             self._executor.void(run.counts)
 
-    def were_rebuilt(self) -> None:
+    def mark_rebuilt(self) -> None:
         for run in self.runs:
             run.was_rebuilt = True
 
     def code_since(self, run: PastRun) -> list[str]:
-        history, void = self._shell.history_manager.input_hist_raw, self._executor.void_counts
+        history = self._shell.history_manager.input_hist_raw
         return [
             code
             for count, code in enumerate(history[run.ended_at :], run.ended_at)
-            if count not in void and not is_prompt(code)
+            if count not in self._executor.void_counts and not is_prompt(code)
         ]
 
     def obstacles(self, run: PastRun) -> Obstacles:
@@ -118,3 +116,29 @@ class Past:
         for run in reversed(self.runs):
             run.journal.release(variables, rebound_later)
             rebound_later |= run.journal.names.changes.keys()
+
+
+class Spending:
+    """What a notebook's prompts have used, also in runs that failed or were replaced.
+
+    Each prompt's marker stores its total, so that the notebook's total outlives the kernel.
+    """
+
+    def __init__(self) -> None:
+        self.last_run: Usage | None = None
+        self._by_notebook: dict[str, dict[str, Usage]] = {}
+
+    def read(self, notebook: str, cells: Iterable[Cell]) -> Usage:
+        """The notebook's total, with the prompts that were deleted while this kernel ran."""
+        prompts = self._by_notebook.setdefault(notebook, {})
+        for cell in cells:
+            if cell["id"] not in prompts and (stored := own_marker(cell).get("spent")):
+                prompts[cell["id"]] = from_json(Usage, stored)
+        return Usage.total(prompts.values())
+
+    def add(self, notebook: str, cell_id: str, usage: Usage) -> Usage:
+        """Returns the prompt's new total."""
+        self.last_run = usage if usage.requests else self.last_run
+        prompts = self._by_notebook.setdefault(notebook, {})
+        prompts[cell_id] = prompts.get(cell_id, Usage()) + usage
+        return prompts[cell_id]

@@ -5,13 +5,15 @@ that is an answer. Until then, a failure or Stop puts the variables, the files a
 back, and leaves the cells alone.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...agent import events
 from ...agent.actions import TakenBack
 from ...agent.base import BaseAgent
+from ...agent.cell_edits import Edit, Update
 from ...agent.cells import cells_of
 from ...agent.events import Event
 from ...agent.interrupts import Interrupts
@@ -20,7 +22,7 @@ from ...agent.recaps import without_run
 from ...agent.tool import ToolContext
 from ...analyst.tools.load_data import LoadDataTool
 from ...base.errors import AgentError
-from ...base.metadata import RAISES_TAG, Cell, is_answered, own_marker
+from ...base.metadata import RAISES_TAG, SKIP_TAG, Cell, is_answered, is_edited, own_marker
 from ...base.text import counted
 from ...safety.undo import summary
 from ...safety.undo.journal import Obstacles
@@ -31,7 +33,6 @@ from .origin import Origin
 from .owners import UnmadeNames
 from .past import PastRun
 from .replacing import (
-    EDITED_CELLS_KEPT,
     Replacement,
     cells_written_by,
     code_in,
@@ -46,6 +47,9 @@ if TYPE_CHECKING:
 _BY_HAND = (
     "Without the JupyterLab extension, the earlier run's cells and this cell's "
     "skip-execution tag stay. Delete them by hand."
+)
+_EDITED_CELLS_KEPT = (
+    "Cells of the earlier run that you edited were kept, with those that they need."
 )
 _STALE_BELOW = (
     "Later prompts may build on the earlier run, so the answers below are marked as stale."
@@ -62,7 +66,8 @@ class LoadAgent(BaseAgent):
 
     def __init__(self, tool: LoadDataTool, load: Load) -> None:
         super().__init__()
-        self._tool, self._load = tool, load
+        self._tool = tool
+        self._load = load
         #: The names that this command made when it last ran, and may have again.
         self.free: Collection[str] = ()
 
@@ -78,64 +83,81 @@ class LoadAgent(BaseAgent):
         yield from ()
 
 
-class PromptRun:
+@dataclass(frozen=True)
+class RunRequest:
+    text: str
+    options: RunOptions
+    origin: Origin
+    #: None where the notebook can't be read.
+    cells: list[Cell] | None
+    refreshes: bool = False
+    #: The remarks of the earlier run, which this run gets from its start.
+    remarks: Sequence[str] = ()
+    notices: Sequence[str] = ()
+    #: The run adds its changes to the user's cells here.
+    edits: list[events.CellEdited] = field(default_factory=list)
+
+
+def run_prompt(conversation: "Conversation", worker: BaseAgent, request: RunRequest) -> None:
     """`worker` is the agent, or a command that runs in its place."""
+    with (interrupts := Interrupts()).listening():
+        ending = PromptRun(conversation, worker, request, interrupts).run()
+    if not ending.answered:
+        raise AgentError(ending.error) from None
+
+
+class PromptRun:
+    """Creating one opens its view, and only `run` closes that."""
 
     def __init__(
         self,
         conversation: "Conversation",
         worker: BaseAgent,
-        options: RunOptions,
-        origin: Origin,
-        cells: list[Cell] | None,
-        *,
-        refreshes: bool = False,
-        remarks: Sequence[str] = (),
+        request: RunRequest,
+        interrupts: Interrupts,
     ) -> None:
-        """`remarks` are those of the earlier run, which this run hears from its start."""
-        self._remarks, self._options, self._interrupts = remarks, options, Interrupts()
-        self._events: list[events.Event] = []
-        #: The earlier run whose plan this one went on with.
-        self.continues = ""
-        self._conversation, self._worker, self._origin = conversation, worker, origin
-        self._cells, self._refreshes = cells, refreshes
-        self._above, self._below = around(origin.cell["id"], cells or [])
+        origin, cells, settings = request.origin, request.cells, request.options.settings
+        self._conversation = conversation
+        self._worker = worker
+        self._request = request
+        self._interrupts = interrupts
+        self._prompt = origin.cell
         self._is_command = worker is not conversation.agent
-        self.past = PastRun(origin.notebook, origin.cell["id"])
-        self._has_asked = self._is_committed = False
         self._has_answer = is_answered(origin.cell)
+        self._has_called_model = self._is_committed = False
+        self._above = around(origin.cell["id"], cells or [])[0]
+        self._events: list[Event] = []
         self._stale_answers: list[Cell] = []
-        spent = conversation.spending.read(origin.notebook, cells or [origin.cell])
-        self.report = RunReport(spent_before=spent, keeps_notices=self._is_command)
-
-    def carry_out(self, text: str) -> None:
-        with self._interrupts.listening():
-            ending = self._go(text)
-        if not ending.answered:
-            raise AgentError(ending.error) from None
-
-    def _go(self, text: str) -> events.RunFinished:
-        conversation, origin, report = self._conversation, self._origin, self.report
+        #: The earlier run whose plan this run continues.
+        self._continues = ""
+        self._record = PastRun(origin.notebook, origin.cell["id"], edits=request.edits)
+        self._report = RunReport(
+            notices=list(request.notices),
+            privacy="" if self._is_command else settings.privacy,
+            spent_before=conversation.spending.read(origin.notebook, cells or [origin.cell]),
+            keeps_notices=self._is_command,
+        )
         if not self._is_command:
             self._resume()
-        self._messages = list(conversation.agent.memory.messages)
-        self._replayer = conversation.replayer(
-            self._options.settings, self._interrupts, self._hear_replay
-        )
-        self._replacement = self._make_way()
+        self._messages_before = list(conversation.agent.memory.messages)
+        self._replayer = conversation.replayer(settings, interrupts, self._on_replay_event)
+        self._replacement = self._plan_replacement()
         self._host = open_host(
             origin,
-            self._cells or [],
+            cells or [],
             self._replacement.layout,
             conversation.channel,
-            report,
-            self._interrupts.stop,
-            self._worker.steer,
+            self._report,
+            interrupts.stop,
+            worker.steer,
             conversation.on_removed,
         )
         self._replayer.dialogue.respondent = self._host.respondent
+
+    def run(self) -> events.RunFinished:
+        conversation, origin, report = self._conversation, self._request.origin, self._report
         try:
-            self._work(text)
+            self._work()
         except AgentError as error:
             stopped = self._interrupts.stopped
             report.ending = events.RunFinished(
@@ -144,30 +166,34 @@ class PromptRun:
         finally:
             broke_off = events.RunFinished(stop_reason="error", error="The run broke off.")
             ending = report.ending or broke_off
-            self._settle()
+            self._keep_or_roll_back()
             spent = conversation.spending.add(origin.notebook, origin.cell["id"], report.usage)
             self._host.close(ending, spent)
+            continued = _marked_continued(self._continues, self._request.cells or ())
+            conversation.edit(origin, list(continued))
         return ending
 
-    def _work(self, text: str) -> None:
+    def _work(self) -> None:
         conversation, replacement = self._conversation, self._replacement
         executor = conversation.executor
         replacement.take_back()
         replacement.rebuild(self._replayer)
         self._pass_on_notices()
-        above = None if self._cells is None else self._above
+        above = None if self._request.cells is None else self._above
         notebook = replace(
-            self._options.notebook,
+            self._request.options.notebook,
             above=self._above,
             news=conversation.news(above, set()),
             replay=list(replacement.layout.repeated),
         )
-        options = replace(self._options, notebook=notebook, respondent=self._host.respondent)
-        if self._refreshes:  # Its steps stay, and carry the earlier run's id.
-            options = replace(options, id=own_marker(self._origin.cell)["run"])
-        self._unmade = UnmadeNames(above, executor.variables())
-        with executor.recording(self.past.journal):
-            self._worker.run_with(options, text, self._interrupts, on_event=self._hear)
+        options = replace(
+            self._request.options, notebook=notebook, respondent=self._host.respondent
+        )
+        if self._request.refreshes:  # Its steps stay, and carry the earlier run's id.
+            options = replace(options, id=own_marker(self._prompt)["run"])
+        on_event = partial(self._on_event, UnmadeNames(above, executor.variables()))
+        with executor.recording(self._record.journal):
+            self._worker.run_with(options, self._request.text, self._interrupts, on_event=on_event)
 
     def _resume(self) -> None:
         conversation = self._conversation
@@ -176,33 +202,36 @@ class PromptRun:
         if runs := {message.run for message in turns}:
             conversation.seen |= runs
             conversation.agent.workspace.names_before_restart = names_made_in(self._above)
-            self.report.notices.insert(
+            self._report.notices.insert(
                 0, f"Going on from the {counted(len(runs), 'prompt')} above."
             )
 
-    def _make_way(self) -> Replacement:
+    def _plan_replacement(self) -> Replacement:
         """Only decides, and changes no variable."""
-        conversation, origin, cells = self._conversation, self._origin, self._cells or []
-        agent, past, marker = conversation.agent, conversation.past, own_marker(origin.cell)
+        conversation, origin = self._conversation, self._request.origin
+        cells = self._request.cells or []
+        agent, past = conversation.agent, conversation.past
+        marker = own_marker(origin.cell)
         earlier = {*filter(None, [conversation.runs.get(origin.cell["id"]), marker.get("run")])}
-        written, run = cells_written_by(earlier, origin.cell["id"], cells), past.find(earlier)
+        written = cells_written_by(earlier, origin.cell["id"], cells)
+        run = past.find(earlier)
         for run_id in earlier:
             agent.memory.messages = without_run(agent.memory.messages, run_id)
-        if self._refreshes:
+        if self._request.refreshes:
             return Replacement(layout_for_refresh(cells, written), run, past, conversation.executor)
         layout = layout_for_new_run(cells, len(self._above) + 1, written)
-        runs_code = not self._is_command and self._options.tool_choice != "none"
+        runs_code = not self._is_command and self._request.options.tool_choice != "none"
         layout.is_asked_anew = bool(marker and cells) and runs_code
         self._above = [cell for cell in layout.above if cell["id"] != origin.cell["id"]]
         if marker and not marker.get("undone") and not (run and run is past.runs[-1]):
             answers = (cell for cell in layout.below if own_marker(cell).get("role") == "answer")
             self._stale_answers = [c for c in answers if own_marker(c)["run"] not in earlier]
-        notices = {
-            _STALE_BELOW: bool(self._stale_answers),
-            EDITED_CELLS_KEPT: len(written) > len(layout.removed),
-            _BY_HAND: bool(marker) and not origin.writes_cells,
-        }
-        self.report.notices += [text for text, applies in notices.items() if applies]
+        if self._stale_answers:
+            self._report.notices.append(_STALE_BELOW)
+        if len(written) > len(layout.removed):
+            self._report.notices.append(_EDITED_CELLS_KEPT)
+        if marker and not origin.writes_cells:
+            self._report.notices.append(_BY_HAND)
         if isinstance(self._worker, LoadAgent):
             self._worker.free = names_made_in(layout.removed)
         return Replacement(layout, run, past, conversation.executor)
@@ -210,51 +239,51 @@ class PromptRun:
     def _pass_on_notices(self) -> None:
         replacement = self._replacement
         for text in replacement.notices:
-            self._host.hear(events.Notice(text=text))
-        self.report.warnings += replacement.warnings
+            self._host.handle(events.Notice(text=text))
+        self._report.warnings += replacement.warnings
         replacement.notices, replacement.warnings = [], []
 
-    def _hear_replay(self, event: events.Event) -> None:
-        """Those cells are no steps of the run, so the report doesn't count them."""
+    def _on_replay_event(self, event: Event) -> None:
+        """Cells that run again aren't steps of this run, so the report doesn't count them."""
         if isinstance(event, events.StepStarted | events.StepOutput | events.StepFinished):
-            self._host.writer.hear(event)
+            self._host.writer.handle(event)
         else:
-            self._host.hear(event)
+            self._host.handle(event)
 
-    def _hear(self, event: events.Event) -> None:
+    def _on_event(self, unmade: UnmadeNames, event: Event) -> None:
         self._events.append(event)
         if isinstance(event, events.PlanChanged):
-            self.continues = event.continues
-        self._has_asked |= isinstance(event, events.ModelCalled)
+            self._continues = event.continues
+        self._has_called_model |= isinstance(event, events.ModelCalled)
         if not self._is_committed and self._is_result(event):
             self._is_committed = True
             self._host.writer.commit(event.run, self._stale_answers)
-        for warning in self._unmade.warnings(event):
-            self._host.hear(events.Notice(text=warning))
-        self.past.hear(event)
-        self._host.hear(event)
+        for warning in unmade.warnings(event):
+            self._host.handle(events.Notice(text=warning))
+        self._record.handle(event)
+        self._host.handle(event)
         if isinstance(event, events.RunStarted):
-            for text in self._remarks:
+            for text in self._request.remarks:
                 self._worker.steer(text)
 
-    def _is_result(self, event: events.Event) -> bool:
-        if isinstance(event, events.StepFinished) and event.kept and self._has_asked:
+    def _is_result(self, event: Event) -> bool:
+        if isinstance(event, events.StepFinished) and event.kept and self._has_called_model:
             # What a step did outside the kernel needs its cell, whatever happens next.
             return not self._has_answer or bool(event.effects)
         if isinstance(event, events.Steered):
             # The user's words outlast a Stop, unless an earlier run would have to go for them.
-            return not own_marker(self._origin.cell) and not self._replacement.layout.removed
+            return not own_marker(self._prompt) and not self._replacement.layout.removed
         is_answer = isinstance(event, events.RunFinished) and event.answered
         return is_answer or isinstance(event, events.CellEdited)
 
-    def _settle(self) -> None:
-        conversation, run, cell = self._conversation, self.past, self._origin.cell
+    def _keep_or_roll_back(self) -> None:
+        conversation, run, cell = self._conversation, self._record, self._prompt
         if self._is_committed:
             self._keep()
         else:
-            self._give_up()
+            self._roll_back()
         if not self._is_committed and (own_marker(cell) or self._replacement.run):
-            conversation.agent.memory.messages = self._messages
+            conversation.agent.memory.messages = self._messages_before
         elif cell["id"]:
             conversation.runs[cell["id"]] = run.id
         if self._is_command:
@@ -263,23 +292,25 @@ class PromptRun:
             conversation.seen.add(run.id)
 
     def _keep(self) -> None:
-        conversation, run, replacement = self._conversation, self.past, self._replacement
+        conversation, run, replacement = self._conversation, self._record, self._replacement
         earlier, journal = replacement.run, run.journal
-        if earlier and not self._refreshes:
-            self.report.notices += replacement.deeds.left_lines + earlier.outside_lines()
+        if earlier and not self._request.refreshes:
+            self._report.notices += replacement.deeds.left_lines + earlier.outside_lines()
             conversation.past.drop(earlier)
-        if not self._refreshes:
+        if not self._request.refreshes:
             conversation.past.add(run)
         elif earlier:
             conversation.past.renew(earlier, run)
-        meant = {name for deed in run.deeds for name in deed.rebinds}
+        intended = {name for deed in run.deeds for name in deed.rebinds}
 
         def is_users(name: str, value: object) -> bool:
-            return name not in meant and conversation.owners.is_users(self._above, name, value)
+            return name not in intended and conversation.owners.is_users(self._above, name, value)
 
-        self.report.variables = summary.variables_line(journal)
-        if not run.edits:  # Running the user's own cell overwrites their variables, as they meant.
-            self.report.warnings += summary.warnings(
+        self._report.variables = summary.variables_line(journal)
+        if (
+            not run.edits
+        ):  # Running the user's own cell overwrites their variables, as they intended.
+            self._report.warnings += summary.warnings(
                 journal, conversation.executor.bindings(), is_users
             )
         conversation.owners.note(journal)
@@ -292,13 +323,22 @@ class PromptRun:
         self._pass_on_notices()
         conversation.announce()
 
-    def _give_up(self) -> None:
-        TakenBack(self.past.deeds)
-        undone = self.past.journal.undo(self._conversation.executor.namespace, Obstacles())
+    def _roll_back(self) -> None:
+        TakenBack(self._record.deeds)
+        undone = self._record.journal.undo(self._conversation.executor.namespace, Obstacles())
         self._replacement.reverse()
-        self.report.warnings += self.past.left_lines(undone)
+        self._report.warnings += self._record.left_lines(undone)
         if self._has_answer and not undone.lost:
-            self.report.notices = ["The notebook and the variables are as they were before."]
+            self._report.notices = ["The notebook and the variables are as they were before."]
+
+
+def _marked_continued(run: str, cells: Iterable[Cell]) -> Iterator[Edit]:
+    """A prompt whose plan was continued counts as answered, or Run All would start it anew."""
+    for cell in cells:
+        marker = own_marker(cell)
+        if marker.get("role") == "prompt" and marker["run"] == run and not is_edited(cell):
+            marker = marker | {"answered": True, "continued": True}
+            yield Update(op="update", id=cell["id"], marker=marker, tags={SKIP_TAG: True})
 
 
 def around(cell_id: str, cells: list[Cell]) -> tuple[list[Cell], list[Cell]]:

@@ -1,19 +1,13 @@
-"""Questions by `input()`, for front ends that have no buttons.
-
-Questions that a page or the server answers over the control channel.
-"""
+"""Asking the user through `input()`, for front ends that have no buttons."""
 
 import builtins
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
 
-from ...agent import questions
 from ...agent.events import QuestionAsked
 from ...agent.observations import plain
 from ...agent.questions import CHOICES, Answer
-from .channel import Channel, EditLog
 
 _KEYS = {
     "approval": "[y] once, [k] for this kernel, [e] edit, [n] or a reason to refuse:",
@@ -21,23 +15,7 @@ _KEYS = {
 }
 
 
-def ask_over(channel: Channel, log: EditLog, question: QuestionAsked) -> Answer | None:
-    def show(shown: dict[str, object] | None) -> None:
-        log.question = shown
-        log.flush(even_if_empty=True)
-
-    try:
-        value = channel.ask(
-            lambda _: show(asdict(question)), questions.PATIENCE_SECONDS, question.id
-        )
-    finally:
-        show(None)
-    if isinstance(value, dict) and value.get("choice") in CHOICES[question.kind]:
-        return Answer(value["choice"], str(value.get("text") or ""))
-    return None
-
-
-class Typist:
+class TypedAnswers:
     def __init__(self, *, in_terminal: bool) -> None:
         # A running step has stand-ins for both.
         self._input: Callable[[str], str] = builtins.input

@@ -1,18 +1,27 @@
-"""Which cells must run again, so that a place in the notebook sees what Run All would give it.
+"""Choosing cells and running them again, so that the variables are as Run All would leave them.
 
 A variable is out of date at a place if a cell there, or below, has changed it since it was made.
 The cells above then make it anew, and those below that had changed it get to do so again.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...agent import events
+from ...agent.questions import Dialogue
+from ...agent.tool import ToolContext
 from ...analyst.kernel.executor import ShellExecutor
+from ...analyst.steps import Steps
+from ...analyst.tools.cells import SLOW_SECONDS
 from ...base.errors import AgentError
 from ...base.metadata import Cell, is_prompt
+from ...base.text import clipped, counted
 from ...code.dataflow.variables import GENERATOR, Use, uses_of
+from ...data.values import listed
 from ...safety.undo.reading import read
+
+LINE_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,8 @@ class Rebuilder:
     ) -> None:
         self._cells = [*place.above, *place.steps, *place.below]
         self._steps = range(len(place.above), len(place.above) + len(place.steps))
-        self._uses, self._restored = uses_of(self._cells), restored
+        self._uses = uses_of(self._cells)
+        self._restored = restored
         self._variables = executor.bindings()
         self._other_uses: dict[str, Use] = {}
         #: The code that has run and still counts, with when it last did.
@@ -48,7 +58,7 @@ class Rebuilder:
         return {name for at in self._steps for name in self._uses[at].writes}
 
     @cached_property
-    def standing(self) -> set[str]:
+    def applied(self) -> set[str]:
         """The ids of the cells below whose work is in the kernel, unlike in mid Run All."""
         below = range(self._steps.stop, len(self._cells))
         if any(self._cells[at].get("queued") for at in below):
@@ -64,7 +74,7 @@ class Rebuilder:
 
     def for_refresh(self) -> Place:
         """The steps, with all that must run before and after them."""
-        chosen = self._closure(self._steps, self.standing)
+        chosen = self._closure(self._steps, self.applied)
         parts = (range(self._steps.start), self._steps, range(self._steps.stop, len(self._cells)))
         return Place(*([self._cells[at] for at in part if at in chosen] for part in parts))
 
@@ -73,31 +83,32 @@ class Rebuilder:
 
         Those with the ids in `also` run in any case.
         """
-        start, wanted = self._steps.start, set(self.step_writes)
+        start = self._steps.start
+        wanted = set(self.step_writes)
         for at, use in enumerate(self._uses[start:], start):
             if at in self._steps:
                 wanted |= use.reads
-            elif self._cells[at]["id"] in self.standing:
+            elif self._cells[at]["id"] in self.applied:
                 wanted |= {name for name in use.writes & use.reads if GENERATOR not in name}
         seeds = {at for at in range(start) if self._cells[at]["id"] in also}
         for name in wanted & self._variables.keys() | {n for n in wanted if GENERATOR in n}:
             seeds.update(self._source_of(name, start))
         chosen = sorted(at for at in self._closure(seeds, ()) if at < start)
-        return [self._cells[at] for at in chosen], {
-            n for at in chosen for n in self._uses[at].writes
-        }
+        written = {name for at in chosen for name in self._uses[at].writes}
+        return [self._cells[at] for at in chosen], written
 
-    def after_change(self, changed: set[str], reset: set[str], standing: set[str]) -> list[Cell]:
-        """The `standing` cells that read what has `changed`, or wrote what was `reset`."""
-        changed, seeds = changed | self.step_writes, []
+    def after_change(self, changed: set[str], reset: set[str], applied: set[str]) -> list[Cell]:
+        """The `applied` cells that read what has `changed`, or wrote what was `reset`."""
+        changed = changed | self.step_writes
+        seeds = []
         steps = {self._cells[at]["id"] for at in self._steps}
         for at in range(self._steps.stop, len(self._cells)):
             use = self._uses[at]
-            if self._cells[at]["id"] in standing:
+            if self._cells[at]["id"] in applied:
                 if use.reads & changed or use.writes & (changed | reset):
                     seeds.append(at)
                 changed = changed | use.writes if use.reads & changed else changed - use.makes
-        return [self._cells[at] for at in sorted(self._closure(seeds, standing | steps))]
+        return [self._cells[at] for at in sorted(self._closure(seeds, applied | steps))]
 
     def taken_from_below(self) -> list[str]:
         """The variables that the steps read as a cell below had left them."""
@@ -111,7 +122,7 @@ class Rebuilder:
             made |= self._uses[at].makes
         return sorted(found)
 
-    def _closure(self, seeds: Iterable[int], standing: Collection[str]) -> set[int]:
+    def _closure(self, seeds: Iterable[int], applied: Collection[str]) -> set[int]:
         chosen: set[int] = set()
         waiting = list(seeds)
         while waiting:
@@ -122,12 +133,14 @@ class Rebuilder:
                 waiting += self._source_of(name, at)
             for name in self._uses[at].writes:
                 waiting += (
-                    one for one in self._writers(name) if one > at and self._counts(one, standing)
+                    one
+                    for one in self._writers(name)
+                    if one > at and self._is_applied(one, applied)
                 )
         return chosen
 
-    def _counts(self, at: int, standing: Collection[str]) -> bool:
-        return self._ran[at] >= 0 if at < self._steps.start else self._cells[at]["id"] in standing
+    def _is_applied(self, at: int, applied: Collection[str]) -> bool:
+        return self._ran[at] >= 0 if at < self._steps.start else self._cells[at]["id"] in applied
 
     def _source_of(self, name: str, at: int) -> list[int]:
         """The cell that must run for `name` to be right at this place, if one must."""
@@ -181,3 +194,54 @@ class Rebuilder:
             changes = use.reads & read(code, self._variables).written
             self._other_uses[code] = Use(use.reads, use.binds, changes)
         return self._other_uses[code]
+
+
+@dataclass
+class Replayer:
+    """Runs the notebook's own cells in place, with no model.
+
+    A cell's events are emitted only once the cell has succeeded, so no good output is lost.
+    """
+
+    steps: Steps
+    context: ToolContext
+    dialogue: Dialogue
+    #: How long a source took when it last ran.
+    seconds: Callable[[str], float | None]
+
+    def run(self, cells: Sequence[Cell]) -> None:
+        """Raises at the first cell that doesn't run, and names those that are left."""
+        self._confirm(cells)
+        for place, cell in enumerate(cells):
+            if self.context.interrupts.stopped:
+                raise AgentError(f"Stopped before {summarise_cells(cells[place:])} ran again.")
+            self.context.emit(events.Progress(text=f"Running {summarise_cells([cell])} again"))
+            buffered: list[events.Event] = []
+            context = replace(self.context, emit=buffered.append)
+            # A cell that is saved with an error does its work up to there, as it does in Run All.
+            may_fail = bool(cell.get("error"))
+            step, _ = self.steps.run(cell["source"], context, in_cell=cell["id"], may_fail=may_fail)
+            if step.status != "ok" and not (may_fail and step.status == "error"):
+                raise AgentError(
+                    f"{summarise_cells(cells[place:])} did not run again. {step.error}"
+                )
+            for event in buffered:
+                self.context.emit(event)
+
+    def _confirm(self, cells: Sequence[Cell]) -> None:
+        seconds = sum(self.seconds(cell["source"]) or 0 for cell in cells)
+        approvals = self.context.approvals
+        if seconds <= SLOW_SECONDS or not approvals or approvals.level == "none":
+            return
+        question = (
+            f"To match the notebook, {counted(len(cells), 'cell')} must run again, which took "
+            f"{seconds:.0f} s: {summarise_cells(cells)}. Go on?"
+        )
+        if self.dialogue.respondent and not self.dialogue.confirm(question):
+            raise AgentError(f"{summarise_cells(cells)} did not run again, as you chose.")
+
+
+def summarise_cells(cells: Sequence[Cell]) -> str:
+    """Cells by their last lines, since their first are mostly imports."""
+    lines = (cell["source"].strip().rpartition("\n")[2].strip() for cell in cells)
+    return listed([f"`{clipped(line, LINE_CHARACTERS)}`" for line in lines], 300)

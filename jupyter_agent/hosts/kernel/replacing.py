@@ -1,81 +1,23 @@
-"""Making way for a run: taking the prompt's earlier one back, so that no change is made twice.
+"""Taking back a prompt's earlier run before the new one, so that no change is made twice.
 
 The run's journal does that where it can. After Run All, a restart or later changes it can't, and
-the variables are made anew by the cells above. Until `keep`, all of it can be reversed.
-
-Running the notebook's own cells again where they stand, with no model.
+the cells above make the variables again. Until the new run is kept, all of this can be reversed.
 """
 
-from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 
-from ...agent import events
 from ...agent.actions import TakenBack
-from ...agent.questions import Dialogue
-from ...agent.tool import ToolContext
 from ...analyst.kernel.executor import ShellExecutor
-from ...analyst.steps import Steps
-from ...analyst.tools.cells import SLOW_SECONDS
 from ...base.errors import AgentError
 from ...base.metadata import Cell, is_edited, is_prompt, own_marker
-from ...base.text import clipped, counted
 from ...code.dataflow.graph import Graph
 from ...code.dataflow.variables import GENERATOR
 from ...data.values import listed
 from ...safety.undo.journal import Journal, Obstacles, Undone
 from ...safety.undo.snapshot import RANDOM_STATE
 from .past import Past, PastRun
-from .rebuilding import Place, Rebuilder
-
-LINE_CHARACTERS = 40
-
-EDITED_CELLS_KEPT = "Cells of the earlier run that you edited were kept, with those that they need."
-
-
-@dataclass
-class Replayer:
-    """Its context's `emit` hears a cell only once that has run well, so no good output is lost."""
-
-    steps: Steps
-    context: ToolContext
-    dialogue: Dialogue
-    #: How long a source took when it last ran.
-    seconds: Callable[[str], float | None]
-
-    def run(self, cells: Sequence[Cell]) -> None:
-        """Raises at the first cell that doesn't run, and names those that are left."""
-        self._confirm(cells)
-        for place, cell in enumerate(cells):
-            if self.context.interrupts.stopped:
-                raise AgentError(f"Stopped before {in_short(cells[place:])} ran again.")
-            self.context.emit(events.Progress(text=f"Running {in_short([cell])} again"))
-            heard: list[events.Event] = []
-            context = replace(self.context, emit=heard.append)
-            # A cell that is saved with an error does its work up to there, as it does in Run All.
-            may_fail = bool(cell.get("error"))
-            step, _ = self.steps.run(cell["source"], context, in_cell=cell["id"], may_fail=may_fail)
-            if step.status != "ok" and not (may_fail and step.status == "error"):
-                raise AgentError(f"{in_short(cells[place:])} did not run again. {step.error}")
-            for event in heard:
-                self.context.emit(event)
-
-    def _confirm(self, cells: Sequence[Cell]) -> None:
-        seconds = sum(self.seconds(cell["source"]) or 0 for cell in cells)
-        approvals = self.context.approvals
-        if seconds <= SLOW_SECONDS or not approvals or approvals.level == "none":
-            return
-        question = (
-            f"To match the notebook, {counted(len(cells), 'cell')} must run again, which took "
-            f"{seconds:.0f} s: {in_short(cells)}. Go on?"
-        )
-        if self.dialogue.respondent and not self.dialogue.confirm(question):
-            raise AgentError(f"{in_short(cells)} did not run again, as you chose.")
-
-
-def in_short(cells: Sequence[Cell]) -> str:
-    """Cells by their last lines, since their first are mostly imports."""
-    lines = (cell["source"].strip().rpartition("\n")[2].strip() for cell in cells)
-    return listed([f"`{clipped(line, LINE_CHARACTERS)}`" for line in lines], 300)
+from .rebuilding import Place, Rebuilder, Replayer, summarise_cells
 
 
 def cells_written_by(runs: Container[str | None], prompt_id: str, cells: list[Cell]) -> list[Cell]:
@@ -150,18 +92,24 @@ class Replacement:
         self, layout: Layout, run: PastRun | None, past: Past, executor: ShellExecutor
     ) -> None:
         """`run` is the earlier one, if this kernel still knows it."""
-        self.layout, self.run, self._past, self._executor = layout, run, past, executor
+        self.layout = layout
+        self.run = run
+        self._past = past
+        self._executor = executor
         self.notices: list[str] = []
         self.warnings: list[str] = []
         self.undone: Undone | None = None
         self.deeds = TakenBack(())
-        self._journal, self._deleted = Journal(), dict[str, object]()
+        self._journal = Journal()
+        self._deleted: dict[str, object] = {}
         self._counts_before = set(executor.counts)
-        self._changed, self._reset, self._standing = set[str](), set[str](), set[str]()
+        self._changed: set[str] = set()
+        self._reset: set[str] = set()
+        self._applied: set[str] = set()
         self._after: Sequence[Cell] = ()
 
     def take_back(self) -> None:
-        """With the journal, which runs nothing."""
+        """Undo the earlier run with its journal. No code runs."""
         run = self.run
         if run is None:
             return
@@ -179,13 +127,14 @@ class Replacement:
         self.undone = run.journal.undo(self._executor.namespace, obstacles)
 
     def rebuild(self, replayer: Replayer) -> None:
-        """What the journal couldn't take back. Raises if that can't be done either."""
+        """Run cells to restore what the journal couldn't. Raises if that fails too."""
         layout, undone = self.layout, self.undone
         steps = layout.repeated or code_in(layout.removed)
         if not (steps or layout.adopted or layout.is_asked_anew):
             return self._without_cells()
         restored = {*undone.restored} if undone else set()
-        restored |= {GENERATOR} if RANDOM_STATE in restored else set()
+        if RANDOM_STATE in restored:
+            restored.add(GENERATOR)
         place = Place(code_in(layout.above), steps, code_in(layout.below))
         rebuilder = Rebuilder(place, self._executor, restored)
         if layout.repeated:
@@ -193,15 +142,17 @@ class Replacement:
             before, self._after = needed.above, needed.below
         else:
             before, self._reset = rebuilder.for_removal({cell["id"] for cell in layout.adopted})
-            self._changed, self._standing = rebuilder.step_writes, rebuilder.standing
+            self._changed, self._applied = rebuilder.step_writes, rebuilder.applied
             namespace = self._executor.namespace
             gone = rebuilder.made_by_steps() & namespace.keys()
             self._deleted = {name: namespace.pop(name) for name in gone}
         if before:
             with self._executor.recording(self._journal):
                 replayer.run(before)
-            self._past.were_rebuilt()
-            self.notices.append(f"To start from the right values, {in_short(before)} ran again.")
+            self._past.mark_rebuilt()
+            self.notices.append(
+                f"To start from the right values, {summarise_cells(before)} ran again."
+            )
 
     def _without_cells(self) -> None:
         """With the earlier run's cells out of reach, only its journal knows what it changed."""
@@ -215,18 +166,20 @@ class Replacement:
         """Once the new run is kept, the cells below get to build on it as they did on the old."""
         layout, cells = self.layout, self._after
         try:
-            if self._standing:
+            if self._applied:
                 place = Place(code_in(layout.above), new_steps, code_in(layout.below))
                 rebuilder = Rebuilder(place, self._executor)
                 if names := rebuilder.taken_from_below():
                     self.warnings.append(
                         f"This used {listed(names)} as a cell below left it. Run All may differ."
                     )
-                cells = rebuilder.after_change(self._changed, self._reset, self._standing)
+                cells = rebuilder.after_change(self._changed, self._reset, self._applied)
             if cells:
-                self._past.were_rebuilt()
+                self._past.mark_rebuilt()
                 replayer.run(cells)
-                self.notices.append(f"So that the kernel matches, {in_short(cells)} ran again.")
+                self.notices.append(
+                    f"So that the kernel matches, {summarise_cells(cells)} ran again."
+                )
         except AgentError as error:
             self.warnings.append(f"The variables may not match the cells below. {error}")
 

@@ -1,6 +1,7 @@
-"""Rebuilding the conversation from the notebook's cells, after a restart.
+"""What the model learns from the notebook's cells.
 
-The cells that the model doesn't know from the conversation itself.
+After a restart, the cells of earlier runs become the conversation again. Cells that are no part of
+the conversation are reported to the model as news.
 """
 
 import hashlib
@@ -20,7 +21,7 @@ from .flags import is_load, lone_command, request_in
 
 
 def news_in_notebook(above: Sequence[Cell], known_runs: Iterable[str]) -> list[Cell]:
-    """The user's cells, `%agent load`'s, and the agent's if she changed them or their prompt."""
+    """The user's cells, `%agent load`'s, and the agent's if they or their prompt were edited."""
     news: list[Cell] = []
     turns, loads = set(known_runs), set()
     for cell in above:
@@ -32,7 +33,7 @@ def news_in_notebook(above: Sequence[Cell], known_runs: Iterable[str]) -> list[C
             news += as_news(cell["id"], cell["source"])
         elif untouched and marker.get("role") == "prompt":
             turns.add(marker["run"])
-        elif not (untouched and marker["run"] in turns) and not _is_about_us(cell["source"]):
+        elif not (untouched and marker["run"] in turns) and not _is_agent_cell(cell["source"]):
             news.append(cell)
     return news
 
@@ -48,12 +49,12 @@ def news_in_history(
     for count, source in enumerate(inputs):
         if count in loads:
             cells += as_news(f"In[{count}]", source)
-        elif count not in steps and not _is_about_us(source):
+        elif count not in steps and not _is_agent_cell(source):
             cells.append({"id": f"In[{count}]", "cell_type": "code", "source": source})
     return cells
 
 
-def _is_about_us(source: str) -> bool:
+def _is_agent_cell(source: str) -> bool:
     return is_prompt(source) or source.strip() == "%load_ext jupyter_agent"
 
 
@@ -94,14 +95,11 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
         arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)
         yield Message("assistant", tool_calls=(ToolCall(call_id, "python", arguments),))
         output = step.get("output", "")
-        output += "\n[... cut ...]" if len(output) >= OUTLINE_OUTPUT_CHARACTERS else ""
+        if len(output) >= OUTLINE_OUTPUT_CHARACTERS:
+            output += "\n[... cut ...]"
         output = observation(output, len(output)).strip()
         yield Message("tool", output or "(no output)", tool_call_id=call_id)
-    answer = "\n\n".join(_as_written(cell) for cell in by_role["answer"]).strip()
-    yield Message("assistant", answer or "(This run ended with no answer.)", failed=not answer)
-
-
-def _as_written(answer: Cell) -> str:
     from ...notebook.tracing import unmarked
 
-    return unmarked(answer["source"])
+    answer = "\n\n".join(unmarked(cell["source"]) for cell in by_role["answer"]).strip()
+    yield Message("assistant", answer or "(This run ended with no answer.)", failed=not answer)

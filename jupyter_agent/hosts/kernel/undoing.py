@@ -24,7 +24,7 @@ from .replacing import Replacement, cells_written_by, layout_for_new_run
 
 
 def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
-    """Returns what to say of it."""
+    """Returns the lines to show to the user."""
     past, memory = conversation.past, conversation.agent.memory
     run = _last_run(conversation, origin)
     cells = conversation.read_cells(origin) or []
@@ -38,11 +38,12 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
         removed = [cell for cell in written if not is_edited(cell)]
         edits: list[Edit] = []
         is_outdated = run.was_rebuilt or any(cell["source"].strip() in later for cell in removed)
-        told = done_lines(undone), run.left_lines(undone)
+        outcome = done_lines(undone), run.left_lines(undone)
         if is_outdated and removed and removed == written:
-            told = _rebuilt(conversation, run, undone, cells, edits, interrupts) or told
+            outcome = _rebuilt(conversation, run, undone, cells, edits, interrupts) or outcome
         past.drop(run)
-        lines = told[0] + deeds.done_lines + deeds.left_lines + told[1]
+        done, left = outcome
+        lines = done + deeds.done_lines + deeds.left_lines + left
         if removed:
             lines.insert(0, f"Removed {counted(len(removed), 'cell')}.")
         if len(written) > len(removed):
@@ -67,15 +68,16 @@ def _rebuilt(
     edits: list[Edit],
     interrupts: Interrupts,
 ) -> tuple[list[str], list[str]] | None:
-    """After Run All, say, the journal is out of date. What was done and left; None on failure."""
+    """For an outdated journal, as after Run All. Returns what was done and left, or None."""
     layout = layout_for_new_run(cells, 0, cells_written_by({run.id}, run.prompt_id, cells))
     replacement = Replacement(layout, None, conversation.past, conversation.executor)
-    replacement.undone, writer = undone, CellEdits()
-    heard: list[Edit] = []
+    replacement.undone = undone
+    writer = CellEdits()
+    replayed: list[Edit] = []
     replayer = conversation.replayer(
         conversation.last_settings or load_settings(),
         interrupts,
-        lambda event: heard.extend(writer.edits(event)),
+        lambda event: replayed.extend(writer.edits(event)),
     )
     replayer.dialogue.respondent = lambda question: None  # So that nothing slow or risky runs.
     try:
@@ -86,7 +88,7 @@ def _rebuilt(
         return None
     conversation.executor.void(run.counts)
     replacement.catch_up(replayer, [])
-    edits += heard
+    edits += replayed
     return replacement.notices, replacement.warnings + run.outside_lines()
 
 
@@ -112,7 +114,8 @@ def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edi
             continue
         sources[edit.cell_id] = edit.before
         lines.append("Restored your cell as it was before the change, without running it.")
-        change, original = (edit.after, edit.before), edit.original or {}
+        change = (edit.after, edit.before)
+        original = edit.original or {}
         count, outputs = original.get("execution_count"), original.get("outputs", [])
         yield Update(op="update", id=edit.cell_id, source=change, execution_count=count, hers=True)
         restore = Outputs(op="outputs", id=edit.cell_id, outputs=outputs, replace=True)

@@ -7,14 +7,13 @@ from dataclasses import asdict
 
 from IPython.display import display, update_display
 
-from ...agent import events
+from ...agent import events, questions
 from ...agent.cell_edits import Outputs, display_data
-from ...agent.questions import Answer
+from ...agent.questions import CHOICES, Answer
 from ...notebook.protocol import VIEW_MIME
 from ..widgets.markup import final_bundle, live_parts
 from ..widgets.report import RunReport
 from .channel import Channel, EditLog
-from .questions import ask_over
 
 HEARTBEAT_SECONDS = 1.0
 
@@ -25,8 +24,8 @@ class View:
     def __init__(self, report: RunReport) -> None:
         self._report = report
 
-    def hear(self, event: events.Event) -> None:
-        """Called after the report has heard it."""
+    def handle(self, event: events.Event) -> None:
+        """Called after the report has been updated."""
 
     def tick(self) -> None:
         """Called several times a second, on another thread."""
@@ -46,12 +45,14 @@ class LineView(View):
 
     def __init__(self, report: RunReport, write: Callable[[str], None], *, with_code: bool) -> None:
         super().__init__(report)
-        self._write, self._with_code = write, with_code
-        self._progress, self._checklist = "", list[str]()
+        self._write = write
+        self._with_code = with_code
+        self._progress = ""
+        self._checklist: list[str] = []
         for notice in report.notices:
             write(notice)
 
-    def hear(self, event: events.Event) -> None:
+    def handle(self, event: events.Event) -> None:
         match event:
             case events.PlanChanged() | events.SubAgentChanged():
                 lines = [str(item) for item in self._report.checklist]
@@ -67,9 +68,10 @@ class LineView(View):
                     self._write(line)
             case events.StepStarted() if self._with_code:
                 self._write(f"{self._report.activity}:\n    " + event.code.replace("\n", "\n    "))
+            case events.StepFinished(status="refused") if event.error:
+                self._write(event.error)
             case events.StepFinished() if event.error:
-                fate = "Failed: " if event.kept else "Rolled back: "
-                self._write(fate * (event.status != "refused") + event.error)
+                self._write(f"{'Failed' if event.kept else 'Rolled back'}: {event.error}")
 
 
 class TerminalView(LineView):
@@ -104,36 +106,42 @@ class HtmlView(View):
 
 
 class WidgetView(View):
-    """The widget, which our extension renders with a Stop button.
+    """A widget. Our extension adds the buttons, as a widget's click waits behind a busy kernel.
 
     A page that loads in mid-run can't fetch widgets from the busy kernel, so the log carries
     the same HTML, less often.
     """
 
     def __init__(self, report: RunReport, channel: Channel, log: EditLog, prompt_id: str) -> None:
-        from ..widgets.run_view import RunView
+        import ipywidgets
 
         super().__init__(report)
-        self._channel, self._log, self._prompt_id = channel, log, prompt_id
-        self._widget = RunView(live_parts(report, with_code=False))
+        self._channel = channel
+        self._log = log
+        self._prompt_id = prompt_id
+        layout = ipywidgets.Layout(margin="0", width="100%")
+        parts = live_parts(report, with_code=False)
+        self._parts = [ipywidgets.HTML(part, layout=layout) for part in parts]
+        self._box = ipywidgets.VBox(self._parts, layout=layout)
         self._last_beat = 0.0
         unfinished = "This run had not ended when the notebook was saved."
         bundle: dict[str, object] = {
-            VIEW_MIME: {"log": log.id, "model_id": self._widget.model_id},
+            VIEW_MIME: {"log": log.id, "model_id": self._box.model_id},
             "text/plain": unfinished,
         }
         self._relay(display_data(bundle))
         self.tick()
         display(bundle, raw=True, display_id=log.id)
 
-    def hear(self, event: events.Event) -> None:
+    def handle(self, event: events.Event) -> None:
         if isinstance(event, events.ModelCalled):
             self._log.add_text("start", "")
         elif isinstance(event, events.TextDelta):
             self._log.add_text("reasoning" if event.reasoning else "text", event.text)
 
     def tick(self) -> None:
-        report, shown = self._report, self._log.status or {}
+        report = self._report
+        shown = self._log.status or {}
         status: dict[str, object] = {"prompt": self._prompt_id, "activity": report.activity}
         status |= {"fraction": report.fraction, "remarks": list(report.steering)}
         status["checklist"] = [asdict(item) for item in report.checklist]
@@ -141,7 +149,8 @@ class WidgetView(View):
         summary = report.summary
         self._log.status = status | {"figures": summary.brief, "seconds": summary.seconds}
         parts = live_parts(self._report, with_code=False)
-        self._widget.show(parts)
+        for widget, html in zip(self._parts, parts, strict=True):
+            widget.value = html
         self._log.html = "".join(parts)
         beat = is_news or time.monotonic() - self._last_beat > HEARTBEAT_SECONDS
         if beat:
@@ -149,7 +158,19 @@ class WidgetView(View):
         self._log.flush(even_if_empty=beat)
 
     def respond(self, question: events.QuestionAsked) -> Answer | None:
-        return ask_over(self._channel, self._log, question)
+        def show(shown: dict[str, object] | None) -> None:
+            self._log.question = shown
+            self._log.flush(even_if_empty=True)
+
+        try:
+            value = self._channel.ask(
+                lambda _: show(asdict(question)), questions.PATIENCE_SECONDS, question.id
+            )
+        finally:
+            show(None)
+        if isinstance(value, dict) and value.get("choice") in CHOICES[question.kind]:
+            return Answer(value["choice"], str(value.get("text") or ""))
+        return None
 
     def close(self, ending: events.RunFinished) -> None:
         if question := self._log.question:  # A step's own thread is still waiting.
@@ -159,7 +180,8 @@ class WidgetView(View):
         error = {"ename": "AgentError", "evalue": ending.error, "traceback": [ending.error]}
         errors = [] if ending.answered else [{"output_type": "error", **error}]
         self._relay(display_data(final), *errors)
-        self._widget.close()
+        for widget in (self._box, *self._parts, *(p.style for p in self._parts), self._box.layout):
+            widget.close()
 
     def _relay(self, *outputs: events.Output) -> None:
         self._log.add(

@@ -3,25 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from typing import Protocol
 
 from IPython.display import publish_display_data
 
+from ...agent import events
 from ...agent.cell_edits import Edit, Insert, Remove, Update, append_outputs, apply_edit
 from ...agent.cells import KILLED_THE_KERNEL, CellEdits, commented, heading_of
-from ...agent.events import (
-    CellEdited,
-    Event,
-    HeadingAdded,
-    Output,
-    PlanChanged,
-    RunFinished,
-    Steered,
-    StepFinished,
-    StepOutput,
-    StepStarted,
-    Usage,
-)
+from ...agent.events import Event, Output, Usage
 from ...base.markdown import escape_prices, fenced, sanitised
 from ...base.metadata import SKIP_TAG, Cell, new_marker, own_marker, source_hash
 from ...notebook.one_cell import Step, one_cell_source
@@ -31,16 +19,20 @@ from .channel import EditLog
 from .replacing import Layout
 
 
-class Writer(Protocol):
-    def hear(self, event: Event) -> None: ...
+class Writer:
+    """Writes nothing, as for an API run, whose cells go with its last event."""
+
+    def handle(self, event: Event) -> None:
+        """Called for each event of the run."""
 
     def commit(self, run: str, stale_answers: list[Cell]) -> None:
         """The run has something to show, so it takes the earlier one's place."""
 
-    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None: ...
+    def close(self, ending: events.RunFinished, report: RunReport, spent: Usage) -> None:
+        """`spent` is the prompt's total, with its earlier runs."""
 
 
-class CellWriter:
+class CellWriter(Writer):
     def __init__(
         self,
         log: EditLog,
@@ -49,16 +41,18 @@ class CellWriter:
         layout: Layout,
         on_removed: Callable[[str, str], None],
     ) -> None:
-        self._log, self._prompt, self._on_removed = log, prompt, on_removed
+        self._log = log
+        self._prompt = prompt
+        self._on_removed = on_removed
         self._layout = layout
         self._cells = CellEdits(prompt["id"], layout.above[-1]["id"] if layout.above else None)
         # While an earlier run may yet be put back, the cells that run again keep their outputs.
-        self._held: list[Edit] | None = [] if layout.removed or layout.repeated else None
-        self._running: StepStarted | None = None
+        self._deferred: list[Edit] | None = [] if layout.removed or layout.repeated else None
+        self._running: events.StepStarted | None = None
         self._committed = False
         self._changed: dict[str, str] = {}
         #: The plan and the remarks, which every marker of the prompt has.
-        self._so_far: dict[str, object] = {}
+        self._marker_fields: dict[str, object] = {}
         self._remarks: list[str] = []
         # The answers that running a cell again may leave without their numbers.
         others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
@@ -71,33 +65,33 @@ class CellWriter:
         self._add(Insert(op="insert", cell=prompt | blank, after=after, relayed=True))
         log.flush()
 
-    def hear(self, event: Event) -> None:
-        if isinstance(event, StepStarted):
+    def handle(self, event: Event) -> None:
+        if isinstance(event, events.StepStarted):
             self._running = event
         is_in_place = self._running is not None and self._running.in_place
         for edit in [*self._cells.edits(event), *self._watch_answers(event)]:
-            if is_in_place and self._held is not None:
-                self._held.append(edit)
+            if is_in_place and self._deferred is not None:
+                self._deferred.append(edit)
             else:
                 self._add(edit)
-        if isinstance(event, StepFinished):
+        if isinstance(event, events.StepFinished):
             self._running = None
-        if isinstance(event, CellEdited):
+        if isinstance(event, events.CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
-        if isinstance(event, PlanChanged):
-            self._so_far["plan"] = event.plan.to_json()
-        if isinstance(event, Steered):
-            self._so_far["remarks"] = self._remarks = [*self._remarks, event.text]
-        if isinstance(event, PlanChanged | Steered) and self._committed:
+        if isinstance(event, events.PlanChanged):
+            self._marker_fields["plan"] = event.plan.to_json()
+        if isinstance(event, events.Steered):
+            self._marker_fields["remarks"] = self._remarks = [*self._remarks, event.text]
+        if isinstance(event, events.PlanChanged | events.Steered) and self._committed:
             self._mark(event.run, answered=False)  # At once, so that it outlives a dead kernel.
-        if isinstance(event, StepStarted | StepFinished):
-            self._log.if_kernel_dies = self._clearing_up()
+        if isinstance(event, events.StepStarted | events.StepFinished):
+            self._log.if_kernel_dies = self._edits_if_kernel_dies()
             self._log.flush()
 
-    def _clearing_up(self) -> list[Edit]:
+    def _edits_if_kernel_dies(self) -> list[Edit]:
         """A step that killed the kernel must not kill the next one, nor stand beside an old run."""
         sources, step = self._cells.sources, self._running
-        if self._held is not None:
+        if self._deferred is not None:
             return [Remove(op="remove", id=key, source=source) for key, source in sources.items()]
         if step is None or step.in_place:
             return []
@@ -106,11 +100,12 @@ class CellWriter:
         return [Update(op="update", id=step.cell_id, source=(step.code, inert), marker=marker)]
 
     def _watch_answers(self, event: Event) -> Iterator[Edit]:
-        if isinstance(event, StepStarted):
+        if isinstance(event, events.StepStarted):
             self._outputs = [] if event.in_place else None
-        elif isinstance(event, StepOutput) and self._outputs is not None:
-            self._outputs = event._after(self._outputs)
-        elif isinstance(event, StepFinished) and self._outputs is not None:
+        elif isinstance(event, events.StepOutput) and self._outputs is not None:
+            earlier = [] if event.replace else self._outputs
+            self._outputs = [*earlier, *event.outputs]
+        elif isinstance(event, events.StepFinished) and self._outputs is not None:
             for edit in list(after_rerun(self._answers, event.cell_id, self._outputs)):
                 apply_edit(self._answers, edit)
                 yield edit
@@ -121,38 +116,36 @@ class CellWriter:
             self._add(Remove(op="remove", id=cell["id"], source=cell["source"]))
         for cell in self._layout.adopted:
             self._add(Update(op="update", id=cell["id"], marker=None))
-        for edit in self._held or ():
+        for edit in self._deferred or ():
             self._add(edit)
-        self._held = None
-        as_they_are = {answer["id"]: answer for answer in self._answers}
-        for update in list(after_asking_again(as_they_are.get(c["id"], c) for c in stale_answers)):
+        self._deferred = None
+        current = {answer["id"]: answer for answer in self._answers}
+        for update in list(after_asking_again(current.get(c["id"], c) for c in stale_answers)):
             apply_edit(self._answers, update)
             self._add(update)
         self._mark(run, answered=False)
 
-    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:
-        prompt, self._log.if_kernel_dies = self._prompt, []
+    def close(self, ending: events.RunFinished, report: RunReport, spent: Usage) -> None:
+        prompt = self._prompt
+        self._log.if_kernel_dies = []
         if not self._committed:
             for cell_id, source in self._cells.sources.items():
                 self._add(Remove(op="remove", id=cell_id, source=source))
         else:
             stored: dict[str, object] = {"summary": asdict(report.summary), "spent": asdict(spent)}
-            stored |= {"changed": self._changed} if self._changed else {}
-            stored |= {"notices": report.notices} if report.keeps_notices else {}
+            if self._changed:
+                stored["changed"] = self._changed
+            if report.keeps_notices:
+                stored["notices"] = report.notices
             self._mark(ending.run, answered=ending.answered, **stored)
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
     def _mark(self, run: str, *, answered: bool, **more: object) -> None:
-        cell_id, source, more = self._prompt["id"], self._prompt["source"], more | self._so_far
-        self._add(
-            Update(
-                op="update",
-                id=cell_id,
-                marker=new_marker(run, "prompt", cell_id, source, answered=answered, **more),
-                tags={SKIP_TAG: answered},
-            )
-        )
+        cell_id, source = self._prompt["id"], self._prompt["source"]
+        more |= self._marker_fields
+        marker = new_marker(run, "prompt", cell_id, source, answered=answered, **more)
+        self._add(Update(op="update", id=cell_id, marker=marker, tags={SKIP_TAG: answered}))
 
     def _add(self, edit: Edit) -> None:
         if edit["op"] == "remove":
@@ -160,25 +153,26 @@ class CellWriter:
         self._log.add(edit)
 
 
-class InlineWriter:
+class InlineWriter(Writer):
     """Shows each step once it is kept. With `rewrite`, the prompt becomes the code that ran."""
 
     def __init__(self, prompt: str = "", rewrite: Callable[[str], None] | None = None) -> None:
-        self._prompt, self._rewrite = prompt, rewrite
+        self._prompt = prompt
+        self._rewrite = rewrite
         self._steps: list[Step] = []
         self._headings: list[str] = []
-        self._started = StepStarted(cell_id="", code="")
+        self._started = events.StepStarted(cell_id="", code="")
         self._outputs: dict[str, list[Output]] = {}
 
-    def hear(self, event: Event) -> None:
-        if isinstance(event, StepStarted):
+    def handle(self, event: Event) -> None:
+        if isinstance(event, events.StepStarted):
             self._started = event
-        elif isinstance(event, StepOutput):
+        elif isinstance(event, events.StepOutput):
             outputs = self._outputs.setdefault(event.cell_id, [])
             if event.replace:
                 outputs.clear()
             append_outputs(outputs, event.outputs)
-        elif isinstance(event, StepFinished) and event.kept:
+        elif isinstance(event, events.StepFinished) and event.kept:
             outputs = self._outputs.get(event.cell_id, [])
             step = Step(self._started.code, outputs, event, "\n".join(self._headings))
             self._headings = []
@@ -187,16 +181,13 @@ class InlineWriter:
             _show_text(step.code, fenced(step.code, "python"))
             for output in step.outputs:
                 _show(output)
-        elif isinstance(event, HeadingAdded):
+        elif isinstance(event, events.HeadingAdded):
             self._headings.append(event.text)
             _show_text(event.text, heading_of(event))
-        elif isinstance(event, RunFinished) and event.answer:
+        elif isinstance(event, events.RunFinished) and event.answer:
             _show_text(event.marked_answer, escape_prices(sanitised(event.marked_answer)))
 
-    def commit(self, run: str, stale_answers: list[Cell]) -> None:
-        """There are no other cells within reach."""
-
-    def close(self, ending: RunFinished, report: RunReport, spent: Usage) -> None:
+    def close(self, ending: events.RunFinished, report: RunReport, spent: Usage) -> None:
         if self._rewrite and ending.answered:
             self._rewrite(one_cell_source(self._prompt, self._steps, ending.marked_answer))
 

@@ -82,7 +82,7 @@ class TasksHandler(run_routes.RunHandler):
         if isinstance(reply, dict):
             self.finish(reply)
         else:
-            await self.stream_with(self._relay(reply))
+            await self.stream(self._relay(reply))
 
     async def _relay(self, replies: AsyncGenerator[Json, None]) -> None:
         async with aclosing(replies):

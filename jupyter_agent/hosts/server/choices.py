@@ -1,7 +1,4 @@
-"""The stored settings as the panel sees and changes them. No key is ever part of a reply.
-
-Trying a model before it is saved.
-"""
+"""The stored settings as the panel shows, tests and changes them. No reply contains a key."""
 
 import json
 import os
@@ -96,7 +93,8 @@ def with_choice(
     url = address_of(known, base_url)
     if not url:
         raise UsageError("This provider needs an address. Enter the one of your server.")
-    key = old.key * (old.key_url == url) if key is None else key.strip()
+    kept_key = old.key if old.key_url == url else ""
+    key = kept_key if key is None else key.strip()
     if not all("!" <= character <= "~" for character in key):
         raise UsageError("The key holds a space or a character that no key has. Copy it again.")
     accounts = {**stored.accounts, provider: Account(base_url, key, url if key else "")}

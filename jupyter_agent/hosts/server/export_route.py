@@ -1,7 +1,4 @@
-"""Exporting a notebook as it is saved.
-
-The approvals that verifying needs, which the panel fetches and answers while it exports.
-"""
+"""Exporting a notebook as it is saved. The panel fetches and answers the approvals meanwhile."""
 
 import os
 from pathlib import Path, PurePosixPath
@@ -13,8 +10,7 @@ from tornado import web
 
 from ...base.errors import AgentError, UsageError
 from ...base.files import may_replace
-from .handler import Handler, Json, RefusedError, in_thread
-from .options import inside_root, root_of
+from .handler import Handler, Json, RefusedError, in_thread, inside_root, root_of
 
 _NOT_OURS = "no export of ours, or has been changed since"
 _OPTIONS: dict[str, type] = {
@@ -27,7 +23,7 @@ _OPTIONS: dict[str, type] = {
 
 
 class Questions:
-    """Those of one export. It asks on its own thread, and is answered on the server's."""
+    """One export's questions. They are asked on its thread, and answered on the server's."""
 
     def __init__(self) -> None:
         #: The question that waits for an answer, with its number.
@@ -161,13 +157,12 @@ class ExportHandler(Handler):
             progress("")  # If the client left meanwhile, nothing is written.
             return allowed
 
-        prune, verify = request.get("prune", False), request.get("verify", False)
         return export_notebook(
             source,
             output,
             folder=source.parent,
-            prune=prune,
-            verify=verify,
+            prune=request.get("prune", False),
+            verify=request.get("verify", False),
             force=request.get("overwrite", False),
             confirm=confirm if "id" in request else None,
             progress=progress,

@@ -1,17 +1,18 @@
-"""What all routes share: authentication, a bounded JSON body, and errors that say the mend.
-
-Slow work, off the server's event loop.
-"""
+"""What all routes share: authentication, checks of the body and of paths, and clear errors."""
 
 import asyncio
 import json
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from difflib import get_close_matches
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
+from jupyter_core.paths import is_file_hidden
 from jupyter_server.base.handlers import APIHandler
+from jupyter_server.services.contents.fileio import FileManagerMixin
 from tornado import web
 
 from ...base.errors import AgentError, UsageError
@@ -124,8 +125,36 @@ def _is_kind(value: object, kind: type) -> bool:
     return type(value) is kind or (kind is float and type(value) is int)
 
 
+def root_of(contents: Any) -> Path:
+    if not isinstance(contents, FileManagerMixin):
+        raise RefusedError(501, "This server keeps no files on its disk. Use `jupyter agent`.")
+    return Path(os.path.realpath(contents.root_dir))  # type: ignore[attr-defined]
+
+
+def inside_root(contents: Any, path: str) -> Path:
+    """A client's path in Jupyter's root folder, with links resolved. The file need not exist."""
+    root = root_of(contents)
+    given = PureWindowsPath(path)  # It splits at either slash.
+    if not given.parts or "\0" in path:
+        raise UsageError("A path is empty, or no path at all. Name a file, such as sales.ipynb.")
+    found = Path(os.path.realpath(root / path))
+    if given.anchor or ".." in given.parts or not found.is_relative_to(root):
+        raise RefusedError(
+            403, f"{path} is outside Jupyter's root folder. Name a file by its path from there."
+        )
+    try:
+        ways = (way for end in (root / path, found) for way in (end, *end.parents))
+        is_hidden = any(is_file_hidden(str(way)) for way in ways if root in way.parents)
+        found.exists()
+    except OSError as error:
+        raise UsageError(f"A path can't be used: {error.strerror}. Name another file.") from None
+    if is_hidden and not contents.allow_hidden:
+        raise RefusedError(403, f"{path} is hidden, and this server doesn't serve hidden files.")
+    return found
+
+
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, this doesn't hold up the server's exit."""
+    """Run slow work off the event loop. `asyncio.to_thread` would delay the server's exit."""
     future = Future[T]()
 
     def run() -> None:

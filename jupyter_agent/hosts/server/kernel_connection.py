@@ -1,6 +1,4 @@
-"""The two ways to reach a kernel: its own sockets, or a gateway's WebSocket.
-
-The server's own connection to a kernel.
+"""The server's own connection to a kernel, over the kernel's sockets or a gateway's WebSocket.
 
 Replies on the shell and control channels go to the sender alone, and nothing is published on
 iopub, so no page sees what passes here.
@@ -34,23 +32,24 @@ UPGRADE = "Install the same version of jupyter-data-agent for the kernel and for
 _GONE = "The kernel died, or was restarted or shut down. Ask again once it is running."
 
 
-class Wire(Protocol):
+class Transport(Protocol):
     async def request(self, channel: str, kind: str, content: Json) -> Json | None:
         """The reply's content, however long it takes; None if the kernel ends or restarts."""
 
     def close(self) -> None: ...
 
 
-async def connect(manager: Any) -> Wire:
+async def _open_transport(manager: Any) -> Transport:
     if isinstance(manager, GatewayKernelManager):
-        return await GatewayWire().open(str(manager.kernel_id))
-    return SocketWire(manager)
+        return await GatewayTransport().open(str(manager.kernel_id))
+    return SocketTransport(manager)
 
 
-class SocketWire:
+class SocketTransport:
     def __init__(self, manager: Any) -> None:
-        self._manager, self._client = manager, manager.client()
-        self._life = manager.ready  # Each start and shutdown makes a new one.
+        self._manager = manager
+        self._client = manager.client()
+        self._ready = manager.ready  # Each start and shutdown makes a new one.
         # The id is also the sockets' name, and a kernel answers only one socket of each name.
         self._client.session.session = uuid.uuid4().hex
         self._client.start_channels(iopub=False, stdin=False, hb=False)
@@ -64,8 +63,8 @@ class SocketWire:
                 reply = await socket.get_msg(timeout=WATCH_SECONDS)
                 if reply["parent_header"].get("msg_id") == request["header"]["msg_id"]:
                     return dict(reply["content"])
-            if self._manager.ready is not self._life or (
-                self._life.done() and not await ensure_async(self._manager.is_alive())
+            if self._manager.ready is not self._ready or (
+                self._ready.done() and not await ensure_async(self._manager.is_alive())
             ):
                 return None
 
@@ -73,7 +72,7 @@ class SocketWire:
         self._client.stop_channels()
 
 
-class GatewayWire:
+class GatewayTransport:
     """Jupyter's own client for this sends no token, and blocks the event loop."""
 
     def __init__(self) -> None:
@@ -82,7 +81,7 @@ class GatewayWire:
         self._replies: dict[str, asyncio.Future[Json | None]] = {}
         self._is_gone = False
 
-    async def open(self, kernel_id: str) -> "GatewayWire":
+    async def open(self, kernel_id: str) -> "GatewayTransport":
         gateway = GatewayClient.instance()
         url = url_path_join(
             gateway.ws_url or "", gateway.kernels_endpoint, url_escape(kernel_id), "channels"
@@ -92,7 +91,7 @@ class GatewayWire:
                 HTTPRequest(
                     f"{url}?session_id={self._session.session}", **gateway.load_connection_args()
                 ),
-                on_message_callback=self._hear,
+                on_message_callback=self._on_message,
                 max_message_size=MAX_MESSAGE_BYTES,
             )
         except (OSError, HTTPClientError, WebSocketError) as error:
@@ -117,23 +116,23 @@ class GatewayWire:
     def close(self) -> None:
         self._socket.close()
 
-    def _hear(self, text: str | bytes | None) -> None:
+    def _on_message(self, text: str | bytes | None) -> None:
         if isinstance(text, bytes):
             return  # A widget's buffers.
         message = json.loads(text) if text else None
-        if message is None or _tells_of_an_end(message):
+        if message is None or _reports_kernel_end(message):
             self._is_gone = True
             for request_id in self._replies:
-                self._settle(request_id, None)
+                self._resolve(request_id, None)
         elif message["channel"] != "iopub":
-            self._settle(message["parent_header"].get("msg_id"), message["content"])
+            self._resolve(message["parent_header"].get("msg_id"), message["content"])
 
-    def _settle(self, request_id: str, content: Json | None) -> None:
+    def _resolve(self, request_id: str, content: Json | None) -> None:
         if (reply := self._replies.get(request_id)) and not reply.done():
             reply.set_result(content)
 
 
-def _tells_of_an_end(message: Json) -> bool:
+def _reports_kernel_end(message: Json) -> bool:
     state = message["content"].get("execution_state")
     return message["header"]["msg_type"] == "shutdown_reply" or state in ("restarting", "dead")
 
@@ -152,32 +151,32 @@ def find_kernel(kernels: Any, kernel_id: str) -> Any:
 
 
 @asynccontextmanager
-async def open_line(kernels: Any, kernel_id: str) -> AsyncIterator["Line"]:
-    line = Line(await connect(find_kernel(kernels, kernel_id)))
+async def open_connection(kernels: Any, kernel_id: str) -> AsyncIterator["Connection"]:
+    connection = Connection(await _open_transport(find_kernel(kernels, kernel_id)))
     try:
-        yield line
+        yield connection
     finally:
-        await line.close()
+        await connection.close()
 
 
-class Line:
+class Connection:
     """Its calls wait for as long as the kernel lives, and raise when it ends or restarts."""
 
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
-        self._turn = asyncio.Lock()
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._lock = asyncio.Lock()
         self._is_closed = False
 
     async def close(self) -> None:
-        async with self._turn:  # Another route may be waiting for a reply.
+        async with self._lock:  # Another route may be waiting for a reply.
             self._is_closed = True
-            self._wire.close()
+            self._transport.close()
 
     async def control(self, action: str, **details: object) -> Json:
-        """The reply is empty once the line is closed."""
+        """The reply is empty once the connection is closed."""
         from ...notebook.protocol import CONTROL_NAME
 
-        async with self._turn:
+        async with self._lock:
             if self._is_closed:
                 return {}
             reply = await self._request(
@@ -208,6 +207,6 @@ class Line:
             await asyncio.sleep(0.1)  # A cell ahead of it failed, and took the queue with it.
 
     async def _request(self, channel: str, kind: str, content: Json) -> Json:
-        if (reply := await self._wire.request(channel, kind, content)) is None:
+        if (reply := await self._transport.request(channel, kind, content)) is None:
             raise RefusedError(409, _GONE)
         return reply

@@ -1,4 +1,4 @@
-"""Starting a run, following its events as SSE, and speaking to it."""
+"""Starting a run, following its events as SSE, and answering, steering or stopping it."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -11,15 +11,15 @@ from tornado.iostream import StreamClosedError
 
 from ...base.errors import UsageError
 from .handler import API_PATH, SETTINGS_RESOURCE, Handler, RefusedError
-from .options import OPTIONS, checked_prompt, run_request
-from .runs import Record, Runs
+from .runs import OPTIONS, Record, Runs, checked_prompt, run_request
 
-KEEP_ALIVE, KEEP_ALIVE_SECONDS = b": still here\n\n", 15
+KEEP_ALIVE = b": still here\n\n"
+KEEP_ALIVE_SECONDS = 15
 FRAMES_PER_WRITE = 500
 
 
 class RunHandler(Handler):
-    """To hear a kernel or to speak to it takes what its WebSocket takes: leave to execute."""
+    """These routes need the same permission as a kernel's WebSocket: execute."""
 
     auth_resource = "kernels"
     max_body_bytes = 2 * 1024 * 1024  # The longest request, with every character escaped.
@@ -33,10 +33,7 @@ class RunHandler(Handler):
         if self._sending:
             self._sending.cancel()
 
-    async def stream(self, record: Record, first: int) -> None:
-        await self.stream_with(self._send(record, first))
-
-    async def stream_with(self, sending: Coroutine[None, None, None]) -> None:
+    async def stream(self, sending: Coroutine[None, None, None]) -> None:
         """`sending` writes the events, and is cancelled if the client leaves."""
         self.set_header("Content-Type", "text/event-stream")
         self.set_header("Cache-Control", "no-store")
@@ -66,7 +63,7 @@ class RunsHandler(RunHandler):
         kernel_id, prompt = fields.pop("kernel"), fields.pop("prompt")
         run = self.runs.start(kernel_id, run_request(prompt, fields, self.contents_manager))
         self.set_header("Location", url_path_join(self.base_url, API_PATH, f"runs/{run.id}/events"))
-        await self.stream(run.record, 0)
+        await self.stream(self._send(run.record, 0))
 
 
 class EventsHandler(RunHandler):
@@ -81,7 +78,7 @@ class EventsHandler(RunHandler):
         if record.has_ended and first == count:
             self.set_status(204)  # The one answer after which an EventSource doesn't come back.
         else:
-            await self.stream(record, first)
+            await self.stream(self._send(record, first))
 
 
 class AnswerHandler(RunHandler):
@@ -98,7 +95,7 @@ class MessagesHandler(RunHandler):
     @authorized(action="execute")
     async def post(self, run_id: str) -> None:
         text = checked_prompt(self.body({"text": str})["text"])
-        if not (await self.runs.find(run_id).tell("run_steer", text=text)).get("taken"):
+        if not (await self.runs.find(run_id).send("run_steer", text=text)).get("taken"):
             raise RefusedError(409, "The run hasn't started, or is over. Send this as a new run.")
         self.finish({})
 

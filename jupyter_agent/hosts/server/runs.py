@@ -1,8 +1,6 @@
 """Runs that were started through the API. Each goes on whether or not anyone is listening.
 
 `kernel/api_runs.py` is the other end.
-
-A run's events as the server keeps them, for any number of readers.
 """
 
 import asyncio
@@ -15,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from ...base.errors import AgentError, UsageError
 from ...base.stored_settings import read_store
-from .handler import Json, RefusedError
-from .kernel_connection import UPGRADE, Line, find_kernel, open_line
+from .handler import Json, RefusedError, inside_root
+from .kernel_connection import UPGRADE, Connection, find_kernel, open_connection
 
 #: Of the events' format. It changes only if a field is removed or changes its meaning.
 VERSION = 1
@@ -29,10 +27,24 @@ KEPT_SECONDS = 3600
 KEPT_RUNS = 100
 KEPT_BYTES = 200_000_000
 
+_SETTINGS: dict[str, type] = {
+    "model": str,
+    "max_steps": int,
+    "timeout": float,
+    "approve": str,
+    "privacy": str,
+}
+_NAMES = ("skill", "into", "returns")
+OPTIONS: dict[str, type] = (
+    _SETTINGS | {"mode": str, "critic": bool, "data": list} | dict.fromkeys(_NAMES, str)
+)
+
 _IN_KERNEL = "__import__('jupyter_agent.hosts.kernel.api_runs', fromlist=['_'])"
 
 
 class Record:
+    """A run's events, for any number of readers."""
+
     def __init__(self) -> None:
         #: Each event as it is sent, at its number.
         self.frames: list[bytes] = []
@@ -69,34 +81,35 @@ class Record:
 
 class Run:
     def __init__(self, kernel_id: str) -> None:
-        self.id, self.kernel_id = uuid.uuid4().hex, kernel_id
+        self.id = uuid.uuid4().hex
+        self.kernel_id = kernel_id
         self.record = Record()
         self.record.add({"type": "queued", "version": VERSION, "run": self.id})
         self.task: asyncio.Task[None]
         self.forgotten = asyncio.Event()
-        self._line: Line | None = None  # Set while the kernel knows of this run.
+        self._connection: Connection | None = None  # Set while the kernel knows of this run.
         self._has_started = False
 
     async def work(self, kernels: Any, request: Json) -> None:
-        async with open_line(kernels, self.kernel_id) as line:
-            # As an expression, because its failure is then told to us alone.
-            reply = await line.execute(loaded=f"{_IN_KERNEL}.prepare()")
+        async with open_connection(kernels, self.kernel_id) as connection:
+            # As an expression, because only we then get its error.
+            reply = await connection.execute(loaded=f"{_IN_KERNEL}.prepare()")
             _check_loaded(reply.get("user_expressions", {}).get("loaded", reply))
-            await line.hand_over(read_store())
-            await line.control("run_open", run=self.id, **request)
-            self._line = line
-            working = asyncio.ensure_future(line.execute(f"{_IN_KERNEL}.work({self.id!r})"))
+            await connection.hand_over(read_store())
+            await connection.control("run_open", run=self.id, **request)
+            self._connection = connection
+            working = asyncio.ensure_future(connection.execute(f"{_IN_KERNEL}.work({self.id!r})"))
             try:
-                await self._relay(line, working)
+                await self._relay(connection, working)
             finally:
-                self._line = None
+                self._connection = None
                 working.cancel()
                 await asyncio.gather(working, return_exceptions=True)
 
     async def stop(self) -> None:
-        if line := self._line:
-            await line.control("run_stop", run=self.id)
-            await self._fetch(line)
+        if connection := self._connection:
+            await connection.control("run_stop", run=self.id)
+            await self._fetch(connection)
         if not self._has_started:
             self.record.add(_stopped_in_queue())
             self.task.cancel()
@@ -104,7 +117,7 @@ class Run:
     async def answer(self, question: str, choice: str, text: str = "") -> None:
         if choice in ("edit", "reply") and not text.strip():
             raise UsageError(f"The choice {choice} needs a text.")
-        reply = await self.tell("run_answer", question=question, choice=choice, text=text)
+        reply = await self.send("run_answer", question=question, choice=choice, text=text)
         if choices := reply.get("choices"):
             raise UsageError(f"This question's choices are {', '.join(choices)}.")
         if not reply.get("taken"):
@@ -112,22 +125,26 @@ class Run:
                 409, "The run isn't waiting for this answer. Use the id of its last question_asked."
             )
 
-    async def tell(self, action: str, **details: object) -> Json:
+    async def send(self, action: str, **details: object) -> Json:
         """The kernel's reply, which is empty unless the run is under way."""
-        return await self._line.control(action, run=self.id, **details) if self._line else {}
+        return (
+            await self._connection.control(action, run=self.id, **details)
+            if self._connection
+            else {}
+        )
 
-    async def _relay(self, line: Line, working: "asyncio.Future[Json]") -> None:
+    async def _relay(self, connection: Connection, working: "asyncio.Future[Json]") -> None:
         while not self.record.has_ended:
             was_done = working.done()
-            if await self._fetch(line):
+            if await self._fetch(connection):
                 continue
             if was_done:
                 cause = working.result().get("ename", "it left no result")
                 raise AgentError(f"The run broke off in the kernel ({cause}). Ask again.")
             await asyncio.sleep(FETCH_SECONDS)
 
-    async def _fetch(self, line: Line) -> bool:
-        events = (await line.control("run_fetch", run=self.id)).get("events", ())
+    async def _fetch(self, connection: Connection) -> bool:
+        events = (await connection.control("run_fetch", run=self.id)).get("events", ())
         for event in events:
             self._has_started = True
             # An output may hold NaN, which is not JSON.
@@ -139,7 +156,7 @@ class Runs:
     def __init__(self, kernels: Any, log: Logger) -> None:
         self._kernels, self._log = kernels, log
         self._runs: dict[str, Run] = {}
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
 
     def start(self, kernel_id: str, request: Json) -> Run:
         find_kernel(self._kernels, kernel_id)
@@ -147,7 +164,7 @@ class Runs:
             raise RefusedError(429, f"{MAX_WAITING} runs have not ended yet. Wait, or stop some.")
         run = Run(kernel_id)
         self._runs[run.id] = run
-        run.task = asyncio.create_task(self._see_through(run, request))
+        run.task = asyncio.create_task(self._run_in_turn(run, request))
         run.task.add_done_callback(lambda task: self._on_end())
         return run
 
@@ -158,9 +175,9 @@ class Runs:
             )
         return self._runs[run_id]
 
-    async def _see_through(self, run: Run, request: Json) -> None:
+    async def _run_in_turn(self, run: Run, request: Json) -> None:
         try:
-            async with self._turns.setdefault(run.kernel_id, asyncio.Lock()):
+            async with self._locks.setdefault(run.kernel_id, asyncio.Lock()):
                 await run.work(self._kernels, request)
         except AgentError as error:
             run.record.add({"type": "error", "message": str(error)})
@@ -203,3 +220,40 @@ def _stopped_in_queue() -> Json:
 
     ending = to_json(RunFinished(stop_reason="stopped", error="Stopped."))
     return (ending or {}) | {"cells": [], "warnings": []}
+
+
+def run_request(prompt: str, options: Json, contents: Any) -> Json:
+    """What `Runs.start` takes. It is checked now, and not after a long wait in the queue."""
+    flags = dict(options)
+    data = [_data_file(contents, path) for path in flags.pop("data", ())]
+    _check_flags(flags)
+    return {"prompt": checked_prompt(prompt), "flags": flags, "data": data}
+
+
+def checked_prompt(prompt: str) -> str:
+    from ...agent.run import check_prompt
+
+    check_prompt(prompt)
+    return prompt
+
+
+def _data_file(contents: Any, path: str) -> str:
+    if not (found := inside_root(contents, path)).is_file():
+        raise RefusedError(404, f"There is no file {path}. Name it from Jupyter's root folder.")
+    return str(found)
+
+
+def _check_flags(flags: Json) -> None:
+    from ...agent.options import MODES
+    from ...base.settings import Settings, assign
+    from ...code.writing import is_name
+
+    if flags.get("mode", MODES[0]) not in MODES:
+        raise UsageError(f"The mode must be one of {', '.join(MODES)}.")
+    for name in _NAMES:
+        if not flags.get(name, "").isprintable() or flags.get(name, "").startswith("-"):
+            raise UsageError(f"The field {name} must be a name, on one line.")
+    if (into := flags.get("into")) and not is_name(into):
+        raise UsageError("The field into must be a name for a Python variable, such as result.")
+    for name in flags.keys() & _SETTINGS.keys():
+        assign(Settings(), name, flags[name], name)

@@ -7,7 +7,7 @@ from tornado import web
 
 from ...base.stored_settings import Stored, read_store, write_store
 from .handler import SETTINGS_RESOURCE, Handler, Json, RefusedError, in_thread
-from .kernel_connection import open_line
+from .kernel_connection import open_connection
 
 HAND_OVER_SECONDS = 5
 TEST_SECONDS = 30
@@ -62,9 +62,9 @@ class HandOverHandler(Handler):
         try:
             async with (
                 asyncio.timeout(HAND_OVER_SECONDS),
-                open_line(self.kernel_manager, kernel_id) as line,
+                open_connection(self.kernel_manager, kernel_id) as connection,
             ):
-                await line.hand_over(read_store())
+                await connection.hand_over(read_store())
         except TimeoutError:
             raise RefusedError(
                 504,

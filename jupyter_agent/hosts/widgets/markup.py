@@ -48,7 +48,8 @@ def final_bundle(
 ) -> dict[str, object]:
     warnings = summary.warnings.splitlines()
     usage = [f"This run: {summary.spending}"] if summary.spending else []
-    usage += [notebook_total] if notebook_total else []
+    if notebook_total:
+        usage.append(notebook_total)
     status = _status(summary.heading, summary.brief)
     if usage:
         status = _folded(status, _notices(usage))
@@ -71,15 +72,18 @@ def _status(heading: str, figures: str, bar: str = "") -> str:
 
 
 def _checklist(items: Sequence[Item]) -> str:
-    return "".join(
-        _block(
-            f'<span role="img" aria-label="{escape(item.status)}" title="{escape(item.status)}" '
-            f'style="display:inline-block;width:1.4em">{_MARKS.get(item.status, "")}</span>'
-            + (f"<b>{escape(item.text)}</b>" if item.status == "running" else escape(item.text))
-            + f' <span style="{_QUIET}">· {escape(item.detail)}</span>' * bool(item.detail)
-        )
-        for item in items
+    return "".join(map(_item, items))
+
+
+def _item(item: Item) -> str:
+    html = (
+        f'<span role="img" aria-label="{escape(item.status)}" title="{escape(item.status)}" '
+        f'style="display:inline-block;width:1.4em">{_MARKS.get(item.status, "")}</span>'
     )
+    html += f"<b>{escape(item.text)}</b>" if item.status == "running" else escape(item.text)
+    if item.detail:
+        html += f' <span style="{_QUIET}">· {escape(item.detail)}</span>'
+    return _block(html)
 
 
 def _notices(notices: Sequence[str]) -> str:
@@ -89,8 +93,8 @@ def _notices(notices: Sequence[str]) -> str:
 def _attempts(attempts: Sequence[Attempt]) -> str:
     blocks = []
     for attempt in attempts:
-        fate = "" if attempt.status == "refused" else "Rolled back: "
-        title = escape(fate + _first_line(attempt.error))
+        prefix = "" if attempt.status == "refused" else "Rolled back: "
+        title = escape(prefix + clipped(attempt.error.partition("\n")[0], 100))
         blocks.append(_block(_folded(title, _code(attempt.code) + _code(attempt.error))))
     return "".join(blocks)
 
@@ -99,10 +103,6 @@ def _folded(title: str, html: str) -> str:
     # Without the attribute, the notebook would take Enter for its own shortcut.
     summary = f'<summary data-lm-suppress-shortcuts style="cursor:pointer;{_QUIET}">'
     return f"<details>{summary}{title}</summary>{html}</details>"
-
-
-def _first_line(text: str) -> str:
-    return clipped(text.partition("\n")[0], 100)
 
 
 def _code(code: str) -> str:

@@ -1,14 +1,10 @@
-"""What the run view shows, kept up to date from the run's events.
-
-A plan and the sub-agents as lines, for the run view, the panel and the terminal.
-"""
+"""What the run view, the panel and the terminal show, kept up to date from the run's events."""
 
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...agent import events
-from ...agent.events import SubAgentChanged
 from ...agent.plan import Plan
 from ...base.text import clipped
 from .summary import Summary, duration, money, tokens
@@ -18,21 +14,23 @@ MAX_TASK_CHARACTERS = 80
 
 @dataclass(frozen=True)
 class Item:
+    """A line of the checklist: a step of the plan, or a sub-agent."""
+
     status: str
     text: str
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"[{self.status}] {self.text}" + f" · {self.detail}" * bool(self.detail)
+        line = f"[{self.status}] {self.text}"
+        return f"{line} · {self.detail}" if self.detail else line
 
 
-def checklist(plan: Plan, agents: Iterable[SubAgentChanged]) -> list[Item]:
+def checklist(plan: Plan, agents: Iterable[events.SubAgentChanged]) -> list[Item]:
     items = []
     for step in plan.steps:
         took = duration(step.seconds) if step.seconds >= 1 else ""
-        items.append(
-            Item(step.status, step.description, " · ".join(filter(None, [step.result, took])))
-        )
+        detail = " · ".join(filter(None, [step.result, took]))
+        items.append(Item(step.status, step.description, detail))
     for agent in agents:
         task = clipped(" ".join(agent.task.split()), MAX_TASK_CHARACTERS)
         items.append(Item(agent.status, f"Sub-agent {agent.name}", task))
@@ -76,7 +74,7 @@ class RunReport:
     began: float = field(default_factory=time.monotonic)
     _interrupted_activity: str = ""
 
-    def hear(self, event: events.Event) -> None:
+    def handle(self, event: events.Event) -> None:
         match event:
             case events.Notice(is_warning=True):
                 self.warnings.append(event.text)
@@ -106,7 +104,8 @@ class RunReport:
                 if message.tool_calls:
                     self.activity = f"Calling {message.tool_calls[0].name}"
             case events.StepStarted():
-                self.steps -= bool(event.replaces)
+                if event.replaces:
+                    self.steps -= 1
                 self.activity, self.code = f"Running step {self.steps + 1}", event.code
                 self.fraction = None
             case events.StepFinished():

@@ -73,13 +73,10 @@ def from_json(kind: type[T], stored: object) -> T:
     values: dict[str, Any] = {}
     for known in fields(kind):
         value = stored.get(known.name) if isinstance(stored, dict) else None
+        is_number = isinstance(value, int | float) and isfinite(value)
         if known.type is Usage:
             values[known.name] = from_json(Usage, value)
-        elif (
-            isinstance(value, str)
-            if known.type is str
-            else isinstance(value, int | float) and isfinite(value)
-        ):
+        elif isinstance(value, str) if known.type is str else is_number:
             values[known.name] = value
     return kind(**values)
 

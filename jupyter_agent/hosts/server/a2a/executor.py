@@ -1,11 +1,9 @@
-"""What the SDK calls to have a task done or cancelled.
-
-One task's run, and its events as the task's states and artifacts.
-"""
+"""What the SDK calls to run or cancel a task, with the kernel that the task's context has."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from a2a.helpers import new_raw_part, new_task, new_text_part
@@ -13,6 +11,7 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import Message, TaskState
+from jupyter_core.utils import ensure_async
 from nbformat import from_dict, writes
 from nbformat.v4 import new_markdown_cell, new_notebook
 
@@ -21,9 +20,16 @@ from ....base.markdown import fenced
 from ....base.metadata import Cell
 from ....notebook.files import KERNELSPEC
 from ..handler import Json
+from ..kernel_connection import find_kernel
 from ..runs import KEPT_SECONDS, Run, Runs
-from .contexts import Context, Contexts
-from .messages import KEY, NOTEBOOK_TYPE
+
+#: Counts only the kernels that were started for contexts.
+MAX_KERNELS = 8
+IDLE_SECONDS = 1800
+
+NOTEBOOK_TYPE = "application/x-ipynb+json"
+#: Our key in a message's metadata. The other keys are the client's own.
+KEY = "jupyter_agent"
 
 _FACTS = ("stop_reason", "untraced", "warnings", "usage")
 
@@ -32,7 +38,85 @@ CANCEL_SECONDS = 10
 _AFTER_QUESTION = ("question_answered", "run_finished", "error")
 
 
+@dataclass
+class Context:
+    """An A2A context is a kernel, and the cells that its tasks have run there."""
+
+    kernel_id: str
+    #: The kernel was started for it, and ends with it.
+    owns_kernel: bool
+    cells: list[Cell] = field(default_factory=list)
+    open_tasks: int = 0
+    expiry: asyncio.Task[None] | None = None
+
+
+class Contexts:
+    def __init__(self, kernels: Any) -> None:
+        self._kernels = kernels
+        #: The one that has been idle for longest comes first.
+        self._contexts: dict[str, Context] = {}
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def use(self, name: str, kernel_id: str, may_start: bool) -> AsyncIterator[Context]:
+        """For as long as a task's run lasts. `kernel_id` is the one that it names, if any."""
+        async with self._lock:
+            old = self._contexts.get(name)
+            if old and not old.open_tasks and old.kernel_id not in self._kernels:
+                await self._end(name)
+            context = self._contexts.get(name) or await self._new(kernel_id, may_start)
+            if kernel_id not in ("", context.kernel_id):
+                raise AgentError("This context has another kernel. Leave out its contextId.")
+            self._contexts[name] = context
+            context.open_tasks += 1
+            if context.expiry:
+                context.expiry.cancel()
+        try:
+            yield context
+        finally:
+            context.open_tasks -= 1
+            if not context.open_tasks:
+                self._contexts[name] = self._contexts.pop(name)
+                context.expiry = asyncio.create_task(self._expire(name))
+
+    async def _new(self, kernel_id: str, may_start: bool) -> Context:
+        if kernel_id:
+            find_kernel(self._kernels, kernel_id)
+            return Context(kernel_id, owns_kernel=False)
+        if not may_start:
+            raise AgentError("You may not start a kernel here. Name one in the message's metadata.")
+        await self._make_room()
+        try:
+            started = await ensure_async(self._kernels.start_kernel(path=""))
+        except Exception as error:  # Each kind of kernel manager has its own.
+            raise AgentError(f"No kernel could be started ({error!r}).") from None
+        return Context(started, owns_kernel=True)
+
+    async def _make_room(self) -> None:
+        own = {name: one for name, one in self._contexts.items() if one.owns_kernel}
+        if len(own) < MAX_KERNELS:
+            return
+        idle = next((name for name, one in own.items() if not one.open_tasks), None)
+        if idle is None:
+            raise AgentError(f"{MAX_KERNELS} contexts are at work. Wait, or cancel a task.")
+        await self._end(idle)
+
+    async def _expire(self, name: str) -> None:
+        await asyncio.sleep(IDLE_SECONDS)
+        async with self._lock:
+            await self._end(name)
+
+    async def _end(self, name: str) -> None:
+        context = self._contexts.pop(name)
+        if context.expiry and context.expiry is not asyncio.current_task():
+            context.expiry.cancel()
+        if context.owns_kernel and context.kernel_id in self._kernels:
+            await ensure_async(self._kernels.shutdown_kernel(context.kernel_id))
+
+
 class Job:
+    """One task's run, whose events become the task's states and artifacts."""
+
     def __init__(self, run: Run, context: Context, prompt: str) -> None:
         self.run, self._context, self._prompt = run, context, prompt
         #: What the client has been asked and has not answered.
@@ -49,27 +133,27 @@ class Job:
             while not self._has_ended and not self.question:
                 event = await self.run.record.event(self._reported)
                 self._reported += 1
-                await self._tell(event, updater)
+                await self._report_event(event, updater)
 
     async def cancel(self, updater: TaskUpdater) -> None:
         self._is_cancelled, self.question = True, None
         await self.run.stop()
         await self.report(updater)
 
-    async def _tell(self, event: Json, updater: TaskUpdater) -> None:
+    async def _report_event(self, event: Json, updater: TaskUpdater) -> None:
         match event["type"]:
             case "run_started" | "question_answered":
                 await updater.start_work()
             case "step_started":
-                await updater.start_work(_said(updater, fenced(event["code"], "python")))
+                await updater.start_work(_message(updater, fenced(event["code"], "python")))
             case "notice":
-                await updater.start_work(_said(updater, event["text"]))
+                await updater.start_work(_message(updater, event["text"]))
             case "question_asked" if not self._is_cancelled:
                 self.question = event
-                await updater.requires_input(_said(updater, _in_words(event), event))
+                await updater.requires_input(_message(updater, _question_text(event), event))
             case "error":
                 self._has_ended = True
-                await updater.failed(_said(updater, event["message"]))
+                await updater.failed(_message(updater, event["message"]))
             case "run_finished":
                 self._has_ended = True
                 await self._finish(event, updater)
@@ -90,15 +174,15 @@ class Job:
         else:
             why = event["error"] or f"The run ended before it was done ({reason})."
             end = updater.cancel if reason == "stopped" else updater.failed
-            await end(_said(updater, why, facts))
+            await end(_message(updater, why, facts))
 
 
-def _said(updater: TaskUpdater, text: str, facts: Json | None = None) -> Message:
+def _message(updater: TaskUpdater, text: str, facts: Json | None = None) -> Message:
     metadata = {KEY: facts} if facts else None
     return updater.new_agent_message([new_text_part(text, "text/markdown")], metadata)
 
 
-def _in_words(question: Json) -> str:
+def _question_text(question: Json) -> str:
     parts = [question["text"], question["code"] and fenced(question["code"])]
     parts += [f"- {option}" for option in question["options"]]
     if "reply" not in question["choices"]:
@@ -115,18 +199,18 @@ def _as_file(cells: list[Cell]) -> bytes:
 class Executor(AgentExecutor):
     """A new task's call has `request`, `kernel` and `may_start_kernel` in its state.
 
-    `go_on` resumes a task whose question has lapsed, and `forget` drops one. Both take its id.
+    `resume` resumes a task whose question has lapsed, and `forget` drops one. Both take its id.
     """
 
     def __init__(
         self,
         kernels: Any,
         runs: Runs,
-        go_on: Callable[[str], Awaitable[None]],
+        resume: Callable[[str], Awaitable[None]],
         forget: Callable[[str], Awaitable[None]],
     ) -> None:
         self._contexts, self._runs = Contexts(kernels), runs
-        self._go_on, self._forget = go_on, forget
+        self._resume, self._forget = resume, forget
         self.jobs: dict[str, Job] = {}
         self._watchers: set[asyncio.Task[None]] = set()
 
@@ -155,7 +239,7 @@ class Executor(AgentExecutor):
         await updater.cancel()
 
     async def _start(self, call: RequestContext, updater: TaskUpdater) -> str:
-        """Returns why it can't, if so."""
+        """Returns the reason for a refusal, or an empty string."""
         state = call.call_context.state
         use = self._contexts.use(updater.context_id, state["kernel"], state["may_start_kernel"])
         async with AsyncExitStack() as stack:
@@ -166,10 +250,10 @@ class Executor(AgentExecutor):
                 self._watch(self._forget_refused(updater.task_id))
                 return str(error)
             self.jobs[updater.task_id] = Job(run, context, state["request"]["prompt"])
-            self._watch(self._see_out(updater.task_id, stack.pop_all()))
+            self._watch(self._clean_up_after(updater.task_id, stack.pop_all()))
         return ""
 
-    async def _see_out(self, task_id: str, context: AsyncExitStack) -> None:
+    async def _clean_up_after(self, task_id: str, context: AsyncExitStack) -> None:
         run = self.jobs[task_id].run
         async with context:
             await asyncio.wait([run.task])
@@ -188,7 +272,7 @@ class Executor(AgentExecutor):
             number += 1
         if job.question is question:
             job.question, job.has_lapsed = None, True
-            await self._go_on(task_id)
+            await self._resume(task_id)
 
     def _watch(self, work: Awaitable[None]) -> None:
         self._watchers.add(task := asyncio.ensure_future(work))

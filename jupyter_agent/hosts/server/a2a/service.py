@@ -1,27 +1,31 @@
-"""A2A's JSON-RPC binding. The SDK's own needs Starlette, and Jupyter Server is Tornado."""
+"""A2A's JSON-RPC binding: the agent's card, and reading a client's calls and messages.
+
+The SDK's own binding needs Starlette, and Jupyter Server is Tornado.
+"""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
 
 from a2a import types
-from a2a.helpers import new_text_message
+from a2a.helpers import get_message_text, new_text_message
 from a2a.server.context import ServerCallContext
 from a2a.server.jsonrpc_models import JSONParseError
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.server.tasks import InMemoryTaskStore
+from a2a.types import Message, Role
 from a2a.utils import errors
+from a2a.utils.errors import ContentTypeNotSupportedError
 from a2a.utils.proto_utils import to_stream_response, validate_proto_required_fields
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from jupyter_server.serverapp import ServerApp
 
-from ....base.errors import AgentError
-from ..handler import Json
-from ..options import OPTIONS, run_request
-from ..runs import Runs
-from .executor import Executor
-from .messages import KEY, agent_card, answer_in, options_in, text_in
+from ....base import __version__
+from ....base.errors import AgentError, UsageError
+from ..handler import Json, checked_fields
+from ..runs import OPTIONS, Runs, run_request
+from .executor import KEY, NOTEBOOK_TYPE, Executor
 
 #: Each method's parameters, and the name of the request handler's method for it.
 _METHODS: dict[str, tuple[type, str]] = {
@@ -36,12 +40,73 @@ _METHODS: dict[str, tuple[type, str]] = {
 _STREAMS = ("SendStreamingMessage", "SubscribeToTask")
 
 
+def agent_card(url: str) -> types.AgentCard:
+    token = types.HTTPAuthSecurityScheme(scheme="Bearer", description="Jupyter's token.")
+    skill = types.AgentSkill(
+        id="analyse",
+        name="Data analysis",
+        description=(
+            "Answers a question about data by running code, and returns the answer with the "
+            "notebook that computes it. Name files by their paths from Jupyter's root folder."
+        ),
+        tags=["data analysis", "statistics", "charts", "python", "notebook"],
+        examples=["Which region grew fastest in sales.csv?"],
+    )
+    return types.AgentCard(
+        name="Jupyter data agent",
+        description="Analyses data in a Jupyter kernel. The tasks of one context share a kernel.",
+        version=__version__,
+        supported_interfaces=[
+            types.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
+        ],
+        capabilities=types.AgentCapabilities(streaming=True, push_notifications=False),
+        security_schemes={"jupyter": types.SecurityScheme(http_auth_security_scheme=token)},
+        security_requirements=[types.SecurityRequirement(schemes={"jupyter": types.StringList()})],
+        default_input_modes=["text/plain"],
+        default_output_modes=["text/markdown", NOTEBOOK_TYPE],
+        skills=[skill],
+    )
+
+
+def text_in(message: Message) -> str:
+    if message.role != Role.ROLE_USER:
+        raise UsageError("A message's role must be ROLE_USER.")
+    if not all(part.HasField("text") for part in message.parts):
+        raise ContentTypeNotSupportedError(
+            "Only text parts are read. Put a file in Jupyter's root folder, as with "
+            f"PUT api/contents, and name it in the metadata's {KEY}.data."
+        )
+    return get_message_text(message)
+
+
+def options_in(message: Message, kinds: dict[str, type]) -> Json:
+    sent = MessageToDict(message.metadata).get(KEY, {})
+    if not isinstance(sent, dict):
+        raise UsageError(f"The metadata's {KEY} must be an object.")
+    for name, value in sent.items():
+        if isinstance(value, float) and value.is_integer():  # Protobuf has no other numbers.
+            sent[name] = int(value)
+    return checked_fields(sent, kinds, place=f"The metadata's {KEY}")
+
+
+def answer_in(message: Message, choices: list[str]) -> tuple[str, str]:
+    """The choice, which is the first word, and the rest. An open question takes any text."""
+    text = text_in(message).strip()
+    first, rest = [*text.split(maxsplit=1), "", ""][:2]
+    choice = first.rstrip(".,:!").lower()
+    if "reply" in choices and (rest or choice != "skip"):
+        return "reply", text
+    if choice not in choices:
+        raise UsageError(f"Begin the answer with one of: {', '.join(choices)}.")
+    return choice, rest
+
+
 class Service:
     """Tasks have no owner, as runs have none: Jupyter names a token's bearer anew at each call."""
 
     def __init__(self, app: ServerApp, runs: Runs) -> None:
         self._contents, self._store = app.contents_manager, InMemoryTaskStore()
-        self._executor = Executor(app.kernel_manager, runs, self._go_on, self._forget)
+        self._executor = Executor(app.kernel_manager, runs, self._resume, self._forget)
         self._handler = DefaultRequestHandler(self._executor, self._store, agent_card("/"))
 
     def card(self, url: str) -> Json:
@@ -112,7 +177,7 @@ class Service:
         with suppress(AgentError):  # The question has just lapsed, as the run's events will say.
             await job.run.answer(question["id"], choice, text)
 
-    async def _go_on(self, task_id: str) -> None:
+    async def _resume(self, task_id: str) -> None:
         """The SDK resumes a task only for a message."""
         message = new_text_message("The question is no longer open.", task_id=task_id)
         with suppress(errors.A2AError):  # It was cancelled meanwhile.
