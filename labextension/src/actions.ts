@@ -1,11 +1,11 @@
 /** What the panel, the cells' buttons and the commands do. Each is a cell, or a magic. */
 import { Notification } from '@jupyterlab/apputils';
-import type { ICellModel } from '@jupyterlab/cells';
+import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
-import type { KernelMessage } from '@jupyterlab/services';
+import type { Kernel, KernelMessage } from '@jupyterlab/services';
 import type { JSONObject } from '@lumino/coreutils';
 
-import { links } from './link';
+import { endsKernel, links } from './link';
 import { markerOf } from './marker';
 import { HOST_KEY } from './protocol';
 import { trans } from './words';
@@ -37,14 +37,88 @@ export function loadMagics(panel: NotebookPanel): Promise<Reply | null> {
   return runQuietly(panel, LOAD_QUIETLY, { [HOST_KEY]: { name: 'button' } });
 }
 
-async function runCell(panel: NotebookPanel, id: string): Promise<void> {
-  const cell = panel.content.widgets.find(widget => widget.model.id === id);
-  if (cell) {
-    if (!links.get(panel.context)?.state) {
-      void loadMagics(panel);
+/**
+ * Resolves once `previous` has ended and the kernel is free, to the reply to loading the magics.
+ * Null if the kernel went away meanwhile.
+ */
+async function waitForKernel(panel: NotebookPanel, previous?: Promise<void>): Promise<Reply | null> {
+  const { sessionContext } = panel;
+  let hasEnded = false;
+  let scheduled = 0;
+  const onStatus = (_: unknown, status: Kernel.Status) => (hasEnded ||= endsKernel(status));
+  const onScheduled = (_: unknown, { notebook }: { notebook: unknown }) => {
+    scheduled += notebook === panel.content ? 1 : 0;
+  };
+  sessionContext.statusChanged.connect(onStatus);
+  NotebookActions.executionScheduled.connect(onScheduled);
+  try {
+    await previous;
+    while (!hasEnded) {
+      const scheduledBefore = scheduled;
+      const reply = await loadMagics(panel);
+      const wasAborted = reply?.status !== 'ok' && reply?.status !== 'error';
+      if (!reply || (!wasAborted && scheduled === scheduledBefore)) {
+        return panel.isDisposed ? null : reply;
+      }
     }
-    await NotebookActions.runCells(panel.content, [cell], panel.sessionContext);
+    return null;
+  } finally {
+    sessionContext.statusChanged.disconnect(onStatus);
+    NotebookActions.executionScheduled.disconnect(onScheduled);
   }
+}
+
+/** The last request of each notebook. The next one waits for its end. */
+const lastRequests = new WeakMap<object, Promise<void>>();
+
+/**
+ * Runs a request's cell once the kernel is free, because a cell that fails aborts all that is
+ * queued behind it.
+ *
+ * @param prepare - Called when the wait is over. Returns the ids of the cells to run, if any.
+ */
+export function runCell(
+  panel: NotebookPanel,
+  prepare: (loaded: Reply | null) => string[] | Promise<string[]>
+): Promise<void> {
+  const request = waitForKernel(panel, lastRequests.get(panel.context))
+    .then(prepare)
+    .then(async ids => {
+      const cells = panel.content.widgets.filter(widget => ids.includes(widget.model.id));
+      if (cells.length) {
+        await NotebookActions.runCells(panel.content, cells, panel.sessionContext);
+      }
+    })
+    .catch(console.warn);
+  lastRequests.set(panel.context, request);
+  return request;
+}
+
+/** Runs a button's cells. The last is the prompt, which shows as queued while it waits. */
+async function runForButton(
+  panel: NotebookPanel,
+  ids: string[],
+  beforeRunning?: (prompt: ICellModel) => void
+): Promise<void> {
+  const mark = (state: 'running' | 'idle') => {
+    const prompt = panel.content.widgets.find(widget => widget.model.id === ids.at(-1))?.model;
+    if (prompt && isCodeCellModel(prompt)) {
+      prompt.executionState = state;
+    }
+    return prompt;
+  };
+  if (panel.sessionContext.hasNoKernel) {
+    await panel.sessionContext.startKernel();
+  }
+  mark('running');
+  await runCell(panel, loaded => {
+    const prompt = mark('idle');
+    if (!loaded || !prompt) {
+      return [];
+    }
+    beforeRunning?.(prompt);
+    return ids;
+  });
 }
 
 /** The actions that wait for the kernel or are running, for each notebook. */
@@ -70,16 +144,13 @@ async function askAbout(panel: NotebookPanel, cell: ICellModel, source: string):
   const below = cells[cells.indexOf(cell) + 1];
   const livePrompt = links.get(panel.context)?.liveRun?.status?.prompt;
   if (!below || below.id !== livePrompt || below.sharedModel.getSource() !== source) {
-    await once(panel, `${cell.id} ${source}`, () => ask(panel, source, cell));
+    const action = `${cell.id} ${source}`;
+    await once(panel, action, () => runForButton(panel, addPrompt(panel, source, cell)));
   }
 }
 
-/** Adds a cell below `after`, or else at the end, and runs it. */
-export async function ask(
-  panel: NotebookPanel,
-  source: string,
-  after?: ICellModel
-): Promise<void> {
+/** Adds a cell below `after`, or else at the end. Returns the ids of the cells to run. */
+export function addPrompt(panel: NotebookPanel, source: string, after?: ICellModel): string[] {
   const { model } = panel.context;
   const cells = Array.from(model.cells);
   const sources = cells.map(cell => cell.sharedModel.getSource());
@@ -100,7 +171,7 @@ export async function ask(
     }))
   );
   reveal(panel, added.at(-1)?.id ?? '');
-  await Promise.all(added.map(cell => runCell(panel, cell.id)));
+  return added.map(cell => cell.id);
 }
 
 export function promptSource(request: string, flags: string[] = []): string {
@@ -113,19 +184,19 @@ export function rerun(
   prompt: ICellModel,
   flag: '--again' | '--refresh'
 ): Promise<void> {
-  return once(panel, `rerun ${prompt.id}`, () => {
-    const source = prompt.sharedModel.getSource();
+  // Added only after the wait, so that a restart leaves no flag behind.
+  const addFlag = ({ sharedModel }: ICellModel) => {
+    const source = sharedModel.getSource();
     const found = /^(\s*%%agent)([ \t]+-[^\n]*)?[ \t]*\n?/.exec(source);
     if (found) {
       const flags = (found[2] ?? '').replace(/[ \t]+--(again|refresh)(?=\s|$)/g, '');
-      const request = source.slice(found[0].length);
-      prompt.sharedModel.setSource(`${found[1]}${flags} ${flag}\n${request}`);
+      sharedModel.setSource(`${found[1]}${flags} ${flag}\n${source.slice(found[0].length)}`);
     }
-    return runCell(panel, prompt.id);
-  });
+  };
+  return once(panel, `rerun ${prompt.id}`, () => runForButton(panel, [prompt.id], addFlag));
 }
 
-/** Below the run's last cell, and with its flags, but for those that have done their work. */
+/** Below the run's last cell, and with its flags, except those that apply only once. */
 export function continuePlan(panel: NotebookPanel, prompt: ICellModel): Promise<void> {
   const { run } = markerOf(prompt);
   const cells = Array.from(panel.context.model.cells);
@@ -164,9 +235,9 @@ export function explain(panel: NotebookPanel, cell: ICellModel): Promise<void> {
 export function edit(
   panel: NotebookPanel,
   cell: ICellModel,
-  wish: string
+  change: string
 ): Promise<void> {
-  return askAbout(panel, cell, promptSource(trans.__('Edit %1: %2', mention(cell), wish)));
+  return askAbout(panel, cell, promptSource(trans.__('Edit %1: %2', mention(cell), change)));
 }
 
 export function promptOf(panel: NotebookPanel, run: string): ICellModel | undefined {

@@ -35,7 +35,7 @@ export function decorateCells(panel: NotebookPanel, link: Link): void {
   }, panel);
   let known = '';
   link.changed.connect(() => {
-    // A run reports ten times a second, and little of that bears on the buttons.
+    // A run reports ten times a second, and few of its reports change the buttons.
     const now = `${link.liveRun?.id} ${link.state?.undoable}`;
     if (now !== known) {
       known = now;
@@ -85,6 +85,9 @@ function showButtons(panel: NotebookPanel, cell: Cell, isAnswer: boolean): void 
   const key = offers.map(offer => offer.label).join() + (isAnswer ? ',copy' : '');
   if (key === (bars.get(cell)?.node.dataset.offers ?? '')) {
     return;
+  }
+  if (bars.get(cell)?.node.contains(document.activeElement)) {
+    cell.node.focus({ preventScroll: true }); // Or the focus would leave the notebook.
   }
   bars.get(cell)?.dispose();
   bars.delete(cell);

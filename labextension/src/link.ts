@@ -142,7 +142,7 @@ export class Link {
 
   private onStatus(status: Kernel.Status): void {
     const open = [...this.runs.values()].filter(run => !run.closed);
-    if (['restarting', 'autorestarting', 'dead'].includes(status)) {
+    if (endsKernel(status)) {
       this.state = null;
       open.forEach(run => run.abandon());
       if (open.length && !this.context.isDisposed) {
@@ -159,6 +159,11 @@ export class Link {
       }
     }
   }
+}
+
+/** Whether the kernel's process is gone, with all its state. */
+export function endsKernel(status: Kernel.Status): boolean {
+  return ['restarting', 'autorestarting', 'dead'].includes(status);
 }
 
 function endsExecution(message: KernelMessage.IMessage): boolean {

@@ -1,4 +1,4 @@
-/** The buttons that a cell has earned, under the cell and in the panel alike. */
+/** The buttons that apply to a cell, under the cell and in the panel alike. */
 import type { ICellModel } from '@jupyterlab/cells';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 

@@ -16,6 +16,8 @@ export function Action(props: {
   look?: 'main' | 'warn' | 'quiet';
   title?: string;
   disabled?: boolean;
+  /** Unlike `disabled`, this leaves the keyboard's focus on the button. */
+  busy?: boolean;
   icon?: React.ReactNode;
 }): React.JSX.Element {
   return (
@@ -24,7 +26,8 @@ export function Action(props: {
       type={props.onClick ? 'button' : 'submit'}
       title={props.title}
       disabled={props.disabled}
-      onClick={props.onClick}
+      aria-disabled={props.busy}
+      onClick={props.busy ? event => event.preventDefault() : props.onClick}
     >
       {props.icon}
       {props.label}
@@ -114,7 +117,7 @@ export function Question(props: {
     confirm: [offer(trans.__('Yes'), 'yes', 'main'), offer(trans.__('No'), 'no')],
     open: question.options.map(option => offer(option, 'reply', undefined, option))
   }[question.kind];
-  const lastWord = {
+  const replyForm = {
     approval: reply(reason, trans.__('Refuse'), 'refuse'),
     diff: reply(reason, trans.__('Reject'), 'reject'),
     plan: reply(trans.__('What to change (optional)'), trans.__('Reject'), 'reject'),
@@ -155,7 +158,7 @@ export function Question(props: {
             />
           )}
           <div className="jp-agent-row">{choices}</div>
-          {lastWord}
+          {replyForm}
         </>
       )}
     </fieldset>

@@ -56,7 +56,7 @@ export class Run {
     for (const entry of batch.edits.slice(this.received - batch.first)) {
       this.received++;
       if (entry.op === 'text') {
-        this.hear(entry);
+        this.addText(entry);
       } else {
         this.unwritten.push(entry);
       }
@@ -123,7 +123,7 @@ export class Run {
     this.changed.emit();
   }
 
-  private hear({ kind, text }: IText): void {
+  private addText({ kind, text }: IText): void {
     if (kind === 'start') {
       this.text = this.reasoning = '';
     } else {

@@ -140,7 +140,7 @@ function hintFor(run?: Run): string {
     return trans.__('Ask about your data. @ names a variable, file or cell');
   }
   if (!run.question) {
-    return trans.__('Steer the run: the model hears this at its next step');
+    return trans.__('Steer the run: the model gets this at its next step');
   }
   return run.question.kind === 'open'
     ? trans.__('Answer the question')

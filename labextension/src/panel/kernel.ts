@@ -4,7 +4,7 @@ import type { Kernel } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 
 import { loadMagics } from '../actions';
-import type { Link } from '../link';
+import { endsKernel, type Link } from '../link';
 import type { IOverview } from '../protocol';
 
 export type Condition =
@@ -84,7 +84,7 @@ export class KernelWatch {
   }
 
   private onStatus(status: Kernel.Status): void {
-    if (['restarting', 'autorestarting', 'dead'].includes(status)) {
+    if (endsKernel(status)) {
       this.overview = this.looking = null;
       this.failure = this.language = '';
     } else if (status === 'idle' && !this.failure) {

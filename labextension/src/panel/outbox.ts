@@ -2,7 +2,7 @@
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { Signal } from '@lumino/signaling';
 
-import { ask, loadMagics, promptSource } from '../actions';
+import { addPrompt, promptSource, runCell } from '../actions';
 import { textModel } from '../editor';
 import type { Link, NotebookContext } from '../link';
 import type { IOverview } from '../protocol';
@@ -81,15 +81,23 @@ export class Outbox {
       return;
     }
     // Not sent as a new request: the user hasn't seen the mode and model that it would get.
-    this.giveBack(text, trans.__('The run ended before it heard this. Send it again to ask anew.'));
+    this.giveBack(text, trans.__('The run ended before it got this. Send it again to ask anew.'));
   }
 
   /** Resolves once the request has run, or has come back. */
   send(panel: NotebookPanel, request: IRequest): Promise<void> {
     this.waiting.push(request);
     this.onChange();
-    this.last = this.last.then(() => this.deliver(panel, request)).catch(console.warn);
-    return this.last;
+    return runCell(panel, async loaded => {
+      const problem = await this.problemWith(request, loaded?.status === 'ok').catch(String);
+      if (problem) {
+        this.withdraw(request, problem);
+      } else if (this.remove(request)) {
+        this.onChange();
+        return addPrompt(panel, promptSource(request.text, request.flags));
+      }
+      return [];
+    });
   }
 
   /** Takes a waiting request back into the prompt box. */
@@ -99,24 +107,9 @@ export class Outbox {
     }
   }
 
-  private async deliver(panel: NotebookPanel, request: IRequest): Promise<void> {
-    const problem = await this.waitForKernel(panel, request).catch(String);
-    if (problem) {
-      this.withdraw(request, problem);
-    } else if (this.remove(request)) {
-      this.onChange();
-      await ask(panel, promptSource(request.text, request.flags));
-    }
-  }
-
-  /** Resolves once the kernel is free, to the reason why the request can't be sent, if any. */
-  private async waitForKernel(panel: NotebookPanel, request: IRequest): Promise<string> {
-    // A cell that fails aborts all that is queued behind it, so a harmless request waits first.
-    let reply = await loadMagics(panel);
-    while (reply && reply.status !== 'ok' && reply.status !== 'error') {
-      reply = await loadMagics(panel);
-    }
-    if (reply?.status !== 'ok' || panel.isDisposed) {
+  /** Why the request can't be sent, or an empty string. */
+  private async problemWith(request: IRequest, hasMagics: boolean): Promise<string> {
+    if (!hasMagics) {
       return trans.__('This was not sent, because the kernel stopped or could not load the agent.');
     }
     if (request.defaultModel) {
@@ -154,7 +147,6 @@ export class Outbox {
   private readonly browsed = new Map<number, string>();
   private place = 0;
   private path: string;
-  private last = Promise.resolve();
 }
 
 function paragraphs(...texts: string[]): string {

@@ -91,18 +91,18 @@ export const panelPlugin: JupyterFrontEndPlugin<void> = {
         icon,
         isEnabled: () => !!plan(notebooks.currentWidget),
         execute: () => {
-          const deed = plan(notebooks.currentWidget);
-          return deed && deed();
+          const action = plan(notebooks.currentWidget);
+          return action && action();
         }
       });
       palette?.addItem({ command, category: trans.__('Agent') });
     };
     const onCell =
-      (deed: (panel: NotebookPanel, cell: ICellModel) => unknown, needsError = false) =>
+      (action: (panel: NotebookPanel, cell: ICellModel) => unknown, needsError = false) =>
       (panel: NotebookPanel | null) => {
         const cell = panel?.content.activeCell?.model;
         const fits = panel && cell && isPython(panel) && (!needsError || errorOf(cell));
-        return fits && (() => deed(panel, cell));
+        return fits && (() => action(panel, cell));
       };
     const open = () => app.shell.activateById(side.id);
 

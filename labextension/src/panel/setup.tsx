@@ -140,12 +140,12 @@ export function Setup(props: {
         </p>
       )}
       <div className="jp-agent-row">
-        <Action label={trans.__('Save')} look="main" disabled={busy} />
-        <Action label={trans.__('Test')} disabled={busy} onClick={test} />
+        <Action label={trans.__('Save')} look="main" busy={busy} />
+        <Action label={trans.__('Test')} busy={busy} onClick={test} />
         {provider?.has_key && (
           <Action
             label={trans.__('Forget the key')}
-            disabled={busy}
+            busy={busy}
             onClick={() => save({ ...choice, key: '' })}
           />
         )}

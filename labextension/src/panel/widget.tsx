@@ -146,6 +146,7 @@ export class AgentPanel extends ReactWidget {
 
   protected render(): React.JSX.Element {
     const { watch } = this;
+    const focused = this.node.querySelector(':focus');
     return (
       <>
         <header>
@@ -175,19 +176,21 @@ export class AgentPanel extends ReactWidget {
             />
           </div>
         )}
-        <AfterDrawing run={this.takeFocus} />
+        <AfterDrawing run={() => this.takeFocus(focused)} />
       </>
     );
   }
 
-  private readonly takeFocus = (): void => {
-    if (this.wantsFocus) {
+  /** When asked to, or when drawing has removed the focused control, as Undo removes itself. */
+  private takeFocus(focusedBefore: Element | null): void {
+    const isLost = focusedBefore?.isConnected === false && document.activeElement === document.body;
+    if (this.wantsFocus || isLost) {
       this.wantsFocus = false;
       const find = (selector: string) => this.node.querySelector<HTMLElement>(selector);
       const setup = this.wantsSetup ? find('.jp-agent-setup select') : null;
       (setup ?? find('.jp-agent-box .cm-content') ?? find('.jp-agent-empty button'))?.focus();
     }
-  };
+  }
 
   private renderSetup(): React.ReactNode {
     const isFirstRun = !this.stored?.model && this.watch?.overview?.is_set_up === false;
