@@ -193,8 +193,7 @@ def test_two_notebooks_at_once(open_notebook, model, servers, lab):
     page.start()
     wait_until(model.waiting.is_set)
     other = lab.write(first_cell(other_model), "%%agent\nTwo.")
-    page.command("docmanager:open", path=other)
-    page.wait(f"panel.context.path === {other!r}")
+    page.switch_to(other)
     page.wait_idle()
     page.start()
     wait_until(other_model.waiting.is_set)
@@ -281,7 +280,7 @@ def test_the_extension_applies_edits_as_python_does(open_notebook):
 
 def test_without_the_extension_the_prompt_becomes_the_code(open_notebook, model):
     open_notebook.context.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
-    page = open_notebook(FARES, "%%agent\nWhat is the mean fare?")
+    page = open_notebook(FARES, "%%agent\nWhat is the mean fare?", new_tab=True)
     hold = threading.Event()
     model.script(
         code("df.Fare"),

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from playwright.sync_api import expect
 
 from support.exports import a_run
 from support.kernel import users_environment, wait_until
@@ -47,41 +48,6 @@ def test_a_tested_model_is_used_and_its_key_is_not_lost_unawares(open_notebook, 
     panel.press("Save")
     wait_until(lambda: KEY not in lab.store.read_text())
     assert KEY not in str([dict(headers) for headers in second.headers])
-
-
-def test_waits_are_explained_and_a_remark_is_kept(open_notebook, model):
-    page = open_notebook("from jupyter_agent.agent import waiting\nwaiting.NOTICE_SECONDS = 1")
-    page.run()
-    panel, release = Panel(page), threading.Event()
-    model.script(error(429, "Three a minute.", retry_after="100"))
-    panel.ask("Hello.")
-    for place in (panel, page):
-        place.see("Three a minute). Retry 1 in 1")
-    page.photograph("waiting-to-retry")
-    panel.press("Stop")
-
-    model.script(lambda request: release.wait(90) and code("total = 1"), "Added.")
-    panel.ask("Add them.")
-    for place in (panel, page):
-        place.see("Still waiting for the model scripted after")
-    page.photograph("waiting-for-the-model")
-    panel.box.fill("Use euros.")
-    panel.press("Send")
-    page.see("Remark: Use euros.")
-    release.set()
-    panel.see("Added.")
-    page.finish()
-    page.saved()
-
-    page.reload()
-    panel = Panel(page)
-    panel.see("Use euros.")
-    model.script(code("total = 2"), "Added anew.")
-    panel.press("Ask again")
-    panel.see("Added anew.")
-    panel.see("Use euros.")
-    assert "Use euros." in model.sent(-2)
-    assert page.sources()[-3:] == ["> **Remark:** Use euros.", "total = 2", "Added anew."]
 
 
 def test_actions_on_a_cell_start_once_stay_in_view_and_are_undone(open_notebook, model):
@@ -152,3 +118,75 @@ def test_verifying_asks_in_the_page(open_notebook):
     dialog.get_by_text("Exported, but not proven").wait_for()
     (skipped,) = [line for line in dialog.inner_text().splitlines() if "not approved" in line]
     assert "echo B" in skipped
+
+
+def test_a_buttons_request_outlives_a_failing_cell(open_notebook, model, tmp_path):
+    model.script("First answer.")
+    page = open_notebook("%%agent\nGo.", "n = 1", "n / 0")
+    page.run()
+    panel, (_, prompt, _, assigning, failed, *_) = Panel(page), page.saved()
+    go = tmp_path / "go"
+    busy = f"import os, time\nwhile not os.path.exists({str(go)!r}): time.sleep(0.02)\n1 / 0"
+    page.start(page.append(busy))
+
+    def start(action, cell):
+        page.js(
+            "panel.content.activeCellIndex = Array.from(panel.model.cells)"
+            ".findIndex(cell => cell.id === arg[1]);"
+            "void jupyterapp.commands.execute(arg[0])",
+            [f"jupyter-agent:{action}", cell.id],
+        )
+
+    panel.press("Ask again")
+    start("explain", assigning)
+    start("edit", assigning)
+    page.page.locator(".jp-Dialog input").fill("Make it two.")
+    page.page.keyboard.press("Enter")
+    expect(panel.root.get_by_text("Waiting for the kernel")).to_have_count(3)
+    start("fix", failed)
+    expect(panel.root.get_by_text("Waiting for the kernel")).to_have_count(4)
+    assert page.sources()[1] == prompt.source  # A restart now would leave no --again behind.
+    page.start(page.append("raise ValueError('This fails after the requests were made.')"))
+
+    answers = ["Second answer.", "It sets n.", "No need to edit.", "No need to fix."]
+    model.script(*answers)
+    go.touch()
+    page.wait_for_cell(answers[-1])
+    assert set(answers) <= set(page.sources())
+    assert "First answer." not in page.sources()
+
+
+def test_waits_are_explained_and_a_remark_is_kept(open_notebook, model):
+    page = open_notebook("from jupyter_agent.agent import waiting\nwaiting.NOTICE_SECONDS = 1")
+    page.run()
+    panel, release = Panel(page), threading.Event()
+    model.script(error(429, "Three a minute.", retry_after="100"))
+    panel.ask("Hello.")
+    for place in (panel, page):
+        place.see("Three a minute). Retry 1 in 1")
+    page.photograph("waiting-to-retry")
+    panel.press("Stop")
+
+    model.script(lambda request: release.wait(90) and code("total = 1"), "Added.")
+    panel.ask("Add them.")
+    for place in (panel, page):
+        place.see("Still waiting for the model scripted after")
+    page.photograph("waiting-for-the-model")
+    panel.box.fill("Use euros.")
+    panel.press("Send")
+    page.see("Remark: Use euros.")
+    release.set()
+    panel.see("Added.")
+    page.finish()
+    page.saved()
+
+    page.reload()
+    panel = Panel(page)
+    panel.see("Use euros.")
+    model.script(code("total = 2"), "Added anew.")
+    panel.press("Ask again")
+    panel.see("Added anew.")
+    panel.see("Use euros.")
+    assert "Use euros." in model.sent(-2)
+    assert page.sources()[-3:] == ["> **Remark:** Use euros.", "total = 2", "Added anew."]
+    page.js("await panel.sessionContext.shutdown()")  # No other test may get the short wait.

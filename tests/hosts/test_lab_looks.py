@@ -23,7 +23,7 @@ ANSWER = (
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
 def test_every_state_fits_and_is_accessible(open_notebook, model, theme):
     open_notebook.context.grant_permissions(["clipboard-read"])
-    page = open_notebook(FARES)
+    page = open_notebook(FARES, new_tab=True)  # The panel widens only when it is first shown.
     page.page.set_viewport_size({"width": 1300, "height": 720})
     page.command("apputils:change-theme", theme=f"JupyterLab {theme}")
     page.run()

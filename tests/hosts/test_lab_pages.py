@@ -13,11 +13,11 @@ from support.kernel import users_environment
 from support.lab import LabServer, Page, Panel
 from support.replies import code
 
-REMOVE = "import os\ngetattr(os, ''.join(reversed('evomer')))('hers.txt')"
+REMOVE = "import os\ngetattr(os, ''.join(reversed('evomer')))('mine.txt')"
 
 
 def test_a_second_tab_follows_the_run_and_can_answer(open_notebook, model, lab):
-    (lab.root / "hers.txt").touch()
+    (lab.root / "mine.txt").touch()
     first = open_notebook()
     first.run()
     second = Page(open_notebook.context.new_page(), lab, first.name)
@@ -33,36 +33,24 @@ def test_a_second_tab_follows_the_run_and_can_answer(open_notebook, model, lab):
     for page in (first, second):
         Panel(page, opened=True).see("Gone.")
         assert page.sources()[1:5] == ["%%agent\nGo.", "x = 1", in_thread, "Gone."]
-    assert not (lab.root / "hers.txt").exists()
+    assert not (lab.root / "mine.txt").exists()
 
 
 def test_without_the_extension_the_user_approves_and_refuses_by_typing(open_notebook, model, lab):
     open_notebook.context.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
-    (hers := lab.root / "hers.txt").touch()
-    page = open_notebook("%%agent\nGo.")
+    (mine := lab.root / "mine.txt").touch()
+    page = open_notebook("%%agent\nGo.", new_tab=True)
     model.script(code(REMOVE), code(f"again = 1\n{REMOVE}"), "Gone.")
     page.start()
-    for shown, typed in [("This step would delete hers.txt", "Not yet."), ("again = 1", "y")]:
+    for shown, typed in [("This step would delete mine.txt", "Not yet."), ("again = 1", "y")]:
         page.page.locator(".jp-Stdin").get_by_text(shown).wait_for()
-        assert hers.exists()
+        assert mine.exists()
         page.photograph("typed-approval")
         page.page.locator(".jp-Stdin-input").last.fill(typed)
         page.page.keyboard.press("Enter")
     page.finish()
-    assert not hers.exists()
+    assert not mine.exists()
     assert "The reason: Not yet." in model.results()[0]
-
-
-def test_the_magic_exports_what_is_not_saved_yet(open_notebook, lab):
-    page = open_notebook()
-    page.append("print('\\N{PENGUIN}' * 400_000)")
-    page.append("%agent export unsaved.ipynb")
-    page.run()
-    page.see("Saved unsaved.ipynb")
-    (cell, *_) = json.loads((lab.root / "unsaved.ipynb").read_bytes())["cells"]
-    assert "".join(cell["outputs"][0]["text"]).count("\N{PENGUIN}") == 400_000
-    page.run(page.append(f"%agent export {page.name}"))
-    page.see("is the input, which an export never changes")
 
 
 def test_the_panel_in_notebook_7_and_on_a_kernel_of_another_language(

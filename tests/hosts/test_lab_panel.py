@@ -4,6 +4,7 @@ import json
 import threading
 
 import pytest
+from playwright.sync_api import expect
 
 from support.kernel import users_environment, wait_until
 from support.lab import LabServer, Page, Panel, text_in
@@ -40,11 +41,13 @@ def test_a_newcomers_whole_path(newcomer, model):
     for label, text in {"Address": model.url, "Model name": "scripted", "API key": key}.items():
         panel.root.get_by_label(label).fill(text)
     model.script("OK")
-    panel.press("Test")
+    panel.press_by_keyboard("Test", "Tab")
     panel.root.get_by_role("status").get_by_text("scripted").wait_for()
+    expect(panel.button("Test")).to_be_focused()
     page.photograph("panel-setup")
     assert page.serious_findings() == []
-    panel.press("Save")
+    panel.press_by_keyboard("Save")
+    expect(panel.box).to_be_focused()
 
     model.script(
         code("total = fares.fare.sum()\ntotal", reasoning="Add them up."),
@@ -62,19 +65,20 @@ def test_a_newcomers_whole_path(newcomer, model):
     assert not (page.server.root / "old.txt").exists()
     assert model.headers[-1]["Authorization"] == f"Bearer {key}"
 
-    broken, mended = "fares.far.max()", "fares.fare.max()"
+    broken, fixed = "fares.far.max()", "fares.fare.max()"
     index = page.append(broken)
     page.run(index)
-    model.script(edit_of_named_cell(mended), "It was a typing mistake.")
+    model.script(edit_of_named_cell(fixed), "It was a typing mistake.")
     page.press("Fix")
-    panel.see(f"+{mended}")
+    panel.see(f"+{fixed}")
     page.photograph("panel-diff")
     panel.press("Accept")
     panel.see("It was a typing mistake.")
     assert "has no attribute 'far'" in model.sent(-2)
     assert page.saved()[index].outputs[0].data["text/plain"] == "np.float64(30.0)"
-    panel.press("Undo")
+    panel.press_by_keyboard("Undo")
     page.wait_for_cell(broken)
+    expect(panel.box).to_be_focused()
 
     cells, replies = page.saved(), [response.text() for response in traffic]
     page.reload()
@@ -130,7 +134,7 @@ def test_a_run_follows_its_notebook_through_a_switch_and_a_rename(open_notebook,
     assert page.sources() == ["other = 1"]
 
 
-def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model):
+def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model, request):
     page = open_notebook()
     page.run()
     panel = Panel(page)
@@ -144,18 +148,19 @@ def test_a_restart_in_mid_run_and_the_kernels_other_states(open_notebook, model)
     panel.see("Back.")
     page.js("await panel.sessionContext.shutdown()")
     panel.see("has no kernel")
-    (page.server.root / "jupyter_agent.py").write_text("raise ModuleNotFoundError('not here')")
+    shadow = page.server.root / "jupyter_agent.py"
+    shadow.write_text("raise ModuleNotFoundError('not here')")
+    request.addfinalizer(shadow.unlink)
     page.js("await panel.sessionContext.changeKernel({name: 'python3'})")
     panel.see('%pip install "jupyter-data-agent @ file://')
-    (page.server.root / "jupyter_agent.py").unlink()
     page.photograph("panel-missing")
     page.js("panel.context.model.dirty = false; panel.dispose()")
     panel.see("Open a notebook")
 
 
 def test_under_the_prompt_the_user_can_edit_refuse_and_answer(open_notebook, model, lab):
-    (hers := lab.root / "hers.txt").write_text("precious")
-    remove = code("import os\nos.remove('hers.txt')")
+    (mine := lab.root / "mine.txt").write_text("precious")
+    remove = code("import os\nos.remove('mine.txt')")
     question = call("ask_user", question="Which year?", choices=["This", "Last"])
     model.script(remove, remove, Reply(calls=(question,)), "Done.")
     page = open_notebook("%%agent\nGo.")
@@ -171,12 +176,16 @@ def test_under_the_prompt_the_user_can_edit_refuse_and_answer(open_notebook, mod
     page.press("Run my version")
     page.press("Last")
     page.finish()
-    assert hers.exists()
+    assert mine.exists()
     assert page.sources()[2:] == ["kept = True", "Done."]
     assert "I add data to it." in model.results()[0]
     assert model.results()[2] == "The user answers: Last"
-    page.press("Undo")
+    prompt = page.page.locator(".jp-agent-prompt-cell")
+    prompt.focus()
+    page.tab_to(page.button("Undo"))
+    page.page.keyboard.press("Enter")
     page.see("Removed: kept.")
+    expect(prompt).to_be_focused()
     assert len(page.sources()) == 2
 
 
@@ -232,6 +241,40 @@ def test_export_from_the_panel(open_notebook, lab):
     assert "print(6 * 7)" in script.read_text()
 
 
+def test_the_magic_exports_what_is_not_saved_yet(open_notebook, lab):
+    page = open_notebook()
+    page.append("print('\\N{PENGUIN}' * 400_000)")
+    page.append("%agent export unsaved.ipynb")
+    page.run()
+    page.see("Saved unsaved.ipynb")
+    (cell, *_) = json.loads((lab.root / "unsaved.ipynb").read_bytes())["cells"]
+    assert "".join(cell["outputs"][0]["text"]).count("\N{PENGUIN}") == 400_000
+    page.run(page.append(f"%agent export {page.name}"))
+    page.see("is the input, which an export never changes")
+
+
+def test_a_command_is_approved_and_the_undo_button_restores_a_file(open_notebook, model, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("tea\n")
+    page = open_notebook(f"import os; os.chdir({str(tmp_path)!r})", "%%agent --mode general\nGo.")
+    edit = call("editor", action="replace", path="notes.txt", old="tea", text="coffee")
+    model.script(Reply(calls=(edit, call("shell", command="sort notes.txt"))), "Changed.")
+    page.start()
+    page.see("would run the program sort notes.txt")
+    page.press("Allow once")
+    page.finish()
+    diff, command = page.saved()[3:5]
+    assert diff.source.endswith("# -tea\n# +coffee")
+    page.page.locator(".jp-Notebook .jp-agent-added", has_text="+coffee").wait_for()
+    assert (command.source, command.outputs[0].text) == ("%%bash\nsort notes.txt", "coffee\n")
+    assert page.js("return panel.model.cells.get(4).executionState") == "idle"
+    page.press("Undo")
+    wait_until(lambda: notes.read_text() == "tea\n", "the file to be restored")
+    page.see("Restored the file notes.txt.")
+    page.page.locator(".jp-agent-offers").get_by_role("button", name="Undo").wait_for(
+        state="detached"
+    )
+
+
 def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
     page = open_notebook(FARES)
     page.run()
@@ -259,8 +302,10 @@ def test_a_plan_is_edited_followed_stopped_and_continued(open_notebook, model):
     model.script(calls(python("by_deck = 2"), finished(2)), "Deck B costs as much.")
     panel.root.get_by_role("button", name="Continue", exact=True).wait_for()
     page.photograph("plan-stopped")
-    panel.press("Continue")
+    expect(panel.box).to_be_focused()
+    panel.press_by_keyboard("Continue")
     panel.see("Deck B costs as much.")
+    expect(panel.box).to_be_focused()
     panel.see("plan: 3 of 3 done")
     assert progress.locator("[data-status=done]").count() == 3
     page.page.locator(".jp-Notebook h3").get_by_text("Write it up").wait_for()

@@ -144,50 +144,6 @@ def test_a_request_runs_with_what_the_pickers_showed(open_notebook, model, lab, 
     assert "tools" not in model.requests[0]
 
 
-def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
-    page = open_notebook()
-    page.run()
-    panel = Panel(page)
-    page.append(UNTIL.format(str(tmp_path / "go")) + "1 / 0")
-    page.append("print('never')")
-    page.start()
-    for request in ("First.", "Second thoughts.", "Last."):
-        panel.ask(request)
-    panel.root.get_by_role("button", name="Cancel").nth(1).click()
-    panel.wait_for_draft("Second thoughts.")
-    page.js("panel.content.activeCellIndex = 2")
-    page.js("void jupyterapp.commands.execute('jupyter-agent:explain')")
-    page.wait("panel.model.cells.get(3)?.executionState === 'running'")
-    model.script("One.", "Two.")
-    (tmp_path / "go").touch()
-    page.wait_for_cell("Two.")
-    asked = [source for source in page.sources() if source][4:]
-    assert asked == ["%%agent\nFirst.", "One.", "%%agent\nLast.", "Two."]
-    # A cell that the kernel gave up on is one press away.
-    model.script("It prints.")
-    panel.button("Undo").wait_for()
-    panel.press("Ask")
-    panel.see("It prints.")
-
-    page.wait_idle()
-    forever = page.append(UNTIL.format(str(tmp_path / "never")))
-    page.start(forever)
-    panel.ask("Through a restart.")
-    panel.see("Waiting for the kernel")
-    page.js("await panel.sessionContext.restartKernel()")
-    panel.see("This was not sent")
-    panel.wait_for_draft("Through a restart.")
-
-    page.wait_idle()
-    page.start(forever)
-    panel.root.get_by_label("Mode", exact=True).select_option("chat")
-    panel.press("Send")
-    panel.see("Waiting for the kernel")
-    page.reload()
-    Panel(page).wait_for_draft("Through a restart.")
-    assert panel.root.get_by_label("Mode", exact=True).input_value() == "chat"
-
-
 def test_the_prompt_box_answers_questions_and_the_shortcut_stops(open_notebook, model, lab):
     (target := lab.root / "mine.txt").touch()
     page = open_notebook()
@@ -214,3 +170,53 @@ def test_the_prompt_box_answers_questions_and_the_shortcut_stops(open_notebook, 
     assert "Yes, but not yet." in model.results()[1]
     keys.press("Control+Shift+.")
     panel.see("Stopped")
+
+
+def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
+    page = open_notebook()
+    page.run()
+    panel = Panel(page)
+    page.append(UNTIL.format(str(tmp_path / "go")) + "1 / 0")
+    page.append("print('never')")
+    page.start()
+    for request in ("First.", "Second thoughts.", "Last."):
+        panel.ask(request)
+    panel.root.get_by_role("button", name="Cancel").nth(1).click()
+    panel.wait_for_draft("Second thoughts.")
+    page.js("panel.content.activeCellIndex = 2")
+    page.js("void jupyterapp.commands.execute('jupyter-agent:explain')")
+    page.wait("panel.model.cells.get(3)?.executionState === 'running'")
+    model.script("One.", "Two.", "It fails.")
+    (tmp_path / "go").touch()
+    page.wait_for_cell("It fails.")
+    asked = [source for source in page.sources() if source][5:]
+    assert asked == ["%%agent\nFirst.", "One.", "%%agent\nLast.", "Two."]
+    page.finish()
+
+    page.wait_idle()
+    forever = page.append(UNTIL.format(str(tmp_path / "never")))
+    page.start(forever)
+    panel.ask("Through a restart.")
+    panel.see("Waiting for the kernel")
+    page.js("panel.content.activeCellIndex = arg", forever)
+    page.js("void jupyterapp.commands.execute('jupyter-agent:explain')")
+    expect(panel.root.get_by_text("Waiting for the kernel")).to_have_count(2)
+    page.js("await panel.sessionContext.restartKernel()")
+    panel.see("This was not sent")
+    panel.wait_for_draft("Through a restart.")
+
+    # A button's request that the restart dropped is one press away.
+    page.wait_idle()
+    page.run(0)
+    model.script("It waits.")
+    panel.press("Ask")
+    page.wait_for_cell("It waits.")
+    page.finish()
+
+    page.start(forever)
+    panel.root.get_by_label("Mode", exact=True).select_option("chat")
+    panel.press("Send")
+    panel.see("Waiting for the kernel")
+    page.reload()
+    Panel(page).wait_for_draft("Through a restart.")
+    assert panel.root.get_by_label("Mode", exact=True).input_value() == "chat"

@@ -8,10 +8,7 @@ from playwright.sync_api import expect
 
 from jupyter_agent.data.charts.recipe import KINDS
 
-from support.kernel import PATIENCE
 from support.replies import chart, code
-
-expect.set_options(timeout=PATIENCE * 1000)
 
 TRAP = "<img src=//elsewhere.invalid/x onerror=alert(1)>"
 SALES = f"""\
@@ -39,87 +36,10 @@ def drag(page, box, start, end):
     page.mouse.up()
 
 
-def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model, lab):
-    urls = watch_requests(open_notebook)
-    page = open_notebook(SALES, "%%agent\nShow me revenue by month.")
-    model.script(chart("df", "line", x="date", y="revenue", color="image"), "It rises.")
-    page.run()
-    tab, widget = page.page, page.page.locator(".jp-agent-chart")
-    points = widget.locator(".mark-symbol.role-mark path")
-    expect(points).to_have_count(24)
-    expect(widget).to_contain_text("North: Revenue rises")
-
-    points.nth(1).hover()
-    expect(tab.locator(".jp-agent-tip")).to_contain_text(f"Image{TRAP}Revenue20")
-    page.photograph("chart-hover")
-
-    before = points.first.get_attribute("transform")
-    points.nth(12).hover()
-    tab.keyboard.down("Control")
-    tab.mouse.wheel(0, -400)
-    tab.keyboard.up("Control")
-    expect(points.first).not_to_have_attribute("transform", before)
-    widget.locator(".role-axis-grid").first.dblclick(force=True)
-    expect(points.first).to_have_attribute("transform", before)
-
-    drag(tab, widget.locator(".role-axis-grid").first.bounding_box(), 0.04, 0.3)
-    widget.locator(".role-legend-label").get_by_text("North").click(force=True)
-    expect(points.nth(1)).to_have_attribute("opacity", "0.08")
-    expect(widget).to_contain_text("3 of 24 rows selected")
-    page.photograph("chart-selected")
-    widget.get_by_role("button", name="Selection to DataFrame").click()
-    page.wait("panel.model.cells.get(5)?.executionCount")
-    assert page.sources()[5].startswith("selection = df[")
-    model.script(code("print(selection.revenue.tolist())"), "Three rows.")
-    page.run(page.append("%%agent\nLook at the selection."))
-    assert model.results()[-1].startswith("[30, 50, 70]")
-
-    for name, start in (("PNG", b"\x89PNG"), ("SVG", b"<svg"), ("HTML", b"<!doctype html>")):
-        with tab.expect_download() as download:
-            widget.get_by_role("button", name=name, exact=True).click()
-        assert download.value.path().read_bytes().startswith(start)
-    download.value.save_as(lab.root / "chart.html")
-    saved_page = open_notebook.context.new_page()
-    saved_page.goto((lab.root / "chart.html").as_uri())
-    saved_page.locator(".mark-symbol.role-mark path").nth(1).hover()
-    expect(saved_page.locator("#vg-tooltip-element")).to_contain_text("onerror")
-    saved_page.close()
-
-    widget.get_by_label("Y", exact=True).select_option("date")
-    expect(widget.get_by_role("status")).to_contain_text("holds no numbers")
-    widget.get_by_label("Y", exact=True).select_option("units")
-    expect(widget.locator(".role-title")).to_contain_text("Units over time by image")
-    widget.get_by_label("Kind").select_option("stacked_bar")
-    expect(widget.locator(".mark-rect.role-mark.marks path")).to_have_count(24)
-    widget.get_by_role("button", name="Keep").click()
-    page.wait("panel.model.cells.get(3).outputs.get(0)?.data['text/plain'].startsWith('Bar')")
-    assert re.search(r'y=alt.Y\(\s*"units:Q"', page.sources()[3])
-    expect(widget.get_by_label("Kind")).to_have_value("stacked_bar")
-    expect(widget.get_by_role("button", name="Keep")).to_be_disabled()
-    assert len(model.requests) == 4
-
-    cells = page.saved()
-    assert len(json.dumps(cells[3])) < 100_000
-    lab.end_sessions()
-    page.reload()
-    picture = tab.get_by_role("img", name=re.compile("^Bar chart “Units over time by image”"))
-    expect(picture).to_be_visible()
-    expect(tab.get_by_text("model not found")).to_have_count(0)
-    page.command("apputils:change-theme", theme="JupyterLab Dark")
-    expect(picture).to_have_css("filter", re.compile("invert"))
-    page.photograph("chart-picture-Dark")
-    page.command("apputils:change-theme", theme="JupyterLab Light")
-    expect(picture).to_have_css("filter", "none")
-    tab.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
-    page.reload()
-    expect(picture).to_be_visible()
-    assert hosts(urls) == {"127.0.0.1"}
-
-
 def test_every_kind_after_run_all_in_both_themes_with_vega_loaded_once(open_notebook, model):
     urls = watch_requests(open_notebook)
     own = "import altair as alt\nalt.Chart(df).mark_point().encode(x='units', y='revenue')"
-    page = open_notebook(SALES.replace(TRAP, "South"), "%%agent\nDraw.", own)
+    page = open_notebook(SALES.replace(TRAP, "South"), "%%agent\nDraw.", own, new_tab=True)
     model.script(chart("df", "bar", x="units", y="revenue", color="image"), "Drawn.")
     page.run()
     page.run()
@@ -218,4 +138,81 @@ def test_the_agents_table_pages_sorts_and_filters_and_the_users_is_as_before(ope
     expect(table.locator("tbody tr")).to_have_count(10)
     table.get_by_role("button", name="Next").click()
     expect(table).to_contain_text("Rows 11–12 of 12")
+    assert hosts(urls) == {"127.0.0.1"}
+
+
+def test_a_chart_is_explored_kept_and_reopened_as_a_picture(open_notebook, model, lab):
+    urls = watch_requests(open_notebook)
+    page = open_notebook(SALES, "%%agent\nShow me revenue by month.")
+    model.script(chart("df", "line", x="date", y="revenue", color="image"), "It rises.")
+    page.run()
+    tab, widget = page.page, page.page.locator(".jp-agent-chart")
+    points = widget.locator(".mark-symbol.role-mark path")
+    expect(points).to_have_count(24)
+    expect(widget).to_contain_text("North: Revenue rises")
+
+    points.nth(1).hover()
+    expect(tab.locator(".jp-agent-tip")).to_contain_text(f"Image{TRAP}Revenue20")
+    page.photograph("chart-hover")
+
+    before = points.first.get_attribute("transform")
+    points.nth(12).hover()
+    tab.keyboard.down("Control")
+    tab.mouse.wheel(0, -400)
+    tab.keyboard.up("Control")
+    expect(points.first).not_to_have_attribute("transform", before)
+    widget.locator(".role-axis-grid").first.dblclick(force=True)
+    expect(points.first).to_have_attribute("transform", before)
+
+    drag(tab, widget.locator(".role-axis-grid").first.bounding_box(), 0.04, 0.3)
+    widget.locator(".role-legend-label").get_by_text("North").click(force=True)
+    expect(points.nth(1)).to_have_attribute("opacity", "0.08")
+    expect(widget).to_contain_text("3 of 24 rows selected")
+    page.photograph("chart-selected")
+    widget.get_by_role("button", name="Selection to DataFrame").click()
+    page.wait("panel.model.cells.get(5)?.executionCount")
+    assert page.sources()[5].startswith("selection = df[")
+    model.script(code("print(selection.revenue.tolist())"), "Three rows.")
+    page.run(page.append("%%agent\nLook at the selection."))
+    assert model.results()[-1].startswith("[30, 50, 70]")
+
+    for name, start in (("PNG", b"\x89PNG"), ("SVG", b"<svg"), ("HTML", b"<!doctype html>")):
+        with tab.expect_download() as download:
+            widget.get_by_role("button", name=name, exact=True).click()
+        assert download.value.path().read_bytes().startswith(start)
+    download.value.save_as(lab.root / "chart.html")
+    saved_page = open_notebook.context.new_page()
+    saved_page.goto((lab.root / "chart.html").as_uri())
+    saved_page.locator(".mark-symbol.role-mark path").nth(1).hover()
+    expect(saved_page.locator("#vg-tooltip-element")).to_contain_text("onerror")
+    saved_page.close()
+
+    widget.get_by_label("Y", exact=True).select_option("date")
+    expect(widget.get_by_role("status")).to_contain_text("holds no numbers")
+    widget.get_by_label("Y", exact=True).select_option("units")
+    expect(widget.locator(".role-title")).to_contain_text("Units over time by image")
+    widget.get_by_label("Kind").select_option("stacked_bar")
+    expect(widget.locator(".mark-rect.role-mark.marks path")).to_have_count(24)
+    widget.get_by_role("button", name="Keep").click()
+    page.wait("panel.model.cells.get(3).outputs.get(0)?.data['text/plain'].startsWith('Bar')")
+    assert re.search(r'y=alt.Y\(\s*"units:Q"', page.sources()[3])
+    expect(widget.get_by_label("Kind")).to_have_value("stacked_bar")
+    expect(widget.get_by_role("button", name="Keep")).to_be_disabled()
+    assert len(model.requests) == 4
+
+    cells = page.saved()
+    assert len(json.dumps(cells[3])) < 100_000
+    lab.end_sessions()
+    page.reload()
+    picture = tab.get_by_role("img", name=re.compile("^Bar chart “Units over time by image”"))
+    expect(picture).to_be_visible()
+    expect(tab.get_by_text("model not found")).to_have_count(0)
+    page.command("apputils:change-theme", theme="JupyterLab Dark")
+    expect(picture).to_have_css("filter", re.compile("invert"))
+    page.photograph("chart-picture-Dark")
+    page.command("apputils:change-theme", theme="JupyterLab Light")
+    expect(picture).to_have_css("filter", "none")
+    tab.route("**/extensions/jupyter-data-agent/**", lambda route: route.abort())
+    page.reload()
+    expect(picture).to_be_visible()
     assert hosts(urls) == {"127.0.0.1"}

@@ -19,6 +19,14 @@ from .kernel import PATIENCE, wait_until
 _AXE = Path(__file__).parents[2] / "labextension/node_modules/axe-core/axe.min.js"
 _PANEL = "jupyterapp.shell.currentWidget"
 _SOURCES = "Array.from(panel.model.cells, cell => cell.sharedModel.getSource())"
+_VIEWPORT = {"width": 1200, "height": 1300}
+_RESET_MS = 5000  # After this, starting anew is quicker.
+_RESET_KERNEL = """\
+__import__("os").chdir(get_ipython().starting_dir)
+for configurable in get_ipython().configurables:
+    configurable.config.pop("JupyterAgent", None)
+get_ipython().magics_manager.registry["AgentMagics"].__dict__.pop("_conversation", None)
+get_ipython().reset(new_session=True)"""
 
 
 def launch_browser(playwright):
@@ -81,15 +89,18 @@ class LabServer:
         )
         self.url = json.loads(info)["url"]
 
-    def api(self, path, method="GET"):
+    def api(self, path, method="GET", body=None):
         headers = {"Authorization": f"token {self.token}"}
-        request = urllib.request.Request(f"{self.url}api/{path}", headers=headers, method=method)
+        data = body and json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.url}api/{path}", data, headers, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
             return json.loads(reply.read() or "null")
 
-    def end_sessions(self):
-        for session in self.api("sessions"):
-            self.api(f"sessions/{session['id']}", "DELETE")
+    def end_sessions(self, except_kernel=None):
+        """By their kernels, since several sessions may have the same one."""
+        for kernel in self.api("kernels"):
+            if kernel["id"] != except_kernel:
+                self.api(f"kernels/{kernel['id']}", "DELETE")
 
     def close(self):
         self.process.terminate()
@@ -122,6 +133,10 @@ class Page:
         route = server.route.format(id=uuid.uuid4().hex[:8], name=name)
         page.goto(f"{server.url}{route}?token={server.token}")
         self.wait_idle()
+
+    def switch_to(self, name):
+        self.command("docmanager:open", path=name)
+        self.wait(f"panel.context.path === {name!r}")
 
     def js(self, body, argument=None):
         late = f"new Promise((_, fail) => setTimeout(fail, {PATIENCE * 1000}, 'Gave up waiting.'))"
@@ -194,9 +209,12 @@ class Page:
         found.wait_for()
         return found
 
-    def press(self, label):
+    def button(self, label):
         ours = self.page.locator(".jp-agent-run, .jp-agent-offers")
-        ours.get_by_role("button", name=label, exact=True).click()
+        return ours.get_by_role("button", name=label, exact=True)
+
+    def press(self, label):
+        self.button(label).click()
 
     def serious_findings(self):
         """What axe-core finds in our parts of the page."""
@@ -229,6 +247,83 @@ class Page:
             (part or self.page).screenshot(path=f"{folder}/{name}.png")
 
 
+class SharedTab:
+    """A loaded JupyterLab and a running kernel, which one test passes on to the next."""
+
+    def __init__(self, browser, server):
+        self.context = browser.new_context(viewport=_VIEWPORT)
+        #: The page that the last test left, if that test passed.
+        self.last_page = None
+        self._server = server
+
+    def open(self, server, name, *, new_tab=False):
+        page, self.last_page = self.last_page, None
+        has_extension = "return window.jupyterapp?.commands.hasCommand('jupyter-agent:open')"
+        is_usable = page and page.server is server and page.js(has_extension)
+        kernel_id = _reset_kernel(page) if is_usable else None
+        keeps_tab = is_usable and not new_tab and _reset_tab(page)
+        for tab in self.context.pages:
+            if not (keeps_tab and tab is page.page):
+                tab.close()
+        self._server.end_sessions(except_kernel=kernel_id)
+        if kernel_id:
+            session = {"path": name, "name": name, "type": "notebook", "kernel": {"id": kernel_id}}
+            server.api("sessions", "POST", session)
+        if not keeps_tab:
+            return Page(self.context.new_page(), server, name)
+        page.name = name
+        page.errors.clear()
+        page.switch_to(name)
+        page.wait_idle()
+        return page
+
+    def close(self):
+        self.context.close()
+        self._server.end_sessions()
+
+
+def _reset_kernel(page):
+    """Returns the kernel's id, if the kernel can be used again."""
+    return page.js(
+        """
+        const [code, ms] = arg, kernel = panel?.sessionContext?.session?.kernel;
+        if (!['idle', 'busy'].includes(kernel?.status)) return null;
+        const done = kernel.requestExecute({ code, silent: true }).done.catch(() => null);
+        const reply = await Promise.race([done, new Promise(end => setTimeout(end, ms))]);
+        return reply?.content.status === 'ok' ? kernel.id : null;
+        """,
+        [_RESET_KERNEL, _RESET_MS],
+    )
+
+
+def _reset_tab(page):
+    """Returns whether the tab has no notebook or dialog left, and its pickers at their defaults."""
+    page.page.keyboard.press("Escape")
+    page.page.set_viewport_size(_VIEWPORT)
+    for picker in page.page.locator(".jp-agent-pickers select:visible").all():
+        picker.select_option("")
+    return page.js(
+        """
+        const { commands, shell } = jupyterapp;
+        await jupyterapp.restored;
+        shell.collapseRight();
+        for (const widget of Array.from(shell.widgets('main')).filter(one => one.context)) {
+            // A save that ends after its notebook is closed would open a dialog.
+            const saved = widget.context.save().then(() => true, () => false);
+            widget.context.save = async () => {};
+            if (!(await Promise.race([saved, new Promise(end => setTimeout(end, arg))]))) {
+                return false;
+            }
+            widget.dispose();
+        }
+        await commands.execute('apputils:dismiss-notification');
+        const keys = ['mode', 'model'].map(name => `jupyter-data-agent:${name}`);
+        return !document.querySelector('.jp-Dialog') && !keys.some(key => sessionStorage[key]);
+        """,
+        _RESET_MS,
+    )
+
+
 class Panel:
     """The side panel of a page."""
 
@@ -247,6 +342,11 @@ class Panel:
 
     def press(self, label):
         self.button(label).click()
+
+    def press_by_keyboard(self, label, key="Shift+Tab"):
+        """From wherever the focus is. The conversation's buttons come before the prompt box."""
+        self.page.tab_to(self.button(label), key)
+        self.page.page.keyboard.press("Enter")
 
     def wait_for_draft(self, text):
         wait_until(lambda: text_in(self.box) == text, f"the prompt box to hold {text!r}")
