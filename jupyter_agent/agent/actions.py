@@ -7,8 +7,8 @@ from .effects import Effect
 from .events import Event
 
 
-class Deed:
-    #: Of several deeds with one subject, such as a file, undo reports the earliest.
+class UndoableAction:
+    #: Of several actions with one subject, such as a file, undo reports the earliest.
     subject = ""
     #: The variables that a step binds anew as part of it, which is no cause for a warning.
     rebinds: frozenset[str] = frozenset()
@@ -18,15 +18,15 @@ class Deed:
         raise NotImplementedError
 
     def redo(self) -> None:
-        """For a deed that was taken back."""
+        """For an action that was taken back."""
 
     def outcome(self) -> str:
         """How `take_back` went, for the user. Empty if it is not worth a line."""
         return ""
 
 
-class Lasting(Deed):
-    """A deed on another machine or in another program, which undo can only name."""
+class IrreversibleAction(UndoableAction):
+    """An action on another machine or in another program, which undo can only name."""
 
     def __init__(self, what: str) -> None:
         self.subject = what
@@ -39,30 +39,30 @@ class Lasting(Deed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Acted(Event):
+class ActionTaken(Event):
     """A tool did something that no step records. Its `effects` can't be taken back."""
 
-    deed: Deed | None = field(default=None, repr=False)
+    action: UndoableAction | None = field(default=None, repr=False)
     effects: tuple[Effect, ...] = ()
 
 
-class TakenBack:
-    """Takes these deeds back, the last one first."""
+class UndoneActions:
+    """Takes these actions back, the last one first."""
 
-    def __init__(self, deeds: Sequence[Deed]) -> None:
-        self._undone: list[Deed] = []
+    def __init__(self, actions: Sequence[UndoableAction]) -> None:
+        self._undone: list[UndoableAction] = []
         outcomes: dict[str, tuple[bool, str]] = {}
-        for deed in reversed(deeds):
+        for action in reversed(actions):
             # Once one has to stay, so have those that it rests on.
-            if outcomes.get(deed.subject, (True, ""))[0]:
-                is_undone = deed.take_back()
-                outcomes[deed.subject] = is_undone, deed.outcome()
+            if outcomes.get(action.subject, (True, ""))[0]:
+                is_undone = action.take_back()
+                outcomes[action.subject] = is_undone, action.outcome()
                 if is_undone:
-                    self._undone.append(deed)
+                    self._undone.append(action)
         said = [*reversed(outcomes.values())]
         self.done_lines = [line for is_undone, line in said if line and is_undone]
         self.left_lines = [line for is_undone, line in said if line and not is_undone]
 
     def redo(self) -> None:
-        for deed in reversed(self._undone):
-            deed.redo()
+        for action in reversed(self._undone):
+            action.redo()

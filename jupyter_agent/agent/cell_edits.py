@@ -64,7 +64,7 @@ class Update(TypedDict):
     tags: NotRequired[dict[str, bool]]
     execution_count: NotRequired[int | None]
     #: The cell is the user's, so the change goes into the editor's undo history.
-    hers: NotRequired[bool]
+    undoable: NotRequired[bool]
     #: A page shows the cell as running until it gets its count.
     running: NotRequired[bool]
 

@@ -64,7 +64,7 @@ class CellEdits:
             yield Update(op="update", id=event.cell_id, execution_count=event.execution_count)
         elif isinstance(event, CellEdited):
             yield Update(
-                op="update", id=event.cell_id, source=(event.before, event.after), hers=True
+                op="update", id=event.cell_id, source=(event.before, event.after), undoable=True
             )
         elif isinstance(event, StepStarted):
             self._step = event

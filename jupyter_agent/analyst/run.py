@@ -223,7 +223,7 @@ class AnalystRun(NamedModelRun):
     def _request(self, tool_choice: ToolChoice) -> Request:
         request = super()._request(tool_choice)
         if not self.is_small:
-            return self.privacy.instructed(request)
+            return self.privacy.with_instructions(request)
         # It has a prompt of its own. What a subclass or a sub-agent adds still reaches it.
         messages = [
             replace(m, content=m.content.replace(SYSTEM_PROMPT, "").strip())

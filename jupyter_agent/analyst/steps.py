@@ -11,12 +11,12 @@ from ..agent.events import Notice, Output, StepFinished, StepOutput, StepStarted
 from ..agent.interrupts import Interrupts
 from ..agent.observations import outputs_as_text
 from ..agent.tool import ToolContext, ToolResult
-from ..code.literals import spelled_in
+from ..code.literals import named_in
 from ..data.figures.pictures import for_the_model
 from .tools.hints import hints
 from .tools.wide_tables import unwrapped
 
-NO_WAY_ROUND = "Don't try another way to do the same."
+NO_WORKAROUND = "Don't try another way to do the same."
 
 
 class OutputListener(Protocol):
@@ -185,7 +185,7 @@ class Steps:
         execution, (status, error) = attempt.execution, _status(attempt, context)
         remarks = [] if status in ("ok", "error") else [error]
         if status == "refused":
-            remarks.append(NO_WAY_ROUND)
+            remarks.append(NO_WORKAROUND)
         lasting = tuple(dict.fromkeys(effect for effect in attempt.effects if effect.lasts))
         step = StepFinished(cell_id="", status=status, kept=False, error=error, effects=lasting)
         if execution is None:
@@ -224,10 +224,10 @@ class Steps:
 
 def _roll_back(code: str, execution: Execution, context: ToolContext) -> list[str]:
     """Returns what to tell the model."""
-    gone = spelled_in(code, execution.roll_back())
+    gone = named_in(code, execution.roll_back())
     names = f" These names are gone: {', '.join(gone)}." if gone else ""
     remarks = [f"The step was rolled back.{names}"]
-    if left := spelled_in(code, execution.lost):
+    if left := named_in(code, execution.lost):
         remarks.append(f"These could not be put back: {', '.join(left)}.")
     if execution.lost and execution.execution_count is not None:
         warning = f"Not restored after a step that didn't finish: {', '.join(execution.lost)}."

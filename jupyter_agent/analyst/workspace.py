@@ -80,7 +80,7 @@ class Workspace:
     def for_sub_agent(self, memory: Memory, mode: str) -> "Workspace":
         """One on the same kernel. `mode` is that of the parent's run."""
         kits = [own for kit in self.kits_for(mode) if (own := kit.for_sub_agent())]
-        return Workspace(self.executor, self.steps, self.privacy.serving(memory), kits=kits)
+        return Workspace(self.executor, self.steps, self.privacy.for_sub_agent(memory), kits=kits)
 
     def close(self) -> None:
         """Close each kit, even if another fails. They may be used again afterwards."""

@@ -59,7 +59,7 @@ def folders(name: str, settings: Settings) -> list[Path]:
     return [folder for folder in found if folder.is_dir()]
 
 
-def passed_over(name: str, settings: Settings) -> str:
+def untrusted_notice(name: str, settings: Settings) -> str:
     """A notice for the user, if the project has such a folder and is not trusted."""
     folder = project_root() / FOLDER / name
     is_ignored = folder.is_dir() and not is_trusted(settings)

@@ -55,7 +55,7 @@ class Stored:
         return {"version": VERSION, **asdict(self)}
 
 
-_handed = Stored()
+_received = Stored()
 
 
 def store_path() -> Path:
@@ -93,20 +93,20 @@ def write_store(stored: Stored) -> None:
 
 def receive(request: Mapping[str, Any]) -> dict[str, Any]:
     """In a kernel: keeps the copy that the server sent."""
-    global _handed
-    _handed = _from_json(request["stored"])
+    global _received
+    _received = _from_json(request["stored"])
     return {"received": True}
 
 
 def current_store() -> Stored:
     """Prefers the server's own file, because a copy may have a key that was removed since."""
-    if not _handed.id:
+    if not _received.id:
         return read_store()
     try:
         local = read_store()
     except AgentError:
-        return _handed
-    return local if local.id == _handed.id else _handed
+        return _received
+    return local if local.id == _received.id else _received
 
 
 def _from_json(data: Any) -> Stored:

@@ -37,7 +37,7 @@ def without_literals(code: str, keeps: Callable[[str], bool] = lambda text: Fals
         return WITHHELD_CODE
 
 
-def spelled_in(code: str, names: Iterable[str]) -> list[str]:
+def named_in(code: str, names: Iterable[str]) -> list[str]:
     """Those of `names` that appear in `code`. The others may have been made from values."""
     words = set(re.findall(r"\w+", code))
     return [name for name in names if name in words]

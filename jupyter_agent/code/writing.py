@@ -26,7 +26,7 @@ INDENT = "    "
 _MOST_ITEMS_ON_OWN_LINES = 12
 
 
-class UnspellableError(Exception):
+class NoCodeError(Exception):
     """No code in a cell could give this value."""
 
 
@@ -129,7 +129,7 @@ def _packed(items: list[str]) -> list[str]:
     return lines
 
 
-class Speller:
+class ValueWriter:
     """Writes any value or function as code for one cell, and collects the imports for it."""
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
@@ -153,10 +153,10 @@ class Speller:
             if value is owner is not None and not name.startswith("_"):
                 return f"{name}.{thing.__name__}"
         if module == "__main__" or _reach(sys.modules.get(module), [first, *rest]) is None:
-            raise UnspellableError
+            raise NoCodeError
         found = _reach(sys.modules[module], [first, *rest])
         if thing is not found and thing is not getattr(found, "function", None):
-            raise UnspellableError
+            raise NoCodeError
         if module == "builtins":
             return str(path)
         is_taken = first in self._namespace
@@ -198,11 +198,11 @@ class Speller:
         elif is_model:
             given = dict(value)
         else:
-            raise UnspellableError
+            raise NoCodeError
         maker = self.name(kind)
         if not _builds(kind, given, value):  # Its validators would change the fields once more.
             if not is_model:
-                raise UnspellableError
+                raise NoCodeError
             maker += ".model_construct"
         fields = [self.argument(name, item) for name, item in given.items()]
         return call_code(start + maker, fields) if start else f"{maker}({', '.join(fields)})"

@@ -161,13 +161,13 @@ def _run(arguments: argparse.Namespace) -> int:
 @contextmanager
 def _writing(output: Path | None, writer: str, *, force: bool) -> Iterator[None]:
     """`writer` is the command, or empty for a notebook that is run in place."""
-    from ..notebook.files import check_replaceable, check_writable, taking_turns
+    from ..notebook.files import check_replaceable, check_writable, file_lock
 
     if output is None:
         yield
         return
     check_writable(output)
-    with taking_turns(output, _progress):
+    with file_lock(output, _progress):
         if writer and not force:
             check_replaceable(output, writer, _confirm_in_terminal())
         yield

@@ -51,6 +51,8 @@ class Provider:
     window_field: str = ""
     #: Answers a request that is too long with an empty reply.
     overflows_silently: bool = False
+    #: As the panel shows it, if that is not its name with a capital.
+    label: str = ""
 
 
 # In the order in which a key in the environment is looked for.
@@ -60,6 +62,7 @@ _PROVIDERS = [
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         "OPENAI_BASE_URL",
+        label="OpenAI",
         default_model="gpt-6.1-terra",
         api="responses",
         price_id="openai",
@@ -90,6 +93,7 @@ _PROVIDERS = [
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
         "DEEPSEEK_BASE_URL",
+        label="DeepSeek",
         default_model="deepseek-flash",
         model_prefixes=("deepseek-",),
         price_id="deepseek",
@@ -142,6 +146,7 @@ _PROVIDERS = [
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
         "OPENROUTER_BASE_URL",
+        label="OpenRouter",
         default_model="anthropic/claude-sonnet-5.5",
         price_id="openrouter",
         echoes=("reasoning_details",),
@@ -152,6 +157,7 @@ _PROVIDERS = [
         "",
         "AZURE_OPENAI_API_KEY",
         "AZURE_OPENAI_ENDPOINT",
+        label="Azure OpenAI",
         domains=(".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
         url_path="/openai/v1",
         api="responses",
@@ -170,6 +176,7 @@ _PROVIDERS = [
         "http://localhost:8000/v1",
         "VLLM_API_KEY",
         "VLLM_BASE_URL",
+        label="vLLM",
         hosted=False,
         window_field="max_model_len",
     ),
@@ -178,6 +185,7 @@ _PROVIDERS = [
         "http://localhost:9931/v1",
         "LLAMA_API_KEY",
         "LLAMA_BASE_URL",
+        label="llama.cpp",
         hosted=False,
         server="llamacpp",
     ),
@@ -186,14 +194,20 @@ _PROVIDERS = [
         "http://localhost:1234/v1",
         "LM_API_TOKEN",
         "LM_BASE_URL",
+        label="LM Studio",
         hosted=False,
         server="lmstudio",
         overflows_silently=True,
     ),
 ]
 PROVIDERS = {provider.name: provider for provider in _PROVIDERS}
-CUSTOM = Provider("", hosted=False, echoes=("reasoning_content", "reasoning_details"))
-EMBEDDED = Provider("embedded", hosted=False)
+CUSTOM = Provider(
+    "",
+    label="Another OpenAI-compatible server",
+    hosted=False,
+    echoes=("reasoning_content", "reasoning_details"),
+)
+EMBEDDED = Provider("embedded", label="Embedded (runs on this machine)", hosted=False)
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def write_whole(content: bytes, path: Path) -> None:
 
 
 @contextmanager
-def taking_turns(path: Path, say: Callable[[str], None]) -> Iterator[None]:
+def file_lock(path: Path, say: Callable[[str], None]) -> Iterator[None]:
     """A second run on one file waits, and so starts from the first one's answers."""
     name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
     lock = FileLock(Path(jupyter_runtime_dir(), f"agent-{name}.lock"))

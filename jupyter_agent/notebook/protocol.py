@@ -23,7 +23,7 @@ OUTLINE_OUTPUT_CHARACTERS = 2000
 OUTLINE_ERROR_CHARACTERS = 20_000  # Most of a traceback is colours, and frames in libraries.
 
 
-def runners_flags() -> dict[str, Any]:
+def runner_flags() -> dict[str, Any]:
     return dict(json.loads(os.environ.get(FLAGS_VARIABLE, "{}")))
 
 

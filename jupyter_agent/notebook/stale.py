@@ -28,7 +28,7 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
         from .tracing import no_longer_shown
 
         before = marker["outdated"] if isinstance(marker.get("outdated"), list) else []
-        text = watched_text(outputs)
+        text = output_text(outputs)
         is_gone = text is not None and bool(no_longer_shown(traced, cell_id, text))
         if is_gone != (cell_id in before):
             outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
@@ -39,7 +39,7 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
             yield _rewritten(answer, source, stale=stale, outdated=outdated)
 
 
-def watched_text(outputs: Sequence[Output]) -> str | None:
+def output_text(outputs: Sequence[Output]) -> str | None:
     """None where a figure has no description, as in a kernel that hasn't loaded this package."""
     for output in outputs:
         is_described = "alt" in output.get("metadata", {}) or PLOTLY_MIME in output.get("data", {})

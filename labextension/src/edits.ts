@@ -71,7 +71,7 @@ function insert(notebook: INotebookModel, index: number, edit: IInsert): void {
 function update(cell: ICellModel, edit: IUpdate): void {
   const [before, after] = edit.source ?? ['', ''];
   if (before !== after && cell.sharedModel.getSource() === before) {
-    cell.sharedModel.transact(() => cell.sharedModel.setSource(after), !!edit.hers);
+    cell.sharedModel.transact(() => cell.sharedModel.setSource(after), !!edit.undoable);
   }
   quietly(cell, () => {
     if (edit.marker) {

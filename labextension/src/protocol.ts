@@ -32,7 +32,7 @@ export interface IUpdate {
   tags?: Record<string, boolean>;
   execution_count?: number | null;
   /** The cell is the user's, so the change goes into their undo history. */
-  hers?: boolean;
+  undoable?: boolean;
   running?: boolean;
 }
 

@@ -24,7 +24,7 @@ MINE = "http://127.0.0.1:1/v1"
 @pytest.fixture(autouse=True)
 def _own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path))
-    monkeypatch.setattr(stored_settings, "_handed", Stored())
+    monkeypatch.setattr(stored_settings, "_received", Stored())
     remembered.clear()
 
 

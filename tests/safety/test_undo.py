@@ -81,10 +81,10 @@ def test_a_failed_step_is_rolled_back_in_place(kernel, model):
     assert model.results()[0].count("rolled back. These names are gone: x.") == 1
 
 
-@pytest.mark.parametrize("deed", ["next(rows)", "open('made.txt', 'w').close()"])
-def test_a_failed_step_that_cannot_be_rolled_back_keeps_its_cell(kernel, model, deed):
+@pytest.mark.parametrize("change", ["next(rows)", "open('made.txt', 'w').close()"])
+def test_a_failed_step_that_cannot_be_rolled_back_keeps_its_cell(kernel, model, change):
     kernel.run("rows = iter([1, 2])")
-    model.script(code(f"x = 1\n{deed}\n1 / 0"), "It failed.")
+    model.script(code(f"x = 1\n{change}\n1 / 0"), "It failed.")
     kernel.ask("Go.")
     assert kernel.with_role("step")[0].metadata.tags == ["raises-exception"]
     assert kernel.value("x") == "1"
@@ -236,7 +236,7 @@ def test_the_cells_rebuild_the_kernel_unless_something_was_reported(
     dice = random.Random(seed)
     find_support = f"import sys; sys.path.append({str(ROOT / 'tests')!r})"
 
-    def deed():
+    def change():
         return "\n".join(d.format(n=dice.randrange(99)) for d in dice.sample(DEEDS, 2))
 
     def check():
@@ -259,16 +259,16 @@ def test_the_cells_rebuild_the_kernel_unless_something_was_reported(
         action = dice.choice(["run", "run", "stop", "edit", "undo", "undo"])
         message = ""
         if action == "edit":
-            kernel.run(deed())
+            kernel.run(change())
         elif action == "undo" and runs:
             runs -= 1
             message = kernel.run("%agent undo").text
         elif action == "stop":
-            model.script(code(f"{deed()}\n__import__('signal').raise_signal(2)\na = 'never'"))
+            model.script(code(f"{change()}\n__import__('signal').raise_signal(2)\na = 'never'"))
             assert not kernel.ask("Go.").ok
             message = "were kept" * any(s.startswith("# This step") for s in kernel.sources("step"))
         else:
-            steps = [deed() + dice.choice(["", "", "\n1 / 0"]) for _ in range(dice.randint(1, 3))]
+            steps = [change() + dice.choice(["", "", "\n1 / 0"]) for _ in range(dice.randint(1, 3))]
             model.script(code(*steps), "Done.")
             ran = kernel.ask("Go.")
             assert ran.ok

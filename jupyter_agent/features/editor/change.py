@@ -10,7 +10,7 @@ from importlib.util import cache_from_source
 from itertools import takewhile
 from pathlib import Path
 
-from ...agent.actions import Deed
+from ...agent.actions import UndoableAction
 from ...base.files import atomic_write
 from ...base.secrets import masked
 from ...safety.guard.places import reading
@@ -59,7 +59,7 @@ def write_whole(path: Path, data: bytes | None) -> None:
         importlib.invalidate_caches()
 
 
-class Change(Deed):
+class Change(UndoableAction):
     """`before` or `after` is None where there is no file. `reverts` is the edit that it undoes."""
 
     def __init__(

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.approvals import Approvals, Decision, Grant
 from ...agent.cells import commented
 from ...agent.effects import Effect
@@ -25,7 +25,7 @@ from ...agent.rules import Rule
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
-from ...analyst.steps import NO_WAY_ROUND, Steps, WrittenStep
+from ...analyst.steps import NO_WORKAROUND, Steps, WrittenStep
 from ...base.project import INSTRUCTIONS
 from ...code.literals import without_literals
 from ...safety.guard.places import reading
@@ -117,7 +117,7 @@ Paths start at the working folder, not the shell's. Imported Python modules are 
 class RefusedError(EditError):
     def __init__(self, decision: Decision) -> None:
         wish = f"The user wants this instead:\n{decision.edited}\n"
-        super().__init__(f"{decision.refusal} {NO_WAY_ROUND}" if decision.refusal else wish)
+        super().__init__(f"{decision.refusal} {NO_WORKAROUND}" if decision.refusal else wish)
         self.quotes_the_file = not decision.refusal
 
 
@@ -155,7 +155,7 @@ class EditorTool(Tool):
             if isinstance(error, RefusedError) and error.quotes_the_file:
                 return ToolResult(message, failed=True, safe="The user wants another change.")
             if isinstance(error, RefusedError):
-                context.emit(Notice(text=message.replace(f" {NO_WAY_ROUND}", "")))
+                context.emit(Notice(text=message.replace(f" {NO_WORKAROUND}", "")))
             return ToolResult.said(message, failed=True)
 
     def _view(
@@ -200,7 +200,7 @@ class EditorTool(Tool):
         is_generated = self._was_written_by_a_step(change)
         change.make()
         self.changes.append(change)
-        context.emit(Acted(deed=change))
+        context.emit(ActionTaken(action=change))
         result = self._record(change, context)
         if not is_generated:
             return result

@@ -12,7 +12,7 @@ from ...agent.events import Output
 from ...base.metadata import RAISES_TAG, SKIP_TAG, Cell, own_marker
 from ...base.secrets import Masker
 from ...notebook.masking import masked_outputs
-from ...notebook.stale import watched_text
+from ...notebook.stale import output_text
 from ...notebook.tracing import Evidence, no_longer_shown, trace
 from ...notebook.tracing.markdown import links_in
 from ...safety.guard.places import Places
@@ -273,7 +273,7 @@ def _answer_faults(
     faults = []
     for entry in _entries(answer, "traced"):
         cell = str(entry.get("cell"))
-        text = watched_text(outputs[cell]) if cell in outputs else None
+        text = output_text(outputs[cell]) if cell in outputs else None
         if cell not in in_notebook:
             faults.append(f"{entry['text']} came from a cell that is gone.")
         elif text is not None and no_longer_shown([entry], cell, text):
@@ -281,7 +281,7 @@ def _answer_faults(
     for claim, cell in links_in(answer["source"]):
         # A number that was edited inside its link has no entry.
         if cell in outputs and not any(_has(claim, one) for one in _entries(answer, "traced")):
-            found = trace(claim, "", [Evidence(cell, "", watched_text(outputs[cell]) or "")])
+            found = trace(claim, "", [Evidence(cell, "", output_text(outputs[cell]) or "")])
             faults += (f"Its cell doesn't show {number}." for number in found.untraced)
     for entry in _entries(answer, "described"):
         variable = str(entry.get("variable"))

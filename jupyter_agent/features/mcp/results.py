@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.effects import Effect
 from ...agent.events import Notice
 from ...agent.observations import shorten
@@ -230,5 +230,5 @@ def _write(file: File, label: str, context: ToolContext) -> str:
         except OSError:
             path.unlink()
             raise
-    context.emit(Acted(effects=(creation,)))
+    context.emit(ActionTaken(effects=(creation,)))
     return path.name

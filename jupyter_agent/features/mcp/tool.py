@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ...agent.actions import Acted, Lasting
+from ...agent.actions import ActionTaken, IrreversibleAction
 from ...agent.approvals import Decision
 from ...agent.events import Notice, Progress
 from ...agent.model import ToolSchema
@@ -99,7 +99,11 @@ class ServerTool(Tool):
         warning = "" if self._only_reads() else " It is not marked read-only, and can't be undone."
         context.emit(Notice(text=f"Called {what}{given}.{warning}"))
         if warning:  # Before the call, which may have its effect and then fail or be stopped.
-            context.emit(Acted(deed=Lasting(f"whatever the call of {what}{given} changed")))
+            context.emit(
+                ActionTaken(
+                    action=IrreversibleAction(f"whatever the call of {what}{given} changed")
+                )
+            )
         context.emit(Progress(text=f"Waiting for {server.entry.name}"))
         self._on_call(server)
         try:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...agent.actions import Deed
+from ...agent.actions import UndoableAction
 from ...base.errors import AgentError, UsageError
 from ...base.project import FOLDER, INSTRUCTIONS, project_root, user_folder
 
@@ -50,7 +50,7 @@ def read_sources() -> list[Source]:
 
 
 @dataclass
-class Fact(Deed):
+class Fact(UndoableAction):
     """A line of the project's file. It `is_new` unless it was there already."""
 
     path: Path

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.events import MessageAdded, Notice
 from ...agent.gate import visible
 from ...agent.messages import Briefing, Message, code_in
@@ -152,7 +152,7 @@ class Recall(Kit):
             kept = add_fact(fact)
         except AgentError as error:
             raise BadArgumentsError(str(error)) from None
-        run.emit(Acted(deed=kept if kept.is_new else None))
+        run.emit(ActionTaken(action=kept if kept.is_new else None))
         run.emit(Notice(text=f"Remembered in {kept.path}: {fact}"))
         return ToolResult.said("Remembered.")
 

@@ -18,7 +18,7 @@ from ...analyst.run import AnalystRun
 from ...analyst.steps import Steps
 from ...base.errors import AgentError, UsageError
 from ...code.names import globals_made_by
-from ...code.writing import Speller, is_name
+from ...code.writing import ValueWriter, is_name
 
 if TYPE_CHECKING:
     from .returns import Returns
@@ -140,7 +140,7 @@ class Results(Kit):
         if not self._name or self._was_made():
             return answer
         if isinstance(self._namespace().get(self._name, ""), str):
-            self._bind(f"{self._name} = {Speller({}).value(self._checked(answer)[0])}")
+            self._bind(f"{self._name} = {ValueWriter({}).value(self._checked(answer)[0])}")
         elif not any(re.search(rf"\b{self._name}\b", code) for code in self._codes()):
             warning = f"No step set {self._name}, so it holds what it held before."
             self._run.emit(Notice(text=warning, is_warning=True))

@@ -14,7 +14,7 @@ from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from ...base.errors import UsageError
-from ...code.writing import Speller, UnspellableError, call_code
+from ...code.writing import NoCodeError, ValueWriter, call_code
 
 MAX_FAULTS = 10
 
@@ -95,17 +95,17 @@ class Returns:
             raise InvalidResultError(f"{kind}: {error}", kind) from None
 
     def code(self, name: str, text: str) -> str:
-        value, speller = self.read(text), Speller(self._namespace)
-        with suppress(UnspellableError, ValidationError):
+        value, writer = self.read(text), ValueWriter(self._namespace)
+        with suppress(NoCodeError, ValidationError):
             # From what the model gave, or the user's validators would be applied twice.
             if isinstance(value, BaseModel) and isinstance(given := json.loads(text), dict):
                 if type(value) is self._kind and self._kind(**given) == value:
-                    fields = [speller.argument(*field) for field in given.items()]
-                    return speller.cell(call_code(f"{name} = {self.written}", fields), name)
+                    fields = [writer.argument(*field) for field in given.items()]
+                    return writer.cell(call_code(f"{name} = {self.written}", fields), name)
             elif dataclasses.is_dataclass(value):
-                return speller.cell(speller.record(value, f"{name} = "), name)
+                return writer.cell(writer.record(value, f"{name} = "), name)
             elif isinstance(value, enum.Enum) or value == json.loads(text):
-                return speller.cell(f"{name} = {speller.value(value)}", name)
+                return writer.cell(f"{name} = {writer.value(value)}", name)
         start = f"{name} = TypeAdapter({self.written}).validate_json"
         return f"from pydantic import TypeAdapter\n\n{call_code(start, [repr(text)])}\n{name}"
 

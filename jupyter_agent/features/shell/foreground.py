@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.cells import commented
 from ...agent.effects import Effect
 from ...agent.events import Output, Progress, StepStatus
@@ -96,7 +96,7 @@ class Foreground:
         show = self._step.show if self._step else None
         status, error = wait_for(job, session, context, timeout, show)
         if session.state != before:
-            context.emit(Acted(deed=StateChange(session, before)))
+            context.emit(ActionTaken(action=StateChange(session, before)))
         remarks = [error]
         if not job.process.is_over():
             announce(job, session, context, ())

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.effects import Effect
 from ...agent.events import Notice, Output, Progress
 from ...agent.observations import shorten
@@ -30,7 +30,7 @@ _WITHHELD = "The output is withheld: it may hold data values."
 def announce(job: Job, session: Session, context: ToolContext, effects: Sequence[Effect]) -> None:
     session.keep(job)
     lasting = tuple(effect for effect in effects if effect.lasts)
-    context.emit(Acted(deed=JobStart(session, job), effects=lasting))
+    context.emit(ActionTaken(action=JobStart(session, job), effects=lasting))
     command = shorten(session.masker()(job.command), NOTICE_CHARACTERS)
     context.emit(Notice(text=f"Background job {job.number}, which no cell repeats: {command}"))
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.cell_edits import stream
 from ...agent.effects import Effect
 from ...agent.tool import ToolContext
@@ -50,7 +50,7 @@ class Rerunner:
         context.interrupts.timed_out = status == "timeout"
         if not job.process.is_over():
             session.keep(job)
-            context.emit(Acted(deed=JobStart(session, job)))
+            context.emit(ActionTaken(action=JobStart(session, job)))
         outputs = masked(job.process.output.take(), session)
         if job.process.flooded:
             outputs.append(stream("stderr", f"\n{FLOODED}"))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...agent.actions import Deed
+from ...agent.actions import UndoableAction
 from ...base import secrets
 from ...base.settings import ENV_PREFIX
 from ...models.providers import PROVIDERS
@@ -111,7 +111,7 @@ def _secrets_in_file(path: str) -> Iterator[str]:
         yield from (text[start:end] for start, end in secrets.find_secrets(text))
 
 
-class StateChange(Deed):
+class StateChange(UndoableAction):
     subject = "the shell"
 
     def __init__(self, session: Session, before: State) -> None:
@@ -132,7 +132,7 @@ class StateChange(Deed):
         return "Not restored, because of changes made since: the shell's folder and variables."
 
 
-class JobStart(Deed):
+class JobStart(UndoableAction):
     def __init__(self, session: Session, job: Job) -> None:
         self.subject, self._session, self._job = f"job {job.number}", session, job
 

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.approvals import Decision
 from ...agent.effects import Effect
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
-from ...analyst.steps import NO_WAY_ROUND, WrittenStep
+from ...analyst.steps import NO_WORKAROUND, WrittenStep
 from ...analyst.workspace import Workspace
 from ...safety.guard.shell import effects_of, possible_effects, without_ampersand
 from .bash_cells import is_in_kernel_environment, put_kernel_on_path
@@ -112,7 +112,9 @@ class ShellTool(Tool):
             if decision.refusal:
                 return _refused(decision.refusal)
             process.send((decision.edited or line).removesuffix("\n") + "\n")
-            context.emit(Acted(effects=tuple(e for e in self._effects(job.command) if e.lasts)))
+            context.emit(
+                ActionTaken(effects=tuple(e for e in self._effects(job.command) if e.lasts))
+            )
         elif action != "read" and not process.is_over():
             controls = {"close": process.close_input, "interrupt": process.interrupt}
             controls.get(action, process.end)()
@@ -154,7 +156,7 @@ def _warning_about_python(command: str) -> str:
 
 
 def _refused(refusal: str) -> ToolResult:
-    return ToolResult.said(f"{refusal} {NO_WAY_ROUND} Nothing ran.", failed=True)
+    return ToolResult.said(f"{refusal} {NO_WORKAROUND} Nothing ran.", failed=True)
 
 
 class ShellKit(Kit):

@@ -74,5 +74,5 @@ def _save(
     if any(masked(text, variables) != text for text in (request, *sources)):
         lines.append("It seems to hold a password or a key. Take that out before you share it.")
     if in_project:
-        lines += filter(None, [project.passed_over("skills", host.settings())])
+        lines += filter(None, [project.untrusted_notice("skills", host.settings())])
     return lines

@@ -126,7 +126,7 @@ class Library:
         """Of two with one name, the project's wins over the user's, and that over ours."""
         try:
             folders = [SHIPPED, *project.folders("skills", settings)]
-            untrusted = project.passed_over("skills", settings)
+            untrusted = project.untrusted_notice("skills", settings)
         except FileNotFoundError:  # The working folder was deleted, so there is no project.
             folders, untrusted = [SHIPPED, project.user_folder() / "skills"], ""
         stamps = dict(found for folder in folders for found in _skills_in(str(folder), MAX_DEPTH))

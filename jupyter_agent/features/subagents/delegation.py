@@ -19,7 +19,7 @@ from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
-from ...base.project import folders, passed_over
+from ...base.project import folders, untrusted_notice
 from .declared import CONFIDENT, Declared, Route, read_agents, route
 
 MAX_TASKS = 8
@@ -49,10 +49,10 @@ class Delegation(Kit):
 
     def begin(self, run: AnalystRun) -> Iterable[Tool]:
         agents, faults = read_agents(folders("agents", run.settings))
-        for text in filter(None, [*faults, passed_over("agents", run.settings)]):
+        for text in filter(None, [*faults, untrusted_notice("agents", run.settings)]):
             if text not in self._reported:
                 run.emit(Notice(text=text))
-        self._reported = {*faults, passed_over("agents", run.settings)}
+        self._reported = {*faults, untrusted_notice("agents", run.settings)}
         self._tool = DelegateTool(agents, run) if agents else None
         self._routed, self._is_near = None, bool(_ASKS_FOR_IT.search(run.prompt))
         # Where the user speaks of delegating, the model decides who does what.

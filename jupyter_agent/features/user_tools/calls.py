@@ -14,7 +14,7 @@ from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, pars
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
 from ...analyst.steps import Steps
-from ...code.writing import Speller, UnspellableError, call_code, free_name
+from ...code.writing import NoCodeError, ValueWriter, call_code, free_name
 from .registry import from_packages, users_tools
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class CellCall(Tool):
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         try:
             code, name = self._code(arguments)
-        except UnspellableError:
+        except NoCodeError:
             return self._without_cell(arguments, context)
         _, result = self._steps.run(code, context)
         if result.failed or result.was_edited or not name:
@@ -133,20 +133,20 @@ class CellCall(Tool):
         from .arguments import Variable
 
         namespace = self._namespace()
-        speller = Speller(namespace)
+        writer = ValueWriter(namespace)
         try:
-            function = speller.name(self.function)
-        except UnspellableError:
-            function = speller.name(self._tool)
+            function = writer.name(self.function)
+        except NoCodeError:
+            function = writer.name(self._tool)
         words = [
-            f"{name}={value.code}" if isinstance(value, Variable) else speller.argument(name, value)
+            f"{name}={value.code}" if isinstance(value, Variable) else writer.argument(name, value)
             for name, value in arguments.items()
         ]
         if getattr(self.function, "__annotations__", {}).get("return", "") in (None, "None"):
-            return speller.cell(call_code(function, words)), ""
+            return writer.cell(call_code(function, words)), ""
         stem = re.sub(r"^(?=\d)|^_+", "x", self.name.replace("-", "_")) + "_result"
         name = free_name(stem, namespace)
-        return speller.cell(call_code(f"{name} = {function}", words), name), name
+        return writer.cell(call_code(f"{name} = {function}", words), name), name
 
     def _without_cell(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         from .arguments import Variable

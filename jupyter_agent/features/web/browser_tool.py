@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from pydantic import BeforeValidator
 
-from ...agent.actions import Acted, Lasting
+from ...agent.actions import ActionTaken, IrreversibleAction
 from ...agent.approvals import Decision
 from ...agent.effects import Effect
 from ...agent.events import Notice
@@ -143,7 +143,7 @@ class BrowserTool(Tool):
         if what not in self._reported:
             self._reported.add(what)
             context.emit(Notice(text=f"The browser {what}. That can't be undone."))
-            context.emit(Acted(deed=Lasting(f"the browser {what}")))
+            context.emit(ActionTaken(action=IrreversibleAction(f"the browser {what}")))
 
     def _route(self, endpoint: Endpoint, url: str) -> Route | None:
         # One no is enough: a page that wants a hundred ports must not ask a hundred times.

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from ...agent.approvals import Approvals, Decision
 from ...agent.effects import Effect
 from ...agent.rules import verdict_on
-from ...analyst.steps import NO_WAY_ROUND
+from ...analyst.steps import NO_WORKAROUND
 from .addresses import Endpoint, WebError, is_private, is_this_machine, resolve, safe_error
 
 
 class RefusedError(WebError):
     def __init__(self, decision: Decision) -> None:
-        text = f"{decision.refusal or 'The user refused this.'} {NO_WAY_ROUND}"
+        text = f"{decision.refusal or 'The user refused this.'} {NO_WORKAROUND}"
         wish = f" The user wrote this instead:\n{decision.edited}" if decision.edited else ""
         super().__init__(text + wish, text)
 

@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 from urllib.parse import urlsplit
 
-from ...agent.actions import Acted
+from ...agent.actions import ActionTaken
 from ...agent.effects import Effect
 from ...agent.events import Notice
 from ...agent.tool import ToolContext, ToolResult
@@ -55,7 +55,7 @@ def save(
             require(context.approvals.of_effects(wanted, effects))
         seen.seek(0)
         _write(chain(blocks_of(seen), rest), Path(target))
-    context.emit(Acted(effects=(change,)))
+    context.emit(ActionTaken(effects=(change,)))
     return Path(target)
 
 

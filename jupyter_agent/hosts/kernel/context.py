@@ -20,7 +20,7 @@ from ...base.errors import AgentError, UsageError
 from ...base.metadata import Cell
 from ...base.settings import Settings
 from ...base.text import counted
-from ...notebook.protocol import runners_flags
+from ...notebook.protocol import runner_flags
 from .conversation import Conversation
 from .prompt_run import around
 from .resume import names_made_in
@@ -81,7 +81,7 @@ def next_settings(conversation: Conversation, cells: list[Cell], flags: dict[str
     """The settings that a prompt with these flags would get here. Changes no privacy level."""
     level = copy.deepcopy(conversation.privacy)
     level.hear_notebook(cells, conversation.origin().cell["id"])
-    return level.settings(runners_flags() | flags | {"model": None})[0]
+    return level.settings(runner_flags() | flags | {"model": None})[0]
 
 
 def show_context(conversation: Conversation, line: str) -> None:
@@ -99,7 +99,7 @@ def show_context(conversation: Conversation, line: str) -> None:
     options = RunOptions(
         settings=settings,
         flags=Flags(mode),
-        model=(runners_flags() | flags).get("model"),
+        model=(runner_flags() | flags).get("model"),
         tool_choice="none" if mode == "chat" else "auto",
         notebook=NotebookContext(news=news, named=mentioned_in(request, cells or ())),
     )

@@ -26,7 +26,7 @@ from ...base.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
 from ...base.settings import Settings, load_settings
 from ...data.files.sources import find_sources
 from ...features.agents import KernelAgent
-from ...notebook.protocol import runners_flags
+from ...notebook.protocol import runner_flags
 from ...safety.privacy.level import Level
 from . import api_runs
 from .cell_record import CellRecord
@@ -123,7 +123,7 @@ class Conversation:
         if is_answered(origin.cell):
             return show_again(origin.cell, "To read the file again, run the cell that this wrote.")
         find_sources(load.path, load.sheet)
-        options = RunOptions(settings=load_settings(runners_flags() | {"model": None}))
+        options = RunOptions(settings=load_settings(runner_flags() | {"model": None}))
         worker = LoadAgent(self.agent.workspace.loader, load)
         run_prompt(self, worker, RunRequest(load.path, options, origin, cells))
 
@@ -144,7 +144,7 @@ class Conversation:
         prompt = _with_inherited_flags(prompt, around(origin.cell["id"], cells or [])[0])
         if prompt.refresh and not self._has_steps(origin, cells):
             prompt = replace(prompt, refresh=False)  # With no cell to run, it is asked anew.
-        given = runners_flags() | prompt.settings
+        given = runner_flags() | prompt.settings
         # The model is not passed as a setting: a key belongs to the one that is configured.
         model = given.pop("model", None)
         self.privacy.hear_notebook(cells or [origin.cell], origin.cell["id"])

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
-from ...agent.actions import Acted, Deed
+from ...agent.actions import ActionTaken, UndoableAction
 from ...agent.effects import Effect
 from ...agent.events import CellEdited, Event, StepFinished, Usage
 from ...analyst.kernel.executor import ShellExecutor
@@ -27,7 +27,7 @@ class PastRun:
     journal: Journal = field(default_factory=Journal)
     effects: list[Effect] = field(default_factory=list)
     edits: list[CellEdited] = field(default_factory=list)
-    deeds: list[Deed] = field(default_factory=list)
+    actions: list[UndoableAction] = field(default_factory=list)
     #: The code of its steps that worked.
     sources: list[str] = field(default_factory=list)
     #: The execution counts of its steps.
@@ -44,9 +44,9 @@ class PastRun:
             self.counts.add(event.execution_count)
         elif isinstance(event, CellEdited):
             self.edits.append(event)
-        elif isinstance(event, Acted):
+        elif isinstance(event, ActionTaken):
             self.effects += event.effects
-            self.deeds += filter(None, [event.deed])
+            self.actions += filter(None, [event.action])
 
     def left_lines(self, undone: Undone) -> list[str]:
         """What taking the run back did not restore."""
@@ -82,7 +82,7 @@ class Past:
         refresh.ended_at = len(self._shell.history_manager.input_hist_raw)
         refresh.effects[:0] = old.effects
         refresh.edits[:0] = old.edits
-        refresh.deeds[:0] = old.deeds
+        refresh.actions[:0] = old.actions
         self.runs[self.runs.index(old)] = refresh
         self._executor.void(old.counts - refresh.counts)
 

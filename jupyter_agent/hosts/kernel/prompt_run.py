@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...agent import events
-from ...agent.actions import TakenBack
+from ...agent.actions import UndoneActions
 from ...agent.base import BaseAgent
 from ...agent.cell_edits import Edit, Update
 from ...agent.cells import cells_of
@@ -295,13 +295,13 @@ class PromptRun:
         conversation, run, replacement = self._conversation, self._record, self._replacement
         earlier, journal = replacement.run, run.journal
         if earlier and not self._request.refreshes:
-            self._report.notices += replacement.deeds.left_lines + earlier.outside_lines()
+            self._report.notices += replacement.actions.left_lines + earlier.outside_lines()
             conversation.past.drop(earlier)
         if not self._request.refreshes:
             conversation.past.add(run)
         elif earlier:
             conversation.past.renew(earlier, run)
-        intended = {name for deed in run.deeds for name in deed.rebinds}
+        intended = {name for action in run.actions for name in action.rebinds}
 
         def is_users(name: str, value: object) -> bool:
             return name not in intended and conversation.owners.is_users(self._above, name, value)
@@ -324,7 +324,7 @@ class PromptRun:
         conversation.announce()
 
     def _roll_back(self) -> None:
-        TakenBack(self._record.deeds)
+        UndoneActions(self._record.actions)
         undone = self._record.journal.undo(self._conversation.executor.namespace, Obstacles())
         self._replacement.reverse()
         self._report.warnings += self._record.left_lines(undone)

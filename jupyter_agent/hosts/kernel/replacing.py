@@ -7,7 +7,7 @@ the cells above make the variables again. Until the new run is kept, all of this
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from ...agent.actions import TakenBack
+from ...agent.actions import UndoneActions
 from ...analyst.kernel.executor import ShellExecutor
 from ...base.errors import AgentError
 from ...base.metadata import Cell, is_edited, is_prompt, own_marker
@@ -99,7 +99,7 @@ class Replacement:
         self.notices: list[str] = []
         self.warnings: list[str] = []
         self.undone: Undone | None = None
-        self.deeds = TakenBack(())
+        self.actions = UndoneActions(())
         self._journal = Journal()
         self._deleted: dict[str, object] = {}
         self._counts_before = set(executor.counts)
@@ -119,11 +119,11 @@ class Replacement:
         obstacles = self._past.obstacles(run)
         is_built_on = run is not self._past.runs[-1] and (obstacles.changed or obstacles.used)
         # A refresh has no model to do these again.
-        if run.deeds and not self.layout.repeated:
+        if run.actions and not self.layout.repeated:
             if is_built_on:
                 self.notices.append("The earlier run's changes to files were not taken back.")
             else:
-                self.deeds = TakenBack(run.deeds)
+                self.actions = UndoneActions(run.actions)
         self.undone = run.journal.undo(self._executor.namespace, obstacles)
 
     def rebuild(self, replayer: Replayer) -> None:
@@ -190,4 +190,4 @@ class Replacement:
         self._executor.void(self._executor.counts - self._counts_before)
         if self.undone:
             self.undone.redo()
-        self.deeds.redo()
+        self.actions.redo()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from ...agent.actions import TakenBack
+from ...agent.actions import UndoneActions
 from ...agent.cell_edits import Edit, Outputs, Remove, Update, display_data
 from ...agent.cells import CellEdits
 from ...agent.interrupts import Interrupts
@@ -31,7 +31,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
     with (interrupts := Interrupts()).listening():  # Half an undo would be worse than none.
         obstacles = past.obstacles(run)
         later = {code.strip() for code in past.code_since(run)}
-        deeds = TakenBack(run.deeds)
+        actions = UndoneActions(run.actions)
         undone = run.journal.undo(conversation.executor.namespace, obstacles)
         memory.messages = without_run(memory.messages, run.id)
         written = cells_written_by({run.id}, run.prompt_id, cells)
@@ -43,7 +43,7 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
             outcome = _rebuilt(conversation, run, undone, cells, edits, interrupts) or outcome
         past.drop(run)
         done, left = outcome
-        lines = done + deeds.done_lines + deeds.left_lines + left
+        lines = done + actions.done_lines + actions.left_lines + left
         if removed:
             lines.insert(0, f"Removed {counted(len(removed), 'cell')}.")
         if len(written) > len(removed):
@@ -117,7 +117,9 @@ def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edi
         change = (edit.after, edit.before)
         original = edit.original or {}
         count, outputs = original.get("execution_count"), original.get("outputs", [])
-        yield Update(op="update", id=edit.cell_id, source=change, execution_count=count, hers=True)
+        yield Update(
+            op="update", id=edit.cell_id, source=change, execution_count=count, undoable=True
+        )
         restore = Outputs(op="outputs", id=edit.cell_id, outputs=outputs, replace=True)
         if outputs and not original["metadata"].get("trusted"):
             restore["untrusted"] = True

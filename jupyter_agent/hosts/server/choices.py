@@ -24,17 +24,6 @@ from ...models.remote import RemoteModel
 from .handler import Json
 
 _CHOICES = {"embedded": EMBEDDED, **PROVIDERS, CUSTOM_NAME: CUSTOM}
-_LABELS = {
-    "embedded": "Embedded (runs on this machine)",
-    "openai": "OpenAI",
-    "deepseek": "DeepSeek",
-    "openrouter": "OpenRouter",
-    "azure": "Azure OpenAI",
-    "vllm": "vLLM",
-    "llamacpp": "llama.cpp",
-    "lmstudio": "LM Studio",
-    CUSTOM_NAME: "Another OpenAI-compatible server",
-}
 
 # Someone who fills in a form has no use for the names of environment variables.
 _IN_THE_PANEL = {
@@ -47,7 +36,7 @@ _IN_THE_PANEL = {
 
 
 def label_of(name: str) -> str:
-    return _LABELS.get(name, name.capitalize())
+    return (name in _CHOICES and _CHOICES[name].label) or name.capitalize()
 
 
 def describe(stored: Stored) -> Json:

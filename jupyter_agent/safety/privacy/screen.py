@@ -271,7 +271,7 @@ class Privacy:
         other._screen = self._screen.copy()
         return other
 
-    def serving(self, memory: Memory) -> "Privacy":
+    def for_sub_agent(self, memory: Memory) -> "Privacy":
         """For a sub-agent, in the same run and behind the same screen."""
         other = copy.copy(self)
         other._memory = memory
@@ -300,7 +300,7 @@ class Privacy:
         errors = {cell["id"]: _ERROR_TYPE.findall(plain(cell.get("error", ""))) for cell in cells}
         return [c | {"error": "".join(errors[c["id"]][:1])} for c in self.screen.cells(cells)]
 
-    def instructed(self, request: Request) -> Request:
+    def with_instructions(self, request: Request) -> Request:
         if not self.screen:
             return request
         first, *rest = request.messages

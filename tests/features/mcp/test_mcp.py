@@ -12,7 +12,7 @@ from importlib import metadata
 import pytest
 
 from jupyter_agent import DataAnalysisAgent, Tool
-from jupyter_agent.agent.actions import Acted, TakenBack
+from jupyter_agent.agent.actions import ActionTaken, UndoneActions
 from jupyter_agent.agent.events import Notice, StepStarted
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.base.secrets import remembered
@@ -185,7 +185,9 @@ def test_a_call_that_may_change_something_is_named_by_undo(agent, model, address
     declare(shop={"url": f"{address}/mcp"})
     agent.confirm = lambda question: "spared" not in question
     model.script(shop("add", a=1, b=2), shop("drop", table="spared"), shop("drop", table="x"), "Ok")
-    (line,) = TakenBack([e.deed for e in agent.stream("Go.") if isinstance(e, Acted)]).left_lines
+    (line,) = UndoneActions(
+        [e.action for e in agent.stream("Go.") if isinstance(e, ActionTaken)]
+    ).left_lines
     assert 'drop on the MCP server shop with {"table": "x"}' in line
 
 

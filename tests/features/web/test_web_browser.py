@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from jupyter_agent.agent.actions import Acted, TakenBack
+from jupyter_agent.agent.actions import ActionTaken, UndoneActions
 from jupyter_agent.agent.events import Notice
 from jupyter_agent.features.web import permits, session
 
@@ -166,7 +166,9 @@ def test_the_environments_proxy_is_used(web, site, monkeypatch):
 
 
 def left_by_undo(web):
-    return TakenBack([e.deed for e in web.events if isinstance(e, Acted) and e.deed]).left_lines
+    return UndoneActions(
+        [e.action for e in web.events if isinstance(e, ActionTaken) and e.action]
+    ).left_lines
 
 
 def test_what_is_sent_to_a_site_is_named(web, site, other):

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from jupyter_agent.agent.actions import Acted
+from jupyter_agent.agent.actions import ActionTaken
 from jupyter_agent.agent.questions import Answer
 from jupyter_agent.features.web import fetch_tool, permits, saving
 
@@ -143,7 +143,7 @@ def test_saving_the_same_content_again_is_no_overwrite(web, site):
         arguments = {"url": site.serve(page), "table": table, "save": f"{table}.csv"}
         assert ["Loaded" in web.fetch(**arguments).text for _ in range(2)] == [True, True]
     assert not web.questions
-    assert len([event for event in web.events if isinstance(event, Acted)]) == 2
+    assert len([event for event in web.events if isinstance(event, ActionTaken)]) == 2
     for other in (rows + "3,4\n", rows[:-4], rows[:20_000] + "5,6\n" * 9000):
         assert web.begin("once").fetch(site.serve(other), save="0.csv").failed
         web.begin("once", "once").fetch(site.serve(other), save="0.csv")
