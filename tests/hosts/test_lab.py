@@ -176,11 +176,10 @@ def test_a_run_that_ends_while_no_page_is_open_is_written_later(open_notebook, m
     model.script(code(waiting), "All done.")
     page.start()
     page.wait_for_cell(waiting)
-    address = page.page.url
     page.page.goto("about:blank")
     (tmp_path / "go").touch()
     wait_until(lambda: page.server.api("kernels")[0]["execution_state"] == "idle")
-    page.page.goto(address)
+    page.page.goto(page.new_address())
     page.wait_for_cell("All done.")
     assert [source for source in page.sources()[2:] if source] == [waiting, "All done."]
 

@@ -127,12 +127,17 @@ class Page:
     def __init__(self, page, server, name):
         self.page, self.server, self.name = page, server, name
         self.errors = []
+        self.is_reused = False
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("dialog", lambda dialog: dialog.accept())
-        route = server.route.format(id=uuid.uuid4().hex[:8], name=name)
-        page.goto(f"{server.url}{route}?token={server.token}")
+        page.goto(self.new_address())
         self.wait_idle()
+
+    def new_address(self):
+        """The notebook in a workspace of its own."""
+        route = self.server.route.format(id=uuid.uuid4().hex[:8], name=self.name)
+        return f"{self.server.url}{route}?token={self.server.token}"
 
     def switch_to(self, name):
         self.command("docmanager:open", path=name)
@@ -199,7 +204,11 @@ class Page:
         return nbformat.reads(text, 4).cells
 
     def reload(self):
-        self.page.reload()
+        if self.is_reused:
+            # JupyterLab saves its workspace late, so it might reopen the last test's notebook.
+            self.page.goto(self.new_address())
+        else:
+            self.page.reload()
         self.wait("true")
 
     def see(self, text):
@@ -272,6 +281,7 @@ class SharedTab:
         if not keeps_tab:
             return Page(self.context.new_page(), server, name)
         page.name = name
+        page.is_reused = True
         page.errors.clear()
         page.switch_to(name)
         page.wait_idle()
