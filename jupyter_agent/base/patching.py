@@ -1,11 +1,40 @@
-"""Wrapping a library's functions for a while, even if the library is imported later."""
+"""Wrapping a library's functions, even if it is imported later, and putting off a slow import."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
+
+_SLOW_MODULE = "rfc3987_syntax"
+
+
+def defer_slow_import() -> None:
+    """Save seconds on importing Altair or nbformat.
+
+    Both import jsonschema. Where Jupyter Server is installed, that imports rfc3987_syntax, which
+    builds large parsers. A stand-in takes its place until something really uses it.
+    """
+    if _SLOW_MODULE in sys.modules or not (spec := find_spec(_SLOW_MODULE)):
+        return
+
+    def real(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)  # Tools ask every module for its `__file__` and the like.
+        if sys.modules.get(_SLOW_MODULE) is stand_in:
+            del sys.modules[_SLOW_MODULE]
+        return getattr(import_module(_SLOW_MODULE), name)
+
+    stand_in = sys.modules[_SLOW_MODULE] = ModuleType(_SLOW_MODULE)
+    vars(stand_in).update(
+        __getattr__=real,
+        __spec__=spec,
+        __path__=spec.submodule_search_locations,
+        is_valid_syntax=lambda *arguments: real("is_valid_syntax")(*arguments),
+    )
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, TextIO
 from ..agent.options import MODES
 from ..base import __version__
 from ..base.errors import AgentError, UsageError
+from ..base.patching import defer_slow_import
 from ..features.export.arguments import FORCE_HELP, add_export_arguments
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _SETTING_FLAGS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    defer_slow_import()
     try:
         status: int = arguments.command(arguments)
         return status

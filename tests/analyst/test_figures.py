@@ -216,11 +216,12 @@ def test_a_chart_that_its_data_has_outgrown_loses_its_insights(kernel, model):
 
 def test_the_slow_import_behind_altair_waits_until_it_is_needed():
     check = (
-        "from jupyter_agent.data.figures.importing import import_jsonschema_quickly\n"
-        "import_jsonschema_quickly(); import sys, altair, jsonschema\n"
-        "assert 'rfc3987_syntax' not in sys.modules\n"
+        "from jupyter_agent.base.patching import defer_slow_import\n"
+        "defer_slow_import(); import sys, altair, jsonschema\n"
+        "assert 'rfc3987_syntax.syntax_helpers' not in sys.modules\n"
         "conforms = jsonschema.FormatChecker().conforms\n"
-        "assert conforms('http://a.b/ü', 'iri') and not conforms('a b', 'iri')"
+        "assert conforms('http://a.b/ü', 'iri') and not conforms('a b', 'iri')\n"
+        "from rfc3987_syntax import is_valid_syntax_iri"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
 

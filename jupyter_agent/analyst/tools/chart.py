@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ...agent.events import Notice
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult, parse_object
+from ...base.patching import defer_slow_import
 from ...data.charts.recipe import ChartError, Recipe
-from ...data.figures.importing import import_jsonschema_quickly
 from ...data.figures.painter import painter
 from ...data.figures.step_code import missing_font_for_pictures
 from ..steps import Executor, StepEndedError, Steps
@@ -88,7 +88,7 @@ class ChartTool(Tool):
             return ToolResult.malformed(f"No chart was drawn. {error}")
         try:
             painter.start()
-            import_jsonschema_quickly()
+            defer_slow_import()
             return self._draw(replace(recipe, data=self._named(recipe.data, context)), context)
         except ChartError as error:
             return ToolResult(f"No chart was drawn. {error}", failed=True, safe=_NOT_DRAWN)

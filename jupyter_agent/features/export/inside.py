@@ -19,7 +19,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
-from ...base.patching import after_import, wrap
+from ...base.patching import after_import, defer_slow_import, wrap
 
 _ADDED_BY_IPYTHON = ("display", "get_ipython", "__IPYTHON__")
 
@@ -45,6 +45,7 @@ def start() -> None:
 
     global _shell
     _shell = get_ipython()
+    defer_slow_import()
     _record_varying_outputs()
 
 

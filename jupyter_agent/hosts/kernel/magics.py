@@ -22,6 +22,7 @@ from ...analyst.kernel import internals
 from ...analyst.kernel.displays import displays_of
 from ...analyst.kernel.internals import Shell
 from ...base.errors import UsageError
+from ...base.patching import defer_slow_import
 from ...base.settings import Settings, load_settings
 from ...base.stored_settings import receive
 from .cell_record import CellRecord
@@ -191,6 +192,7 @@ def register(shell: Shell) -> None:
         known.channel.announce()
         return  # After %reload_ext, the conversation goes on.
     InstalledOnly.install()
+    defer_slow_import()
     magics = AgentMagics(shell)
     shell.register_magics(magics)
     shell.Completer.custom_matchers.append(agent_matcher)
