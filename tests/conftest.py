@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from jupyter_agent.models.providers import PROVIDERS
 
 from support.kernel import Kernel, users_environment
-from support.lab import LabServer, Page, first_cell, launch_browser
+from support.lab import launch_browser
 from support.model_server import ModelServer
 
 settings.register_profile(
@@ -140,29 +140,3 @@ def browser():
 
     with sync_playwright() as playwright:
         yield launch_browser(playwright)
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    server = LabServer(tmp_path_factory.mktemp("lab"), users_environment())
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def open_notebook(browser, lab, model, request):
-    """Opens a notebook with these cells, after one that loads the magics."""
-    context = browser.new_context(viewport={"width": 1200, "height": 1300})
-    pages = []
-
-    def open_one(*sources, server=lab, model=model, **options):
-        name = server.write(first_cell(model), *sources, **options)
-        pages.append(Page(context.new_page(), server, name))
-        return pages[-1]
-
-    open_one.context = context
-    yield open_one
-    pages[-1].photograph(request.node.name)
-    context.close()
-    lab.end_sessions()
-    assert not [error for page in pages for error in page.errors if "jupyter-data-agent" in error]

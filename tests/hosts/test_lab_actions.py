@@ -1,8 +1,11 @@
 """Set-up, waiting, remarks, Fix, Edit, Explain and Verify, in a real browser."""
 
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from support.exports import a_run
@@ -190,3 +193,25 @@ def test_waits_are_explained_and_a_remark_is_kept(open_notebook, model):
     assert "Use euros." in model.sent(-2)
     assert page.sources()[-3:] == ["> **Remark:** Use euros.", "total = 2", "Added anew."]
     page.js("await panel.sessionContext.shutdown()")  # No other test may get the short wait.
+
+
+def test_jupyterlabs_menu_exports(open_notebook):
+    tab = open_notebook("%%agent\nHow many?", "6 * 7").page
+    entry = tab.locator(".lm-Menu").get_by_text("Plain_script")
+
+    def is_offered():
+        """Lab fetches the formats late, and an open menu doesn't get them."""
+        tab.keyboard.press("Escape")
+        tab.keyboard.press("Escape")
+        with suppress(PlaywrightTimeoutError):
+            tab.get_by_role("menuitem", name="File").click(timeout=5000)
+            tab.get_by_text("Save and Export Notebook As").click(timeout=5000)
+            entry.wait_for(timeout=5000)
+        return entry.is_visible()
+
+    wait_until(is_offered)
+    with tab.expect_download() as download:
+        entry.click()
+    script = Path(download.value.path()).read_text()
+    assert "show_value(6 * 7)" in script
+    assert "jupyter_agent" not in script

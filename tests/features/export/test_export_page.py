@@ -3,14 +3,12 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import altair as alt
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from jupyter_agent.base.errors import AgentError
@@ -21,7 +19,6 @@ from jupyter_agent.features.export.outputs import PLOTLY_MIME
 
 from support.charts import plan
 from support.exports import a_run, exported, ran, shown
-from support.kernel import wait_until
 
 SALES = pd.DataFrame(
     {"city": ["Oslo", "</script><b>Lima"], "units": [3, 4], "unseen": ["hush"] * 2}
@@ -130,28 +127,6 @@ def test_a_pdf_is_printed_or_the_missing_browser_is_named(tmp_path, monkeypatch)
     with pytest.raises(AgentError, match="playwright install chromium"):
         exported(tmp_path, None, "other.pdf")
     assert not (tmp_path / "other.pdf").exists()
-
-
-def test_jupyterlabs_menu_exports(open_notebook):
-    tab = open_notebook("%%agent\nHow many?", "6 * 7").page
-    entry = tab.locator(".lm-Menu").get_by_text("Plain_script")
-
-    def is_offered():
-        """Lab fetches the formats late, and an open menu doesn't get them."""
-        tab.keyboard.press("Escape")
-        tab.keyboard.press("Escape")
-        with suppress(PlaywrightTimeoutError):
-            tab.get_by_role("menuitem", name="File").click(timeout=5000)
-            tab.get_by_text("Save and Export Notebook As").click(timeout=5000)
-            entry.wait_for(timeout=5000)
-        return entry.is_visible()
-
-    wait_until(is_offered)
-    with tab.expect_download() as download:
-        entry.click()
-    script = Path(download.value.path()).read_text()
-    assert "show_value(6 * 7)" in script
-    assert "jupyter_agent" not in script
 
 
 @pytest.mark.heavy
