@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, Literal, NotRequired, TypedDict
 
-from ..base.metadata import KEY, Cell, marker_of
-from .events import Output
+from ..base.metadata import KEY, Cell, Output, marker_of
 
 
 def stream(name: str, text: str) -> Output:

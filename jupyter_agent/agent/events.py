@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..base.metadata import Output
 from .effects import Effect
 from .messages import Message
 from .plan import Plan
 
-Output = dict[str, Any]  # A cell output, as nbformat stores it.
 StopReason = Literal["answered", "step_limit", "stopped", "stuck", "budget", "error"]
 StepStatus = Literal["ok", "error", "stopped", "timeout", "refused"]
 

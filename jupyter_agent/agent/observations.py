@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from html import unescape
 
 from ..base.figure_text import describe_plotly
-from .events import Output
+from ..base.metadata import Output
 
 FIGURE_NOTE = "[figure shown to the user]"
 DATA_START, DATA_END = "<untrusted_data>\n", "\n</untrusted_data>"

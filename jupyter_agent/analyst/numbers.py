@@ -3,19 +3,11 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..agent.events import (
-    CheckedAnswer,
-    Event,
-    MessageAdded,
-    Output,
-    StepFinished,
-    StepOutput,
-    StepStarted,
-)
+from ..agent.events import CheckedAnswer, Event, MessageAdded, StepFinished, StepOutput, StepStarted
 from ..agent.messages import Message, code_in, known_facts
 from ..agent.observations import FIGURE_NOTE, outputs_as_text
 from ..base.markdown import sanitised
-from ..base.metadata import Cell, is_prompt, marker_of
+from ..base.metadata import Cell, Output, is_prompt, marker_of
 from ..data.variable_news import descriptions_in
 from ..notebook.tracing import Evidence, no_longer_shown, trace
 from ..notebook.tracing.literals import Names, read_literals

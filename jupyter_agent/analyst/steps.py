@@ -7,10 +7,11 @@ from typing import Any, Protocol
 
 from ..agent.approvals import Approvals, Decision
 from ..agent.effects import Effect
-from ..agent.events import Notice, Output, StepFinished, StepOutput, StepStarted, StepStatus
+from ..agent.events import Notice, StepFinished, StepOutput, StepStarted, StepStatus
 from ..agent.interrupts import Interrupts
 from ..agent.observations import outputs_as_text
 from ..agent.tool import ToolContext, ToolResult
+from ..base.metadata import Output
 from ..code.literals import named_in
 from ..data.figures.pictures import for_the_model
 from .tools.hints import hints

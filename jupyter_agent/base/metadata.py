@@ -11,6 +11,8 @@ SKIP_TAG = "skip-execution"
 RAISES_TAG = "raises-exception"
 
 Cell = dict[str, Any]  # A cell, as nbformat stores it.
+#: One of a cell's outputs, as nbformat stores it.
+Output = dict[str, Any]
 Role = Literal["prompt", "step", "remark", "answer"]
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ..agent.events import Output
 from ..agent.observations import plain
+from ..base.metadata import Output
 from ..base.secrets import Masker
 
 # A picture's bytes, or a library's code, may look like anything.

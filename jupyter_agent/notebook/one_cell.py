@@ -4,7 +4,8 @@ import ast
 from dataclasses import dataclass
 
 from ..agent.cells import commented, kept_source
-from ..agent.events import Output, StepFinished
+from ..agent.events import StepFinished
+from ..base.metadata import Output
 from ..code.source import split_at
 
 

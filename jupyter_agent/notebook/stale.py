@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..agent.cell_edits import Update
-from ..agent.events import Output
 from ..agent.observations import PLOTLY_MIME, is_figure, outputs_as_text
-from ..base.metadata import Cell, is_edited, own_marker, source_hash
+from ..base.metadata import Cell, Output, is_edited, own_marker, source_hash
 
 ASKED_AGAIN = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
 RAN_AGAIN = "> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n"

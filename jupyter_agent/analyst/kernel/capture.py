@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 from ...agent.cell_edits import append_outputs, stream
-from ...agent.events import Output
+from ...base.metadata import Output
 from ...base.secrets import Masker
 from ...notebook.masking import masked_outputs
 from ..steps import OutputListener

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...agent.cell_edits import append_outputs
-from ...agent.events import Event, MessageAdded, Output, StepFinished, StepOutput, StepStarted
+from ...agent.events import Event, MessageAdded, StepFinished, StepOutput, StepStarted
 from ...agent.observations import is_figure, outputs_as_text, shorten
 from ...base.markdown import as_text, fenced
+from ...base.metadata import Output
 from ...code.source import UNPARSABLE
 from ...data.describe import is_frame
 from ..tools.wide_tables import unwrapped

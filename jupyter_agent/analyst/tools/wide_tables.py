@@ -6,7 +6,7 @@ The blocks repeat the index and pad each value to its heading, which can be most
 import re
 from html import unescape
 
-from ...agent.events import Output
+from ...base.metadata import Output
 
 _WRAPPED = re.compile(r"(?m)  \\$")
 _ROW = re.compile(r"(?s)<tr\b[^>]*>(.*?)</tr>")

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...agent.cell_edits import append_outputs
-from ...agent.events import Output
+from ...base.metadata import Output
 from ...data.figures.vega import Spec
 from .noise import first_difference, same_line, without_noise
 from .outputs import Image, image_in, is_widget, picture_of, plotly_in, spec_in, text_in

@@ -11,11 +11,10 @@ from urllib.parse import quote
 
 from nbformat import NotebookNode
 
-from ...agent.events import Output
 from ...base.chromium import programs
 from ...base.errors import AgentError
 from ...base.markdown import fenced
-from ...base.metadata import Cell
+from ...base.metadata import Cell, Output
 from ...base.settings import load_settings
 from ...notebook.files import notebook_text
 from .markup import FindImage, has_content, image_finder, inert

@@ -26,8 +26,8 @@ from nbclient.exceptions import CellExecutionComplete
 from nbformat.v4 import new_code_cell, new_notebook
 
 from ...agent.effects import Effect
-from ...agent.events import Output
 from ...base.errors import AgentError
+from ...base.metadata import Output
 
 _SANDBOX = "_verifying_sandbox"
 _PACKAGE = "_verifying_package"

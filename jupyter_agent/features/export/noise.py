@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from ...agent.events import Output
+from ...base.metadata import Output
 from ...code.source import constants_in, find_all, names_in, parse_cell
 
 #: Tight, so that two readings of the clock, in seconds since 1970, aren't taken for the same.

@@ -6,10 +6,9 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ...agent.events import Output
 from ...agent.observations import IPYWIDGET_MIME, PLOTLY_MIME, plain
 from ...base.figure_text import insights_in
-from ...base.metadata import KEY
+from ...base.metadata import KEY, Output
 from ...data.figures.vega import Spec, only_drawn_columns, restored_spec
 
 IMAGE_SUFFIXES = {

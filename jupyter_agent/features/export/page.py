@@ -19,9 +19,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import TextLexer, get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from ...agent.events import Output
 from ...base.figure_text import insights_html
-from ...base.metadata import Cell, own_marker
+from ...base.metadata import Cell, Output, own_marker
 from ...data.charts.exploring import explorable
 from ...data.figures.painter import drawable
 from ...data.figures.vega import Spec

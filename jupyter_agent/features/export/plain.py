@@ -8,13 +8,13 @@ from typing import Any
 
 from nbformat import NotebookNode, ValidationError, from_dict, validate
 
-from ...agent.events import Output
 from ...agent.observations import IPYWIDGET_MIME
 from ...base.markdown import DOLLAR, escape_prices, fenced, quoted, sanitised
 from ...base.metadata import (
     KEY,
     SKIP_TAG,
     Cell,
+    Output,
     is_answered,
     is_edited,
     new_marker,

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agent.effects import Effect
-from ...agent.events import Output
-from ...base.metadata import RAISES_TAG, SKIP_TAG, Cell, own_marker
+from ...base.metadata import RAISES_TAG, SKIP_TAG, Cell, Output, own_marker
 from ...base.secrets import Masker
 from ...notebook.masking import masked_outputs
 from ...notebook.stale import output_text

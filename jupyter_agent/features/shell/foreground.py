@@ -8,9 +8,10 @@ from dataclasses import replace
 from ...agent.actions import ActionTaken
 from ...agent.cells import commented
 from ...agent.effects import Effect
-from ...agent.events import Output, Progress, StepStatus
+from ...agent.events import Progress, StepStatus
 from ...agent.tool import ToolContext, ToolResult
 from ...analyst.steps import WrittenStep
+from ...base.metadata import Output
 from ...safety.guard.shell import may_fetch_secrets, only_looks, simple_commands
 from .cell import cell_source, shown_folder
 from .jobs import FLOODED, POLL_SECONDS, announce, masked, result_of, with_whole_lines

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from ...agent.actions import ActionTaken
 from ...agent.effects import Effect
-from ...agent.events import Notice, Output, Progress
+from ...agent.events import Notice, Progress
 from ...agent.observations import shorten
 from ...agent.tool import ToolContext, ToolResult
+from ...base.metadata import Output
 from ...safety.guard.shell import files_in
 from .process import FLOOD_CHARACTERS
 from .session import Job, JobStart, Session

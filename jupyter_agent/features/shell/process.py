@@ -19,8 +19,8 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from ...agent.cell_edits import append_outputs, stream
-from ...agent.events import Output
 from ...base import processes
+from ...base.metadata import Output
 
 HEAD_CHARACTERS = 200_000
 TAIL_CHARACTERS = 10_000

@@ -10,6 +10,7 @@ from IPython.display import display, update_display
 from ...agent import events, questions
 from ...agent.cell_edits import Outputs, display_data
 from ...agent.questions import CHOICES, Answer
+from ...base.metadata import Output
 from ...notebook.protocol import VIEW_MIME
 from ..widgets.markup import final_bundle, live_parts
 from ..widgets.report import RunReport
@@ -183,7 +184,7 @@ class WidgetView(View):
         for widget in (self._box, *self._parts, *(p.style for p in self._parts), self._box.layout):
             widget.close()
 
-    def _relay(self, *outputs: events.Output) -> None:
+    def _relay(self, *outputs: Output) -> None:
         self._log.add(
             Outputs(
                 op="outputs", id=self._prompt_id, outputs=[*outputs], replace=True, relayed=True

@@ -9,9 +9,9 @@ from IPython.display import publish_display_data
 from ...agent import events
 from ...agent.cell_edits import Edit, Insert, Remove, Update, append_outputs, apply_edit
 from ...agent.cells import KILLED_THE_KERNEL, CellEdits, commented, heading_of
-from ...agent.events import Event, Output, Usage
+from ...agent.events import Event, Usage
 from ...base.markdown import escape_prices, fenced, sanitised
-from ...base.metadata import SKIP_TAG, Cell, new_marker, own_marker, source_hash
+from ...base.metadata import SKIP_TAG, Cell, Output, new_marker, own_marker, source_hash
 from ...notebook.one_cell import Step, one_cell_source
 from ...notebook.stale import after_asking_again, after_rerun
 from ..widgets.report import RunReport

@@ -13,13 +13,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
-from ...agent.events import Event, Output, StepFinished, StepOutput, StepStarted
+from ...agent.events import Event, StepFinished, StepOutput, StepStarted
 from ...agent.gate import visible
 from ...agent.messages import Memory, Message, ToolCall, code_in, said
 from ...agent.model import Request
 from ...agent.observations import is_figure, plain
 from ...agent.tool import ToolResult
-from ...base.metadata import Cell
+from ...base.metadata import Cell, Output
 from ...code.literals import without_literals
 from ...data.databases import is_connection
 from ...data.databases.catalogue import Wanted
