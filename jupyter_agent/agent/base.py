@@ -72,20 +72,13 @@ class BaseAgent(ABC):
     max_steps: int | None = None
 
     def __init__(self, *, memory: Memory | None = None, max_steps: int | None = None) -> None:
-        self._session = Session(Memory() if memory is None else memory)
+        self.memory = Memory() if memory is None else memory
+        self._between_runs = Session()
         self.max_steps = self.max_steps if max_steps is None else max_steps
         self.state = AgentState.IDLE
         self._run: Run | None = None
         self._steps_of_last_run = 0
         self._busy = threading.Lock()
-
-    @property
-    def memory(self) -> Memory:
-        return self._session.memory
-
-    @memory.setter
-    def memory(self, memory: Memory) -> None:
-        self._session.memory = memory
 
     @property
     def current_step(self) -> int:
@@ -137,14 +130,18 @@ class BaseAgent(ABC):
         """Forget the conversation."""
         self._refuse_if(self._busy.locked())
         self.memory.clear()
-        self._session.windows.clear()
+        self._between_runs.windows.clear()
         self.state, self._steps_of_last_run = AgentState.IDLE, 0
+
+    def _current_session(self) -> Session:
+        self._between_runs.memory = self.memory  # A program may have replaced it.
+        return self._between_runs
 
     def _options(self) -> RunOptions:
         return RunOptions(settings=load_settings(), max_steps=self.max_steps)
 
     def _new_run(self, prompt: str, options: RunOptions, interrupts: Interrupts) -> Run:
-        return Run(prompt, options, self._session, interrupts)
+        return Run(prompt, options, self._current_session(), interrupts)
 
     def _stream(
         self, run: Run, images: Sequence[bytes], listener: Listener | None

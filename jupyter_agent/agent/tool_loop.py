@@ -106,7 +106,7 @@ class ToolCallRun(Run, ABC):
 
     def step(self) -> Iterator[Event]:
         if (yield from self.think()):
-            yield from self.act()
+            yield from self.act(lambda answer: self.end("answered", answer=answer))
 
     def think(self) -> Generator[Event, None, bool]:
         if call := self._next_call():
@@ -146,7 +146,8 @@ class ToolCallRun(Run, ABC):
             yield from self._accept(message, "answered")
         return False
 
-    def act(self) -> Iterator[Event]:
+    def act(self, finish: Callable[[str], None]) -> Iterator[Event]:
+        """`finish` gets the answer of a tool that ends the run."""
         reply, circling = self.memory.messages[-1], None
         all_malformed = True
         for index, call in enumerate(unanswered_calls(self.memory.messages)):
@@ -168,7 +169,7 @@ class ToolCallRun(Run, ABC):
                 )
             )
             if result.ends_run:
-                self.end("answered", answer=result.text)
+                finish(result.text)
             circling = self._loops.circling(call, text, failed=result.failed) or circling
         if self.interrupts.stopped or self._ending:
             return

@@ -38,7 +38,9 @@ class DataAnalysisAgent(ToolCallAgent):
             self._workspace.close()
 
     def _new_run(self, prompt: str, options: RunOptions, interrupts: Interrupts) -> AnalystRun:
-        return AnalystRun(prompt, options, self._session, interrupts, self, self._workspace)
+        return AnalystRun(
+            prompt, options, self._current_session(), interrupts, self, self._workspace
+        )
 
 
 class GeneralAgent(DataAnalysisAgent):
@@ -59,7 +61,7 @@ class KernelAgent(GeneralAgent):
 
     @property
     def session(self) -> Session:
-        return self._session
+        return self._current_session()
 
     @property
     def workspace(self) -> Workspace:

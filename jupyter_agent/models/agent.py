@@ -59,6 +59,7 @@ class ToolCallAgent(ReActAgent):
             raise UsageError(f"tool_choice is {self.tool_choice!r}. Use none, auto or required.")
         ending = [terminate] if self.tool_choice == "required" else []
         self.tools = ToolCollection([*self.tools, *tools, *ending])
+        self._tools_to_clean_up: dict[Tool, None] = {}
 
     def think(self) -> Generator[Event, None, bool]:
         assert isinstance(self._run, ToolCallRun)
@@ -66,16 +67,19 @@ class ToolCallAgent(ReActAgent):
 
     def act(self) -> Iterator[Event]:
         assert isinstance(self._run, ToolCallRun)
-        return self._run.act()
+        return self._run.act(self.finish)
 
     def reset(self) -> None:
         """Forget the conversation and clean up every tool, even if one of them fails."""
         super().reset()
+        used, self._tools_to_clean_up = self._tools_to_clean_up, {}
         with ExitStack() as cleanups:
-            for held in dict.fromkeys(map(as_tool, self.tools)):
+            for held in used | dict.fromkeys(map(as_tool, self.tools)):
                 cleanups.callback(held.cleanup)
 
     def _options(self) -> RunOptions:
+        # A tool may be taken out of `tools` before the next reset.
+        self._tools_to_clean_up |= {held: None for held in self.tools if isinstance(held, Tool)}
         return replace(
             super()._options(),
             model=self.model,
@@ -85,4 +89,4 @@ class ToolCallAgent(ReActAgent):
         )
 
     def _new_run(self, prompt: str, options: RunOptions, interrupts: Interrupts) -> ToolCallRun:
-        return NamedModelRun(prompt, options, self._session, interrupts, self)
+        return NamedModelRun(prompt, options, self._current_session(), interrupts, self)

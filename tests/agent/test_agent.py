@@ -13,6 +13,7 @@ from jupyter_agent import (
     AgentError,
     AgentState,
     BaseAgent,
+    Memory,
     Notice,
     TextDelta,
     Tool,
@@ -20,7 +21,7 @@ from jupyter_agent import (
     tool,
 )
 
-from support.replies import Reply, call
+from support.replies import Reply, call, calls
 
 
 def add(a: int, b: int = 1) -> int:
@@ -253,3 +254,24 @@ def test_empty_replies_end_in_an_error(model):
     result = agent.run("Go.")
     assert (result.stop_reason, agent.state) == ("error", AgentState.ERROR)
     assert "were empty" in result.error
+
+
+def test_a_subclass_may_have_its_own_finish_and_memory_and_drop_a_tool(model):
+    cleaned = []
+
+    class Checked(ToolCallAgent):
+        memory = Memory()
+        tool_choice = "required"
+        tools = (Tool(lambda: 1, name="one", cleanup=lambda: cleaned.append(True)),)
+
+        def finish(self, answer):
+            super().finish(f"{answer} Checked.")
+
+    agent = Checked()
+    model.script(calls(call("terminate", answer="Hi.")), calls(call("terminate", answer="Bye.")))
+    assert agent.run("First.").answer == "Hi. Checked."
+    agent.tools = [held for held in agent.tools if held.name != "one"]
+    agent.reset()
+    agent.run("Second.")
+    assert cleaned == [True]
+    assert "First." not in str(model.requests[-1])

@@ -6,7 +6,7 @@ the kernel or the record stays on the main thread.
 """
 
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -117,9 +117,9 @@ class SubAgent(AnalystRun):
         self._clock = Interrupts()  # The sub-agents' replies overlap, so each times its own.
         self._parents_tools, self._declared, self._woken = parent.tools, declared, woken
 
-    def act(self) -> Iterator[Event]:
+    def act(self, finish: Callable[[str], None]) -> Iterator[Event]:
         yield ReadyToAct()
-        yield from super().act()
+        yield from super().act(finish)
 
     def end(self, reason: StopReason, *, answer: str = "", error: str = "") -> None:
         """References stay as they are: the parent's model must not see their values."""
