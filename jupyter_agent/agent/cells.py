@@ -11,6 +11,7 @@ from .events import (
     CellEdited,
     Event,
     HeadingAdded,
+    QuestionAnswered,
     RunFinished,
     Steered,
     StepFinished,
@@ -84,7 +85,9 @@ class CellEdits:
             if event.kept and (old := self._step.replaces) in self.sources:
                 yield Remove(op="remove", id=old, source=self.sources.pop(old))
         elif isinstance(event, Steered):
-            yield self._remark(event)
+            yield self._remark(event.run, event.text)
+        elif isinstance(event, QuestionAnswered) and event.reply:
+            yield self._remark(event.run, f"“{event.question}” {event.reply}")
         elif isinstance(event, HeadingAdded):
             self._last_heading = event.cell_id
             yield self._heading(event)
@@ -105,9 +108,9 @@ class CellEdits:
             id=event.cell_id, cell_type="markdown", source=source, metadata=metadata
         )
 
-    def _remark(self, event: Steered) -> Insert:
-        cell_id, source = uuid.uuid4().hex[:16], quoted("Remark", event.text)
-        marker = new_marker(event.run, "remark", cell_id, source, **self._prompt)
+    def _remark(self, run: str, text: str) -> Insert:
+        cell_id, source = uuid.uuid4().hex[:16], quoted("Remark", text)
+        marker = new_marker(run, "remark", cell_id, source, **self._prompt)
         return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
     def _answer(self, end: RunFinished) -> Insert:

@@ -210,6 +210,9 @@ class QuestionAnswered(Event):
 
     id: str
     choice: str
+    #: For an open question that got a reply: the question, and that reply.
+    question: str = ""
+    reply: str = ""
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,10 @@ class Dialogue:
             try:
                 answer = self._wait(self.respondent, question)
             finally:
-                self.emit(QuestionAnswered(id=question.id, choice=answer.choice if answer else ""))
+                answered = QuestionAnswered(id=question.id, choice=answer.choice if answer else "")
+                if answer and answer.choice == "reply":
+                    answered = replace(answered, question=question.text, reply=answer.text.strip())
+                self.emit(answered)
         return answer
 
     def confirm(self, text: str) -> bool:

@@ -207,6 +207,8 @@ class Run:
         for call in unanswered_calls(own):
             skipped = said("tool", "Not run: the run ended.", tool_call_id=call.id, failed=True)
             self.emit(MessageAdded(message=skipped))
+        while self._remarks:  # The notebook shows them, so the next run must know of them.
+            self.emit(MessageAdded(message=said("user", self._remarks.popleft())))
         if self.memory.messages[-1].role != "assistant":
             last = ending.answer or f"(This run ended with no answer: {ending.stop_reason}.)"
             self.emit(MessageAdded(message=Message("assistant", last, failed=not ending.answer)))

@@ -209,14 +209,17 @@ export function continuePlan(panel: NotebookPanel, prompt: ICellModel): Promise<
   return askAbout(panel, last ?? prompt, source);
 }
 
-export async function undo(panel: NotebookPanel, run: string): Promise<void> {
+export function undo(panel: NotebookPanel, run: string): Promise<void> {
   const notebook = links.get(panel.context)?.notebookId ?? '';
-  const reply = await runQuietly(panel, '%agent undo', {
-    [HOST_KEY]: { name: 'button', notebook, run }
-  });
-  if (reply?.status === 'error') {
-    Notification.error(reply.evalue, { autoClose: 8000 });
-  }
+  const host = { [HOST_KEY]: { name: 'button', notebook, run } };
+  const work = async (loaded: Reply | null) => {
+    const reply = loaded && (await runQuietly(panel, '%agent undo', host));
+    if (reply?.status === 'error') {
+      Notification.error(reply.evalue, { autoClose: 8000 });
+    }
+    return [];
+  };
+  return once(panel, `undo ${run}`, () => runCell(panel, work));
 }
 
 export function fix(panel: NotebookPanel, cell: ICellModel): Promise<void> {

@@ -40,8 +40,13 @@ export function Stop({ run }: { run: Run }): React.JSX.Element {
   return <Action label={trans.__('Stop')} icon={icon} onClick={() => run.stop()} />;
 }
 
+export function isYes(text: string): boolean {
+  return /^(y|yes|ok|okay)[.!]?$/i.test(text);
+}
+
 /** What words in the prompt box mean as an answer. Only a plain yes lets anything run. */
-export function typedAnswer({ kind }: IQuestion, text: string): IAnswer {
+export function typedAnswer(question: IQuestion, text: string): IAnswer {
+  const { kind } = question;
   if (kind === 'open') {
     return { choice: 'reply', text };
   }
@@ -53,14 +58,18 @@ export function typedAnswer({ kind }: IQuestion, text: string): IAnswer {
       confirm: ['yes', 'no']
     } as const
   )[kind];
-  if (/^(y|yes|ok|okay)[.!]?$/i.test(text)) {
-    return { choice: agree, text: '' };
+  if (isYes(text)) {
+    // A yes is for the code that the card shows, which may be the user's own version.
+    const version = versions.get(question)?.sharedModel.getSource();
+    return version === undefined ? { choice: agree, text: '' } : { choice: 'edit', text: version };
   }
   return { choice: decline, text: /^(n|no)[.!]?$/i.test(text) ? '' : text };
 }
 
 /** The user's version of a question's code. It outlives the card, which a switch of tab removes. */
 const versions = new WeakMap<IQuestion, CodeEditor.IModel>();
+/** Likewise, the text in the card's field. */
+const replies = new WeakMap<IQuestion, string>();
 
 /** A question from the kernel. Give it the question's id as its key. */
 export function Question(props: {
@@ -90,7 +99,13 @@ export function Question(props: {
     setVersion(undefined);
   };
   const offer = (label: string, choice: string, look?: 'main', text = '') => (
-    <Action key={label} label={label} look={look} onClick={() => send(choice, text)} />
+    <Action
+      key={label}
+      label={label}
+      look={look}
+      // The second click of a double click may land on the next card, which nobody has read.
+      onClick={event => event.detail < 2 && send(choice, text)}
+    />
   );
   const reply = (hint: string, label: string, choice: string) => (
     <form
@@ -100,7 +115,13 @@ export function Question(props: {
         send(choice, event.currentTarget.querySelector('input')?.value);
       }}
     >
-      <input className="jp-agent-field" aria-label={hint} placeholder={hint} />
+      <input
+        className="jp-agent-field"
+        aria-label={hint}
+        placeholder={hint}
+        defaultValue={replies.get(question)}
+        onChange={event => replies.set(question, event.target.value)}
+      />
       <Action label={label} />
     </form>
   );

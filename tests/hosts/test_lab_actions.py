@@ -50,7 +50,25 @@ def test_a_tested_model_is_used_and_its_key_is_not_lost_unawares(open_notebook, 
     assert KEY in lab.store.read_text()
     panel.press("Save")
     wait_until(lambda: KEY not in lab.store.read_text())
+    expect(panel.root.get_by_label("Provider")).to_have_count(0)
     assert KEY not in str([dict(headers) for headers in second.headers])
+
+    page.command("jupyter-agent:setup")
+    panel.root.get_by_label("API key").fill(KEY)
+    panel.press("Save")
+    wait_until(lambda: KEY in lab.store.read_text())
+    expect(panel.root.get_by_label("Provider")).to_have_count(0)
+    page.command("jupyter-agent:setup")
+    panel.root.get_by_label("Provider").select_option("embedded")
+    panel.press("Save")
+    wait_until(lambda: '"provider": "embedded"' in lab.store.read_text())
+    expect(panel.root.get_by_label("Provider")).to_have_count(0)
+    page.command("jupyter-agent:setup")
+    panel.root.get_by_label("Provider").select_option("custom")
+    panel.press("Forget the key")
+    wait_until(lambda: KEY not in lab.store.read_text())
+    assert '"provider": "embedded"' in lab.store.read_text()
+    lab.store.unlink()
 
 
 def test_actions_on_a_cell_start_once_stay_in_view_and_are_undone(open_notebook, model):

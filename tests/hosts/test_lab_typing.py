@@ -168,8 +168,39 @@ def test_the_prompt_box_answers_questions_and_the_shortcut_stops(open_notebook, 
     assert not target.exists()
     assert model.results()[0] == "The user answers: The last one."
     assert "Yes, but not yet." in model.results()[1]
+    page.wait_for_cell("> **Remark:** “Which year?” The last one.")
     keys.press("Control+Shift+.")
     panel.see("Stopped")
+
+
+def test_nothing_is_approved_that_the_user_has_not_seen(open_notebook, model, lab):
+    for name in "abc":
+        (lab.root / f"{name}.txt").touch()
+    page = open_notebook()
+    page.run()
+    panel, keys, hold = Panel(page), page.page.keyboard, threading.Event()
+    card = panel.root.locator(".jp-agent-question")
+    model.script(code(*(f"import os\nos.remove('{name}.txt')" for name in "abc"), hold=hold), "Ok.")
+    panel.ask("Go.")
+    wait_until(model.waiting.is_set)
+    keys.type("ok")
+    hold.set()
+    card.get_by_text("'a.txt'").wait_for()
+    panel.box.press("Enter")
+    panel.see("before the question came")
+    assert (lab.root / "a.txt").exists()
+    panel.box.press("Enter")
+
+    card.get_by_text("'b.txt'").wait_for()
+    panel.button("Allow once").dispatch_event("click", {"detail": 2})
+    panel.press("Edit")
+    card.get_by_label("The code to run instead").fill("print('kept')")
+    panel.box.press_sequentially("yes\n")
+    card.get_by_text("'c.txt'").wait_for()
+    panel.press("Refuse")
+    page.wait_for_cell("Ok.")
+    assert [(lab.root / f"{name}.txt").exists() for name in "abc"] == [False, True, True]
+    assert "print('kept')" in page.sources()
 
 
 def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
@@ -191,6 +222,13 @@ def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
     page.wait_for_cell("It fails.")
     asked = [source for source in page.sources() if source][5:]
     assert asked == ["%%agent\nFirst.", "One.", "%%agent\nLast.", "Two."]
+    page.finish()
+
+    page.wait_idle()
+    page.start(page.append(UNTIL.format(str(tmp_path / "again")) + "1 / 0"))
+    panel.press("Undo")
+    (tmp_path / "again").touch()
+    panel.see("Undone")
     page.finish()
 
     page.wait_idle()

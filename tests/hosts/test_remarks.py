@@ -5,6 +5,7 @@ import threading
 import nbformat
 import pytest
 
+from jupyter_agent import ModelCalled, ToolCallAgent
 from jupyter_agent.notebook.protocol import CONTROL_NAME, IOPUB_TYPE
 
 from support.exports import exported
@@ -103,3 +104,15 @@ def test_it_outlasts_a_stop_before_any_step_and_a_restart(fresh_kernel, model):
     kernel.ask("Go on.")
     assert model.sent().count("euros") == 1
     assert REMARK in model.sent()
+
+
+def test_a_remark_that_stop_cut_off_reaches_the_next_run(model):
+    agent = ToolCallAgent()
+    model.script("In euros, then.")
+    for event in agent.stream("Add them."):
+        if isinstance(event, ModelCalled):
+            agent.steer(REMARK)
+            agent.stop()
+    model.script("In euros, then.")
+    agent.run("Go on.")
+    assert REMARK in [message["content"] for message in model.requests[-1]["messages"]]

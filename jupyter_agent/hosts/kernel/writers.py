@@ -80,9 +80,9 @@ class CellWriter(Writer):
             self._changed[event.cell_id] = source_hash(event.after)
         if isinstance(event, events.PlanChanged):
             self._marker_fields["plan"] = event.plan.to_json()
-        if isinstance(event, events.Steered):
-            self._marker_fields["remarks"] = self._remarks = [*self._remarks, event.text]
-        if isinstance(event, events.PlanChanged | events.Steered) and self._committed:
+        if remark := _remark_in(event):
+            self._marker_fields["remarks"] = self._remarks = [*self._remarks, remark]
+        if (remark or isinstance(event, events.PlanChanged)) and self._committed:
             self._mark(event.run, answered=False)  # At once, so that it outlives a dead kernel.
         if isinstance(event, events.StepStarted | events.StepFinished):
             self._log.if_kernel_dies = self._edits_if_kernel_dies()
@@ -204,3 +204,11 @@ def _show(output: Output) -> None:
         print(*output["traceback"], sep="\n", file=sys.stderr, flush=True)
     else:
         publish_display_data(output["data"], output["metadata"])
+
+
+def _remark_in(event: events.Event) -> str:
+    """The user's own words, which Ask again and a restarted kernel send to the model again."""
+    if isinstance(event, events.QuestionAnswered) and event.reply:
+        # Without the model's question, whose values a stricter privacy level would have to hide.
+        return f"My answer to your question: {event.reply}"
+    return event.text if isinstance(event, events.Steered) else ""

@@ -1,6 +1,7 @@
 """Choosing a model, trying it, and handing the choice to a kernel."""
 
 import asyncio
+from dataclasses import replace
 
 from jupyter_server.auth.decorator import authorized
 from tornado import web
@@ -33,6 +34,15 @@ class SettingsHandler(Handler):
         choice = self.body(_REQUIRED, _OPTIONAL)
         async with self._saving:
             await in_thread(lambda: write_store(_with_choice(choice)))
+        self.finish(await in_thread(_describe))
+
+    @web.authenticated
+    @authorized
+    async def delete(self) -> None:
+        """Forget one provider's key, and leave the chosen model as it is."""
+        provider = self.get_query_argument("provider")
+        async with self._saving:
+            await in_thread(lambda: write_store(_without_key(provider)))
         self.finish(await in_thread(_describe))
 
 
@@ -84,6 +94,14 @@ def _with_choice(choice: Json) -> Stored:
     from .choices import with_choice
 
     return with_choice(read_store(), **choice)
+
+
+def _without_key(provider: str) -> Stored:
+    stored = read_store()
+    if provider not in stored.accounts:
+        return stored
+    account = replace(stored.account(provider), key="", key_url="")
+    return replace(stored, accounts={**stored.accounts, provider: account})
 
 
 def _try(choice: Json) -> tuple[bool, str]:

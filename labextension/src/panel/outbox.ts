@@ -5,8 +5,8 @@ import { Signal } from '@lumino/signaling';
 import { addPrompt, promptSource, runCell } from '../actions';
 import { textModel } from '../editor';
 import type { Link, NotebookContext } from '../link';
-import type { IOverview } from '../protocol';
-import { typedAnswer } from '../question';
+import type { IOverview, IQuestion } from '../protocol';
+import { isYes, typedAnswer } from '../question';
 import type { Run } from '../run';
 import { trans } from '../words';
 import { recall, remember } from './remembered';
@@ -32,7 +32,14 @@ export class Outbox {
   ) {
     this.path = context.path;
     this.draft = textModel(recall(`draft:${this.path}`));
-    this.draft.sharedModel.changed.connect(() => this.onChange());
+    let wasEmpty = !this.text;
+    this.draft.sharedModel.changed.connect(() => {
+      if (wasEmpty) {
+        this.questionAtStart = link.liveRun?.question ?? null;
+      }
+      wasEmpty = !this.text;
+      this.onChange();
+    });
     context.pathChanged.connect(() => this.onChange());
   }
 
@@ -68,6 +75,11 @@ export class Outbox {
   /** Answers the run's question, or else steers the run. */
   async tell(run: Run, text: string): Promise<void> {
     const { question } = run;
+    if (question && question.kind !== 'open' && isYes(text) && question !== this.questionAtStart) {
+      this.questionAtStart = question;
+      this.giveBack(text, trans.__('You wrote this before the question came. Send it again to agree.'));
+      return;
+    }
     if (question) {
       const answer = typedAnswer(question, text);
       // A "no" to a confirmation carries no words, so they go as a remark.
@@ -129,7 +141,11 @@ export class Outbox {
 
   private giveBack(text: string, problem: string): void {
     this.problem = problem;
-    this.text = paragraphs(this.text, text);
+    // Into the draft, and not into an earlier request that the box may be showing.
+    const draft = this.place ? this.hiddenDraft : this.text;
+    this.browsed.set(this.place, this.text);
+    this.place = 0;
+    this.text = paragraphs(draft, text);
   }
 
   private get hiddenDraft(): string {
@@ -146,6 +162,8 @@ export class Outbox {
 
   private readonly browsed = new Map<number, string>();
   private place = 0;
+  /** The question that was open when the user began to write the draft. */
+  private questionAtStart: IQuestion | null = null;
   private path: string;
 }
 

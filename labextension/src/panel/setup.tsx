@@ -53,9 +53,9 @@ export function Setup(props: {
       }
       setOutcome({ ok, message: `${message} ${ending}`.trim() });
     });
-  const save = (body: object) =>
+  const save = (method: string, route: string, body?: object) =>
     attempt(async () => {
-      const saved = await callServer<IStored>('PUT', 'settings', body);
+      const saved = await callServer<IStored>(method, route, body);
       tested.current = undefined;
       props.onSaved(saved);
     });
@@ -83,7 +83,7 @@ export function Setup(props: {
       aria-label={trans.__('Choose a model')}
       onSubmit={event => {
         event.preventDefault();
-        void save(choice);
+        void save('PUT', 'settings', choice);
       }}
     >
       <h3>{trans.__('Choose a model')}</h3>
@@ -146,7 +146,7 @@ export function Setup(props: {
           <Action
             label={trans.__('Forget the key')}
             busy={busy}
-            onClick={() => save({ ...choice, key: '' })}
+            onClick={() => save('DELETE', `settings?provider=${encodeURIComponent(name)}`)}
           />
         )}
         <Action label={trans.__('Close')} onClick={props.onClose} />
