@@ -51,7 +51,7 @@ class ToolResult:
     safe: str | None = None
     #: What ran was the user's version of the code.
     was_edited: bool = False
-    #: What takes the place of `text` once that is out of date. See `fleeting.py`.
+    #: What takes the place of `text` once that is out of date. See `compaction.py`.
     afterwards: str | None = None
     #: The call named no tool, or its arguments were unusable.
     is_malformed: bool = False

@@ -182,7 +182,7 @@ def check_series(truth, measure, text):
     values = {x: measure(ys) for (c, x), ys in groups.items() if c == named[0]}
     if "with no rows counts as 0" in truth.planned.code:
         values = dict.fromkeys(truth.labels["x"], 0) | values
-    if found := re.search(rf"(peaks|bottoms out) at {NUMBER} in (\S+),", text):
+    if found := re.search(rf"(peaks|bottoms out) at {NUMBER} [io]n (\S+),", text):
         extreme = (max if found[1] == "peaks" else min)(values.values())
         assert close(found[2], extreme)
         assert values[found[3]] == pytest.approx(extreme)

@@ -1,5 +1,6 @@
 """Typing, the pickers and waiting, key by key in a real browser."""
 
+import re
 import threading
 
 from playwright.sync_api import expect
@@ -239,6 +240,8 @@ def test_a_waiting_request_is_never_lost(open_notebook, model, tmp_path):
     page.js("panel.content.activeCellIndex = arg", forever)
     page.js("void jupyterapp.commands.execute('jupyter-agent:explain')")
     expect(panel.root.get_by_text("Waiting for the kernel")).to_have_count(2)
+    panel.box.press("ArrowUp")  # The request must come back to the draft, and not to this.
+    expect(panel.box).not_to_have_text(re.compile("^$|^Ask about"))
     page.js("await panel.sessionContext.restartKernel()")
     panel.see("This was not sent")
     panel.wait_for_draft("Through a restart.")

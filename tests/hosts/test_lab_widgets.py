@@ -91,6 +91,8 @@ def test_a_chart_fits_its_place_works_by_keyboard_and_notices_changed_data(open_
     expect(widget).to_contain_text("17 of 24 rows selected")
     page.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(tab.locator("img.jp-needs-light-background")).to_have_css("filter", re.compile("invert"))
+    page.command("jupyter-agent:open")
+    expect(tab.locator("img.jp-agent-figure").first).to_have_css("filter", re.compile("invert"))
     page.photograph("chart-keyboard-Dark")
     page.command("apputils:change-theme", theme="JupyterLab Light")
 

@@ -141,7 +141,7 @@ def _of_series(
         change = f" ({end / start - 1:+,.0%})" if min(start, end, y.min()) > 0 else ""
         if (end - start) * score > 0:
             course = f"the fitted line goes from {number(start)} to {number(end)}{change}"
-            if min(start, end) < 0 <= y.min():  # No line fits such growth.
+            if y.min() >= 0 and min(start, end) < y.min() / 2:  # No line fits such growth.
                 course = f"it goes from {number(y[usual[0]])} to {number(y[usual[-1]])}"
             if far:
                 course = f"outliers aside, {course}"
@@ -153,7 +153,8 @@ def _of_series(
         value, when = number(y[point]), at(point)
         if y[point] == (drawn.max() if is_peak else drawn.min()):
             shape = "peaks" if is_peak else "bottoms out"
-            text = f"{what} {shape} at {value} in {when}, and then turns."
+            is_day = x.holds == "date" and x.period in ("", "day")
+            text = f"{what} {shape} at {value} {'on' if is_day else 'in'} {when}, and then turns."
         else:  # A spike goes further than the turn of the course does.
             shape = "rising to falling" if is_peak else "falling to rising"
             text = f"{what} turns from {shape} around {when}, where it is {value}."

@@ -15,7 +15,7 @@ import type { Run } from '../run';
 import { trans } from '../words';
 import { Checklist, storedItems } from './checklist';
 import { Markdown } from './markdown';
-import { gistOf, headingOf, type ITurn, pictureOf, reportOf } from './turns';
+import { gistOf, headingOf, type IPicture, type ITurn, pictureOf, reportOf } from './turns';
 
 const MAX_REQUEST_SHOWN = 2000;
 const MAX_STEPS_UNFOLDED = 4;
@@ -96,7 +96,7 @@ function Prose({ panel, source }: { panel: NotebookPanel; source: string }): Rea
 /** A long run's steps are folded once it has ended. Its figures stay in sight. */
 function Steps({ panel, turn, isFolded }: IProps & { isFolded: boolean }): React.JSX.Element {
   const picture = (step: ICellModel) => (
-    <Picture key={step.id} source={pictureOf(step)} onClick={() => reveal(panel, step.id)} />
+    <Picture key={step.id} {...pictureOf(step)} onClick={() => reveal(panel, step.id)} />
   );
   const list = (
     <ol className="jp-agent-steps" aria-label={trans.__('Steps')}>
@@ -131,10 +131,10 @@ function Steps({ panel, turn, isFolded }: IProps & { isFolded: boolean }): React
 }
 
 /** The step's button above it does the same from the keyboard. */
-function Picture(props: { source?: string; onClick: () => void }): React.JSX.Element | null {
+function Picture(props: Partial<IPicture> & { onClick: () => void }): React.JSX.Element | null {
   return props.source ? (
     <img
-      className="jp-agent-figure"
+      className={props.isPlot ? 'jp-agent-figure jp-agent-picture' : 'jp-agent-figure'}
       src={props.source}
       alt={trans.__('The figure of this step')}
       onClick={props.onClick}

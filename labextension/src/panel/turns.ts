@@ -69,12 +69,14 @@ export function reportOf(prompt: ICellModel): string[] {
 }
 
 /** A step's last picture, for an `img`. */
-export function pictureOf(cell: ICellModel): string | undefined {
+export function pictureOf(cell: ICellModel): IPicture | undefined {
   const outputs = isCodeCellModel(cell) ? cell.outputs : undefined;
   for (let index = (outputs?.length ?? 0) - 1; index >= 0; index--) {
-    const png = outputs?.get(index).data['image/png'] as string | string[] | undefined;
+    const { data, metadata } = outputs!.get(index);
+    const png = data['image/png'] as string | string[] | undefined;
     if (png) {
-      return `data:image/png;base64,${[png].flat().join('')}`;
+      const isPlot = !!ownMarker(cell).chart || metadata.needs_background === 'light';
+      return { source: `data:image/png;base64,${[png].flat().join('')}`, isPlot };
     }
   }
   return undefined;
@@ -102,4 +104,10 @@ function workOf(cell: ICellModel): string {
 export function headingOf(cell: ICellModel): string {
   const source = cell.sharedModel.getSource();
   return source.replace(/^#+\s*|<\/?span>|\\(?=[\W_])/g, '').replaceAll('&lt;', '<');
+}
+
+export interface IPicture {
+  source: string;
+  /** Dark lines on a light ground, which a dark theme may invert. A photograph is not. */
+  isPlot: boolean;
 }

@@ -63,9 +63,6 @@ export class ChartView extends AgentView<IChart> {
     this.controls.replaceChildren(
       ...(plan ? pickers(plan, (recipe, name) => void this.change(recipe, name)) : [])
     );
-    this.ranges.replaceChildren(
-      ...(plan ? selectors(plan, selected => this.select(selected)) : [])
-    );
     this.keep.disabled = this.reset.disabled = plan?.code === this.content.plan?.code;
     await this.draw();
   }
@@ -74,6 +71,10 @@ export class ChartView extends AgentView<IChart> {
     const { draw } = await import('./vega');
     this.vega?.finalize();
     this.select({});
+    const { plan } = this.shown;
+    this.ranges.replaceChildren(
+      ...(plan ? selectors(plan, selected => this.select(selected)) : [])
+    );
     this.width = this.canvas.clientWidth;
     try {
       const vega = (this.vega = draw(this.shown.spec, this.canvas, this.tip));
