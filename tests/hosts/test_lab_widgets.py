@@ -89,8 +89,10 @@ def test_a_chart_fits_its_place_works_by_keyboard_and_notices_changed_data(open_
     tab.keyboard.press("Tab")
     tab.keyboard.press("End")
     expect(widget).to_contain_text("17 of 24 rows selected")
+    assert page.serious_findings() == []
     page.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(tab.locator("img.jp-needs-light-background")).to_have_css("filter", re.compile("invert"))
+    assert page.serious_findings() == []
     page.command("jupyter-agent:open")
     expect(tab.locator("img.jp-agent-figure").first).to_have_css("filter", re.compile("invert"))
     page.photograph("chart-keyboard-Dark")
@@ -125,6 +127,7 @@ def test_the_agents_table_pages_sorts_and_filters_and_the_users_is_as_before(ope
     table.get_by_label("Filter date").press_sequentially(">2024-03")
     expect(table).to_contain_text("Rows 1–2 of 2, filtered from 24")
     page.photograph("table")
+    assert page.serious_findings() == []
 
     page.saved()
     page.reload()

@@ -229,7 +229,9 @@ class Page:
         """What axe-core finds in our parts of the page."""
         if not self.js("return 'axe' in window"):
             self.page.evaluate(_AXE.read_text())
-        ours = ".jp-agent-panel, .jp-agent-run, .jp-agent-offers, .jp-agent-export"
+        ours = (
+            ".jp-agent-panel, .jp-agent-run, .jp-agent-offers, .jp-agent-export, .jp-agent-widget"
+        )
         ours += ", .jp-agent-answer-cell .jp-MarkdownOutput, .jp-agent-prompt-cell .jp-OutputArea"
         found = self.js(
             "return (await axe.run(arg, {resultTypes: ['violations']})).violations", ours

@@ -35,6 +35,7 @@ export class ChartView extends AgentView<IChart> {
     const actions = element('div', 'jp-agent-bar', ...own, exports);
     const typed = element('details', '', element('summary', '', 'Select by value'), this.ranges);
     const help = element('div', 'jp-agent-help', ...(own.length ? [typed] : []), this.hints);
+    this.canvas.tabIndex = 0; // A chart that is too wide scrolls.
     this.size.setAttribute('aria-live', 'polite');
     this.canvas.addEventListener('pointerleave', () => this.tip.remove());
     this.el.append(this.canvas, this.insights, this.controls, actions, help, this.status);

@@ -1,5 +1,5 @@
 /** Drawing a chart. This chunk has Vega, and loads with a page's first chart. */
-import { type Item, parse, View } from 'vega';
+import { type Item, type Mark, parse, View } from 'vega';
 import { compile, type Config, type TopLevelSpec } from 'vega-lite';
 
 import { element } from '../elements';
@@ -16,7 +16,9 @@ export function draw(spec: string, parent: HTMLElement, tip: HTMLElement): View 
   }
   const hasOwnColors = !!(chart.background ?? chart.config?.background);
   const config = hasOwnColors ? {} : theme(parent);
-  return new View(parse(compile(chart, { config }).spec), {
+  const compiled = compile(chart, { config }).spec;
+  hideBrushFromReaders(compiled.marks);
+  return new View(parse(compiled), {
     container: parent,
     renderer: 'svg',
     hover: true,
@@ -28,6 +30,17 @@ export function draw(spec: string, parent: HTMLElement, tip: HTMLElement): View 
 export async function resize(view: View, spec: string, width: number): Promise<void> {
   if (isFluid(JSON.parse(spec) as TopLevelSpec)) {
     await view.width(fitted(width)).resize().runAsync();
+  }
+}
+
+/** A screen reader would announce the brush's rectangles as pictures with no text. */
+function hideBrushFromReaders(marks: Mark[] = []): void {
+  for (const mark of marks) {
+    if (mark.type === 'group') {
+      hideBrushFromReaders(mark.marks);
+    } else if (/_brush(_bg)?$/.test(mark.name ?? '')) {
+      mark.aria = false;
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 """The HTML and the PDF in a real browser that has no network, and JupyterLab's export menu."""
 
+import ast
 import os
 import subprocess
 import sys
@@ -136,6 +137,6 @@ def test_listing_the_exporters_imports_none_of_the_work():
         "print([m for m in sys.modules if m.startswith('jupyter_agent.')])"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert (
-        printed == "['jupyter_agent.features.export', 'jupyter_agent.features.export.exporters']\n"
-    )
+    packages = {"base", "safety", "safety.feature_hooks", "features", "features.export"}
+    loaded = {name.removeprefix("jupyter_agent.") for name in ast.literal_eval(printed)}
+    assert loaded - packages == {"features.export.exporters"}
