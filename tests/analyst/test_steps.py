@@ -21,11 +21,14 @@ def starts_program(code):
 
 def once_begun(kernel, tmp_path, code=""):
     process = psutil.Process(kernel.manager.provisioner.pid)
+    # The kernel is shared, and an earlier test's program may not have been reaped yet.
+    earlier = set(process.children(recursive=True))
 
     def has_begun():
         with suppress(psutil.NoSuchProcess):
             if starts_program(code):
-                return any(child.name() == "sleep" for child in process.children(recursive=True))
+                children = set(process.children(recursive=True)) - earlier
+                return any(child.name() == "sleep" for child in children)
             return tmp_path.parent.samefile(process.cwd())
 
     return has_begun, kernel.manager.interrupt_kernel
@@ -181,7 +184,7 @@ def test_an_interrupt_ends_the_run_and_rolls_the_step_back(kernel, model, tmp_pa
     model.script(code("first = 1"), code(f"partial = 1\n{FOREVER}{blocking}", "never = 1"))
     ran = kernel.ask("Go.", "--approve none", when=once_begun(kernel, tmp_path, blocking))
     assert ran.outputs[-1].traceback == ["Stopped."]
-    assert is_settled(kernel, blocking)
+    assert is_settled(kernel, blocking), kernel.sources("step")
     assert kernel.value("{'first', 'never'} & set(dir())") == "{'first'}"
     model.script("Still here.")
     assert kernel.ask("Are you there?").ok
@@ -193,7 +196,7 @@ def test_a_timeout_ends_the_step_and_the_model_is_told(kernel, model, blocking):
     model.script(code(f"partial = 1\n{blocking}"), "Too slow.")
     assert kernel.ask("Go.", "--timeout 1.5 --approve none").ok
     assert "Timed out after 1.5 s." in model.results()[0]
-    assert is_settled(kernel, blocking)
+    assert is_settled(kernel, blocking), kernel.sources("step")
 
 
 def test_an_interrupt_closes_the_models_stream(kernel, model):
