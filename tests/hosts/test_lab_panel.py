@@ -177,7 +177,7 @@ def test_under_the_prompt_the_user_can_edit_refuse_and_answer(open_notebook, mod
     page.press("Last")
     page.finish()
     assert mine.exists()
-    assert page.sources()[2:] == ["kept = True", "Done."]
+    assert page.sources()[2:] == ["kept = True", "> **Remark:** “Which year?” Last", "Done."]
     assert "I add data to it." in model.results()[0]
     assert model.results()[2] == "The user answers: Last"
     prompt = page.page.locator(".jp-agent-prompt-cell")
