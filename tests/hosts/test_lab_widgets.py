@@ -104,6 +104,11 @@ def test_a_chart_fits_its_place_works_by_keyboard_and_notices_changed_data(open_
     expect(widget.get_by_role("status")).to_contain_text("df has changed")
     assert page.sources() == before
 
+    page.run(page.append("df['shop'] = [f'Shop {n}' for n in range(24)]"))
+    page.run(3)
+    expect(widget.get_by_role("status")).to_contain_text("may no longer suit the data")
+    expect(widget.get_by_label("Kind")).to_have_count(0)
+
 
 def test_the_agents_table_pages_sorts_and_filters_and_the_users_is_as_before(open_notebook, model):
     urls = watch_requests(open_notebook)

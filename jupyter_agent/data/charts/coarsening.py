@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from .fields import PERIOD_RULES, Column, Field, round_step
+from .fields import PERIOD_RULES, Column, Field, are_whole, round_step
 from .recipe import ChartError, Recipe
 from .roles import IDENTIFIER, MAX_POINTS, Roles
 
@@ -74,7 +74,7 @@ def _is_ordered_result(roles: Roles, x: Field) -> bool:
 
 def _is_few_whole_numbers(column: Column, key: Field) -> bool:
     column = key.keys(column)
-    return _span(column) < MAX_COUNTED_SPAN and bool((column % 1 == 0).all())
+    return _span(column) < MAX_COUNTED_SPAN and are_whole(column)
 
 
 def _bin(key: Field, column: Column, *, may_clip: bool) -> None:

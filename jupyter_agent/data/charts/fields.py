@@ -225,6 +225,10 @@ def _calendar_order(values: Any) -> list[Any]:
     return next(([*filter(None, c)] for c in _CALENDARS if set(values) <= set(c)), [])
 
 
+def are_whole(values: Column) -> bool:
+    return bool((values.astype(float) % 1 == 0).all())
+
+
 def round_step(span: float, steps: int) -> float:
     """The smallest of 1, 2, 5, 10 and so on that covers `span` in this many steps."""
     rough = span / steps or 1.0

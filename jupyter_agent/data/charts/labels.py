@@ -3,7 +3,7 @@
 import math
 
 from ...code.writing import call, literal
-from .fields import Column, Field, capitalised, plain_text
+from .fields import Column, Field, are_whole, capitalised, plain_text
 from .roles import ADDITIVE, Roles
 
 _BILLIONS = "replace({}, 'G', 'B')"
@@ -22,11 +22,7 @@ _ADJECTIVES = {
 
 
 def are_years(values: Column) -> bool:
-    return _are_whole(values) and bool(values.between(1800, 2200).all())
-
-
-def _are_whole(values: Column) -> bool:
-    return bool((values.astype(float) % 1 == 0).all())
+    return are_whole(values) and bool(values.between(1800, 2200).all())
 
 
 def number_format(values: Column) -> str:
@@ -41,7 +37,7 @@ def number_axis(values: Column, *, may_be_years: bool = False) -> str:
     if largest >= 1e6:
         billions = literal(_BILLIONS.format("datum.label")) if largest >= 5e8 else ""
         return call("alt.Axis", format='"~s"', labelExpr=billions)
-    if _are_whole(values) and largest - values.abs().min() < 30:
+    if are_whole(values) and largest - values.abs().min() < 30:
         return _whole_axis(",d")
     return ""
 
