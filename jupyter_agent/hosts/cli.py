@@ -16,7 +16,7 @@ from ..agent.options import MODES
 from ..base import __version__
 from ..base.errors import AgentError, UsageError
 from ..base.patching import defer_slow_import
-from ..features.export.arguments import FORCE_HELP, add_export_arguments
+from ..features.export.arguments import FORCE_HELP, add_export_arguments, export_options
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -218,12 +218,8 @@ def _export(arguments: argparse.Namespace) -> int:
     try:
         report = export_notebook(
             arguments.notebook,
-            arguments.output,
             folder=arguments.notebook.resolve().parent,
-            prune=arguments.prune,
-            keep=arguments.keep,
-            verify=arguments.verify,
-            force=arguments.force,
+            **export_options(arguments),
             confirm_replacing=ask,
             confirm=(lambda question: True) if arguments.allow_risky else ask,
             progress=_progress,

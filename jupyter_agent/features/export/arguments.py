@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf")
 FORCE_HELP = "replace OUT even if we did not write it, or it has been changed since"
@@ -31,3 +32,10 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         "--verify", action="store_true", help="run it in a fresh kernel, and compare the outputs"
     )
     parser.add_argument("--force", action="store_true", help=FORCE_HELP)
+
+
+def export_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The values of those flags, from a command that has more."""
+    return {
+        name: getattr(arguments, name) for name in ("output", "prune", "keep", "verify", "force")
+    }
