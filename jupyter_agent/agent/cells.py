@@ -8,6 +8,7 @@ from ..base.markdown import as_text, escape_prices, quoted, sanitised
 from ..base.metadata import KEY, RAISES_TAG, Cell, new_marker
 from .cell_edits import Edit, Insert, Outputs, Remove, Update, apply_edit
 from .events import (
+    AnswerMarked,
     CellEdited,
     Event,
     HeadingAdded,
@@ -54,6 +55,8 @@ class CellEdits:
         self._after = after or prompt
         #: The source of each cell that has been written and not removed, by id.
         self.sources: dict[str, str] = {}
+        #: More fields for the answer's marker.
+        self.answer_fields: dict[str, object] = {}
         self._step, self._last_heading = StepStarted(cell_id="", code=""), ""
 
     def edits(self, event: Event) -> Iterator[Edit]:
@@ -88,6 +91,8 @@ class CellEdits:
             yield self._remark(event.run, event.text)
         elif isinstance(event, QuestionAnswered) and event.reply:
             yield self._remark(event.run, f"“{event.question}” {event.reply}")
+        elif isinstance(event, AnswerMarked) and event.is_write_up:
+            self.answer_fields["write_up"] = True
         elif isinstance(event, HeadingAdded):
             self._last_heading = event.cell_id
             yield self._heading(event)
@@ -121,7 +126,7 @@ class CellEdits:
             {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
         )
         found |= {"described": [*checked.described]} if checked and checked.described else {}
-        marker = new_marker(end.run, "answer", cell_id, source, **found)
+        marker = new_marker(end.run, "answer", cell_id, source, **found, **self.answer_fields)
         return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
     def _step_marker(

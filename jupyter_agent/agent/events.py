@@ -184,6 +184,15 @@ class HeadingAdded(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AnswerMarked(Event):
+    """What the coming answer is to a report. It counts only if the run is answered."""
+
+    is_write_up: bool = False
+    #: The ids of the earlier answers that it replaces.
+    supersedes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class SubAgentChanged(Event):
     """`id` tells apart two that have the same name."""
 

@@ -12,6 +12,7 @@ from ...base.errors import AgentError
 from ...base.metadata import SKIP_TAG, Cell, is_edited, own_marker
 from ...base.settings import load_settings
 from ...base.text import counted
+from ...notebook.superseded import unmarking
 from ...safety.undo.journal import Undone
 from ...safety.undo.summary import done_lines
 from ..widgets.markup import final_bundle
@@ -53,6 +54,9 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
         prompts = [cell for cell in cells if own_marker(cell).get("run") == run.id]
         edits += [Remove(op="remove", id=c["id"], source=c["source"]) for c in removed]
         edits += _reverted(run, cells, lines)
+        if unmarked := list(unmarking(cells, run.id)):
+            edits += unmarked
+            lines.append(f"No longer superseded: {counted(len(unmarked), 'earlier answer')}.")
         for prompt in (cell for cell in prompts if cell["id"] == run.prompt_id):
             edits += _marked_undone(prompt, lines)
         conversation.edit(origin, edits)

@@ -14,6 +14,7 @@ from ...base.markdown import escape_prices, fenced, sanitised
 from ...base.metadata import SKIP_TAG, Cell, Output, new_marker, own_marker, source_hash
 from ...notebook.one_cell import Step, one_cell_source
 from ...notebook.stale import after_asking_again, after_rerun
+from ...notebook.superseded import kept_on_refresh, superseding, unmarking
 from ..widgets.report import RunReport
 from .channel import EditLog
 from .replacing import Layout
@@ -54,9 +55,12 @@ class CellWriter(Writer):
         #: The plan and the remarks, which every marker of the prompt has.
         self._marker_fields: dict[str, object] = {}
         self._remarks: list[str] = []
-        # The answers that running a cell again may leave without their numbers.
+        self._superseded: set[str] = set()
+        if layout.repeated:
+            self._cells.answer_fields |= kept_on_refresh(layout.removed)
+        # The answers that this run may leave without their numbers, or supersede.
         others = (c for c in cells if own_marker(c).get("run") != own_marker(prompt).get("run"))
-        self._answers = [dict(cell) for cell in others if own_marker(cell).get("traced")]
+        self._answers = [dict(cell) for cell in others if own_marker(cell).get("role") == "answer"]
         self._outputs: list[Output] | None = None
         ids = [None, *(cell["id"] for cell in cells)]
         after = ids[ids.index(prompt["id"]) - 1] if prompt["id"] in ids else ids[-1]
@@ -78,6 +82,8 @@ class CellWriter(Writer):
             self._running = None
         if isinstance(event, events.CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
+        if isinstance(event, events.AnswerMarked):
+            self._superseded.update(event.supersedes)
         if isinstance(event, events.PlanChanged):
             self._marker_fields["plan"] = event.plan.to_json()
         if remark := _remark_in(event):
@@ -120,10 +126,15 @@ class CellWriter(Writer):
             self._add(edit)
         self._deferred = None
         current = {answer["id"]: answer for answer in self._answers}
-        for update in list(after_asking_again(current.get(c["id"], c) for c in stale_answers)):
+        self._update_answers(after_asking_again(current.get(c["id"], c) for c in stale_answers))
+        if (earlier := own_marker(self._prompt).get("run")) != run:  # A refresh keeps its id.
+            self._update_answers(unmarking(self._answers, earlier))
+        self._mark(run, answered=False)
+
+    def _update_answers(self, updates: Iterator[Update]) -> None:
+        for update in list(updates):
             apply_edit(self._answers, update)
             self._add(update)
-        self._mark(run, answered=False)
 
     def close(self, ending: events.RunFinished, report: RunReport, spent: Usage) -> None:
         prompt = self._prompt
@@ -138,6 +149,8 @@ class CellWriter(Writer):
             if report.keeps_notices:
                 stored["notices"] = report.notices
             self._mark(ending.run, answered=ending.answered, **stored)
+            if ending.answered:
+                self._update_answers(superseding(self._answers, self._superseded, ending.run))
         # The kernel's reply will carry the last step's count instead.
         self._add(Update(op="update", id=prompt["id"], execution_count=prompt["execution_count"]))
 
