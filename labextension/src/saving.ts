@@ -6,16 +6,19 @@ import type { NotebookContext } from './link';
  * Returns a function that brings the next autosave forward, so that a page which is reloaded
  * finds the user's cells and the run's.
  *
- * From then on the document's saves take turns. JupyterLab lets them overlap, and the second
- * one then asks the user what to do about a file that "changed on disk".
+ * From then on the document's saves and renames take turns. JupyterLab lets them overlap, and
+ * then asks the user what to do about a file that "changed on disk", or reports one as missing.
  */
 export function earlyAutosave(
   context: NotebookContext,
   documents: IDocumentManager | null
 ): () => Promise<void> {
-  const save = context.save.bind(context);
   let last: Promise<void> = Promise.resolve();
-  context.save = () => (last = last.then(save, save));
+  const inTurn = (work: () => Promise<void>) => (last = last.then(work, work));
+  const save = context.save.bind(context);
+  const rename = context.rename.bind(context);
+  context.save = () => inTurn(save);
+  context.rename = name => inTurn(() => rename(name));
   return async () => {
     if (documents?.autosave && context.contentsModel?.writable) {
       await context.save().catch(console.warn);

@@ -115,14 +115,25 @@ def test_the_keyboard_does_it_all(open_notebook, model):
     assert text_in(panel.box) == "Describe @fares"
 
 
+HOLD_NEXT_SAVE = """
+const { contents } = jupyterapp.serviceManager;
+contents.save = async (...given) => {
+    delete contents.save;
+    await new Promise(release => (window.releaseSave = release));
+    return contents.save(...given);
+};"""
+
+
 def test_a_run_follows_its_notebook_through_a_switch_and_a_rename(open_notebook, model, lab):
     page = open_notebook()
     page.run()
     panel, hold, other = Panel(page), threading.Event(), lab.write("other = 1")
     model.script(code("first = 1", hold=hold), "![x](http://127.0.0.1:9/x.png) Done here.")
+    page.js(HOLD_NEXT_SAVE)
     panel.ask("Begin.")
-    panel.see("Stop")
-    page.js("await panel.context.rename('renamed.ipynb')")
+    page.wait("window.releaseSave")
+    page.js("const done = panel.context.rename('renamed.ipynb'); releaseSave(); await done")
+    assert not (lab.root / page.name).exists()
     page.command("docmanager:open", path=other)
     panel.see("Ask in your own words")
     hold.set()
