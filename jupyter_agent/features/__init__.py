@@ -29,6 +29,7 @@ from ..safety import feature_hooks
 FEATURES = (
     "plans",
     "memory",
+    "documents",
     "skills",
     "subagents",
     "user_tools",
