@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..agent.messages import Briefing
@@ -9,6 +10,9 @@ from ..agent.observations import observation, shorten
 from ..base.metadata import Cell
 from ..base.secrets import Masker
 from ..base.text import counted
+from ..data.databases import is_connection
+from ..data.databases.catalogue import Wanted
+from ..data.definitions import Definitions, definition_news
 from ..data.describe import describe, holds_tables
 from ..data.focus import Focus
 from ..data.lookups import Lookups
@@ -34,6 +38,7 @@ _CELL, _RESTART = "cell ", "restart"
 _INSTALLS = re.compile(r"install|\b(pip|uv|conda|mamba)\b|sys\.path")
 _CHANGES_TABLES = re.compile(
     r"(?i)\b(create|alter|drop)\s+(\w+\s+){0,3}(table|view|schema|database)\b|\b(at|de)tach\s"
+    r"|\bcomment\s+on\s+(table|column|view)\b"
     r"|\b(commit|rollback|executescript|create_all|drop_all|create_view|write_database)\b"
     r"|\.(to_sql|to_table|create|drop_table|backup)\(|sqlite3\.connect"
 )
@@ -48,10 +53,12 @@ class Briefer:
         self._is_new_request = True
         #: The notes that the model has picked for this request.
         self.chosen_notes: Sequence[str] = ()
+        #: What the project's files say of its tables. A feature sets it for each request.
+        self.documented: Sequence[Definitions] = ()
 
     def begin_request(self) -> None:
         """Since the last one, the user or anybody else may have changed anything."""
-        self._is_new_request, self.chosen_notes = True, ()
+        self._is_new_request, self.chosen_notes, self.documented = True, (), ()
 
     def brief(
         self,
@@ -77,8 +84,9 @@ class Briefer:
         if only is None and (thorough or _INSTALLS.search(about.text)):
             self._installed = installed_libraries()
         mask = Masker.of(variables)
+        wanted = Wanted(about, documented=self.documented)
         news = VariableNews(
-            known, about, share, self._lookups, thorough, screen.describe if screen else describe
+            known, wanted, share, self._lookups, thorough, screen.describe if screen else describe
         )
         described = screen.variables() if screen else variables
         files = screen.files() if screen else data_files()
@@ -94,9 +102,20 @@ class Briefer:
             news.of(described),
             _restart(known, [name for name in before_restart if name not in variables]),
         ]
+        if not screen:  # A comment or a view's query may quote values.
+            tables = self._definitions(described, wanted)
+            parts.append(definition_news(known, tables, about, share, mask, advises=only is None))
         text = "\n\n".join(part.text for part in parts if part.text)
         facts = {subject: fact for part in parts for subject, fact in part.facts.items()}
         return Briefing(text and mask(text), facts, is_safe=bool(screen))
+
+    def _definitions(self, variables: Mapping[str, Any], wanted: Wanted) -> list[Definitions]:
+        tables = []
+        for name, value in variables.items():
+            if is_connection(value):
+                found = describe(name, value, self._lookups, wanted).definitions()
+                tables += [replace(table, source=f"{name}.") for table in found]
+        return [*tables, *self.documented]
 
 
 def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
+from .definitions import Definitions
 from .values import label
 
 SHORTEST_RUN = 8
@@ -32,6 +33,9 @@ class Description:
     parts: Mapping[str, Part] = field(default_factory=dict)
     #: How to work with such a variable. The model is told once.
     advice: str = ""
+    #: For a database: the tables that suit the request or the step, and what each table means.
+    relevant: Callable[[], list[str]] = list
+    definitions: Callable[[], list[Definitions]] = list
 
     def line(self, name: str, *, deep: bool = False) -> str | None:
         try:

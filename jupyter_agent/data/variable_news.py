@@ -37,7 +37,7 @@ class VariableNews:
     def __init__(
         self,
         known: Mapping[str, str],
-        focus: Focus,
+        wanted: Wanted,
         share: float,
         lookups: Lookups,
         thorough: bool,
@@ -45,7 +45,7 @@ class VariableNews:
     ) -> None:
         self._describe = describe
         self._known = known
-        self._focus = focus
+        self._wanted, self._focus = wanted, wanted.focus
         self._share = share
         self._lookups = lookups
         self._room = (VARIABLES_BUDGET - NAMES_BUDGET) * share - _HEADINGS
@@ -96,7 +96,7 @@ class VariableNews:
         """Returns False if there is news of the variable, and no room for it."""
         fact = self._known.get(_VARIABLE + name)
         head, sent = json.loads(fact or "[null, {}]")
-        found = self._describe(name, value, self._lookups, Wanted(self._focus))
+        found = self._describe(name, value, self._lookups, self._wanted)
         is_same_shape = found.head == head and found.parts.keys() == sent.keys()
         if is_same_shape and not self._focus.names(name):
             self._rechecks -= sum(map(bool, sent.values()))
@@ -127,12 +127,13 @@ class VariableNews:
 
     def _parts(self, found: Description, sent: dict[str, str], room: float) -> dict[str, str]:
         """The line of each part as the model will know it, within the room for new ones."""
-        mentioned = self._focus.mentioned(found.parts)[:FIRST_PARTS]
+        relevant = [part for part in found.relevant() if part in found.parts]
+        mentioned = (relevant or self._focus.mentioned(found.parts))[:FIRST_PARTS]
         described = (part for part, line in sent.items() if line and part in found.parts)
         # What didn't fit the first time waits until it is asked about.
         new = [part for part in found.parts if part not in sent]
         if len(new) > FIRST_PARTS:
-            new = list(islice(without_tails(new), FIRST_PARTS))
+            new = [] if relevant else list(islice(without_tails(new), FIRST_PARTS))
         now = dict.fromkeys(found.parts, _ONLY_NAMED)
         for part in dict.fromkeys(chain(mentioned, described, new)):
             if room > 0 or sent.get(part):

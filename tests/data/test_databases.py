@@ -11,6 +11,9 @@ import duckdb
 import pytest
 import sqlalchemy as sa
 
+from jupyter_agent.data.databases.alchemy import reflect
+from jupyter_agent.data.databases.catalogue import Wanted
+from jupyter_agent.data.focus import Focus
 from jupyter_agent.data.lookups import Lookups, UnavailableError
 
 from support.briefings import Listener, described
@@ -56,15 +59,25 @@ def test_tables_columns_and_keys(shop):
     assert "key id): id INTEGER, name VARCHAR, password VARCHAR" in text
     assert '"order" (key id, line; "bought by" -> customers(id)): id INTEGER, line ' in text
     assert "names (view): name VARCHAR" in text
-    assert text.endswith("Preview with LIMIT. Change nothing in it unless asked.")
+    assert "Preview with LIMIT. Change nothing in it unless asked." in text
+    assert "x.names is the view: SELECT name FROM customers" in text.replace('"', "")
     assert "name 0" not in text
+
+
+def test_any_other_database_is_read_by_reflection():
+    with sa.create_engine("sqlite://").connect() as connection:
+        for statement in SHOP:
+            run(connection, statement)
+        tables = reflect(connection, Wanted(Focus(), preview="customers"))
+    assert tables['"order"'].foreign_keys == [(['"bought by"'], "customers", ["id"])]
+    assert (len(tables["customers"].preview), tables["names"].is_view) == (3, True)
 
 
 def test_a_preview_is_three_rows_of_a_table_and_none_of_a_view(shop):
     model = Listener(db=shop)
     rows = model.inspect("db.customers").split("\n")[2:]
     assert rows == [f"    {n}, 'name {n}', ***" for n in range(3)]
-    assert model.inspect("db.names").endswith("name VARCHAR")
+    assert "name VARCHAR\nDefinitions" in model.inspect("db.names")
     assert "Did you mean customers?" in model.inspect("db.customer")
 
 

@@ -1,6 +1,7 @@
 """A real PostgreSQL server."""
 
 import json
+import re
 import socket
 from contextlib import closing
 
@@ -23,6 +24,8 @@ CREATE TABLE sales.orders (
 CREATE MATERIALIZED VIEW tiers AS SELECT tier FROM customers;
 INSERT INTO customers (tier) VALUES ('basic'), ('gold');
 INSERT INTO sales.orders SELECT n, n %% 2 + 1, n %% 2 + 1 FROM generate_series(1, 200000) n;
+COMMENT ON TABLE sales.orders IS 'One row for each paid order.';
+COMMENT ON COLUMN customers."Joined" IS 'The day of the first order.';
 ANALYZE"""
 
 
@@ -59,12 +62,12 @@ def test_the_agent_aggregates_in_the_database_and_never_sees_the_password(postgr
     assert (
         "db: SQLAlchemy Engine (postgresql), 3 tables\n"
         "  customers (about 2 rows; key id): "
-        "id INTEGER, tier ENUM('basic', 'gold'), \"Joined\" DATE, home\n"
+        "id integer, tier ENUM('basic', 'gold'), \"Joined\" date, home point\n"
         "  tiers (view): tier ENUM('basic', 'gold')\n"
         "  sales.orders (about 200,000 rows; key id; customer -> customers(id)): "
-        "id BIGINT, customer INTEGER, amount NUMERIC(8, 2)\n"
+        "id bigint, customer integer, amount numeric(8,2)\n"
     ) in model.sent(0)
-    assert model.results()[0].endswith("    1, 2, 2.00\n    2, 1, 1.00\n    3, 2, 2.00")
+    assert "    1, 2, 2.00\n    2, 1, 1.00\n    3, 2, 2.00\nDefinitions" in model.results()[0]
     assert kernel.sources("step")[-1] == query
     assert "gold  200000.0" in text_of(kernel.with_role("step")[-1].outputs)
     assert postgres.password not in json.dumps(model.requests)
@@ -83,24 +86,58 @@ def test_the_users_transaction_and_server_side_cursor_go_on(engine):
         assert own.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 2
 
 
-def test_the_users_lock_delays_the_description_and_not_the_request(engine):
+def test_the_users_lock_costs_only_the_queries_of_views(engine):
     with engine.connect() as own:
         own.exec_driver_sql("ALTER TABLE customers ADD COLUMN note text")
         model = Listener(db=engine)
-        assert "tables unknown (no answer yet)" in model.request()
-    assert "customers (" in wait_until(lambda: model.step("pass"))
+        news = model.request()
+        if "customers (" not in news:  # A slow machine's answer comes with a later step.
+            news = wait_until(lambda: model.step("pass"))
+        assert "is the view" not in news
+
+
+@pytest.mark.parametrize("driver", ["sqlalchemy", "psycopg", "psycopg2"])
+def test_comments_and_views(driver, postgres, engine):
+    if driver == "sqlalchemy":
+        own = engine.connect()
+    else:
+        own = pytest.importorskip(driver).connect(postgres.url.replace("+psycopg", ""))
+    with closing(own):
+        news = Listener(db=own).request()
+        assert driver == "sqlalchemy" or own.info.transaction_status == 0
+    assert "- db.sales.orders: One row for each paid order." in news
+    assert '- db.customers."Joined": The day of the first order.' in news
+    assert re.search(r"- db.tiers is the view: SELECT \S*tier FROM customers\n", news)
+    assert postgres.password not in news
+    assert described(own).endswith("closed")
+
+
+def test_among_500_tables_a_comment_finds_the_right_one(engine):
+    tables = "".join(f"CREATE TABLE many.t{n} (id int UNIQUE, c{n} int);" for n in range(500))
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            f"CREATE SCHEMA many; {tables} COMMENT ON COLUMN many.t444.c444 IS 'Refunds, in cents.'"
+        )
+    try:
+        model = Listener(db=engine)
+        news = model.request("How much was refunded?")
+        assert "  many.t444 (unique id): id integer, c444 integer" in news
+        assert "- db.many.t444.c444: Refunds, in cents." in news
+    finally:
+        with engine.begin() as connection:
+            connection.exec_driver_sql("DROP SCHEMA many CASCADE")
 
 
 def test_steps_ask_the_catalogue_only_after_a_change(engine):
-    queries = []
-    sa.event.listen(engine, "before_cursor_execute", lambda *event: queries.append(event[2]))
+    loans = []
+    sa.event.listen(engine, "checkout", lambda *event: loans.append(1))
     model = Listener(db=engine)
     model.request()
-    queries.clear()
+    loans.clear()
     model.step("import pandas as pd; pd.read_sql_query('SELECT 1', db)")
-    assert queries == ["SELECT 1"]
+    assert loans == [1]
     news = model.step("pd.DataFrame({'n': [1]}).to_sql('made', db, index=False)")
-    assert "  made (table): n BIGINT" in news
+    assert "  made (table): n bigint" in news
     with engine.begin() as connection:
         connection.exec_driver_sql("DROP TABLE made")
     assert "gone: made" in model.request()

@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
-from ...base.secrets import masked
+from ...base.secrets import Masker, masked
 from ...data import notes
 from ...data.databases.catalogue import Wanted
+from ...data.definitions import HEADING, NAME_IT, definition_line
 from ...data.describe import describe
 from ...data.description import Description, rest_line
 from ...data.documentation import NotFoundError, find, is_code, is_installed, manual, near
@@ -66,11 +67,15 @@ def _look_up(name: str, variables: Mapping[str, Any], screen: Screen | None) -> 
         part = (found[2] or found[3] or "").replace('"', "").strip("'")
         whole = _describe(found[1], variables[found[1]], screen, part)
         if part and (text := _parts(whole, part)):
-            return f"{found[1]}: {whole.head}\n{text}"
+            lines = _definitions(found[1], whole, part, Masker.of(variables))
+            return "\n".join([f"{found[1]}: {whole.head}", text, *lines])
         labels = [_bare(label) for label in whole.parts]
         members = [*labels, *dir(type(variables[found[1]]))]
         if part and labels and part.partition(".")[0] not in members:
-            raise NotFoundError(f"{found[1]} has no {part}.{near(part, labels)}")
+            missing = f"{found[1]} has no {part}.{near(part, labels)}"
+            if alike := [label for label in whole.relevant() if label in whole.parts]:
+                return f"{missing} These tables suit its words:\n{_lines(whole, alike)}"
+            raise NotFoundError(missing)
         if not part and not is_code(variables[name]):
             return _in_full(name, whole)
     files = screen.files() if screen else data_files()
@@ -114,6 +119,19 @@ def _parts(found: Description, pattern: str) -> str:
     if len(labels) == 1:
         return found.line(labels[0], deep=True) or f"  {labels[0]} (its columns can't be read)"
     return _lines(found, labels)
+
+
+def _definitions(variable: str, found: Description, table: str, mask: Masker) -> list[str]:
+    """All of one table's, where a briefing has room for some."""
+    lines, room = [], BUDGET
+    for one in found.definitions():
+        if _bare(one.table) == table:
+            own = replace(one, source=f"{variable}.")
+            for label, text in (own.of_table() | own.of_columns()).items():
+                line = definition_line(label, text, mask, BUDGET // 2)
+                if (room := room - len(line)) > 0:
+                    lines.append(line)
+    return [HEADING, *lines, NAME_IT] if lines else []
 
 
 def _lines(found: Description, labels: list[str]) -> str:

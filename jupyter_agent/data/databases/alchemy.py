@@ -8,15 +8,12 @@ from typing import Any
 from ..lookups import UnavailableError
 from ..values import is_a, more
 from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted
+from .postgres import read_postgres
 from .sqlite import read_sqlite
 
 MAX_SCHEMAS = 50
 
 _SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "mysql", "performance_schema", "sys"}
-_POSTGRES_ROWS = (
-    "SELECT nspname, relname, reltuples FROM pg_class JOIN pg_namespace n "
-    "ON n.oid = relnamespace WHERE reltuples > 0 AND relkind IN ('r', 'p', 'm')"
-)
 
 #: A table's schema, which is None for the default one, and its name.
 TableName = tuple[str | None, str]
@@ -39,7 +36,11 @@ def read_engine(engine: Any, wanted: Wanted) -> Catalogue:
     quiet = engine.execution_options()
     quiet.echo = False  # Or our queries would be printed under the user's cell.
     with quiet.connect() as connection:
-        return _catalogue(connection, wanted)
+        if engine.dialect.name == "postgresql":
+            return read_postgres(connection.connection, wanted)
+        if engine.dialect.driver == "pysqlite":
+            return read_sqlite(connection.connection.dbapi_connection, wanted)
+        return reflect(connection, wanted)
 
 
 def _read_shared(engine: Any, wanted: Wanted) -> Catalogue:
@@ -53,7 +54,8 @@ def _read_shared(engine: Any, wanted: Wanted) -> Catalogue:
         return read_sqlite(lent.dbapi_connection, wanted)
 
 
-def _catalogue(connection: Any, wanted: Wanted) -> Catalogue:
+def reflect(connection: Any, wanted: Wanted) -> Catalogue:
+    """For the databases that have no reader of their own."""
     import sqlalchemy
 
     # About types that it doesn't know. `catch_warnings` would also silence the user's own thread.
@@ -69,11 +71,6 @@ def _catalogue(connection: Any, wanted: Wanted) -> Catalogue:
     chosen = {table_names[key]: catalogue[key] for key in wanted.among(catalogue)}
     for schema in dict.fromkeys(schema for schema, _ in chosen):
         _read_tables(inspector, schema, chosen)
-    if connection.dialect.name == "postgresql":
-        for schema, name, rows in connection.exec_driver_sql(_POSTGRES_ROWS):
-            home = (None if schema == inspector.default_schema_name else schema, name)
-            if home in chosen:
-                chosen[home].rows = int(rows)
     for key, table in catalogue.items():
         if wanted.previews(key, table):
             source = sqlalchemy.table(table_names[key][1], schema=table_names[key][0])
@@ -117,6 +114,15 @@ def _read_tables(inspector: Any, schema: str | None, tables: dict[TableName, Tab
             _sql_path(inspector, column["name"]): _type(column["type"], inspector.dialect)
             for column in columns
         }
+        tables[home].comments = {
+            _sql_path(inspector, column["name"]): column["comment"]
+            for column in columns
+            if column.get("comment")
+        }
+    if inspector.dialect.supports_comments:
+        with suppress(NotImplementedError):
+            for home, comment in inspector.get_multi_table_comment(**which).items():
+                tables[home].comment = comment["text"] or ""
     for home, key in inspector.get_multi_pk_constraint(**which).items():
         tables[home].primary_key = quoted(key["constrained_columns"])
     for home, keys in inspector.get_multi_foreign_keys(**which).items():

@@ -8,11 +8,13 @@ from typing import Any
 from ...base.secrets import MASK, is_secret_column
 from ...base.text import counted
 from ...code.writing import sql_name
+from ..definitions import Definitions, bare, ranked
 from ..description import typed_in_short
 from ..focus import Focus
 from ..values import short
 
-MAX_TABLES_READ = 100
+#: Where each table may cost several queries to a server, and where it costs next to nothing.
+MAX_TABLES_READ, MAX_TABLES_IN_BULK = 100, 2000
 PREVIEW_ROWS = 3
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -34,6 +36,17 @@ class Table:
     #: The engine's own estimate. Rows are never counted.
     rows: int | None = None
     preview: Sequence[Sequence[Any]] = ()
+    unique_keys: list[list[str]] = field(default_factory=list)
+    comment: str = ""
+    #: Of the columns that have one.
+    comments: dict[str, str] = field(default_factory=dict)
+    #: A view's.
+    query: str = ""
+
+    def definitions(self, name: str) -> Definitions:
+        return Definitions(
+            name, self.comment, dict.fromkeys(self.columns, "") | self.comments, self.query
+        )
 
     def text(self, deep: bool) -> str | None:
         if not self.columns:
@@ -43,6 +56,7 @@ class Table:
             facts.append("about " + counted(int(float(f"{self.rows:.2g}")), "row"))
         if self.primary_key:
             facts.append(f"key {', '.join(self.primary_key)}")
+        facts += (f"unique {', '.join(key)}" for key in self.unique_keys)
         for own, other, theirs in self.foreign_keys:
             target = f"{other}({', '.join(theirs)})" if theirs else other
             facts.append(f"{', '.join(own)} -> {target}")
@@ -70,13 +84,39 @@ class Wanted:
     focus: Focus
     #: The one table to give a few rows of, if any.
     preview: str = ""
+    #: What the project says of its tables.
+    documented: Sequence[Definitions] = ()
 
-    def among(self, catalogue: Catalogue) -> list[str]:
-        return list(dict.fromkeys([*self.focus.mentioned(catalogue), *catalogue]))[:MAX_TABLES_READ]
+    def among(self, catalogue: Catalogue, limit: int = MAX_TABLES_READ) -> list[str]:
+        if len(catalogue) <= limit:
+            return list(catalogue)
+        first = [*self.relevant(catalogue), *self.focus.mentioned(catalogue)]
+        return list(dict.fromkeys([*first, *catalogue]))[:limit]
+
+    def relevant(self, catalogue: Catalogue) -> list[str]:
+        """The tables that the focus names or describes, and those that their keys lead to."""
+        found = [name for name in catalogue if self.focus.names(bare(name))]
+        if not self.focus.is_call and self.focus.text:
+            more = {bare(one.table): one.words for one in self.documented}
+            words = {
+                name: f"{table.definitions(name).words} {more.get(bare(name), '')}"
+                for name, table in catalogue.items()
+            }
+            found += ranked(words, self.focus.text)
+            found += [key[1] for name in found[:3] for key in catalogue[name].foreign_keys]
+        return [name for name in dict.fromkeys(found) if name in catalogue]
 
     def previews(self, name: str, table: Table) -> bool:
         # Even the first row of a view can take the whole of a long query.
         return not table.is_view and name.replace('"', "").casefold() == self.preview.casefold()
+
+
+def query_in(statement: str) -> str:
+    """That of a CREATE VIEW."""
+    start = re.search(r"(?i)\bAS\s+(?=\(|--|/\*|(SELECT|WITH|FROM|VALUES)\b)", statement)
+    query = statement[start.end() if start else 0 :].strip().rstrip(";")
+    # It is sent on one line, where the first kind of comment would never end.
+    return re.sub(r"('[^']*')|--(.*)", lambda found: found[1] or f"/*{found[2]} */", query)
 
 
 def sql_path(*names: str) -> str:

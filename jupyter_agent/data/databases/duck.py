@@ -7,7 +7,7 @@ its transaction. So this takes a second connection, which sees no temporary or u
 from contextlib import closing
 from typing import Any
 
-from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, sql_path
+from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, query_in, sql_path
 
 _PLACE = "database_name, schema_name"
 
@@ -26,26 +26,33 @@ def read_duckdb(connection: Any, wanted: Wanted) -> Catalogue:
             return [(key(*row[:3]), row) for row in ours.execute(sql).fetchall()]
 
         tables = rows(
-            f"SELECT {_PLACE}, table_name, false, estimated_size FROM duckdb_tables() "
-            f"UNION ALL SELECT {_PLACE}, view_name, true, NULL FROM duckdb_views() "
+            f"SELECT {_PLACE}, table_name, false, estimated_size, comment, '' FROM duckdb_tables() "
+            f"UNION ALL SELECT {_PLACE}, view_name, true, NULL, comment, sql FROM duckdb_views() "
             "WHERE NOT internal ORDER BY ALL"
         )
-        catalogue = {name: Table(is_view=row[3], rows=row[4]) for name, row in tables}
-        for name, (*_, column, kind) in rows(
-            f"SELECT {_PLACE}, table_name, column_name, data_type FROM duckdb_columns() "
+        catalogue = {
+            name: Table(is_view, rows=size, comment=comment or "", query=query_in(sql or ""))
+            for name, (*_, is_view, size, comment, sql) in tables
+        }
+        for name, (*_, column, kind, comment) in rows(
+            f"SELECT {_PLACE}, table_name, column_name, data_type, comment FROM duckdb_columns() "
             "WHERE NOT internal AND column_name IS NOT NULL ORDER BY column_index"
         ):
             catalogue.setdefault(name, Table()).columns[sql_path(column)] = kind
-        for name, (database, schema, _, own, other, theirs) in rows(
+            if comment:
+                catalogue[name].comments[sql_path(column)] = comment
+        for name, (database, schema, _, own, other, theirs, kind) in rows(
             f"SELECT {_PLACE}, table_name, constraint_column_names, referenced_table, "
-            "referenced_column_names FROM duckdb_constraints() "
-            "WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')"
+            "referenced_column_names, constraint_type FROM duckdb_constraints() "
+            "WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY', 'UNIQUE')"
         ):
             table = catalogue.setdefault(name, Table())
             columns = [*map(sql_path, own)]
             if other:
                 target = key(database, schema, other)
                 table.foreign_keys.append((columns, target, [*map(sql_path, theirs)]))
+            elif kind == "UNIQUE":
+                table.unique_keys.append(columns)
             else:
                 table.primary_key = columns
         for name, table in catalogue.items():

@@ -3,14 +3,22 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from ...code.writing import sql_name
 from ..lookups import UnavailableError
-from .catalogue import PREVIEW_ROWS, Catalogue, Table, Wanted, sql_path
+from .catalogue import (
+    MAX_TABLES_IN_BULK,
+    PREVIEW_ROWS,
+    Catalogue,
+    Table,
+    Wanted,
+    query_in,
+    sql_path,
+)
 
 LOCK_WAIT_MILLISECONDS = 100
 
@@ -50,20 +58,24 @@ def _query(cursor: sqlite3.Cursor, sql: str) -> list[Any]:
 
 
 def _catalogue(query: Query, wanted: Wanted) -> Catalogue:
-    catalogue, table_names = {}, {}
+    catalogue, table_names, statements = {}, {}, {}
     for _, schema, _ in query("PRAGMA database_list"):
-        for name, kind in query(
-            f"SELECT name, type FROM {sql_name(schema)}.sqlite_master "
+        for name, kind, sql in query(
+            f"SELECT name, type, sql FROM {sql_name(schema)}.sqlite_master "
             "WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
         ):
             key = sql_path(name) if schema == "main" else sql_path(schema, name)
-            catalogue[key] = Table(is_view=kind == "view")
+            catalogue[key] = Table(is_view=True, query=query_in(sql)) if kind == "view" else Table()
+            statements[key] = sql
             table_names[key] = schema, name
-    for key in wanted.among(catalogue):
+    for key in wanted.among(catalogue, MAX_TABLES_IN_BULK):
         table = catalogue[key]
         schema, name = map(sql_name, table_names[key])
         with suppress(sqlite3.OperationalError):  # Such as a view of a table that was dropped.
             _read_table(query, table, schema, name)
+            if statements[key].startswith("CREATE TABLE"):
+                table.comment, *comments = _comments_in(statements[key])
+                table.comments = dict(zip(table.columns, comments, strict=False))
             if wanted.previews(key, table):
                 table.preview = query(f"SELECT * FROM {schema}.{name} LIMIT {PREVIEW_ROWS}")
     return catalogue
@@ -74,8 +86,36 @@ def _read_table(query: Query, table: Table, schema: str, name: str) -> None:
     columns = [row for row in query(f"PRAGMA {schema}.table_xinfo({name})") if row[6] != 1]
     table.columns = {sql_path(row[1]): row[2] for row in columns}
     table.primary_key = [sql_path(row[1]) for row in sorted(columns, key=lambda r: r[5]) if row[5]]
+    for _, index, is_unique, origin, is_partial in query(f"PRAGMA {schema}.index_list({name})"):
+        if is_unique and origin != "pk" and not is_partial:
+            key = [row[2] for row in query(f"PRAGMA {schema}.index_info({sql_name(index)})")]
+            if all(key):  # An expression has no name.
+                table.unique_keys.append([*map(sql_path, key)])
     references = query(f"PRAGMA {schema}.foreign_key_list({name})")
     for (_, other), group in groupby(references, lambda row: (row[0], row[2])):
         pairs = [(row[3], row[4]) for row in group]
         own = [sql_path(column) for column, _ in pairs]
         table.foreign_keys.append((own, sql_path(other), [sql_path(c) for _, c in pairs if c]))
+
+
+@lru_cache(maxsize=MAX_TABLES_IN_BULK)
+def _comments_in(statement: str) -> list[str]:
+    """The table's, then each column's. SQLite has no COMMENT, but keeps CREATE TABLE as typed."""
+    if "--" not in statement and "/*" not in statement:
+        return [""]
+    import sqlglot
+
+    try:
+        tokens = sqlglot.tokenize(statement, "sqlite")
+    except sqlglot.TokenError:
+        return [""]
+    parts: list[list[str]] = [[]]
+    depth = 0
+    for token in tokens:
+        # A comment belongs to the token before it on its line, or else to the next.
+        parts[-1] += token.comments
+        kind = token.token_type.name
+        depth += (kind == "L_PAREN") - (kind == "R_PAREN")
+        if depth == 1 and kind in ("L_PAREN", "COMMA"):
+            parts.append([])
+    return [" ".join(" ".join(part).split()) for part in parts]

@@ -94,10 +94,12 @@ def _elsewhere(value: Any, lookups: Lookups, wanted: Wanted, shows: Shows) -> De
             [*map(named, table.primary_key)],
             [([*map(named, a)], named(b), [*map(named, c)]) for a, b, c in table.foreign_keys],
             table.rows,
+            unique_keys=[[*map(named, key)] for key in table.unique_keys],
         ).text
 
     if found := describe_connection(value, lookups, replace(wanted, preview=""), describe_table):
-        return replace(found, parts={n: part for n, part in found.parts.items() if shows(n)})
+        parts = {name: part for name, part in found.parts.items() if shows(name)}
+        return replace(found, parts=parts, definitions=list)
     return None
 
 
