@@ -176,6 +176,13 @@ def forget_result(shell: Shell, count: int | None) -> None:
         shell.last_execution_result.result = None
 
 
+def close_input_of_shell_lines() -> None:
+    """A `!` line gets a terminal of its own, where a question would wait for ever."""
+    module: Any = sys.modules.get("ipykernel.zmqshell")
+    if sys.platform != "win32" and (run := getattr(module, "system", None)):
+        module.system = lambda command: run(f"exec </dev/null; {command}")
+
+
 def _flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, ValueError):  # The step may have closed or replaced it.
