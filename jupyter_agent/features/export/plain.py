@@ -56,7 +56,8 @@ def make_plain(notebook: NotebookNode) -> Plain:
         for marker in map(own_marker, notebook.cells)
         if isinstance(summary := marker.get("summary"), dict)
     }
-    unknown = "" if KEY in notebook.metadata else "an unrecorded model"  # An export has a record.
+    is_export = "export" in notebook.metadata.get(KEY, {})  # It has a record of its models.
+    unknown = "" if is_export else "an unrecorded model"
     # The answer to `%agent fix` is the notebook's history, and not a result.
     fixes = {own_marker(cell).get("run") for cell in notebook.cells if _FIX.search(cell.source)}
     sources = {cell.id: cell.source for cell in notebook.cells}
