@@ -10,16 +10,13 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from ..agent.options import MODES
 from ..base import __version__
 from ..base.errors import AgentError, UsageError
 from ..base.patching import defer_slow_import
 from ..features.export.arguments import FORCE_HELP, add_export_arguments, export_options
-
-if TYPE_CHECKING:
-    from nbformat import NotebookNode
 
 _SETTING_FLAGS = {
     "model": ("M", "provider:name, or embedded"),
@@ -74,6 +71,18 @@ def _parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help="run every cell, answering open prompts")
     run.add_argument("notebook", type=Path, metavar="IN.ipynb")
     run.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="default: in place")
+    run.add_argument(
+        "-p",
+        "--parameters",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a variable of the cell tagged `parameters`, as papermill does",
+    )
+    run.add_argument(
+        "--refresh", action="store_true", help="reword the answers whose numbers have changed"
+    )
     run.set_defaults(command=_run)
 
     for command in (ask, run):
@@ -105,12 +114,15 @@ def _ask(arguments: argparse.Namespace) -> int:
     from ..data.files.sources import find_sources
     from ..models.choose import choose_model
     from ..notebook.files import KERNELSPEC
+    from .headless.recurring import RecurringRunner
+    from .headless.saving import Saving
 
     check_prompt(arguments.question)
     for path in arguments.data:
         find_sources(path)
     flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
-    choose_model(load_settings(flags | {"model": None}), arguments.model)
+    settings = load_settings(flags | {"model": None})
+    choose_model(settings, arguments.model)
     output = arguments.output
     # The saved notebook will run from its own folder.
     moves = output and output.resolve().parent != Path.cwd().resolve()
@@ -124,8 +136,14 @@ def _ask(arguments: argparse.Namespace) -> int:
     notebook = new_notebook(
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
     )
-    with _writing(output, "ask", force=arguments.force):
-        return _execute(notebook, Path.cwd(), output, "ask")
+    with _writing(output, "ask", settings.timeout, force=arguments.force):
+        saving = Saving(notebook, output, "ask", _progress)
+        runner = RecurringRunner(
+            notebook, Path.cwd(), answer=_answer, progress=_progress, save=saving.save
+        )
+        with saving.after(runner):
+            runner.run(own_kernel=True, flags={})
+    return 0
 
 
 def _absolute(path: str) -> str:
@@ -149,19 +167,40 @@ def _value(text: str) -> str:
 def _run(arguments: argparse.Namespace) -> int:
     from ..base.settings import load_settings
     from ..notebook.files import read_notebook
+    from ..notebook.parameters import parse_parameters, set_parameters
+    from .headless.recurring import RecurringRunner, inputs_of_last_run
+    from .headless.saving import Saving
 
     flags = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
-    load_settings(flags)
+    settings = load_settings(flags)
     given = {name: value for name, value in flags.items() if value is not None}
+    parameters = parse_parameters(arguments.parameters)
     source, output = arguments.notebook, arguments.output or arguments.notebook
     read_notebook(source)  # A wrong name is the first thing to say.
     writer = "" if output.exists() and output.samefile(source) else "run"
-    with _writing(output, writer, force=arguments.force):
-        return _execute(read_notebook(source), source.resolve().parent, output, writer, given)
+    with _writing(output, writer, settings.timeout, force=arguments.force):
+        notebook = read_notebook(source)
+        saving = Saving(notebook, output, writer, _progress)
+        for warning in set_parameters(notebook, parameters):
+            _progress(f"Warning: {warning}")
+        runner = RecurringRunner(
+            notebook,
+            source.resolve().parent,
+            refresh=arguments.refresh,
+            earlier_inputs=inputs_of_last_run(source, output),
+            answer=_answer,
+            progress=_progress,
+            save=saving.save,
+        )
+        with saving.after(runner):
+            runner.run(own_kernel=False, flags=given)
+    if stale := runner.stale_answers():
+        raise AgentError(stale)
+    return 0
 
 
 @contextmanager
-def _writing(output: Path | None, writer: str, *, force: bool) -> Iterator[None]:
+def _writing(output: Path | None, writer: str, patience: float, *, force: bool) -> Iterator[None]:
     """`writer` is the command, or empty for a notebook that is run in place."""
     from ..notebook.files import check_replaceable, check_writable, file_lock
 
@@ -169,44 +208,10 @@ def _writing(output: Path | None, writer: str, *, force: bool) -> Iterator[None]
         yield
         return
     check_writable(output)
-    with file_lock(output, _progress):
+    with file_lock(output, _progress, patience):
         if writer and not force:
             check_replaceable(output, writer, _confirm_in_terminal())
         yield
-
-
-def _execute(
-    notebook: "NotebookNode",
-    folder: Path,
-    output: Path | None,
-    writer: str,
-    flags: dict[str, str] | None = None,
-) -> int:
-    from ..base.files import note_written
-    from ..notebook.files import Saver
-    from ..notebook.runner import NotebookRunner
-
-    saver = Saver(notebook, output, in_place=not writer) if output else None
-    # A new question has no cell in common with the file, which it replaces only with an answer.
-    waits_for_answer = writer == "ask" and output is not None and output.exists()
-
-    def save(reached: set[str]) -> None:
-        if saver and output and not waits_for_answer:
-            saver.save(reached)
-            if writer and not saver.has_merged:
-                note_written(output, writer)
-
-    runner = NotebookRunner(notebook, folder, answer=_answer, progress=_progress, save=save)
-    try:
-        runner.run(own_kernel=writer == "ask", flags=flags or {})
-        waits_for_answer = False
-    finally:
-        if runner.code_cells_executed:
-            save(runner.reached)
-        if saver and saver.has_saved:
-            merged = ", with the edits made meanwhile" if saver.has_merged else ""
-            _progress(f"Saved {output}{merged}")
-    return 0
 
 
 def _export(arguments: argparse.Namespace) -> int:
@@ -233,7 +238,9 @@ def _export(arguments: argparse.Namespace) -> int:
 
 
 def _confirm_in_terminal() -> Callable[[str], bool] | None:
-    return _confirm if sys.stdin and sys.stdin.isatty() else None
+    """A scheduler may give us a terminal for input, and send the question to a log."""
+    is_seen = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    return _confirm if is_seen else None
 
 
 def _confirm(question: str) -> bool:

@@ -54,6 +54,11 @@ def parse_notebook(text: bytes, name: str, *, number_cells: bool = False) -> Not
     return normalised
 
 
+def language_of(notebook: NotebookNode) -> str:
+    named = notebook.metadata.get("kernelspec", {}).get("language")
+    return str(named or notebook.metadata.get("language_info", {}).get("name") or "python").lower()
+
+
 def check_writable(path: Path, suffix: str = ".ipynb") -> None:
     """Called before the work, so that no result is lost."""
     if path.is_dir():
@@ -94,15 +99,24 @@ def write_whole(content: bytes, path: Path) -> None:
 
 
 @contextmanager
-def file_lock(path: Path, say: Callable[[str], None]) -> Iterator[None]:
-    """A second run on one file waits, and so starts from the first one's answers."""
+def file_lock(path: Path, say: Callable[[str], None], seconds: float) -> Iterator[None]:
+    """A second run on one file waits, and so starts from the first one's answers.
+
+    Not for ever, or scheduled runs would pile up behind one that hangs.
+    """
     name = hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
     lock = FileLock(Path(jupyter_runtime_dir(), f"agent-{name}.lock"))
     try:
         lock.acquire(blocking=False)
     except Timeout:
         say(f"Another run is writing {path}. Waiting for it to end.")
-        lock.acquire()
+        try:
+            lock.acquire(timeout=seconds)
+        except Timeout:
+            raise AgentError(
+                f"Another run was still writing {path} after {seconds:g} s, so nothing was run. "
+                "End that run, or wait longer with --timeout."
+            ) from None
     try:
         yield
     finally:
@@ -170,6 +184,8 @@ class Saver:
                 cells.insert(place, cell)
                 place += 1
         theirs.cells = from_dict(cells)
+        if KEY in ours.metadata:
+            theirs.metadata[KEY] = ours.metadata[KEY]
         return theirs
 
     def _read_theirs(self, ours: NotebookNode) -> NotebookNode:

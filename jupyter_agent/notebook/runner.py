@@ -21,7 +21,7 @@ from nbformat import NotebookNode, from_dict
 from ..agent.cell_edits import Edit, Update, apply_edit
 from ..agent.observations import plain
 from ..base.errors import AgentError
-from ..base.metadata import KEY, SKIP_TAG, is_answered, is_prompt, marker_of
+from ..base.metadata import KEY, SKIP_TAG, Output, is_answered, is_prompt, marker_of
 from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
 from .stale import after_rerun
 
@@ -108,16 +108,19 @@ class NotebookRunner(NotebookClient):
                     asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
             info = await self.async_wait_for_reply(self.kc.kernel_info())
             self.nb.metadata["language_info"] = from_dict((info or {})["content"]["language_info"])
-            await self._load_extension_if_missing()
-            # Cells that the agent adds have run already, and those that it removes must not.
-            for cell_id in [cell.id for cell in self.nb.cells]:
-                ids = [cell.id for cell in self.nb.cells]
-                if cell_id in ids and cell_id not in self.reached:
-                    self.reached.add(cell_id)
-                    await self._run_cell(ids.index(cell_id))
-                if self._interrupted:
-                    raise AgentError("Stopped.")
+            await self._run_cells()
             self.set_widgets_metadata()
+
+    async def _run_cells(self) -> None:
+        await self._load_extension_if_missing()
+        # Cells that the agent adds have run already, and those that it removes must not.
+        for cell_id in [cell.id for cell in self.nb.cells]:
+            ids = [cell.id for cell in self.nb.cells]
+            if cell_id in ids and cell_id not in self.reached:
+                self.reached.add(cell_id)
+                await self._run_cell(ids.index(cell_id))
+            if self._interrupted:
+                raise AgentError("Stopped.")
 
     def _interrupt(self) -> None:
         manager = self.km
@@ -150,6 +153,7 @@ class NotebookRunner(NotebookClient):
             if re.search(r"(?m)^\s*%agent\s+export\b", cell.source):
                 host["whole"] = json.dumps(self.nb)
             self.kc.session.metadata = {**cell.metadata, "cellId": cell.id, HOST_KEY: host}
+        earlier = list(cell.get("outputs", ()))
         try:
             await self.async_execute_cell(cell, index)
         except CellExecutionError as error:
@@ -157,17 +161,24 @@ class NotebookRunner(NotebookClient):
         finally:
             self._edits += self._if_kernel_dies  # A run that ended has left none.
             self._if_kernel_dies = []
-            self._edits += after_rerun(self.nb.cells, cell.id, cell.get("outputs", ()))
             self._apply_edits()
+            self._mark_answers(cell, earlier)
         if asks or time.monotonic() - self._saved_at > SAVE_SECONDS:
             self._save(self.reached)
             self._saved_at = time.monotonic()
+
+    def _mark_answers(self, cell: NotebookNode, earlier: list[Output]) -> None:
+        """The cell has run, and had these outputs before."""
+        self._edits += after_rerun(self.nb.cells, cell.id, cell.get("outputs", ()))
+        self._apply_edits()
 
     def _explain(self, error: CellExecutionError, index: int) -> str:
         if self._interrupted:
             return "Stopped."
         if error.ename in ("AgentError", "UsageError") and is_prompt(self.nb.cells[index].source):
             return str(error.evalue)
+        if error.ename == "StdinNotImplementedError":
+            return f"Cell {index + 1} asks for input, and nobody can answer. Use -p for the value."
         return f"Cell {index + 1} failed with {error.ename}: {plain(error.evalue)}"
 
     def _apply_edits(self) -> None:

@@ -1,19 +1,35 @@
 """Marking an answer as stale when its inputs change. `stale.ts` mirrors `after_rerun`."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from ..agent.cell_edits import Update
+from ..agent.cell_edits import Update, append_outputs
 from ..agent.observations import PLOTLY_MIME, is_figure, outputs_as_text
+from ..base.markdown import split_code
 from ..base.metadata import Cell, Output, is_edited, own_marker, source_hash
 
 ASKED_AGAIN = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
 RAN_AGAIN = "> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n"
+RESULT_CHANGED = "> **Stale:** a result has changed since this answer was written from it.\n\n"
+
+_NOTICE = re.compile(r"(?m)^> \*\*Stale:\*\* .*\n*")
+_WORD = re.compile(r"[^\W\d_]\w+")
+
+
+def is_stale(answer: Cell) -> bool:
+    """A user who has corrected an answer by hand says so by deleting the notice."""
+    return own_marker(answer).get("role") == "answer" and bool(_NOTICE.search(answer["source"]))
+
+
+def without_notices(source: str) -> str:
+    return _NOTICE.sub("", source)
 
 
 def after_asking_again(answers: Iterable[Cell]) -> Iterator[Update]:
     for answer in answers:
         if ASKED_AGAIN not in answer["source"]:
-            yield _rewritten(answer, ASKED_AGAIN + answer["source"], stale=True)
+            yield _rewritten(answer, ASKED_AGAIN + answer["source"])
 
 
 def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) -> Iterator[Update]:
@@ -34,8 +50,79 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
             source = answer["source"].replace(RAN_AGAIN, "", 1)
             if outdated:
                 source = RAN_AGAIN + source
-            stale = bool(outdated) or ASKED_AGAIN in source
-            yield _rewritten(answer, source, stale=stale, outdated=outdated)
+            yield _rewritten(answer, source, outdated=outdated)
+
+
+def after_new_output(answer: Cell, cell: Cell, earlier: Sequence[Output]) -> Iterator[Update]:
+    """For what `after_rerun` can't watch. It takes the cell's `earlier` outputs to notice that.
+
+    The answer is stale until the cell shows those again.
+    """
+    marker = own_marker(answer)
+    changed = dict(_stored(marker, "changed_outputs", dict))
+    before, now = result_text(earlier), result_text(cell["outputs"])
+    if now is None or cell["id"] in _stored(marker, "outdated", list):
+        return
+    if changed.get(cell["id"]) == source_hash(now):
+        del changed[cell["id"]]
+    elif cell["id"] not in changed and before and _rests_on_change(answer, cell["id"], before, now):
+        changed[cell["id"]] = source_hash(before)
+    else:
+        return
+    yield _with_changes(answer, changed_outputs=changed)
+
+
+def after_new_values(answer: Cell, variables: list[str]) -> Iterator[Update]:
+    """`variables` no longer have a number that the answer took from them, and from no cell."""
+    if variables != _stored(own_marker(answer), "changed_variables", list):
+        yield _with_changes(answer, changed_variables=variables)
+
+
+def _rests_on_change(answer: Cell, cell_id: str, before: str, now: str) -> bool:
+    from .tracing import unmarked
+    from .tracing.markdown import links_in
+    from .tracing.staleness import numbers_in
+
+    marker, source = own_marker(answer), without_notices(answer["source"])
+    lost_numbers = set(numbers_in(before)) - set(numbers_in(now))
+    # A number from a chart's table has a link, but no entry that says what to look for.
+    watched = any(
+        isinstance(entry, dict) and entry.get("cell") == cell_id
+        for entry in _stored(marker, "traced", list)
+    )
+    is_linked = any(cell == cell_id for _, cell in links_in(source))
+    if lost_numbers and (marker.get("untraced") or (is_linked and not watched)):
+        return True
+    # Tracing passes over code blocks, and a small model's answer is one.
+    quoted = "\n".join(text for text, is_code in split_code(source) if is_code)
+    lost_words = set(_WORD.findall(before)) - set(_WORD.findall(now))
+    return bool(
+        lost_numbers.intersection(numbers_in(quoted))
+        or (_lines(before) - _lines(now)) & _lines(quoted)
+        or lost_words.intersection(_WORD.findall(unmarked(source)))
+    )
+
+
+def _lines(text: str) -> set[str]:
+    return {" ".join(line.split()) for line in text.split("\n")} - {""}
+
+
+def _stored(marker: dict[str, Any], name: str, kind: type) -> Any:
+    return marker[name] if isinstance(marker.get(name), kind) else kind()
+
+
+def _with_changes(answer: Cell, **fields: object) -> Update:
+    marker = own_marker(answer) | fields
+    source = answer["source"].replace(RESULT_CHANGED, "", 1)
+    has_changed = marker.get("changed_outputs") or marker.get("changed_variables")
+    return _rewritten(answer, RESULT_CHANGED + source if has_changed else source, **fields)
+
+
+def result_text(outputs: Sequence[Output]) -> str | None:
+    """Without warnings, and the same however the kernel has split what was printed."""
+    results: list[Output] = []
+    append_outputs(results, (output for output in outputs if output.get("name") != "stderr"))
+    return output_text(results)
 
 
 def output_text(outputs: Sequence[Output]) -> str | None:
@@ -48,7 +135,7 @@ def output_text(outputs: Sequence[Output]) -> str | None:
 
 
 def _rewritten(answer: Cell, source: str, **fields: object) -> Update:
-    marker = own_marker(answer) | fields
+    marker = own_marker(answer) | fields | {"stale": bool(_NOTICE.search(source))}
     if not is_edited(answer):
         marker["hash"] = source_hash(source)
     return Update(op="update", id=answer["id"], source=(answer["source"], source), marker=marker)

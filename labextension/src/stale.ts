@@ -8,7 +8,7 @@ import { applyEdit } from './edits';
 import { ownMarker, sourceHash } from './marker';
 import { noLongerShown } from './traced';
 
-const ASKED_AGAIN = '> **Stale:** a prompt above was asked again';
+const NOTICE = '> **Stale:** ';
 const RAN_AGAIN =
   '> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n';
 
@@ -30,7 +30,7 @@ export function markStaleAnswers(notebook: INotebookModel, ran: ICodeCellModel):
     const source = answer.sharedModel.getSource();
     const next = (outdated.length ? RAN_AGAIN : '') + source.replace(RAN_AGAIN, '');
     const hash = marker.hash === sourceHash(source) ? sourceHash(next) : marker.hash;
-    const stale = outdated.length > 0 || next.includes(ASKED_AGAIN);
+    const stale = next.includes(NOTICE);
     applyEdit(notebook, {
       op: 'update',
       id: answer.id,

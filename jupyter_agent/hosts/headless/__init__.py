@@ -1,0 +1,1 @@
+"""What `jupyter agent run` and `ask --notebook` do beyond running a notebook's cells."""
