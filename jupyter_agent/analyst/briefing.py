@@ -17,6 +17,7 @@ from ..data.describe import describe, holds_tables
 from ..data.focus import Focus
 from ..data.lookups import Lookups
 from ..data.notes import note_news
+from ..data.scratch import Scratch
 from ..data.surroundings import (
     data_files,
     file_news,
@@ -25,7 +26,7 @@ from ..data.surroundings import (
     library_news,
 )
 from ..data.values import listed
-from ..data.variable_news import VariableNews
+from ..data.variable_news import VariableNews, was_described
 
 if TYPE_CHECKING:
     from ..safety.privacy.screen import Screen
@@ -49,6 +50,7 @@ class Briefer:
 
     def __init__(self) -> None:
         self._lookups = Lookups()
+        self.scratch = Scratch()
         self._installed: list[str] = []
         self._is_new_request = True
         #: The notes that the model has picked for this request.
@@ -89,6 +91,12 @@ class Briefer:
             known, wanted, share, self._lookups, thorough, screen.describe if screen else describe
         )
         described = screen.variables() if screen else variables
+        self.scratch.note(variables, about)
+        hidden = self.scratch.hidden(variables, about, keeps_charts=bool(screen))
+        # One that the model knows stays, or it would be told that the variable is gone.
+        described = {
+            n: v for n, v in described.items() if n not in hidden or was_described(n, known)
+        }
         files = screen.files() if screen else data_files()
         if only is not None:
             described = {name: value for name, value in described.items() if name in only}
@@ -98,8 +106,8 @@ class Briefer:
             library_news(known, self._installed, about) if only is None else Briefing(),
             file_news(known, files, about, share),
             note_news(known, about, share, self.chosen_notes),
-            _cells(known, screen.cells(cells) if screen else cells, share, mask),
-            news.of(described),
+            _cells(known, cells, share, mask, screen),
+            news.of(described, self.scratch.only_named(described)),
             _restart(known, [name for name in before_restart if name not in variables]),
         ]
         if not screen:  # A comment or a view's query may quote values.
@@ -126,18 +134,27 @@ def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:
 
 
 def _cells(
-    known: Mapping[str, str], cells: Sequence[Cell], share: float, mask: Callable[[str], str]
+    known: Mapping[str, str],
+    cells: Sequence[Cell],
+    share: float,
+    mask: Callable[[str], str],
+    screen: "Screen | None",
 ) -> Briefing:
     facts: dict[str, str | None] = {}
     shown, left_out, budget = [], 0, CELLS_BUDGET * share
     for cell in reversed(cells):  # The nearest to the prompt matter most.
         key, source = _CELL + cell["id"], cell["source"].strip()
-        if not source or known.get(key) == source:
+        # Screening parses the code, so it is kept for the few cells that are new and have room.
+        fact = f"screened {hash(source)}" if screen else source
+        if not source or known.get(key) == fact or (screen and cell["cell_type"] != "code"):
             continue
-        facts[key] = source
+        facts[key] = fact
         if budget <= 0:
             left_out += 1
             continue
+        if screen:
+            (cell,) = screen.cells([cell])
+            source = cell["source"].strip()
         kind = f"{'edited ' if key in known else ''}{cell['cell_type']}"
         # Masked before it is cut, as half a password would no longer be recognised.
         text = f"[{kind}]\n{shorten(mask(source), SOURCE_BUDGET)}"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -55,7 +55,8 @@ class VariableNews:
         self._blocks: list[list[str]] = []
         self._advice: list[str] = []
 
-    def of(self, variables: Mapping[str, Any]) -> Briefing:
+    def of(self, variables: Mapping[str, Any], only_named: Container[str] = ()) -> Briefing:
+        """Those that are `only_named` are described once the focus names them."""
         newest_first = list(variables)[::-1]
         named = {name for name in newest_first if self._focus.names(name)}
         tables = {name for name in newest_first if holds_tables(variables[name])}
@@ -72,6 +73,7 @@ class VariableNews:
             waiting -= name in new
             # Past the budget, only what the model knows needs checking for changes.
             has_room = self._room > (LEAST_FOR_A_TABLE * self._share if name in tables else 0)
+            has_room &= name in named or name not in only_named
             if not ((sent or has_room) and self._add_variable(name, variables[name], room)):
                 left_out.append(name)
                 self._facts[_VARIABLE + name] = _ONLY_NAMED

@@ -170,6 +170,8 @@ def _report(plan: "Plan") -> list[str]:
     table, lines = plan.table, []
     if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
         lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
+    else:
+        lines.append(f"Its table is {table.name}, with: {', '.join(map(repr, table.frame))}")
     if plan.roles.value and plan.roles.agg and not plan.recipe.agg:
         lines.append(f"No agg was given, so this is the {plan.roles.agg} of each group.")
     if not plan.insights:

@@ -16,11 +16,10 @@ from typing import Any
 
 from ...data.definitions import Definitions
 from ...safety.guard.places import stamp
-from .project import Project, RefusedError
+from .project import MAX_FILES, Project, RefusedError
 from .texts import text_of
 
 DBT_FILE = re.compile(r".+\.(ya?ml|md)")
-MAX_FILES = 3000
 #: For one file. With aliases, a few lines of YAML can stand for millions of tables.
 MAX_TABLES = 5000
 MAX_MANIFEST_BYTES = 100_000_000
@@ -57,7 +56,7 @@ def read_dbt(project: Project, files: Sequence[Path]) -> DbtDocs:
         if DBT_FILE.fullmatch(path.name)
         and path.name != "dbt_project.yml"
         and (str(path).startswith(starts) or path.name in ("schema.yml", "schema.yaml"))
-    ][:MAX_FILES]
+    ]
     for folder in dict.fromkeys([*folders, project.here, project.root]):
         manifest = folder / "target" / "manifest.json"
         if stamp(str(manifest)) and manifest.resolve() == manifest:  # Never through a link.
@@ -76,7 +75,7 @@ def read_dbt(project: Project, files: Sequence[Path]) -> DbtDocs:
     return found
 
 
-@lru_cache(maxsize=MAX_FILES + 100)
+@lru_cache(maxsize=2 * MAX_FILES)
 def _read(path: Path, version: object) -> _Content:
     """`version` changes with the file, so that each prompt parses only what is new."""
     try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import islice
 
 from ...agent.events import Notice
 from ...agent.messages import Briefing, joined
@@ -44,7 +45,8 @@ class DocumentsKit(Kit):
     def _survey(self, run: AnalystRun, project: Project) -> None:
         files = project.walk(_WALKED, WALK_SECONDS).files
         if not run.is_small and run.tool_choice != "none":
-            self._documents = [project.name_of(p) for p in files if DOCUMENT.fullmatch(p.name)]
+            documents = (path for path in files if DOCUMENT.fullmatch(path.name))
+            self._documents = [*map(project.name_of, islice(documents, MAX_RANKED))]
         self._dbt = read_dbt(project, files)
         run.workspace.briefer.documented = self._dbt.tables
 
@@ -79,7 +81,7 @@ class DocumentsKit(Kit):
         if not self.wanted():
             return Briefing()
         sent = known.get(_FACT, "").splitlines()
-        if not (new := [name for name in self._documents[:MAX_RANKED] if name not in sent]):
+        if not (new := [name for name in self._documents if name not in sent]):
             return Briefing()
         hits = Index({name: name for name in new}).search(f"{_USUAL_NAMES} {focus}")
         names = listed([*dict.fromkeys([*(hit.key for hit in hits), *new])], NAMES_BUDGET)

@@ -13,11 +13,13 @@ from ...base.project import project_root
 from ...safety.guard.places import reading
 from .ignoring import IgnoreRules
 
-MAX_ENTRIES = 20_000
+MAX_ENTRIES, MAX_FILES = 20_000, 3000
 MAX_FOLDER_ENTRIES = 5000
 
 # They hold other people's files, by the thousand.
 _INSTALLED = {"node_modules", "site-packages", "__pycache__", "dbt_packages"}
+# In a tree that is too large to go through, these come first.
+_EXPLAINS = re.compile(r"(?i)docs?|documentation|references?|dbt|models")
 _ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
 _KEY_FILE = re.compile(r"(?i).+\.(pem|key|p8|ppk|env)|(secret|password|credential|token)s?(\.\w+)?")
 
@@ -89,9 +91,16 @@ class Project:
                 is_wanted = name not in _INSTALLED if is_folder else names.fullmatch(name)
                 if not is_wanted or name.startswith(".") or (path := folder / name) in starts:
                     continue
-                if not self._rules.ignores(path, is_folder=is_folder):
-                    (folders if is_folder else found.files).append(path)
-            if folders and (entries_left <= 0 or time.monotonic() > deadline):
+                if self._rules.ignores(path, is_folder=is_folder):
+                    continue
+                if not is_folder:
+                    found.files.append(path)
+                elif _EXPLAINS.fullmatch(name):
+                    folders.appendleft(path)
+                else:
+                    folders.append(path)
+            is_spent = entries_left <= 0 or len(found.files) >= MAX_FILES
+            if folders and (is_spent or time.monotonic() > deadline):
                 return Listing(found.files, is_complete=False)
         return found
 

@@ -29,7 +29,7 @@ class Level:
         """Notes the levels of prompts that another kernel may have answered. The last counts."""
         for cell in cells:
             key = cell["id"], cell["source"], marker_of(cell).get("run", "")
-            if (level := _level_of(cell)) and key not in self._seen:
+            if key not in self._seen and (level := _level_of(cell)):
                 self._seen.add(key)
                 self._recorded = level
 
@@ -65,6 +65,8 @@ class Level:
 def _level_of(cell: Cell) -> str:
     """The level that a prompt had, or "". The cell may be from anywhere."""
     summary, flag = marker_of(cell).get("summary"), _FLAG.match(cell["source"])
+    if not (summary or flag):  # As for most cells, and each prompt goes through them all.
+        return ""
     levels = [summary.get("privacy") if isinstance(summary, dict) else "", flag and flag[1]]
     return _strictest(*levels)
 

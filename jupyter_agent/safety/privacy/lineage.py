@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -49,6 +50,8 @@ class Lineage:
     makes_names: bool = False
     #: Some code has given a table a name that it computed, perhaps from a value.
     names_tables: bool = False
+    #: Variables that hold what is written out, such as a list of columns.
+    fixed: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -66,16 +69,20 @@ class _Statement:
     tables_from: frozenset[str] = frozenset()
 
 
-def lineage_of(sources: Iterable[str]) -> Lineage:
+def lineage_of(sources: Iterable[str], after: Lineage | None = None) -> Lineage:
     """A cell may have failed halfway, so only reading a variable anew clears it."""
-    found, fixed = Lineage(), set[str]()
+    found = Lineage(**{name: copy(value) for name, value in vars(after or Lineage()).items()})
+    fixed = found.fixed
     for statement in (one for source in sources for one in _statements(source)):
         found.mentioned |= statement.uses | statement.sets
         found.makes_names |= bool(statement.words & _MAKES_NAMES)
         found.names_tables |= bool(statement.tables_from - fixed)
         found.read -= statement.sets
         reshapes = statement.reshapes or statement.labels_from - fixed
-        fixed = fixed | statement.sets if statement.is_fixed else fixed - statement.sets
+        if statement.is_fixed:
+            fixed |= statement.sets
+        else:
+            fixed -= statement.sets
         if reshapes or statement.uses & found.reshaped:
             found.reshaped |= statement.sets
             if statement.words & _WRITES_TABLES:

@@ -116,7 +116,8 @@ class Screen:
         self._labels = Labels()
         self._lookups = Lookups()
         self._lineage = Lineage()
-        self._sources: list[str] = []
+        #: That of the notebook's cells, which no step has to work out again.
+        self._of_cells = Lineage()
         #: The variables whose names may be sent, and those that may be named after values.
         self._names: set[str] = set()
         self._unnamed: set[str] = set()
@@ -129,7 +130,7 @@ class Screen:
 
     def begin_request(self, cells: Sequence[Cell]) -> None:
         """What is there now is the user's, unless the code that made it says otherwise."""
-        self._sources = [cell["source"] for cell in cells if cell["cell_type"] == "code"]
+        self._of_cells = lineage_of(cell["source"] for cell in cells if cell["cell_type"] == "code")
         self._lookups.expire()
         self._survey(lambda name, _: name not in self._lineage.reshaped)
         for name in data_files():
@@ -195,7 +196,7 @@ class Screen:
 
     def _survey(self, trusts: Callable[[str, object], bool]) -> None:
         """Sort every label there is into names and hidden ones."""
-        self._lineage = lineage = lineage_of([*self._sources, *self._kernel.inputs()])
+        self._lineage = lineage = lineage_of(self._kernel.inputs(), after=self._of_cells)
         variables = self._kernel.variables()
         self._lookups.begin_round(variables.values())
         trusted = {name for name, value in variables.items() if trusts(name, value)}
