@@ -86,6 +86,9 @@ class AnalystRun(NamedModelRun):
         if self.is_small and self.session.introduction != known_model:
             yield Notice(text=CAUTION)
         self._take_tools()
+        workspace.briefer.scratch.begin_request(
+            (t.function for t in self.tools), self._notebook.above
+        )
         workspace.more_tools.stock(self.tools, self._search_elsewhere)
         yield from self._pick_tools()
         self._supervisor = self._supervise() if self.is_small else None
