@@ -63,11 +63,11 @@ def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
     runs: dict[str, list[Cell]] = defaultdict(list)
     for cell in above:
         run = own_marker(cell).get("run")
-        if lone_command(cell["source"]) == "reset" and is_answered(cell):
+        if run and lone_command(cell["source"]) == "reset" and is_answered(cell):
             runs.clear()
         elif run and run not in seen:
             runs[run].append(cell)
-    levels = dict(levels_of_runs(above))
+    levels = dict(levels_of_runs(above)) if runs else {}
     return [
         replace(m, run=run, privacy=levels[run])
         for run, cells in runs.items()
