@@ -16,7 +16,7 @@ from .values import is_a
 #: Of the tables from earlier steps, so many of the latest are described anew, and the first.
 LATEST_TABLES = 2
 
-_OF_A_CHART = re.compile(r"(chart_(data|rows|span|unchanged)|prepared|fetched)(_\d+)?")
+_OF_A_CHART = re.compile(r"(chart_(data|rows|span|gap|unchanged)|prepared|fetched)(_\d+)?")
 
 
 class Scratch:
@@ -37,7 +37,7 @@ class Scratch:
         self._tools = set(map(id, tools))
         charts = (marker_of(cell).get("chart") for cell in cells)
         tables = [str(chart.get("table")) for chart in charts if isinstance(chart, dict)]
-        parts = ("data", "rows", "span", "unchanged")
+        parts = ("data", "rows", "span", "gap", "unchanged")
         self._of_charts = {table.replace("data", part) for table in tables for part in parts}
 
     def note(self, variables: Mapping[str, Any], focus: Focus) -> None:
@@ -84,7 +84,9 @@ def _bound_in_passing(code: str) -> set[str]:
 
 def _is_throwaway(name: str, value: object, step: Focus, in_passing: set[str]) -> bool:
     if not step.names(name):  # A tool wrote the code.
-        return bool(_OF_A_CHART.fullmatch(name)) or (name == "alt" and type(value) is ModuleType)
+        return bool(_OF_A_CHART.fullmatch(name)) or (
+            name in ("alt", "zlib") and type(value) is ModuleType
+        )
     is_figure = is_a(value, "matplotlib.artist", "Artist")
     return is_figure or (name in in_passing and not is_connection(value))
 

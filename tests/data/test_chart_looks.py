@@ -103,7 +103,7 @@ def test_an_incomplete_period_is_faint_and_follows_the_data(kind, faint):
         newer = pd.DataFrame({"day": pd.date_range("2023", last), "sales": 1})
         chart, variables = run(code, df=newer)
         assert variables["chart_data"].incomplete.tolist() == flags
-        assert last in chart.title.subtitle
+        assert (last in str(chart.title.subtitle)) == any(flags)
         assert stored_spec(chart.to_dict())
 
 
@@ -131,7 +131,7 @@ def test_a_far_value_among_mostly_zeros_has_its_own_bar():
 
 def test_a_month_that_ends_on_a_weekend_is_complete():
     frame = pd.DataFrame({"day": pd.bdate_range("2023-01-02", "2023-12-29"), "sales": 1})
-    assert "incomplete" not in plan(frame, "bar", x="day", y="sales", period="month").code
+    assert not plan(frame, "bar", x="day", y="sales", period="month").table.frame.incomplete.any()
 
 
 @pytest.mark.parametrize("far", [[1e6], [-1e6], [1e6, -1e6, 2e6]])

@@ -48,7 +48,8 @@ def test_frames_of_every_shape(frame, options, expected):
 
 def test_months_by_name_are_in_calendar_order():
     frame = pd.DataFrame({"month": ["Mar", "Jan", "Feb"], "v": [1, 2, 3]})
-    assert 'sort=["Jan", "Feb", "Mar"]' in plan(frame, "bar").code
+    order = plan(frame, "bar").chart().to_dict()["encoding"]["x"]["sort"]
+    assert order[:4] == ["Jan", "Feb", "Mar", "Apr"]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +134,7 @@ def test_a_month_of_missing_values_is_not_zero():
 
 
 def test_a_correlation_matrix_has_its_whole_scale():
-    code = plan(SALES.assign(loss=-SALES.units).corr(numeric_only=True), "heatmap").code
-    assert "domain=[-1, 1]" in code
-    assert 'alt.Title("Correlation",' in code
+    matrix = SALES.assign(loss=-SALES.units).corr(numeric_only=True)
+    spec = plan(matrix, "heatmap").chart().to_dict()
+    assert spec["encoding"]["color"]["scale"]["domain"] == [-1, 1]
+    assert spec["title"]["text"] == "Correlation"

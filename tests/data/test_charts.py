@@ -41,7 +41,11 @@ chart_data = (
 )
 alt.layer(
     alt.Chart().mark_bar(),
-    alt.Chart().mark_text(dy=-7).encode(text=alt.Text("revenue:Q", format=",.3~r")),
+    alt.Chart().mark_text(dy=-7).encode(
+        text=alt.value(
+            alt.expr("format(datum['revenue'], abs(datum['revenue']) < 1e3 ? ',.3~r' : ',.0f')"),
+        ),
+    ),
     data=chart_data,
 ).encode(
     x=alt.X("region:N", title="Region", sort=None, axis=alt.Axis(labelAngle=0)),
@@ -81,7 +85,7 @@ def test_dates_are_resampled_and_an_empty_month_is_zero(form):
 def test_a_period_that_the_data_only_begins_is_said_and_is_no_fall():
     frame = pd.DataFrame({"day": pd.date_range("2023-01-01", "2024-06-02"), "sales": 100})
     planned = plan(frame, "line", x="day", y="sales", period="month")
-    assert "to 2024-06-02; incomplete months are faint" in planned.chart().title.subtitle
+    assert "to 2024-06-02; incomplete months are faint" in planned.chart().title.subtitle[0]
     assert planned.insights == []
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from ...base.metadata import KEY, source_hash
+from ...base.metadata import KEY, Cell, marker_of, source_hash
 from ...notebook.protocol import HOST_KEY, WIDGET_MIME
 from . import internals
 from .internals import Json, Shell
@@ -22,6 +22,9 @@ MAX_WIDGETS = 60
 OUTGROWN = (
     "This cell's code may no longer suit the data, so the chart has no controls or insights. "
     "Ask for the chart again to have them."
+)
+OUTGROWN_NOTE = (
+    "Warning: the data has changed, and this chart may no longer suit it. Ask for it again."
 )
 _FRAMES = [
     ("pandas", "DataFrame"),
@@ -40,6 +43,7 @@ class Displays:
         self._shell = shell
         self._in_step = False
         self._step_chart: Plan | None = None
+        self._step_cell: Cell | None = None
         #: Each live widget, with the cell and the request that made it.
         self._widgets: list[tuple[Any, str, str]] = []
         # By name, so that none of these libraries is imported.
@@ -57,6 +61,10 @@ class Displays:
         """The chart that is displayed meanwhile gets this plan's controls and insights."""
         return internals.patched(self, _step_chart=plan)
 
+    def redrawing(self, cell: Cell) -> AbstractContextManager[None]:
+        """A prompt runs this cell again meanwhile, so the kernel's request is not the cell's."""
+        return internals.patched(self, _step_cell=cell)
+
     def _altair(self, chart: Any) -> Bundle:
         import altair as alt
 
@@ -67,13 +75,16 @@ class Displays:
             return _own_bundle(chart)
         painter.start()
         spec = chart.to_dict()
+        plan = self._step_chart or self._stored_chart()
+        is_outgrown = plan is None and bool(self._stored())
+        if not self._step_chart:
+            _add_notes(spec, [OUTGROWN_NOTE] if is_outgrown else plan.table.remarks if plan else [])
         try:
             picture = painter.draw(spec)
         except PaintError:  # Such as data at an address that only the browser can reach.
             if self._step_chart:
                 raise
             return _own_bundle(chart)
-        plan = self._step_chart or self._stored_chart()
         insights = [insight.text for insight in plan.insights] if plan else []
         description = describe_spec(spec)
         text, html = " ".join([description, *insights]), picture.html(description, insights)
@@ -81,7 +92,7 @@ class Displays:
         if self._has_widgets():
             from ..widgets.chart import ChartWidget
 
-            remark = OUTGROWN if plan is None and self._stored() else ""
+            remark = OUTGROWN if is_outgrown else ""
             data |= self._hold(ChartWidget(spec, plan, self._shell.user_ns, remark))
         size = {"width": picture.width, "height": picture.height}
         stored = stored_spec(spec)
@@ -114,25 +125,21 @@ class Displays:
 
     def _stored_chart(self) -> "Plan | None":
         """The plan of a chart's cell that is run again, unless its code has been edited."""
-        from ...data.charts.plan import plan_chart
-        from ...data.charts.recipe import ChartError, Recipe
+        from ...data.charts.plan import plan_of_cell
 
-        if not (stored := self._stored()):
-            return None
-        source = self._request("content").get("code", "")
-        name = str(stored.get("table"))
-        try:
-            plan = plan_chart(Recipe.from_json(stored.get("recipe")), self._shell.user_ns, name)
-        except ChartError:
-            return None
-        # With other data, the recipe may no longer give the table that this code has made.
-        made = self._shell.user_ns.get(name)
-        return replace(plan, code=source.strip()) if plan.table.frame.equals(made) else None
+        stored = self._stored()
+        plan = plan_of_cell(stored, self._shell.user_ns) if stored else None
+        return plan and replace(plan, code=self._source().strip())
 
     def _stored(self) -> Json | None:
-        stored, source = self._marker().get("chart"), self._request("content").get("code", "")
+        marker = marker_of(self._step_cell) if self._step_cell else self._marker()
+        stored, source = marker.get("chart"), self._source()
         is_unedited = isinstance(stored, dict) and stored.get("hash") == source_hash(source)
         return stored if is_unedited else None
+
+    def _source(self) -> str:
+        cell = self._step_cell
+        return str(cell["source"] if cell else self._request("content").get("code", ""))
 
     def _is_step(self) -> bool:
         """During a run, or when its cell is run again."""
@@ -161,6 +168,15 @@ class Displays:
                 self._widgets.remove(held)
         self._widgets.append((widget, cell, request))
         return {WIDGET_MIME: {"model_id": widget.model_id}}
+
+
+def _add_notes(spec: Json, notes: list[str]) -> None:
+    """Put what the cell couldn't foresee under the title, where a saved picture has it too."""
+    if isinstance(title := spec.get("title"), dict):
+        subtitle = title.get("subtitle") or []
+        lines = [subtitle] if isinstance(subtitle, str) else subtitle
+        if new := [note for note in notes if note not in lines]:
+            title["subtitle"] = [*lines, *new]
 
 
 def _own_bundle(value: Any) -> Bundle:

@@ -167,9 +167,11 @@ def _expression(data: str) -> str:
 
 
 def _report(plan: "Plan") -> list[str]:
-    table, lines = plan.table, []
+    table, frame, lines = plan.table, plan.table.frame, []
+    if table.flag and not frame[table.flag].any():
+        frame = frame.drop(columns=table.flag)
     if plan.roles.kind not in ("scatter", "histogram") and len(table.frame) <= SHOWN_ROWS:
-        lines += [f"{table.name}:", table.frame.to_csv(index=False, float_format="%.10g").strip()]
+        lines += [f"{table.name}:", frame.to_csv(index=False, float_format="%.10g").strip()]
     else:
         lines.append(f"Its table is {table.name}, with: {', '.join(map(repr, table.frame))}")
     if plan.roles.value and plan.roles.agg and not plan.recipe.agg:

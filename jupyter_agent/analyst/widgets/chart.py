@@ -95,6 +95,8 @@ class ChartWidget(AnsweringWidget):
     ) -> None:
         self._variables = variables
         self._table = plan.table.name if plan else ""
+        #: The cell keeps these for newer data, where planning anew might choose others.
+        self._choices = {plan.recipe: plan.choices} if plan else {}
         #: The cell's chart comes first. No plan is kept, as it would keep the whole frame alive.
         self._fingerprints: dict[Recipe, int] = {}
         super().__init__(self._content(spec, plan) | {"remark": remark})
@@ -107,7 +109,7 @@ class ChartWidget(AnsweringWidget):
         recipe = replace(Recipe.from_json(request["recipe"]), data=first.data)
         if action == "draw":
             self._unchanged(first)
-            plan = plan_chart(applicable(recipe, self._variables), self._variables, self._table)
+            plan = self._plan(applicable(recipe, self._variables))
             return self._content(plan.chart().to_dict(), plan)
         plan = self._unchanged(recipe)
         if action == "count":
@@ -116,10 +118,13 @@ class ChartWidget(AnsweringWidget):
             return {"code": selection_code(plan, request["selected"], self._variables)}
         return {}  # Keep asks only whether the data is still what was drawn.
 
+    def _plan(self, recipe: Recipe) -> Plan:
+        return plan_chart(recipe, self._variables, self._table, self._choices.get(recipe))
+
     def _unchanged(self, recipe: Recipe) -> Plan:
         """The plan of a chart that was drawn, if the data still gives that very chart."""
         try:
-            plan = plan_chart(recipe, self._variables, self._table)
+            plan = self._plan(recipe)
             if plan.fingerprint == self._fingerprints.get(recipe):
                 return plan
         except ChartError:

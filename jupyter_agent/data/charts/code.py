@@ -9,7 +9,7 @@ from typing import Any
 from ...code.writing import LINE_CHARACTERS, call, indented, is_name, literal
 
 _MEMBERS = re.compile(
-    r"[A-Z]\w*|layer|condition|value|expr|poly(fit|val)|random|to_(datetime|timedelta|numeric)"
+    r"[A-Z]\w*|layer|condition|value|expr|poly(fit|val)|random|concat|to_(datetime|timedelta|numeric)"
 )
 
 
@@ -24,6 +24,15 @@ def assign(columns: Mapping[str, str]) -> str:
     return call(".assign", *items)
 
 
+def if_else(value: str, condition: str, otherwise: str, *, bare: bool = True) -> str:
+    """It is in brackets unless it may be `bare`, and is short enough for one line."""
+    parts = [value, f"if {condition}", f"else {otherwise}"]
+    line = " ".join(parts)
+    if len(line) <= LINE_CHARACTERS - 20 and "\n" not in line:
+        return line if bare else f"({line})"
+    return "\n".join(["(", *map(indented, parts), ")"])
+
+
 def chain(name: str, start: str, steps: Sequence[str]) -> str:
     line = f"{name} = {start}{''.join(steps)}"
     if not steps or (len(line) <= LINE_CHARACTERS and "\n" not in line):
@@ -33,7 +42,7 @@ def chain(name: str, start: str, steps: Sequence[str]) -> str:
 
 def with_imports(code: str, variables: Mapping[str, Any]) -> str:
     """Import what `code` uses, by its full name where `alt` or `pd` is the user's own variable."""
-    imports = []
+    imports = ["import zlib"] if "zlib.crc32(" in code else []
     for alias, module in (("alt", "altair"), ("np", "numpy"), ("pd", "pandas")):
         uses = _uses_of(alias, code)
         if uses and alias in variables and getattr(variables[alias], "__name__", "") != module:

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from ...code.writing import bracketed, call, literal
+from .code import if_else
 from .fields import PERIOD_RULES, Field, capitalised, round_step
-from .labels import UNNAMED, are_years, date_axis, number_axis, number_format, title_of, value_label
+from .labels import UNNAMED, are_years, date_axis, number_axis, number_format, value_label
 from .roles import Roles
 from .table import Table
 
@@ -17,6 +18,7 @@ PANELS_ACROSS = 3
 #: How many characters fit side by side, in a chart and in one of its panels.
 CHARACTERS_ACROSS, CHARACTERS_ACROSS_PANEL = 80, 24
 MAX_LABELLED_ROWS = 40
+MAX_LISTED_ORDER = 12
 
 Channels = dict[str, str]
 
@@ -26,20 +28,32 @@ class Drawing:
     roles: Roles
     table: Table
 
-    def code(self, title: str, layers: list[str]) -> str:
-        """`layers` are drawn over the chart."""
+    def code(self, title: str, layers: list[str], *, is_live: bool) -> str:
+        """`title` is code, and `layers` are drawn over the chart.
+
+        Code that `is_live` is for the cell, where it works its notes out from the data.
+        """
         layers = [*self._layers(), *layers]
         chart = layers[0] if len(layers) == 1 else call("alt.layer", *layers)
-        subtitle = ""
-        if notes := [*self.table.notes.values()]:
-            subtitle = notes[0] if len(notes) == 1 else bracketed("[", notes, "]")
-        heading = literal(title_of(self.roles, title))
-        heading = call("alt.Title", heading, subtitle=subtitle, anchor='"start"')
+        heading = call("alt.Title", title, subtitle=self._subtitle(is_live), anchor='"start"')
         size = {name: literal(length) for name, length in self._size().items()}
         if not (facet := self.roles.facet):
             return chart + call(".properties", title=heading, **size)
         panels = call(".facet", self.channel("Facet", facet), columns=str(PANELS_ACROSS))
         return chart + call(".properties", **size) + panels + call(".properties", title=heading)
+
+    def _subtitle(self, is_live: bool) -> str:
+        notes = [code if is_live else literal(text) for text, code in self.table.notes.items()]
+        cautions = [
+            (one.text_code, one.condition) if is_live else (literal(one.text), str(one.applies))
+            for one in self.table.cautions
+        ]
+        if len(cautions) == 1 and not notes:
+            return if_else(*cautions[0], '""')
+        notes += (
+            f"*{if_else(f'[{text}]', condition, '[]', bare=False)}" for text, condition in cautions
+        )
+        return bracketed("[", notes, "]") if notes[1:] else "".join(notes)
 
     @property
     def has_value_labels(self) -> bool:
@@ -103,6 +117,8 @@ class Drawing:
     def _order(self, key: Field) -> list[Any]:
         present = self.table.frame[key.name].unique().tolist() if key.discrete else []
         order = [value for value in key.order if value in present]
+        if len(key.order) <= MAX_LISTED_ORDER:  # Such as the months that newer data will bring.
+            order = list(key.order)
         if key.top or (self.roles.kind == "pie" and self.roles.is_ranked and key is self.roles.x):
             order = sorted(present, key=lambda value: value == key.other)
         # Vega-Lite pastes these into an expression, where some characters can't stand.
@@ -164,13 +180,19 @@ class Drawing:
             scale = 'scheme="viridis"'
             if values.min() < 0 < values.max():
                 reach = round_step(round(float(values.abs().max()), 9), 1)
-                scale = f'scheme="blueorange", domain={literal([-reach, reach])}'
+                sizes = f"{self.table.name}[{literal(roles.value_name)}].abs()"
+                largest = (
+                    f"{sizes}.clip(lower={literal(reach)}).max()"  # Newer data may go further.
+                )
+                domain = f"[side * {largest} for side in (-1, 1)]"
+                scale = f'scheme="blueorange", domain={domain}'
             legend = f"alt.Legend(format={literal(number_format(values))})"
             return {"color": self.value("Color", scale=f"alt.Scale({scale})", legend=legend)}
         if color is None:
             return {}
         count = len(self._labels(color))
-        colors = COLORS[: count - 1] + (COLORS[-1:] if color.other else COLORS[count - 1 : count])
+        # All of them, or a new category would get a colour that another has.
+        colors = COLORS[: min(color.top, len(COLORS) - 1)] + COLORS[-1:] if color.other else COLORS
         scale = f"range={literal(colors)}"
         if not color.discrete or color.bin_width or count > len(COLORS):
             scale = 'scheme="viridis"'
@@ -232,7 +254,8 @@ class Drawing:
     def _mark(self, *, is_faint: bool = False) -> str:
         roles, points = self.roles, len(self.table.frame)
         if is_faint and roles.kind == "line":
-            return 'mark_line(strokeDash=[3, 4], point={"filled": False})'
+            rings = '{"filled": False}' if points <= 120 else ""
+            return call("mark_line", strokeDash="[3, 4]", point=rings)
         if is_faint:
             return "mark_area(opacity=0.25)"
         name, options = {

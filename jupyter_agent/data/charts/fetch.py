@@ -169,6 +169,6 @@ def _sampled(recipe: Recipe, frame: Any, columns: list[str], name: str) -> Fetch
         if sampling is None:
             raise ChartError(f"{start} has {rows:,} rows. Take a sample of it, and draw that.")
         start += sampling.format(f"{0.9 * MAX_POINTS / rows:.2g}")
-        recipe = replace(recipe, note=f"A random sample from {rows:,} rows")
+        recipe = replace(recipe, note="A random sample of the rows")
     picking = f"[{literal(columns)}]" if is_dask(frame) else call(".select", *map(literal, columns))
     return Fetch(_cell(name, start, frame, [picking]), replace(recipe, data=name))

@@ -240,7 +240,7 @@ def _shares(roles: Roles, table: Table, frame: pd.DataFrame) -> Iterator[Insight
             rows = frame.index[frame[key.name].astype(str) == str(name)]
             text = f"{label(name)} makes up {_share_of(roles, table, part, whole)}."
             yield Insight("share", text, list(rows))
-        if key.top and not key.other:
+        if 0 < key.top < len(totals) and not key.other:
             share = _share_of(roles, table, totals.nlargest(key.top).sum(), whole)
             yield Insight("share", f"The top {key.top} of {len(totals):,} hold {share}.")
 

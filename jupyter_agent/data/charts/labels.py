@@ -77,6 +77,10 @@ def value_label(values: Column) -> tuple[str, int]:
     if largest >= 9.995e8 and spelling.endswith("s"):
         text = _BILLIONS.format(f"format(datum['{values.name}'], '{spelling}')")
         return f"alt.value(alt.expr({literal(text)}))", length
+    if spelling.endswith("r"):  # Or newer data's 1,234 would read 1,230.
+        value = f"datum['{values.name}']"
+        text = f"format({value}, abs({value}) < 1e{digits} ? '{spelling}' : ',.0f')"
+        return call("alt.value", f"alt.expr({literal(text)})"), length
     return call("alt.Text", literal(f"{values.name}:Q"), format=literal(spelling)), length
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ...base.text import counted
-from ...code.writing import call, literal
+from ...code.writing import bracketed, call, literal
+from .choices import Choices
 from .coarsening import coarsen
 from .code import chain
 from .fields import Column, Field, plain_text
@@ -18,7 +19,9 @@ from .source import Source
 from .table import Table, rows_name, run_steps
 
 
-def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
+def prepare(
+    roles: Roles, source: Source, recipe: Recipe, name: str, choices: Choices | None
+) -> Table:
     table = Table(name)
     if recipe.note:
         table.note(plain_text(recipe.note, 200))
@@ -30,6 +33,8 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     if cleaning == [".dropna()"] and _aggregation_skips_them(roles, columns):
         cleaning, table.skips_missing = [], True
         _note_skipped(roles, source, table)
+    elif not cleaning and _would_count_empty_rows(roles, recipe):
+        cleaning = [".dropna()"]
     rows = run_steps(picked, "".join(cleaning))
     if rows.empty:
         empty = [f.words for f in roles.fields if picked[f.name].isna().all()]
@@ -46,12 +51,16 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     if roles.has_one_each and roles.agg == "count" and roles.value_name == "count_":
         roles.agg = ""  # The rows are counts already.
     coarsen(roles, columns, recipe)
-    shaping = shaping_steps(roles, rows, table, recipe)
+    if choices:
+        choices.apply(roles)
+    shaping = shaping_steps(roles, rows, table, recipe, is_decided=bool(choices))
+    if table.merge:
+        _note_repeats(roles, source, rows, table, is_cleaned=bool(cleaning))
     # A period whose values are all missing is not one of 0.
     has_gaps = table.skips_missing or (
         cleaning and roles.value and picked[roles.value.name].hasnans
     )
-    filling = [] if has_gaps else filling_steps(roles, table)
+    filling = [] if has_gaps else filling_steps(roles, table, may_fill=not choices or choices.fills)
     table.frame = run_steps(table.frame, "".join(filling))
     span_line, flagging = _flagging(roles, source, rows, table, is_cleaned=bool(cleaning))
     finishing = finishing_steps(roles, table)
@@ -63,9 +72,12 @@ def prepare(roles: Roles, source: Source, recipe: Recipe, name: str) -> Table:
     if cleaning:
         kept, why = rows_name(name), "missing or infinite" if len(cleaning) > 1 else "missing"
         remark = f"{'Groups' if recipe.grouped else 'Rows'} left out for {why} values:"
-        total = f"len({source.code})" if source.code == recipe.data else len(picked)
+        total = f"len({source.code})"
         live = f'f"{remark} {{{total} - len({kept}):,}} of {{{total}:,}}"'
-        table.note(f"{remark} {len(picked) - len(rows):,} of {len(picked):,}", live)
+        if source.code != recipe.data:  # Its quotes can't stand in an f-string.
+            live = call(f'"{remark} {{:,}} of {{:,}}".format', f"{total} - len({kept})", total)
+        text = f"{remark} {len(picked) - len(rows):,} of {len(picked):,}"
+        table.caution(text, f"len({kept}) < {total}", applies=len(rows) < len(picked), code=live)
         table.code = chain(kept, start, steps + cleaning) + "\n"
         start, steps = kept, []
     elif shaping and shaping[0].startswith(".groupby") and not steps:
@@ -78,12 +90,34 @@ def _flagging(
     roles: Roles, source: Source, rows: pd.DataFrame, table: Table, *, is_cleaned: bool
 ) -> tuple[str, list[str]]:
     key = next((key for key in roles.keys if key.period), None)
-    if not key or not roles.agg:
+    if not key or not (roles.agg or table.merge):
         return "", []
-    code = source.column_code(key.position)
+    return flag_incomplete(key, rows[key.name], _column_code(key, source, table, is_cleaned), table)
+
+
+def _column_code(key: Field, source: Source, table: Table, is_cleaned: bool) -> str:
     if is_cleaned:
-        code = f"{rows_name(table.name)}[{literal(key.name)}]"
-    return flag_incomplete(key, rows[key.name], code, table)
+        return f"{rows_name(table.name)}[{literal(key.name)}]"
+    return source.column_code(key.position)
+
+
+def _note_repeats(
+    roles: Roles, source: Source, rows: pd.DataFrame, table: Table, *, is_cleaned: bool
+) -> None:
+    frame = rows_name(table.name) if is_cleaned else source.code
+    keys = [key.key(_column_code(key, source, table, is_cleaned)) for key in roles.keys]
+    if keys == [f"{frame}[{literal(key.name)}]" for key in roles.keys]:
+        repeats = f"{frame}.duplicated({literal([key.name for key in roles.keys])})"
+    elif keys[1:]:
+        repeats = call("pd.concat", bracketed("[", keys, "]"), axis="1") + ".duplicated()"
+    else:
+        repeats = f"{keys[0]}.duplicated()"
+    same = " and ".join(key.period or key.words for key in roles.keys)
+    table.caution(
+        f"Rows with the same {same} are {'summed' if table.merge == 'sum' else 'averaged'}",
+        f"{repeats}.any()",
+        applies=len(table.whole) < len(rows),
+    )
 
 
 def _picking(fields: list[Field], source: Source) -> tuple[str, list[str]]:
@@ -107,6 +141,12 @@ def _cleaning(columns: Collection[Column]) -> list[str]:
     if any(np.isinf(column.to_numpy(float, na_value=np.nan)).any() for column in floats):
         return ['.replace([float("inf"), float("-inf")], float("nan"))', ".dropna()"]
     return [".dropna()"] if any(column.hasnans for column in columns) else []
+
+
+def _would_count_empty_rows(roles: Roles, recipe: Recipe) -> bool:
+    """Whether rows with no value, which newer data may have, would pass for rows or for days."""
+    is_timed = any(key.holds == "date" for key in roles.keys) and bool(recipe.period or roles.agg)
+    return bool(roles.value) and (is_timed or roles.agg == "count")
 
 
 def _aggregation_skips_them(roles: Roles, columns: Mapping[str, Column]) -> bool:

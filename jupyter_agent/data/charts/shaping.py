@@ -11,21 +11,30 @@ from .roles import MAX_POINTS, REAGGREGATIONS, Roles, is_level, usual_aggregatio
 from .table import Table, run_steps
 
 
-def shaping_steps(roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe) -> list[str]:
-    """Returns the steps, and leaves their result in `table`."""
+def shaping_steps(
+    roles: Roles, rows: pd.DataFrame, table: Table, recipe: Recipe, *, is_decided: bool
+) -> list[str]:
+    """Returns the steps, and leaves their result in `table`.
+
+    If the chart `is_decided`, its roles have the aggregation and the top that its cell has.
+    """
     keyed = {f.name: f.key(_of_d(f)) for f in roles.fields if f.key("") != ""}
     keying = [assign(keyed)] if keyed else []
     rows = run_steps(rows, "".join(keying))
     is_raw = roles.kind in ("scatter", "box")
-    if not roles.agg and not is_raw:
+    if not (roles.agg or is_raw or is_decided):
         roles.agg = _needed_aggregation(roles, rows, recipe)
     grouping = _grouping(roles, rows, roles.agg, table.skips_missing) if roles.agg else []
+    if not (roles.agg or is_raw or recipe.grouped):
+        # Newer data may repeat a key, and its rows would then be drawn on top of each other.
+        table.merge = "sum" if roles.stacks else usual_aggregation(roles.measured)
+        grouping = _merging(roles, rows, table.merge)
     table.whole = run_steps(rows, "".join(grouping))
     # How the groups below the top combine into "Other", if they can.
     again = REAGGREGATIONS.get(roles.agg, "")
     if not roles.agg and not is_raw:
         again = "sum" if roles.stacks else usual_aggregation(roles.measured, has_one_each=True)
-    for key in (key for key in roles.keys if key.top):
+    for key in (key for key in roles.keys if key.top and not is_decided):
         key.other = _name_of_the_rest(roles, key, table.whole, recipe.other, again)
         if not key.other and not (recipe.top and key is roles.main):
             key.top += 1  # The place that was kept for "Other".
@@ -87,11 +96,11 @@ def _of_d(key: Field) -> str:
     return f"d[{literal(key.name)}]"
 
 
-def _group_by(keys: list[Field], rows: pd.DataFrame) -> str:
+def _group_by(keys: list[Field], rows: pd.DataFrame, **options: str) -> str:
     names = [key.name for key in keys]
     has_categorical = any(isinstance(rows[name].dtype, pd.CategoricalDtype) for name in names)
     by = literal(names if len(names) > 1 else names[0])
-    return call(".groupby", by, observed="True" if has_categorical else "")
+    return call(".groupby", by, observed="True" if has_categorical else "", **options)
 
 
 def _grouping(roles: Roles, rows: pd.DataFrame, agg: str, skips_missing: bool = False) -> list[str]:
@@ -102,6 +111,12 @@ def _grouping(roles: Roles, rows: pd.DataFrame, agg: str, skips_missing: bool = 
         measure = ".sum(min_count=1)" if agg == "sum" else f".{agg}()"
         return [f"{groups}[{value}]", measure, ".dropna()", ".reset_index()"]
     return [f"{groups}[{value}]", f".{agg}()", ".reset_index()"]
+
+
+def _merging(roles: Roles, rows: pd.DataFrame, agg: str) -> list[str]:
+    """It leaves rows with different keys as they are, and in their order."""
+    groups = f"{_group_by(roles.keys, rows, sort='False')}[{literal(roles.value_name)}]"
+    return [groups, ".sum(min_count=1)" if agg == "sum" else f".{agg}()", ".reset_index()"]
 
 
 def _cutting(roles: Roles, table: Table, *, grouped: bool) -> list[str]:
@@ -145,13 +160,18 @@ def _has_negatives(roles: Roles, whole: pd.DataFrame) -> bool:
 
 
 def _thinning(roles: Roles, table: Table) -> list[str]:
-    if len(table.frame) <= MAX_POINTS:
-        return []
-    if roles.kind == "scatter":
-        table.note(f"A random sample of {MAX_POINTS:,} rows")
-        table.is_sample = True
+    is_too_long = len(table.frame) > MAX_POINTS
+    # Newer data may be on the other side of the limit.
+    if roles.kind == "scatter" and len(table.frame) > MAX_POINTS // 5:
+        is_full = f"len({table.name}) == {MAX_POINTS}"
+        applies = len(table.frame) >= MAX_POINTS
+        table.caution(f"A random sample of {MAX_POINTS:,} rows", is_full, applies=applies)
+        table.is_sample |= is_too_long
         # A plain seed would shuffle every row.
-        return [f".sample({MAX_POINTS}, random_state=np.random.default_rng(0))"]
+        sample = f"d.sample({MAX_POINTS}, random_state=np.random.default_rng(0))"
+        return [call(".pipe", f"lambda d: d if len(d) <= {MAX_POINTS} else {sample}")]
+    if not is_too_long:
+        return []
     table.is_summary = True
     table.note("Whiskers reach the lowest and the highest value")
     value = f"[{literal(roles.value_name)}]"

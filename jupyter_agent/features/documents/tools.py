@@ -87,7 +87,7 @@ class ReadTool(ProjectTool):
         path = project.find(name)
         name = project.name_of(path)
         if path.is_dir():
-            return _files_in(project, path), f"Listed the files in {name}."
+            return _files_in(project, path), f"Listed the files in “{name}/”."
         lines = masked_lines(text_of(path, name), mask)
         if first > len(lines):
             return f"{name} has {counted(len(lines), 'line')}.", f"Read {name}."
