@@ -216,9 +216,10 @@ class AnalystRun(NamedModelRun):
     def _replay(self) -> ToolResult:
         cell = self._replays.pop(0)
         may_fail = bool(cell.get("error"))
-        step, result = self.workspace.steps.run(
-            cell["source"], self.tool_context("python"), in_cell=cell["id"], may_fail=may_fail
-        )
+        with self.workspace.executor.redrawing(cell):
+            step, result = self.workspace.steps.run(
+                cell["source"], self.tool_context("python"), in_cell=cell["id"], may_fail=may_fail
+            )
         if step.status not in ("ok", "stopped") and not (may_fail and step.status == "error"):
             raise AgentError(f"A cell did not run again, so nothing was refreshed. {step.error}")
         return result

@@ -76,6 +76,7 @@ class ShellExecutor:
     def __init__(self) -> None:
         self._shell: internals.Shell = get_ipython() or ScriptShell.start()
         self.drawing = displays_of(self._shell).drawing
+        self.redrawing = displays_of(self._shell).redrawing
         self._displays: dict[str, StepCapture] = {}
         #: The execution counts of the steps, which tell them from the user's own cells.
         self.counts: set[int] = set()
