@@ -35,6 +35,7 @@ FEATURES = (
     "user_tools",
     "mcp",
     "results",
+    "report",
     "critic",
     "shell",
     "editor",

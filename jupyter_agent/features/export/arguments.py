@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf")
+SUFFIXES = (".ipynb", ".py", ".html", ".md", ".pdf", ".docx", ".pptx")
 FORCE_HELP = "replace OUT even if we did not write it, or it has been changed since"
 
 
@@ -17,6 +17,11 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="OUT",
         help=f"its ending chooses the format: {', '.join(SUFFIXES)}",
+    )
+    parser.add_argument(
+        "--report",
+        action="store_true",
+        help="write the findings, charts and caveats for a reader, with no requests or code",
     )
     parser.add_argument(
         "--prune", action="store_true", help="keep only what the answers and charts depend on"
@@ -36,6 +41,5 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
 
 def export_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The values of those flags, from a command that has more."""
-    return {
-        name: getattr(arguments, name) for name in ("output", "prune", "keep", "verify", "force")
-    }
+    names = ("output", "report", "prune", "keep", "verify", "force")
+    return {name: getattr(arguments, name) for name in names}

@@ -14,7 +14,7 @@ from nbformat import NotebookNode, from_dict
 
 from ...base.errors import AgentError, UsageError
 from ...base.files import checksum, note_written
-from ...base.metadata import KEY, Cell
+from ...base.metadata import KEY, Cell, own_marker
 from ...base.secrets import Masker
 from ...code.dataflow.graph import Graph
 from ...code.dataflow.prune import prune as pruned_cells
@@ -26,7 +26,7 @@ from ...notebook.files import (
     write_whole,
 )
 from .arguments import SUFFIXES
-from .formats import Rendering, check_printer, language_of, render
+from .formats import Rendering, check_printer, language_of, render, render_document
 from .plain import Plain, finished, make_plain
 from .record import (
     VERSION,
@@ -57,6 +57,7 @@ def export_notebook(
     output: Path,
     *,
     folder: Path,
+    report: bool = False,
     prune: bool = False,
     keep: Sequence[str] = (),
     verify: bool = False,
@@ -68,17 +69,25 @@ def export_notebook(
 ) -> ExportReport:
     """Write `source` to `output`, in the format that its ending names.
 
-    `folder` is where the notebook's code runs. `keep` implies `prune`. `confirm` is asked before a
-    risky effect is repeated; without it, the cell isn't run. Both callbacks are called on this
-    thread, and what they raise ends the export with nothing written. A failed verification is
-    written, and says so. `variables` are those of the notebook's kernel, for their secrets.
+    `folder` is where the notebook's code runs. `keep` implies `prune`, and a `report` does its
+    own pruning. `confirm` is asked before a risky effect is repeated; without it, the cell isn't
+    run. Both callbacks are called on this thread, and what they raise ends the export with nothing
+    written. A failed verification is written, and says so. `variables` are those of the notebook's
+    kernel, for their secrets.
     """
     _check_output(source, output)
+    if report and output.suffix.lower() in (".ipynb", ".py"):
+        raise UsageError(
+            "A report has no code. End its name with .docx, .pptx, .pdf, .html or .md."
+        )
     export = Export(source, folder, output, confirm, progress, variables)
     if not force:
         check_replaceable(output, WRITER, confirm_replacing)
     before = checksum(output)
-    rendering, report = export.make(prune=prune, keep=keep, verify=verify)
+    if report:
+        rendering, outcome = export.make_report(keep=keep, verify=verify)
+    else:
+        rendering, outcome = export.make(prune=prune, keep=keep, verify=verify)
     if checksum(output) != before and not force:
         check_replaceable(output, WRITER, confirm_replacing)
     for name, image in rendering.images.items():  # First, so that the document never lacks one.
@@ -90,7 +99,7 @@ def export_notebook(
             write_whole(image, output.parent / name)
     write_whole(rendering.content, output)
     note_written(output, WRITER)
-    return report
+    return outcome
 
 
 def _check_output(source: Path | NotebookNode, output: Path) -> None:
@@ -144,6 +153,7 @@ class Export:
         else:
             self._notebook = parse_notebook(json.dumps(source).encode(), "This", number_cells=True)
             saved_at = None
+        self._name = source.stem if isinstance(source, Path) else output.stem
         self._output, self._confirm, self._progress = output, confirm, progress
         earlier = earlier_record(self._notebook.metadata)
         self._origin = Origin(folder.resolve(), earlier, saved_at)
@@ -158,19 +168,12 @@ class Export:
     ) -> tuple[Rendering, ExportReport]:
         plain = self._plain
         suffix = self._output.suffix.lower()
-        language = language_of(self._notebook)
-        if language != "python" and (prune or keep or verify or suffix == ".py"):
-            raise UsageError(
-                f"This notebook is in {language}. Pruning, verifying and .py are for Python alone."
-            )
+        if prune or keep or verify or suffix == ".py":
+            self._check_is_python()
         cells = self._pruned(keep) if prune or keep else plain.cells
         check_code(cells, plain.numbers, self._mask)
-        self._mask = masker_for(plain.cells, self._mask)
-        began = time.time()
-        choice = self._verified(cells) if verify else _Choice(cells)
-        if verification := choice.verification:
-            self._note_files_changed(verification, began)
-            self._mask = verification.mask
+        choice = self._choose(cells, verify=verify)
+        verification = choice.verification
         if choice.fell_back:
             check_code(choice.cells, plain.numbers, Masker())
         hidden = [
@@ -198,6 +201,72 @@ class Export:
             warnings=[*dict.fromkeys(warnings + rendering.warnings)],
             verdicts=verification.verdicts if verification else [],
         )
+
+    def make_report(
+        self, *, keep: Sequence[str] = (), verify: bool = False
+    ) -> tuple[Rendering, ExportReport]:
+        """A secret in the code doesn't stop a report, which has none of it."""
+        from .report.answers import select
+        from .report.method import Provenance
+        from .report.outline import Outline
+
+        plain = self._plain
+        if keep or verify:
+            self._check_is_python()
+        cells = self._pruned(keep) if keep else plain.cells
+        selection = select(cells, self._notebook.cells)
+        # Later cells may need any of the code, but an answer that is left out needn't hold.
+        reported = {answer.cell["id"] for answer in selection.answers}
+        cells = [c for c in cells if c["id"] in reported or own_marker(c).get("role") != "answer"]
+        choice = self._choose(cells, verify=verify)
+        verification = choice.verification
+        if verification:
+            for answer in selection.answers:
+                answer.is_stale |= bool(verification.faults.get(answer.cell["id"]))
+                for cell_id in (
+                    verification.unequal & verification.completed & {*verification.reruns}
+                ):
+                    answer.compare_with(cell_id, verification.reruns[cell_id].outputs)
+        hidden = {
+            cell["id"]: list(hide_secrets(cell, plain.numbers[cell["id"]], self._mask))
+            for cell in selection.cells
+        }
+        verdicts = verification.verdicts if verification else []
+        code = cells if language_of(self._notebook) == "python" else []
+        provenance = Provenance(self._origin, self._record(choice), verdicts, code)
+        outline = Outline(selection, provenance, self._mask)
+        title = self._notebook.metadata.get("title")
+        document = outline.document(title if isinstance(title, str) else "", self._name)
+        rendering = render_document(document, self._output, self._origin.folder)
+        warnings = self._warnings + outline.warnings(plain.numbers) + rendering.warnings
+        for cell_id in sorted(hidden.keys() & outline.used, key=plain.numbers.__getitem__):
+            warnings += hidden[cell_id]
+        return rendering, ExportReport(
+            output=str(self._output),
+            ok=not verification or verification.passed,
+            verified=verify,
+            dropped=[],
+            fell_back=choice.fell_back,
+            warnings=[*dict.fromkeys(warnings)],
+            verdicts=verdicts,
+            contents=outline.contents(),
+        )
+
+    def _check_is_python(self) -> None:
+        if (language := language_of(self._notebook)) != "python":
+            raise UsageError(
+                f"This notebook is in {language}. Pruning, verifying and .py are for Python alone."
+            )
+
+    def _choose(self, cells: list[Cell], *, verify: bool) -> _Choice:
+        """Also learns the secrets to mask."""
+        self._mask = masker_for(self._plain.cells, self._mask)
+        began = time.time()
+        choice = self._verified(cells) if verify else _Choice(cells)
+        if verification := choice.verification:
+            self._note_files_changed(verification, began)
+            self._mask = verification.mask
+        return choice
 
     def _check_output_is_no_input(self) -> None:
         graph = Graph(self._plain.cells)

@@ -1,4 +1,4 @@
-"""Rendering an export's cells in each format. Scripts and HTML have their own modules."""
+"""Rendering an export's cells in each format. All but Markdown have their own modules."""
 
 import hashlib
 import re
@@ -16,7 +16,9 @@ from ...base.errors import AgentError
 from ...base.markdown import fenced
 from ...base.metadata import Cell, Output
 from ...base.settings import load_settings
+from ...base.text import counted
 from ...notebook.files import notebook_text
+from .document.blocks import Document, Figure
 from .markup import FindImage, has_content, image_finder, inert
 from .outputs import (
     IMAGE_SUFFIXES,
@@ -63,11 +65,60 @@ def render(
         document = _MarkdownDocument(output.stem, folder, language)
         text = document.text(notebook.cells, numbers)
         return Rendering(_encoded(text), document.images, document.warnings)
+    if suffix in (".docx", ".pptx"):
+        from .document.notebook import notebook_document
+
+        whole = notebook_document(notebook.cells, output.stem, folder, language)
+        return render_document(whole, output, folder)
     from .page import Page
 
     page = Page(output.stem, folder, language, interactive=suffix == ".html")
     content = _encoded(page.text(notebook.cells, numbers))
     return Rendering(content if suffix == ".html" else _to_pdf(content.decode()), {}, page.warnings)
+
+
+def render_document(document: Document, output: Path, folder: Path) -> Rendering:
+    suffix = output.suffix.lower()
+    figures = [block for block in document.blocks if isinstance(block, Figure)]
+    if suffix in (".html", ".pdf"):
+        from .document.web import to_html
+        from .page import Page
+
+        page = Page(document.title, folder, "text", interactive=False)
+        content = _encoded(to_html(document, page))
+        content = content if suffix == ".html" else _to_pdf(content.decode())
+        return Rendering(content, {}, page.warnings)
+    if suffix == ".md":
+        from .document.markdown import to_markdown
+
+        images: dict[str, bytes] = {}
+        text = to_markdown(document, lambda image: _stored(image, output.stem, images))
+        return Rendering(_encoded(text), images, _lost([f for f in figures if not f.image]))
+    from .document.pictures import picture_for_office
+
+    if suffix == ".docx":
+        from .document.word import to_word as write
+    else:
+        from .document.slides import to_slides as write
+    return Rendering(write(document), {}, _lost([f for f in figures if not picture_for_office(f)]))
+
+
+def _lost(figures: list[Figure]) -> list[str]:
+    if not figures:
+        return []
+    return [
+        f"This format lacks {counted(len(figures), 'chart')} that only a browser can draw, "
+        "such as Plotly's. Export to .html or .pdf, or ask for a chart with the chart tool."
+    ]
+
+
+def _stored(image: Image, name: str, images: dict[str, bytes]) -> str:
+    """Adds it to a Markdown file's `images`, and gives its address."""
+    # Named by content, so that writing one never spoils the earlier export.
+    digest = hashlib.sha256(image.content).hexdigest()[:12]
+    path = f"{name}_files/{digest}{IMAGE_SUFFIXES[image.mime]}"
+    images[path] = image.content
+    return quote(path)
 
 
 def language_of(notebook: NotebookNode) -> str:
@@ -128,11 +179,7 @@ class _MarkdownDocument:
         return fenced(text, "text") if text else ""
 
     def _address(self, image: Image) -> str:
-        # Named by content, so that writing one never spoils the earlier export.
-        name = hashlib.sha256(image.content).hexdigest()[:12] + IMAGE_SUFFIXES[image.mime]
-        path = f"{self._name}_files/{name}"
-        self.images[path] = image.content
-        return quote(path)
+        return _stored(image, self._name, self.images)
 
 
 def _escaped(text: str) -> str:

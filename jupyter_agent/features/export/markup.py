@@ -81,10 +81,12 @@ def inert(html: str, find_image: FindImage, *, with_styles: bool = False) -> str
     )
 
 
-def from_markdown(markdown: str, find_image: FindImage) -> str:
+def from_markdown(markdown: str, find_image: FindImage, *, typeset: bool = True) -> str:
+    """Unless it is `typeset`, a formula is its LaTeX in a `var` element."""
     renderer = mistune.HTMLRenderer(escape=False, allow_harmful_protocols=True)  # See `inert`.
     render = mistune.create_markdown(renderer=renderer, plugins=["table", "strikethrough"])
-    render.inline.register("formula", _INLINE_MATH, _read_formula, before="link")
+    read_formula = _read_formula if typeset else _keep_formula
+    render.inline.register("formula", _INLINE_MATH, read_formula, before="link")
     return _HEADING.sub(_with_anchor, inert(str(render(markdown)), find_image))
 
 
@@ -95,13 +97,23 @@ def _with_anchor(heading: re.Match[str]) -> str:
 
 
 def _read_formula(_: object, found: re.Match[str], state: mistune.InlineState) -> int:
-    latex = found["shown"] or found["within"]
-    try:
-        html = convert(latex, display="block" if found["shown"] else "inline")
-    except Exception:  # It has a class of error for each mistake, with no common base.
-        html = escape(found[0])
-    state.append_token({"type": "inline_html", "raw": html})
+    html = mathml(found["shown"] or found["within"], is_block=bool(found["shown"]))
+    state.append_token({"type": "inline_html", "raw": html or escape(found[0])})
     return found.end()
+
+
+def _keep_formula(_: object, found: re.Match[str], state: mistune.InlineState) -> int:
+    latex = escape(found["shown"] or found["within"])
+    state.append_token({"type": "inline_html", "raw": f"<var>{latex}</var>"})
+    return found.end()
+
+
+def mathml(latex: str, *, is_block: bool = False) -> str:
+    """Empty if the LaTeX has a mistake. The result is not yet `inert`."""
+    try:
+        return convert(latex, display="block" if is_block else "inline")
+    except Exception:  # It has a class of error for each mistake, with no common base.
+        return ""
 
 
 def has_content(html: str) -> bool:

@@ -26,6 +26,7 @@ from ...data.figures.painter import drawable
 from ...data.figures.vega import Spec
 from .markup import FindImage, from_markdown, has_content, image_finder, inert
 from .outputs import (
+    Image,
     alt_text,
     fetches,
     image_in,
@@ -55,23 +56,33 @@ class Page:
         for cell in cells:
             self._number = numbers.get(cell["id"], 0)
             sections.append(self._cell(cell))
-        scripts = [*map(_embeddable, self._libraries.values()), _asset("page.js")]
-        allowed = [f"'sha256-{_digest(script)}'" for script in scripts]
+        colours = HtmlFormatter().get_style_defs(".code")
+        style = f"{colours}\n{asset('page.css')}{asset('tables.css')}"
+        return self.whole(sections, style, folds_code=True)
+
+    def whole(self, sections: list[str], style: str, *, folds_code: bool = False) -> str:
+        """With nothing to fold or draw it has no script, which some mail filters refuse."""
+        has_scripts = folds_code or bool(self._libraries)
+        scripts = (
+            [*map(_embeddable, self._libraries.values()), asset("page.js")] if has_scripts else []
+        )
+        button = '<button id="fold" hidden>Hide all code</button>\n' if folds_code else ""
+        body = "<body>" if has_scripts else '<body class="drawn">'
+        allowed = [f"'sha256-{_digest(script)}'" for script in scripts] or ["'none'"]
         if "plotly" in self._libraries:
             allowed.append("'unsafe-eval'")  # For its WebGL charts.
         policy = (
             "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data: blob:; "
             f"style-src 'unsafe-inline'; script-src {' '.join(allowed)}"
         )
-        colours = HtmlFormatter().get_style_defs(".code")
         return "\n".join(
             [
                 '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">',
                 f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
                 '<meta name="viewport" content="width=device-width, initial-scale=1">',
                 f"<title>{escape(self._name)}</title>",
-                f"<style>\n{colours}\n{_asset('page.css')}{_asset('tables.css')}</style>",
-                '</head>\n<body>\n<button id="fold" hidden>Hide all code</button>\n<main>',
+                f"<style>\n{style}</style>",
+                f"</head>\n{body}\n{button}<main>",
                 *sections,
                 "</main>",
                 *(f"<script>{script}</script>" for script in scripts),
@@ -98,12 +109,19 @@ class Page:
         # The id is what a traced number's link names.
         return f'<section id="cell-id={escape(cell["id"])}" class="{kind}">\n{body}\n</section>'
 
-    def _output(self, output: Output, find_image: FindImage) -> str:
+    def drawn(self, output: Output) -> str:
+        """The output's chart, for the browser to draw. Empty if it has none that can be."""
         data, spec = output.get("data", {}), spec_in(output)
         if spec and not fetches(spec) and (self._interactive or not image_in(data)):
             return self._vega(spec, output)
         if (figure := plotly_in(output)) and self._has_plotly():
             return _chart("plotly", figure, _picture(output))
+        return ""
+
+    def _output(self, output: Output, find_image: FindImage) -> str:
+        if chart := self.drawn(output):
+            return chart
+        data = output.get("data", {})
         html = data.get("text/html", "")
         if is_our_picture(output) and "image/png" in data and self._interactive:
             self._warn("has a chart that is only a picture. With --verify it becomes interactive")
@@ -115,7 +133,7 @@ class Page:
             if "<style" not in _PANDAS_STYLE.sub("", html):
                 return cleaned
             # In a tree of its own, so that its styles reach nothing else.
-            styled = f"<style>{_asset('tables.css')}</style>"
+            styled = f"<style>{asset('tables.css')}</style>"
             styled += inert(html, find_image, with_styles=True)
             return f'<div><template shadowrootmode="open">{styled}</template></div>'
         if markdown := data.get("text/markdown") or data.get("text/latex"):
@@ -155,7 +173,7 @@ class Page:
         return find
 
     def _warn(self, text: str) -> None:
-        self.warnings.append(f"Cell {self._number} {text}.")
+        self.warnings.append(f"Cell {self._number} {text}." if self._number else f"A cell {text}.")
 
 
 def _chart(library: str, spec: object, picture: str) -> str:
@@ -167,12 +185,14 @@ def _chart(library: str, spec: object, picture: str) -> str:
 
 def _picture(output: Output) -> str:
     image = image_in(output.get("data", {}))
-    if not image:
-        return ""
-    size = output["metadata"].get(image.mime)
+    return picture_html(image, alt_text(output), output) if image else ""
+
+
+def picture_html(image: Image, alt: str, output: Output) -> str:
+    size = output.get("metadata", {}).get(image.mime)
     width = size.get("width") if isinstance(size, dict) else None
     sized = f' width="{width}"' if isinstance(width, int) else ""
-    return f'<img alt="{escape(alt_text(output))}"{sized} src="{image.address}">'
+    return f'<img alt="{escape(alt)}"{sized} src="{image.address}">'
 
 
 @cache
@@ -183,7 +203,7 @@ def _vega_library() -> str:
 
 
 @cache
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text("utf-8")
 
 

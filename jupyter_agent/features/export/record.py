@@ -58,9 +58,12 @@ class ExportReport:
     fell_back: bool
     warnings: list[str]
     verdicts: list[Verdict]
+    #: For a report: what it has, and what was left out.
+    contents: str = ""
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"text": self.text()}
+        fields = {name: value for name, value in asdict(self).items() if name != "contents"}
+        return fields | {"text": self.text()}
 
     def text(self, *, with_warnings: bool = True) -> str:
         lines = [f"Warning: {warning}" for warning in self.warnings if with_warnings]
@@ -69,6 +72,8 @@ class ExportReport:
             lines.append("Pruning changed a result, so the whole notebook was exported.")
         elif self.dropped:
             lines.append(f"Pruning dropped {len(self.dropped):,} of the code cells.")
+        if self.contents:
+            lines.append(self.contents)
         if self.verified:
             lines.append(f"{'Verified' if self.ok else 'Not verified'}: {tally(self.verdicts)}.")
         return "\n".join([*lines, f"Saved {self.output}"])

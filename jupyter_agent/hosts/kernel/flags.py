@@ -18,7 +18,8 @@ USAGE = (
     "[--skill NAME] [--into NAME] [--returns CLASS] [--again] [--refresh]"
 )
 EXPORT_USAGE = (
-    "%agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]"
+    "%agent export OUT.{ipynb,py,html,md,pdf,docx,pptx} [--report] [--prune] [--keep CELL_ID]... "
+    "[--verify] [--force]"
 )
 LOAD_USAGE = "%agent load PATH [--into NAME] [--sheet S]"
 

@@ -15,6 +15,7 @@ from .handler import Handler, Json, RefusedError, in_thread, inside_root, root_o
 _NOT_OURS = "no export of ours, or has been changed since"
 _OPTIONS: dict[str, type] = {
     "output": str,
+    "report": bool,
     "prune": bool,
     "verify": bool,
     "overwrite": bool,
@@ -161,6 +162,7 @@ class ExportHandler(Handler):
             source,
             output,
             folder=source.parent,
+            report=request.get("report", False),
             prune=request.get("prune", False),
             verify=request.get("verify", False),
             force=request.get("overwrite", False),
@@ -180,6 +182,8 @@ def _output_name(request: Json) -> str:
     if suffix not in SUFFIXES:
         raise UsageError(f"The format must be one of {', '.join(s[1:] for s in SUFFIXES)}.")
     stem = f"{path.stem}-export" if path.suffix.lower() == suffix else path.stem
+    if request.get("report"):  # So that it doesn't replace an export of the whole notebook.
+        stem = f"{path.stem}-report"
     name: str = request.get("output") or str(path.with_name(stem + suffix))
     if PurePosixPath(name).suffix.lower() != suffix:
         raise UsageError(f"The output's name must end in {suffix}, as that is the format.")

@@ -227,7 +227,7 @@ def test_an_old_format_is_exported_and_its_cells_can_be_named(tmp_path, version)
         ("in.ipynb -o in.ipynb", "is the input"),
         ("in.ipynb -o soft.html", "is the input"),
         ("in.ipynb -o hard.ipynb", "is the input"),
-        ("in.ipynb -o out.docx", "names no format"),
+        ("in.ipynb -o out.odt", "names no format"),
         ("in.ipynb -o no/out.py", "There is no folder"),
         ("in.ipynb -o out.py --keep nope", "No cell has the id 'nope'"),
         ("sales.csv -o out.py", "is not a valid notebook"),

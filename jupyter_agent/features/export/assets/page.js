@@ -1,11 +1,13 @@
 const button = document.getElementById('fold');
 const blocks = document.querySelectorAll('details.code');
-button.hidden = !blocks.length;
-button.onclick = () => {
-  const folded = document.body.classList.toggle('folded');
-  blocks.forEach(block => (block.open = !folded));
-  button.textContent = folded ? 'Show all code' : 'Hide all code';
-};
+if (button) {
+  button.hidden = !blocks.length;
+  button.onclick = () => {
+    const folded = document.body.classList.toggle('folded');
+    blocks.forEach(block => (block.open = !folded));
+    button.textContent = folded ? 'Show all code' : 'Hide all code';
+  };
+}
 
 async function draw(figure) {
   const spec = JSON.parse(figure.querySelector('script').textContent);
