@@ -13,6 +13,7 @@ import { ownMarker } from './marker';
 import { cellChips } from './mentions';
 import { offersOf } from './offers';
 import { wasStopped } from './outline';
+import { isSuperseded, supersedeButton } from './superseded';
 import { trans } from './words';
 
 const bars = new WeakMap<Cell, Widget>();
@@ -57,6 +58,7 @@ function decorate(panel: NotebookPanel, cell: Cell): void {
   cell.toggleClass('jp-agent-cell', role === 'step' || role === 'answer');
   cell.toggleClass('jp-agent-answer-cell', role === 'answer');
   cell.toggleClass('jp-agent-stale', role === 'answer' && !!stale);
+  cell.toggleClass('jp-agent-superseded', role === 'answer' && isSuperseded(cell.model));
   cell.toggleClass('jp-agent-prompt-cell', isRequest);
   cell.toggleClass('jp-agent-has-flag-line', /^%%agent([ \t]+-.*)?[ \t]*\n/.test(source));
   cell.toggleClass('jp-agent-stopped', wasStopped(cell.model));
@@ -82,7 +84,7 @@ function extendEditor({ editor }: Cell, extension: () => Extension): void {
 
 function showButtons(panel: NotebookPanel, cell: Cell, isAnswer: boolean): void {
   const offers = offersOf(panel, cell.model);
-  const key = offers.map(offer => offer.label).join() + (isAnswer ? ',copy' : '');
+  const key = offers.map(offer => offer.label).join() + (isAnswer ? `,${isSuperseded(cell.model)}` : '');
   if (key === (bars.get(cell)?.node.dataset.offers ?? '')) {
     return;
   }
@@ -101,7 +103,7 @@ function showButtons(panel: NotebookPanel, cell: Cell, isAnswer: boolean): void 
   bar.node.dataset.lmSuppressShortcuts = 'true';
   if (isAnswer) {
     const copy: HTMLElement = button(trans.__('Copy'), () => copyAnswer(cell.model, copy));
-    bar.node.append(copy);
+    bar.node.append(copy, supersedeButton(cell.model));
   }
   for (const { label, title } of offers) {
     // Looked up anew, because the cell may belong to another run by then.

@@ -10,6 +10,7 @@ import { trans } from './words';
 
 interface IChoices {
   format: string;
+  report: boolean;
   prune: boolean;
   verify: boolean;
 }
@@ -26,6 +27,8 @@ interface IApproval {
 }
 
 const POLL_MS = 500;
+/** These are code, so they can't be a report. */
+const CODE_FORMATS = ['ipynb', 'py'];
 
 class Form extends ReactWidget {
   getValue(): IChoices {
@@ -34,37 +37,51 @@ class Form extends ReactWidget {
 
   protected render(): React.JSX.Element {
     const { choices } = this;
-    const box = (name: 'prune' | 'verify', label: string) => (
+    const box = (name: 'report' | 'prune' | 'verify', label: string) => (
       <label>
         <input
           type="checkbox"
           defaultChecked={choices[name]}
-          onChange={event => (choices[name] = event.target.checked)}
+          onChange={event => this.choose({ [name]: event.target.checked })}
         />
         {label}
       </label>
     );
+    const formats = [
+      { value: 'ipynb', label: trans.__('Notebook that needs no agent (.ipynb)') },
+      { value: 'html', label: trans.__('Web page (.html)') },
+      { value: 'py', label: trans.__('Script (.py)') },
+      { value: 'md', label: trans.__('Markdown (.md)') },
+      { value: 'pdf', label: trans.__('PDF (.pdf)') },
+      { value: 'docx', label: trans.__('Word (.docx)') },
+      { value: 'pptx', label: trans.__('PowerPoint (.pptx)') }
+    ];
     return (
       <div className="jp-agent-export">
         <HTMLSelect
+          // Made anew when its options change. It can't be controlled, as `update` is late.
+          key={String(choices.report)}
           aria-label={trans.__('Format')}
           defaultValue={choices.format}
-          onChange={event => (choices.format = event.target.value)}
-          options={[
-            { value: 'ipynb', label: trans.__('Notebook that needs no agent (.ipynb)') },
-            { value: 'html', label: trans.__('Web page (.html)') },
-            { value: 'py', label: trans.__('Script (.py)') },
-            { value: 'md', label: trans.__('Markdown (.md)') },
-            { value: 'pdf', label: trans.__('PDF (.pdf)') }
-          ]}
+          onChange={event => this.choose({ format: event.target.value })}
+          options={formats.filter(({ value }) => !choices.report || !CODE_FORMATS.includes(value))}
         />
-        {box('prune', trans.__('Leave out exploration and dead ends'))}
+        {box('report', trans.__('A report to send: findings and charts, with no code'))}
+        {!choices.report && box('prune', trans.__('Leave out exploration and dead ends'))}
         {box('verify', trans.__('Prove that it runs again, in a fresh kernel'))}
       </div>
     );
   }
 
-  private readonly choices = { format: 'ipynb', prune: false, verify: true };
+  private choose(changes: Partial<IChoices>): void {
+    const choices = Object.assign(this.choices, changes);
+    if (choices.report && CODE_FORMATS.includes(choices.format)) {
+      choices.format = 'docx';
+    }
+    this.update();
+  }
+
+  private readonly choices = { format: 'ipynb', report: false, prune: false, verify: true };
 }
 
 export async function exportNotebook(
@@ -84,8 +101,14 @@ export async function exportNotebook(
     await panel.context.save();
     const done = await exportFile({ ...value, path: panel.context.path });
     Notification.dismiss(busy);
-    if (done && (await report(done))) {
-      documents?.openOrReveal(done.path);
+    // JupyterLab has no viewer for these.
+    const isForOffice = ['docx', 'pptx'].includes(value.format);
+    if (done && (await report(done, isForOffice ? trans.__('Download') : trans.__('Open')))) {
+      if (isForOffice) {
+        await download(done.path, documents);
+      } else {
+        documents?.openOrReveal(done.path);
+      }
     }
   } catch (error) {
     Notification.dismiss(busy);
@@ -94,6 +117,15 @@ export async function exportNotebook(
       body: messageOf(error),
       buttons: [Dialog.okButton()]
     });
+  }
+}
+
+async function download(path: string, documents: IDocumentManager | null): Promise<void> {
+  if (documents) {
+    const link = document.createElement('a');
+    link.href = await documents.services.contents.getDownloadUrl(path);
+    link.download = '';
+    link.click();
   }
 }
 
@@ -149,14 +181,14 @@ async function askApproval(text: string, ended: Promise<unknown>): Promise<boole
   return (await dialog.launch()).button.accept;
 }
 
-/** Resolves to whether the user wants the file opened. */
-async function report(done: IExported): Promise<boolean> {
+/** Resolves to whether the user wants the file. */
+async function report(done: IExported, label: string): Promise<boolean> {
   const { button } = await showDialog({
     title: done.ok ? trans.__('Exported') : trans.__('Exported, but not proven'),
     body: <pre className="jp-agent-code">{done.text}</pre>,
     buttons: [
       Dialog.cancelButton({ label: trans.__('Close') }),
-      Dialog.okButton({ label: trans.__('Open') })
+      Dialog.okButton({ label })
     ]
   });
   return button.accept;

@@ -3,6 +3,7 @@
 import json
 import threading
 
+import docx
 import pytest
 from playwright.sync_api import expect
 
@@ -250,6 +251,31 @@ def test_export_from_the_panel(open_notebook, lab):
     page.photograph("exported")
     (script,) = lab.root.glob(f"{page.name[:8]}*.py")
     assert "print(6 * 7)" in script.read_text()
+
+
+def test_a_report_from_the_panel_leaves_out_what_the_user_superseded(open_notebook, model):
+    model.script(code("253 / 3"), "The mean is 84.33.", code("253 / 4"), "The mean is 63.25.")
+    page = open_notebook("%%agent\nOf three?", "%%agent\nOf four?")
+    page.run()
+    answers = page.page.locator(".jp-agent-answer-cell")
+    answers.filter(has_text="63.25").wait_for()
+    answers.first.get_by_role("button", name="Supersede").click()
+    answers.first.get_by_role("button", name="Superseded: put back").wait_for()
+
+    Panel(page).root.get_by_title("Export…").first.click()
+    dialog = page.page.locator(".jp-Dialog")
+    dialog.get_by_label("A report to send").check()
+    dialog.get_by_label("Leave out exploration").wait_for(state="detached")
+    dialog.get_by_label("Prove that it runs again").uncheck()
+    page.photograph("report")
+    dialog.get_by_role("button", name="Export").click()
+    dialog.get_by_text("Left out: 1 superseded answer").wait_for()
+    with page.page.expect_download() as download:
+        dialog.get_by_role("button", name="Download").click()
+    assert download.value.suggested_filename.endswith("-report.docx")
+    with open(download.value.path(), "rb") as file:
+        text = "\n".join(paragraph.text for paragraph in docx.Document(file).paragraphs)
+    assert ("84.33" in text, "The mean is 63.25" in text) == (False, True)
 
 
 def test_the_magic_exports_what_is_not_saved_yet(open_notebook, lab):
