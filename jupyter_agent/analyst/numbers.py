@@ -135,8 +135,7 @@ def _repeats(answer: str, earlier: Cell) -> bool:
 
 def _earlier_cells(grounds: Grounds, answers: Sequence[Cell]) -> Iterator[Evidence]:
     """Those that the request names, the nearest, and those behind the earlier `answers`."""
-    shown = [c for c in grounds.above[::-1] if c.get("output") and not is_prompt(c["source"])]
-    shown = [cell for cell in shown if "binds" not in marker_of(cell)]
+    shown = [cell for cell in grounds.above[::-1] if _has_results(cell)]
     nearest = shown[:EARLIER_CELLS]
     linked = {cell_id for cell in answers for _, cell_id in links_in(cell["source"])}
     behind = [cell for cell in shown if cell["id"] in linked]
@@ -153,13 +152,19 @@ def _earlier_cells(grounds: Grounds, answers: Sequence[Cell]) -> Iterator[Eviden
         yield Evidence(cell["id"], cell["source"], note + cell.get("output", ""))
 
 
+def _has_results(cell: Cell) -> bool:
+    is_ours = is_prompt(cell["source"]) or "binds" in marker_of(cell)
+    return bool(cell.get("output")) and not is_ours
+
+
 def _out_of_sight(above: Sequence[Cell], answers: Sequence[Cell]) -> Iterator[Evidence]:
     """The numbers that were traced to a chart's table, or to an output that an outline cuts."""
     unchanged = [c for c in answers if not own_marker(c).get("stale") and not is_edited(c)]
     links = [link for answer in unchanged for link in links_in(answer["source"])]
     for cell in above:
         output = cell.get("output", "")
-        if len(output) >= OUTLINE_OUTPUT_CHARACTERS or (output and "chart" in own_marker(cell)):
+        is_partial = len(output) >= OUTLINE_OUTPUT_CHARACTERS or "chart" in own_marker(cell)
+        if is_partial and _has_results(cell):
             numbers = [text for text, cell_id in links if cell_id == cell["id"]]
             yield from (Evidence(cell["id"], "", text) for text in dict.fromkeys(numbers))
 

@@ -213,7 +213,7 @@ def test_a_notebook_with_no_answers_gives_its_text_and_results(tmp_path):
     ]
     text = report(tmp_path, cells)[1]
     assert "## Revenue\n\nNorth leads.\n\n*Table 1. Revenue by region*" in text
-    assert not re.search("Imports|raw|AI model", text)
+    assert not re.search("Imports|raw|Authorship", text)
 
 
 def test_a_long_table_goes_to_the_appendix(tmp_path):

@@ -98,7 +98,7 @@ def method(selection: Selection, provenance: Provenance) -> Iterator[tuple[str, 
     if when := _when(selection.cells, provenance.origin):
         yield "When", when
     if models := [entry["model"] for entry in provenance.record["models"]]:
-        yield "Authorship", f"Written with the help of an AI model ({', '.join(models)})."
+        yield "Authorship", f"Written with the help of AI ({', '.join(models)})."
     if selection.answers:
         yield "Numbers", " ".join(_numbers(selection))
     yield "Repeatability", _repeatability(provenance)
