@@ -76,7 +76,15 @@ class Remove(TypedDict):
     source: str
 
 
-Edit = Insert | Outputs | Update | Remove
+class Move(TypedDict):
+    """Put the cell below `after`, or with None at the top. It stays if `after` is gone."""
+
+    op: Literal["move"]
+    id: str
+    after: str | None
+
+
+Edit = Insert | Outputs | Update | Remove | Move
 
 
 def apply_edit(cells: list[Cell], edit: Edit) -> None:
@@ -92,6 +100,10 @@ def apply_edit(cells: list[Cell], edit: Edit) -> None:
     elif edit["op"] == "remove":
         if cell["source"] == edit["source"]:
             del cells[index]
+    elif edit["op"] == "move":
+        others = [None, *(other.get("id") for other in cells if other is not cell)]
+        if edit["after"] in others:
+            cells.insert(others.index(edit["after"]), cells.pop(index))
     elif cell["cell_type"] == "code":
         if edit["op"] == "insert" or edit["replace"]:
             cell["outputs"] = []

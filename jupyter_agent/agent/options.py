@@ -37,6 +37,8 @@ class NotebookContext:
     #: Steps to run again before the model is asked.
     replay: Sequence["Cell"] = ()
     is_writable: bool = False
+    #: It is the copy of an inherited notebook, so a change to a cell needs no approval.
+    is_copy: bool = False
     #: Gives the cells as they are now.
     read: Callable[[], Sequence["Cell"]] = tuple
     #: Gives a cell with its outputs and its execution count, by its id.

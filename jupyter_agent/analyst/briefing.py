@@ -35,7 +35,13 @@ CELLS_BUDGET = 3000
 SOURCE_BUDGET = 600
 OUTPUT_BUDGET = 200
 
-_CELL, _RESTART = "cell ", "restart"
+SAVED_RESULTS = (
+    "The earlier turns' results were saved in the notebook by an earlier kernel, and may be out of "
+    "date. Compute them again before you use them."
+)
+
+_CELL, _RESTART, _SAVED = "cell ", "restart", "saved results"
+_NOT_RUN = ", not run in this kernel"
 _INSTALLS = re.compile(r"install|\b(pip|uv|conda|mamba)\b|sys\.path")
 _CHANGES_TABLES = re.compile(
     r"(?i)\b(create|alter|drop)\s+(\w+\s+){0,3}(table|view|schema|database)\b|\b(at|de)tach\s"
@@ -55,6 +61,8 @@ class Briefer:
         self._is_new_request = True
         #: The notes that the model has picked for this request.
         self.chosen_notes: Sequence[str] = ()
+        #: The conversation was rebuilt from outputs that this kernel didn't make.
+        self.has_saved_results = False
         #: What the project's files say of its tables. A feature sets it for each request.
         self.documented: Sequence[Definitions] = ()
 
@@ -108,6 +116,7 @@ class Briefer:
             note_news(known, about, share, self.chosen_notes),
             _cells(known, cells, share, mask, screen),
             news.of(described, self.scratch.only_named(described)),
+            _saved_results(known) if self.has_saved_results else Briefing(),
             _restart(known, [name for name in before_restart if name not in variables]),
         ]
         if not screen:  # A comment or a view's query may quote values.
@@ -124,6 +133,10 @@ class Briefer:
                 found = describe(name, value, self._lookups, wanted).definitions()
                 tables += [replace(table, source=f"{name}.") for table in found]
         return [*tables, *self.documented]
+
+
+def _saved_results(known: Mapping[str, str]) -> Briefing:
+    return Briefing() if _SAVED in known else Briefing(SAVED_RESULTS, {_SAVED: SAVED_RESULTS})
 
 
 def _restart(known: Mapping[str, str], lost: Sequence[str]) -> Briefing:
@@ -146,16 +159,18 @@ def _cells(
         key, source = _CELL + cell["id"], cell["source"].strip()
         # Screening parses the code, so it is kept for the few cells that are new and have room.
         fact = f"screened {hash(source)}" if screen else source
-        if not source or known.get(key) == fact or (screen and cell["cell_type"] != "code"):
+        state = _NOT_RUN if "saved_output" in cell else ""
+        if not source or known.get(key) == fact + state or (screen and cell["cell_type"] != "code"):
             continue
-        facts[key] = fact
+        facts[key] = fact + state
         if budget <= 0:
             left_out += 1
             continue
         if screen:
             (cell,) = screen.cells([cell])
             source = cell["source"].strip()
-        kind = f"{'edited ' if key in known else ''}{cell['cell_type']}"
+        is_edited = known.get(key, fact).removesuffix(_NOT_RUN) != fact
+        kind = f"{'edited ' if is_edited else ''}{cell['cell_type']}{state}"
         # Masked before it is cut, as half a password would no longer be recognised.
         text = f"[{kind}]\n{shorten(mask(source), SOURCE_BUDGET)}"
         if output := mask(observation(cell.get("output", ""), CELLS_BUDGET)).strip():

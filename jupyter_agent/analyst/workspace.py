@@ -11,9 +11,11 @@ from .briefing import Briefer
 from .kernel.executor import ShellExecutor
 from .kit import Kit
 from .steps import Steps
+from .tools.arranging import DeleteCellTool, InsertCellTool, MoveCellTool
 from .tools.ask_user import AskUserTool
 from .tools.cells import EditCellTool, ReadCellTool, RunCellsTool, WhyTool
 from .tools.chart import ChartTool
+from .tools.inherited import InheritedNotebook
 from .tools.inspect import InspectTool
 from .tools.load_data import LoadDataTool
 from .tools.more_tools import MoreTools
@@ -50,6 +52,9 @@ class Workspace:
             AskUserTool(),
             ReadCellTool(privacy.cells),
             EditCellTool(steps, lambda: bool(privacy.screen)),
+            InsertCellTool(steps),
+            MoveCellTool(),
+            DeleteCellTool(),
             RunCellsTool(steps),
             WhyTool(),
         ]
@@ -58,7 +63,7 @@ class Workspace:
     def create(cls, makers: Sequence[KitMaker], general_makers: Sequence[KitMaker]) -> "Workspace":
         executor = ShellExecutor()
         made = cls(executor, Steps(executor), Privacy(executor), general_makers=general_makers)
-        made.kits = [make(made) for make in makers]
+        made.kits = [InheritedNotebook(), *(make(made) for make in makers)]
         return made
 
     def kits_for(self, mode: str) -> list[Kit]:
@@ -72,6 +77,7 @@ class Workspace:
         return replace(
             self,
             privacy=self.privacy.copy(),
+            briefer=copy(self.briefer),
             more_tools=copy(self.more_tools),
             kits=[kit.for_preview() for kit in self.kits],
             general_kits=[kit.for_preview() for kit in self.general_kits],
@@ -85,6 +91,7 @@ class Workspace:
     def close(self) -> None:
         """Close each kit, even if another fails. They may be used again afterwards."""
         self.names_before_restart = ()
+        self.briefer.has_saved_results = False
         with ExitStack() as closings:
             for kit in self.kits + self.general_kits:
                 closings.callback(kit.close)

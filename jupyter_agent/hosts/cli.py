@@ -10,13 +10,16 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from ..agent.options import MODES
 from ..base import __version__
 from ..base.errors import AgentError, UsageError
 from ..base.patching import defer_slow_import
 from ..features.export.arguments import FORCE_HELP, add_export_arguments, export_options
+
+if TYPE_CHECKING:
+    from ..base.settings import Settings
 
 _SETTING_FLAGS = {
     "model": ("M", "provider:name, or embedded"),
@@ -51,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="{ask,run,export,doctor}")
 
-    ask = commands.add_parser("ask", help="answer one question, in a new notebook")
+    ask = commands.add_parser("ask", help="answer one question, in a new notebook or a copy")
     ask.add_argument("question")
     ask.add_argument(
         "--data",
@@ -59,6 +62,9 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         metavar="PATH",
         help="a data file, or a quoted pattern",
+    )
+    ask.add_argument(
+        "--notebook", type=Path, metavar="IN.ipynb", help="work on a copy of this notebook"
     )
     ask.add_argument("-o", "--output", type=Path, metavar="OUT.ipynb", help="save the notebook")
     ask.add_argument(
@@ -125,13 +131,16 @@ def _ask(arguments: argparse.Namespace) -> int:
     choose_model(settings, arguments.model)
     output = arguments.output
     # The saved notebook will run from its own folder.
-    moves = output and output.resolve().parent != Path.cwd().resolve()
+    homes = [path.resolve().parent for path in (output, arguments.notebook) if path]
+    moves = any(home != Path.cwd().resolve() for home in homes)
     paths = [_absolute(path) if moves else path for path in arguments.data]
     words = [("data", path) for path in paths] + list(flags.items())
     words += [("mode", arguments.mode), ("skill", arguments.skill)]
     line = "".join(f" --{k.replace('_', '-')}{_value(v)}" for k, v in words if v is not None)
     if arguments.critic:
         line += " --critic"
+    if arguments.notebook:
+        return _take_over(arguments, f"%%agent{line}", settings)
     sources = ["%load_ext jupyter_agent", f"%%agent{line}\n{arguments.question}"]
     notebook = new_notebook(
         cells=[new_code_cell(source) for source in sources], metadata={"kernelspec": KERNELSPEC}
@@ -144,6 +153,44 @@ def _ask(arguments: argparse.Namespace) -> int:
         with saving.after(runner):
             runner.run(own_kernel=True, flags={})
     return 0
+
+
+def _take_over(arguments: argparse.Namespace, line: str, settings: "Settings") -> int:
+    from ..notebook.files import KERNELSPEC, language_of, read_notebook
+    from .headless.saving import Saving
+    from .headless.takeover import Takeover
+
+    source, output = arguments.notebook, arguments.output
+    notebook, folder = read_notebook(source, number_cells=True), source.resolve().parent
+    if output and output.exists() and output.samefile(source):
+        raise UsageError(
+            f"{source} is never changed: the work is done on a copy. Name that with -o."
+        )
+    if (language := language_of(notebook)) != "python":
+        raise UsageError(f"{source} is in {language}, and the agent works in Python notebooks.")
+    if (kernel := notebook.metadata.get("kernelspec", {}).get("name")) not in (None, "python3"):
+        _progress(f"The copy uses this command's Python, and not the kernel {kernel}.")
+    notebook.metadata["kernelspec"] = KERNELSPEC
+    if not output:
+        _progress("The copy will not be saved. To keep it, add -o NEW.ipynb.")
+    elif output.resolve().parent != folder:
+        _progress(f"The cells run in {folder}. Their relative paths may not work from {output}.")
+    given = {name: getattr(arguments, name) for name in _SETTING_FLAGS}
+    # As flags, which a `%config` line in the notebook can't override.
+    flags = {name: value for name, value in given.items() if value} | {"approve": settings.approve}
+    with _writing(output, "ask", settings.timeout, force=arguments.force):
+        saving = Saving(notebook, output, "ask", _progress)
+        runner = Takeover(
+            notebook,
+            folder,
+            line=line,
+            request=arguments.question,
+            answer=_answer,
+            progress=_progress,
+            save=saving.save,
+        )
+        with saving.after(runner):
+            return 0 if runner.take_over(flags) else 1
 
 
 def _absolute(path: str) -> str:

@@ -18,6 +18,8 @@ WIDGET_MIME = "application/vnd.jupyter-agent.widget+json"
 #: How `jupyter agent run` hands its flags to the kernel. Not in a request's metadata: front ends
 #: copy a cell's own metadata there, and so a downloaded notebook could choose the settings.
 FLAGS_VARIABLE = "JUPYTERAGENT_RUN_FLAGS"
+#: Set, for the same reason, when the runner works on the copy of an inherited notebook.
+COPY_VARIABLE = "JUPYTERAGENT_WORKS_ON_COPY"
 
 OUTLINE_OUTPUT_CHARACTERS = 2000
 OUTLINE_ERROR_CHARACTERS = 20_000  # Most of a traceback is colours, and frames in libraries.
@@ -25,6 +27,10 @@ OUTLINE_ERROR_CHARACTERS = 20_000  # Most of a traceback is colours, and frames 
 
 def runner_flags() -> dict[str, Any]:
     return dict(json.loads(os.environ.get(FLAGS_VARIABLE, "{}")))
+
+
+def works_on_copy() -> bool:
+    return bool(os.environ.get(COPY_VARIABLE))
 
 
 def outline(cell: Cell) -> dict[str, Any]:
@@ -39,6 +45,7 @@ def outline(cell: Cell) -> dict[str, Any]:
         "cell_type": cell["cell_type"],
         "source": cell["source"],
         "metadata": {KEY: marker_of(cell)},
+        "execution_count": cell.get("execution_count"),
         "output": "\n".join(texts)[:OUTLINE_OUTPUT_CHARACTERS],
         "error": "\n".join(errors)[-OUTLINE_ERROR_CHARACTERS:],
     }

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import signal
 import subprocess
 import time
@@ -22,7 +21,7 @@ from ..agent.cell_edits import Edit, Update, apply_edit
 from ..agent.observations import plain
 from ..base.errors import AgentError
 from ..base.metadata import KEY, SKIP_TAG, Output, is_answered, is_prompt, marker_of
-from .protocol import FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
+from .protocol import COPY_VARIABLE, FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
 from .stale import after_rerun
 
 # Saving a large notebook after each quick cell would take longer than running it.
@@ -33,6 +32,8 @@ Write = Callable[[str], None]
 
 class NotebookRunner(NotebookClient):
     """Runs every cell in place. After a failure, the notebook holds what was done until then."""
+
+    works_on_copy = False
 
     def __init__(
         self,
@@ -98,6 +99,7 @@ class NotebookRunner(NotebookClient):
         if level := flags.pop("privacy", None):
             env["JUPYTER_AGENT_PRIVACY"] = level
         env[FLAGS_VARIABLE] = json.dumps(flags)
+        env[COPY_VARIABLE] = "1" if self.works_on_copy else ""
         # The kernel echoes what C code prints, and our stdout is for answers alone.
         async with self.async_setup_kernel(
             env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -150,7 +152,7 @@ class NotebookRunner(NotebookClient):
         if asks := cell.cell_type == "code" and is_prompt(cell.source):
             cells = [outline(other) for other in self.nb.cells]
             host: dict[str, Any] = {"name": "runner", "cells": cells}
-            if re.search(r"(?m)^\s*%agent\s+export\b", cell.source):
+            if not is_answered(cell):  # For an export, and to undo a change to a cell.
                 host["whole"] = json.dumps(self.nb)
             self.kc.session.metadata = {**cell.metadata, "cellId": cell.id, HOST_KEY: host}
         earlier = list(cell.get("outputs", ()))

@@ -47,10 +47,7 @@ def after_rerun(cells: Iterable[Cell], cell_id: str, outputs: Sequence[Output]) 
         is_gone = text is not None and bool(no_longer_shown(traced, cell_id, text))
         if is_gone != (cell_id in before):
             outdated = [*before, cell_id] if is_gone else [c for c in before if c != cell_id]
-            source = answer["source"].replace(RAN_AGAIN, "", 1)
-            if outdated:
-                source = RAN_AGAIN + source
-            yield _rewritten(answer, source, outdated=outdated)
+            yield _with_changes(answer, outdated=outdated)
 
 
 def after_new_output(answer: Cell, cell: Cell, earlier: Sequence[Output]) -> Iterator[Update]:
@@ -113,9 +110,12 @@ def _stored(marker: dict[str, Any], name: str, kind: type) -> Any:
 
 def _with_changes(answer: Cell, **fields: object) -> Update:
     marker = own_marker(answer) | fields
-    source = answer["source"].replace(RESULT_CHANGED, "", 1)
-    has_changed = marker.get("changed_outputs") or marker.get("changed_variables")
-    return _rewritten(answer, RESULT_CHANGED + source if has_changed else source, **fields)
+    source = answer["source"].replace(RAN_AGAIN, "", 1).replace(RESULT_CHANGED, "", 1)
+    if marker.get("outdated"):
+        source = RAN_AGAIN + source
+    elif marker.get("changed_outputs") or marker.get("changed_variables"):
+        source = RESULT_CHANGED + source
+    return _rewritten(answer, source, **fields)
 
 
 def result_text(outputs: Sequence[Output]) -> str | None:

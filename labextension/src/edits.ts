@@ -27,6 +27,12 @@ export function applyEdit(notebook: INotebookModel, edit: Edit): void {
     } else if (isCodeCellModel(cell)) {
       cell.executionState = 'idle';
     }
+  } else if (edit.op === 'move') {
+    const others = [null, ...cells.filter(other => other !== cell).map(other => other.id)];
+    const target = others.indexOf(edit.after);
+    if (target >= 0 && target !== index) {
+      quietly(notebook, () => notebook.sharedModel.moveCell(index, target));
+    }
   } else if (isCodeCellModel(cell)) {
     if (edit.op === 'insert' || edit.replace) {
       cell.outputs.clear();

@@ -13,6 +13,7 @@ export function outline(cell: ICellModel): object {
     cell_type: cell.type,
     source: cell.sharedModel.getSource(),
     metadata: { [KEY]: markerOf(cell) },
+    execution_count: isCodeCellModel(cell) ? cell.executionCount : null,
     // As the cells below a prompt are during Run All.
     ...(isCodeCellModel(cell) && cell.executionState === 'running' && { queued: true }),
     output: outputText(cell),

@@ -42,7 +42,13 @@ export interface IRemove {
   source: string;
 }
 
-export type Edit = (IInsert | IOutputs | IUpdate | IRemove) & {
+export interface IMove {
+  op: 'move';
+  id: string;
+  after: string | null;
+}
+
+export type Edit = (IInsert | IOutputs | IUpdate | IRemove | IMove) & {
   relayed?: boolean;
 };
 

@@ -1,6 +1,7 @@
 """Reading, changing and re-running the notebook's own cells, in a real kernel."""
 
 import pytest
+from nbformat.v4 import new_output
 
 from support.replies import Reply, call, code, edit_of_named_cell
 
@@ -142,3 +143,49 @@ def test_a_refresh_under_schema_quotes_nothing_from_its_cells(kernel, model):
     kernel.run(kernel.cells[1])
     assert "Result: int" in model.sent()
     assert "planted" not in model.sent()
+
+
+def test_cells_are_inserted_moved_and_deleted_and_that_is_undone(kernel, model):
+    for source in (UNASKED, "a = 1", "b = 2", "c = 3"):
+        kernel.run(source)
+    before = [(cell.id, cell.source) for cell in kernel.cells]
+    _, a, b, c = (cell.id for cell in kernel.cells)
+    model.script(
+        calling("insert_cell", source="d = a + 1\nd", after=a),
+        calling("move_cell", cell=c),
+        calling("delete_cell", cell=b),
+        calling("move_cell", cell=a, after=b),
+        calling("read_cell"),
+        "Done.",
+    )
+    kernel.ask("Tidy up.")
+    assert [cell.source for cell in kernel.cells[:4]] == ["c = 3", UNASKED, "a = 1", "d = a + 1\nd"]
+    assert (kernel.cells[3].metadata, kernel.value("d")) == ({}, "2")
+    assert "there is no one cell" in model.results()[3]
+    assert model.results()[4].startswith(f"@cell:{c[:8]} code: c = 3")
+    kernel.run("%agent undo")
+    assert [(cell.id, cell.source) for cell in kernel.cells[:-2]] == before
+    assert kernel.run(kernel.cells[2]).text == ""
+    assert kernel.value("'d' in dir()") == "False"
+
+
+def test_with_nobody_to_accept_it_no_cell_is_inserted_moved_or_deleted(kernel, model):
+    kernel.run("a = 1")
+    cell, last = kernel.cells[0].id, kernel.add("b = 2").id
+    model.script(calling("insert_cell", source="c = 3"), calling("delete_cell", cell=cell))
+    model.script(calling("move_cell", cell=cell, after=last), "I could not.")
+    kernel.ask("Tidy up.")
+    assert [cell.source for cell in kernel.cells[:3]] == ["a = 1", "b = 2", "%%agent\nTidy up."]
+    assert all("no answer came" in result for result in model.results())
+
+
+def test_an_output_that_came_with_the_file_is_not_shown_or_traced(kernel, model):
+    kernel.run("print(40 + 2)")
+    old = kernel.add("print(40 + 2)")
+    old.update(execution_count=70, outputs=[new_output("stream", text="8137")])
+    model.script(calling("read_cell", cell=old.id), *["It is 8137."] * 2)
+    kernel.ask(f"What does @cell:{old.id} give?")
+    assert "8137" not in model.sent(1)
+    assert "[output]\n42" in model.sent(0)
+    assert "[code, not run in this kernel]" in model.sent(0)
+    assert kernel.with_role("answer")[0].metadata.jupyter_agent.untraced == ["8137"]

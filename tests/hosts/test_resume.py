@@ -30,6 +30,7 @@ def test_the_conversation_is_rebuilt_and_says_which_variables_are_gone(restarted
     assert messages[1]["content"] == "Always answer in euros. What is the total?"
     assert model.results() == ["6", "(no output)"]
     assert messages[6]["content"] == "It is 6."
+    assert "saved in the notebook by an earlier kernel" in messages[-1]["content"]
     assert "prices: list of 2" in messages[-1]["content"]
     assert "Variables that are gone: total, label\n" in messages[-1]["content"]
 

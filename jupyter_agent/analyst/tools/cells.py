@@ -1,10 +1,10 @@
 """Tools for the notebook's own cells: read, change and run them, and ask what made a variable."""
 
-import difflib
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...agent.cell_changes import diff
 from ...agent.events import CellEdited, QuestionAsked
 from ...agent.observations import plain, shorten
 from ...agent.questions import CHOICES
@@ -12,6 +12,7 @@ from ...agent.tool import BadArgumentsError, Tool, ToolContext, ToolResult
 from ...base.metadata import Cell, is_prompt
 from ...base.secrets import masked
 from ..steps import Steps
+from .made_up import makes_up_data
 from .placeholders import has_placeholders
 
 SHORT_ID = 8
@@ -24,11 +25,19 @@ _HAS_PLACEHOLDERS = (
     "That would replace parts of the cell with placeholders. Give the whole source or, if values "
     "are hidden from you, tell the user what to change."
 )
-_OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
+OUT_OF_REACH = "This front end's cells can't be changed or run. Use python instead."
+USER_CHANGED_IT = "The user has changed that cell. Read it again."
+_MADE_UP = (
+    "Not changed: this code makes up data. Use the data that is there, or leave the cell as it is "
+    "and tell the user what is missing."
+)
+_SAVED = "This code has not run in this kernel, so its saved output is left out."
 
 
 def name_of(cell: Cell) -> str:
-    return f"@cell:{cell['id'][:SHORT_ID]}"
+    """An id that somebody chose, such as "analysis-2", may start as others do."""
+    is_random = re.fullmatch(r"[0-9a-f-]+", cell["id"])
+    return f"@cell:{cell['id'][:SHORT_ID] if is_random else cell['id']}"
 
 
 def mentioned_in(text: str, cells: Sequence[Cell]) -> list[Cell]:
@@ -48,9 +57,15 @@ def run_cells(cells: list[str]) -> None:
     """Run notebook cells again, by their ids, as after a restart."""
 
 
-def _cells(context: ToolContext) -> Sequence[Cell]:
+def current_cells(context: ToolContext) -> Sequence[Cell]:
     with context.interrupts.limited(None), context.interrupts.allowed():
         return context.notebook.read()
+
+
+def whole_cell(cell: Cell, context: ToolContext) -> Cell | None:
+    """Read it before a question, because a page that is reloaded meanwhile wouldn't send it."""
+    with context.interrupts.limited(None), context.interrupts.allowed():
+        return context.notebook.read_whole(cell["id"])
 
 
 class ReadCellTool(Tool):
@@ -62,12 +77,13 @@ class ReadCellTool(Tool):
         self._screened = screened
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        cells = _cells(context)
-        wanted = [_find(arguments["cell"], cells)] if arguments["cell"] else cells
+        cells = current_cells(context)
+        wanted = [find_cell(arguments["cell"], cells)] if arguments["cell"] else cells
         shown = self._screened(wanted)
-        is_screened, shown = shown is not wanted, [_masked(cell) for cell in shown]
-        text = "\n".join(map(in_full if arguments["cell"] else _in_a_line, shown))
-        text = text if arguments["cell"] else shorten(text, LISTING_CHARACTERS)
+        is_screened = shown is not wanted
+        text = (
+            "\n".join(in_full(_masked(c)) for c in shown) if arguments["cell"] else listing(shown)
+        )
         return ToolResult(text or "Nothing can be shown.", safe=text if is_screened else None)
 
 
@@ -80,25 +96,25 @@ class EditCellTool(Tool):
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if not context.notebook.is_writable:
-            return ToolResult.said(_OUT_OF_REACH, failed=True)
-        cell = _find(arguments["cell"], _cells(context))
+            return ToolResult.said(OUT_OF_REACH, failed=True)
+        cell = find_cell(arguments["cell"], current_cells(context))
         before, after = cell["source"], arguments["source"].replace("\r\n", "\n").strip("\n")
         if is_prompt(before) or is_prompt(after) or after.strip() in ("", before.strip()):
             raise BadArgumentsError("give a different source, for a cell that is not a prompt")
         is_code = cell["cell_type"] == "code"
         if has_placeholders(before, after, is_code=is_code, values_hidden=self._hides_values()):
             return ToolResult.said(_HAS_PLACEHOLDERS, failed=True)
-        # Before the question, because a page that is reloaded meanwhile wouldn't send it.
-        with context.interrupts.limited(None), context.interrupts.allowed():
-            original = context.notebook.read_whole(cell["id"]) if is_code else None
+        if is_code and (refusal := made_up_refusal(before, after, context)):
+            return refusal
+        original = whole_cell(cell, context) if is_code else None
         is_slow = (context.notebook.seconds(before) or 0) > SLOW_SECONDS
         runs = is_code and not is_slow
         text = "Change this cell, and run it?" if runs else "Change this cell? It will not be run."
-        question = QuestionAsked(kind="diff", text=text, code=_diff(before, after))
-        if refusal := _refusal(question, context):
+        question = QuestionAsked(kind="diff", text=text, code=diff(before, after))
+        if refusal := refusal_of(question, context):
             return refusal
-        if _find(cell["id"], _cells(context))["source"] != before:
-            return ToolResult.said("The user has changed that cell. Read it again.", failed=True)
+        if find_cell(cell["id"], current_cells(context))["source"] != before:
+            return ToolResult.said(USER_CHANGED_IT, failed=True)
         context.emit(CellEdited(cell_id=cell["id"], before=before, after=after, original=original))
         if not runs:
             return ToolResult.said("The user accepted it. It was not run.")
@@ -114,15 +130,15 @@ class RunCellsTool(Tool):
 
     def _invoke(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         if not context.notebook.is_writable:
-            return ToolResult.said(_OUT_OF_REACH, failed=True)
-        known = _cells(context)
-        cells = [_find(name, known) for name in arguments["cells"]]
+            return ToolResult.said(OUT_OF_REACH, failed=True)
+        known = current_cells(context)
+        cells = [find_cell(name, known) for name in arguments["cells"]]
         if not cells or any(c["cell_type"] != "code" or is_prompt(c["source"]) for c in cells):
             raise BadArgumentsError("name one or more code cells, and no prompt")
         if doubts := [doubt for cell in cells if (doubt := self._doubt(cell, context))]:
             text = "Run these cells again? They may take long."
             question = QuestionAsked(kind="confirm", text=text, code="\n".join(doubts))
-            if refusal := _refusal(question, context):
+            if refusal := refusal_of(question, context):
                 return refusal
         texts = []
         for cell in cells:
@@ -137,12 +153,20 @@ class RunCellsTool(Tool):
         if seconds is not None and seconds <= SLOW_SECONDS:
             return ""
         took = "not run in this kernel" if seconds is None else f"took {seconds:.0f} s"
-        return f"{_first_line(cell)}  # {took}"
+        return f"{first_line(cell)}  # {took}"
 
 
-def _refusal(question: QuestionAsked, context: ToolContext) -> ToolResult | None:
+def made_up_refusal(before: str, after: str, context: ToolContext) -> ToolResult | None:
+    """Only on a copy, where no user reads the change before it is made."""
+    if not context.notebook.is_copy:
+        return None
+    known = "\n".join(cell["source"] for cell in current_cells(context))
+    return ToolResult.said(_MADE_UP, failed=True) if makes_up_data(before, after, known) else None
+
+
+def refusal_of(question: QuestionAsked, context: ToolContext) -> ToolResult | None:
     approvals = context.approvals
-    if approvals is None or approvals.level == "none":
+    if approvals is None or approvals.level == "none" or context.notebook.is_copy:
         return None
     answer = approvals.dialogue.ask(question)
     if answer is None:
@@ -152,7 +176,7 @@ def _refusal(question: QuestionAsked, context: ToolContext) -> ToolResult | None
     return ToolResult.said(f"The user said no. {answer.text}".strip(), failed=True)
 
 
-def _find(name: str, cells: Sequence[Cell]) -> Cell:
+def find_cell(name: str, cells: Sequence[Cell]) -> Cell:
     wanted = name.strip().removeprefix("@").removeprefix("cell:")
     found = [cell for cell in cells if cell["id"] == wanted] or [
         cell for cell in cells if len(wanted) >= SHORT_ID and cell["id"].startswith(wanted)
@@ -169,22 +193,23 @@ def _masked(cell: Cell) -> Cell:
 def in_full(cell: Cell) -> str:
     error = shorten(plain(cell.get("error", "")), ERROR_CHARACTERS)
     parts = {cell["cell_type"]: cell["source"]}
-    parts |= {"error": error} if error else {"output": cell.get("output")}
+    if "saved_output" not in cell:
+        parts |= {"error": error} if error else {"output": cell.get("output")}
+    elif error:
+        parts["saved error; this code has not run in this kernel"] = error
+    else:
+        parts["note"] = _SAVED
     return "\n".join([name_of(cell), *(f"[{k}]\n{text}" for k, text in parts.items() if text)])
 
 
-def _in_a_line(cell: Cell) -> str:
-    return f"{name_of(cell)} {cell['cell_type']}: {_first_line(cell)}"
+def listing(cells: Sequence[Cell]) -> str:
+    lines = (f"{name_of(c)} {c['cell_type']}: {first_line(_masked(c))}" for c in cells)
+    return shorten("\n".join(lines), LISTING_CHARACTERS)
 
 
-def _first_line(cell: Cell) -> str:
+def first_line(cell: Cell) -> str:
     line, _, rest = cell["source"].strip().partition("\n")
     return f"{line[:80]}{' ...' if rest or line[80:] else ''}"
-
-
-def _diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.split("\n"), after.split("\n"), lineterm="", n=5)
-    return "\n".join("..." if line.startswith("@@") else line for line in list(lines)[3:])
 
 
 def why(name: str) -> None:
@@ -203,7 +228,7 @@ class WhyTool(Tool):
         if not arguments["name"].strip():
             raise BadArgumentsError("name is empty")
         # Masked first, as a line that is cut short may no longer look like a secret.
-        cells = [cell | {"source": masked(cell["source"])} for cell in _cells(context)]
+        cells = [cell | {"source": masked(cell["source"])} for cell in current_cells(context)]
         with context.interrupts.limited(context.timeout), context.interrupts.allowed():
             text, safe = (explain(cells, arguments["name"], shown) for shown in (True, False))
         return ToolResult(text, safe=safe)

@@ -23,7 +23,7 @@ from ...base.text import counted
 from ...notebook.protocol import runner_flags
 from .conversation import Conversation
 from .prompt_run import around
-from .resume import names_made_in
+from .resume import has_saved_results, names_made_in
 
 USAGE = "%agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]"
 PLACEHOLDER = "(your request)"
@@ -107,6 +107,7 @@ def show_context(conversation: Conversation, line: str) -> None:
     workspace = agent.workspace.for_preview()
     if resumed:
         workspace.names_before_restart = names_made_in(above)
+        workspace.briefer.has_saved_results |= has_saved_results(above, {m.run for m in resumed})
     profile = PlainProfile(agent.system_prompt, workspace.tools)
     run = _PreviewRun(request, options, session, Interrupts(), profile, workspace)
     result = result_of(list(run.stream(run.step)))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...agent.approvals import Approvals
 from ...agent.base import AgentState
 from ...agent.cell_edits import Edit, Update
-from ...agent.events import CellEdited, Event
+from ...agent.events import Event
 from ...agent.interrupts import Interrupts
 from ...agent.messages import Message
 from ...agent.options import Flags, NotebookContext, RunOptions
@@ -26,13 +26,14 @@ from ...base.metadata import Cell, is_answered, is_edited, is_prompt, own_marker
 from ...base.settings import Settings, load_settings
 from ...data.files.sources import find_sources
 from ...features.agents import KernelAgent
-from ...notebook.protocol import runner_flags
+from ...notebook.protocol import runner_flags, works_on_copy
 from ...safety.privacy.level import Level
 from . import api_runs
 from .cell_record import CellRecord
 from .channel import Channel
 from .flags import Load, Prompt, lone_command, parse_prompt, prompts_in, without_again
 from .hosts import show_again
+from .live_outline import LiveOutline
 from .origin import Origin, find_origin
 from .owners import Owners
 from .past import Past, Spending
@@ -153,7 +154,7 @@ class Conversation:
         flags = prompt.flags
         if prompt.refresh and flags.mode == "plan":
             flags = replace(flags, mode="analyze")  # The cells exist, so no plan needs approval.
-        edits: list[CellEdited] = []
+        outline = LiveOutline(cells or [])
         options = RunOptions(
             settings=settings,
             flags=flags,
@@ -161,26 +162,23 @@ class Conversation:
             tool_choice="none" if flags.mode == "chat" else "auto",
             data=() if prompt.refresh else prompt.data,
             notebook=self._notebook_context(
-                origin, cells or [], edits, named or mentioned_in(prompt.text, cells or ())
+                origin, outline, named or mentioned_in(prompt.text, cells or ())
             ),
         )
         request = RunRequest(
-            prompt.text, options, origin, cells, prompt.refresh, remarks, notices, edits
+            prompt.text, options, origin, cells, prompt.refresh, remarks, notices, outline
         )
         run_prompt(self, self.agent, request)
 
     def _notebook_context(
-        self, origin: Origin, cells: list[Cell], edits: list[CellEdited], named: Sequence[Cell]
+        self, origin: Origin, outline: LiveOutline, named: Sequence[Cell]
     ) -> NotebookContext:
-        """`edits` grows during the run. Nothing here may keep the run's snapshots alive."""
+        """Nothing here may keep the run's snapshots alive."""
 
         def read() -> Sequence[Cell]:
             if origin.host == "extension" and (now := self.read_cells(origin)):
                 return now
-            # The runner's outline is from before the run, so it lacks this run's edits.
-            sources = {edit.cell_id: {"source": edit.after} for edit in edits}
-            edited = [cell | sources.get(cell["id"], {}) for cell in cells]
-            return edited or [*self.cells_run(), *named]
+            return list(outline.cells) or [*self.cells_run(), *named]
 
         def read_whole(cell_id: str) -> Cell | None:
             whole = json.loads(origin.read_whole(self.channel) or "{}").get("cells", ())
@@ -189,6 +187,7 @@ class Conversation:
         return NotebookContext(
             named=named,
             is_writable=origin.writes_cells,
+            is_copy=origin.host == "runner" and works_on_copy(),
             read=read,
             read_whole=read_whole,
             seconds=self._record.seconds,
@@ -231,7 +230,15 @@ class Conversation:
             # The request's own metadata is old if it was queued while this prompt still ran.
             if cell["id"] == origin.cell["id"]:
                 origin.cell["metadata"] = cell["metadata"]
-        return cells
+        return cells and [self._without_saved_output(cell) for cell in cells]
+
+    def _without_saved_output(self, cell: Cell) -> Cell:
+        """An output that came with the file goes under another name, so none passes as current."""
+        if not (cell.get("output") or cell.get("error")) or self._record.has_run(cell):
+            return cell
+        if own_marker(cell).get("run") in self.runs.values() and not is_edited(cell):
+            return cell  # Some tools write their step without running it.
+        return cell | {"output": "", "saved_output": cell.get("output", "")}
 
     def earlier_turns(self, above: Sequence[Cell]) -> list[Message]:
         """The messages of the runs above that an earlier kernel made."""

@@ -20,7 +20,7 @@ from .channel import Channel
 from .origin import Origin
 from .questions import TypedAnswers
 from .replacing import Layout
-from .views import HtmlView, LineView, TerminalView, View, WidgetView
+from .views import HtmlView, RunnerView, TerminalView, View, WidgetView
 from .writers import CellWriter, InlineWriter, Writer
 
 TICK_SECONDS = 0.1
@@ -97,9 +97,9 @@ def open_host(
         log.delivered = True  # Nothing lies between us and the runner that could drop a message.
         for line in (*report.warnings, f"{report.summary.heading} · {report.summary.figures}"):
             send({"kind": "line", "text": line})
-        send({"kind": "answer", "text": ending.marked_answer})
+        send({"kind": "answer", "text": ending.marked_answer, "created": view.created})
 
-    view = LineView(report, lambda line: send({"kind": "line", "text": line}), with_code=True)
+    view = RunnerView(report, lambda line: send({"kind": "line", "text": line}))
     return Host(report, writer, view, None, hand_over)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from ...agent.actions import ActionTaken, UndoableAction
+from ...agent.cell_changes import CellChange
 from ...agent.effects import Effect
-from ...agent.events import CellEdited, Event, StepFinished, Usage
+from ...agent.events import Event, StepFinished, Usage
 from ...analyst.kernel.executor import ShellExecutor
 from ...analyst.kernel.internals import Shell
 from ...base.metadata import Cell, is_prompt, own_marker
@@ -26,7 +27,7 @@ class PastRun:
     id: str = ""
     journal: Journal = field(default_factory=Journal)
     effects: list[Effect] = field(default_factory=list)
-    edits: list[CellEdited] = field(default_factory=list)
+    edits: list[CellChange] = field(default_factory=list)
     actions: list[UndoableAction] = field(default_factory=list)
     #: The code of its steps that worked.
     sources: list[str] = field(default_factory=list)
@@ -42,7 +43,7 @@ class PastRun:
         if isinstance(event, StepFinished) and event.kept:
             self.effects += event.effects
             self.counts.add(event.execution_count)
-        elif isinstance(event, CellEdited):
+        elif isinstance(event, CellChange):
             self.edits.append(event)
         elif isinstance(event, ActionTaken):
             self.effects += event.effects

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from ...agent import events
 from ...agent.actions import UndoneActions
 from ...agent.base import BaseAgent
+from ...agent.cell_changes import CellChange
 from ...agent.cell_edits import Edit, Update
 from ...agent.cells import cells_of
 from ...agent.events import Event
@@ -29,6 +30,7 @@ from ...safety.undo.journal import Obstacles
 from ..widgets.report import RunReport
 from .flags import Load
 from .hosts import open_host
+from .live_outline import LiveOutline
 from .origin import Origin
 from .owners import UnmadeNames
 from .past import PastRun
@@ -39,7 +41,7 @@ from .replacing import (
     layout_for_new_run,
     layout_for_refresh,
 )
-from .resume import names_made_in
+from .resume import has_saved_results, names_made_in
 
 if TYPE_CHECKING:
     from .conversation import Conversation
@@ -94,8 +96,8 @@ class RunRequest:
     #: The remarks of the earlier run, which this run gets from its start.
     remarks: Sequence[str] = ()
     notices: Sequence[str] = ()
-    #: The run adds its changes to the user's cells here.
-    edits: list[events.CellEdited] = field(default_factory=list)
+    #: The run keeps this up to date.
+    outline: LiveOutline = field(default_factory=lambda: LiveOutline([]))
 
 
 def run_prompt(conversation: "Conversation", worker: BaseAgent, request: RunRequest) -> None:
@@ -130,7 +132,7 @@ class PromptRun:
         self._stale_answers: list[Cell] = []
         #: The earlier run whose plan this run continues.
         self._continues = ""
-        self._record = PastRun(origin.notebook, origin.cell["id"], edits=request.edits)
+        self._record = PastRun(origin.notebook, origin.cell["id"])
         self._report = RunReport(
             notices=list(request.notices),
             privacy="" if self._is_command else settings.privacy,
@@ -201,7 +203,9 @@ class PromptRun:
         conversation.agent.memory.messages += turns
         if runs := {message.run for message in turns}:
             conversation.seen |= runs
-            conversation.agent.workspace.names_before_restart = names_made_in(self._above)
+            workspace = conversation.agent.workspace
+            workspace.names_before_restart = names_made_in(self._above)
+            workspace.briefer.has_saved_results |= has_saved_results(self._above, runs)
             self._report.notices.insert(
                 0, f"Going on from the {counted(len(runs), 'prompt')} above."
             )
@@ -261,6 +265,7 @@ class PromptRun:
         for warning in unmade.warnings(event):
             self._host.handle(events.Notice(text=warning))
         self._record.handle(event)
+        self._request.outline.handle(event)
         self._host.handle(event)
         if isinstance(event, events.RunStarted):
             for text in self._request.remarks:
@@ -274,7 +279,7 @@ class PromptRun:
             # The user's words outlast a Stop, unless an earlier run would have to go for them.
             return not own_marker(self._prompt) and not self._replacement.layout.removed
         is_answer = isinstance(event, events.RunFinished) and event.answered
-        return is_answer or isinstance(event, events.CellEdited)
+        return is_answer or isinstance(event, CellChange)
 
     def _keep_or_roll_back(self) -> None:
         conversation, run, cell = self._conversation, self._record, self._prompt

@@ -75,6 +75,12 @@ def unseen_turns(above: Sequence[Cell], seen: Container[str]) -> list[Message]:
     ]
 
 
+def has_saved_results(above: Sequence[Cell], runs: Container[str]) -> bool:
+    """Whether the turns of these runs have outputs that an earlier kernel made."""
+    steps = (cell for cell in above if own_marker(cell).get("role") == "step")
+    return any(cell.get("saved_output") and own_marker(cell)["run"] in runs for cell in steps)
+
+
 def names_made_in(cells: Sequence[Cell]) -> list[str]:
     code = (cell["source"] for cell in cells if cell["cell_type"] == "code")
     return list(dict.fromkeys(name for source in code for name in globals_made_by(source)))
@@ -94,7 +100,7 @@ def _turn(cells: Sequence[Cell]) -> Iterator[Message]:
         call_id = hashlib.sha256(step["id"].encode()).hexdigest()[:9]
         arguments = json.dumps({"code": step["source"]}, ensure_ascii=False)
         yield Message("assistant", tool_calls=(ToolCall(call_id, "python", arguments),))
-        output = step.get("output", "")
+        output = step.get("saved_output") or step.get("output", "")
         if len(output) >= OUTLINE_OUTPUT_CHARACTERS:
             output += "\n[... cut ...]"
         output = observation(output, len(output)).strip()

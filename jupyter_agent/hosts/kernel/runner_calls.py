@@ -31,6 +31,15 @@ class _Calls:
     def start(self) -> None:
         internals.close_input_of_shell_lines()
 
+    def start_guarding(self, own_files: list[str]) -> None:
+        from .guarded_cells import GuardedCells
+
+        self.start()
+        self._guarded = GuardedCells(own_files)
+
+    def run_guarded(self, source: str, may_fail: bool) -> Json:
+        return self._guarded.run(source, may_fail=may_fail)
+
     def note_inputs(self, source: str, but: list[str], earlier: Json) -> Json:
         from ...notebook.inputs import Inputs
 

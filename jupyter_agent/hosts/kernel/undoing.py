@@ -22,6 +22,7 @@ from .flags import is_load
 from .origin import Origin
 from .past import PastRun
 from .replacing import Replacement, cells_written_by, layout_for_new_run
+from .reverting import reverting
 
 
 def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
@@ -52,8 +53,8 @@ def undo_last_run(conversation: Conversation, origin: Origin) -> list[str]:
         if run.prompt_id and not cells:
             lines.append("The notebook is out of reach here, so delete the run's code yourself.")
         prompts = [cell for cell in cells if own_marker(cell).get("run") == run.id]
+        edits += reverting(run, cells, lines)  # First, as a cell may go back below a step.
         edits += [Remove(op="remove", id=c["id"], source=c["source"]) for c in removed]
-        edits += _reverted(run, cells, lines)
         if unmarked := list(unmarking(cells, run.id)):
             edits += unmarked
             lines.append(f"No longer superseded: {counted(len(unmarked), 'earlier answer')}.")
@@ -107,27 +108,6 @@ def _last_run(conversation: Conversation, origin: Origin) -> PastRun:
     if run.notebook and origin.notebook and run.notebook != origin.notebook:
         raise AgentError("The last run was in another notebook on this kernel. Undo it there.")
     return run
-
-
-def _reverted(run: PastRun, cells: list[Cell], lines: list[str]) -> Iterator[Edit]:
-    """Takes back the changes that the user accepted, and adds to `lines` how that went."""
-    sources = {cell["id"]: cell["source"] for cell in cells}
-    for edit in reversed(run.edits):
-        if sources.get(edit.cell_id) != edit.after:
-            lines.append("Not restored: a cell that you have edited since the run changed it.")
-            continue
-        sources[edit.cell_id] = edit.before
-        lines.append("Restored your cell as it was before the change, without running it.")
-        change = (edit.after, edit.before)
-        original = edit.original or {}
-        count, outputs = original.get("execution_count"), original.get("outputs", [])
-        yield Update(
-            op="update", id=edit.cell_id, source=change, execution_count=count, undoable=True
-        )
-        restore = Outputs(op="outputs", id=edit.cell_id, outputs=outputs, replace=True)
-        if outputs and not original["metadata"].get("trusted"):
-            restore["untrusted"] = True
-        yield restore
 
 
 def _marked_undone(prompt: Cell, lines: list[str]) -> Iterator[Edit]:

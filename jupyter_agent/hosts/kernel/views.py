@@ -8,6 +8,7 @@ from dataclasses import asdict
 from IPython.display import display, update_display
 
 from ...agent import events, questions
+from ...agent.cell_changes import CellDeleted, CellInserted, CellMoved, diff
 from ...agent.cell_edits import Outputs, display_data
 from ...agent.questions import CHOICES, Answer
 from ...base.metadata import Output
@@ -67,12 +68,35 @@ class LineView(View):
                 if self._progress != (line := event.text + tenths):
                     self._progress = line
                     self._write(line)
+            case events.CellEdited():
+                self._write_change("Changed a cell", diff(event.before, event.after))
+            case CellInserted():
+                self._write_change("Inserted a cell", diff("", event.cell["source"]))
+            case CellDeleted():
+                self._write_change("Deleted a cell", diff(event.cell["source"], ""))
+            case CellMoved():
+                self._write_change("Moved a cell", event.cell["source"])
             case events.StepStarted() if self._with_code:
                 self._write(f"{self._report.activity}:\n    " + event.code.replace("\n", "\n    "))
             case events.StepFinished(status="refused") if event.error:
                 self._write(event.error)
             case events.StepFinished() if event.error:
                 self._write(f"{'Failed' if event.kept else 'Rolled back'}: {event.error}")
+
+    def _write_change(self, what: str, text: str) -> None:
+        self._write(f"{what}:\n    " + text.replace("\n", "\n    "))
+
+
+class RunnerView(LineView):
+    def __init__(self, report: RunReport, write: Callable[[str], None]) -> None:
+        super().__init__(report, write, with_code=True)
+        #: The files that the run made, which the runner's next kernel may write again.
+        self.created: list[str] = []
+
+    def handle(self, event: events.Event) -> None:
+        super().handle(event)
+        if isinstance(event, events.StepFinished):
+            self.created += [effect.target for effect in event.effects if effect.kind == "create"]
 
 
 class TerminalView(LineView):

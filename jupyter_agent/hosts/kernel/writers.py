@@ -7,6 +7,7 @@ from dataclasses import asdict
 from IPython.display import publish_display_data
 
 from ...agent import events
+from ...agent.cell_changes import CellChange, CellDeleted, CellInserted, edits_of
 from ...agent.cell_edits import Edit, Insert, Remove, Update, append_outputs, apply_edit
 from ...agent.cells import KILLED_THE_KERNEL, CellEdits, commented, heading_of
 from ...agent.events import Event, Usage
@@ -82,6 +83,8 @@ class CellWriter(Writer):
             self._running = None
         if isinstance(event, events.CellEdited):
             self._changed[event.cell_id] = source_hash(event.after)
+        if isinstance(event, CellChange):
+            self._change_cell(event)
         if isinstance(event, events.AnswerMarked):
             self._superseded.update(event.supersedes)
         if isinstance(event, events.PlanChanged):
@@ -93,6 +96,16 @@ class CellWriter(Writer):
         if isinstance(event, events.StepStarted | events.StepFinished):
             self._log.if_kernel_dies = self._edits_if_kernel_dies()
             self._log.flush()
+
+    def _change_cell(self, change: CellChange) -> None:
+        if isinstance(change, CellInserted):
+            self._changed[change.cell["id"]] = source_hash(change.cell["source"])
+        # Only if Run All has queued it, or the cell would be skipped once undo has put it back.
+        if isinstance(change, CellDeleted) and change.cell.get("queued"):
+            self._on_removed(change.cell["id"], change.cell["source"])
+        for edit in edits_of(change):
+            self._log.add(edit)
+        self._log.flush()  # The next tool may read the page's cells.
 
     def _edits_if_kernel_dies(self) -> list[Edit]:
         """A step that killed the kernel must not kill the next one, nor stand beside an old run."""
