@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..base.markdown import as_text, escape_prices, quoted, sanitised
 from ..base.metadata import KEY, RAISES_TAG, Cell, new_marker
@@ -19,6 +19,7 @@ from .events import (
     StepOutput,
     StepStarted,
 )
+from .findings import Finding, below_answer
 
 _ENDINGS = {
     "error": "failed",
@@ -47,6 +48,10 @@ def heading_of(event: HeadingAdded) -> str:
     return f"### {sanitised(as_text(event.text))}"
 
 
+def _stored(findings: Sequence[Finding]) -> dict[str, object]:
+    return {"findings": [finding.stored() for finding in findings]} if findings else {}
+
+
 class CellEdits:
     """Turns one run's events into edits that write its cells below `after`, or else `prompt`."""
 
@@ -65,7 +70,11 @@ class CellEdits:
             yield Outputs(op="outputs", id=event.cell_id, outputs=[], replace=True)
             yield Update(op="update", id=event.cell_id, running=True)
         elif isinstance(event, StepFinished) and self._step.in_place:
-            yield Update(op="update", id=event.cell_id, execution_count=event.execution_count)
+            update = Update(op="update", id=event.cell_id, execution_count=event.execution_count)
+            if marker := dict(self._step.details):  # One of our own cells has run again.
+                marker.pop("findings", None)
+                update["marker"] = marker | _stored(event.findings)
+            yield update
         elif isinstance(event, CellEdited):
             yield Update(
                 op="update", id=event.cell_id, source=(event.before, event.after), undoable=True
@@ -122,10 +131,12 @@ class CellEdits:
         # A refreshed run keeps its id, and its old answer too if the user has edited that.
         cell_id, checked = uuid.uuid4().hex[:16], end.checked
         source = escape_prices(checked.markdown if checked else sanitised(end.answer))
+        source += below_answer(end.findings)
         found: dict[str, object] = (
             {"traced": [*checked.traced], "untraced": [*checked.untraced]} if checked else {}
         )
         found |= {"described": [*checked.described]} if checked and checked.described else {}
+        found |= _stored(end.findings)
         marker = new_marker(end.run, "answer", cell_id, source, **found, **self.answer_fields)
         return self._insert(id=cell_id, cell_type="markdown", source=source, metadata={KEY: marker})
 
@@ -145,7 +156,7 @@ class CellEdits:
         if not step.kept:
             return Remove(op="remove", id=step.cell_id, source=code)
         self.sources[step.cell_id] = source = kept_source(code, step)
-        changes = {"changes": list(step.changed)} if step.changed else {}
+        changes = _stored(step.findings) | ({"changes": list(step.changed)} if step.changed else {})
         return Update(
             op="update",
             id=step.cell_id,

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from ..base.metadata import Output
 from .effects import Effect
+from .findings import Finding, Topic, below_answer
 from .messages import Message
 from .plan import Plan
 
@@ -62,6 +63,8 @@ class Notice(Event):
 
     text: str
     is_warning: bool = False
+    #: The answer has it too, so a view that shows the answer need not.
+    is_in_answer: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,6 +168,9 @@ class StepFinished(Event):
     is_inert: bool = False
     #: The variables that it changed in place.
     changed: tuple[str, ...] = ()
+    #: What the checks on the analysis found, and all that they looked for.
+    findings: tuple[Finding, ...] = ()
+    examined: frozenset[Topic] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -248,10 +254,12 @@ class RunFinished(Event):
     usage: Usage = Usage()
     seconds: float = 0.0
     checked: CheckedAnswer | None = None
+    #: Those that still stood when the answer was given.
+    findings: tuple[Finding, ...] = ()
 
     @property
     def marked_answer(self) -> str:
-        return self.checked.text if self.checked else self.answer
+        return (self.checked.text if self.checked else self.answer) + below_answer(self.findings)
 
     @property
     def answered(self) -> bool:

@@ -38,6 +38,8 @@ def to_json(event: events.Event) -> dict[str, Any] | None:
     sent = {"type": name} | {field: getattr(event, field) for field in fields}
     if isinstance(event, events.UsageReported | events.RunFinished):
         sent["usage"] = {field: getattr(event.usage, field) for field in _USAGE}
+    if isinstance(event, events.StepFinished | events.RunFinished):
+        sent["findings"] = [finding.stored() for finding in event.findings]
     if isinstance(event, events.RunFinished):
         sent["untraced"] = event.checked.untraced if event.checked else ()
     elif isinstance(event, events.StepFinished):

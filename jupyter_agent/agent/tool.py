@@ -84,6 +84,10 @@ class ToolContext:
     #: The name that the model called.
     tool: str = ""
     notebook: NotebookContext = field(default_factory=NotebookContext)
+    #: Whether steps are checked for the silent mistakes of an analysis.
+    checks: bool = False
+    #: Set where no data value may be sent. It says whether a column's name may be.
+    may_name: Callable[[str], bool] | None = None
 
 
 class Tool:

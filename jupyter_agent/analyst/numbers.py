@@ -67,6 +67,8 @@ def check(answer: str, grounds: Grounds) -> CheckedAnswer:
         return CheckedAnswer(sanitised(answer), answer, (), ())
     steps = list(_steps(grounds.records[0]))[::-1]
     own = [e for record in grounds.records for e in _tool_results(record, grounds.no_evidence)]
+    finished = (event for event in grounds.records[0] if isinstance(event, StepFinished))
+    own += [Evidence("", "", finding.text) for step in finished for finding in step.findings]
     earlier = _earlier_answers(answer, grounds)
     cells = [*_earlier_cells(grounds, earlier)]
     # The latest step first, but a printed number is easier to check than a figure's.

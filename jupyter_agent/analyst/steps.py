@@ -1,4 +1,4 @@
-"""A step, which is the same whoever asks for it: snapshot, guard, run, then keep or roll back."""
+"""A step, the same whoever asks for it: snapshot, guard, run, check, then keep or roll back."""
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -12,8 +12,11 @@ from ..agent.interrupts import Interrupts
 from ..agent.observations import outputs_as_text
 from ..agent.tool import ToolContext, ToolResult
 from ..base.metadata import Output
+from ..base.secrets import Masker
 from ..code.literals import named_in
 from ..data.figures.pictures import for_the_model
+from ..safety.checks.report import Report, screened
+from .findings import AFTER_A_STEP, listed
 from .tools.hints import hints
 from .tools.wide_tables import unwrapped
 
@@ -37,11 +40,19 @@ class Execution:
     #: The variables that it changed in place, and those that it bound anew or deleted.
     changed: Sequence[str] = ()
     rebound: Sequence[str] = ()
+    #: What the checks on the analysis saw, if it was checked.
+    report: Report | None = None
 
 
 class Executor(Protocol):
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        *,
+        checks: bool = False,
     ) -> Execution:
         """Take a snapshot, and run `code` as a cell.
 
@@ -143,6 +154,8 @@ class Steps:
                 decision = _denial(effects, approvals) or Decision()
             cell_id, attempt = self._attempt(start, decision, effects, context)
             step, result = self._keep_or_roll_back(start.code, attempt, may_fail, context)
+            if step.status == "ok" and attempt.execution and attempt.execution.report:
+                step, result = self._with_findings(step, result, attempt.execution.report, context)
             context.emit(step := replace(step, cell_id=cell_id))
             decision = attempt.decision  # The guard may have asked in mid-step.
             if context.interrupts.stopped or not decision.edited:
@@ -171,7 +184,9 @@ class Steps:
             context.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs), replace=replace))
 
         def execute() -> Execution:
-            return self.executor.execute(start.code, show, context.interrupts, context.timeout)
+            return self.executor.execute(
+                start.code, show, context.interrupts, context.timeout, checks=context.checks
+            )
 
         context.emit(replace(start, cell_id=cell_id, in_place=in_place))
         if not decision.agrees:
@@ -179,6 +194,21 @@ class Steps:
         if runner:
             return cell_id, _Attempt(decision, runner.execute(start.code, show, context), effects)
         return cell_id, _guarded(execute, start.code, effects, context.approvals)
+
+    def _with_findings(
+        self, step: StepFinished, result: ToolResult, report: Report, context: ToolContext
+    ) -> tuple[StepFinished, ToolResult]:
+        findings, may_name = report.findings(context.may_name), context.may_name
+        lines = sorted(screened(line, may_name) if may_name else line for line in report.unchecked)
+        for line in lines:
+            context.emit(Notice(text=line))
+        if findings:
+            masked = Masker.of(self.executor.variables())
+            findings = [replace(finding, text=masked(finding.text)) for finding in findings]
+            lines = [AFTER_A_STEP, listed(findings), *lines]
+        step = replace(step, findings=tuple(findings), examined=frozenset(report.examined))
+        safe = "\n".join(filter(None, [result.safe, *lines])) if may_name else result.safe
+        return step, replace(result, text="\n".join([result.text, *lines]), safe=safe)
 
     def _keep_or_roll_back(
         self, code: str, attempt: _Attempt, may_fail: bool, context: ToolContext

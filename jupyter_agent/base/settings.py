@@ -31,6 +31,9 @@ class JupyterAgent(Configurable):
     thinking = Bool(
         False, help="Whether an embedded or small model reasons before it replies."
     ).tag(config=True)
+    checks = Bool(True, help="Whether steps are checked for an analysis's silent mistakes.").tag(
+        config=True
+    )
     approve = Enum(
         ["risky", "all", "none"], "risky", help="Which steps need the user's approval."
     ).tag(config=True)

@@ -22,6 +22,8 @@ from ...agent.observations import shorten
 from ...base.secrets import Masker
 from ...data.figures.step_code import FILE_BACKENDS
 from ...safety import feature_hooks
+from ...safety.checks.history import Histories
+from ...safety.checks.watch import Watcher
 from ...safety.guard import Guard
 from ...safety.undo.bindings import Names, users_names
 from ...safety.undo.journal import Journal
@@ -84,6 +86,7 @@ class ShellExecutor:
         self.void_counts: set[int | None] = set()
         #: The bytes that a step's snapshot may take.
         self.budget = 0
+        self._histories = Histories()
         self._journal: Journal | None = None
         self._last_change: StepChange | None = None
 
@@ -139,12 +142,19 @@ class ShellExecutor:
             self._journal.add(change, self.bindings())
 
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        *,
+        checks: bool = False,
     ) -> Execution:
         self._enter_last_change()
         copied = self._journal.copied if self._journal else 0
         shell, watch = self._shell, StepWatch(code, self.bindings(), self.budget - copied)
         capture = StepCapture(listener, self._displays, Masker.of(self.bindings()))
+        watcher = Watcher(code, shell.user_global_ns, self._histories) if checks else None
         count: int | None = None
         error: BaseException | None
         with ExitStack() as stack:
@@ -158,6 +168,10 @@ class ShellExecutor:
             stack.enter_context(capture.active(shell))
             for around_step in feature_hooks.named("around_step"):
                 stack.enter_context(around_step(code, interrupts))
+            if watcher:
+                stack.enter_context(watcher.active())
+                shell.ast_transformers.append(watcher)
+                stack.callback(shell.ast_transformers.remove, watcher)
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
                 with interrupts.limited(timeout), interrupts.allowed():
@@ -188,6 +202,7 @@ class ShellExecutor:
             lost=sorted(change.lost),
             changed=sorted(change.changed_in_place),
             rebound=sorted(change.names.changes.keys() - change.names.created),
+            report=watcher.report if watcher else None,
         )
 
 

@@ -1,19 +1,15 @@
 """A small model's answer, which is what its code printed, and the reasons to doubt it."""
 
-import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from ...agent.cell_edits import append_outputs
 from ...agent.events import Event, MessageAdded, StepFinished, StepOutput, StepStarted
+from ...agent.findings import Finding
 from ...agent.observations import is_figure, outputs_as_text, shorten
 from ...base.markdown import as_text, fenced
 from ...base.metadata import Output
-from ...code.source import UNPARSABLE
-from ...data.describe import is_frame
 from ..tools.wide_tables import unwrapped
 
 MAX_CHARACTERS = 3000
@@ -39,6 +35,7 @@ _EMPTY = re.compile(r"(?m)^Empty DataFrame|^Series\(\[\]|(^|: )(\[\]|\{\}|nan|Na
 class Step:
     code: str
     outputs: list[Output] = field(default_factory=list)
+    findings: Sequence[Finding] = ()
 
     @property
     def printed(self) -> str:
@@ -74,8 +71,14 @@ def answering_steps(events: Sequence[Event]) -> list[Step]:
         elif isinstance(event, StepOutput) and event.cell_id in begun:
             begun[event.cell_id].outputs = event._after(begun[event.cell_id].outputs)
         elif isinstance(event, StepFinished) and event.status == "ok" and event.cell_id in begun:
-            steps.append(begun[event.cell_id])
+            # A step that has put an earlier one's findings right takes its place.
+            steps = [step for step in steps if not _is_fixed(step, event)]
+            steps.append(replace(begun[event.cell_id], findings=event.findings))
     return steps or earlier
+
+
+def _is_fixed(step: Step, later: StepFinished) -> bool:
+    return bool(step.findings) and all(any(map(f.is_about, later.examined)) for f in step.findings)
 
 
 def from_steps(steps: Sequence[Step]) -> str:
@@ -101,50 +104,11 @@ def _printed(steps: Sequence[Step]) -> str:
     return shorten("\n".join(text for text in texts if text.strip()), MAX_CHARACTERS)
 
 
-def absent_values(code: str, variables: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each column with a text that the code looks for there in vain."""
-    with suppress(*UNPARSABLE):
-        return list(dict.fromkeys(_unmatched(ast.parse(code), variables)))
-    return []
-
-
-def _unmatched(tree: ast.AST, variables: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for column, literal in _comparisons(tree):
-        # The frame in the code may be one that it has yet to make, so each with that column counts.
-        frames = [v for v in variables.values() if is_frame(v) and column in list(v.columns)]
-        with suppress(TypeError, AttributeError):  # Lists in cells, or a repeated column name.
-            if not frames or any(frame[column].dtype.kind in "mM" for frame in frames):
-                continue
-            if not any(frame[column].isin([literal]).any() for frame in frames):
-                yield column, literal
-
-
-def _comparisons(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Compare(left, [ast.Eq() | ast.NotEq()], others):
-                pass
-            case ast.Call(ast.Attribute(left, "isin"), [ast.List(others)]):
-                pass
-            case _:
-                continue
-        match left:
-            case ast.Subscript(slice=ast.Constant(str(column))) | ast.Attribute(attr=column):
-                for other in others:
-                    if isinstance(other, ast.Constant) and isinstance(other.value, str):
-                        yield column, other.value
-
-
-def doubts_about(
-    steps: Sequence[Step], logprobs: Sequence[float], variables: Mapping[str, Any]
-) -> Iterator[str]:
+def doubts_about(steps: Sequence[Step], logprobs: Sequence[float]) -> Iterator[str]:
     """`logprobs` are those of the model's last code, or empty if its server gives none."""
     printed = [step.printed for step in steps if step.printed and not step.is_load]
     if printed and all(map(_EMPTY.search, printed)):
         yield "The result is empty or missing. Check the code's filters and columns."
-    for step in steps:
-        for column, value in absent_values(step.code, variables):
-            yield f"The code looks for {value!r} in the column {column!r}, and no row has that."
     limit = LEAST_LOGPROB * max(1, len(logprobs) / SHORT_CODE_TOKENS)
     if sum(sorted(logprobs)[:LEAST_LIKELY_TOKENS]) < limit:
         yield "The model was unsure of this code. Check that it computes what you asked for."

@@ -15,6 +15,7 @@ CHAT_SYSTEM = "You help an analyst with a Python notebook. Answer in a few plain
 REWRITE_SYSTEM = """\
 You rewrite a cell of a Python notebook. Make every change that is asked for and no other. Reply \
 with the whole new cell, and no more."""
+FIX_FINDINGS = "If this makes the output wrong, correct the code:"
 FIX_ERROR = "That failed. Correct it, or do it in a simpler way."
 
 # Several tables, and none is `df`: shown only one, the model copies its name.

@@ -15,6 +15,7 @@ from ...agent.model import Model, Reply, Replying, Request, ToolSchema
 from ...agent.observations import DATA_END, DATA_START, FIGURE_NOTE, shorten
 from ...base.markdown import fenced
 from ...models.text_protocol import parse_reply, recover_calls
+from ..findings import AFTER_A_STEP
 from ..tools.load_data import CELL_FOLLOWS
 from . import prompt
 
@@ -186,8 +187,12 @@ def _output(result: Message) -> str:
     text = text.partition(CELL_FOLLOWS)[0].rstrip()
     if result.failed:  # A traceback quotes the failed line, and the model would copy it.
         text = _BEFORE_THE_ERROR.sub("", text)
+    text, _, findings = text.partition(AFTER_A_STEP)
     printed, figure, _description = text.partition(FIGURE_NOTE)
-    return shorten(printed + figure, OUTPUT_CHARACTERS * (2 if result.failed else 1))
+    text = shorten(printed + figure, OUTPUT_CHARACTERS * (2 if result.failed else 1))
+    return (
+        f"{text}\n{prompt.FIX_FINDINGS}{shorten(findings, OUTPUT_CHARACTERS)}" if findings else text
+    )
 
 
 def _as_code(call: ToolCall) -> str:

@@ -98,7 +98,7 @@ class Supervisor:
         if not (has_computed or (have_run and is_done(reply.message.content))):
             return reply  # Words, which the loop checks as it does any model's.
         steps = answers.answering_steps(self._events)
-        for doubt in answers.doubts_about(steps, self._logprobs, self._variables()):
+        for doubt in answers.doubts_about(steps, self._logprobs):
             yield Notice(text=doubt, is_warning=True)
         return self._answer("\n\n".join([answers.from_steps(steps), *self._notes]))
 

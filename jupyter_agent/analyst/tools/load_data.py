@@ -118,9 +118,15 @@ class _CheckedExecutor:
     holds: Callable[[], bool]
 
     def execute(
-        self, code: str, listener: OutputListener, interrupts: Interrupts, timeout: float
+        self,
+        code: str,
+        listener: OutputListener,
+        interrupts: Interrupts,
+        timeout: float,
+        *,
+        checks: bool = False,
     ) -> Execution:
-        execution = self.executor.execute(code, listener, interrupts, timeout)
+        execution = self.executor.execute(code, listener, interrupts, timeout, checks=checks)
         if interrupts.is_due() or (not execution.error and self.holds()):
             return execution
         gone = execution.roll_back()

@@ -1,14 +1,15 @@
 """`--critic`: a second look at the work, by a model that has not seen its reasoning."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...agent.events import MessageAdded, Notice, Progress
 from ...agent.gate import visible
-from ...agent.messages import Briefing, Message, code_in
+from ...agent.messages import Message, code_in
 from ...agent.observations import DATA_END, DATA_START, shorten, without_markers
 from ...agent.tool import Tool
 from ...agent.tool_loop import Reviewing
+from ...analyst.findings import listed
 from ...analyst.kit import Kit
 from ...analyst.run import AnalystRun
 from ...base.errors import AgentError
@@ -48,14 +49,7 @@ class Critic(Kit):
         self._run, self._rounds, self._is_due = run, 0, run.flags.critic
         if self._is_due and run.is_small:
             self._warn("This model is too small to be a critic, so the answer was not reviewed.")
-        self._data: str | None = None
         return ()
-
-    def news(self, known: Mapping[str, str], focus: str) -> Briefing:
-        """The first comes once the files are loaded, and before a step has changed the data."""
-        if self._is_due and self._data is None:
-            self._data = self._run.surroundings({}, self._run.prompt).text
-        return Briefing()
 
     def review(self, answer: str, *, may_go_on: bool) -> Reviewing:
         if not self._is_due:
@@ -102,11 +96,13 @@ class Critic(Kit):
             for task, *rest in filter(None, others)
             for line in (f"Task: {task.content}", *_work(rest, with_outputs=True))
         ]
+        work = "\n".join(_work(own, with_outputs=True))
         parts = {
-            "The data": self._data,
+            "The data, as it is now": run.surroundings({}, f"{run.prompt}\n{work}").text,
             "Earlier work": "\n".join(_work(earlier, with_outputs=False))[-EARLIER_CHARACTERS:],
-            "The work": "\n".join(_work(own, with_outputs=True)),
+            "The work": work,
             "The work of its sub-agents": "\n".join(delegated),
+            "What checks on the data found, and still stands": listed(run.findings_against(answer)),
             "The answer": answer,
         }
         return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text)

@@ -134,6 +134,8 @@ class Finder:
         rest = [*filter(fits, labels.values())] if len(labels) <= MAX_COLUMNS else []
         if "date" in one.holds:  # A column of years beside it says less of the same.
             rest = [label for label in rest if "date" in sorts_of(frame[label])] or rest
+            # Any of several dates keeps the rows in order of time, and none would not.
+            rest = rest[:1] if one.optional else rest
         return rest if len(rest) == 1 or not one.optional else [None]
 
     def _cued(self, one: Input, frame: Any, fits: Callable[[Any], bool]) -> list[Any]:

@@ -164,6 +164,12 @@ def why(conversation: Conversation, name: str) -> None:
     print(explain(conversation.read_cells(origin) or conversation.cells_run(), name))
 
 
+def check(conversation: Conversation) -> None:
+    from . import checking
+
+    checking.check(conversation)
+
+
 def export(conversation: Conversation, line: str) -> None:
     from ...features.export.exporting import export_notebook
 
@@ -258,6 +264,7 @@ def _last_run_in(cells: list[Cell]) -> tuple[str, list[str]] | None:
 COMMANDS: dict[str, Callable[[Conversation], None]] = {
     "undo": undo,
     "fix": Conversation.fix,
+    "check": check,
     "status": status,
     "cost": cost,
     "reset": reset,

@@ -69,6 +69,8 @@ class Conversation:
         self.last_settings: Settings | None = None
         self._shell = shell
         self._record = record
+        #: How long a cell's source took when it last ran.
+        self.seconds = record.seconds
         self._resumes = True
 
     def origin(self) -> Origin:

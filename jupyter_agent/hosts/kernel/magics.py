@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .conversation import Conversation
 
 COMMANDS = (
-    *("load", "undo", "fix", "why", "export", "context", "cost", "status", "reset"),
+    *("load", "undo", "fix", "check", "why", "export", "context", "cost", "status", "reset"),
     *("tools", "skills", "mcp", "remember", "trust", "help"),
 )
 
@@ -139,6 +139,7 @@ class AgentMagics(Magics):
                        inspect a data file, and read it in a plain cell; needs no model
         %agent undo    take back the last run: its variables, its cells and what was said
         %agent fix     propose a fix for the last cell above that failed
+        %agent check   look for silent mistakes in the cells that you have run; needs no model
         %agent why NAME
                        which cells made a variable, and what depends on it
         %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]

@@ -76,6 +76,8 @@ class RunReport:
 
     def handle(self, event: events.Event) -> None:
         match event:
+            case events.Notice(is_in_answer=True):
+                pass
             case events.Notice(is_warning=True):
                 self.warnings.append(event.text)
             case events.PlanChanged():

@@ -44,6 +44,11 @@ class Guard:
         effects = (one.effect for one in found.sightings if one.is_sure or not one.is_audited)
         return list(dict.fromkeys(effects))
 
+    def may_act(self, code: str, namespace: Mapping[str, Any]) -> bool:
+        """Whether the source shows any effect at all, even one that needs no approval."""
+        found = self._scan(code, namespace)
+        return bool(found.sightings or found.quiet_changes or found.unaudited_files)
+
     @contextmanager
     def watch(
         self,

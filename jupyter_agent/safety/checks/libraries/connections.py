@@ -1,0 +1,111 @@
+"""Running the checks' own queries, briefly, and leaving the user's connection as it was."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ....data.values import is_a
+from ..report import NotCheckedError
+from ..tables import PATIENCE_SECONDS
+
+
+@dataclass
+class Database:
+    """Serves the checks of one query, which share one allowance of time."""
+
+    #: As sqlglot names it.
+    dialect: str
+    connection: Any
+    #: The variables that DuckDB may take for tables.
+    frames: Mapping[str, Any] = field(default_factory=dict)
+    seconds_left: float = PATIENCE_SECONDS
+
+    def fetch(self, query: str) -> pd.DataFrame:
+        read = {"sqlite": self._sqlite, "duckdb": self._duckdb, "postgres": self._postgres}
+        began = time.monotonic()
+        try:
+            if self.seconds_left > 0:
+                return read[self.dialect](query)
+        except Exception as error:
+            if time.monotonic() - began < self.seconds_left:
+                # The driver's message may quote data.
+                raise NotCheckedError("the database could not run a part of it alone") from error
+        finally:
+            self.seconds_left -= time.monotonic() - began
+        raise NotCheckedError("the checks' own queries took too long")
+
+    def _sqlite(self, query: str) -> pd.DataFrame:
+        with closing(self.connection.cursor()) as cursor, self._limited(self.connection.interrupt):
+            cursor.row_factory = None
+            return _rows_of(cursor.execute(query))
+
+    def _duckdb(self, query: str) -> pd.DataFrame:
+        with self._limited(self.connection.interrupt):
+            # DuckDB looks for a frame among the variables of whoever calls it.
+            names = {**self.frames, "_connection": self.connection, "_query": query}
+            return eval("_connection.sql(_query).df()", names)
+
+    def _postgres(self, query: str) -> pd.DataFrame:
+        connection = self.connection
+        is_idle = connection.info.transaction_status == 0
+        with closing(connection.cursor()) as cursor:
+            if connection.autocommit or not is_idle:
+                cursor.execute("BEGIN" if is_idle else "SAVEPOINT checks")
+            try:
+                milliseconds = max(int(self.seconds_left * 1000), 1)
+                cursor.execute(f"SET LOCAL statement_timeout = {milliseconds}")
+                cursor.execute("SET LOCAL transaction_read_only = on")
+                cursor.execute(query)
+                return _rows_of(cursor)
+            finally:
+                if not is_idle:
+                    cursor.execute("ROLLBACK TO SAVEPOINT checks; RELEASE SAVEPOINT checks")
+                elif connection.autocommit:
+                    cursor.execute("ROLLBACK")
+                else:
+                    connection.rollback()
+
+    @contextmanager
+    def _limited(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        timer = threading.Timer(self.seconds_left, interrupt)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()  # Or it might still interrupt the user's own query.
+
+
+def _rows_of(cursor: Any) -> pd.DataFrame:
+    names = [column[0] for column in cursor.description]
+    return pd.DataFrame.from_records(cursor.fetchall(), columns=names, coerce_float=True)
+
+
+def database_behind(value: Any, stack: ExitStack) -> Database | None:
+    """None for what is no connection. What is opened here closes with `stack`."""
+    if is_a(value, "sqlalchemy.engine", "Engine", "Connection"):
+        if value.dialect.name not in ("sqlite", "postgresql"):
+            raise NotCheckedError("only SQLite, DuckDB and PostgreSQL are")
+        is_engine = value is value.engine
+        pooled = (
+            stack.enter_context(closing(value.raw_connection())) if is_engine else value.connection
+        )
+        value = pooled.dbapi_connection
+    if getattr(value, "__name__", "") == "duckdb":  # The module itself.
+        value = value.default_connection()
+    if type(value).__name__.lower().endswith("cursor"):
+        value = getattr(value, "connection", None)
+    if is_a(value, "sqlite3", "Connection"):
+        return Database("sqlite", value)
+    if is_a(value, "psycopg", "Connection") or is_a(value, "psycopg2.extensions", "connection"):
+        return Database("postgres", value)
+    if not is_a(value, "duckdb", "DuckDBPyConnection"):
+        return None
+    if len({value.sql("SELECT txid_current()").fetchall()[0] for _ in range(2)}) == 1:
+        raise NotCheckedError("a query that failed would end your open transaction")
+    return Database("duckdb", value)

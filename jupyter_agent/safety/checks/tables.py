@@ -1,0 +1,105 @@
+"""A table as the checks see it: rows in pandas, whichever library or database holds them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .history import History
+
+SAMPLE_ROWS = 20_000
+#: The time that a query's or a lazy frame's checks may take.
+PATIENCE_SECONDS = 1.0
+#: The label of a column that holds the outcome of a comparison, as the table's own engine has it.
+OUTCOME = "(outcome)"
+
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
+_NO_VALUE = {"", "-", "--", "?", ".", "na", "n/a", "nan", "nat", "null", "none", "unknown", "<na>"}
+
+
+class Table(ABC):
+    """Its columns' labels are text. Those in parentheses are made for a check."""
+
+    def __init__(self, name: str, history: History, size: int | None) -> None:
+        self.name, self.history = name, history
+        self._size = size
+
+    @property
+    @abstractmethod
+    def sample(self) -> pd.DataFrame:
+        """All of a small table, rows from all over a large one, or the first rows of a query."""
+
+    def all_rows(self, columns: Sequence[str]) -> pd.DataFrame | None:
+        """None if they aren't in memory, and too many to fetch."""
+        return self.sample if self.is_sample_whole else None
+
+    @property
+    def block(self) -> pd.DataFrame:
+        """A sample in which a row's copies are with it, as they seldom are in a random one."""
+        return self.sample
+
+    def band(self) -> tuple[str, Any, Any] | None:
+        """For `block`: the most varied column of numbers, and a range that a few rows are in."""
+        numbers = [name for name in self.columns if is_number(self.sample[name])]
+        name = max(numbers, key=lambda name: self.sample[name].iloc[:2000].nunique(), default="")
+        if not name or not (values := np.sort(self.sample[name].dropna().to_numpy())).size:
+            return None
+        middle, width = len(values) // 2, len(values) * SAMPLE_ROWS // (4 * (self._size or 1))
+        return name, values[middle], values[middle + width]
+
+    @property
+    def is_sample_whole(self) -> bool:
+        return len(self.sample) < SAMPLE_ROWS if self._size is None else self._size <= SAMPLE_ROWS
+
+    @property
+    def size(self) -> int | None:
+        return len(self.sample) if self._size is None and self.is_sample_whole else self._size
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [label for label in self.sample.columns if not label.startswith("(")]
+
+
+@lru_cache(maxsize=4)
+def sample_positions(size: int) -> Any:
+    """Not evenly spaced, which would miss values that come in a cycle."""
+    return np.sort(np.random.default_rng(0).choice(size, SAMPLE_ROWS, replace=False))
+
+
+def is_number(values: pd.Series) -> bool:
+    return values.dtype.kind in "iuf"
+
+
+def is_text(values: pd.Series) -> bool:
+    return values.dtype.kind in "OU" and isinstance(first_value(values), str)
+
+
+def first_value(values: pd.Series) -> Any:
+    present = values.iloc[:100].dropna()
+    return present.iloc[0] if len(present) else None
+
+
+def as_dates(values: pd.Series) -> pd.Series | None:
+    """Also for ISO dates in text, which is how SQLite stores them. The time zone is dropped."""
+    if values.dtype.kind == "M":
+        dates = pd.to_datetime(values)
+        return dates.dt.tz_localize(None) if dates.dt.tz else dates
+    first = first_value(values) if values.dtype.kind in "OU" else None
+    is_iso = isinstance(first, str) and pd.Series([first]).str.fullmatch(_ISO_DATE).all()
+    if is_iso or hasattr(first, "isoweekday"):
+        return pd.to_datetime(values.astype(str).str[:19], format="ISO8601", errors="coerce")
+    return None
+
+
+def means_no_value(value: object) -> bool:
+    """Whether this is one of the usual ways to write that a value is missing."""
+    return isinstance(value, str) and value.strip().lower() in _NO_VALUE
+
+
+def loosely(value: object) -> str:
+    """The same for values that differ only in spaces, letter case, leading zeros or type."""
+    text = " ".join(str(value).casefold().split()).removesuffix(".0")
+    return text.lstrip("0") or text[:1]
