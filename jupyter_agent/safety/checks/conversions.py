@@ -6,7 +6,16 @@ import pandas as pd
 
 from ...base.text import counted
 from .report import Fact, Report, named, percent, shown
-from .tables import OUTCOME, Table, as_dates, is_number, is_text, means_no_value
+from .tables import (
+    OUTCOME,
+    Table,
+    as_dates,
+    first_value,
+    is_dates,
+    is_number,
+    is_text,
+    means_no_value,
+)
 
 KIND = "conversion"
 _MAPPING = ("map", "replace_strict")
@@ -65,9 +74,9 @@ def _misread_numbers(before: pd.Series, after: pd.Series, function: str) -> Fact
 
 
 def _swapped_dates(before: pd.Series, after: pd.Series) -> Fact | None:
-    dates = as_dates(after) if is_text(before) else None
-    if dates is None:
+    if not (is_text(before) and is_dates(after) and re.match(_DAY_AND_MONTH, first_value(before))):
         return None
+    dates = as_dates(after)
     parts = before.astype(str).str.extract(_DAY_AND_MONTH).astype(float)
     differ = parts[0] != parts[1]
     day_first = differ & (parts[0] == dates.dt.day) & (parts[1] == dates.dt.month)

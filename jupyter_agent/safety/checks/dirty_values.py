@@ -26,15 +26,17 @@ def duplicates(table: Table, column: str, report: Report) -> Fact | None:
     sample = table.sample
     ids = [name for name in table.columns if _ID.search(name) and name != column]
     precise = [name for name in table.columns if sample[name].dtype.kind in "fM"]
-    for key in [*ids[:3], *precise[:2]]:
-        suspect = sample if table.is_sample_whole else table.block
-        repeats = int(suspect[key].dropna().duplicated().sum())
-        if not MIN_SHARE <= repeats / len(suspect) <= 1 - MIN_SHARE_DISTINCT:
-            continue
+    keys = [*ids[:3], *precise[:2]]
+    block = table.block if keys and not table.is_sample_whole else sample
+    shares = {key: block[key].dropna().duplicated().sum() / len(block) for key in keys}
+    has_copies = all(share >= MIN_SHARE or block[key].hasnans for key, share in shares.items())
+    for key in (key for key in keys if MIN_SHARE <= shares[key] <= 1 - MIN_SHARE_DISTINCT):
+        candidates = [table.columns] if has_copies and len(table.columns) > 2 - (key in ids) else []
         # A row that was loaded twice may differ in its time of loading.
-        is_varied = key in ids and column in sample and sample[column].nunique() > 10
-        for labels in [table.columns, [key, column]][: 1 + is_varied]:
-            if len(labels) > 1 and _are_copies(suspect, key, labels, is_id=key in ids):
+        if key in ids and column in sample and sample[column].nunique() > 10:
+            candidates.append([key, column])
+        for labels in candidates:
+            if _are_copies(block, key, labels, is_id=key in ids):
                 rows = table.all_rows(labels)
                 return _duplicates_in(sample if rows is None else rows, key, labels, table)
     return None

@@ -13,7 +13,7 @@ import pandas as pd
 from ...base.text import counted
 from .periods import partial_period
 from .report import Fact, Report, named, percent, rows_have, shown
-from .tables import OUTCOME, Table, as_dates, is_number, is_text, loosely, means_no_value
+from .tables import OUTCOME, Table, as_dates, is_dates, is_number, is_text, loosely, means_no_value
 
 MAX_LISTED = 8
 MIN_SHARE_MISSING = 0.01
@@ -34,7 +34,7 @@ def check_comparison(comparison: Comparison, report: Report) -> None:
     values = table.sample[column]
     if values.empty:
         return
-    if as_dates(values.iloc[:20]) is not None:
+    if is_dates(values):
         report.add("last_day", column, _last_day(comparison, report))
         return
     if comparison.operator == "eq":
@@ -149,7 +149,7 @@ def _last_day(comparison: Comparison, report: Report) -> Fact | None:
         return None
 
     def look(rows: pd.DataFrame) -> Fact | None:
-        dates: Any = as_dates(rows[column])
+        dates = as_dates(rows[column])
         is_on_day = (dates >= bound) & (dates < bound + pd.Timedelta(days=1))
         if not (count := int((is_on_day & ~_matches(rows, comparison)).sum())):
             return None

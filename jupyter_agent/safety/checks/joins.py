@@ -24,6 +24,8 @@ class Side:
     keys: Sequence[str]
     #: Its columns, as the join's result names them. The keys come first.
     in_result: Sequence[str]
+    #: A database has its own rules on types and letter case. This has its verdict on each row.
+    with_outcome: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -104,15 +106,18 @@ def _repeats(
     is_looked_up: bool,
 ) -> Repeats:
     own, others = counts
-    before, after, repeating = side.table.size, join.size(), _repeating(own, others)
+    before, after, repeating = (
+        side.table.size,
+        None if is_looked_up else join.size(),
+        _repeating(own, others),
+    )
     has_grown = before and after and after > before
     effect = f"turned {before:,} rows into {after:,}" if has_grown else "repeats rows"
     is_counted = repeating and side.table.is_sample_whole and other.table.is_sample_whole
     values = f"{repeating:,} values" if is_counted else "values"
     subject = f"1 value of {named(*other.keys)} repeats" if values == "1 values" else ""
     why = subject or f"{values} of {named(*other.keys)} repeat"
-    rows = side.table.sample[side.table.columns]
-    is_ambiguous = is_many and not is_looked_up and rows.duplicated().any()
+    is_ambiguous = is_many and not is_looked_up and side.table.sample.duplicated().any()
     return Repeats(
         f"The join with {other.table.name} {effect}: {why} there.",
         side.in_result[: len(side.keys)],
@@ -122,7 +127,7 @@ def _repeats(
         is_looked_up,
         before if is_ambiguous else None,
         after,
-        int((own * (others.reindex(own.index).fillna(1) - 1)).sum()) if is_counted else 0,
+        int((own * (others.reindex(own.index).fillna(1) - 1)).sum()) if after and is_counted else 0,
     )
 
 
@@ -164,23 +169,25 @@ def _extra_rows(join: Repeats, table: Table, by: Sequence[str]) -> int:
 
 def _present(labels: Sequence[str], table: Table) -> list[str]:
     """Outside its own SELECT, a column no longer has its table's name before it."""
-    names = (label if label in table.columns else label.rpartition(".")[2] for label in labels)
+    names = (
+        label if label in table.columns else label.rpartition(".")[2].strip() for label in labels
+    )
     return [name for name in names if name in table.columns]
 
 
 def _lost(side: Side, other: Side, counts: Sequence[pd.Series], report: Report) -> Fact | None:
     """The rows that would have matched, but for the spelling of their keys."""
     own, others = counts
-    if not _near_matches(_unmatched(side.table.sample, side, own, others), others):
+    if not _near_matches(own[~own.index.isin(others.index)], others):
         return None
     rows, others_rows = side.table.all_rows(side.keys), other.table.all_rows(other.keys)
-    if rows is not None and others_rows is not None:
-        own, others = _counts(rows, side), _counts(others_rows, other)
-    elif OUTCOME in side.table.sample:
-        rows = side.table.sample
-    else:
+    if side.with_outcome:
+        rows = side.with_outcome.sample
+    elif rows is None or others_rows is None:
         return None
-    unmatched = _unmatched(rows, side, own, others)
+    else:
+        others = _counts(others_rows, other)
+    unmatched = _unmatched(rows, side, others)
     if not (near := _near_matches(unmatched, others)):
         return None
     causes = dict.fromkeys(cause for pair in near.items() for cause in _differences(*pair))
@@ -194,9 +201,10 @@ def _lost(side: Side, other: Side, counts: Sequence[pd.Series], report: Report) 
     )
 
 
-def _unmatched(rows: pd.DataFrame, side: Side, own: pd.Series, others: pd.Series) -> pd.Series:
-    if OUTCOME in rows:  # A database has its own rules on types and letter case.
+def _unmatched(rows: pd.DataFrame, side: Side, others: pd.Series) -> pd.Series:
+    if OUTCOME in rows:
         return _counts(rows[~rows[OUTCOME].fillna(False).astype(bool)], side)
+    own = _counts(rows, side)
     return own[~own.index.isin(others.index)]
 
 
@@ -233,11 +241,12 @@ def _orphans(side: Side, other: Side, counts: Sequence[pd.Series], report: Repor
     """The rows that an inner join drops because a look-up table is incomplete."""
     own, others = counts
     is_look_up = other.table.is_sample_whole and others.max() == 1 and own.max() > 1
-    if not is_look_up or other.table.history.is_subset:
+    all_match = own[own.index.isin(others.index)].sum() == len(side.table.sample)
+    if all_match or not is_look_up or other.table.history.is_subset:
         return None
 
     def look(rows: pd.DataFrame) -> Fact | None:
-        unmatched = _unmatched(rows, side, _counts(rows, side), others)
+        unmatched = _unmatched(rows, side, others)
         blank = int(rows[list(side.keys)].isna().any(axis="columns").sum())
         lost = int(unmatched.sum()) + blank
         if not MIN_SHARE <= lost / len(rows) <= MAX_SHARE_OF_ORPHANS:
@@ -249,4 +258,4 @@ def _orphans(side: Side, other: Side, counts: Sequence[pd.Series], report: Repor
             f"They have {shown(unmatched.nlargest(3).index)}." if len(unmatched) else "",
         )
 
-    return report.measure(side.table, side.keys, look)
+    return report.measure(side.with_outcome or side.table, side.keys, look)

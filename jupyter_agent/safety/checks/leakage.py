@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .report import Fact, Report, named, percent
-from .tables import SAMPLE_ROWS, as_dates, is_number
+from .tables import SAMPLE_ROWS, as_dates, is_dates, is_number
 
 MAX_HASHED_ROWS = 500_000
 MAX_COLUMNS = 40
@@ -133,5 +133,5 @@ def _dates_beside(
         if isinstance(frame.index, pd.DatetimeIndex):
             yield str(frame.index.name or "index"), frame.index.to_series()
         for name, values in frame.iloc[:, :MAX_COLUMNS].items():
-            if (dates := as_dates(values)) is not None:
-                yield str(name), dates
+            if is_dates(values):
+                yield str(name), as_dates(values)

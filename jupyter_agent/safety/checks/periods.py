@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .report import Fact, Report, named, percent
-from .tables import Table, as_dates
+from .tables import Table, as_dates, is_dates, is_number
 
 KIND = "partial_period"
 # The share of a period that must be missing. A late start is usual, and misleads less.
@@ -28,31 +29,24 @@ class PartialPeriod:
 
 def partial_period(table: Table, by: Sequence[str], report: Report) -> PartialPeriod | None:
     """The keys may have been made in any way, so their values decide whether they are periods."""
-    rows = table.sample
     for column in list(_date_columns(table))[:3]:
-        if not (found := _unit_of_keys(rows, column, by)):
-            continue
-        unit = found
-        fact = report.measure(
-            table,
-            column.split(" & "),
-            lambda rows: _cut_short(_dates(rows, column), column, unit),  # noqa: B023
-            needs_all_rows=True,
-        )
-        report.add(KIND, column, fact)
-        return PartialPeriod(column, " last " in fact.text) if fact else None
+        if unit := _unit_of_keys(table.sample, column, by):
+            look = partial(_cut_short, column=column, unit=unit)
+            fact = report.measure(table, column.split(" & "), look, needs_all_rows=True)
+            report.add(KIND, column, fact)
+            return PartialPeriod(column, fact.text.startswith("The last")) if fact else None
     return None
 
 
 def _date_columns(table: Table) -> Iterator[str]:
-    start = table.sample.iloc[:20]
-    yield from (name for name in table.columns if as_dates(start[name]) is not None)
-    parts = {name.lower(): name for name in table.columns if start[name].dtype.kind in "iu"}
-    if "year" in parts and "month" in parts:
+    rows = table.sample
+    yield from (name for name in table.columns if is_dates(rows[name]))
+    parts = {name.lower(): name for name in table.columns if name.lower() in ("year", "month")}
+    if len(parts) == 2 and all(is_number(rows[name]) for name in parts.values()):
         yield f"{parts['year']} & {parts['month']}"
 
 
-def _dates(rows: pd.DataFrame, column: str) -> Any:
+def _dates(rows: pd.DataFrame, column: str) -> pd.Series:
     if column in rows:
         return as_dates(rows[column])
     year, month = column.split(" & ")
@@ -61,8 +55,15 @@ def _dates(rows: pd.DataFrame, column: str) -> Any:
 
 def _unit_of_keys(rows: pd.DataFrame, column: str, by: Sequence[str]) -> str:
     """The period for which some of the keys stand, such as a year and a month together."""
-    dates = _dates(rows, column)
-    for keys in [*combinations(by[:4], 2), *combinations(by[:4], 1)]:
+    # Most keys are no periods, and a few rows show that.
+    start = rows.iloc[:200]
+    order = _dates(start, column).dropna().sort_values().index
+    codes = {key: start[key].factorize()[0][order] for key in by[:4]}
+    for keys in [*combinations(codes, 2), *combinations(codes, 1)]:
+        in_order = sum(codes[key] * 256**place for place, key in enumerate(keys))
+        if np.count_nonzero(np.diff(in_order)) >= len(np.unique(in_order)):
+            continue
+        dates = _dates(rows, column)
         spans = dates.groupby([rows[key] for key in keys], observed=True).agg(["min", "max"])
         spans = spans.dropna().sort_values("min")
         starts, ends = spans["min"], spans["max"]
@@ -76,7 +77,8 @@ def _unit_of_keys(rows: pd.DataFrame, column: str, by: Sequence[str]) -> str:
     return ""
 
 
-def _cut_short(dates: pd.Series, column: str, unit: str) -> Fact | None:
+def _cut_short(rows: pd.DataFrame, column: str, unit: str) -> Fact | None:
+    dates = _dates(rows, column)
     days = pd.Series(dates.dropna().to_numpy().astype("datetime64[D]")).drop_duplicates()
     days = days.sort_values()
     first, last = days.iloc[0], days.iloc[-1]

@@ -1,5 +1,6 @@
 """A table as the checks see it: rows in pandas, whichever library or database holds them."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -16,7 +17,7 @@ PATIENCE_SECONDS = 1.0
 #: The label of a column that holds the outcome of a comparison, as the table's own engine has it.
 OUTCOME = "(outcome)"
 
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 _NO_VALUE = {"", "-", "--", "?", ".", "na", "n/a", "nan", "nat", "null", "none", "unknown", "<na>"}
 
 
@@ -78,20 +79,22 @@ def is_text(values: pd.Series) -> bool:
 
 
 def first_value(values: pd.Series) -> Any:
-    present = values.iloc[:100].dropna()
-    return present.iloc[0] if len(present) else None
+    return next((value for value in values.array[:100] if pd.isna(value) is not True), None)
 
 
-def as_dates(values: pd.Series) -> pd.Series | None:
-    """Also for ISO dates in text, which is how SQLite stores them. The time zone is dropped."""
-    if values.dtype.kind == "M":
-        dates = pd.to_datetime(values)
-        return dates.dt.tz_localize(None) if dates.dt.tz else dates
+def is_dates(values: pd.Series) -> bool:
+    """Also true of ISO dates in text, which is how SQLite stores them."""
     first = first_value(values) if values.dtype.kind in "OU" else None
-    is_iso = isinstance(first, str) and pd.Series([first]).str.fullmatch(_ISO_DATE).all()
-    if is_iso or hasattr(first, "isoweekday"):
+    is_iso = isinstance(first, str) and _ISO_DATE.fullmatch(first)
+    return bool(values.dtype.kind == "M" or is_iso or hasattr(first, "isoweekday"))
+
+
+def as_dates(values: pd.Series) -> pd.Series:
+    """For values of which `is_dates` is true. The time zone is dropped."""
+    if values.dtype.kind != "M":
         return pd.to_datetime(values.astype(str).str[:19], format="ISO8601", errors="coerce")
-    return None
+    dates = values if isinstance(values.dtype, np.dtype) else pd.to_datetime(values)
+    return dates.dt.tz_localize(None) if dates.dt.tz else dates
 
 
 def means_no_value(value: object) -> bool:

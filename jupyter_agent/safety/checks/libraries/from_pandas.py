@@ -247,10 +247,10 @@ def _merge(operation: Operation, report: Report) -> None:
     sides = []
     for source, keys, suffix in zip((left, right), given, suffixes, strict=True):
         index = source.value.index
-        levels = [
-            pd.Series(index.get_level_values(n)) for n in range(index.nlevels) if keys is None
-        ]
-        labelled = dict(_keys(levels or keys))
+        levels = enumerate(index.names if keys is None else ())
+        labelled = dict(_keys(keys)) | {
+            _label(name): pd.Series(index.get_level_values(n)) for n, name in levels
+        }
         table = FrameTable(source, {k: v for k, v in labelled.items() if v is not None})
         names = list(dict.fromkeys([*labelled, *map(str, source.value)]))
         in_result = [n if n in result.value or n in labelled else f"{n}{suffix}" for n in names]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sqlglot
@@ -161,10 +162,10 @@ def _join(scope: Scope, number: int, history: History, own_history: History) -> 
             this=exp.Tuple(expressions=own) if len(own) > 1 else exp.paren(own[0]),
             query=scope.rows_of(others).select(*theirs).subquery(),
         )
-        extras = keys | {OUTCOME: has_match}
-        table = QueriedTable(scope, numbers, own_history if place else history, extras)
+        own_table = partial(QueriedTable, scope, numbers, own_history if place else history)
         labels = [label for one in numbers for label in scope.columns[one] if label not in keys]
-        sides.append(Side(table, list(keys), [*keys, *labels]))
+        with_outcome = own_table(keys | {OUTCOME: has_match}, has_own_columns=False)
+        sides.append(Side(own_table(keys), list(keys), [*keys, *labels], with_outcome))
     one = {"(row)": exp.Literal.number(1)}
     joined = QueriedTable(scope, range(number + 1), history, one, has_own_columns=False)
     how = clause.kind.lower() if clause.kind in ("SEMI", "ANTI") else clause.side.lower() or "inner"

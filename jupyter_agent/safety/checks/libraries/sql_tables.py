@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 from sqlglot import exp
@@ -114,17 +114,19 @@ class QueriedTable(Table):
         is_filtered: bool = False,
         has_own_columns: bool = True,
     ) -> None:
-        super().__init__(scope.name_of(numbers[0]), history, None)
+        super().__init__(" with ".join(map(scope.name_of, numbers)), history, None)
         own = (
             [pair for n in numbers for pair in scope.columns[n].items()] if has_own_columns else []
         )
         self._selected = dict(own[:MAX_COLUMNS]) | dict(extras)
-        self._scope, self._rows = scope, scope.rows_of(numbers, is_filtered=is_filtered)
+        self._scope, self._rows = scope, partial(scope.rows_of, numbers, is_filtered=is_filtered)
 
     @cached_property
     def sample(self) -> pd.DataFrame:
         selected = [exp.alias_(one, f"c{n}") for n, one in enumerate(self._selected.values())]
-        rows = self._scope.fetch(self._rows.select(*selected).limit(SAMPLE_ROWS))
+        rows = self._scope.fetch(
+            self._rows().select(*selected, copy=False).limit(SAMPLE_ROWS, copy=False)
+        )
         if len(rows) == SAMPLE_ROWS:
-            self._scope.report.checked_in_part(self.name, SAMPLE_ROWS)
+            self._scope.report.checked_in_part(self.name.partition(" with ")[0], SAMPLE_ROWS)
         return rows.set_axis(list(self._selected), axis="columns")
