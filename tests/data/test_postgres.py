@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from support.briefings import Listener, described
+from support.checks import Cells
 from support.kernel import text_of, wait_until
 from support.postgres import Postgres
 from support.replies import Reply, call, code
@@ -151,3 +152,24 @@ def test_a_wrong_password_and_a_server_that_never_answers(engine):
         model = Listener(db=engine, stalled=stalled)
         assert "stalled: SQLAlchemy Engine (postgresql), tables unknown" in model.request()
         assert "unknown" not in model.request()
+
+
+@pytest.mark.parametrize("way", ["engine", "in a transaction", "autocommit"])
+def test_the_checks_leave_a_connection_as_it_was(engine, way):
+    with engine.connect() as connection:
+        raw = connection.connection.dbapi_connection
+        raw.autocommit = way == "autocommit"
+        raw.execute("CREATE TEMP TABLE mine AS SELECT 1 AS n")
+        status = raw.info.transaction_status
+        cells = Cells("import pandas as pd", db=engine if way == "engine" else raw)
+        report = cells.run(
+            'pd.read_sql("""SELECT sum(c.id * 1.5) FROM customers c JOIN sales.orders o '
+            'ON o.customer = c.id WHERE tier::text <> %s AND "Joined" <> \'2020-01-01\' """, '
+            "db, params=('Gold',))"
+        )
+        found = "\n".join(finding.text for finding in report.findings())
+        assert "In the first 20,000 rows: 20,000 rows have no `Joined`" in found
+        assert "only the first 20,000 rows were checked" in "".join(report.unchecked)
+        assert (report.errors, raw.info.transaction_status) == ([], status)
+        assert raw.execute("SHOW statement_timeout").fetchone() == ("0",)
+        raw.execute("INSERT INTO mine VALUES (2)")  # It is still there, and not read-only.

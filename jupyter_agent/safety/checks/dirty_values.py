@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...base.text import counted
 from .report import Fact, Report, figure, named, percent, shown
-from .tables import Table, is_number, is_text
+from .tables import Table, counts_of, is_number, is_text
 
 MIN_SHARE = 0.01
 # With fewer different values than this share of its rows, a column tells no rows apart.
@@ -107,8 +107,7 @@ def mixed_units(table: Table, column: str, by: list[str], report: Report) -> Fac
 
     def look(rows: pd.DataFrame) -> Fact | None:
         labels = list(dict.fromkeys([*by, unit]))
-        units = rows[unit].value_counts()
-        units = units[units > 0]
+        units = counts_of(rows[unit])
         pairs = rows[labels].dropna().drop_duplicates()
         if len(units) < 2 or unit in by or (by and not pairs.duplicated(by).any()):
             return None

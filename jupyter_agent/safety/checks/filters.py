@@ -13,7 +13,7 @@ import pandas as pd
 from ...base.text import counted
 from .periods import partial_period
 from .report import Fact, Report, named, percent, rows_have, shown
-from .tables import OUTCOME, Table, as_dates, is_dates, is_number, is_text, loosely, means_no_value
+from .tables import OUTCOME, Table, as_dates, counts_of, is_dates, is_number, is_text, loosely, means_no_value
 
 MAX_LISTED = 8
 MIN_SHARE_MISSING = 0.01
@@ -71,31 +71,34 @@ def _matches(rows: pd.DataFrame, comparison: Comparison) -> pd.Series:
 def _absent(comparison: Comparison, wanted: list[Any], report: Report) -> Fact | None:
     table, column = comparison.table, comparison.column
 
-    def look(rows: pd.DataFrame) -> Fact | None:
+    def misspelt(rows: pd.DataFrame) -> Fact | None:
         matches = _matches(rows, comparison)
-        others = rows[column][~matches].value_counts()
-        others = others[others > 0]
+        others = counts_of(rows[column][~matches])
         found = {loosely(value) for value in rows[column][matches].unique()}
+        near = _near_spellings(wanted, found, others.index.tolist())
         # A spelling that the code has too is dealt with there.
-        unnamed = [value for value in others.index if not report.has_literal(str(value))]
-        near = _near_spellings(wanted, found, unnamed)
-        if near:
-            count = int(others[list(near)].sum())
-            lead = "The filter" if found else "No row matches: the filter"
-            return Fact(
-                f"{lead} on {named(column)} misses {counted(count, 'row')} with another spelling "
-                "of its value.",
-                f"It looks for {shown(dict.fromkeys(near.values()))}, and they have {shown(near)}.",
-            )
-        if found or table.history.is_subset or others.empty:
+        if not (near := {one: near[one] for one in near if not report.has_literal(str(one))}):
             return None
-        there = f" The values are {shown(others.index, MAX_LISTED)}." * (len(others) <= MAX_LISTED)
+        count = counted(int(others[list(near)].sum()), "row")
         return Fact(
-            f"None of {len(rows):,} rows has the value of {named(column)} that the code looks for.",
+            f"The filter on {named(column)} misses {count} with another spelling of its value"
+            + ("." if found else ", and matches none."),
+            f"It looks for {shown(dict.fromkeys(near.values()))}, and they have {shown(near)}.",
+        )
+
+    def nowhere(rows: pd.DataFrame) -> Fact | None:
+        if _matches(rows, comparison).any() or (values := counts_of(rows[column])).empty:
+            return None
+        there = f" Its values are {shown(values.index, MAX_LISTED)}." if len(values) <= MAX_LISTED else ""
+        return Fact(
+            f"No row of {len(rows):,} has the value of {named(column)} that the code looks for.",
             f"It looks for {shown(wanted)}.{there}",
         )
 
-    return report.measure(table, [column, comparison.outcome], look, needs_all_rows=True)
+    labels = [column, comparison.outcome]
+    if (fact := report.measure(table, labels, misspelt)) or table.history.is_subset:
+        return fact
+    return report.measure(table, labels, nowhere, needs_all_rows=True)
 
 
 def _near_spellings(wanted: list[Any], found: set[str], present: list[Any]) -> dict[Any, Any]:

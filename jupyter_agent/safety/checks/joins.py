@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...base.text import counted
 from .report import Fact, Report, named, percent, rows_have, shown
-from .tables import OUTCOME, Table, loosely
+from .tables import OUTCOME, Table, counts_of, loosely
 
 # An inner join that drops a larger share than this is most likely meant as a filter.
 MAX_SHARE_OF_ORPHANS = 0.35
@@ -81,8 +81,7 @@ def check_join(join: Join, report: Report) -> tuple[Repeats, ...]:
 
 def _counts(rows: pd.DataFrame, side: Side) -> pd.Series:
     keys = list(side.keys)
-    counts = (rows[keys] if len(keys) > 1 else rows[keys[0]]).value_counts(sort=False)
-    return counts[counts > 0]  # A categorical lists what it doesn't have.
+    return counts_of(rows[keys] if len(keys) > 1 else rows[keys[0]])
 
 
 def _repeating(own: pd.Series, other: pd.Series) -> int:

@@ -13,7 +13,7 @@ from .history import History
 
 SAMPLE_ROWS = 20_000
 #: The time that a query's or a lazy frame's checks may take.
-PATIENCE_SECONDS = 1.0
+PATIENCE_SECONDS = 2.0
 #: The label of a column that holds the outcome of a comparison, as the table's own engine has it.
 OUTCOME = "(outcome)"
 
@@ -76,6 +76,12 @@ def is_number(values: pd.Series) -> bool:
 
 def is_text(values: pd.Series) -> bool:
     return values.dtype.kind in "OU" and isinstance(first_value(values), str)
+
+
+def counts_of(values: pd.Series | pd.DataFrame) -> pd.Series:
+    """The commonest first, and without the categories that no row has."""
+    counts = values.value_counts()
+    return counts[counts > 0]
 
 
 def first_value(values: pd.Series) -> Any:

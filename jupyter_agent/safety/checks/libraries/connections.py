@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from ....data.values import is_a
+from .. import tables
 from ..report import NotCheckedError
-from ..tables import PATIENCE_SECONDS
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Database:
     connection: Any
     #: The variables that DuckDB may take for tables.
     frames: Mapping[str, Any] = field(default_factory=dict)
-    seconds_left: float = PATIENCE_SECONDS
+    seconds_left: float = field(default_factory=lambda: tables.PATIENCE_SECONDS)
 
     def fetch(self, query: str) -> pd.DataFrame:
         read = {"sqlite": self._sqlite, "duckdb": self._duckdb, "postgres": self._postgres}

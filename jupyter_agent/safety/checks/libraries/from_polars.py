@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
+from .. import tables
 from ..aggregations import OF_VALUES, Aggregation, Measure, check_aggregation, check_dropna
 from ..filters import Comparison, check_comparison, check_unknown
 from ..history import History, Operand, Operation, as_list, repeats_of
@@ -18,7 +19,6 @@ from ..joins import Join, Side, check_join
 from ..report import NotCheckedError, Report
 from ..tables import (
     OUTCOME,
-    PATIENCE_SECONDS,
     SAMPLE_ROWS,
     Table,
     sample_positions,
@@ -71,7 +71,7 @@ def _first_rows(frame: pl.LazyFrame, name: str) -> pl.DataFrame:
     if "://" in plan or "python" in plan.lower():
         raise NotCheckedError(f"{name} is remote, or calls a Python function")
     query = frame.head(SAMPLE_ROWS).collect(background=True)
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + tables.PATIENCE_SECONDS
     while (rows := query.fetch()) is None:
         if time.monotonic() > deadline:
             query.cancel()
