@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
 import jupyter_agent
+from jupyter_agent.agent.findings import without_findings
 from jupyter_agent.base.errors import AgentError
 from jupyter_agent.base.metadata import marker_of
 from jupyter_agent.notebook.files import write_notebook
@@ -110,7 +111,10 @@ def _read_run(outcome: Outcome, cells: list[NotebookNode]) -> None:
         if not marker or marker["run"] != prompt.get("run"):
             continue
         if marker["role"] == "answer":
-            outcome.answer = unmarked(cell.source).replace(r"<span>\$</span>", "$")
+            outcome.answer = unmarked(without_findings(cell.source)).replace(
+                r"<span>\$</span>", "$"
+            )
+            outcome.warnings += [f"Check: {one['text']}" for one in marker.get("findings", ())]
             outcome.warnings += [f"Not traced: {number}" for number in marker.get("untraced", ())]
 
 

@@ -37,6 +37,10 @@ def below_answer(findings: Iterable[Finding]) -> str:
     return "\n".join(["\n", HEADING, *lines]) if lines else ""
 
 
+def without_findings(answer: str) -> str:
+    return answer.partition(f"\n\n{HEADING}\n")[0]
+
+
 def _as_markdown(text: str) -> str:
     """Names stay in backticks. Everything else may be data, and must not be taken for markup."""
     pieces = split_code(text)

@@ -95,7 +95,7 @@ def test_a_rare_value_of_a_large_table_is_not_called_absent():
 @pytest.mark.parametrize(
     "code",
     [
-        "duckdb.sql(\"FROM big WHERE town <> 'Ayr' OR town = 'Oban'\").df()",
+        "duckdb.sql(\"FROM big WHERE town <> 'Ayr' AND shop < 99\").df()",
         "pl.from_pandas(big).lazy().filter(pl.col('town') != 'Oban').collect()",
     ],
 )

@@ -10,6 +10,7 @@ from .tables import (
     OUTCOME,
     Table,
     as_dates,
+    counts_of,
     first_value,
     is_dates,
     is_number,
@@ -32,14 +33,14 @@ def check_conversion(
 
     def look(rows: pd.DataFrame) -> Fact | None:
         before, after = rows[column], rows[outcome]
-        lost = before[before.notna() & after.isna()].value_counts()
+        lost = counts_of(before[after.isna()])
         # A word such as "pending" is no number in any spelling, so nothing is lost with it.
         is_value = [
             not means_no_value(value)
             and (function in _MAPPING or bool(re.search(r"\d", str(value))))
             for value in lost.index
         ]
-        lost = lost[pd.Series(is_value, lost.index, bool) & (lost > 0)]
+        lost = lost[pd.Series(is_value, lost.index, bool)]
         if earlier is not None:  # Code may try one format after another.
             lost = lost[lost.index.astype(str).isin(earlier)]
         if lost.empty:

@@ -13,7 +13,17 @@ import pandas as pd
 from ...base.text import counted
 from .periods import partial_period
 from .report import Fact, Report, named, percent, rows_have, shown
-from .tables import OUTCOME, Table, as_dates, counts_of, is_dates, is_number, is_text, loosely, means_no_value
+from .tables import (
+    OUTCOME,
+    Table,
+    as_dates,
+    counts_of,
+    is_dates,
+    is_number,
+    is_text,
+    loosely,
+    means_no_value,
+)
 
 MAX_LISTED = 8
 MIN_SHARE_MISSING = 0.01
@@ -89,7 +99,11 @@ def _absent(comparison: Comparison, wanted: list[Any], report: Report) -> Fact |
     def nowhere(rows: pd.DataFrame) -> Fact | None:
         if _matches(rows, comparison).any() or (values := counts_of(rows[column])).empty:
             return None
-        there = f" Its values are {shown(values.index, MAX_LISTED)}." if len(values) <= MAX_LISTED else ""
+        there = (
+            f" Its values are {shown(values.index, MAX_LISTED)}."
+            if len(values) <= MAX_LISTED
+            else ""
+        )
         return Fact(
             f"No row of {len(rows):,} has the value of {named(column)} that the code looks for.",
             f"It looks for {shown(wanted)}.{there}",
