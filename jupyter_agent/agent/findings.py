@@ -17,6 +17,8 @@ class Finding:
     kind: str
     text: str
     subject: str = ""
+    #: The line of the step that was running.
+    line: int = 0
     #: The id of the step's cell. It is set on the findings that go with an answer.
     cell: str = ""
 

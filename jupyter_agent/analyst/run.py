@@ -310,7 +310,8 @@ class AnalystRun(NamedModelRun):
         """Those of the checks on the analysis that still stand."""
         if not any(isinstance(event, StepFinished) and event.findings for event in self.events):
             return []
-        return standing(self.events, {number["cell"] for number in self.checked(answer)[1].traced})
+        traced = self.checked(answer)[1].traced
+        return standing(self.events, answer, {number["cell"] for number in traced})
 
     def _doubts(self, answer: str) -> str:
         from .numbers import ONE_CHANCE

@@ -54,6 +54,26 @@ def test_it_stands_if_the_answer_has_the_wrong_number_after_all(kernel, model):
     assert FINDING in kernel.sources("answer")[0]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "answer", "stands"),
+    [
+        (f"total = {WRONG}", "total / orders.amount.sum()", "It is 1.4975.", True),
+        (f"total = {WRONG}", "print(orders.amount.sum() < total)", "It is more.", True),
+        (f"total = {WRONG}", f"total = {RIGHT}\ntotal", "It is 100.5.", False),
+        (
+            "both = orders.merge(prices)\nboth.amount.sum()",
+            "both.drop_duplicates().amount.sum()",
+            "It is 100.5.",
+            False,
+        ),
+    ],
+)
+def test_it_stands_while_the_wrong_result_is_used(kernel, model, first, second, answer, stands):
+    model.script(code(first), code(second), answer, answer)
+    kernel.ask("Total?")
+    assert (FINDING in kernel.sources("answer")[0]) == stands
+
+
 def test_a_step_that_is_rolled_back_has_none(kernel, model):
     model.script(code(f"{WRONG}\n1 / 0"), "I could not.")
     kernel.ask("Total?")
@@ -122,15 +142,19 @@ def test_a_small_models_fix_replaces_its_first_output(kernel, model):
 def test_check_finds_the_users_mistakes_and_changes_nothing(kernel, model, tmp_path):
     kernel.run("import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('CREATE TABLE t (n)')")
     kernel.run("orders = orders.merge(prices)\ndb.execute('INSERT INTO t VALUES (NULL)')")
-    kernel.run("np.random.rand()\norders.to_csv('out.csv')\nprint(orders.amount.sum())")
+    kernel.run("np.random.rand()\norders.groupby('line').amount.sum().to_csv('out.csv')")
+    kernel.execute("import logging\nheld = {'big': np.ones(2_000_000)}")  # No cell makes it.
+    kernel.run("held['big'] *= 2\nlogging.getLogger('a').addHandler(logging.NullHandler())")
     kernel.run("db.execute('SELECT * FROM t WHERE n <> 1').fetchall()")
     kernel.add("open('never.txt', 'w')")
     (tmp_path / "out.csv").unlink()
-    state = "(id(orders), db.execute('SELECT * FROM t').fetchall(), np.random.get_state()[2])"
+    state = "id(orders), db.execute('SELECT * FROM t').fetchall(), np.random.get_state()[2]"
+    state = f"({state}, held['big'].sum(), len(logging.getLogger('a').handlers))"
     before = kernel.value(state)
     text = kernel.run("%agent check").text
-    assert f"`print(orders.amount.sum())`:\n- {FINDING}" in text
+    assert f"`:\n- {FINDING}" in text
+    assert "Line 2 was not checked, as running it again would have effects" in text
     assert "1 row has no `n`" in text
-    assert "2 findings in 5 cells.\nNot checked, as it has not run" in text
-    assert "150.5" not in text
+    assert "2 findings in 6 cells." in text
+    assert "Not checked, as it has not run" in text
     assert (kernel.value(state), list(tmp_path.iterdir()), model.requests) == (before, [], [])

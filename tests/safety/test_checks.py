@@ -113,6 +113,33 @@ def test_a_slow_query_is_given_up_and_the_users_own_still_runs(cells, monkeypatc
     assert report.unchecked == {"A query was not checked: the checks' own queries took too long."}
 
 
+def test_giving_up_on_sqlite_spares_an_open_cursor(monkeypatch):
+    monkeypatch.setattr(tables, "PATIENCE_SECONDS", 0.05)
+    cells = Cells(f"{BIG}db = sqlite3.connect(':memory:')\nbig.to_sql('t', db)")
+    report = cells.run(
+        "cursor = db.execute('SELECT sale_id FROM t')\ncursor.fetchone()\n"
+        "db.execute('SELECT 1 FROM t a JOIN t b ON b.kg > a.kg + 999 WHERE a.sale_id=5').fetchall()"
+    )
+    assert "took too long" in "".join(report.unchecked)
+    assert cells.names["cursor"].fetchone() == (1,)
+
+
+def test_what_can_be_read_or_called_only_once_is_left_to_the_user(cells):
+    cells.findings(
+        "import pyarrow as pa\ncalls, db = [], sqlite(t=orders)",
+        "db.create_function('f', 1, calls.append)",
+        "db.execute('SELECT sum(f(amount)) FROM t').fetchall()",
+        "stream = pa.table(orders).to_reader()",
+        "rows = duckdb.sql('FROM stream WHERE sku <> -1').df()",
+    )
+    assert (len(cells.names["calls"]), len(cells.names["rows"])) == (1000, 1000)
+
+
+def test_rows_outside_every_bin_are_not_called_missing(cells):
+    (finding,) = cells.findings("orders.groupby(pd.cut(orders.amount, [0, 99])).size()")
+    assert "have no key made from `amount`" in finding.text
+
+
 def test_a_transaction_and_a_pending_result_are_left_alone(cells):
     cells.run(
         "db = duckdb.connect()\ndb.register('t', gappy)\ndb.execute('CREATE TABLE k (n INT)')"
@@ -189,6 +216,12 @@ del order[1:], out[1]
         exec("out += [later('a'), list(lazy), fib(5), order]", names)
     assert cells.names["out"] == plain["out"]
     assert cells.names["fib"].__code__.co_names == plain["fib"].__code__.co_names
+
+
+def test_a_cell_that_is_too_deep_to_rewrite_still_runs():
+    cells = Cells()
+    cells.run("n = " + " + ".join(["abs(1)"] * 400))
+    assert cells.names["n"] == 400
 
 
 def test_a_check_that_fails_does_not_fail_the_step():

@@ -142,8 +142,9 @@ class AgentMagics(Magics):
         %agent check   look for silent mistakes in the cells that you have run; needs no model
         %agent why NAME
                        which cells made a variable, and what depends on it
-        %agent export OUT.{ipynb,py,html,md,pdf} [--prune] [--keep CELL_ID]... [--verify] [--force]
-                       write a copy that needs no agent, and prove that it runs again
+        %agent export OUT [--report] [--prune] [--keep CELL_ID]... [--verify] [--force]
+                       write a report, or a copy that needs no agent and is proved to run again;
+                       OUT ends in .ipynb, .py, .html, .md, .pdf, .docx or .pptx
         %agent status  the model, where the data goes, and the conversation's length
         %agent context [--privacy LEVEL] [--model M] [--mode MODE] [REQUEST]
                        what the next request would send, and to where; sends nothing

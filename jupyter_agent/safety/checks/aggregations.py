@@ -11,7 +11,7 @@ from .history import History
 from .joins import double_counting
 from .periods import partial_period
 from .report import Fact, Report, named, percent, rows_have
-from .tables import Table, is_number
+from .tables import Table, is_derived, is_number
 
 MAX_MEASURES = 8
 MIN_SHARE_MISSING = 0.01
@@ -91,8 +91,9 @@ def _rows_in_no_group(rows: pd.DataFrame, key: str, summed: str) -> Fact | None:
         share, whole = rows[summed][is_missing].abs().sum() / total, named(summed)
     if max(share, count / len(rows)) < MIN_SHARE_MISSING:
         return None
+    lack = f"key made from {named(key)}" if is_derived(key) else named(key)
     return Fact(
-        f"{rows_have(count)} no {named(key)}, and no group takes them in. "
+        f"{rows_have(count)} no {lack}, and no group takes them in. "
         f"That is {percent(share)} of {whole}."
     )
 

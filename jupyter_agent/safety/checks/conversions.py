@@ -11,7 +11,6 @@ from .tables import (
     Table,
     as_dates,
     counts_of,
-    first_value,
     is_dates,
     is_number,
     is_text,
@@ -19,17 +18,18 @@ from .tables import (
 )
 
 KIND = "conversion"
-_MAPPING = ("map", "replace_strict")
+_MAPPING = ("map", "replace_strict", "astype")
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}\b"
-_PLAIN_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+# What SQLite reads of a text, and what it ignores without harm, such as a unit.
+_WHOLLY_READ = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\D*"
 
 
 def check_conversion(
     table: Table, column: str, function: str, report: Report, outcome: str = OUTCOME
 ) -> None:
     """`function` is as the user's code has it. `map` may lose any value, and the others parse."""
-    earlier: set[str] | None = report.memory.get((KIND, column))
+    earlier: set[str] | None = report.memory.get((KIND, table.name, column))
 
     def look(rows: pd.DataFrame) -> Fact | None:
         before, after = rows[column], rows[outcome]
@@ -45,7 +45,7 @@ def check_conversion(
             lost = lost[lost.index.astype(str).isin(earlier)]
         if lost.empty:
             return _misread_numbers(before, after, function) or _swapped_dates(before, after)
-        report.memory[KIND, column] = set(lost.index.astype(str))
+        report.memory[KIND, table.name, column] = set(lost.index.astype(str))
         count = int(lost.sum())
         return Fact(
             f"{named(function)} made {counted(count, 'value')} of {named(column)} missing "
@@ -64,7 +64,7 @@ def _misread_numbers(before: pd.Series, after: pd.Series, function: str) -> Fact
     if function not in ("CAST", "SUM", "AVG") or not (is_text(before) and is_number(after)):
         return None
     texts = before.dropna().astype(str)
-    misread = texts[~texts.str.fullmatch(_PLAIN_NUMBER) & texts.str.contains(r"\d")]
+    misread = texts[~texts.str.fullmatch(_WHOLLY_READ) & texts.str.contains(r"\d")]
     if misread.empty:
         return None
     return Fact(
@@ -75,7 +75,9 @@ def _misread_numbers(before: pd.Series, after: pd.Series, function: str) -> Fact
 
 
 def _swapped_dates(before: pd.Series, after: pd.Series) -> Fact | None:
-    if not (is_text(before) and is_dates(after) and re.match(_DAY_AND_MONTH, first_value(before))):
+    if not (is_text(before) and is_dates(after)):
+        return None
+    if not before.iloc[:200].astype(str).str.match(_DAY_AND_MONTH).any():
         return None
     dates = as_dates(after)
     parts = before.astype(str).str.extract(_DAY_AND_MONTH).astype(float)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...base.text import counted
 from .periods import partial_period
-from .report import Fact, Report, named, percent, rows_have, shown
+from .report import Fact, Report, named, rows_have, shown
 from .tables import (
     OUTCOME,
     Table,
@@ -207,8 +207,8 @@ def check_unknown(table: Table, column: str, outcome: str, whole: str, report: R
         if not count or count / len(rows) < MIN_SHARE_MISSING:
             return None
         return Fact(
-            f"{rows_have(count)} no {named(column)} ({percent(count / len(rows))}). The filter "
-            "drops them too, as a missing value is never unequal to anything."
+            f"{rows_have(count)} no {named(column)}, and the filter drops them for that alone: "
+            "a missing value is never unequal to anything."
         )
 
     report.add("missing_filtered", column, report.measure(table, [column, outcome, whole], look))

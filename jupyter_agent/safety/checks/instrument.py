@@ -8,7 +8,7 @@ import ast
 from collections.abc import Container
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from ...code.source import called_name
 
@@ -49,6 +49,7 @@ class Site:
     arguments: list[tuple[str, int]] = field(default_factory=list)
     #: The operation that it is an operand of.
     parent: int | None = None
+    line: int = 0
 
 
 class Instrumenter(ast.NodeTransformer):
@@ -79,11 +80,13 @@ class Instrumenter(ast.NodeTransformer):
         watched = self._watched(node, None)
         self._repeats = True
         test = ast.Subscript(_of_watcher("turns_left"), ast.Constant(number), ast.Load())
-        return _placed(ast.IfExp(test, watched, plain), node)
+        return ast.copy_location(ast.IfExp(test, watched, plain), node)
 
-    def _watched(self, node: ast.expr, parent: int | None) -> ast.expr:
+    def _watched(self, node: ast.expr, parent: int | None) -> ast.Call:
         number = len(self._sites)
-        self._sites.append(site := Site(variable=_first_variable(node), parent=parent))
+        self._sites.append(
+            site := Site(variable=_first_variable(node), parent=parent, line=node.lineno)
+        )
         if _is_operation(node):
             self._watch_operands(node, site, number)
             inner = node
@@ -92,7 +95,7 @@ class Instrumenter(ast.NodeTransformer):
         else:
             inner = self.visit(node)
         watcher = ast.Name(WATCHER, ast.Load())
-        return _placed(ast.Call(watcher, [ast.Constant(number), inner], []), node)
+        return ast.copy_location(ast.Call(watcher, [ast.Constant(number), inner], []), node)
 
     def _watch_operands(self, node: ast.expr, site: Site, number: int) -> None:
         def receiver(value: ast.expr, name: str) -> ast.expr:
@@ -107,7 +110,10 @@ class Instrumenter(ast.NodeTransformer):
                 value.value = argument(value.value, "*")
                 return value
             site.arguments.append((keyword, len(self._sites)))
-            return self._watched(self._redirected(value) if site.name == "pipe" else value, number)
+            watched = self._watched(value, number)
+            if site.name == "pipe":
+                watched.args[1] = self._redirected(watched.args[1])
+            return watched
 
         match node:
             case ast.Call():
@@ -136,7 +142,7 @@ class Instrumenter(ast.NodeTransformer):
 
     def _redirected(self, function: ast.expr) -> ast.expr:
         if isinstance(function, ast.Name) and function.id in self._functions:
-            return _placed(ast.Call(_of_watcher("copy_of"), [function], []), function)
+            return ast.copy_location(ast.Call(_of_watcher("copy_of"), [function], []), function)
         return function
 
     def _watched_lambda(self, node: ast.Lambda) -> ast.expr:
@@ -146,7 +152,7 @@ class Instrumenter(ast.NodeTransformer):
         for part in ast.walk(holder):
             ast.copy_location(part, node)
         holder.func.body = node
-        return _placed(holder, node)
+        return cast(ast.expr, holder)
 
 
 def _is_operation(node: ast.expr) -> bool:
@@ -171,8 +177,3 @@ def _first_variable(node: ast.expr) -> str:
 
 def _of_watcher(attribute: str) -> ast.expr:
     return ast.Attribute(ast.Name(WATCHER, ast.Load()), attribute, ast.Load())
-
-
-def _placed(new: ast.expr, old: ast.expr) -> ast.expr:
-    """The new nodes get their places from this one, when the whole tree is done."""
-    return ast.copy_location(new, old)

@@ -99,13 +99,13 @@ def means_of_target(rows: Any, target: Any) -> Fact | None:
 
 
 def shuffled_in_time(rows: Any, target: Any, frames: Sequence[pd.DataFrame]) -> Fact | None:
-    """The dates may be in any of the `frames`. They count if the target follows them."""
+    """The rows may have come from any of the `frames`. Dates count if the target follows them."""
     targets = _as_frame(target)
     if targets is None and isinstance(rows, pd.DataFrame):  # The target is one of its columns.
         targets = rows.select_dtypes("number").iloc[:, -3:]
     if targets is None or len(targets) < MIN_ROWS:
         return None
-    for name, dates in _dates_beside(targets, frames):
+    for name, dates in _dates_beside(targets, _as_frame(rows), frames):
         order = np.argsort(dates.to_numpy(), kind="stable")[:SAMPLE_ROWS]
         if dates.nunique() < MIN_ROWS // 2:
             continue
@@ -120,8 +120,15 @@ def shuffled_in_time(rows: Any, target: Any, frames: Sequence[pd.DataFrame]) -> 
     return None
 
 
+def _starts(frame: pd.DataFrame | None) -> set[tuple[float, ...]]:
+    """How each column of numbers begins, if it varies. That tells whether two tables share one."""
+    numbers = frame.iloc[:MIN_ROWS].select_dtypes("number").items() if frame is not None else ()
+    starts = {tuple(values.astype(float).fillna(0)) for _, values in numbers}
+    return {start for start in starts if len(set(start)) > 1 and len(set(np.diff(start))) > 1}
+
+
 def _dates_beside(
-    targets: pd.DataFrame, frames: Sequence[pd.DataFrame]
+    targets: pd.DataFrame, features: pd.DataFrame | None, frames: Sequence[pd.DataFrame]
 ) -> Iterator[tuple[str, pd.Series]]:
     if isinstance(targets.index, pd.DatetimeIndex):
         yield str(targets.index.name or "index"), targets.index.to_series()
@@ -130,6 +137,8 @@ def _dates_beside(
             if not (frame.index.is_unique and targets.index.isin(frame.index).all()):
                 continue
             frame = frame.iloc[:, :MAX_COLUMNS].loc[targets.index]
+        if not _starts(frame) & (_starts(targets) | _starts(features)):
+            continue  # It is another table, which happens to be as long.
         if isinstance(frame.index, pd.DatetimeIndex):
             yield str(frame.index.name or "index"), frame.index.to_series()
         for name, values in frame.iloc[:, :MAX_COLUMNS].items():

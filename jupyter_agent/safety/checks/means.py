@@ -41,7 +41,7 @@ def of_groups(table: Table, column: str, output: str, by: Sequence[str]) -> Grou
 def unequal_weights(table: Table, column: str, by: list[str], report: Report) -> Fact | None:
     for means in table.history.means:
         if means.output in (column, ""):
-            return _mean_of_means(means, [key for key in by if key in means.keys])
+            return _mean_of_means(means, table.sample[column], [k for k in by if k in means.keys])
     parts = _ratio_parts(table.sample, column) or _weights(table.sample, column)
     if not parts:
         return None
@@ -50,13 +50,15 @@ def unequal_weights(table: Table, column: str, by: list[str], report: Report) ->
     )
 
 
-def _mean_of_means(means: GroupMeans, by: list[str]) -> Fact | None:
+def _mean_of_means(means: GroupMeans, averaged: pd.Series, by: list[str]) -> Fact | None:
     groups = means.rows.groupby(list(means.keys), observed=True)[means.column].agg(
         ["mean", "count"]
     )
     groups = groups[groups["count"] > 0].reset_index(by or None, drop=not by)
     # In a sample, a small group's mean is mostly chance.
     if not means.is_exact and groups["count"].min() < 30:
+        return None
+    if not _are_those(averaged.dropna().to_numpy(float), groups["mean"].to_numpy(float), means):
         return None
     found = _worst_gap(groups, "mean", "count", by, MIN_DIFFERENCE_OF_MEANS)
     if not found:
@@ -68,6 +70,14 @@ def _mean_of_means(means: GroupMeans, by: list[str]) -> Fact | None:
         f"{smallest:,.0f} to {largest:,.0f} rows, and gives each the same weight.",
         f"{_where(by)} {figure(plain)}. Over all rows it is {figure(weighted)}.",
     )
+
+
+def _are_those(averaged: np.ndarray, known: np.ndarray, means: GroupMeans) -> bool:
+    """They may have been rounded or made percentages since, but not changed or joined to rows."""
+    if not means.is_exact or not 0 < len(averaged) <= len(known):
+        return 0 < len(averaged) <= len(known)
+    near = (np.isclose(averaged[:20, None], known * scale, rtol=0.03) for scale in (1, 100))
+    return any(pairs.any(axis=1).mean() > 0.7 for pairs in near)
 
 
 def _mean_of_ratios(rows: pd.DataFrame, column: str, weight: str, by: list[str]) -> Fact | None:

@@ -33,7 +33,9 @@ class Fact:
 class Report:
     def __init__(self, code: str) -> None:
         self.code = code
-        self.facts: dict[Topic, Fact] = {}
+        #: The line of the step that is running.
+        self.line = 0
+        self._found: list[tuple[Topic, Fact, int]] = []
         #: All that was looked for, whether or not it was found.
         self.examined: set[Topic] = set()
         #: Sentences on what could not be checked.
@@ -46,11 +48,11 @@ class Report:
     def add(self, kind: str, subject: str, fact: Fact | None) -> None:
         self.examined.add((kind, subject))
         if fact:
-            self.facts.setdefault((kind, subject), fact)
+            self._found.append(((kind, subject), fact, self.line))
 
     def withdraw(self, kind: str, subject: str) -> None:
         """The step has gone on to deal with it."""
-        self.facts.pop((kind, subject), None)
+        self._found = [one for one in self._found if one[0] != (kind, subject)]
 
     def measure(
         self,
@@ -70,6 +72,10 @@ class Report:
             return None
         return replace(fact, text=f"In the first {len(table.sample):,} rows: {fact.text}")
 
+    def failed(self, error: Exception) -> None:
+        self.errors.append(repr(error))
+        self.unchecked.add("Some checks could not be run on this data.")
+
     def checked_in_part(self, name: str, rows: int) -> None:
         self.unchecked.add(f"Of {name}, only the first {rows:,} rows were checked.")
 
@@ -83,10 +89,12 @@ class Report:
     def findings(self, may_name: Callable[[str], bool] | None = None) -> list[Finding]:
         """With `may_name`, they have no values, and only the names that it allows."""
         found: dict[str, Finding] = {}
-        for (kind, subject), fact in self.facts.items():
+        for (kind, subject), fact, line in self._found:
             text = screened(fact.text, may_name) if may_name else f"{fact.text} {fact.detail}"
-            found.setdefault(text, Finding(kind, text.strip(), subject))
-        return list(found.values())[:MAX_FINDINGS]
+            found.setdefault(text, Finding(kind, text.strip(), subject, line))
+        # One of each kind comes first, so that a loop's many don't crowd out the others.
+        firsts = {finding.kind: finding for finding in reversed(found.values())}.values()
+        return sorted(found.values(), key=lambda finding: finding not in firsts)[:MAX_FINDINGS]
 
 
 def screened(text: str, may_name: Callable[[str], bool]) -> str:

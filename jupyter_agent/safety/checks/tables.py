@@ -70,6 +70,15 @@ def sample_positions(size: int) -> Any:
     return np.sort(np.random.default_rng(0).choice(size, SAMPLE_ROWS, replace=False))
 
 
+def derived(name: object) -> str:
+    """The label of values that were computed from a column, and must not take its place."""
+    return f"{name} "
+
+
+def is_derived(label: str) -> bool:
+    return label.endswith(" ")
+
+
 def is_number(values: pd.Series) -> bool:
     return values.dtype.kind in "iuf"
 

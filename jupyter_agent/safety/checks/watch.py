@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 import linecache
+import pickle
 import sys
 import warnings
 from collections import defaultdict
@@ -15,6 +16,7 @@ from typing import Any
 from ...base.metadata import source_hash
 from ...code.source import find_all, names_in
 from ...data.databases import is_connection
+from ...data.values import is_a
 from . import libraries
 from .history import NO_HISTORY, Histories, Operand, Operation
 from .instrument import WATCHER, Instrumenter, Site
@@ -22,7 +24,6 @@ from .report import NotCheckedError, Report
 
 #: How often an expression in a loop or a function is looked at.
 MAX_TURNS = 50
-MAX_DEPTH = 60
 
 
 class Watcher:
@@ -51,12 +52,12 @@ class Watcher:
                 held.clear()
 
     def visit(self, tree: ast.Module) -> ast.Module:
-        defined = {function.name for function in find_all(tree, ast.FunctionDef)}
-        functions = defined | self._functions_named_in(tree)
-        # The rewriting recurses, and must not stop halfway. Such a cell is left as it is.
-        if _depth(tree) < MAX_DEPTH:
-            Instrumenter(self._sites, functions, repeats=False).visit(tree)
-        return ast.fix_missing_locations(tree)
+        """It works on a copy, so that a cell which is too deep to rewrite runs as it is."""
+        with self._harmless():
+            defined = {function.name for function in find_all(tree, ast.FunctionDef)}
+            instrumenter = Instrumenter(self._sites, defined | self._functions_named_in(tree), repeats=False)
+            tree = ast.fix_missing_locations(instrumenter.visit(pickle.loads(pickle.dumps(tree))))
+        return tree
 
     def compiled(self, code: str) -> CodeType:
         """For running `code` outside IPython. Its source is kept, for copies of its functions."""
@@ -79,11 +80,12 @@ class Watcher:
             try:
                 self._note(number, value)
             except Exception as error:  # A check must never fail a step.
-                self.report.errors.append(repr(error))
+                self.report.failed(error)
         return value
 
     def _note(self, number: int, value: Any) -> None:
         site = self._sites[number]
+        self.report.line = site.line or self.report.line
         result = Operand(value, site.variable, self._histories.of(value))
         if site.name and (operation := self._begun.pop(number, None) or self._operation(site)):
             known, result = result.history, operation.result
@@ -97,8 +99,9 @@ class Watcher:
             self.turns_left[number] = max(self.turns_left[number] - 1, 0)
             return
         parent = self._sites[site.parent]
-        if parent.name in ("operator", "/") and type(value).__module__ == "numpy":
-            result = Operand(None)  # NumPy reuses a temporary's memory only if nobody holds it.
+        if parent.name in ("operator", "/") and is_a(value, "numpy", "ndarray"):
+            # NumPy reuses a temporary's memory only if nobody holds it.
+            result = Operand(value.flat[:1] if value.ndim else value, history=result.history)
         self._operands[number] = result
         is_last = bool(parent.arguments) and parent.arguments[-1][1] == number
         is_due = is_last and parent.name in libraries.CHECKED_BEFORE
@@ -151,7 +154,7 @@ class Watcher:
             except NotCheckedError as reason:
                 self.report.unchecked.add(f"Not checked: {reason}.")
             except Exception as error:
-                self.report.errors.append(repr(error))
+                self.report.failed(error)
 
     def _variables(self) -> Mapping[str, Any]:
         frame = sys._getframe()
@@ -174,10 +177,11 @@ class Watcher:
         (definition,) = tree.body
         if not isinstance(definition, ast.FunctionDef) or not _is_same(_compiled(tree, code), code):
             return function
-        if _depth(tree) >= MAX_DEPTH:
-            return function
         instrumenter = Instrumenter(self._sites, self._functions_named_in(tree), repeats=True)
+        first = len(self._sites)
         definition.body = [instrumenter.visit(statement) for statement in definition.body]
+        for site in self._sites[first:]:
+            site.line = 0  # It may be a line of another cell.
         watched = _compiled(ast.fix_missing_locations(tree), code)
         copy = FunctionType(watched, function.__globals__, code.co_name, function.__defaults__)
         copy.__kwdefaults__ = function.__kwdefaults__
@@ -193,10 +197,3 @@ def _compiled(tree: ast.Module, like: CodeType) -> CodeType:
 def _is_same(one: CodeType, other: CodeType) -> bool:
     """Whether the source that was found is really the function's."""
     return (one.co_names, one.co_consts) == (other.co_names, other.co_consts)
-
-
-def _depth(tree: ast.AST) -> int:
-    level, depth = [tree], 0
-    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
-        depth += 1
-    return depth

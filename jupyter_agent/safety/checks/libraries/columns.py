@@ -24,7 +24,8 @@ _FILLING = {"fillna", "fill_null", "combine_first"}
 def check_of(operation: Operation) -> ColumnCheck | None:
     """For an operation whose receiver is a column, or that converts its first argument."""
     name = operation.name
-    if comparisons := _comparisons(operation):
+    # With `any`, the code asks whether the value is there.
+    if operation.next not in ("any", "all") and (comparisons := _comparisons(operation)):
 
         def compare(table: Table, column: str, report: Report) -> None:
             for operator, values in comparisons:
@@ -33,7 +34,7 @@ def check_of(operation: Operation) -> ColumnCheck | None:
         return compare
     if operation.next in _LOOKING:
         return None
-    if name in _PARSING:
+    if name in _PARSING or (name == "astype" and hasattr(operation.argument(0), "categories")):
         return lambda table, column, report: check_conversion(table, column, name, report)
     mapping = operation.argument(0, "arg", "func", "old")
     is_mapping = isinstance(mapping, Mapping) or is_a(mapping, "pandas", "Series")
@@ -49,7 +50,7 @@ def _comparisons(operation: Operation) -> list[tuple[str, list[Any]]]:
             return [(operation.name, [first])]
         case "isin" | "is_in" if hasattr(first, "__len__") and len(first) <= SAMPLE_ROWS:
             return [("eq", list(first))]
-        case "str.contains" if isinstance(first, str):
+        case "str.contains" | "str.startswith" | "str.starts_with" if isinstance(first, str):
             return [("contains", [first])]
         case "between" | "is_between":
             last = operation.argument(1, "right", "upper_bound")

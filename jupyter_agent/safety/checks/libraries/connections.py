@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,11 @@ import pandas as pd
 from ....data.values import is_a
 from .. import tables
 from ..report import NotCheckedError
+
+_OWN_FUNCTIONS = {
+    "sqlite": "SELECT name FROM pragma_function_list WHERE NOT builtin",
+    "duckdb": "SELECT function_name FROM duckdb_functions() WHERE NOT internal",
+}
 
 
 @dataclass
@@ -39,16 +44,32 @@ class Database:
             self.seconds_left -= time.monotonic() - began
         raise NotCheckedError("the checks' own queries took too long")
 
+    def own_functions(self) -> set[str]:
+        """Those that the user has added, which may be slow or have effects."""
+        query = _OWN_FUNCTIONS.get(self.dialect)
+        return set(self.fetch(query).iloc[:, 0].str.lower()) if query else set()
+
     def _sqlite(self, query: str) -> pd.DataFrame:
-        with closing(self.connection.cursor()) as cursor, self._limited(self.connection.interrupt):
-            cursor.row_factory = None
-            return _rows_of(cursor.execute(query))
+        # `interrupt` would go on failing every query for as long as a cursor of the user's is open.
+        deadline = time.monotonic() + self.seconds_left
+        self.connection.set_progress_handler(lambda: time.monotonic() > deadline, 50_000)
+        try:
+            with closing(self.connection.cursor()) as cursor:
+                cursor.row_factory = None
+                return _rows_of(cursor.execute(query))
+        finally:
+            self.connection.set_progress_handler(None, 0)
 
     def _duckdb(self, query: str) -> pd.DataFrame:
-        with self._limited(self.connection.interrupt):
+        timer = threading.Timer(self.seconds_left, self.connection.interrupt)
+        timer.start()
+        try:
             # DuckDB looks for a frame among the variables of whoever calls it.
             names = {**self.frames, "_connection": self.connection, "_query": query}
             return eval("_connection.sql(_query).df()", names)
+        finally:
+            timer.cancel()
+            timer.join()  # Or it might still interrupt the user's own query.
 
     def _postgres(self, query: str) -> pd.DataFrame:
         connection = self.connection
@@ -70,24 +91,17 @@ class Database:
                 else:
                     connection.rollback()
 
-    @contextmanager
-    def _limited(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        timer = threading.Timer(self.seconds_left, interrupt)
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()  # Or it might still interrupt the user's own query.
-
 
 def _rows_of(cursor: Any) -> pd.DataFrame:
     names = [column[0] for column in cursor.description]
     return pd.DataFrame.from_records(cursor.fetchall(), columns=names, coerce_float=True)
 
 
-def database_behind(value: Any, stack: ExitStack) -> Database | None:
-    """None for what is no connection. What is opened here closes with `stack`."""
+def database_behind(value: Any, stack: ExitStack, method: str) -> Database | None:
+    """None for what is no connection. What is opened here closes with `stack`.
+
+    `method` is what the user's code is about to call.
+    """
     if is_a(value, "sqlalchemy.engine", "Engine", "Connection"):
         if value.dialect.name not in ("sqlite", "postgresql"):
             raise NotCheckedError("only SQLite, DuckDB and PostgreSQL are")
@@ -106,6 +120,8 @@ def database_behind(value: Any, stack: ExitStack) -> Database | None:
         return Database("postgres", value)
     if not is_a(value, "duckdb", "DuckDBPyConnection"):
         return None
-    if len({value.sql("SELECT txid_current()").fetchall()[0] for _ in range(2)}) == 1:
+    # `execute` discards a pending result, as the user's own is about to.
+    send = value.execute if method == "execute" else value.sql
+    if len({send("SELECT txid_current()").fetchall()[0] for _ in range(2)}) == 1:
         raise NotCheckedError("a query that failed would end your open transaction")
     return Database("duckdb", value)

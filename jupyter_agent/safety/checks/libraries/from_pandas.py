@@ -17,15 +17,25 @@ from ..filters import Comparison, check_comparison
 from ..history import History, Operand, Operation, as_list, repeats_of
 from ..joins import Join, Side, check_join
 from ..report import Report, named
-from ..tables import OUTCOME, SAMPLE_ROWS, Table, sample_positions
+from ..tables import OUTCOME, SAMPLE_ROWS, Table, derived, sample_positions
 from .columns import check_of
 
 MAX_COLUMNS = 60
 #: A further column: a series as long as the frame, or a way to compute one from some rows.
 Extra: TypeAlias = pd.Series | Callable[[pd.DataFrame], Any]
 
-_AGGREGATING = {*OF_VALUES, *COUNTS, "agg", "aggregate", "min", "max", "nunique", "quantile"}
-_FUNCTION_NAMES = {"len": "size", "nanmean": "mean", "nansum": "sum"}
+_AGGREGATING = {
+    *OF_VALUES,
+    *COUNTS,
+    "agg",
+    "aggregate",
+    "min",
+    "max",
+    "nunique",
+    "quantile",
+    "cumsum",
+}
+_FUNCTION_NAMES = {"len": "size", "cumsum": "sum", "nanmean": "mean", "nansum": "sum"}
 
 
 class FrameTable(Table):
@@ -174,9 +184,9 @@ def _on_column(operation: Operation, report: Report) -> None:
     if label in whole and whole[label].dtype.kind == "M" != column.value.dtype.kind:
         dates = whole[label] if len(whole) == len(column.value) else column.value
         source.value = pd.DataFrame(
-            {label: dates.array, f"{label} ": column.value.array}, copy=False
+            {label: dates.array, derived(label): column.value.array}, copy=False
         )
-        label = f"{label} "
+        label = derived(label)
     if operation.name == "value_counts":
         # Counts show what they leave out. Shares don't.
         drops = bool(operation.argument(0, "normalize")) and "dropna" not in operation.keywords
@@ -268,8 +278,7 @@ def _keys(given: Any) -> Iterator[tuple[str, Extra | None]]:
         elif isinstance(key, pd.Series | pd.Index | pd.Categorical | np.ndarray):
             values = pd.Series(key)
             # Made from a column, it has that column's name but not its values.
-            label = f"{'key' if values.name is None else values.name} " + " " * place
-            yield label, values
+            yield derived("key" if values.name is None else values.name) + " " * place, values
         else:
             yield str(getattr(key, "key", key)), None
 
@@ -335,7 +344,9 @@ def _on_all_rows(operation: Operation, report: Report) -> None:
 def _measures(operation: Operation, columns: Sequence[str]) -> Iterator[Measure]:
     if operation.name not in ("agg", "aggregate"):
         counts_rows = operation.name == "size"
-        yield from (Measure(operation.name, "" if counts_rows else name) for name in columns)
+        yield from (
+            Measure(_function_name(operation.name), "" if counts_rows else name) for name in columns
+        )
         return
     given = operation.argument(0, "func")
     by_column = given if isinstance(given, dict) else dict.fromkeys(columns, given)

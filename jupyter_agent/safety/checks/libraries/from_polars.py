@@ -21,6 +21,7 @@ from ..tables import (
     OUTCOME,
     SAMPLE_ROWS,
     Table,
+    derived,
     sample_positions,
 )
 from .columns import ColumnCheck, check_of
@@ -202,7 +203,7 @@ def _labelled(key: Any, name: str = "") -> tuple[str, pl.Expr]:
     expression = pl.col(key) if isinstance(key, str) else key
     # An expression that is named after a column must not take that column's place.
     is_column = expression.meta.is_column()
-    return _label(expression) if is_column else f"{name or _label(expression)} ", expression
+    return _label(expression) if is_column else derived(name or _label(expression)), expression
 
 
 def _keys(operation: Operation) -> Iterator[tuple[str, pl.Expr]]:

@@ -1,7 +1,7 @@
 """scikit-learn's operations, and those of the packages that follow its conventions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Fitted:
     training: Any
     given: Any = None
     is_prediction: bool = False
+    is_compared: bool = False
 
 
 def after(operation: Operation, report: Report) -> None:
@@ -44,11 +45,17 @@ def after(operation: Operation, report: Report) -> None:
         _on_split(operation, rows, operation.argument(2, "y"), is_shuffled, report)
         leakage.check_features(rows.value, operation.argument(2, "y"), report)
     elif notes := [n for one in operation.operands for n in _fitted(one)]:
-        if _METRIC.fullmatch(name):
+        is_averaged = name in ("mean", "sum") and any(note.is_compared for note in notes)
+        if _METRIC.fullmatch(name) or is_averaged:
             for note in (note for note in notes if note.is_prediction):
                 leakage.check_scored_rows(note.name, note.training, note.given, report)
         elif getattr(operation.result.value, "shape", (0,))[:1] == notes[0].given.shape:
-            operation.result.history = History(notes=tuple(notes))  # A column of it, or a frame.
+            # A column of it, a frame, or its difference from the truth.
+            is_compared = name == "operator" and all(
+                np.ndim(one.value) for one in operation.operands
+            )
+            made = (replace(note, is_compared=note.is_compared or is_compared) for note in notes)
+            operation.result.history = History(notes=tuple(made))
 
 
 def _fitted(operand: Operand) -> list[Fitted]:

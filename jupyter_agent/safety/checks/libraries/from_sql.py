@@ -6,18 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
+from ....data.values import is_a
 from ..aggregations import Aggregation, Measure, check_aggregation
 from ..conversions import check_conversion
 from ..filters import Comparison, check_comparison, check_unknown
 from ..history import History, Operation
 from ..joins import Join, Side, check_join
 from ..report import NotCheckedError, Report
-from ..tables import OUTCOME
+from ..tables import OUTCOME, derived, is_derived, means_no_value
 from .connections import Database, database_behind
 from .sql_tables import QueriedTable, Scope
 
@@ -33,64 +35,67 @@ _OPERATORS: dict[type, str] = {
 # SQLite's and DuckDB's functions that give NULL for a text that they can't read.
 _PARSING = re.compile(r"(?i)(date|datetime|strftime|julianday|try_strptime)\(")
 _WHOLE_FILTER = "(filter)"
+_WORTH_PARSING = re.compile(r"(?i)\b(join|where|group|sum|avg|median|\w*cast)\b")
+_HOLE = re.compile(r"""(?P<skipped>'[^']*'|"[^"]*"|--.*)|[?$](?P<number>\d+)|\?|%s""")
 
 
 def before(operation: Operation, report: Report) -> None:
     query = operation.argument(0, "sql", "query", "statement")
     text: str = getattr(query, "text", query)
-    is_function = operation.name.startswith("read_")
-    connection = (
-        operation.argument(1, "con", "connection") if is_function else operation.receiver.value
-    )
-    given = operation.argument(None if is_function else 1, "params", "parameters")
+    if operation.name.startswith("read_"):
+        connection, given = (
+            operation.argument(1, "con", "connection"),
+            operation.argument(None, "params"),
+        )
+    else:
+        connection, given = operation.receiver.value, operation.argument(1, "params", "parameters")
+    if not _WORTH_PARSING.search(text):
+        return
     with ExitStack() as stack:
         try:
-            # A statement that fills a table from VALUES needs no parser, which is slow to import.
-            if not re.search(r"(?i)\b(join|where|group|sum|avg|median|\w*cast)\b", text):
-                return
-            if not (database := database_behind(connection, stack)):
-                return
-            statements = [one for one in sqlglot.parse(text, database.dialect) if one]
-            if len(statements) > 1:
-                raise NotCheckedError("it has several statements")
-            if not isinstance(statements[0], exp.Query | exp.Create | exp.Insert):
-                return
-            tree = _with_values(statements[0], given)
-            _refuse_costly(tree)
-            names = {table.name for table in tree.find_all(exp.Table)}
-            database.frames = {k: v for k, v in operation.variables().items() if k in names}
-            operation.result.history = _Query(database, operation, report).check(tree)
+            database = database_behind(connection, stack, operation.name)
+            if database and (tree := _parsed(text, given, database.dialect)):
+                variables = operation.variables()
+                names = {table.name for table in tree.find_all(exp.Table)}
+                database.frames = {name: variables[name] for name in names & variables.keys()}
+                _refuse_unrepeatable(tree, database, variables)
+                operation.result.history = _Query(database, operation, report).check(tree)
         except sqlglot.errors.SqlglotError:
             report.unchecked.add("A query was not checked: its SQL could not be read.")
         except NotCheckedError as reason:
             report.unchecked.add(f"A query was not checked: {reason}.")
 
 
-def _with_values(tree: exp.Expr, given: Any) -> exp.Expr:
-    # In the order of the text, which a walk of the tree doesn't keep where there is a WITH.
-    holes = [
-        one for one in tree.walk(bfs=False) if isinstance(one, exp.Placeholder | exp.Parameter)
-    ]
-    is_named = isinstance(given, Mapping)
-    if holes and (
-        given is None or (not is_named and tree.find(exp.With, exp.Limit) and len(holes) > 1)
-    ):
-        raise NotCheckedError("its parameters could not be filled in")
-    for place, hole in enumerate(holes):
-        position = int(hole.name) - 1 if hole.name.isdigit() else place
-        value = given[hole.name] if is_named else list(given)[position]
-        is_date = isinstance(value, datetime.date)
-        hole.replace(exp.convert(str(value) if is_date else value))
-    return tree
+def _parsed(text: str, given: Any, dialect: str) -> exp.Expr | None:
+    """With its parameters filled in. None for a statement that has no query."""
+    if given is not None and not isinstance(given, Mapping):
+        given, numbers = {f"p{n}": value for n, value in enumerate(given, 1)}, count(1)
+        text = _HOLE.sub(lambda m: m["skipped"] or f":p{m['number'] or next(numbers)}", text)
+    parsed = sqlglot.parse(text, dialect)
+    tree, *more = (one for one in parsed if one and not isinstance(one, exp.Semicolon))
+    if more:
+        raise NotCheckedError("it has several statements")
+    for hole in list(tree.find_all(exp.Placeholder, exp.Parameter)):
+        if hole.name not in (given or ()):
+            raise NotCheckedError("its parameters could not be filled in")
+        value = given[hole.name]
+        hole.replace(exp.convert(str(value) if isinstance(value, datetime.date) else value))
+    return tree if isinstance(tree, exp.Query | exp.Create | exp.Insert) else None
 
 
-def _refuse_costly(tree: exp.Expr) -> None:
+def _refuse_unrepeatable(tree: exp.Expr, database: Database, variables: Mapping[str, Any]) -> None:
     texts = [one.name for one in tree.find_all(exp.Literal, exp.Identifier)]
     if any(re.match(r"\w+://", text) for text in texts):
         raise NotCheckedError("it reads a remote file")
     functions = {one.name.lower() for one in tree.find_all(exp.Anonymous)}
+    if functions and functions & database.own_functions():
+        raise NotCheckedError("it calls a function of your own")
     if tree.find(exp.Rand, exp.TableSample, exp.Delete, exp.Update) or "nextval" in functions:
         raise NotCheckedError("running it twice would change its result")
+    # DuckDB may have one under any name, and its rows can be read only once.
+    is_stream = (is_a(value, "pyarrow", "RecordBatchReader") for value in variables.values())
+    if database.dialect == "duckdb" and any(is_stream):
+        raise NotCheckedError("it may read a stream")
 
 
 class _Query:
@@ -207,11 +212,23 @@ def _is_of_rows(scope: Scope, expression: exp.Expr) -> bool:
 
 
 def _check_expressions(scope: Scope, history: History, report: Report) -> None:
+    """Those of the WHERE are checked on all rows, and the others on the rows that it keeps."""
+    where, nodes = scope.select.args.get("where"), _own(scope.select, exp.Predicate, exp.Func)
+    inside = {id(node) for node in where.walk()} if where else set()
+    _check_nodes([node for node in nodes if id(node) in inside], where, scope, history, report)
+    rest = [node for node in nodes if id(node) not in inside]
+    _check_nodes(
+        rest, None, scope, replace(history, is_subset=history.is_subset or bool(where)), report
+    )
+
+
+def _check_nodes(
+    nodes: Sequence[Any], where: exp.Where | None, scope: Scope, history: History, report: Report
+) -> None:
     """One query fetches the operand and the outcome of every comparison and conversion."""
-    where = scope.select.args.get("where")
     extras: dict[str, exp.Expr] = {_WHOLE_FILTER: exp.paren(where.this)} if where else {}
     found: list[tuple[exp.Expr, str, str, str]] = []
-    for node in _own(scope.select, exp.Predicate, exp.Func):
+    for node in nodes:
         operand, outcome, function = _conversion(scope, node) or (node.this, node, "")
         is_wanted = function or (isinstance(node, exp.Predicate) and _compared(node))
         if is_wanted and isinstance(operand, exp.Expr) and _is_of_rows(scope, operand):
@@ -221,15 +238,20 @@ def _check_expressions(scope: Scope, history: History, report: Report) -> None:
                 extras |= {scope.label_of(one): one for one in operand.find_all(exp.Column)}
                 found.append((node, label, result, function))
     everything = range(len(scope.sources))
-    table = QueriedTable(scope, everything, history, extras, has_own_columns=False)
+    table = QueriedTable(
+        scope, everything, history, extras, is_filtered=not where, has_own_columns=False
+    )
     for node, label, result, function in found:
         if function:
             check_conversion(table, label, function, report, result)
             continue
         operator, values = _compared(node) or ("", [])
         check_comparison(Comparison(table, label, operator, values, result), report)
-        is_negated = isinstance(node, exp.NEQ) or node.find_ancestor(exp.Not)
-        if (is_negated or node.args.get("negate")) and where and node in where.walk():
+        is_negated = (
+            isinstance(node, exp.NEQ) or node.find_ancestor(exp.Not) or node.args.get("negate")
+        )
+        # `name <> ''` is meant to drop the rows that have no name.
+        if where and is_negated and not any(map(means_no_value, values)):
             check_unknown(table, label, result, _WHOLE_FILTER, report)
 
 
@@ -255,7 +277,11 @@ def _compared(node: exp.Expr) -> tuple[str, list[Any]] | None:
         return "le", _constants([node.args["high"]])
     values = _constants([node.expression]) if isinstance(node, exp.Binary) else []
     if isinstance(node, exp.Like) and values and not node.args.get("negate"):
-        return ("contains", [values[0].strip("%")]) if re.fullmatch("%.*%", values[0]) else ("", [])
+        return (
+            ("contains", [values[0].strip("%")])
+            if re.fullmatch("%.*%", str(values[0]))
+            else ("", [])
+        )
     if isinstance(node, exp.Like):
         return "", []
     return (_OPERATORS[type(node)], values) if values and type(node) in _OPERATORS else None
@@ -273,9 +299,9 @@ def _aggregation(scope: Scope, history: History) -> Aggregation | None:
 
     def labelled(expression: exp.Expr, alias: str = "") -> str:
         label = scope.label_of(expression)
-        label = f"{alias} " if alias and label.endswith(" ") else label
-        while label.endswith(" ") and extras.setdefault(label, expression) != expression:
-            label += " "
+        label = derived(alias) if alias and is_derived(label) else label
+        while is_derived(label) and extras.setdefault(label, expression) != expression:
+            label = derived(label)
         extras.setdefault(label, expression)
         return label
 

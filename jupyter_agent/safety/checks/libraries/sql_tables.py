@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from ..history import History
 from ..report import Report, named
-from ..tables import SAMPLE_ROWS, Table
+from ..tables import SAMPLE_ROWS, Table, derived
 from .connections import Database
 
 MAX_COLUMNS = 40
@@ -68,12 +68,11 @@ class Scope:
         return None
 
     def label_of(self, expression: exp.Expr) -> str:
-        """An expression's label ends in a space, so that it never takes a column's place."""
         place = self.place_of(expression) if isinstance(expression, exp.Column) else None
         if place:
             return place[1]
         columns = dict.fromkeys(one.name for one in expression.find_all(exp.Column))
-        return f"{', '.join(columns) or 'value'} "
+        return derived(", ".join(columns) or "value")
 
     def name_of(self, number: int) -> str:
         source = self.sources[number]
