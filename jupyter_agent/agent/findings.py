@@ -40,7 +40,8 @@ def below_answer(findings: Iterable[Finding]) -> str:
 
 
 def without_findings(answer: str) -> str:
-    return answer.partition(f"\n\n{HEADING}\n")[0]
+    """What the user has written below them stays."""
+    return re.sub(rf"(?m)\n*^{re.escape(HEADING)}.*(\n>.*)*", "", answer)
 
 
 def _as_markdown(text: str) -> str:

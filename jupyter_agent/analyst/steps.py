@@ -155,7 +155,7 @@ class Steps:
             cell_id, attempt = self._attempt(start, decision, effects, context)
             step, result = self._keep_or_roll_back(start.code, attempt, may_fail, context)
             if step.status == "ok" and attempt.execution and attempt.execution.report:
-                step, result = self._with_findings(step, result, attempt.execution.report, context)
+                step, result = self.with_findings(step, result, attempt.execution.report, context)
             context.emit(step := replace(step, cell_id=cell_id))
             decision = attempt.decision  # The guard may have asked in mid-step.
             if context.interrupts.stopped or not decision.edited:
@@ -195,7 +195,7 @@ class Steps:
             return cell_id, _Attempt(decision, runner.execute(start.code, show, context), effects)
         return cell_id, _guarded(execute, start.code, effects, context.approvals)
 
-    def _with_findings(
+    def with_findings(
         self, step: StepFinished, result: ToolResult, report: Report, context: ToolContext
     ) -> tuple[StepFinished, ToolResult]:
         findings, may_name = report.findings(context.may_name), context.may_name

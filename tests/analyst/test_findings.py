@@ -139,6 +139,14 @@ def test_a_small_models_fix_replaces_its_first_output(kernel, model):
     assert ("100.5" in (answer := kernel.sources("answer")[0]), "150.5" in answer) == (True, False)
 
 
+def test_a_small_models_answer_has_the_findings_that_it_ignored(kernel, model):
+    model.be_small()
+    model.script(block("print((orders.state == 'open').sum())"), "Done.")
+    kernel.ask("How many?")
+    assert "It looks for 'open'. Its values are 'paid'." in kernel.sources("answer")[0]
+    assert len(model.requests) == 2
+
+
 def test_check_finds_the_users_mistakes_and_changes_nothing(kernel, model, tmp_path):
     kernel.run("import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute('CREATE TABLE t (n)')")
     kernel.run("orders = orders.merge(prices)\ndb.execute('INSERT INTO t VALUES (NULL)')")

@@ -212,7 +212,6 @@ def test_a_step_that_is_refused_is_not_tried_another_way(small, model, tmp_path)
         (Reply(HEAVIEST, logprob=-3.0), "unsure"),
         (block("print(pets[pets.weight > 99].kind.tolist())"), "empty"),
         (block("print(pets[pets.weight > 99].weight.mean())"), "empty"),
-        (block("print((pets['kind'] == 'Hen').sum())"), "'Hen' in the column 'kind'"),
         (block("print((pets['kind'] == 'Dog').sum())"), ""),
     ],
 )

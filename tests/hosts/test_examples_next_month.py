@@ -81,6 +81,17 @@ def test_only_the_stale_answer_is_reworded_and_in_one_request(model, capsys):
     assert cells[3].metadata[KEY].spent.requests == 4
 
 
+def test_a_reworded_answer_has_the_findings_of_the_new_data(model):
+    Path("2026-02.csv").write_text("city,units\nOslo,300\nLima,52\n,7\n")
+    write("%%agent\nTotal?")
+    model.script(code("df.groupby('city').units.sum().sum()"), "It is 341.", "It is 352.")
+    assert (main(["run", "report.ipynb"]), main([*FEBRUARY, "--refresh"])) == (0, 0)
+    *_, step, answer = read().cells
+    assert "> - 1 row has no `city`" in answer.source
+    assert [one.kind for one in step.metadata[KEY].findings] == ["missing_group"]
+    assert (len(model.requests), "1 row has no `city`" in model.sent()) == (3, True)
+
+
 def test_under_schema_no_value_is_sent_and_a_failed_request_loses_nothing(model, capsys):
     write("%%agent --privacy schema\nTotal?")
     model.script(code("total = int(df.units.sum())"), "It is {{total}}.")

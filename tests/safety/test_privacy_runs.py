@@ -131,7 +131,7 @@ def test_the_level_and_hidden_labels_outlast_a_restart(fresh_kernel, model):
     kernel.run("%load_ext jupyter_agent")
     kernel.run(DATA)
     step = "df['tip'] = df.fare / 10\nwide = df.pivot(columns='city', values='tip')\nwide"
-    model.script(code(step, "copy = wide.dropna()"), "See {{wide}}", "Yes.")
+    model.script(code(step, "copy = wide.dropna(how='all')"), "See {{wide}}", "Yes.")
     kernel.ask("Spread it.", "--privacy schema")
     assert "| ZQlima | ZQoslo |" in kernel.sources("answer")[0]
     kernel.restart()

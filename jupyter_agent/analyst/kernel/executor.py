@@ -169,9 +169,7 @@ class ShellExecutor:
             for around_step in feature_hooks.named("around_step"):
                 stack.enter_context(around_step(code, interrupts))
             if watcher:
-                stack.enter_context(watcher.active())
-                shell.ast_transformers.append(watcher)
-                stack.callback(shell.ast_transformers.remove, watcher)
+                stack.enter_context(watcher.active(shell.ast_transformers))
             run_cell = stack.enter_context(internals.nested_cells(shell, interrupts.is_due))
             try:
                 with interrupts.limited(timeout), interrupts.allowed():

@@ -57,6 +57,8 @@ class RecurringRunner(CallingRunner):
 
     async def _run_cells(self) -> None:
         await self._start_calls()
+        if self._refreshes and self.can_call:
+            await self._call("start_checking")
         await super()._run_cells()
         self._record_inputs()
 

@@ -5,15 +5,15 @@ them: their outputs enter the run as if it had.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
 
 from ...agent.cell_edits import Edit, Insert, Outputs, Update
-from ...agent.cells import cells_of
+from ...agent.cells import CellEdits, cells_of
 from ...agent.events import Event, MessageAdded, StepFinished, StepOutput, StepStarted, Usage
+from ...agent.findings import without_findings
 from ...agent.interrupts import Interrupts
 from ...agent.messages import Briefing, Message, ToolCall
 from ...agent.model import Replying, ToolChoice
@@ -38,6 +38,7 @@ from ...notebook.protocol import runner_flags
 from ...notebook.stale import without_notices
 from ...notebook.superseded import kept_on_refresh
 from ...notebook.tracing import no_longer_shown, unmarked
+from ...safety.checks.report import Report
 from ...safety.privacy.level import Level
 from ...safety.privacy.references import fill_in
 from ..widgets.report import RunReport
@@ -56,8 +57,6 @@ number, name and date from the new outputs, change any claim that they no longer
 don't mention the old answer."""
 WRITE_ANEW = "The notebook has run again on new data. Answer the request from these results."
 
-_CHECKS = re.compile(r"(?ms)^> \*\*Checks\*\*.*")
-
 
 class _RewordingRun(AnalystRun):
     """Makes one request or, for a small model, whose answer is its steps' output, none."""
@@ -65,6 +64,8 @@ class _RewordingRun(AnalystRun):
     #: The cells that the model has not been shown yet, with their new outputs.
     unseen: list[Cell]
     old_answer: str
+    #: What the checks saw as the runner ran each cell, by its source.
+    reports: Mapping[str, Report]
 
     def _pick_tools(self) -> Iterator[Event]:
         if self.is_small and self.unseen:
@@ -85,11 +86,20 @@ class _RewordingRun(AnalystRun):
         cell = self.unseen.pop(0)
         cell_id, count = cell["id"], cell["execution_count"]
         outputs = masked_outputs(cell["outputs"], self._masker())
-        self.emit(StepStarted(cell_id=cell_id, code=cell["source"], in_place=True))
+        self.emit(
+            StepStarted(
+                cell_id=cell_id, code=cell["source"], details=own_marker(cell), in_place=True
+            )
+        )
         self.emit(StepOutput(cell_id=cell_id, outputs=tuple(outputs)))
-        self.emit(StepFinished(cell_id=cell_id, status="ok", kept=True, execution_count=count))
+        step = StepFinished(cell_id=cell_id, status="ok", kept=True, execution_count=count)
         text = outputs_as_text(map(unwrapped, outputs)) or "(no output)"
-        return ToolResult(text, images=for_the_model(outputs), safe="")
+        result = ToolResult(text, images=for_the_model(outputs), safe="")
+        context = self.tool_context("python")
+        if context.checks and (report := self.reports.get(cell["source"])):
+            step, result = self.workspace.steps.with_findings(step, result, report, context)
+        self.emit(step)
+        return result
 
     def _news(self, known: Mapping[str, str], focus: str) -> Briefing:
         """No code runs, so there is none after the request's."""
@@ -106,7 +116,11 @@ class _RewordingRun(AnalystRun):
 
 
 def reword(
-    answer: Cell, steps: list[Cell], cells: list[Cell], say: Callable[[str], None]
+    answer: Cell,
+    steps: list[Cell],
+    cells: list[Cell],
+    reports: Mapping[str, Report],
+    say: Callable[[str], None],
 ) -> dict[str, Any]:
     """Returns the new answer, and the edits that write it. `cells` is the notebook's outline."""
     own = [cell for cell in cells if own_marker(cell).get("run") == own_marker(answer)["run"]]
@@ -119,7 +133,7 @@ def reword(
     with closing(workspace), (interrupts := Interrupts()).listening():
         profile = PlainProfile(agent.system_prompt, workspace.tools)
         run = _RewordingRun(request.text, options, Session(), interrupts, profile, workspace)
-        run.unseen, run.old_answer = list(steps), _as_written(answer)
+        run.unseen, run.old_answer, run.reports = list(steps), _as_written(answer), reports
         for event in run.stream(run.step):
             report.handle(event)
             view.handle(event)
@@ -131,6 +145,8 @@ def reword(
     for line in (*report.warnings, f"Reworded · {replace(report.summary, steps=0).figures}"):
         say(line)
     edits = [edit for new in cells_of(run.events) for edit in _put_in_place(new, answer, own)]
+    writer = CellEdits()  # For the steps' own findings.
+    edits += [edit for event in run.events for edit in writer.edits(event) if "marker" in edit]
     if prompt:
         edits.append(_with_usage(prompt, report))
     return {"answer": ending.marked_answer, "edits": edits}
@@ -168,7 +184,7 @@ def _options(
 
 
 def _as_written(answer: Cell) -> str:
-    text = _CHECKS.sub("", without_notices(answer["source"]))
+    text = without_findings(without_notices(answer["source"]))
     return unmarked(text).replace(DOLLAR, "$").strip()
 
 

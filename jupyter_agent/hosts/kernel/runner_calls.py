@@ -18,6 +18,7 @@ from ...safety.undo.bindings import users_names
 
 if TYPE_CHECKING:
     from ...notebook.inputs import Inputs
+    from ...safety.checks.report import Report
 
 
 class _Calls:
@@ -26,10 +27,18 @@ class _Calls:
     def __init__(self) -> None:
         self._shell: internals.Shell = get_ipython()
         self._inputs: Inputs | None = None
+        self._reports: dict[str, Report] = {}
         self.send: Callable[[Json], None] = lambda content: None
 
     def start(self) -> None:
         internals.close_input_of_shell_lines()
+
+    def start_checking(self) -> None:
+        from ...base.settings import load_settings
+        from .watched_cells import WatchedCells
+
+        if load_settings().checks:
+            self._reports = WatchedCells(self._shell).reports
 
     def start_guarding(self, own_files: list[str]) -> None:
         from .guarded_cells import GuardedCells
@@ -55,7 +64,7 @@ class _Calls:
     def reword(self, answer: Cell, steps: list[Cell], cells: list[Cell]) -> Json:
         from .rewording import reword
 
-        return reword(answer, steps, cells, self._say)
+        return reword(answer, steps, cells, self._reports, self._say)
 
     def _variables(self) -> dict[str, Any]:
         return users_names(self._shell.user_ns, self._shell.user_ns_hidden)

@@ -40,12 +40,16 @@ class Watcher:
         self._is_active = False
 
     @contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self, transformers: list[Any] | None = None) -> Iterator[None]:
+        """`transformers` are the shell's, for code that the shell is to run."""
+        transformers = [] if transformers is None else transformers
+        transformers.append(self)
         setattr(builtins, WATCHER, self)
         self._is_active = True
         try:
             yield
         finally:
+            transformers[:] = [other for other in transformers if other is not self]
             self._is_active = False
             vars(builtins).pop(WATCHER, None)
             for held in (self._operands, self._begun, self._copies):
@@ -55,7 +59,9 @@ class Watcher:
         """It works on a copy, so that a cell which is too deep to rewrite runs as it is."""
         with self._harmless():
             defined = {function.name for function in find_all(tree, ast.FunctionDef)}
-            instrumenter = Instrumenter(self._sites, defined | self._functions_named_in(tree), repeats=False)
+            instrumenter = Instrumenter(
+                self._sites, defined | self._functions_named_in(tree), repeats=False
+            )
             tree = ast.fix_missing_locations(instrumenter.visit(pickle.loads(pickle.dumps(tree))))
         return tree
 

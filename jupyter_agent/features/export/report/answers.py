@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ....agent.findings import without_findings
 from ....agent.observations import FIGURE_NOTE
 from ....base.markdown import DOLLAR
 from ....base.metadata import KEY, Cell, Output, is_edited, marker_of, own_marker
@@ -16,7 +17,6 @@ from ....notebook.tracing.markdown import NOTE, links_in
 INCLUDE_TAG = "report"
 EXCLUDE_TAG = "no-report"
 
-_CHECKS = re.compile(r"(?m)^> \*\*Checks\*\*.*(\n>.*)*")
 # The Explain button's request.
 _EXPLAINS = re.compile(r"(?s)\s*%%agent[^\n]*--mode[ =]chat.*@cell:")
 
@@ -41,7 +41,7 @@ class Answer:
     @property
     def markdown(self) -> str:
         """Without our notes, for which a report has its own."""
-        return _CHECKS.sub("", without_notices(self.cell["source"])).strip()
+        return without_findings(without_notices(self.cell["source"])).strip()
 
     @property
     def links(self) -> list[tuple[str, str]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Container, Iterator
 
-from ....base.metadata import own_marker
 from .answers import Answer
 
 STALE = "Out of date: the analysis has changed since this was written, so its numbers may be wrong."
@@ -17,8 +16,7 @@ def caveats_of(answer: Answer, superseded: Container[str]) -> Iterator[str]:
     """Plain sentences, with `backticks` around names."""
     if answer.is_stale:
         yield STALE
-    findings = [text for one in answer.entries("findings") if (text := str(one.get("text") or ""))]
-    yield from findings
+    yield from filter(None, (str(one.get("text") or "") for one in answer.entries("findings")))
     if answer.untraced:
         yield f"No computed result shows {'; '.join(answer.untraced)}. Check before use."
     elif answer.has_marks:
@@ -34,21 +32,6 @@ def caveats_of(answer: Answer, superseded: Container[str]) -> Iterator[str]:
         return
     if summary.get("stop_reason") == "step_limit":
         yield "The analysis reached its limit of steps, so it may be incomplete."
-    # The checks also warn in the run, and the answer's own list says which still stand.
-    measured = [*findings, *_findings_of_steps(answer)]
     for warning in filter(None, str(summary.get("warnings") or "").split("\n")):
-        is_known = any(_bare(text) in _bare(warning) for text in measured)
-        if not is_known and not _ABOUT_THE_KERNEL.match(warning):
+        if not _ABOUT_THE_KERNEL.match(warning):
             yield warning
-
-
-def _findings_of_steps(answer: Answer) -> Iterator[str]:
-    for step in answer.steps:
-        stored = own_marker(step).get("findings")
-        for finding in stored if isinstance(stored, list) else ():
-            if isinstance(finding, dict) and finding.get("text"):
-                yield str(finding["text"])
-
-
-def _bare(text: str) -> str:
-    return text.replace("`", "").rstrip(".")
