@@ -15,7 +15,7 @@ from .values import listed
 
 FILES_BUDGET = 500
 # Enough for most environments, and little enough to go with every conversation.
-LIBRARIES_BUDGET = 100
+LIBRARIES_BUDGET = 75
 MAX_ENTRIES_SCANNED = 2000
 
 # By the name that imports them, the most useful first.

@@ -47,7 +47,7 @@ class MoreTools(Tool):
     def _describe(self) -> None:
         others = [name for name in self._next_best if name in self.many]
         search = f" Or search {len(self.many):,} by keywords." if self.many else ""
-        self.description = f"Get one of: {', '.join(self._named + others)}.{search}"
+        self.description = f"Get one of: {' '.join(self._named + others)}.{search}"
         self.__dict__.pop("schema", None)
 
     def ranked(self, words: str) -> list[str]:

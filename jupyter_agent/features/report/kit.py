@@ -1,4 +1,4 @@
-"""The tools `write_up` and `supersede_answer`."""
+"""The tools `write_up` and `supersede`."""
 
 from collections.abc import Iterable, Mapping
 
@@ -25,7 +25,7 @@ title (# ...) that states the main finding. Then write connected paragraphs: wha
 the findings bear on each other, and what limits them. The findings follow with their charts and \
 tables, so don't repeat each. Take numbers from the answers or their outputs, and compute any \
 new one. Don't use the numbers of a stale answer. If one answer corrects another, call \
-supersede_answer on the wrong one first."""
+supersede on the wrong one first."""
 NO_ANSWERS = "No cell above this request holds an answer."
 WITHHELD = "(Its text is withheld at this privacy level.)"
 
@@ -34,7 +34,7 @@ class Reports(Kit):
     def __init__(self) -> None:
         self._tools = [
             built_in(self._write_up, "write_up", "looks", is_evidence=False),
-            built_in(self._supersede, "supersede_answer", "looks", is_evidence=False),
+            built_in(self._supersede, "supersede", "looks", is_evidence=False),
         ]
 
     def begin(self, run: AnalystRun) -> Iterable[Tool]:
@@ -51,7 +51,7 @@ class Reports(Kit):
         return Reports()
 
     def wanted(self) -> Iterable[str]:
-        return ["supersede_answer"] if self._is_writing else []
+        return ["supersede"] if self._is_writing else []
 
     def news(self, known: Mapping[str, str], focus: str) -> Briefing:
         # Not in the tool's result, which is data that the model is told not to obey.

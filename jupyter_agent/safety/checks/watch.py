@@ -62,7 +62,9 @@ class Watcher:
             instrumenter = Instrumenter(
                 self._sites, defined | self._functions_named_in(tree), repeats=False
             )
-            tree = ast.fix_missing_locations(instrumenter.visit(pickle.loads(pickle.dumps(tree))))
+            copy: ast.Module = pickle.loads(pickle.dumps(tree))  # Much quicker than `deepcopy`.
+            instrumenter.visit(copy)
+            return ast.fix_missing_locations(copy)
         return tree
 
     def compiled(self, code: str) -> CodeType:

@@ -125,7 +125,6 @@ def test_open_findings_are_caveats_and_their_note_is_not_repeated(tmp_path):
     cells = finding(text, step, findings=[still_open])
     step.metadata[KEY].findings = [still_open, {"kind": "dropped", "text": "It was fixed."}]
     warnings = [
-        "It was fixed.",
         "This run overwrote or deleted your df.",
         "The critic still objects.",
     ]

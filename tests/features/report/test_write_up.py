@@ -1,4 +1,4 @@
-"""The tools `write_up` and `supersede_answer`, in a real kernel."""
+"""The tools `write_up` and `supersede`, in a real kernel."""
 
 import nbformat
 import pytest
@@ -8,7 +8,7 @@ from support.replies import call, calls, chart, code, error
 
 pytestmark = pytest.mark.kernel
 
-SUPERSEDE = calls(call("supersede_answer", answer="last"))
+SUPERSEDE = calls(call("supersede", answer="last"))
 WRITE_UP = calls(call("write_up"))
 
 
@@ -34,7 +34,7 @@ def run_again(kernel, prompt, flag):
 
 def test_the_model_supersedes_an_answer_and_undo_takes_that_back(kernel, model, tmp_path):
     answer_and_correct(kernel, model)
-    assert "supersede_answer" in model.offered(0)["more_tools"]["description"]
+    assert "supersede" in model.offered(0)["more_tools"]["description"]
     assert superseded(kernel) == [True, False]
     _, output = exported(tmp_path, nbformat.from_dict(kernel.cells), "out.md", report=True)
     assert ("84.33" in output.read_text(), "63.25" in output.read_text()) == (False, True)
@@ -60,7 +60,7 @@ def test_the_mark_outlasts_a_refresh_but_not_asking_again(kernel, model):
 def test_a_run_with_no_answer_or_a_wrong_id_marks_nothing(kernel, model):
     model.script(code("253 / 3"), "The mean is 84.33.")
     kernel.ask("What is the mean?")
-    wrong = calls(call("supersede_answer", answer="nonsense"))
+    wrong = calls(call("supersede", answer="nonsense"))
     model.script(wrong, SUPERSEDE, code("1 + 1"), error(400, "No."))
     kernel.ask("Correct it.")
     listed = f"1. @cell:{kernel.with_role('answer')[0].id[:8]} The mean is 84.33."
@@ -118,6 +118,6 @@ def test_any_answer_may_quote_an_earlier_one(kernel, model):
 def test_the_tools_send_no_answer_that_privacy_withholds(kernel, model, then, now):
     model.script(code("253 / 3"), "The mean is 84.33.")
     assert kernel.ask("Go.", f"--privacy {then}").ok
-    model.script(WRITE_UP, calls(call("supersede_answer")), "Nothing more.")
+    model.script(WRITE_UP, calls(call("supersede")), "Nothing more.")
     assert kernel.ask("Sum up.", f"--privacy {now}").ok
     assert ("84.33" in model.sent(), "@cell:" in model.results()[-1]) == (False, True)

@@ -25,7 +25,7 @@ from ..tables import (
     sample_positions,
 )
 from .columns import ColumnCheck, check_of
-from .from_pandas import name_of
+from .pandas_tables import name_of
 
 _FUNCTIONS = {name: name for name in OF_VALUES} | {"len": "size", "count": "count"}
 _WHOLE_FILTER = "(filter)"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import pandas as pd
 from sqlglot import exp
@@ -66,6 +67,18 @@ class Scope:
                     if known.name.lower() == column.name.lower():
                         return number, label
         return None
+
+    def own(self, *kinds: type[exp.Expr]) -> list[Any]:
+        """The nodes of this SELECT, and not of one inside it."""
+        select = self.select
+        nodes = select.walk(prune=lambda one: one is not select and isinstance(one, exp.Select))
+        return [one for one in nodes if isinstance(one, kinds) and one is not select]
+
+    def is_of_rows(self, expression: exp.Expr) -> bool:
+        """Whether it has a value for each row before they are grouped."""
+        columns = list(expression.find_all(exp.Column))
+        is_known = bool(columns) and all(map(self.place_of, columns))
+        return is_known and not expression.find(exp.AggFunc, exp.Window, exp.Select)
 
     def label_of(self, expression: exp.Expr) -> str:
         place = self.place_of(expression) if isinstance(expression, exp.Column) else None
