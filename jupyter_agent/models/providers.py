@@ -5,6 +5,7 @@ To add a provider, add one entry to `_PROVIDERS`. Most need only the first four 
 """
 
 import ipaddress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
@@ -214,6 +215,12 @@ EMBEDDED = Provider("embedded", label="Embedded (runs on this machine)", hosted=
 class Endpoint:
     provider: Provider
     url: str
+    #: The header for the key, where that is not sent as a bearer token.
+    key_header: str = field(default="", kw_only=True)
+    #: Headers that the API in use requires.
+    api_headers: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)
+    #: Gets a token that takes the place of a key.
+    sign_in: Callable[[], str] | None = field(default=None, kw_only=True, compare=False)
     key: str = field(default="", repr=False)
     #: The variable or setting that the key came from, for messages.
     key_source: str = "JUPYTER_AGENT_API_KEY"
@@ -230,3 +237,11 @@ class Endpoint:
             return ipaddress.ip_address(name).is_loopback
         except ValueError:
             return name == "localhost"
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {self.key_header: key} if self.key_header else {"Authorization": f"Bearer {key}"}
+
+    def request_headers(self) -> dict[str, str]:
+        """Those that can't be set once for all requests, since a token expires."""
+        token = self.authorization(self.sign_in()) if self.sign_in else {}
+        return dict(self.api_headers) | token

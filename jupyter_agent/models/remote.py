@@ -153,9 +153,11 @@ class RemoteModel(Model):
 
     def _attempt(self, request: Request, body: Json) -> Replying:
         reader = (ResponsesReader if self._api == "responses" else ChatReader)(self._target)
+        path = "responses" if self._api == "responses" else "chat/completions"
+        body = {"model": self.model, "stream": True, **body}
         try:
             reply = yield from exchange(
-                self.endpoint, self._api, body, reader, self._settings.stall_timeout
+                self.endpoint, path, body, reader, self._settings.stall_timeout
             )
         except (Fault, KeyboardInterrupt) as error:
             if getattr(error, "kind", None) is Kind.ENDED_EARLY and not reader.events_read:

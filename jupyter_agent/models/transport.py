@@ -60,7 +60,7 @@ def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:
     headers = {
-        "Authorization": f"Bearer {endpoint.key or 'none'}",
+        **endpoint.authorization(endpoint.key or "none"),
         "Accept": "application/json",
         "User-Agent": "jupyter-agent",
     }
@@ -72,20 +72,19 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
 
 
 def exchange(
-    endpoint: Endpoint, api: str, body: Json, reader: Reader, stall_seconds: float
+    endpoint: Endpoint, path: str, body: Json, reader: Reader, stall_seconds: float
 ) -> Replying:
     client = client_for(endpoint)
     import httpx2
 
-    whole = {"model": reader.target.model, "stream": True, **body}
     with (
         _network_errors_as_faults(),
         client.stream(
             "POST",
-            "responses" if api == "responses" else "chat/completions",
+            path,
             # Half a surrogate pair, from a file name perhaps, would fail every later request.
-            content=json.dumps(whole, ensure_ascii=False).encode("utf-8", "replace"),
-            headers={"Content-Type": "application/json"},
+            content=json.dumps(body, ensure_ascii=False).encode("utf-8", "replace"),
+            headers={"Content-Type": "application/json", **endpoint.request_headers()},
             timeout=httpx2.Timeout(stall_seconds, connect=CONNECT_SECONDS),
         ) as response,
         _wrong_shapes_as_faults(),
@@ -110,10 +109,14 @@ def _wrong_shapes_as_faults() -> Iterator[None]:
         raise Fault(Kind.GARBLED, "it is not the JSON of this API") from error
 
 
-def get_json(endpoint: Endpoint, path: str) -> Any:
-    client = client_for(endpoint)
+def get_json(endpoint: Endpoint, path: str, question: Json | None = None) -> Any:
+    """A `question` is sent by POST."""
+    client, headers = client_for(endpoint), endpoint.request_headers()
+    method = "POST" if question else "GET"
     with _network_errors_as_faults():
-        response = client.get(path, timeout=CONNECT_SECONDS)
+        response = client.request(
+            method, path, json=question, headers=headers, timeout=CONNECT_SECONDS
+        )
     _check_status(response)
     return _json_or_text(response)
 
