@@ -23,13 +23,15 @@ class JupyterAgent(Configurable):
     base_url = Unicode(help="The address of an OpenAI-compatible server.").tag(config=True)
     api_key = Unicode(help="The key for the configured endpoint.").tag(config=True)
     api = Enum(
-        ["auto", "chat", "responses"], "auto", help="Chat Completions or the Responses API."
+        ["auto", "chat", "responses", "messages"],
+        "auto",
+        help="Chat Completions, the Responses API or Anthropic's Messages API.",
     ).tag(config=True)
     protocol = Enum(
         ["auto", "tools", "text"], "auto", help="Native tool calls, or code in the reply's text."
     ).tag(config=True)
     thinking = Bool(
-        False, help="Whether an embedded or small model reasons before it replies."
+        False, help="Whether a small model, or Claude before version 5, reasons first."
     ).tag(config=True)
     checks = Bool(True, help="Whether steps are checked for an analysis's silent mistakes.").tag(
         config=True

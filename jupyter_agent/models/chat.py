@@ -1,7 +1,7 @@
 """The Chat Completions API: writing a request, and reading every form of its stream."""
 
-import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,9 +18,14 @@ from .wire import (
     accepted_schema,
     image_url,
     valid_arguments,
+    valid_id,
     valid_name,
     whole_characters,
 )
+
+# Gemini adds its own reason, as in "content_filter: RECITATION", or gives that alone.
+_FILTERED = re.compile(r"(?i)content_filter|refusal|safety|recitation|blocklist|prohibited|spii")
+_BAD_CALL = re.compile(r"(?i)function_call_filter|malformed_function_call|unexpected_tool_call")
 
 
 def chat_body(request: Request, target: Target) -> Json:
@@ -42,7 +47,7 @@ def chat_body(request: Request, target: Target) -> Json:
             }
             for tool in request.tools
         ]
-        if request.tool_choice not in ("auto", *provider.refuses):
+        if request.tool_choice != "auto":
             body["tool_choice"] = request.tool_choice
     return body | (request.options or {})
 
@@ -58,7 +63,7 @@ def _messages(messages: Sequence[Message], target: Target) -> list[Json]:
         if message.role == "assistant":
             entry |= _assistant_fields(message, target, strict)
         elif message.role == "tool":
-            entry["tool_call_id"] = _call_id(message.tool_call_id, strict)
+            entry["tool_call_id"] = valid_id(message.tool_call_id, strict)
         entries.append(entry)
     return entries
 
@@ -94,7 +99,7 @@ def _assistant_fields(message: Message, target: Target, strict: bool) -> Json:
         extras = [{"google": {"thought_signature": provider.foreign_signature}}]
     calls = [
         {
-            "id": _call_id(call.id, strict),
+            "id": valid_id(call.id, strict),
             "type": "function",
             "function": {"name": valid_name(call), "arguments": valid_arguments(call)},
         }
@@ -104,13 +109,6 @@ def _assistant_fields(message: Message, target: Target, strict: bool) -> Json:
         if extra:
             call["extra_content"] = extra
     return fields | ({"tool_calls": calls} if calls else {})
-
-
-def _call_id(call_id: str, strict: bool) -> str:
-    """An id that this provider accepts, even if another provider made the call."""
-    plain = call_id.isascii() and call_id.replace("_", "").replace("-", "").isalnum()
-    fits = len(call_id) == 9 and call_id.isalnum() if strict else len(call_id) <= 40
-    return call_id if plain and fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 def _mark_cache(messages: list[Json]) -> None:
@@ -147,9 +145,11 @@ class ChatReader(Reader):
             yield from self._read_delta(choice.get("delta") or {})
             tokens = (choice.get("logprobs") or {}).get("content") or ()
             self._logprobs += [float(token["logprob"] or 0) for token in tokens]
-            reason = choice.get("finish_reason")
-            if reason == "content_filter":
-                raise Fault(Kind.FILTERED, "")
+            reason = choice.get("finish_reason") or ""
+            if _FILTERED.match(reason):
+                raise Fault(Kind.FILTERED, reason.removeprefix("content_filter").lstrip(": "))
+            if _BAD_CALL.match(reason):
+                raise Fault(Kind.BAD_CALL, reason)
             if reason in ("error", "insufficient_system_resource") or choice.get("error"):
                 raise fault_from(None, {"error": choice.get("error") or f"it ended with {reason}"})
             self.complete |= bool(reason)
@@ -187,10 +187,11 @@ class ChatReader(Reader):
         # Some servers send the same reasoning under both names.
         if reasoning := delta.get("reasoning_content") or delta.get("reasoning"):
             yield TextDelta(text=reasoning, reasoning=True)
-        if echoed := delta.get("reasoning_content"):
-            self._fields["reasoning_content"] = self._fields.get("reasoning_content", "") + echoed
-        if details := delta.get("reasoning_details"):
-            self._fields.setdefault("reasoning_details", []).extend(details)
+        for name in ("reasoning_content", "reasoning"):
+            if delta.get(name) and name in self.target.provider.echoes:
+                self._fields[name] = self._fields.get(name, "") + delta[name]
+        for fragment in delta.get("reasoning_details") or ():
+            _add_detail(self._fields.setdefault("reasoning_details", []), fragment)
         content = delta.get("content") or delta.get("refusal") or ""
         for part in content if isinstance(content, list) else [{"text": content}]:
             if thinking := part.get("thinking"):
@@ -233,6 +234,22 @@ class ChatReader(Reader):
             return call
         self._calls.append(_Call(index))
         return self._calls[-1]
+
+
+def _add_detail(details: list[Json], fragment: Json) -> None:
+    """OpenRouter streams a block of reasoning in fragments, but its signature is for the whole."""
+    same_index = (d for d in reversed(details) if d.get("index") == fragment.get("index"))
+    block = next(same_index, None)
+    # Several blocks may share an index. An encrypted one comes whole, and a signature comes last.
+    is_open = block and not (block.get("data") or block.get("signature"))
+    if not (block and is_open and block.get("type") == fragment.get("type")):
+        details.append(dict(fragment))
+        return
+    for name, value in fragment.items():
+        if name in ("text", "summary"):
+            block[name] = (block.get(name) or "") + (value or "")
+        elif value:
+            block[name] = value
 
 
 def _is_whole(arguments: str) -> bool:

@@ -106,7 +106,8 @@ def _provider_at(url: str) -> Provider:
 def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoint:
     """Pair an address with a key, so that no key goes anywhere but to its own endpoint."""
     own_url = address_of(provider)
-    url = address_of(provider, settings.base_url or stored.account(provider.name).base_url)
+    given = settings.base_url or stored.account(provider.name).base_url
+    url = address_of(provider, given)
     if not url:
         raise UsageError(f"{provider.name} needs an address. Set {provider.url_variable}.")
     # Without an address of its own, API_KEY belongs to the provider of the configured model.
@@ -130,7 +131,9 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
         raise UsageError(message)
     if not provider.key_variable:
         return Endpoint(provider, url)
-    return _checked(Endpoint(provider, url, key, provider.key_variable))
+    is_default = not (given or os.environ.get(provider.url_variable))
+    older = provider.older_url if is_default else ""
+    return _checked(Endpoint(provider, url, key, provider.key_variable, fallback_url=older))
 
 
 def _is_own_address(url: str, own_url: str, provider: Provider) -> bool:
@@ -166,6 +169,6 @@ def _normalised(url: str, provider: Provider) -> str:
     if not valid or not url.isprintable():
         shown = url.rpartition("@")[2]
         raise UsageError(f"{shown!r} is no address. Write it as in http://localhost:8000/v1.")
-    url = url.rstrip("/").removesuffix("/chat/completions")
+    url = re.sub(r"/chat/completions$|(?<=/v1)/(messages|responses)$", "", url.rstrip("/"))
     default_path = provider.url_path or urlsplit(provider.base_url).path
     return url if parts.path.strip("/") else url + default_path

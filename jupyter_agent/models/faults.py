@@ -1,17 +1,15 @@
-"""A provider's failures: their kinds, what the user can do, and what we learn from a refusal."""
+"""A provider's failures: their kinds, and what the user can do."""
 
 import json
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
 from ..base.secrets import masked
 from .providers import Endpoint
-from .wire import Json
 
 MAX_DETAIL_CHARACTERS = 300
 
@@ -55,6 +53,10 @@ class Kind(Enum):
         "The request is too long for {model}",
         "Shorten it, run `%agent reset`, or choose a model with a larger context window.",
     )
+    OVER_RATE_LIMIT = (
+        "This one request has more tokens than {host} allows you in a minute",
+        "Shorten it, run `%agent reset`, raise your rate limit there, or choose another model.",
+    )
     REDIRECT = (
         "{host} redirects to another address, which is not followed from this machine's own",
         "If you trust that address, set JUPYTER_AGENT_BASE_URL to it.",
@@ -76,6 +78,8 @@ TEMPORARY = {
     Kind.SERVER,
     Kind.BAD_CALL,
 }
+#: A shorter request may succeed.
+TOO_LONG = {Kind.OVERFLOW, Kind.OVER_RATE_LIMIT}
 
 # Not the bare word "quota", which Gemini and Azure use for limits by the minute.
 _QUOTA = re.compile(
@@ -86,9 +90,12 @@ _OVERFLOW = re.compile(
     r"context.length.exceeded|maximum context length|reduce the length|available context size"
     r"|maximum number of tokens allowed|prompt is too long|exceeds? the context window"
     r"|greater than the context length|context length of only|exceeded model token limit"
-    r"|range of input length|context.(size|window).(has been )?exceeded",
+    r"|range of input length|context.(size|window).(has been )?exceeded"
+    r"|input is too long|exceed context limit",
     re.IGNORECASE,
 )
+_OVER_RATE_LIMIT = re.compile(r"Request too large.{0,200} on (input )?tokens per min")
+_POLICY = re.compile(r"policy_violation|\b(bio|cyber)_policy|(was|been) flagged")
 _GENERATION = re.compile(r'"failed_generation": ?"(?:[^"\\]|\\.)*+"')
 _BAD_KEY = re.compile(r"(?i)invalid.api.key|api.key.(not valid|invalid)|valid API key")
 
@@ -141,6 +148,10 @@ def _message(error: Any) -> str:
 def _kind(status: int | None, report: str) -> Kind:
     if status and 300 <= status < 400:
         return Kind.REDIRECT
+    if _POLICY.search(report):  # Whatever the status: it may be a 403, or there may be none.
+        return Kind.FILTERED
+    if _OVER_RATE_LIMIT.search(report):
+        return Kind.OVER_RATE_LIMIT
     if status == 402 or _QUOTA.search(report):
         return Kind.QUOTA
     if status == 401 or _BAD_KEY.search(report):
@@ -158,7 +169,7 @@ def _kind(status: int | None, report: str) -> Kind:
     if status == 404 or "model_not_found" in report:
         return Kind.NOT_FOUND
     if status is None:
-        return Kind.REFUSED if "invalid_request" in report else Kind.SERVER
+        return Kind.REFUSED if re.search("invalid_(request|prompt)", report) else Kind.SERVER
     return Kind.SERVER if status >= 500 or status in (408, 409) else Kind.REFUSED
 
 
@@ -173,70 +184,3 @@ def _wait(headers: Mapping[str, str], report: str) -> float | None:
         return max(parsedate_to_datetime(after).timestamp() - time.time(), 0)
     except ValueError:
         return None
-
-
-_NO_TOOLS = re.compile(
-    r"(?i)(not|n't|no endpoints found that) supports? (tool|function)|enable-auto-tool-choice"
-    r"|(tool|function)[\w'\"`\\ ]{0,25} (not|n't) (supported|allowed|enabled|available)"
-    r"|requires --jinja|(unrecognized|unknown|unsupported)[\w ]{0,30}:? ?[\\'\"`]*tools"
-)
-_NO_IMAGES = re.compile(r"(?i)image|multi-?modal|\bvision|content.{0,40}must be a string")
-_WINDOW = re.compile(
-    r"(?i)(?:context (?:length|size|window)|tokens allowed|token limit|n_ctx\\?\")"
-    r"(?: is| of only| of|:)? ?\(?([\d,]{3,})|> ([\d,]{3,}) maximum"
-)
-#: How a refusal names each field. Before another word, "include" is mostly the verb.
-_OPTIONAL_FIELDS = {
-    "stream_options": r"\bstream_options\b",
-    "include": r"\binclude\b(?! (?!(is|not|parameter|field)\b))",
-    "tool_choice": r"\btool_choice\b",
-    "temperature": r"\btemperature\b",
-    "logprobs": r"logprobs\b",
-    "chat_template_kwargs": r"\bchat_template_kwargs\b",
-    "reasoning_effort": r"\breasoning\b",
-}
-
-
-@dataclass
-class Quirks:
-    """What an endpoint turns out to refuse. It is learnt once, and kept while the kernel lives."""
-
-    api: str = ""
-    text_only: bool = False
-    no_images: bool = False
-    refused_fields: set[str] = field(default_factory=set)
-    context_window: int | None = None
-    #: The model's size. 0 if the server doesn't report it, and None until it has been asked.
-    parameters: float | None = None
-
-    def adapt(
-        self, fault: Fault, body: Json, *, had_images: bool, may_change: set[str]
-    ) -> str | None:
-        """Learn from a refusal. Returns what to tell the user, or None if nothing was learnt."""
-        report = fault.report
-        if fault.kind is Kind.OVERFLOW and (size := _WINDOW.search(report)):
-            self.context_window = int((size[1] or size[2]).replace(",", ""))
-        if fault.kind not in (Kind.REFUSED, Kind.NOT_FOUND, Kind.SERVER):
-            return None
-        if "/v1/responses" in report and "messages" in body and "api" in may_change:
-            self.api = "responses"
-            return "needs the Responses API, so that is used"
-        for name, named in _OPTIONAL_FIELDS.items():
-            if name in body and fault.kind is Kind.REFUSED and re.search(named, report):
-                self.refused_fields.add(name)
-                return ""
-        if "tools" in body and "protocol" in may_change and _NO_TOOLS.search(report):
-            self.text_only = True
-            return "takes no tools here, so it writes its code as text"
-        if had_images and _NO_IMAGES.search(report):
-            self.no_images = True
-            return "takes no images, so they are left out"
-        return None
-
-
-_quirks: dict[tuple[str, int], Quirks] = {}
-
-
-def quirks_of(origin: str, window_setting: int) -> Quirks:
-    """A new CONTEXT_WINDOW suggests that the server was reconfigured."""
-    return _quirks.setdefault((origin, window_setting), Quirks())

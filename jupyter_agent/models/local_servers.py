@@ -1,10 +1,11 @@
-"""Asking a local server about a model: whether it really runs on this machine, and its size."""
+"""Asking a local server where it listens, and about a model: where it runs, and its size."""
 
 import ipaddress
 import re
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urljoin, urlsplit
 
 from ..base.errors import UsageError
@@ -20,6 +21,9 @@ _ADVICE = (
 
 #: A model with fewer parameters gets the help in `analyst.small`.
 SMALL_PARAMETERS = 5_000_000_000
+
+#: What Ollama's own API uses for a model that sets none.
+OLLAMA_TEMPERATURE = 0.8
 
 _UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
 
@@ -56,6 +60,39 @@ def _resolves_to_loopback(name: str | None) -> bool:
     except OSError:
         return False
     return all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found)
+
+
+def listening(endpoint: Endpoint) -> Endpoint:
+    """The endpoint, at llama.cpp's older port if only that one answers."""
+    settled = replace(endpoint, fallback_url="")
+    try:
+        get_json(settled, "models")
+    except Fault as fault:
+        older = replace(settled, url=endpoint.fallback_url)
+        if fault.kind is Kind.UNREACHABLE and _is_llama_cpp(older):
+            return older
+    return settled
+
+
+def _is_llama_cpp(endpoint: Endpoint) -> bool:
+    """Many programs listen on 8080, so it gets no key and no data until it has shown what it is."""
+    try:
+        listing = get_json(Endpoint(endpoint.provider, endpoint.url), "models")
+        return bool(listing["data"][0]["owned_by"] == "llamacpp")
+    except Fault as fault:
+        return "Invalid API Key" in fault.report and "authentication_error" in fault.report
+    except (LookupError, TypeError):
+        return False
+
+
+def ollama_sampling(endpoint: Endpoint, model: str) -> Json:
+    """The model's own sampling settings. Ollama's /v1 replaces both by 1.0 unless they are sent."""
+    sampling = {"temperature": OLLAMA_TEMPERATURE}
+    with suppress(Fault, KeyError, TypeError):
+        shown = get_json(endpoint, urljoin(endpoint.url, "./api/show"), {"model": model})
+        found = re.findall(r"(?m)^(temperature|top_p) +(\d*\.?\d+)$", shown["parameters"])
+        sampling |= {name: float(value) for name, value in found}
+    return sampling
 
 
 def reported_parameters(endpoint: Endpoint, model: str) -> float | None:

@@ -12,6 +12,19 @@ from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
+class ClaudeRoute:
+    """How a cloud serves Claude: on the Messages API, apart from its other models."""
+
+    #: Relative to the provider's address.
+    path: str = ""
+    #: The headers for a key and for a sign-in's token, where they are not sent as bearer tokens.
+    key_header: str = ""
+    token_header: str = ""
+    #: Where this is set, the body has it in place of the model's name, which is in the path.
+    version_in_body: str = ""
+
+
+@dataclass(frozen=True)
 class Provider:
     #: As in "--model NAME:model".
     name: str
@@ -30,7 +43,10 @@ class Provider:
     domains: tuple[str, ...] = ()
     #: Added to an address that is given without a path. By default, the path of `base_url`.
     url_path: str = ""
-    api: Literal["chat", "responses"] = "chat"
+    #: Tried if nothing listens at `base_url`, and no other address is set.
+    older_url: str = ""
+    api: Literal["chat", "responses", "messages"] = "chat"
+    claude: ClaudeRoute = ClaudeRoute()
     #: Its id in genai-prices.
     price_id: str = ""
     #: Fields of a reply that it wants back, and their defaults in another model's replies.
@@ -76,6 +92,7 @@ _PROVIDERS = [
         "ANTHROPIC_BASE_URL",
         default_model="claude-sonnet-5-5",
         model_prefixes=("claude-",),
+        api="messages",
         price_id="anthropic",
     ),
     Provider(
@@ -171,6 +188,7 @@ _PROVIDERS = [
         "OLLAMA_BASE_URL",
         hosted=False,
         server="ollama",
+        echoes=("reasoning",),
     ),
     Provider(
         "vllm",
@@ -189,6 +207,7 @@ _PROVIDERS = [
         label="llama.cpp",
         hosted=False,
         server="llamacpp",
+        older_url="http://localhost:8080/v1",
     ),
     Provider(
         "lmstudio",
@@ -215,6 +234,8 @@ EMBEDDED = Provider("embedded", label="Embedded (runs on this machine)", hosted=
 class Endpoint:
     provider: Provider
     url: str
+    #: The provider's older address, if the user named none.
+    fallback_url: str = field(default="", kw_only=True)
     #: The header for the key, where that is not sent as a bearer token.
     key_header: str = field(default="", kw_only=True)
     #: Headers that the API in use requires.

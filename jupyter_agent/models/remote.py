@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible endpoint: its protocol, its fallbacks and its retries."""
+"""A model behind an HTTP endpoint: its protocol, its fallbacks and its retries."""
 
 import random
 import time
@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
+from ..agent.context_window import LIMIT
 from ..agent.events import Event, ModelCalled, Notice, Progress, UsageReported
-from ..agent.messages import Message
 from ..agent.model import (
     ContextOverflowError,
     Model,
@@ -21,12 +21,22 @@ from ..agent.model import (
 )
 from ..base.errors import AgentError, UsageError
 from ..base.settings import Settings
-from .chat import ChatReader, chat_body
-from .faults import TEMPORARY, Fault, Kind, quirks_of
-from .local_servers import SMALL_PARAMETERS, reported_parameters, require_not_relayed, served_window
+from .anthropic import messages_body
+from .apis import READERS, endpoint_for, path_for, usual_api
+from .chat import chat_body
+from .faults import TEMPORARY, TOO_LONG, Fault, Kind
+from .local_servers import (
+    SMALL_PARAMETERS,
+    listening,
+    ollama_sampling,
+    reported_parameters,
+    require_not_relayed,
+    served_window,
+)
 from .prices import listed_window, usage_of
 from .providers import EMBEDDED, Endpoint
-from .responses import ResponsesReader, responses_body
+from .quirks import quirks_of
+from .responses import responses_body
 from .text_protocol import as_text, from_text, recover_calls
 from .transport import client_for, exchange, get_json
 from .wire import Counts, Json, Reader, Target
@@ -41,18 +51,20 @@ ROOMY_WINDOW = 16_000
 class RemoteModel(Model):
     def __init__(self, endpoint: Endpoint, model: str, settings: Settings) -> None:
         self.endpoint, self._settings = endpoint, settings
-        self.destination = f"go to {endpoint.host}"
+        self._sampling: Json = {}
         self._choose(model)
 
     def _choose(self, model: str) -> None:
         provider = self.endpoint.provider
         self.model = model
+        self.destination = f"go to {self.endpoint.host}"
         self.name = f"{provider.name}:{model}".strip(":") or "the server's model"
         self._target = Target(provider, model, f"{self.name} at {self.endpoint.url}")
         self.quirks = quirks_of(self._target.origin, self._settings.context_window)
 
     def prepare(self) -> Generator[Event, None, None]:
-        client_for(self.endpoint)
+        self._find_server()
+        client_for(self._api_endpoint)
         if not self.model:
             self._choose(self._only_model())
         if self._settings.privacy == "local":
@@ -60,6 +72,8 @@ class RemoteModel(Model):
         self._note_window()
         yield from self._ask_for_window()
         self._ask_for_size()
+        if self.endpoint.provider.server == "ollama":
+            self._sampling = ollama_sampling(self.endpoint, self.model)
 
     def prepare_offline(self) -> Generator[Event, None, None]:
         if self.endpoint.is_loopback:
@@ -68,11 +82,12 @@ class RemoteModel(Model):
         self._note_window()
 
     def body(self, request: Request) -> Json:
-        return {"model": self.model, "stream": True, **self._body(self._as_sent(request))}
+        return self._body(self._as_sent(request))
 
     def list_models(self) -> list[str]:
+        self._find_server()
         try:
-            listing = get_json(self.endpoint, "models")
+            listing = get_json(self._api_endpoint, "models")
             if isinstance(listing, str):
                 raise Fault(Kind.WEB_PAGE if "<" in listing else Kind.GARBLED, "")
             return sorted(
@@ -104,12 +119,21 @@ class RemoteModel(Model):
     @property
     def _api(self) -> str:
         chosen = "" if self._settings.api == "auto" else self._settings.api
-        return self.quirks.api or chosen or self.endpoint.provider.api
+        return self.quirks.api or chosen or usual_api(self.endpoint.provider, self.model)
+
+    @property
+    def _api_endpoint(self) -> Endpoint:
+        return endpoint_for(self._api, self.endpoint, self.quirks.key_header)
 
     @property
     def uses_text(self) -> bool:
         protocol = self._settings.protocol
         return protocol == "text" or (protocol == "auto" and self.quirks.text_only)
+
+    def _find_server(self) -> None:
+        if self.endpoint.fallback_url:
+            self.endpoint = listening(self.endpoint)
+            self._choose(self.model)
 
     def _only_model(self) -> str:
         names = self.list_models()
@@ -126,15 +150,29 @@ class RemoteModel(Model):
         self.context_window = min(sizes, default=listed)
 
     def _as_sent(self, request: Request) -> Request:
-        if self.quirks.no_images:
-            request = replace(request, messages=[_without_images(m) for m in request.messages])
+        request = self.quirks.applied_to(request)
         return as_text(request) if self.uses_text else request
 
     def _body(self, request: Request) -> Json:
-        write = responses_body if self._api == "responses" else chat_body
         refused = {*self.endpoint.provider.refuses, *self.quirks.refused_fields}
-        body = write(request, self._target) | self._thinking_fields()
+        if request.tool_choice in refused:
+            request = replace(request, tool_choice="auto")
+        body = {"model": self.model, "stream": True, **self._sampling}
+        body |= self._write(request) | self._thinking_fields()
+        if "anthropic_version" in body:  # The path names the model.
+            del body["model"]
         return {name: value for name, value in body.items() if name not in refused}
+
+    def _write(self, request: Request) -> Json:
+        if self._api == "chat":
+            return chat_body(request, self._target)
+        if self._api == "responses":
+            return responses_body(request, self._target)
+        # Some servers refuse a limit that doesn't fit beside the request.
+        room = self.context_window * (1 - LIMIT) if self.context_window else inf
+        limit = round(min(self.quirks.reply_tokens, room))
+        thinking = self._settings.thinking
+        return messages_body(request, self._target, max_tokens=limit, thinking=thinking)
 
     def _thinking_fields(self) -> Json:
         """Many small models think unless they are told not to, and on a CPU that takes minutes."""
@@ -152,12 +190,11 @@ class RemoteModel(Model):
         self.small = is_small and self._settings.protocol != "tools"
 
     def _attempt(self, request: Request, body: Json) -> Replying:
-        reader = (ResponsesReader if self._api == "responses" else ChatReader)(self._target)
-        path = "responses" if self._api == "responses" else "chat/completions"
-        body = {"model": self.model, "stream": True, **body}
+        reader = READERS[self._api](self._target)
+        path = path_for(self._api, self.endpoint, self.model)
         try:
             reply = yield from exchange(
-                self.endpoint, path, body, reader, self._settings.stall_timeout
+                self._api_endpoint, path, body, reader, self._settings.stall_timeout
             )
         except (Fault, KeyboardInterrupt) as error:
             if getattr(error, "kind", None) is Kind.ENDED_EARLY and not reader.events_read:
@@ -180,6 +217,8 @@ class RemoteModel(Model):
     def _usage(self, reader: Reader, request: Request, guessed_output: int) -> UsageReported:
         counts = reader.counts or Counts(request_tokens(request), guessed_output)
         estimated = reader.counts is None
+        if not reader.complete and counts.output < guessed_output:  # The final count never came.
+            counts, estimated = replace(counts, output=guessed_output), True
         return UsageReported(usage=usage_of(counts, self.endpoint, self.model, estimated=estimated))
 
     def _interpret(self, reply: Reply, request: Request) -> Reply:
@@ -216,8 +255,10 @@ class RemoteModel(Model):
 
     def _fall_back(self, fault: Fault, sent: Request, body: Json) -> Generator[Event, None, bool]:
         free = {name for name in ("api", "protocol") if getattr(self._settings, name) == "auto"}
-        had_images = any(message.images for message in sent.messages)
-        change = self.quirks.adapt(fault, body, had_images=had_images, may_change=free)
+        change = self.quirks.adapt(fault, sent, body, free)
+        is_elsewhere = self.endpoint.url != self.endpoint.provider.base_url
+        if change is None and self._api == "messages" and is_elsewhere:
+            change = self.quirks.adapt_to_gateway(fault, free)
         self._note_window()
         if change:
             yield Notice(text=f"{self.name} {change}.")
@@ -227,7 +268,7 @@ class RemoteModel(Model):
         retry = len(faults)
         too_often = faults.count(fault.kind) > QUICK_RETRIES.get(fault.kind, inf)
         explanation = fault.explain(self.endpoint, self.model)
-        if fault.kind is Kind.OVERFLOW:
+        if fault.kind in TOO_LONG:
             raise ContextOverflowError(explanation) from None
         if fault.kind not in TEMPORARY or too_often or retry > self._settings.max_retries:
             raise AgentError(explanation) from None
@@ -241,10 +282,3 @@ class RemoteModel(Model):
         yield Notice(text=f"{cause} Retrying.")
         yield Progress(text=f"{cause} Retry {retry} in {wait:.1f} s")
         time.sleep(wait)
-
-
-def _without_images(message: Message) -> Message:
-    if not message.images:
-        return message
-    note = "[An image was left out: you can't be shown images here.]"
-    return replace(message, images=(), content=f"{message.content}\n{note}")

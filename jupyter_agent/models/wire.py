@@ -1,6 +1,7 @@
-"""What Chat Completions and the Responses API have in common."""
+"""What Chat Completions, the Responses API and the Messages API have in common."""
 
 import base64
+import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
@@ -117,9 +118,19 @@ def server_sent_data(chunks: Iterable[bytes]) -> Iterator[str]:
         yield b"\n".join(data).decode("utf-8", "replace")
 
 
+def image_type(image: bytes) -> str:
+    return "image/jpeg" if image.startswith(b"\xff\xd8") else "image/png"
+
+
 def image_url(image: bytes) -> str:
-    kind = "jpeg" if image.startswith(b"\xff\xd8") else "png"
-    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+    return f"data:{image_type(image)};base64,{base64.b64encode(image).decode()}"
+
+
+def valid_id(call_id: str, strict: bool = False) -> str:
+    """An id that this provider accepts, even if another provider made the call."""
+    plain = call_id.isascii() and call_id.replace("_", "").replace("-", "").isalnum()
+    fits = len(call_id) == 9 and call_id.isalnum() if strict else len(call_id) <= 40
+    return call_id if plain and fits else hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 def valid_name(call: ToolCall) -> str:

@@ -54,7 +54,7 @@ def notices(events):
     return "\n".join(event.text for event in events if isinstance(event, Notice))
 
 
-@pytest.fixture(params=["chat", "responses"])
+@pytest.fixture(params=["chat", "responses", "messages"])
 def api(request, monkeypatch):
     monkeypatch.setenv("JUPYTER_AGENT_API", request.param)
 

@@ -59,7 +59,7 @@ def test_parallel_calls_an_image_an_interrupt_and_a_switch(provider, name):
     )
     results = [m.content for m in agent.memory.messages if m.role == "tool"]
     assert results[:3] == ["2", "A chart.", "7"]
-    assert server.sent().count("data:image/png") == 2
+    assert server.sent().count("image/png") == 2
 
     server.script(Reply(calls=[call("halt"), call("add", a=1)]))
     assert agent.run("Now stop.").stop_reason == "stopped"

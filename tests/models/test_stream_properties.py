@@ -1,6 +1,7 @@
 """Seeded property tests of streams and of the history."""
 
 import json
+from functools import partial
 from itertools import pairwise
 
 from hypothesis import given, settings
@@ -9,13 +10,14 @@ from hypothesis import strategies as st
 from jupyter_agent import Tool, ToolCallAgent
 from jupyter_agent.agent.tool import ToolResult
 from jupyter_agent.models import remote
+from jupyter_agent.models.anthropic import MessagesReader
 from jupyter_agent.models.chat import ChatReader
 from jupyter_agent.models.providers import CUSTOM, PROVIDERS
 from jupyter_agent.models.responses import ResponsesReader
 from jupyter_agent.models.transport import read_response
 from jupyter_agent.models.wire import Target
 
-from support import streams
+from support import claude, streams
 from support.replies import Reply, call, error
 
 TEXT = st.text(st.sampled_from(list('ab {}"\\\n\r:é🐧\u2028<>')), max_size=30)
@@ -37,7 +39,7 @@ def read(kind, chunks):
 
 
 @given(
-    provider=st.sampled_from([*PROVIDERS, "responses"]),
+    provider=st.sampled_from([*PROVIDERS, "responses", "messages"]),
     text=TEXT.map(lambda text: text and f"x{text}"),
     arguments=st.lists(TEXT, max_size=3),
     line_end=st.sampled_from([b"\n", b"\r\n"]),
@@ -49,6 +51,8 @@ def test_any_chunking_of_the_bytes_gives_the_same_reply(provider, text, argument
     write, kind = streams.chat_events, ChatReader
     if provider == "responses":
         write, kind = streams.responses_events, ResponsesReader
+    if provider == "messages":
+        write, kind = partial(claude.events, body={"messages": []}), MessagesReader
     events = write(Reply(text, calls, reasoning="Hm."), provider, 1, (100, 40, 9))
     wire = b"".join(map(streams.as_bytes, events)).replace(b"\n", line_end)
     reader, shown, reasoning = read(kind, cut(wire, cuts))
@@ -101,7 +105,8 @@ def test_any_mix_of_interrupts_refusals_and_compactions_gives_a_valid_history(
 ):
     monkeypatch.setenv("JUPYTER_AGENT_CONTEXT_WINDOW", "3000")
     monkeypatch.setattr(remote, "FIRST_WAIT_SECONDS", 0)
-    servers = {name: provider(name) for name in ("openai", "gemini", "deepseek", "mistral", "kimi")}
+    names = ("openai", "anthropic", "gemini", "deepseek", "mistral", "kimi")
+    servers = {name: provider(name) for name in names}
     runs = st.tuples(
         st.sampled_from(list(servers)), st.lists(st.sampled_from(list(MOVES)), max_size=7)
     )

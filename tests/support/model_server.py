@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback that replies from a script."""
+"""A model server on loopback that replies from a script."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from collections import deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from . import streams, strict
+from . import claude, streams, strict
 from .replies import Raw, Reply, error
 
 CHARACTERS_PER_TOKEN = 4
@@ -34,11 +34,17 @@ class ModelServer(ThreadingHTTPServer):
         self.lines = deque()
         #: Answers every request once the script has run out.
         self.otherwise = error(400, "The script has no more lines.")
-        #: What GET answers, by path.
+        #: What GET and Ollama's /api/show answer, by path.
         self.pages = {"/v1/models": {"data": [{"id": "scripted"}]}}
         #: The tokens that it holds.
         self.window = None
-        self.requests, self.headers, self.refused = [], [], []
+        #: The tokens that it allows in a minute.
+        self.rate_limit = None
+        self.apis = {"chat", "responses", "messages"}
+        self.cache = claude.Cache(tokens_in)
+        self.requests, self.paths, self.headers, self.refused = [], [], [], []
+        #: Refusals of signed thinking whose history was edited. A client can only try again.
+        self.stale = []
         self.waiting, self.hung_up = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -53,7 +59,7 @@ class ModelServer(ThreadingHTTPServer):
     def sent(self, index=-1):
         """All the text of a request's messages."""
         body = self.requests[index]
-        return "\n".join(_strings(body.get("messages") or body["input"]))
+        return "\n".join(_strings([body.get("system"), body.get("messages") or body["input"]]))
 
     def results(self, index=-1):
         """Without the marks that say that they are data."""
@@ -72,10 +78,14 @@ class ModelServer(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """A client that hangs up is no fault."""
 
-    def next_line(self, body):
-        if fault := next(strict.faults_of(self.provider, body), None):
-            self.refused.append(fault)
-            return strict.refusal(self.provider, fault)
+    def next_line(self, body, api, headers):
+        if api not in self.apis:
+            return error(404, "Not found.")
+        if fault := next(strict.faults_of(self.provider, body, api, headers), None):
+            (self.stale if claude.STALE in fault else self.refused).append(fault)
+            return strict.refusal(self.provider, fault, api)
+        if self.rate_limit and tokens_in(body) > self.rate_limit:
+            return strict.over_rate_limit(self.rate_limit, tokens_in(body))
         if self.window and tokens_in(body) > self.window:
             message = f"This model's maximum context length is {self.window} tokens."
             return error(400, message, "context_length_exceeded")
@@ -85,7 +95,8 @@ class ModelServer(ThreadingHTTPServer):
 
 
 def tokens_in(body):
-    text = re.sub(r"data:image[^\"]+", "#" * 2000, json.dumps(body, ensure_ascii=False))
+    text = json.dumps(body, ensure_ascii=False)
+    text = re.sub(r'data:image[^"]+|image/\w+", "data": "[^"]+', "#" * 2000, text)
     return len(text) // CHARACTERS_PER_TOKEN
 
 
@@ -114,15 +125,26 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.endswith("/api/show"):
+            return self.do_GET()
         server.requests.append(body)
+        server.paths.append(self.path.removeprefix(server.prefix))
         server.headers.append(self.headers)
-        line = server.next_line(body)
+        api = strict.api_at(self.path)
+        line = server.next_line(body, api, self.headers)
         if isinstance(line, Raw):
             return self._send(line)
-        write = streams.responses_events if "input" in body else streams.chat_events
         written = len(line.text + str(line.calls)) // CHARACTERS_PER_TOKEN + 1
-        tokens = line.tokens or (tokens_in(body), 0, written)
-        self._stream(line, write(line, server.provider, len(server.requests), tokens))
+        serial = len(server.requests)
+        if api == "messages":
+            prompt, cached, stored = (0, 0, 0) if line.tokens else server.cache.use(body)
+            tokens = line.tokens or (prompt, cached, written)
+            events = claude.events(line, server.provider, serial, tokens, body, stored)
+        else:
+            write = streams.responses_events if api == "responses" else streams.chat_events
+            tokens = line.tokens or (tokens_in(body), 0, written)
+            events = write(line, server.provider, serial, tokens)
+        self._stream(line, events)
 
     def _send(self, raw):
         body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
@@ -143,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
         ending = next(
             i
             for i, e in enumerate(events)
-            if re.search("finish_reason|'status': '(in)?comp", str(e))
+            if re.search("(finish|stop)_reason|'status': '(in)?comp", str(e))
         )
         pause = int(ending * reply.fault_at) if reply.fault else ending
         with suppress(OSError):

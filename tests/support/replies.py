@@ -24,6 +24,8 @@ class Reply:
     #: One of STREAM_FAULTS, and the share of the stream that is sent before it.
     fault: str = ""
     fault_at: float = 0.5
+    #: The reason for finishing, if it is not the usual one.
+    finish: str = ""
 
 
 @dataclass

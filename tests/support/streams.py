@@ -27,7 +27,8 @@ def chat_events(reply, provider, serial, tokens):
                 "content": [{"token": choice["delta"]["content"], "logprob": reply.logprob}]
             }
     reason = "tool_calls" if reply.calls and provider != "gemini" else "stop"
-    last = {"index": 0, "delta": None, "finish_reason": "length" if reply.cut_off else reason}
+    reason = reply.finish or ("length" if reply.cut_off else reason)
+    last = {"index": 0, "delta": None, "finish_reason": reason}
     events.append({"choices": [last]})
 
     prompt, cached, written = tokens
@@ -49,12 +50,17 @@ def _reasoning(reply, provider, serial):
     if provider in THINKS_ALOUD:
         return [{"reasoning_content": p} for p in (reply.reasoning, opaque(provider, serial))]
     if provider == "openrouter":
-        details = [{"type": "reasoning.encrypted", "data": opaque(provider, serial), "index": 0}]
-        return [{"reasoning": reply.reasoning, "reasoning_details": details}]
+        signature = f"{opaque(provider, serial)}-of-{len(reply.reasoning)}"
+        fragments = [{"text": piece, "signature": ""} for piece in pieces(reply.reasoning)]
+        details = [{"type": "reasoning.text", "index": 0, **f} for f in fragments]
+        details.append({"type": "reasoning.text", "index": 0, "signature": signature})
+        return [{"reasoning": d.get("text"), "reasoning_details": [d]} for d in details]
     thoughts = pieces(reply.reasoning)
     if provider == "mistral":
         parts = [{"type": "thinking", "thinking": [{"type": "text", "text": t}]} for t in thoughts]
         return [{"content": [part]} for part in parts]
+    if provider == "ollama":
+        thoughts.append(opaque(provider, serial))
     if provider == "vllm":
         return [{"reasoning": thought, "reasoning_content": thought} for thought in thoughts]
     return [{"reasoning": thought} for thought in thoughts]

@@ -3,6 +3,7 @@
 import json
 import re
 
+from . import claude
 from .replies import Raw, error
 from .streams import THINKS_ALOUD
 
@@ -13,7 +14,13 @@ PROVIDERS = (
 _CHAT_FIELDS = {"model", "messages", "stream", "tools", "tool_choice"}
 
 
-def faults_of(provider, body):
+def api_at(path):
+    if path.endswith(("/v1/messages", ":streamRawPredict")):
+        return "messages"
+    return {"responses": "responses", "completions": "chat"}.get(path.rpartition("/")[2])
+
+
+def faults_of(provider, body, api="chat", headers=None):
     """Why `provider` would refuse this request. "" is a server with the common rules only."""
     if provider == "embedded":  # It takes sampling options, and a reply that has been begun.
         return
@@ -22,16 +29,40 @@ def faults_of(provider, body):
         yield f"signed reasoning of {maker} can't be verified"
     if None in body.values():
         yield "null is not a value of any parameter"
-    for field in {"temperature", "stop", "n", "max_tokens", "max_completion_tokens"} & body.keys():
-        yield f"unsupported parameter: {field}"
-    if "input" in body:
+    if api == "messages":
+        yield from claude.faults_of(provider, body, headers)
+        return
+    unsupported = {"temperature", "stop", "n", "max_tokens", "max_completion_tokens"}
+    if provider == "ollama":
+        unsupported.remove("temperature")
+    yield from (f"unsupported parameter: {field}" for field in unsupported & body.keys())
+    if api == "responses":
         yield from _responses(body)
     else:
         yield from _chat(body["messages"])
         yield from _own_rules(provider, body, body["messages"])
 
 
-def refusal(provider, message):
+def over_rate_limit(limit, requested):
+    """OpenAI's reply to a request that alone has more tokens than a minute's allowance."""
+    message = (
+        f"Request too large for m in organization org-1 on tokens per min (TPM): Limit {limit}, "
+        f"Requested {requested}. The input or output tokens must be reduced."
+    )
+    return error(429, message, "rate_limit_exceeded")
+
+
+def policy_stops(code):
+    """The forms in which OpenAI ends a request for good: before its stream, and within it."""
+    details = {"code": code, "message": "This request was blocked."}
+    failed = {"type": "response.failed", "response": {"error": details}}
+    streams = [f"data: {json.dumps(e)}\n\n" for e in (failed, {"type": "error", **details})]
+    return [error(403, details["message"], code), *(Raw(200, stream) for stream in streams)]
+
+
+def refusal(provider, message, api="chat"):
+    if api == "messages":
+        return claude.refusal(message)
     if provider == "gemini":
         details = {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}
         return Raw(400, [{"error": details}])
@@ -96,10 +127,18 @@ def _own_rules(provider, body, messages):
         yield "reasoning_content must be passed back"
     if provider == "kimi" and not all(m.get("reasoning_content") for m in calling):
         yield "reasoning_content is missing in a tool call message"
-    if provider in (*THINKS_ALOUD, "openrouter"):
+    if provider in (*THINKS_ALOUD, "openrouter", "ollama"):
         own = [m for m in calling if f"call_{provider}_" in m["tool_calls"][0]["id"]]
+        if provider == "openrouter":  # Reasoning that it has refused may be left out.
+            own = own[-1:] if messages[-1]["role"] == "tool" else []
         if any(f"opaque-{provider}-" not in json.dumps(m) for m in own):
             yield "its own reasoning must come back unchanged"
+    if provider == "openrouter":
+        for detail in (d for m in replies for d in m.get("reasoning_details", ())):
+            if not detail.get("signature", "").endswith(f"-of-{len(detail.get('text', ''))}"):
+                yield "a fragment of reasoning came back alone"
+    if provider == "ollama" and "temperature" not in body:  # Ollama says nothing, and uses 1.0.
+        yield "the model's own sampling settings would be overridden"
     if provider in ("groq", "mistral"):
         for field in {f for m in replies for f in m} - {"role", "content", "tool_calls"}:
             yield f"the property {field} is unsupported"
