@@ -42,7 +42,7 @@ test-browser: .venv/has-dev
 test-oldest: .venv/has-dev .venv/oldest
 	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)
 
-test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration
+test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration .venv/litellm
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev
@@ -92,3 +92,8 @@ $(BIN)/uv:
 .venv/collaboration: Makefile | $(BIN)/uv
 	rm -rf $@
 	$(INSTALL) --no-deps --target $@ $(COLLABORATION)
+
+# For one heavy test. Its pins conflict with ours, so it has all that it needs to itself.
+.venv/litellm: tests/support/litellm-pins.txt | $(BIN)/uv
+	rm -rf $@
+	$(INSTALL) --no-deps --target $@ --requirements $<
