@@ -12,6 +12,7 @@ from traitlets.config import Application, Config, Configurable
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
 from .errors import UsageError
+from .headers import Headers
 
 ENV_PREFIX = "JUPYTER_AGENT_"
 
@@ -22,6 +23,7 @@ class JupyterAgent(Configurable):
     model = Unicode(help="'provider:name', a bare name, or 'embedded'.").tag(config=True)
     base_url = Unicode(help="The address of an OpenAI-compatible server.").tag(config=True)
     api_key = Unicode(help="The key for the configured endpoint.").tag(config=True)
+    headers = Headers(help="A gateway's own headers, as a JSON object.").tag(config=True)
     api = Enum(
         ["auto", "chat", "responses", "messages"],
         "auto",
@@ -142,7 +144,9 @@ def assign(settings: Settings, name: str, value: object, label: str) -> None:
         if value != value:
             raise ValueError("not a number")
         setattr(settings, name, value)
-    except (TraitError, ValueError):
+    except (TraitError, ValueError) as error:
+        if isinstance(trait, Headers):  # The value is a secret, so it is not quoted.
+            raise UsageError(f"{label} can't be used. {error}") from None
         raise UsageError(f"{label} can't be {value!r}. It must be {_expected(trait)}.") from None
 
 

@@ -7,7 +7,16 @@ don't fit: they read the lines of source files, and we have outputs and live obj
 Only the standard library is imported, because verifying copies this package into a fresh kernel.
 """
 
-from .masker import MASK, MIN_CHARACTERS, Masker, masked, remember, remembered, secrets_in
+from .masker import (
+    MASK,
+    MIN_CHARACTERS,
+    Masker,
+    masked,
+    remember,
+    remember_headers,
+    remembered,
+    secrets_in,
+)
 from .names import is_secret, is_secret_column, is_secret_name
 from .text import find_secrets
 
@@ -21,6 +30,7 @@ __all__ = [
     "is_secret_name",
     "masked",
     "remember",
+    "remember_headers",
     "remembered",
     "secrets_in",
 ]

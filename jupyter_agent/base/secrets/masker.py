@@ -5,10 +5,12 @@ to find them.
 """
 
 import html
+import json
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice, pairwise, zip_longest
@@ -39,12 +41,26 @@ _FEW = 100
 
 #: The keys from settings that this process has seen. One that was replaced may still be valid.
 remembered: set[str] = set()
+# A header's value may be an ordinary word, which must not be cut out of other words as a key is.
+_header_values: set[str] = set()
 
 Json = TypeVar("Json")
 
 
 def remember(keys: Iterable[str]) -> None:
     remembered.update(key for key in keys if len(key) >= MIN_CHARACTERS)
+
+
+def remember_headers(headers: Mapping[Any, Any]) -> None:
+    values = _in_headers(headers)
+    _header_values.update(values)
+    remember(value for value in values if is_secret("key", value))
+
+
+def _in_headers(headers: Mapping[Any, Any]) -> set[str]:
+    """A server may quote a token without its "Bearer"."""
+    values = {value.strip() for value in headers.values() if isinstance(value, str)}
+    return values | {re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values}
 
 
 def masked(text: str, variables: Mapping[str, Any] | None = None) -> str:
@@ -62,7 +78,7 @@ class Masker:
         settings = _in_environment(tuple(os.environ.items()))
         # If a variable is called the same, masking its name would only give the password away.
         found = (secrets_in(variables) | settings) - variables.keys()
-        return Masker().knowing([*found, *keys, *remembered])
+        return Masker().knowing([*found, *keys, *remembered, *_header_values])
 
     def knowing(self, secrets: Iterable[str]) -> "Masker":
         more = {secret for secret in secrets if len(secret) >= MIN_CHARACTERS} - self.known
@@ -118,7 +134,13 @@ class Masker:
 
 @lru_cache(maxsize=4)
 def _in_environment(entries: tuple[tuple[str, str], ...]) -> set[str]:
-    return secrets_in(dict(entries), are_settings=True)
+    variables = dict(entries)
+    found = secrets_in(variables, are_settings=True)
+    if headers := variables.get("JUPYTER_AGENT_HEADERS"):
+        with suppress(ValueError, AttributeError):
+            return found | _in_headers(json.loads(headers))
+        found.add(headers)  # Even if it is mistyped, it holds a secret.
+    return found
 
 
 def _encodings(secret: str) -> set[str]:
