@@ -3,6 +3,7 @@
 import os
 import re
 from copy import copy
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ..agent.model import Model
@@ -22,6 +23,7 @@ def choose_model(
 ) -> Model:
     """The model that is named, else one whose key is in the environment, else the embedded one."""
     stored = stored or current_store()
+    gateway = _configured_address(settings) if settings.headers else ""
     settings, override = _with_stored(settings, override, stored)
     spec = override or settings.model or _unconfigured(settings)
     prefix, colon, rest = spec.partition(":")
@@ -36,6 +38,8 @@ def choose_model(
     else:
         provider, name = _split(spec, settings)
     endpoint = _endpoint(provider, settings, stored)
+    if endpoint.url == gateway:
+        endpoint = replace(endpoint, headers=tuple(settings.headers.items()))
     if settings.privacy == "local":
         require_local(endpoint, name)
     return RemoteModel(endpoint, name or provider.default_model, settings)
@@ -45,6 +49,17 @@ def address_of(provider: Provider, given: str = "") -> str:
     provider = _provider_at(given) if given and provider is CUSTOM else provider
     url = given or os.environ.get(provider.url_variable) or provider.base_url
     return _normalised(url, provider)
+
+
+def _configured_address(settings: Settings) -> str:
+    """The only address that gets the setting `headers`. Neither --model nor the panel moves it."""
+    try:
+        provider, _ = _split(settings.model or _unconfigured(settings), settings)
+        # A key that happens to be in the environment doesn't make its provider the gateway.
+        is_named = settings.model or settings.base_url or os.environ.get(provider.url_variable)
+        return address_of(provider, settings.base_url) if is_named else ""
+    except UsageError:
+        return ""
 
 
 def _with_stored(

@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import Any
 
+from ..base.network import CERTIFICATE_ADVICE, LOGIN_ADVICE, PROXY_ADVICE
 from ..base.secrets import masked
 from .providers import Endpoint
 
@@ -22,6 +23,9 @@ class Kind(Enum):
         "Check the connection or, for a server of your own, that it is running and that "
         "JUPYTER_AGENT_BASE_URL is its address.",
     )
+    PROXY = "{host} can't be reached through the proxy", PROXY_ADVICE
+    PROXY_LOGIN = "The proxy on the way to {host} wants a valid login", LOGIN_ADVICE
+    CERTIFICATE = "The certificate of {host} isn't trusted", CERTIFICATE_ADVICE
     BROKEN = "The connection to {host} broke in mid-reply", "Run this again."
     ENDED_EARLY = "The reply from {host} ended early", "Run this again."
     STALLED = (
@@ -69,6 +73,7 @@ class Kind(Enum):
 
 TEMPORARY = {
     Kind.UNREACHABLE,
+    Kind.PROXY,
     Kind.BROKEN,
     Kind.ENDED_EARLY,
     Kind.STALLED,

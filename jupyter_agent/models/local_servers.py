@@ -25,6 +25,14 @@ SMALL_PARAMETERS = 5_000_000_000
 #: What Ollama's own API uses for a model that sets none.
 OLLAMA_TEMPERATURE = 0.8
 
+_NO_ANSWER = {
+    Kind.UNREACHABLE,
+    Kind.PROXY,
+    Kind.PROXY_LOGIN,
+    Kind.CERTIFICATE,
+    Kind.STALLED,
+    Kind.SERVER,
+}
 _UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
 
 
@@ -104,7 +112,7 @@ def reported_parameters(endpoint: Endpoint, model: str) -> float | None:
                 with suppress(KeyError, TypeError, ValueError, AttributeError, StopIteration):
                     return next(ask(endpoint, model)) or None
             except Fault as fault:
-                if fault.kind in (Kind.UNREACHABLE, Kind.STALLED, Kind.SERVER):
+                if fault.kind in _NO_ANSWER:
                     raise
     return None
 

@@ -245,6 +245,8 @@ class Endpoint:
     key: str = field(default="", repr=False)
     #: The variable or setting that the key came from, for messages.
     key_source: str = "JUPYTER_AGENT_API_KEY"
+    #: A gateway's own headers, from the setting `headers`.
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def host(self) -> str:

@@ -44,7 +44,13 @@ from .wire import Counts, Json, Reader, Target
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 # These more often mean a wrong address than a temporary fault, so they are reported sooner.
-QUICK_RETRIES = {Kind.UNREACHABLE: 2, Kind.WEB_PAGE: 2, Kind.GARBLED: 2, Kind.BAD_CALL: 2}
+QUICK_RETRIES = {
+    Kind.UNREACHABLE: 2,
+    Kind.WEB_PAGE: 2,
+    Kind.GARBLED: 2,
+    Kind.BAD_CALL: 2,
+    Kind.PROXY: 2,
+}
 ROOMY_WINDOW = 16_000
 
 

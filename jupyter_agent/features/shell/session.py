@@ -95,6 +95,7 @@ class Session:
 def _environment(api_key: str) -> dict[str, str]:
     """The kernel's variables, less models' keys. Masking can't stop `echo $KEY | base64`."""
     names = {f"{ENV_PREFIX}API_KEY", *(provider.key_variable for provider in PROVIDERS.values())}
+    names.add(f"{ENV_PREFIX}HEADERS")
     keys = {api_key, *secrets.remembered, *(os.environ.get(name, "").strip() for name in names)}
     keys = {key for key in keys if len(key) >= secrets.MIN_CHARACTERS}
     return {

@@ -140,6 +140,7 @@ def try_model(stored: Stored, seconds: float) -> tuple[bool, str]:
     try:
         settings = load_settings()
         settings.model = settings.base_url = settings.api_key = ""
+        settings.headers = {}  # They belong to the address that was just cleared.
         settings.max_retries, settings.stall_timeout = 0, seconds
         if stored.provider == "embedded":
             return True, _embedded(stored.model, settings)
