@@ -1,5 +1,6 @@
 import os
 import re
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -121,6 +122,14 @@ def provider(servers, monkeypatch):
         return server
 
     return start
+
+
+@pytest.fixture
+def company(monkeypatch, tmp_path):
+    from support.company import Company
+
+    with closing(Company(monkeypatch, tmp_path)) as network:
+        yield network
 
 
 def _site():

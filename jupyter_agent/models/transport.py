@@ -4,7 +4,6 @@ This uses httpx2 directly, because the `openai` package takes a second or two to
 """
 
 import json
-import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -43,14 +42,16 @@ def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
     try:
         import httpx2
 
-        # Otherwise a user who logs at INFO gets a line per request.
-        logging.getLogger("httpx2").addFilter(lambda line: endpoint.host not in line.getMessage())
+        from .routing import Router
+
+        headers = httpx2.Headers(_headers(endpoint))
+        headers.update(dict(endpoint.headers))
         client = httpx2.Client(
             base_url=endpoint.url,
-            headers=_headers(endpoint),
-            # A proxy can't reach this machine's loopback, and must not see those requests.
-            # Nor may a redirect send them to another machine.
-            trust_env=not endpoint.is_loopback,
+            headers=headers,
+            transport=Router(endpoint.url, headers.keys() - {"accept", "user-agent"}),
+            trust_env=False,
+            # A redirect must not send a local model's requests to another machine.
             follow_redirects=not endpoint.is_loopback,
         )
         future.set_result(client)
@@ -166,7 +167,7 @@ def _network_errors_as_faults() -> Iterator[None]:
         yield
     except (httpx2.ReadTimeout, httpx2.WriteTimeout):
         raise Fault(Kind.STALLED, "") from None
-    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+    except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
         raise Fault(Kind.UNREACHABLE, str(error)) from None
     except httpx2.RequestError as error:
         raise Fault(Kind.BROKEN, str(error)) from None

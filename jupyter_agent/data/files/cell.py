@@ -16,7 +16,7 @@ from . import dates
 from .columns import Column, doubts, read_columns
 from .header import unique
 from .numbers import replacements
-from .remote import download_lines, storage_options
+from .remote import download_lines, pandas_reaches, storage_options
 from .rows import DEFAULT_MISSING
 from .sources import is_address
 from .table import FRAME, PATH, Part, Table, path_code
@@ -56,7 +56,8 @@ def frame_part(tables: list[Table], frame: str, pattern: str | None) -> Part:
 
 def _one_file(table: Table, cleaning: "Cleaning") -> list[str]:
     source = table.source
-    if table.argument == PATH and table.reader.startswith("pd.") and not table.after:
+    is_plain = table.argument == PATH and table.reader.startswith("pd.") and not table.after
+    if is_plain and pandas_reaches(source):
         # pandas itself knows ~ and addresses.
         table = replace(table, options=table.options | storage_options(source))
         return _reading(table, cleaning, literal(source.name))

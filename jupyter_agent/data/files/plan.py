@@ -38,7 +38,7 @@ from .typed_formats import (
 )
 from .wording import other_choices, printable, quoted
 
-_MODULES = "bz2 duckdb gzip json lzma os pdfplumber pyreadstat s3fs sqlite3 zstandard"
+_MODULES = "bz2 duckdb gzip httpx2 json lzma os pdfplumber pyreadstat s3fs sqlite3 ssl zstandard"
 #: The import for each name that a loading cell may use. No variable may take one of these names.
 _IMPORTS = {name: f"import {name}" for name in _MODULES.split()} | {
     "BeautifulSoup": "from bs4 import BeautifulSoup",

@@ -27,9 +27,10 @@ from mcp.types import Implementation
 from pydantic import ValidationError
 
 from ...agent.observations import plain, shorten
-from ...base import __version__
+from ...base import __version__, network
 from ...base.processes import supervised
 from ...base.secrets import masked
+from ...models.routing import CONNECT_ERRORS, connection_options
 from .config import Entry, user_servers_folder
 
 # The SDK's own limit is 1 MB, which a modest table exceeds.
@@ -41,7 +42,13 @@ MAX_FAILURE_CHARACTERS = 500
 
 _CREDENTIALS = 'Check the key in its "headers"; signing in with OAuth is not supported.'
 _ADDRESS = 'Check its "url" and "type".'
-_FIXES = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: _ADDRESS, 405: _ADDRESS}
+_FIXES = {
+    401: _CREDENTIALS,
+    403: _CREDENTIALS,
+    404: _ADDRESS,
+    405: _ADDRESS,
+    407: network.LOGIN_ADVICE,
+}
 
 # Long, as `npx` and `uvx` may first have to download the server.
 START_SECONDS = 120
@@ -88,8 +95,10 @@ class Transport:
             error = error.exceptions[0]
         if self._status >= 300:
             return f"It answered with HTTP {self._status}. {_FIXES.get(self._status, '')}".strip()
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
-            reason = f"{self._entry.label} can't be reached ({str(error) or 'no answer'})."
+        if isinstance(error, CONNECT_ERRORS):
+            cause = network.explain(error, network.proxy_for(self._entry.url))
+            cause = cause or f"can't be reached ({str(error) or 'no answer'})."
+            reason = f"{self._entry.label} {cause}"
         elif isinstance(error, ConnectionClosedError) and self._entry.command:
             reason = "Its program ended."
         elif isinstance(error, OSError) and error.filename:
@@ -131,8 +140,8 @@ class Transport:
         return httpx2.AsyncClient(
             headers=dict(self._entry.headers),
             timeout=httpx2.Timeout(CONNECT_SECONDS, read=None),  # A call has the step's limit.
-            trust_env=self._entry.is_remote,  # A proxy would take loopback off the machine.
             event_hooks={"response": [self._note_status]},
+            **connection_options(self._entry.url),
         )
 
     async def _note_status(self, response: httpx2.Response) -> None:

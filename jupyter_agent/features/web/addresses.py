@@ -61,14 +61,6 @@ def is_private(address: str) -> bool:
     return not ip.is_global or ip.is_multicast or ip.is_reserved
 
 
-def is_this_machine(host: str) -> bool:
-    """By the name alone, because looking a name up sends it out."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-
-
 def resolve(host: str) -> list[str]:
     """The host's addresses, or none if it is unknown."""
     if host == "localhost" or host.endswith(".localhost"):

@@ -1,6 +1,5 @@
 """A GET request, each of whose redirects is checked before it is followed."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,9 +8,9 @@ from itertools import chain
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter
 
-from ...base import __version__
+from ...base.errors import UsageError
+from ...base.http_session import Adapter, BlockedError, Session
 from .addresses import Endpoint, WebError, endpoint_of, safe_error
 from .permits import Route
 
@@ -54,7 +53,7 @@ class Fetched:
         return None if text.startswith("%PDF-") or "\0" in text[:_PEEK_BYTES] else text
 
 
-class _Session(requests.Session):
+class _Session(Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Keeps requests from reading the whole body of a redirect that it doesn't follow."""
 
@@ -62,10 +61,6 @@ class _Session(requests.Session):
 @contextmanager
 def fetch(url: str, router: Router) -> Iterator[Fetched]:
     with _Session() as session:
-        session.trust_env = False  # The model must not use the user's .netrc.
-        session.headers["User-Agent"] = f"jupyter-data-agent/{__version__}"
-        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-        session.verify = bundle or True
         try:
             for _ in range(MAX_REDIRECTS + 1):
                 endpoint = endpoint_of(url)
@@ -78,6 +73,10 @@ def fetch(url: str, router: Router) -> Iterator[Fetched]:
                         return
                     location = response.headers["location"].encode("latin-1", "replace")
                 url = urljoin(url, location.decode(errors="replace"))
+        except BlockedError as error:
+            raise WebError(str(error), f"The site {error.safe}") from None
+        except UsageError as error:
+            raise safe_error(str(error)) from None
         except requests.RequestException as error:
             cause = _cause(error)
             raise WebError(f"{endpoint} {cause}", f"The site {cause}") from None
@@ -87,7 +86,7 @@ def fetch(url: str, router: Router) -> Iterator[Fetched]:
 def _get(
     session: requests.Session, url: str, endpoint: Endpoint, route: Route
 ) -> requests.Response:
-    parts, adapter = urlsplit(url), HTTPAdapter()
+    parts, adapter = urlsplit(url), Adapter(lambda _: route.proxy)
     session.mount(f"{parts.scheme}://", adapter)
     if not route.proxy:  # The certificate is that of the name, though we connect to an address.
         adapter.init_poolmanager(1, 1, server_hostname=endpoint.host)
@@ -100,7 +99,6 @@ def _get(
                 auth=(unquote(parts.username), unquote(parts.password or ""))
                 if parts.username
                 else None,
-                proxies={"all": route.proxy} if route.proxy else None,
                 timeout=(CONNECT_SECONDS, SILENCE_SECONDS),
                 allow_redirects=False,
                 stream=True,
@@ -115,9 +113,7 @@ def _get(
 def _cause(error: requests.RequestException) -> str:
     kinds = requests.exceptions
     if isinstance(error, kinds.SSLError):
-        return "made no trusted TLS connection. A company's own CA goes in REQUESTS_CA_BUNDLE."
-    if isinstance(error, kinds.ProxyError):
-        return "could not be reached through the proxy that the environment names."
+        return "made no TLS connection. Check that it serves https:// on that port."
     if isinstance(error, kinds.ChunkedEncodingError | kinds.ContentDecodingError):
         return "sent a damaged or unfinished reply. Try again."
     return "did not answer. Check the address, and that the server is running."

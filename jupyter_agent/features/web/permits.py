@@ -6,7 +6,9 @@ from ...agent.approvals import Approvals, Decision
 from ...agent.effects import Effect
 from ...agent.rules import verdict_on
 from ...analyst.steps import NO_WORKAROUND
-from .addresses import Endpoint, WebError, is_private, is_this_machine, resolve, safe_error
+from ...base.errors import UsageError
+from ...base.network import Proxy, is_this_machine, proxy_for
+from .addresses import Endpoint, WebError, is_private, resolve, safe_error
 
 
 class RefusedError(WebError):
@@ -26,7 +28,7 @@ class Route:
     """A connection goes to the addresses that were checked, as the name's may change."""
 
     addresses: list[str]
-    proxy: str = ""
+    proxy: Proxy | None = None
 
 
 class Permits:
@@ -90,11 +92,8 @@ class Permits:
         return Route(resolve(endpoint.host), _proxy_for(endpoint))
 
 
-def _proxy_for(endpoint: Endpoint) -> str:
-    from requests.utils import get_environ_proxies, select_proxy
-
-    if is_this_machine(endpoint.host):
-        return ""
-    url = f"{'http' if endpoint.port == 80 else 'https'}://{endpoint}"
-    proxy = select_proxy(url, get_environ_proxies(url)) or ""
-    return proxy if "://" in proxy or not proxy else f"http://{proxy}"
+def _proxy_for(endpoint: Endpoint) -> Proxy | None:
+    try:
+        return proxy_for(f"{'http' if endpoint.port == 80 else 'https'}://{endpoint}")
+    except UsageError as error:
+        raise safe_error(str(error)) from None

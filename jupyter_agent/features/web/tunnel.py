@@ -6,11 +6,16 @@ Playwright's own interception misses redirects, and doesn't know which address a
 import asyncio
 import base64
 import ipaddress
+import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+import socks
+
+from ...base.errors import UsageError
+from ...base.network import login_of, tls_context
 from .addresses import Endpoint, WebError, endpoint_of
 
 MAX_ENDPOINTS = 1000
@@ -113,23 +118,39 @@ async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter)
     )
 
 
-async def _open(endpoint: Endpoint, addresses: list[str], proxy: str) -> Streams | None:
+async def _open(
+    endpoint: Endpoint, addresses: list[str], proxy: dict[str, str] | None
+) -> Streams | None:
     for address in [""] if proxy else addresses:
-        with suppress(OSError):
+        with suppress(OSError, UsageError):
             async with asyncio.timeout(CONNECT_SECONDS):
                 if proxy:
-                    return await _open_by_proxy(proxy, endpoint)
+                    return await _open_by_proxy(proxy["url"], endpoint)
                 return await asyncio.open_connection(address, endpoint.port)
     return None
 
 
 async def _open_by_proxy(proxy: str, endpoint: Endpoint) -> Streams | None:
-    parts, via = urlsplit(proxy), endpoint_of(proxy)
-    reader, writer = await asyncio.open_connection(via.host, via.port, ssl=parts.scheme == "https")
+    via, (user, password) = urlsplit(proxy), login_of(proxy)
+    if via.scheme == "socks5h":
+        connection = await asyncio.to_thread(
+            socks.create_connection,
+            (endpoint.host, endpoint.port),
+            CONNECT_SECONDS,
+            proxy_type=socks.SOCKS5,
+            proxy_addr=via.hostname,
+            proxy_port=via.port,
+            proxy_username=user,
+            proxy_password=password,
+        )
+        # asyncio gets a plain socket, as that of PySocks overrides how it blocks.
+        return await asyncio.open_connection(sock=socket.socket(fileno=connection.detach()))
+    tls = tls_context() if via.scheme == "https" else None
+    reader, writer = await asyncio.open_connection(via.hostname, via.port, ssl=tls)
     lines = [f"CONNECT {endpoint} HTTP/1.1", f"Host: {endpoint}"]
-    if parts.username:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-        lines.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
+    if user:
+        login = base64.b64encode(f"{user}:{password}".encode()).decode()
+        lines.append(f"Proxy-Authorization: Basic {login}")
     writer.write("\r\n".join([*lines, "", ""]).encode())
     if (await reader.readuntil(b"\r\n\r\n")).split()[1:2] == [b"200"]:
         return reader, writer

@@ -4,13 +4,13 @@ import pytest
 
 from jupyter_agent.base.chromium import programs
 from jupyter_agent.base.errors import UsageError
+from jupyter_agent.base.network import is_this_machine
 from jupyter_agent.features.web import permits
 from jupyter_agent.features.web.addresses import (
     Endpoint,
     WebError,
     endpoint_of,
     is_private,
-    is_this_machine,
 )
 
 from support.web import Web

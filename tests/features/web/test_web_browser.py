@@ -165,6 +165,15 @@ def test_the_environments_proxy_is_used(web, site, monkeypatch):
     assert "Relayed" in web.begin("once").browse("goto", value="http://shop.test/").text
 
 
+@pytest.mark.heavy
+def test_a_socks_proxy_is_used(web, site, company, monkeypatch):
+    monkeypatch.setattr(permits, "resolve", lambda host: [])
+    company.login = "ada:secret"
+    company.use("ALL_PROXY", "socks5", company.login)
+    url = company.publish(site.serve("Relayed"), "shop.test", "http")
+    assert "Relayed" in web.begin("once").browse("goto", value=url).text
+
+
 def left_by_undo(web):
     return UndoneActions(
         [e.action for e in web.events if isinstance(e, ActionTaken) and e.action]

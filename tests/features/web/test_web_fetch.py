@@ -66,10 +66,10 @@ def test_a_certificate_must_be_trusted_and_match_the_name(web, monkeypatch):
     with Site(tls) as secure:
         secure.serve("Secret", "/")
         url = f"https://localhost:{secure.server_port}/"
-        assert "no trusted TLS" in web.begin(approve="none").fetch(url).text
+        assert "isn't trusted" in web.begin(approve="none").fetch(url).text
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", "cert")
         assert web.fetch(url).text.endswith("Secret")
-        assert "no trusted TLS" in web.fetch(f"https://{secure.place}/").text
+        assert "isn't trusted" in web.fetch(f"https://{secure.place}/").text
 
 
 def test_the_environments_proxy_is_used(web, site, monkeypatch):
