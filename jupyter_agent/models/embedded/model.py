@@ -109,7 +109,7 @@ class EmbeddedModel(Model):
     def _connect(self) -> Generator[Event, None, Address]:
         path, settings = self._weights.path, self._settings
         # A small model is chosen for lack of memory, and is too slow to fill more.
-        small = path.stat().st_size < SMALL_FILE_BYTES
+        small = self._weights.size < SMALL_FILE_BYTES
         context = settings.context_window or (4096 if small else 8192)
         self.context_window = context
         self._files = engine_files(path, cache_folder(settings), context)

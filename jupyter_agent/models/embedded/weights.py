@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from ...agent.events import Event, Notice, Progress
 from ...base.errors import AgentError, UsageError
 from . import hub
-from .hub import HubError, HubFile, readable_size
+from .gguf_files import GGUF_PATH, models_among, parts_of, preferred
+from .hub import HubAccessError, HubError, HubFile, readable_size
 
 # A container, as on JupyterHub, sees all of its host's memory and may use only this much.
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -27,7 +28,6 @@ FALLBACK_CHECKPOINT = "HuggingFaceTB/SmolLM3-3B"
 SMALLER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 #: With less memory than this, the machine gets the fallback.
 DEFAULT_NEEDS_MEMORY = 7_500_000_000
-PREFERRED_QUANTIZATIONS = ("q4_k_m", "q4_0", "q8_0")
 _CHECKPOINT_FILE = re.compile(
     r"(config|tokenizer|tokenizer_config)\.json|chat_template\.jinja|model[\w-]*\.safetensors"
 )
@@ -49,7 +49,13 @@ def total_memory() -> int:
 @dataclass(frozen=True)
 class Weights:
     name: str
+    #: Of a model in parts, the first.
     path: Path
+
+    @property
+    def size(self) -> int:
+        parts = (self.path.with_name(name) for name in parts_of(self.path.name))
+        return sum(part.stat().st_size for part in parts if part.exists())
 
 
 def find_weights(spec: str, cache: Path) -> Weights | None:
@@ -62,9 +68,10 @@ def find_weights(spec: str, cache: Path) -> Weights | None:
     if path.is_file():
         return Weights(path.name, path.resolve())
     repo, file = _split(spec)
-    present = {found.name: found for found in _folder(repo, cache).glob("*.gguf")}
-    name = file or _preferred(list(present))
-    return Weights(spec, present[name]) if name in present else None
+    folder = _folder(repo, cache)
+    present = {found.relative_to(folder).as_posix() for found in folder.rglob("*.gguf")}
+    parts = parts_of(file or preferred(repo, present))
+    return Weights(spec, folder / parts[0]) if present.issuperset(parts) else None
 
 
 def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
@@ -74,6 +81,8 @@ def get_weights(spec: str, cache: Path) -> Generator[Event, None, Weights]:
     try:
         name = spec or (yield from _choose())
         return (yield from _fetch(name, cache))
+    except HubAccessError as error:
+        raise AgentError(f"The embedded model can't be downloaded: {error} {OTHER_WAYS}") from None
     except HubError as error:
         raise AgentError(
             f"The embedded model can't be downloaded: {error}. "
@@ -105,6 +114,8 @@ def _first_served() -> tuple[str, str]:
         try:
             hub.list_files(repo)
             return repo, problem
+        except HubAccessError:
+            raise  # It would keep the others away too.
         except HubError as error:
             problem = problem or str(error)
     return last, problem
@@ -119,7 +130,7 @@ def _choose() -> Generator[Event, None, str]:
 
 
 def _split(spec: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:/(\w[\w.+-]*\.gguf))?", spec)
+    match = re.fullmatch(rf"(\w[\w.-]*/\w[\w.-]*)(?:/({GGUF_PATH}))?", spec)
     if not match or match[1].endswith(".gguf"):
         raise UsageError(
             f"{spec} is neither a file nor a Hugging Face model. "
@@ -130,16 +141,6 @@ def _split(spec: str) -> tuple[str, str]:
 
 def _folder(repo: str, cache: Path) -> Path:
     return cache / "models" / repo.replace("/", "--")
-
-
-def _preferred(names: list[str]) -> str:
-    whole = sorted(
-        name
-        for name in names
-        if re.fullmatch(r"[\w.+-]+\.gguf", name) and not re.search(r"mmproj|-\d+-of-\d+", name)
-    )
-    liked = (name for kind in PREFERRED_QUANTIZATIONS for name in whole if kind in name.lower())
-    return next(liked, whole[0] if whole else "")
 
 
 def _fetch(spec: str, cache: Path) -> Generator[Event, None, Weights]:
@@ -154,7 +155,7 @@ def _fetch(spec: str, cache: Path) -> Generator[Event, None, Weights]:
         if found := find_weights(spec, cache):
             return found
         yield from _download(files, folder)
-        if len(files) == 1:
+        if _is_gguf(files):
             return Weights(spec, folder / files[0].path)
         target = folder / f"{repo.partition('/')[2]}-Q4_0.gguf"
         yield from _convert(folder, target)
@@ -176,25 +177,34 @@ def wait_for(lock: FileLock, why: str) -> Generator[Event, None, None]:
 
 def _files_to_fetch(repo: str, wanted: str) -> list[HubFile]:
     listed = {file.path: file for file in hub.list_files(repo)}
-    name = wanted or _preferred(list(listed))
-    if name in listed:
-        return [listed[name]]
+    parts = parts_of(wanted or preferred(repo, listed))
+    if all(part in listed for part in parts):
+        return [listed[part] for part in parts]
     # Other Llama-shaped checkpoints would convert too, but with the wrong tokenizer rules.
     checkpoint = [file for file in listed.values() if _CHECKPOINT_FILE.fullmatch(file.path)]
     has_weights = any(file.path.endswith(".safetensors") for file in checkpoint)
     if not wanted and re.search(r"(?i)smollm[23]", repo) and has_weights:
         return checkpoint
-    offered = ", ".join(name for name in listed if name.endswith(".gguf"))
+    offered = ", ".join(models_among(listed))
+    if not offered:
+        raise UsageError(f"{repo} has no whole GGUF model. Name a GGUF edition of it.")
+    if wanted:
+        missing = next(part for part in parts if part not in listed)
+        raise UsageError(f"{repo} has no file {missing}. It has: {offered}.")
     raise UsageError(
-        f"{repo} has no file {wanted}. It has: {offered}."
-        if wanted and offered
-        else f"{repo} has no single-file GGUF model. Name a GGUF edition of it."
+        f"{repo} has no model of 4 to 8 bits, and the others are much weaker or slower. To use one "
+        f"anyway, name it as embedded:{repo}/FILE. It has: {offered}."
     )
+
+
+def _is_gguf(files: list[HubFile]) -> bool:
+    """Otherwise they are a checkpoint, to be converted."""
+    return files[0].path.endswith(".gguf")
 
 
 def _gguf_size(files: list[HubFile]) -> int:
     total = sum(file.size for file in files)
-    return total if len(files) == 1 else int(total * 0.31)  # From 16 bits a weight to about 5.
+    return total if _is_gguf(files) else int(total * 0.31)  # From 16 bits a weight to about 5.
 
 
 def _check_memory(repo: str, files: list[HubFile]) -> None:
@@ -213,7 +223,7 @@ def _download(files: list[HubFile], folder: Path) -> Generator[Event, None, None
     total = sum(file.size for file in files)
     paths = [path for f in files for path in (folder / f.path, hub.partial_path(folder / f.path))]
     missing = total - sum(path.stat().st_size for path in paths if path.exists())
-    converted = _gguf_size(files) if len(files) > 1 else 0
+    converted = 0 if _is_gguf(files) else _gguf_size(files)
     if shutil.disk_usage(folder).free < missing + converted:
         raise OSError(f"it needs {readable_size(missing + converted)} of free space")
     yield Notice(
