@@ -2,21 +2,23 @@
 
 import sys
 from collections.abc import Callable, Generator, Iterator
+from difflib import get_close_matches
 from importlib import metadata
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from ..agent.events import Event, Notice
 from ..agent.messages import Message
-from ..agent.model import Request
+from ..agent.model import Model, Request
 from ..agent.tool import Tool
 from ..analyst.tools.python import python
-from ..base import __version__
+from ..base import __version__, network
 from ..base.errors import AgentError
+from ..base.secrets import masked
 from ..base.settings import Settings, load_settings
 from ..base.stored_settings import read_store, store_path
 from ..models.choose import choose_model
-from ..models.embedded import weights
+from ..models.embedded import hub, weights
 from ..models.embedded.engine import require_engine
 from ..models.embedded.model import EmbeddedModel, cache_folder
 from ..models.remote import RemoteModel
@@ -28,6 +30,7 @@ DISTRIBUTION = "jupyter-data-agent"
 EXTRAS = {"a2a": "a2a-sdk", "browser": "playwright", "mcp": "mcp", "r": "rpy2"}
 SHOWN_MODELS = 30
 PATIENCE_SECONDS = 60
+GPU_WHEELS = "https://xorbitsai.github.io/xllamacpp/whl"
 
 
 def examine(model: str | None, write: Callable[[str], None]) -> bool:
@@ -40,7 +43,7 @@ def examine(model: str | None, write: Callable[[str], None]) -> bool:
                 write(f"{verdict:<5} {text}")
         except AgentError as error:
             healthy = False
-            write(f"FAIL  {error}")
+            write(f"FAIL  {masked(str(error))}")
     return healthy
 
 
@@ -128,20 +131,61 @@ def _model(override: str | None) -> Iterator[Finding]:
     settings.stall_timeout = min(settings.stall_timeout, PATIENCE_SECONDS)
     model = choose_model(settings, override)
     yield "ok", f"Model: {model.name}. Your requests, code and data {model.destination}."
+    yield from _headers(model, settings)
     if isinstance(model, EmbeddedModel):
         yield from _embedded(model.spec, settings)
     elif isinstance(model, RemoteModel):
         yield from _endpoint(model)
 
 
+def _headers(model: Model, settings: Settings) -> Iterator[Finding]:
+    if isinstance(model, RemoteModel) and model.endpoint.headers:
+        yield "ok", f"Headers for {model.endpoint.host}: {', '.join(settings.headers)}"
+    elif settings.headers:
+        yield (
+            "note",
+            "The setting `headers` isn't used for this model. It belongs to "
+            "JUPYTER_AGENT_BASE_URL, or else to the provider in JUPYTER_AGENT_MODEL.",
+        )
+
+
+def _route(url: str) -> Iterator[Finding]:
+    if proxy := network.proxy_for(url):
+        yield "ok", f"Requests go through the proxy {proxy}."
+    if url.startswith("https:") and (bundles := network.bundles()):
+        network.tls_context()  # It fails if one can't be read.
+        named = ", ".join(f"{path} from {variable}" for variable, path in bundles)
+        yield "ok", f"Trusted besides the system's authorities: {named}"
+
+
+def _hub(spec: str) -> Iterator[Finding]:
+    yield from _route(hub.endpoint())
+    try:
+        name, size = weights.planned_download(spec)
+        yield "ok", f"{hub.host()} offers {name} ({hub.readable_size(size)})."
+    except hub.HubAccessError:
+        raise
+    except hub.HubError as error:
+        yield "note", f"It can't be downloaded now: {error}."
+
+
 def _embedded(spec: str, settings: Settings) -> Iterator[Finding]:
     require_engine()
-    yield "ok", f"The engine is installed (xllamacpp {_version('xllamacpp')})."
+    version = _version("xllamacpp")
+    yield "ok", f"The engine is installed (xllamacpp {version})."
+    if sys.platform != "darwin":  # The usual wheel for macOS has Metal.
+        yield (
+            "note",
+            "The engine's usual wheel uses no GPU. For NVIDIA's, run: pip install "
+            f"--force-reinstall --no-deps xllamacpp=={version} --index-url {GPU_WHEELS}/cu128 "
+            "(for others, end it with vulkan or rocm-7.2.4).",
+        )
     if found := weights.find_weights(spec, cache_folder(settings)):
         yield "ok", f"{found.name} is ready, in {found.path}"
     else:
         wanted = spec or f"{weights.DEFAULT_REPO}, or else {weights.FALLBACK_REPO},"
         yield "note", f"The first prompt will download {wanted} to {cache_folder(settings)}"
+        yield from _hub(spec)
     yield (
         "note",
         "For better answers, set a provider's key (OPENAI_API_KEY, ANTHROPIC_API_KEY, "
@@ -150,12 +194,18 @@ def _embedded(spec: str, settings: Settings) -> Iterator[Finding]:
 
 
 def _endpoint(model: RemoteModel) -> Iterator[Finding]:
+    yield from _route(model.endpoint.url)
     names = model.list_models()
     more = f", and {len(names) - SHOWN_MODELS} more" if len(names) > SHOWN_MODELS else ""
     if names:
         yield "ok", f"{model.endpoint.host} offers: {', '.join(names[:SHOWN_MODELS])}{more}"
     else:
         yield "note", f"{model.endpoint.host} lists no models."
+    # Only a note, because a list may leave out aliases and deployments.
+    if names and model.model and not {model.model, f"{model.model}:latest"} & set(names):
+        near = get_close_matches(model.model, names, n=1)
+        advice = f" Did you mean {near[0]}?" if near else ""
+        yield "note", f"The model's name, {model.model}, is not in that list.{advice}"
     yield from _notices(model.prepare())
     question = Message("user", "Run print(6 * 7) with the python tool.")
     reply = yield from _notices(model.reply(Request([question], [Tool(python).schema])))
