@@ -89,6 +89,9 @@ _HOMES = (
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
+        from .base.logs import hide_our_logs
+
+        hide_our_logs()
         for home in _HOMES:
             if found := getattr(import_module(f".{home}", __name__), name, None):
                 return found
@@ -100,6 +103,9 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
+    from .base.logs import hide_our_logs
+
+    hide_our_logs()  # First, because some libraries log as they are imported.
     from .hosts.kernel.magics import register
 
     register(shell)
