@@ -20,7 +20,7 @@ from mcp.server.mcpserver import Image
 from mcp.server.mcpserver.exceptions import ToolError
 
 KEY = "shop-key-0123456789"
-READS = types.ToolAnnotations(read_only_hint=True)
+READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 shop, dropped = MCPServer("shop", log_level="ERROR"), []
 
 
@@ -56,6 +56,11 @@ def logo() -> Image:
 def variable(name: str) -> str:
     """One of the server's environment variables."""
     return os.environ.get(name, "unset")
+
+
+@shop.tool(annotations=types.ToolAnnotations(read_only_hint=True))
+def look_up() -> str:
+    return "It doesn't say whether it is open-world."
 
 
 @shop.tool(annotations=READS)
@@ -129,6 +134,11 @@ def serve(port):
         has_key = (b"authorization", f"Bearer {KEY}".encode()) in scope["headers"]
         await (http if has_key else Response(status_code=401))(scope, receive, send)
 
+    async def any_host(scope, receive, send):
+        """The SDK takes only loopback's names, as a server behind a proxy would not."""
+        headers = [*{**dict(scope["headers"]), b"host": b"127.0.0.1:1"}.items()]
+        await http({**scope, "headers": headers}, receive, send)
+
     @asynccontextmanager
     async def lifespan(app):
         async with AsyncExitStack() as stack:
@@ -136,7 +146,7 @@ def serve(port):
                 await stack.enter_async_context(part.router.lifespan_context(part))
             yield
 
-    mounts = [Mount("/paged", paged), Mount("/locked", locked)]
+    mounts = [Mount("/paged", paged), Mount("/locked", locked), Mount("/any", any_host)]
     app = Starlette(routes=[*http.routes, *shop.sse_app().routes, *mounts], lifespan=lifespan)
     listener = socket.create_server(("127.0.0.1", port))
     print(listener.getsockname()[1], flush=True)

@@ -80,10 +80,8 @@ class ServerTool(Tool):
     def _is_harmless(self) -> bool:
         """Trusts the server, which the user chose. The approval guards against the model."""
         hints = self._listed.get("annotations") or {}
-        # Arguments can carry data out, so under `local` the hints must say that they don't.
-        reaches_out = hints.get("openWorldHint")
-        stays = reaches_out is False if self._privacy == "local" else not reaches_out
-        return self._only_reads() and stays
+        # Arguments can carry data out. By the protocol, a tool that doesn't say is open-world.
+        return self._only_reads() and hints.get("openWorldHint") is False
 
     def _only_reads(self) -> bool:
         hints = self._listed.get("annotations") or {}

@@ -167,7 +167,7 @@ def test_bad_arguments_can_be_fixed(ask, address):
         ({}, ["drop"]),
         ({"APPROVE": "all"}, ["orders", "drop"]),
         ({"APPROVE": "none"}, []),
-        ({"PRIVACY": "local"}, ["orders", "drop"]),
+        ({"PRIVACY": "local"}, ["drop"]),
         ({"RULES": "allow mcp__shop__drop, ask mcp__shop__orders"}, ["orders"]),
     ],
 )
@@ -179,6 +179,21 @@ def test_which_calls_are_asked_about(settings, asked, ask, agent, address, monke
     agent.confirm = lambda question: not questions.append(question)
     assert "Dropped" in ask(shop("orders"), shop("drop", table="old"))[1]
     assert [q.splitlines()[-1] for q in questions] == [f"Call mcp__shop__{n}?" for n in asked]
+
+
+def test_a_tool_that_does_not_say_counts_as_open_world(ask, address):
+    declare(shop={"url": f"{address}/mcp"})
+    assert "Nothing ran" in ask(shop("look_up"))[0]
+
+
+def test_a_server_behind_a_companys_proxy(ask, agent, address, company):
+    declare(shop={"url": company.publish(f"{address}/any/mcp", "shop.test")})
+    company.use("ALL_PROXY", "socks5", bundle="")
+    ask()
+    assert "shop.test has a certificate that isn't trusted" in ask.notices
+    agent.reset()
+    company.use("ALL_PROXY", "socks5")
+    assert "42" in ask(shop("add", a=40, b=2))[0]
 
 
 def test_a_call_that_may_change_something_is_named_by_undo(agent, model, address):
