@@ -123,12 +123,15 @@ class Library:
         self._shelf = Shelf({}, (), {})
 
     def shelf(self, settings: Settings) -> Shelf:
-        """Of two with one name, the project's wins over the user's, and that over ours."""
+        """Of two with one name, the one in the later folder wins."""
+        # Other agents read this folder too.
+        shared = Path(os.path.expanduser("~"), project.FOLDER, "skills")
         try:
-            folders = [SHIPPED, *project.folders("skills", settings)]
-            untrusted = project.untrusted_notice("skills", settings)
+            folders = [SHIPPED, shared, *project.folders("skills", settings)]
+            is_at_home = project.project_root() == shared.parents[1].resolve()
+            untrusted = "" if is_at_home else project.untrusted_notice("skills", settings)
         except FileNotFoundError:  # The working folder was deleted, so there is no project.
-            folders, untrusted = [SHIPPED, project.user_folder() / "skills"], ""
+            folders, untrusted = [SHIPPED, shared, project.user_folder() / "skills"], ""
         stamps = dict(found for folder in folders for found in _skills_in(str(folder), MAX_DEPTH))
         self._read = {Path(path): self._load(Path(path), stamp) for path, stamp in stamps.items()}
         skills: dict[str, Skill] = {}

@@ -23,6 +23,8 @@ REQUESTS = json.loads((ROOT / "tests/fixtures/skill_requests.json").read_text("u
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_CONFIG_DIR", str(tmp_path / "config"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "config/jupyter_agent/skills"
 
@@ -195,3 +197,12 @@ def test_the_manuals_skill_runs(home):
     (write_skill(home, "big-orders", steps=steps) / "SKILL.md").write_text(instructions)
     skill = shelf().matcher.best("Review the large orders")
     assert run_steps(skill, {"sales": pd.DataFrame({"net": [5, 150, 700]})}) == "2\n"
+
+
+def test_the_skills_that_other_agents_share_are_read(home, tmp_path, monkeypatch):
+    for name in ("shared", "both"):
+        write_skill(tmp_path / "home/.agents/skills", name)
+    write_skill(home, "both", fields="description: Only for this agent.")
+    assert shelf().skills["both"].description == "Only for this agent."
+    monkeypatch.chdir(tmp_path / "home")  # Home is no project, so it needs no trust.
+    assert ("shared" in shelf().skills, shelf().faults) == (True, ())
