@@ -1,6 +1,6 @@
 """How httpx2 reaches a server: the proxy, the certificates, and what a redirect may carry."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import httpx2
@@ -25,15 +25,20 @@ def connection_options(url: str) -> dict[str, Any]:
 
 
 class Router(httpx2.BaseTransport):
-    def __init__(self, url: str, private_headers: Collection[str]) -> None:
-        """`private_headers` go to the server at `url` only."""
-        self._home, self._private_headers = _origin(httpx2.URL(url)), private_headers
+    def __init__(
+        self, url: str, private: Collection[str], gateway_headers: Mapping[str, str]
+    ) -> None:
+        """Only the server at `url` gets the `private` headers, and those of the gateway."""
+        self._home = _origin(httpx2.URL(url))
+        self._private, self._gateway_headers = private, gateway_headers
         self._transports: dict[object, httpx2.HTTPTransport] = {}
         self._transport_for(url)  # Its imports are slow, and a bad setting is reported at once.
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        if _origin(request.url) != self._home:
-            for name in self._private_headers:
+        if _origin(request.url) == self._home:
+            request.headers.update(self._gateway_headers)
+        else:
+            for name in (*self._private, *self._gateway_headers):
                 request.headers.pop(name, None)
         url = str(request.url)
         proxy = network.proxy_for(url)

@@ -44,12 +44,12 @@ def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
 
         from .routing import Router
 
-        headers = httpx2.Headers(_headers(endpoint))
-        headers.update(dict(endpoint.headers))
+        headers = _headers(endpoint)
+        private = headers.keys() - {"Accept", "User-Agent"}
         client = httpx2.Client(
             base_url=endpoint.url,
             headers=headers,
-            transport=Router(endpoint.url, headers.keys() - {"accept", "user-agent"}),
+            transport=Router(endpoint.url, private, dict(endpoint.headers)),
             trust_env=False,
             # A redirect must not send a local model's requests to another machine.
             follow_redirects=not endpoint.is_loopback,
