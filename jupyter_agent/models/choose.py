@@ -10,12 +10,15 @@ from ..agent.model import Model
 from ..base.errors import UsageError
 from ..base.settings import Settings
 from ..base.stored_settings import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
+from .clouds import azure_address, deployment_in, is_host_of, regional_address
 from .local_servers import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
+from .sign_in import SignIn, can_sign_in
 
 # In "mistral:7b", a local server's name for a model, the first word is not a provider.
 _SIZE_TAG = re.compile(r"latest$|\d[\d.x]*[bm]\b")
+_AZURE = PROVIDERS["azure"]
 
 
 def choose_model(
@@ -42,13 +45,21 @@ def choose_model(
         endpoint = replace(endpoint, headers=tuple(settings.headers.items()))
     if settings.privacy == "local":
         require_local(endpoint, name)
-    return RemoteModel(endpoint, name or provider.default_model, settings)
+    return RemoteModel(endpoint, _full_name(provider, name, settings), settings)
 
 
 def address_of(provider: Provider, given: str = "") -> str:
     provider = _provider_at(given) if given and provider is CUSTOM else provider
     url = given or os.environ.get(provider.url_variable) or provider.base_url
-    return _normalised(url, provider)
+    return _normalised(url or regional_address(provider), provider)
+
+
+def _full_name(provider: Provider, name: str, settings: Settings) -> str:
+    if provider.publisher and name.startswith(provider.publisher[0]):
+        return provider.publisher[1] + name
+    if provider is _AZURE and not name:
+        return deployment_in(settings.base_url or os.environ.get(provider.url_variable, ""))
+    return name or provider.default_model
 
 
 def _configured_address(settings: Settings) -> str:
@@ -115,7 +126,8 @@ def _provider_at(url: str) -> Provider:
             return provider
         if provider.server == "ollama" and given.port == usual.port:
             return provider
-    return CUSTOM
+    # Azure's v1 API works as any server's does, and there not every model has the Responses API.
+    return _AZURE if is_host_of(_AZURE, url) and not given.path.endswith("/v1") else CUSTOM
 
 
 def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoint:
@@ -124,7 +136,8 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
     given = settings.base_url or stored.account(provider.name).base_url
     url = address_of(provider, given)
     if not url:
-        raise UsageError(f"{provider.name} needs an address. Set {provider.url_variable}.")
+        variables = " or ".join(filter(None, [provider.place_variable, provider.url_variable]))
+        raise UsageError(f"{provider.name} needs an address. Set {variables}.")
     # Without an address of its own, API_KEY belongs to the provider of the configured model.
     if settings.api_key and (settings.base_url or _is_configured(provider, settings)):
         return _checked(Endpoint(provider, url, settings.api_key))
@@ -136,6 +149,8 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
         if key:
             source += f", because {provider.key_variable} is not sent to another address"
         return Endpoint(provider, url, key_source=source)
+    if can_sign_in(provider) and not key:
+        return Endpoint(provider, url, sign_in=SignIn(provider, url).token)
     if provider.hosted and not key:
         message = (
             f"There is no key for {provider.name}. Set {provider.key_variable} before you start "
@@ -152,9 +167,10 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
 
 
 def _is_own_address(url: str, own_url: str, provider: Provider) -> bool:
-    given = urlsplit(url)
-    in_domain = given.scheme == "https" and (given.hostname or "").endswith(provider.domains)
-    return given[:2] == urlsplit(own_url)[:2] if own_url else in_domain
+    if own_url and urlsplit(url)[:2] == urlsplit(own_url)[:2]:
+        return True
+    # A key that comes with an address in the environment is for that address only.
+    return is_host_of(provider, url) and not os.environ.get(provider.url_variable)
 
 
 def _is_configured(provider: Provider, settings: Settings) -> bool:
@@ -184,6 +200,9 @@ def _normalised(url: str, provider: Provider) -> str:
     if not valid or not url.isprintable():
         shown = url.rpartition("@")[2]
         raise UsageError(f"{shown!r} is no address. Write it as in http://localhost:8000/v1.")
+    if provider is _AZURE:
+        url = azure_address(url, provider)
+        parts = urlsplit(url)
     url = re.sub(r"/chat/completions$|(?<=/v1)/(messages|responses)$", "", url.rstrip("/"))
     default_path = provider.url_path or urlsplit(provider.base_url).path
     return url if parts.path.strip("/") else url + default_path

@@ -44,6 +44,10 @@ class Kind(Enum):
     SERVER = "{host} reports a server error", "Run this again later, or choose another model."
     BAD_CALL = "{model} wrote a malformed tool call", "Run this again, or choose another model."
     KEY = "{host} refused the API key", "Check {key_source}."
+    ACCOUNT = (
+        "{host} refused your cloud account",
+        "Check that you are signed in to the right account, and that its role may use this model.",
+    )
     QUOTA = (
         "The quota or credit at {host} is spent",
         "Add credit there, or choose another model; --model embedded is free.",
@@ -114,9 +118,13 @@ class Fault(Exception):  # noqa: N818
         #: The provider's whole report, and the seconds that it asked us to wait.
         self.report, self.wait = report, wait
 
+    def _kind_at(self, endpoint: Endpoint) -> Kind:
+        return Kind.ACCOUNT if self.kind is Kind.KEY and endpoint.sign_in else self.kind
+
     def cause(self, endpoint: Endpoint, model: str) -> str:
-        cause = self.kind.cause.format(host=endpoint.host, model=model)
-        if self.kind is Kind.KEY and not endpoint.key:
+        kind = self._kind_at(endpoint)
+        cause = kind.cause.format(host=endpoint.host, model=model)
+        if kind is Kind.KEY and not endpoint.key:
             cause = f"{endpoint.host} wants an API key"
         # Some servers quote the key that they refuse, and this text is saved in the notebook.
         detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 5 else self.detail
@@ -124,7 +132,7 @@ class Fault(Exception):  # noqa: N818
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:
-        advice = self.kind.advice.format(key_source=endpoint.key_source)
+        advice = self._kind_at(endpoint).advice.format(key_source=endpoint.key_source)
         return f"{self.cause(endpoint, model)} {advice}"
 
 

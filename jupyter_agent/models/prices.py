@@ -49,7 +49,8 @@ def _calculate(counts: Counts, price_id: str, model: str) -> Any:
         cache_read_tokens=counts.cached,
         cache_write_tokens=counts.cache_written,
     )
+    name = model.removeprefix("google/") if price_id == "google" else model  # Vertex's form.
     try:
-        return genai_prices.calc_price(usage, model, provider_id=price_id)
+        return genai_prices.calc_price(usage, name, provider_id=price_id)
     except (LookupError, ValueError):
         return None

@@ -39,8 +39,12 @@ class Provider:
     model_prefixes: tuple[str, ...] = ()
     #: A hosted provider needs a key, and that key is sent only to its own address.
     hosted: bool = True
-    #: The endings of its host names, if each customer has their own address.
-    domains: tuple[str, ...] = ()
+    #: A pattern for its host names, if each customer or region has its own.
+    hosts: str = ""
+    #: The variable from which `clouds` makes its address.
+    place_variable: str = ""
+    #: Model names with the first beginning get the second put in front.
+    publisher: tuple[str, str] | None = None
     #: Added to an address that is given without a path. By default, the path of `base_url`.
     url_path: str = ""
     #: Tried if nothing listens at `base_url`, and no other address is set.
@@ -71,6 +75,10 @@ class Provider:
     #: As the panel shows it, if that is not its name with a capital.
     label: str = ""
 
+
+_GEMINI_SIGNATURE = "skip_thought_signature_validator"
+_GEMINI_REFUSES = ("$schema", "$ref", "additionalProperties", "const")
+_AWS_REGION = r"[a-z]{2}(-[a-z]+)+-\d"
 
 # In the order in which a key in the environment is looked for.
 _PROVIDERS = [
@@ -103,8 +111,8 @@ _PROVIDERS = [
         default_model="gemini-3.8-flash",
         model_prefixes=("gemini-",),
         price_id="google",
-        foreign_signature="skip_thought_signature_validator",
-        refuses_in_schemas=("$schema", "$ref", "additionalProperties", "const"),
+        foreign_signature=_GEMINI_SIGNATURE,
+        refuses_in_schemas=_GEMINI_REFUSES,
     ),
     Provider(
         "deepseek",
@@ -176,10 +184,43 @@ _PROVIDERS = [
         "AZURE_OPENAI_API_KEY",
         "AZURE_OPENAI_ENDPOINT",
         label="Azure OpenAI",
-        domains=(".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
+        hosts=(
+            r".+\.(openai|cognitiveservices|services\.ai)\.azure\.com"
+            r"|.+\.api\.cognitive\.microsoft\.com"
+        ),
         url_path="/openai/v1",
         api="responses",
+        claude=ClaudeRoute("../../anthropic/v1/messages", key_header="x-api-key"),
         price_id="azure",
+    ),
+    Provider(
+        "bedrock",
+        "",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_BEDROCK_BASE_URL",
+        label="Amazon Bedrock",
+        hosts=rf"bedrock-(runtime\.{_AWS_REGION}\.amazonaws\.com|mantle\.{_AWS_REGION}\.api\.aws)",
+        place_variable="AWS_REGION",
+        url_path="/openai/v1",
+        claude=ClaudeRoute("../../anthropic/v1/messages", "x-api-key", "x-api-key"),
+        price_id="aws",
+    ),
+    Provider(
+        "vertex",
+        "",
+        "VERTEX_ACCESS_TOKEN",
+        "VERTEX_BASE_URL",
+        label="Google Vertex AI",
+        hosts=r"([a-z0-9-]+-)?aiplatform(\.(us|eu)\.rep)?\.googleapis\.com",
+        place_variable="GOOGLE_CLOUD_PROJECT",
+        publisher=("gemini-", "google/"),
+        claude=ClaudeRoute(
+            "../../publishers/anthropic/models/{model}:streamRawPredict",
+            version_in_body="vertex-2023-10-16",
+        ),
+        price_id="google",
+        foreign_signature=_GEMINI_SIGNATURE,
+        refuses_in_schemas=_GEMINI_REFUSES,
     ),
     Provider(
         "ollama",

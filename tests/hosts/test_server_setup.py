@@ -70,7 +70,8 @@ def test_at_first_nothing_is_chosen_and_a_key_in_the_environment_is_known(server
     assert settings["configured"].startswith("groq:")
     assert [*listed][:2] == ["embedded", "openai"]
     assert [name for name in listed if listed[name]["has_key"]] == ["groq"]
-    assert [name for name in listed if listed[name]["needs_url"]] == ["azure", "custom"]
+    needing_url = [name for name in listed if listed[name]["needs_url"]]
+    assert needing_url == ["azure", "bedrock", "vertex", "custom"]
     assert "key-of" not in json.dumps(settings)
 
 

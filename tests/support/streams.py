@@ -5,6 +5,7 @@ import json
 from .replies import pieces
 
 THINKS_ALOUD = ("deepseek", "qwen", "kimi")
+GOOGLE = ("gemini", "vertex")
 
 
 def opaque(provider, serial):
@@ -26,7 +27,7 @@ def chat_events(reply, provider, serial, tokens):
             choice["logprobs"] = {
                 "content": [{"token": choice["delta"]["content"], "logprob": reply.logprob}]
             }
-    reason = "tool_calls" if reply.calls and provider != "gemini" else "stop"
+    reason = "tool_calls" if reply.calls and provider not in GOOGLE else "stop"
     reason = reply.finish or ("length" if reply.cut_off else reason)
     last = {"index": 0, "delta": None, "finish_reason": reason}
     events.append({"choices": [last]})
@@ -34,7 +35,7 @@ def chat_events(reply, provider, serial, tokens):
     prompt, cached, written = tokens
     usage = {"prompt_tokens": prompt, "completion_tokens": written}
     usage |= {"total_tokens": prompt + written, "prompt_tokens_details": {"cached_tokens": cached}}
-    if provider == "gemini":
+    if provider in GOOGLE:
         running = {"prompt_tokens": prompt, "completion_tokens": 1, "total_tokens": prompt + 1}
         events = [event | {"usage": running} for event in events]
         usage["completion_tokens"] = 1
@@ -69,7 +70,7 @@ def _reasoning(reply, provider, serial):
 def _call_parts(provider, serial, index, name, arguments):
     call_id = f"call_{provider}_{serial}_{index}"
     whole = {"name": name, "arguments": arguments}
-    if provider == "gemini":
+    if provider in GOOGLE:
         signature = {"extra_content": {"google": {"thought_signature": opaque(provider, serial)}}}
         return [{"id": "", "type": "function", "function": whole}] + [signature] * (index == 0)
     if provider == "mistral":

@@ -5,11 +5,12 @@ import re
 
 from . import claude
 from .replies import Raw, error
-from .streams import THINKS_ALOUD
+from .streams import GOOGLE, THINKS_ALOUD
 
 PROVIDERS = (
     *("openai", "azure", "anthropic", "gemini", "deepseek", "qwen", "kimi"),
     *("mistral", "groq", "openrouter", "ollama", "vllm", "llamacpp", "lmstudio"),
+    *("bedrock", "vertex"),
 )
 _CHAT_FIELDS = {"model", "messages", "stream", "tools", "tool_choice"}
 
@@ -63,7 +64,7 @@ def policy_stops(code):
 def refusal(provider, message, api="chat"):
     if api == "messages":
         return claude.refusal(message)
-    if provider == "gemini":
+    if provider in GOOGLE:
         details = {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}
         return Raw(400, [{"error": details}])
     if provider == "mistral":
@@ -119,7 +120,11 @@ def _own_rules(provider, body, messages):
         yield "Function tools with reasoning_effort are not supported here. Use /v1/responses."
     if provider == "anthropic" and not all(re.fullmatch(r"[\w-]+", i) for i in ids):
         yield "tool_use.id does not match its pattern"
-    if provider == "gemini":
+    if provider in ("azure", "bedrock", "vertex") and "claude" in body.get("model", ""):
+        yield "Claude is served only on the Messages API"
+    if provider == "vertex" and body.get("model", "").startswith("gemini"):
+        yield "Malformed publisher model; expected '<publisher>/<model>'"
+    if provider in GOOGLE:
         yield from _gemini(body, messages)
     if provider in ("deepseek", "kimi") and body.get("tool_choice") == "required":
         yield "thinking mode can't be forced to call a tool"

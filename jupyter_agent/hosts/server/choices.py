@@ -15,12 +15,14 @@ from ...base.errors import AgentError, UsageError
 from ...base.settings import Settings, load_settings
 from ...base.stored_settings import CUSTOM_NAME, Account, Stored
 from ...models.choose import address_of, choose_model
+from ...models.clouds import regional_address
 from ...models.embedded import weights
 from ...models.embedded.engine import require_engine
 from ...models.embedded.hub import HubError, readable_size
 from ...models.embedded.model import cache_folder
 from ...models.providers import CUSTOM, EMBEDDED, PROVIDERS, Provider
 from ...models.remote import RemoteModel
+from ...models.sign_in import can_sign_in
 from .handler import Json
 
 _CHOICES = {"embedded": EMBEDDED, **PROVIDERS, CUSTOM_NAME: CUSTOM}
@@ -106,6 +108,8 @@ def _checked_address(url: str, provider: Provider) -> str:
 
 def _describe(name: str, provider: Provider, stored: Stored) -> Json:
     has_address = provider.base_url or os.environ.get(provider.url_variable)
+    with suppress(UsageError):  # A bad region is reported once this provider is chosen.
+        has_address = has_address or regional_address(provider)
     return {
         "name": name,
         "label": label_of(name),
@@ -145,7 +149,8 @@ def try_model(stored: Stored, seconds: float) -> tuple[bool, str]:
         if stored.provider == "embedded":
             return True, _embedded(stored.model, settings)
         chosen = next(p for p in describe(stored)["providers"] if p["name"] == stored.provider)
-        if chosen["needs_key"] and not chosen["has_key"]:
+        may_sign_in = can_sign_in(_CHOICES[stored.provider])
+        if chosen["needs_key"] and not (chosen["has_key"] or may_sign_in):
             return False, f"{label_of(stored.provider)} needs a key for this address. Enter one."
         model = choose_model(settings, stored=stored)
         assert isinstance(model, RemoteModel)
