@@ -57,7 +57,7 @@ _PROCESS = re.compile(
     r"|os\.(system|popen|startfile)|asyncio\.create_subprocess_shell"
 )
 _FETCHER = re.compile(
-    r"(requests|httpx)\.(get|post|put|patch|delete|head)|urllib\.(urlopen|urlretrieve)"
+    r"(requests|httpx2?)\.(get|post|put|patch|delete|head)|urllib\.(urlopen|urlretrieve)"
 )
 _SERVERS = {"psycopg": 5432, "psycopg2": 5432, "asyncpg": 5432, "adbc_driver_postgresql": 5432}
 _SERVERS |= {"pymysql": 3306, "MySQLdb": 3306, "mysql": 3306, "pyodbc": 1433, "oracledb": 1521}
