@@ -47,7 +47,7 @@ KNOWN_PACKAGES = (
         "random heapq bisect shutil tempfile zipfile gzip tarfile typing dataclasses enum abc sys "
         "warnings logging contextlib urllib requests bs4 yaml tqdm IPython PIL skimage wordcloud "
         "tabulate dateutil pytz openpyxl subprocess os string textwrap calendar hashlib pprint "
-        "__future__"
+        "httpx2 ssl __future__"
     )
 )
 #: The objects of these may change one another, but not by way of the package.

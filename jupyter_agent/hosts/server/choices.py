@@ -18,7 +18,7 @@ from ...models.choose import address_of, choose_model
 from ...models.clouds import regional_address
 from ...models.embedded import weights
 from ...models.embedded.engine import require_engine
-from ...models.embedded.hub import HubError, readable_size
+from ...models.embedded.hub import HubAccessError, HubError, readable_size
 from ...models.embedded.model import cache_folder
 from ...models.providers import CUSTOM, EMBEDDED, PROVIDERS, Provider
 from ...models.remote import RemoteModel
@@ -178,9 +178,11 @@ def _remote(model: RemoteModel, seconds: float) -> str:
 def _embedded(spec: str, settings: Settings) -> str:
     require_engine()
     if found := weights.find_weights(spec, cache_folder(settings)):
-        return f"{found.name} ({readable_size(found.path.stat().st_size)}) is downloaded and ready."
+        return f"{found.name} ({readable_size(found.size)}) is downloaded and ready."
     try:
         name, size = weights.planned_download(spec)
+    except HubAccessError:
+        raise  # Its message has the fix.
     except HubError as error:
         raise AgentError(
             f"The model isn't downloaded, and can't be had: {error}. Check the connection."
