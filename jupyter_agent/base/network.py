@@ -131,11 +131,17 @@ def tls_context() -> ssl.SSLContext:
 
 
 def suits_urllib(url: str) -> bool:
-    """urllib knows no SOCKS and no ALL_PROXY, and of the bundles only OpenSSL's own variables."""
-    proxy, scheme = proxy_for(url), urlsplit(url).scheme
-    if proxy and (not proxy.url.startswith("http:") or not getproxies().get(scheme)):
+    """urllib knows no SOCKS, ALL_PROXY or REQUESTS_CA_BUNDLE, and sends loopback to a proxy."""
+    proxy, parts = proxy_for(url), urlsplit(url)
+    takes_proxy = bool(getproxies().get(parts.scheme)) and not proxy_bypass(parts.netloc)
+    if takes_proxy != bool(proxy) or (proxy and not proxy.url.startswith("http:")):
         return False
-    return scheme != "https" or not extra_bundles()
+    return parts.scheme != "https" or not extra_bundles()
+
+
+def avoids_proxy(url: str) -> bool:
+    """Whether there is a proxy, but not for this address."""
+    return bool(getproxies().keys() & {"http", "https", "all"}) and not proxy_for(url)
 
 
 def extra_bundles() -> list[tuple[str, str]]:

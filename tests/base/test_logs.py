@@ -14,11 +14,12 @@ STEP = """\
 logging.debug("from the step")
 logging.getLogger("mine").info("from its logger")
 import requests
-requests.get({url!r}, proxies={{"all": "", "http": ""}}).status_code"""
+requests.get({url!r}).status_code"""
 
 
 @pytest.mark.kernel
-def test_only_the_users_own_logs_reach_the_cells(fresh_kernel, model, site):
+def test_only_the_users_own_logs_reach_the_cells(company, fresh_kernel, model, site):
+    """`company` comes first, to take this machine's own proxy away from the kernel."""
     kernel, url = fresh_kernel, site.serve(Raw(200, b"town,n\nOslo,1\nLima,2\n"), "/a.csv")
     ran = kernel.run(
         "import logging\n"

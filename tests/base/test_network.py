@@ -86,6 +86,12 @@ def test_a_loading_cell_gets_out_too(company, site, monkeypatch, variable, schem
     assert reader in loaded.code
 
 
+def test_a_loading_cell_reaches_loopback_directly(company, site):
+    company.use("HTTP_PROXY")
+    assert load(site.serve(Raw(200, b"n\n1\n2\n"))).columns == {"n": [1, 2]}
+    assert company.asked == []
+
+
 def test_socks_5_leaves_names_to_the_proxy(company, gateway):
     company.use("ALL_PROXY", "socks5")
     gateway.script("Hello.")

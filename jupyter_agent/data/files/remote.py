@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from ...base.errors import UsageError
-from ...base.network import extra_bundles, first_cause, suits_urllib
+from ...base.network import avoids_proxy, extra_bundles, first_cause, suits_urllib
 from ...code.writing import call, literal
 from .sources import Source, free_bytes, identify, needing
 from .wording import size
@@ -62,6 +62,8 @@ def _company_lines(address: str) -> list[str]:
         lines.append(f"if {literal(variable)} in os.environ:")
         lines.append(f"    _tls.load_verify_locations({kind}=os.environ[{literal(variable)}])")
     options = {"verify": "_tls", "follow_redirects": "True", "timeout": str(_SILENCE_SECONDS)}
+    if avoids_proxy(address):
+        options["trust_env"] = "False"
     return [
         *lines,
         f"_reply = {call('httpx2.get', literal(address), **options)}",
