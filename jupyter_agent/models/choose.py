@@ -10,7 +10,7 @@ from ..agent.model import Model
 from ..base.errors import UsageError
 from ..base.settings import Settings
 from ..base.stored_settings import CUSTOM_NAME, KEY_SOURCE, Stored, current_store
-from .clouds import azure_address, deployment_in, is_host_of, regional_address
+from .clouds import azure_address, deployment_in, is_host_of, regional_address, require_project
 from .local_servers import require_local
 from .providers import CUSTOM, PROVIDERS, Endpoint, Provider
 from .remote import RemoteModel
@@ -126,8 +126,8 @@ def _provider_at(url: str) -> Provider:
             return provider
         if provider.server == "ollama" and given.port == usual.port:
             return provider
-    # Azure's v1 API works as any server's does, and there not every model has the Responses API.
-    return _AZURE if is_host_of(_AZURE, url) and not given.path.endswith("/v1") else CUSTOM
+    works_as_it_is = given.path.endswith(("/v1", "/models"))
+    return _AZURE if is_host_of(_AZURE, url) and not works_as_it_is else CUSTOM
 
 
 def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoint:
@@ -138,6 +138,7 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
     if not url:
         variables = " or ".join(filter(None, [provider.place_variable, provider.url_variable]))
         raise UsageError(f"{provider.name} needs an address. Set {variables}.")
+    require_project(provider, url)
     # Without an address of its own, API_KEY belongs to the provider of the configured model.
     if settings.api_key and (settings.base_url or _is_configured(provider, settings)):
         return _checked(Endpoint(provider, url, settings.api_key))

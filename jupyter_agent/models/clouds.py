@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from ..base.errors import UsageError
 from .providers import Provider
 
+_VERTEX_PATH = "/v1/projects/{}/locations/{}/endpoints/openapi"
 _DEPLOYMENT = re.compile(r"/openai/deployments/([^/?#]+)")
 # What follows the resource's address in the forms that Azure's portal and samples show.
 _AZURE_PATH = re.compile(r"/(openai|anthropic|models|api/projects)(/.*)?$")
@@ -21,9 +22,15 @@ def regional_address(provider: Provider) -> str:
         host = f"{location}-aiplatform"
         if location in ("global", "us", "eu"):
             host = "aiplatform" if location == "global" else f"aiplatform.{location}.rep"
-        path = f"/v1/projects/{project}/locations/{location}/endpoints/openapi"
+        path = _VERTEX_PATH.format(project, location)
         return f"https://{host}.googleapis.com{path}"
     return ""
+
+
+def require_project(provider: Provider, url: str) -> None:
+    if provider.name == "vertex" and is_host_of(provider, url) and "/endpoints/" not in url:
+        example = "https://aiplatform.googleapis.com" + _VERTEX_PATH.format("PROJECT", "global")
+        raise UsageError(f"The address for Vertex is incomplete. Write it as in {example}.")
 
 
 def aws_region(url: str = "") -> str:

@@ -32,6 +32,8 @@ _STALE_REASONING = re.compile(
     r"|(corrupted|invalid) thought.signature|thought.signature is not valid"
 )
 _WANTS_X_API_KEY = re.compile(r"(?i)x-api-key.{0,30}(required|missing)|missing.{0,30}x-api-key")
+# Azure's words for a model that it serves only on Chat Completions.
+_NO_RESPONSES = re.compile(r"not supported by Responses API")
 _NO_MODEL = re.compile(r"(?i)model|deployment")
 #: How a refusal names each field. Before another word, "include" is mostly the verb.
 _OPTIONAL_FIELDS = {
@@ -88,6 +90,10 @@ class Quirks:
         if "/v1/responses" in report and "messages" in body and "api" in may_change:
             self.api = "responses"
             return "needs the Responses API, so that is used"
+        is_free = "api" in may_change and not self.api
+        if _NO_RESPONSES.search(report) and "input" in body and is_free:
+            self.api = "chat"
+            return "has no Responses API here, so Chat Completions is used"
         if fault.kind is Kind.REFUSED and self._drop_field(report, sent, body):
             return ""
         if "tools" in body and "protocol" in may_change and _NO_TOOLS.search(report):

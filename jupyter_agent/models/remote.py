@@ -24,6 +24,7 @@ from ..base.settings import Settings
 from .anthropic import messages_body
 from .apis import READERS, endpoint_for, path_for, usual_api
 from .chat import chat_body
+from .clouds import is_host_of
 from .faults import TEMPORARY, TOO_LONG, Fault, Kind
 from .local_servers import (
     SMALL_PARAMETERS,
@@ -124,8 +125,10 @@ class RemoteModel(Model):
 
     @property
     def _api(self) -> str:
-        chosen = "" if self._settings.api == "auto" else self._settings.api
-        return self.quirks.api or chosen or usual_api(self.endpoint.provider, self.model)
+        provider = self.endpoint.provider
+        if self._settings.api == "auto" or provider is EMBEDDED:
+            return self.quirks.api or usual_api(provider, self.model)
+        return str(self._settings.api)
 
     @property
     def _api_endpoint(self) -> Endpoint:
@@ -262,8 +265,9 @@ class RemoteModel(Model):
     def _fall_back(self, fault: Fault, sent: Request, body: Json) -> Generator[Event, None, bool]:
         free = {name for name in ("api", "protocol") if getattr(self._settings, name) == "auto"}
         change = self.quirks.adapt(fault, sent, body, free)
-        is_elsewhere = self.endpoint.url != self.endpoint.provider.base_url
-        if change is None and self._api == "messages" and is_elsewhere:
+        provider, url = self.endpoint.provider, self.endpoint.url
+        is_gateway = url != provider.base_url and not is_host_of(provider, url)
+        if change is None and self._api == "messages" and is_gateway:
             change = self.quirks.adapt_to_gateway(fault, free)
         self._note_window()
         if change:

@@ -213,7 +213,7 @@ def test_no_token_is_fetched_for_another_address(servers, az, monkeypatch):
     [
         ("bedrock", "https://bedrock-runtime.us-east-2.amazonaws.com", True),
         ("bedrock", "https://bedrock-runtime.s3.amazonaws.com", False),
-        ("vertex", "https://europe-west4-aiplatform.googleapis.com", True),
+        ("vertex", f"https://europe-west4-aiplatform.googleapis.com{PATHS['vertex']}", True),
         ("vertex", "https://storage.googleapis.com", False),
         ("azure", "http://mine.openai.azure.com", False),
     ],
@@ -284,6 +284,19 @@ def test_the_address_follows_from_the_clouds_own_variables(monkeypatch, name, va
     for variable, value in (variables | {"GOOGLE_CLOUD_PROJECT": "p"}).items():
         monkeypatch.setenv(variable, value)
     assert choose_model(load_settings(), f"{name}:m").endpoint.host == host
+
+
+def test_an_address_without_the_project_is_shown_its_full_form(monkeypatch):
+    monkeypatch.setenv("VERTEX_BASE_URL", "https://aiplatform.googleapis.com")
+    with pytest.raises(AgentError, match="projects/PROJECT"):
+        choose_model(load_settings(), "vertex:m")
+
+
+def test_a_model_on_azure_without_the_responses_api_is_asked_on_chat(provider):
+    server = provider("azure")
+    server.script(error(400, "This model is not supported by Responses API."), "Hello.")
+    assert ToolCallAgent(model="azure:llama").run("hi").answer == "Hello."
+    assert server.paths == ["/v1/responses", "/v1/chat/completions"]
 
 
 def test_a_bad_region_is_reported_and_leaves_the_panel_working(monkeypatch):

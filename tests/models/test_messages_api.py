@@ -201,13 +201,15 @@ def test_a_plain_json_reply_with_redacted_thinking_is_read(server):
     assert server.requests[1]["messages"][1]["content"] == [hidden, use]
 
 
-def test_a_gateway_with_only_chat_completions_keeps_working(server):
+def test_a_gateway_with_only_chat_completions_keeps_working(server, monkeypatch):
     server.apis, server.otherwise = {"chat"}, "Hello."
     agent = agent_of()
     events = [*agent.stream("hi"), *agent.stream("hi")]
     assert events[-1].answer == "Hello."
     assert sum(isinstance(e, Notice) and "no Messages API" in e.text for e in events) == 1
     assert server.paths == ["/v1/messages", *["/v1/chat/completions"] * 2]
+    monkeypatch.setenv("JUPYTER_AGENT_API", "messages")
+    assert "no API at that address" in agent.run("hi").error
 
 
 def test_a_gateway_that_reads_only_x_api_key_gets_that(server):
