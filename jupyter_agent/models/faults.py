@@ -179,7 +179,7 @@ def _kind(status: int | None, report: str) -> Kind:
         return Kind.BAD_CALL
     if status == 403:
         return Kind.KEY
-    if status == 404 or "model_not_found" in report:
+    if status == 404 or re.search("model_not_found|Invalid model name", report):
         return Kind.NOT_FOUND
     if status is None:
         return Kind.REFUSED if re.search("invalid_(request|prompt)", report) else Kind.SERVER
