@@ -21,6 +21,8 @@ FINDING = (
 @pytest.fixture
 def kernel(kernel):
     kernel.run(DATA)
+    # A busy machine must not turn a finding into "took too long".
+    kernel.execute("from jupyter_agent.safety.checks import report as _r\n_r.QUERY_SECONDS = 60")
     return kernel
 
 

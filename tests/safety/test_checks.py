@@ -34,7 +34,7 @@ shops = pd.DataFrame({{"shop": [*range(50), 3], "size": 1}})
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """A busy machine must not turn a finding into "took too long"."""
-    monkeypatch.setattr(tables, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("jupyter_agent.safety.checks.report.QUERY_SECONDS", 60)
 
 
 @pytest.fixture
@@ -107,14 +107,14 @@ def test_of_lazy_data_only_the_first_rows_are_checked_and_that_is_said(code):
 
 
 def test_a_slow_query_is_given_up_and_the_users_own_still_runs(cells, monkeypatch):
-    monkeypatch.setattr(tables, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("jupyter_agent.safety.checks.report.QUERY_SECONDS", 0)
     report = cells.run("n = sqlite(t=gappy).execute('SELECT 1 FROM t WHERE sku <> 1').fetchone()")
     assert (cells.names["n"], report.findings()) == ((1,), [])
     assert report.unchecked == {"A query was not checked: the checks' own queries took too long."}
 
 
 def test_giving_up_on_sqlite_spares_an_open_cursor(monkeypatch):
-    monkeypatch.setattr(tables, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("jupyter_agent.safety.checks.report.QUERY_SECONDS", 0.05)
     cells = Cells(f"{BIG}db = sqlite3.connect(':memory:')\nbig.to_sql('t', db)")
     report = cells.run(
         "cursor = db.execute('SELECT sale_id FROM t')\ncursor.fetchone()\n"
@@ -168,6 +168,13 @@ def test_no_table_is_kept_alive(cells):
     both = weakref.ref(cells.names.pop("both"))
     gc.collect()
     assert both() is None
+
+
+def test_no_polars_expression_is_kept_alive(cells):
+    cells.findings("wanted = ~pl.col('sku').is_in([1, 2])\nP(orders).filter(wanted)")
+    wanted = weakref.ref(cells.names.pop("wanted"))
+    gc.collect()
+    assert wanted() is None
 
 
 def test_warnings_and_tracebacks_are_those_of_plain_code(cells):

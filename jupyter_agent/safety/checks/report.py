@@ -1,7 +1,9 @@
 """What the checks have found in one step, and how a finding is worded."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from .tables import Table
 
 MAX_FINDINGS = 6
+#: The time that a step's checks may spend on queries of their own.
+QUERY_SECONDS = 2.0
 VALUE_CHARACTERS = 40
 _NAME = re.compile(r"`([^`]*)`")
 
@@ -35,6 +39,7 @@ class Report:
         self.code = code
         #: The line of the step that is running.
         self.line = 0
+        self._query_seconds = QUERY_SECONDS
         self._found: list[tuple[Topic, Fact, int]] = []
         #: All that was looked for, whether or not it was found.
         self.examined: set[Topic] = set()
@@ -71,6 +76,23 @@ class Report:
         if needs_all_rows:
             return None
         return replace(fact, text=f"In the first {len(table.sample):,} rows: {fact.text}")
+
+    @contextmanager
+    def querying(self) -> Iterator[float]:
+        """Gives the seconds that a query may take. It is to raise an error when they are over."""
+        began, seconds = time.monotonic(), self._query_seconds
+        too_slow = NotCheckedError("the checks' own queries took too long")
+        if seconds <= 0:
+            raise too_slow
+        try:
+            yield seconds
+        except Exception as error:
+            if time.monotonic() - began >= seconds:
+                raise too_slow from error
+            # The library's message may quote data.
+            raise NotCheckedError("a part of it could not be run alone") from error
+        finally:
+            self._query_seconds -= time.monotonic() - began
 
     def failed(self, error: Exception) -> None:
         self.errors.append(repr(error))

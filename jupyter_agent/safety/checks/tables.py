@@ -12,8 +12,6 @@ import pandas as pd
 from .history import History
 
 SAMPLE_ROWS = 20_000
-#: The time that a query's or a lazy frame's checks may take.
-PATIENCE_SECONDS = 2.0
 #: The label of a column that holds the outcome of a comparison, as the table's own engine has it.
 OUTCOME = "(outcome)"
 

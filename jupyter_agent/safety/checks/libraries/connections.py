@@ -10,8 +10,7 @@ from typing import Any
 import pandas as pd
 
 from ....data.values import is_a
-from .. import tables
-from ..report import NotCheckedError
+from ..report import NotCheckedError, Report
 
 _OWN_FUNCTIONS = {
     "sqlite": "SELECT name FROM pragma_function_list WHERE NOT builtin",
@@ -21,37 +20,26 @@ _OWN_FUNCTIONS = {
 
 @dataclass
 class Database:
-    """Serves the checks of one query, which share one allowance of time."""
-
     #: As sqlglot names it.
     dialect: str
     connection: Any
+    report: Report
     #: The variables that DuckDB may take for tables.
     frames: Mapping[str, Any] = field(default_factory=dict)
-    seconds_left: float = field(default_factory=lambda: tables.PATIENCE_SECONDS)
 
     def fetch(self, query: str) -> pd.DataFrame:
         read = {"sqlite": self._sqlite, "duckdb": self._duckdb, "postgres": self._postgres}
-        began = time.monotonic()
-        try:
-            if self.seconds_left > 0:
-                return read[self.dialect](query)
-        except Exception as error:
-            if time.monotonic() - began < self.seconds_left:
-                # The driver's message may quote data.
-                raise NotCheckedError("the database could not run a part of it alone") from error
-        finally:
-            self.seconds_left -= time.monotonic() - began
-        raise NotCheckedError("the checks' own queries took too long")
+        with self.report.querying() as seconds:
+            return read[self.dialect](query, seconds)
 
     def own_functions(self) -> set[str]:
         """Those that the user has added, which may be slow or have effects."""
         query = _OWN_FUNCTIONS.get(self.dialect)
         return set(self.fetch(query).iloc[:, 0].str.lower()) if query else set()
 
-    def _sqlite(self, query: str) -> pd.DataFrame:
+    def _sqlite(self, query: str, seconds: float) -> pd.DataFrame:
         # `interrupt` would go on failing every query for as long as a cursor of the user's is open.
-        deadline = time.monotonic() + self.seconds_left
+        deadline = time.monotonic() + seconds
         self.connection.set_progress_handler(lambda: time.monotonic() > deadline, 50_000)
         try:
             with closing(self.connection.cursor()) as cursor:
@@ -60,8 +48,8 @@ class Database:
         finally:
             self.connection.set_progress_handler(None, 0)
 
-    def _duckdb(self, query: str) -> pd.DataFrame:
-        timer = threading.Timer(self.seconds_left, self.connection.interrupt)
+    def _duckdb(self, query: str, seconds: float) -> pd.DataFrame:
+        timer = threading.Timer(seconds, self.connection.interrupt)
         timer.start()
         try:
             # DuckDB looks for a frame among the variables of whoever calls it.
@@ -71,14 +59,14 @@ class Database:
             timer.cancel()
             timer.join()  # Or it might still interrupt the user's own query.
 
-    def _postgres(self, query: str) -> pd.DataFrame:
+    def _postgres(self, query: str, seconds: float) -> pd.DataFrame:
         connection = self.connection
         is_idle = connection.info.transaction_status == 0
         with closing(connection.cursor()) as cursor:
             if connection.autocommit or not is_idle:
                 cursor.execute("BEGIN" if is_idle else "SAVEPOINT checks")
             try:
-                milliseconds = max(int(self.seconds_left * 1000), 1)
+                milliseconds = max(int(seconds * 1000), 1)
                 cursor.execute(f"SET LOCAL statement_timeout = {milliseconds}")
                 cursor.execute("SET LOCAL transaction_read_only = on")
                 cursor.execute(query)
@@ -97,7 +85,7 @@ def _rows_of(cursor: Any) -> pd.DataFrame:
     return pd.DataFrame.from_records(cursor.fetchall(), columns=names, coerce_float=True)
 
 
-def database_behind(value: Any, stack: ExitStack, method: str) -> Database | None:
+def database_behind(value: Any, stack: ExitStack, method: str, report: Report) -> Database | None:
     """None for what is no connection. What is opened here closes with `stack`.
 
     `method` is what the user's code is about to call.
@@ -115,13 +103,13 @@ def database_behind(value: Any, stack: ExitStack, method: str) -> Database | Non
     if type(value).__name__.lower().endswith("cursor"):
         value = getattr(value, "connection", None)
     if is_a(value, "sqlite3", "Connection"):
-        return Database("sqlite", value)
+        return Database("sqlite", value, report)
     if is_a(value, "psycopg", "Connection") or is_a(value, "psycopg2.extensions", "connection"):
-        return Database("postgres", value)
+        return Database("postgres", value, report)
     if not is_a(value, "duckdb", "DuckDBPyConnection"):
         return None
     # `execute` discards a pending result, as the user's own is about to.
     send = value.execute if method == "execute" else value.sql
     if len({send("SELECT txid_current()").fetchall()[0] for _ in range(2)}) == 1:
         raise NotCheckedError("a query that failed would end your open transaction")
-    return Database("duckdb", value)
+    return Database("duckdb", value, report)

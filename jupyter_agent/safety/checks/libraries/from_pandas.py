@@ -35,6 +35,9 @@ from .pandas_tables import (
     table_behind,
 )
 
+_QUERY_OPERATORS = {ast.Eq: "eq", ast.In: "eq", ast.NotEq: "ne", ast.NotIn: "ne"}
+_QUERY_OPERATORS |= {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+
 
 def before(operation: Operation, report: Report) -> None:
     if operation.name == "dropna" and "inplace" in operation.keywords:
@@ -51,13 +54,9 @@ def after(operation: Operation, report: Report) -> None:
             operation, receiver = replace(operation, receiver=first, positional=rest), first
     if isinstance(result.value, pd.Series | pd.DataFrame):
         result.table = table_behind(operation)
-    if name == "to_numpy" or (name == "." and operation.argument(0) == "values"):
-        if isinstance(receiver.value, pd.Series):  # The checks go on with its name and its table.
-            result.value, result.table, result.history = (
-                receiver.value,
-                receiver.table,
-                receiver.history,
-            )
+    is_array = name == "to_numpy" or (name == "." and operation.argument(0) == "values")
+    if is_array and isinstance(receiver.value, pd.Series):
+        vars(result).update(vars(receiver))  # The checks go on with its name and its table.
     elif name == "apply" and operation.argument(0) in (pd.to_numeric, pd.to_datetime):
         _converted_by_apply(operation, report)
     elif grouping := next((n for n in receiver.history.notes if isinstance(n, Grouping)), None):
@@ -74,10 +73,9 @@ def after(operation: Operation, report: Report) -> None:
         _merge(operation, report)
     elif name == "pivot_table":
         check_pivot_table(operation, report)
-    elif isinstance(receiver.value, pd.Series) and (name == "value_counts" or check_of(operation)):
-        _on_column(operation, report)
     elif isinstance(receiver.value, pd.Series):
-        return
+        if name == "value_counts" or check_of(operation):
+            _on_column(operation, report)
     elif name == "query":
         _query(operation, report)
     elif name == "dropna" and "inplace" not in operation.keywords:
@@ -135,10 +133,6 @@ def _query(operation: Operation, report: Report) -> None:
             check_comparison(Comparison(table, left.id, operator, values), report)
 
 
-_QUERY_OPERATORS = {ast.Eq: "eq", ast.In: "eq", ast.NotEq: "ne", ast.NotIn: "ne"}
-_QUERY_OPERATORS |= {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
-
-
 def _dropna(operation: Operation, report: Report) -> None:
     # With these arguments, or with columns that were picked just before, it is a choice.
     choices = {"subset", "thresh", "axis"} & operation.keywords.keys()
@@ -157,11 +151,8 @@ def _merge(operation: Operation, report: Report) -> None:
     on = operation.argument(1 if is_join else 2, "on")
     if not (is_join or on is not None or {"left_on", "left_index"} & operation.keywords.keys()):
         on = [label for label in left.value if label in right.value]
-    given = (
-        (on, None)
-        if is_join
-        else [operation.argument(None, f"{s}_on", default=on) for s in ("left", "right")]
-    )
+    given = [operation.argument(None, "left_on", default=on)]
+    given.append(None if is_join else operation.argument(None, "right_on", default=on))
     suffixes = operation.argument(None, "suffixes", default=("_x", "_y"))
     sides = []
     for source, keys, suffix in zip((left, right), given, suffixes, strict=True):

@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
-from .. import tables
 from ..aggregations import OF_VALUES, Aggregation, Measure, check_aggregation, check_dropna
 from ..filters import Comparison, check_comparison, check_unknown
 from ..history import History, Operand, Operation, as_list, repeats_of
@@ -41,7 +40,7 @@ class PolarsTable(Table):
     @cached_property
     def sample(self) -> pd.DataFrame:
         if isinstance(self._frame, pl.LazyFrame):
-            rows = self._converted(_first_rows(self._frame, self.name))
+            rows = self._converted(_first_rows(self._frame, self.name, self._report))
             if len(rows) == SAMPLE_ROWS:
                 self._report.checked_in_part(self.name, SAMPLE_ROWS)
             return rows
@@ -67,17 +66,20 @@ class PolarsTable(Table):
         return rows.with_columns(pl.col(pl.Decimal).cast(pl.Float64)).collect().to_pandas()
 
 
-def _first_rows(frame: pl.LazyFrame, name: str) -> pl.DataFrame:
+def _first_rows(frame: pl.LazyFrame, name: str, report: Report) -> pl.DataFrame:
     plan = frame.explain(optimized=False)
     if "://" in plan or "python" in plan.lower():
         raise NotCheckedError(f"{name} is remote, or calls a Python function")
-    query = frame.head(SAMPLE_ROWS).collect(background=True)
-    deadline = time.monotonic() + tables.PATIENCE_SECONDS
-    while (rows := query.fetch()) is None:
-        if time.monotonic() > deadline:
-            query.cancel()
-            raise NotCheckedError(f"the first rows of {name} take too long to compute")
-        time.sleep(0.001)
+    with report.querying() as seconds:
+        query, deadline = (
+            frame.head(SAMPLE_ROWS).collect(background=True),
+            time.monotonic() + seconds,
+        )
+        while (rows := query.fetch()) is None:
+            if time.monotonic() > deadline:
+                query.cancel()
+                raise TimeoutError
+            time.sleep(0.001)
     return rows
 
 
@@ -139,6 +141,7 @@ def _pending(operation: Operation, expression: Any) -> list[Pending]:
 
 def _notes_on_expression(operation: Operation) -> Iterator[Pending]:
     name, column, outcome = operation.name, operation.receiver.value, operation.result.value
+    outcome = outcome.alias(OUTCOME)  # A note that held its own expression would keep it alive.
     # A window keeps the rows, so it sums nothing up.
     for given in (column, *(one for _, one in _expressions(operation))):
         yield from (n for n in _pending(operation, given) if not (name == "over" and n.function))

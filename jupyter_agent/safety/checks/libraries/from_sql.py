@@ -40,7 +40,7 @@ def before(operation: Operation, report: Report) -> None:
         return
     with ExitStack() as stack:
         try:
-            database = database_behind(connection, stack, operation.name)
+            database = database_behind(connection, stack, operation.name, report)
             if database and (tree := _parsed(text, given, database.dialect)):
                 variables = operation.variables()
                 names = {table.name for table in tree.find_all(exp.Table)}

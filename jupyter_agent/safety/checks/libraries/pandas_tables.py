@@ -56,7 +56,7 @@ class FrameTable(Table):
 
 def name_of(source: Operand) -> str:
     is_library = source.variable in ("", "pd", "pl", "pandas", "polars")
-    return "the other table" if is_library else named(source.variable)
+    return "an unnamed table" if is_library else named(source.variable)
 
 
 def is_data(value: object) -> bool:
