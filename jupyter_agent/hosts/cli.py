@@ -228,12 +228,14 @@ def _run(arguments: argparse.Namespace) -> int:
     with _writing(output, writer, settings.timeout, force=arguments.force):
         notebook = read_notebook(source)
         saving = Saving(notebook, output, writer, _progress)
+        sources = [cell.source for cell in notebook.cells]
         for warning in set_parameters(notebook, parameters):
             _progress(f"Warning: {warning}")
         runner = RecurringRunner(
             notebook,
             source.resolve().parent,
             refresh=arguments.refresh,
+            has_new_parameters=sources != [cell.source for cell in notebook.cells],
             earlier_inputs=inputs_of_last_run(source, output),
             answer=_answer,
             progress=_progress,

@@ -12,6 +12,9 @@ from ..base.metadata import Cell, Output, is_edited, own_marker, source_hash
 ASKED_AGAIN = "> **Stale:** a prompt above was asked again after this answer was written.\n\n"
 RAN_AGAIN = "> **Stale:** a cell was run again, and no longer shows a number in this answer.\n\n"
 RESULT_CHANGED = "> **Stale:** a result has changed since this answer was written from it.\n\n"
+NOT_RUN = (
+    "> **Stale:** the parameters have changed, and this answer's cells have not run since.\n\n"
+)
 
 _NOTICE = re.compile(r"(?m)^> \*\*Stale:\*\* .*\n*")
 _WORD = re.compile(r"[^\W\d_]\w+")
@@ -73,6 +76,13 @@ def after_new_values(answer: Cell, variables: list[str]) -> Iterator[Update]:
     """`variables` no longer have a number that the answer took from them, and from no cell."""
     if variables != _stored(own_marker(answer), "changed_variables", list):
         yield _with_changes(answer, changed_variables=variables)
+
+
+def awaiting_run(answer: Cell, *, waits: bool) -> Iterator[Update]:
+    """From the change of a parameter until its cells have run, which a failure may prevent."""
+    if waits != (NOT_RUN in answer["source"]):
+        source = answer["source"].replace(NOT_RUN, "", 1)
+        yield _rewritten(answer, NOT_RUN + source if waits else source)
 
 
 def _rests_on_change(answer: Cell, cell_id: str, before: str, now: str) -> bool:

@@ -1,5 +1,6 @@
 """`jupyter agent ask --notebook` on notebooks that are broken in different ways."""
 
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -87,6 +88,31 @@ def test_missing_data_is_not_made_up_and_risky_cells_are_not_run(model, capsys):
     assert "Cell 2 (`import os`) was not run. Refused" in said
     assert (Path("keep.txt").exists(), Path("sales.csv").exists()) == (True, False)
     assert (cells[3].source, cells[3].outputs) == (reading, [])
+
+
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [
+        ("import pandas as pd\npd.Series(range(3), name='n').to_csv('new.csv')", 1),
+        ("import zipfile\nzipfile.ZipFile('sent.zip').extractall()", 0),
+    ],
+)
+def test_a_cell_may_be_pointed_at_an_unpacked_file_but_not_a_made_one(model, capsys, step, status):
+    with zipfile.ZipFile("sent.zip", "w") as archive:
+        archive.writestr("new.csv", "n\n1\n")
+    read = "import pandas as pd\npd.read_csv({!r})"
+    edit = call("edit_cell", cell="analysis-1", source=read.format("new.csv"))
+    model.script(calls(call("python", code=step), edit), "Fixed.")
+    found, said, _ = take_over(capsys, read.format("/bob/targets.csv"))
+    assert (found, CHECKED in said, Path("new.csv").exists()) == (status, not status, not status)
+
+
+def test_a_cell_that_is_tagged_to_be_skipped_is_named(model, capsys):
+    cell = new_code_cell("1 / 0", metadata={"tags": ["skip-execution"]})
+    nbformat.write(new_notebook(cells=[new_code_cell("1"), cell]), "old.ipynb")
+    model.script("Nothing to fix.")
+    assert main(TAKE_OVER) == 1
+    assert "Cell 2 (`1 / 0`) was not run. It has the tag" in capsys.readouterr().out
 
 
 def test_the_models_word_that_it_runs_counts_for_nothing(model, capsys):

@@ -92,6 +92,31 @@ def test_a_reworded_answer_has_the_findings_of_the_new_data(model):
     assert (len(model.requests), "1 row has no `city`" in model.sent()) == (3, True)
 
 
+def reported():
+    assert main(["export", "report.ipynb", "-o", "report.md", "--report"]) == 0
+    return Path("report.md").read_text()
+
+
+def test_after_a_failed_month_the_old_answer_is_not_passed_off_as_new(model):
+    write("%%agent\nTotal?")
+    model.script(code("print(df.units.sum())"), "It is 341.")
+    assert (main(["run", "report.ipynb"]), main(["run", "report.ipynb", "-p", "month", "x"])) == (
+        0,
+        1,
+    )
+    assert all(text in reported() for text in ("Out of date", "A part of it failed"))
+    assert main(["run", "report.ipynb", "-p", "month", "2026-01"]) == 0
+    assert answers()[0].source.startswith("It is [341]")
+
+
+def test_words_and_titles_that_were_written_for_earlier_data_become_caveats(model):
+    write("%%agent\nDraw it.")
+    draw = "print(df.units[0])\ndf.plot.bar(x='city', y='units', title='Units in January 2026');"
+    model.script(code(draw), "Oslo has 300, and is one of just two.")
+    assert (main(["run", "report.ipynb"]), main([*FEBRUARY, "--refresh"])) == (0, 0)
+    assert all(text in reported() for text in ("its words were not", "The title of one"))
+
+
 def test_under_schema_no_value_is_sent_and_a_failed_request_loses_nothing(model, capsys):
     write("%%agent --privacy schema\nTotal?")
     model.script(code("total = int(df.units.sum())"), "It is {{total}}.")

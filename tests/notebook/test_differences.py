@@ -42,6 +42,7 @@ def test_a_deleted_cells_secret_is_masked():
         (READ, "data = {'city': ['Oslo', 'Lima']}\ndf = pd.DataFrame(data)", True),
         (READ, f"try:\n    {READ}\nexcept OSError:\n    df = np.random.rand(9)", True),
         (READ, "df = pd.read_csv(io.StringIO('a,b\\n1,2'))", True),
+        ("df['fx'] = pd.read_csv('fx.csv').rate[0]", "df['fx'] = 1.17", True),
         (READ, "df = pd.read_csv('data/sales_2024.csv', sep=';')", False),
         (
             "df.append({'a': 1, 'b': 'x'})",

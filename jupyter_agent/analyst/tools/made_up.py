@@ -1,6 +1,7 @@
 """Noticing that a change to a cell puts invented data in the place of data that is missing."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ...code.source import called_name, constants_in, find_all, parse_cell
@@ -10,6 +11,7 @@ _DRAWS = (
     *("rand", "randn", "randint", "random", "integers", "normal", "uniform", "poisson", "gauss"),
     *("make_classification", "make_regression", "make_blobs"),
 )
+READS = re.compile(r"(read|scan|load)(_\w+|txt)?|genfromtxt|imread|ExcelFile")
 #: Fewer new values than this are more likely a column's name or an option than data.
 LEAST_VALUES = 2
 
@@ -21,6 +23,9 @@ def makes_up_data(before: str, after: str, known: str) -> bool:
     if any(name in _DRAWS and name not in before for name in draws):
         return True
     had = constants_in(old)
+    has_new_number = any(type(v) in (int, float) and v not in had for v in constants_in(new))
+    if has_new_number and _count_reads(new) < _count_reads(old):
+        return True  # A file's value has become a typed one.
     for values in _typed_tables(new):
         # Any notebook has small numbers somewhere, so only those of this cell count.
         fresh = [
@@ -31,6 +36,10 @@ def makes_up_data(before: str, after: str, known: str) -> bool:
         if len(fresh) >= LEAST_VALUES or any("\n" in str(value) for value in fresh):
             return True
     return False
+
+
+def _count_reads(tree: ast.AST | None) -> int:
+    return sum(bool(READS.fullmatch(called_name(call))) for call in find_all(tree, ast.Call))
 
 
 def _typed_tables(tree: ast.AST | None) -> Iterator[list[object]]:

@@ -21,7 +21,7 @@ _INSTALLED = {"node_modules", "site-packages", "__pycache__", "dbt_packages"}
 # In a tree that is too large to go through, these come first.
 _EXPLAINS = re.compile(r"(?i)docs?|documentation|references?|dbt|models")
 _ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
-_KEY_FILE = re.compile(r"(?i).+\.(pem|key|p8|ppk|env)|(secret|password|credential|token)s?(\.\w+)?")
+_KEY_FILE = re.compile(r"(?i).+\.(pem|key|p8|ppk|env)|(secret|password|credential|token)s?(\.\w+)*")
 
 
 class RefusedError(Exception):

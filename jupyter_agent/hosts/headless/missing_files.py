@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ...analyst.tools.made_up import READS
 from ...base.metadata import Cell
 from ...code.source import called_name, constants_in, find_all, parse_cell
 from ...code.writing import numbered_names
 
-_READS = re.compile(r"(read|scan|load)(_\w+|txt)?|genfromtxt|imread|ExcelFile")
+_UNPACKS = re.compile(r"extract(all)?|unpack_archive")
 _WRITES = re.compile(r"to_(csv|excel|json|parquet|pickle|feather|hdf|file)|(write|save|dump)\w*")
 # As Python, Polars and NumPy say it.
 _NOT_FOUND = re.compile(
@@ -28,9 +29,10 @@ class MissingFiles:
         self._missing: set[Path] = set()
         #: Those that the notebook's own code writes, as it does an intermediate result.
         self._explained: set[Path] = set()
+        self._by_agent: set[Path] = set()
         code = [cell["source"] for cell in cells if cell["cell_type"] == "code"]
         written = {name for source in code for name in _files_in(source, _WRITES)}
-        for name in {name for source in code for name in _files_in(source, _READS)} - written:
+        for name in {name for source in code for name in _files_in(source, READS)} - written:
             self._note_missing(name)
 
     def present(self) -> set[Path]:
@@ -43,6 +45,17 @@ class MissingFiles:
         before, now = self._sources.get(cell["id"]), cell["source"]
         if before == now or (before and 0 < _writes(now) <= _writes(before)):
             self._explained |= made
+
+    def after_steps(self, sources: Sequence[str], made: set[Path]) -> None:
+        """The agent's own steps have `made` these files."""
+        if any(_calls(source, _UNPACKS) for source in sources) and not any(map(_writes, sources)):
+            self._explained |= made | self.present()  # They come from the user's own archive.
+        self._by_agent |= made
+
+    def note_reads(self, source: str) -> None:
+        """A cell may have been pointed at a file that the agent made under another name."""
+        paths = (os.path.realpath(self._folder / name) for name in _files_in(source, READS))
+        self._missing |= self._by_agent.intersection(map(Path, paths))
 
     def made_up(self) -> list[Path]:
         return sorted(self.present() - self._explained)

@@ -1,5 +1,6 @@
 """Running a report on new data: what changed in its inputs, and which answers no longer hold."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -7,13 +8,20 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
+from ...agent.cell_edits import Update
 from ...base.errors import AgentError, UsageError
 from ...base.metadata import KEY, Cell, Output, is_edited, is_prompt, own_marker
 from ...base.text import counted
 from ...code.names import globals_made_by
 from ...notebook.files import read_notebook
 from ...notebook.protocol import outline
-from ...notebook.stale import after_new_output, after_new_values, is_stale, result_text
+from ...notebook.stale import (
+    after_new_output,
+    after_new_values,
+    awaiting_run,
+    is_stale,
+    result_text,
+)
 from ...notebook.superseded import standing_answers
 from ...notebook.tracing.markdown import links_in
 from .calling import CallingRunner
@@ -26,6 +34,7 @@ class RecurringRunner(CallingRunner):
         folder: Path,
         *,
         refresh: bool = False,
+        has_new_parameters: bool = False,
         earlier_inputs: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
@@ -39,6 +48,9 @@ class RecurringRunner(CallingRunner):
             a["id"]: _cells_behind(a, notebook.cells) for a in standing_answers(notebook.cells)
         }
         self._with_new_outputs: set[str] = set()
+        for answer in standing_answers(notebook.cells) if has_new_parameters else ():
+            self._edits += awaiting_run(answer, waits=True)
+        self._apply_edits()
 
     def stale_answers(self) -> str:
         """What to tell the user, or "" if there are none."""
@@ -85,9 +97,24 @@ class RecurringRunner(CallingRunner):
                 if earlier and result_text(cell.outputs) not in (None, result_text(earlier)):
                     self._with_new_outputs.add(answer.id)
         self._apply_edits()
+        marker = own_marker(cell)
+        if marker and "chart" not in marker and _has_kept_a_claim(earlier, cell.outputs):
+            number = self._number_of(cell.id)
+            self._mark_unconfirmed(
+                cell, f"The figure in cell {number} has changed, but not its title. Check that."
+            )
+
+    def _mark_unconfirmed(self, cell: Cell, warning: str) -> None:
+        """The mark becomes a caveat in a report."""
+        self._progress(f"Warning: {warning}")
+        marker = own_marker(cell) | {"unconfirmed": True}
+        self._edits.append(Update(op="update", id=cell["id"], marker=marker))
+        self._apply_edits()
 
     async def _judge(self, answer_id: str, needed: set[str]) -> None:
         number = self._number_of(answer_id)
+        self._edits += awaiting_run(self.nb.cells[number - 1], waits=False)
+        self._apply_edits()
         marker = own_marker(self.nb.cells[number - 1])
         if self.can_call and marker.get("described"):
             changed = await self._call("changed_variables", described=marker["described"])
@@ -98,11 +125,11 @@ class RecurringRunner(CallingRunner):
             c for c in standing_answers(self.nb.cells) if own_marker(c)["run"] == marker["run"]
         ]
         if not is_stale(answer):
-            has_numbers = marker.get("traced") or marker.get("described")
-            if answer_id in self._with_new_outputs and not has_numbers:
-                self._progress(
-                    f"Warning: The answer in cell {number} has no traced number, and its steps' "
-                    "outputs have changed. Check it."
+            if answer_id in self._with_new_outputs:
+                self._mark_unconfirmed(
+                    answer,
+                    f"The answer in cell {number} has no number that changed, but its steps' "
+                    "outputs have. Check what it says in words.",
                 )
         # An edited answer stays beside its rewording, and gets no second one.
         elif self._refreshes and (len(of_its_run) == 1 or not is_edited(answer)):
@@ -152,7 +179,8 @@ class RecurringRunner(CallingRunner):
         if gone:
             self._progress(f"Inputs of the last run that were not found: {', '.join(gone)}.")
         if earlier and not (new or gone or self._have_inputs_changed):
-            self._progress("The inputs have the same row counts, columns, types and categories.")
+            same = "the same row counts, columns, types and categories"
+            self._progress(f"These inputs have {same}: {', '.join(self._inputs)}.")
         stored = self.nb.metadata.get(KEY)
         others = stored if isinstance(stored, dict) else {}
         self.nb.metadata[KEY] = from_dict({**others, "inputs": self._inputs})
@@ -181,6 +209,16 @@ def _cells_behind(answer: Cell, cells: Sequence[Cell]) -> set[str]:
         if cell["cell_type"] == "code"
         and (cell["id"] in linked or own_marker(cell).get("run") == marker["run"])
     }
+
+
+def _has_kept_a_claim(earlier: Sequence[Output], outputs: Sequence[Output]) -> bool:
+    """Whether a figure has new data under an old title that has a number or is a sentence."""
+    before, now = (
+        {o.get("metadata", {}).get("alt", "") for o in one} for one in (earlier, outputs)
+    )
+    titles = (title for text in now - before for title in re.findall("“(.+?)”", text))
+    claims = (title for title in titles if re.search(r"\d", title) or len(title.split()) > 5)
+    return any(f"“{title}”" in text for title in claims for text in before)
 
 
 def _shows_results(cell: Cell) -> bool:

@@ -132,8 +132,11 @@ class Takeover(CallingRunner):
         if is_prompt(cell.source) and not is_answered(cell):
             # Its flags and its request are somebody else's.
             found.not_run[cell.id] = "It is an open prompt or command."
+        elif SKIP_TAG in tags and not is_prompt(cell.source):
+            found.not_run[cell.id] = f"It has the tag `{SKIP_TAG}`."
         if is_prompt(cell.source) or SKIP_TAG in tags or not cell.source.strip():
             return
+        self._missing.note_reads(cell.source)
         present, may_fail = self._missing.present(), RAISES_TAG in tags
         self.code_cells_executed += 1
         found.failed, found.error = cell.id, "It did not finish."  # Should the kernel die.
@@ -162,8 +165,11 @@ class Takeover(CallingRunner):
             cells.insert(0, new_code_cell(LOADING))
         self.nb.cells += cells
         self._added |= {cell.id for cell in cells}
+        files, code = set(self._own_files), set(self._code())
         try:
             await self._run_cell(len(self.nb.cells) - 1)
+            written = [source for _, source in set(self._code()) - code]
+            self._missing.after_steps(written, set(map(Path, self._own_files - files)))
         except AgentError as error:
             if self._interrupted:
                 raise
@@ -181,7 +187,7 @@ class Takeover(CallingRunner):
             lines.append(f"{name_of({'id': found.failed})} fails.{timed_out}")
         if found.not_run:
             names = ", ".join(name_of({"id": one}).removeprefix("@") for one in found.not_run)
-            lines.append(f"Not run, for lack of the user's approval, and not to be fixed: {names}.")
+            lines.append(f"Not run, and not to be fixed: {names}.")
         return "".join(f"\n\n{line}" for line in lines)
 
     def _named(self, cell_id: str) -> str:

@@ -96,11 +96,12 @@ def test_what_is_refused_is_not_searched_either(tmp_path_factory):
     Path("to_ignored.md").symlink_to("no.md")
     Path("loop.md").symlink_to("loop.md")
     os.mkfifo("pipe.txt")
+    Path("credentials.prod.json").write_text("{}")
     reasons = {
         "outside the project": [str(outside / "a.md"), "link.md", "folder/a.md", "../a.md"],
         "is hidden": [".a.md", ".b/a.md", "to_hidden.md"],
         "ignored by git": ["no.md", "to_ignored.md"],
-        "credentials": ["secrets.yml"],
+        "credentials": ["secrets.yml", "credentials.prod.json"],
         "column of secrets": ["users.csv"],
         "over 2 MB": ["big.txt"],
         "not a text file": ["binary.txt", "pipe.txt"],

@@ -137,6 +137,18 @@ def test_open_findings_are_caveats_and_their_note_is_not_repeated(tmp_path):
     ]
 
 
+def test_one_cells_charts_of_one_title_and_a_tables_classes_are_all_kept(tmp_path):
+    children = pd.DataFrame({"people": [574, 324, 240], "paid": [1.5, 2.5, 3.5]})
+    classes = pd.DataFrame({"port": ["C", "S"], "fare": [84.5, 20.5]}, index=[1, 2])
+    step = ran(
+        "draw()", "", picture("Mean"), picture("Mean", "blue"), value(children), value(classes)
+    )
+    text = report(tmp_path, finding("There are {240}, and it is {84.5}.", step))[1]
+    assert text.count("![") == 2
+    assert re.search(r"\| \W*2\W* \| 240 ", text)
+    assert re.search(r"\| \W*1\W* \| C ", text)
+
+
 def marked_stale(cells):
     cells[-1].source = RAN_AGAIN + cells[-1].source
 

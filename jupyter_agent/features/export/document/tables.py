@@ -107,13 +107,15 @@ def for_a_reader(table: Table) -> Table:
 
 
 def _has_row_numbers(table: Table) -> bool:
-    """An index with no name. Beside numbers alone, it may be the years or the classes."""
+    """An index with no name. It may be the years or the classes, unless text labels the rows."""
     if table.labels != 1 or column_count(table) < 3 or not table.header or table.header[0]:
         return False
     labels = [text for row in table.rows if (text := text_of(row[0])) not in _BLANK]
     if not all(label.isdecimal() and len(label) < 12 for label in labels):
         return False
-    return not all(numeric_columns(table)[1:]) or sorted(map(int, labels)) == [*range(len(labels))]
+    numbers = sorted(map(int, labels))
+    are_classes = numbers[:1] != [0] and numbers[1:] == [number + 1 for number in numbers[:-1]]
+    return not numeric_columns(table)[1] and not are_classes
 
 
 def _rounded(cells: list[Spans]) -> list[Spans]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
+from ....base.metadata import own_marker
 from .answers import Answer
 
 STALE = "Out of date: the analysis has changed since this was written, so its numbers may be wrong."
@@ -21,6 +22,10 @@ def caveats_of(answer: Answer, superseded: Container[str]) -> Iterator[str]:
         yield f"No computed result shows {'; '.join(answer.untraced)}. Check before use."
     elif answer.has_marks:
         yield "No computed result shows the marked numbers. Check them before use."
+    if answer.marker.get("unconfirmed"):
+        yield "It was written for earlier data. Its numbers hold, but its words were not checked."
+    if any(own_marker(step).get("unconfirmed") for step in answer.steps):
+        yield "The title of one of its charts was written for earlier data."
     if answer.was_edited:
         yield "It was edited after its numbers were traced, and the edits were not checked."
     if answer.lacks_outputs:

@@ -46,12 +46,10 @@ class Exhibits:
         own = [cell["id"] for cell in answer.steps]
         cells = [c for key, c in self._cells.items() if key in own or key in cited]
         found = [(cell, one) for cell in cells for one in self._in(cell)]
-        # A chart that was drawn again under the same title was a draft.
-        latest = {
-            _title(one) or n: (cell, one)
-            for n, (cell, one) in enumerate(found)
-            if isinstance(one, Figure)
-        }
+        # A chart that a later cell drew again under the same title was a draft.
+        figures = [(cell, one) for cell, one in found if isinstance(one, Figure)]
+        last_cells = {_title(one): cell for cell, one in figures}
+        latest = [(c, one) for c, one in figures if not _title(one) or last_cells[_title(one)] is c]
         tables = [
             (cell, one)
             for cell, one in found
@@ -62,7 +60,7 @@ class Exhibits:
             # The table itself may be what was asked for.
             last = self._cells[own[-1]]
             tables = [(last, one) for one in self._results(last)][-1:]
-        return self._new([*latest.values(), *(tables if with_tables else ())])
+        return self._new([*latest, *(tables if with_tables else ())])
 
     def charts_of(self, cell: Cell) -> list[Exhibit]:
         return self._new((cell, one) for one in self._in(cell) if isinstance(one, Figure))

@@ -126,11 +126,13 @@ def _parameters(cells: Sequence[Cell]) -> str:
     values: dict[str, object] = {}
     for cell in cells:
         is_wanted = has_tag(cell, DEFAULTS_TAG) or has_tag(cell, INJECTED_TAG)
-        tree = parse_cell(cell["source"]) if is_wanted else None
+        tree = parse_cell(cell["source"]) if cell["cell_type"] == "code" else None
         for statement in tree.body if tree else ():
             match statement:
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                    values[name] = value.value if isinstance(value, ast.Constant) else None
+                    values[name] = None  # What another cell sets again is no longer the parameter.
+                    with suppress(ValueError, TypeError):
+                        values[name] = ast.literal_eval(value) if is_wanted else None
     texts = {name: str(value) for name, value in values.items() if value is not None}
     return "; ".join(
         f"{name.replace('_', ' ')}: {text}"

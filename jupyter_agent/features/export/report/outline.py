@@ -8,7 +8,7 @@ from datetime import date
 
 from ....base.errors import AgentError
 from ....base.markdown import split_code
-from ....base.metadata import Cell, own_marker
+from ....base.metadata import RAISES_TAG, Cell, own_marker
 from ....base.secrets import Masker
 from ....base.text import counted
 from ..document.blocks import (
@@ -234,6 +234,10 @@ class Outline:
             last = place(selection.write_up.cell)
             if later := [f.name.lower() for f in findings if place(f.answer.cell) > last]:
                 about[f"It does not cover {', '.join(later)}."] = ["Summary"]
+        if any(map(_has_failed, selection.cells)):
+            about["A part of it failed when it last ran, so some results may be older."] = [
+                "Analysis"
+            ]
         for name in provenance.changed_files:
             about[f"{name} was modified after the results were saved."] = ["Data"]
         if provenance.verdicts and not provenance.record["verified"]:
@@ -278,6 +282,11 @@ def _without_long_tables(blocks: list[Block]) -> tuple[list[Block], list[Block]]
         else:
             body.append(block)
     return body, [Heading(1, spans_of("Appendix: tables")), *tables] if tables else []
+
+
+def _has_failed(cell: Cell) -> bool:
+    has_error = any(output["output_type"] == "error" for output in cell.get("outputs", ()))
+    return has_error and not has_tag(cell, RAISES_TAG)
 
 
 def _summary(findings: list[_Finding]) -> Iterator[Block]:
