@@ -141,9 +141,11 @@ def test_a_small_models_fix_replaces_its_first_output(kernel, model):
     assert ("100.5" in (answer := kernel.sources("answer")[0]), "150.5" in answer) == (True, False)
 
 
-def test_a_small_models_answer_has_the_findings_that_it_ignored(kernel, model):
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_small_models_answer_has_the_findings_that_it_did_not_fix(kernel, model, repeats):
     model.be_small()
-    model.script(block("print((orders.state == 'open').sum())"), "Done.")
+    step = block("print((orders.state == 'open').sum())")
+    model.script(step, step if repeats else "Done.")
     kernel.ask("How many?")
     assert "It looks for 'open'. Its values are 'paid'." in kernel.sources("answer")[0]
     assert len(model.requests) == 2

@@ -91,10 +91,11 @@ class Supervisor:
         if reply.cut_off:
             return reply
         if reply.message.tool_calls:
-            self._logprobs = reply.logprobs
             calls = self._calls(reply.message.tool_calls, tools)
-            self._written = calls = with_unique_ids(calls, self._memory.messages)
-            return replace(reply, message=replace(reply.message, tool_calls=calls))
+            if not self._has_failed_to_fix(calls):
+                self._logprobs = reply.logprobs
+                self._written = calls = with_unique_ids(calls, self._memory.messages)
+                return replace(reply, message=replace(reply.message, tool_calls=calls))
         if not (has_computed or (have_run and is_done(reply.message.content))):
             return reply  # Words, which the loop checks as it does any model's.
         steps = answers.answering_steps(self._events)
@@ -127,6 +128,15 @@ class Supervisor:
         messages = _messages(self._events)
         good = {m.tool_call_id for m in messages if m.role == "tool" and not m.failed}
         return [call for m in messages for call in m.tool_calls if call.id in good]
+
+    def _has_failed_to_fix(self, calls: Sequence[ToolCall]) -> bool:
+        """Told of a finding that it can't fix, it would write the same code again and again."""
+        steps = [event for event in self._events if isinstance(event, StepFinished)]
+        if not (steps and steps[-1].findings):
+            return False
+        have_run = {call.arguments for call in self._have_run()}
+        is_repeat = all(call.arguments in have_run for call in calls)
+        return is_repeat or sum(bool(step.findings) for step in steps) >= MAX_FAILURES
 
     def _cause_to_give_up(self, latest: Sequence[Event]) -> str:
         steps = [event for event in latest if isinstance(event, StepFinished)]
