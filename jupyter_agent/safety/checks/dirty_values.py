@@ -75,8 +75,8 @@ def sentinels(table: Table, column: str, function: str, report: Report) -> Fact 
         return Fact(
             f"{named(column)} has {counted(len(values) - len(rest), 'value')} that may stand for "
             f'"unknown", and the {function} takes them in.',
-            f"They are {shown(f'{value:g}' for value in found)}, and the rest run from "
-            f"{figure(rest.min())} to {figure(rest.max())}.".replace("'", ""),
+            f"They are {', '.join(f'{value:.10g}' for value in found)}, and the rest run from "
+            f"{figure(rest.min())} to {figure(rest.max())}.",
         )
 
     return report.measure(table, [column], look)

@@ -68,7 +68,7 @@ def _mean_of_means(means: GroupMeans, averaged: pd.Series, by: list[str]) -> Fac
     return Fact(
         f"{sample}The mean of {named(means.column)} is taken over the means of groups with "
         f"{smallest:,.0f} to {largest:,.0f} rows, and gives each the same weight.",
-        f"{_where(by)} {figure(plain)}. Over all rows it is {figure(weighted)}.",
+        f"{_where(by)} {figure(plain)}. Over all the groups' rows it is {figure(weighted)}.",
     )
 
 
