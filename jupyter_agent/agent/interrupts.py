@@ -3,17 +3,25 @@
 While a run is `listening`, SIGINT only sets a flag, so the record is never left half written.
 It becomes a KeyboardInterrupt inside `allowed` blocks alone: where the run waits for the
 model or a tool. IPython swallows that exception, so callers trust the flags instead.
+
+Only the main thread gets signals. A run on another thread, as in a subshell, has the exception
+raised in that thread directly. Neither that nor a signal on Windows wakes a blocked call: see
+`base/waiting.py`.
 """
 
 import _thread
 import logging
+import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from types import FrameType
 from typing import TypeVar
+
+from ..base.waiting import on_another_thread
 
 E = TypeVar("E")
 T = TypeVar("T")
@@ -60,6 +68,8 @@ class Interrupts:
         self.waited = 0.0
         self._clock = _Clock(None, self._time_out)
         self._listening = False
+        self._thread = threading.main_thread()
+        self._raising = threading.Lock()
         self._block: threading.Event | None = None  # Set when its `allowed` block ends.
         self._block_began = 0.0
         self._deferring = False
@@ -70,6 +80,10 @@ class Interrupts:
     def is_due(self) -> bool:
         return self.stopped or self.timed_out
 
+    def is_own_thread(self) -> bool:
+        """Whether the calling thread is the one that gets the interrupts."""
+        return threading.current_thread() is self._thread
+
     def stop(self) -> None:
         """End the run. Safe from any thread."""
         self.stopped = True
@@ -78,16 +92,18 @@ class Interrupts:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        if self._listening or not _on_main_thread():
+        if self._listening:
             yield
             return
-        previous = signal.signal(signal.SIGINT, self._handle)
+        self._thread = threading.current_thread()
+        previous = signal.signal(signal.SIGINT, self._handle) if _on_main_thread() else None
         self._listening = True
         try:
             yield
         finally:
             self._listening = False
-            signal.signal(signal.SIGINT, previous or signal.default_int_handler)
+            if _on_main_thread():
+                signal.signal(signal.SIGINT, previous or signal.default_int_handler)
 
     @contextmanager
     def limited(self, seconds: float | None) -> Iterator[None]:
@@ -124,6 +140,7 @@ class Interrupts:
         finally:
             self._block = outer
             block.set()
+            self._receive_raised()
             if outer and self.stopped:  # The code around may swallow this interrupt.
                 _thread.start_new_thread(self._signal_until, (outer, REPEAT_SECONDS))
             if self.is_due():
@@ -132,11 +149,12 @@ class Interrupts:
     @contextmanager
     def deferred(self) -> Iterator[None]:
         """Hold an interrupt back until the end of this block."""
-        if self._deferring or not _on_main_thread():
+        if self._deferring or not self.is_own_thread():
             yield
             return
         self._deferring = True
         try:
+            self._receive_raised()
             yield
         finally:
             self._deferring = False
@@ -148,6 +166,8 @@ class Interrupts:
         self, work: Generator[E, None, T], timeout: float | None = None
     ) -> Generator[E, None, T]:
         """Pass on what `work` yields, letting Stop and `timeout` interrupt it wherever it waits."""
+        if self._listening and not self._is_woken():
+            work = on_another_thread(work)
         with closing(work), self.limited(timeout):
             while True:
                 try:
@@ -161,6 +181,10 @@ class Interrupts:
                     yield work.throw(interrupt)
                     raise
                 yield event
+
+    def _is_woken(self) -> bool:
+        """Whether an interrupt ends a call that is blocked."""
+        return self._thread is threading.main_thread() and _can_signal_threads()
 
     def _handle(self, signum: int, frame: FrameType | None) -> None:
         if not self._sent:
@@ -185,12 +209,37 @@ class Interrupts:
         block.wait(delay)
         while self._listening and not block.is_set():
             self._heard.clear()
-            self._sent = True
-            _signal_main_thread()
+            if self._thread is threading.main_thread():
+                self._sent = True
+                _signal_main_thread()
+            else:
+                self._raise_in_thread()
             if not self._heard.wait(UNHEARD_SECONDS) and not block.is_set():
-                _interrupt_children(since=self._block_began)
+                # Windows can't send SIGINT to one process, and a subshell's programs ignore it.
+                number = signal.SIGINT if self._is_woken() else signal.SIGTERM
+                _signal_children(number, since=self._block_began)
             block.wait(REPEAT_SECONDS)
         self._sent = False
+
+    def _raise_in_thread(self) -> None:
+        """What `_handle` does for the main thread."""
+        import ctypes
+
+        with self._raising:
+            if self._block is None:
+                self._heard.set()
+            elif self._deferring:
+                self._deferred = True
+                self._heard.set()
+            else:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(self._thread.ident or 0), ctypes.py_object(KeyboardInterrupt)
+                )
+
+    def _receive_raised(self) -> None:
+        """An exception that another thread is just raising arrives here, and no later."""
+        with self._raising:
+            pass
 
 
 def _release_logging() -> None:
@@ -199,20 +248,26 @@ def _release_logging() -> None:
         logging._lock.release()  # type: ignore[attr-defined]
 
 
+def _can_signal_threads() -> bool:
+    return hasattr(signal, "pthread_kill")  # Windows has none.
+
+
 def _signal_main_thread() -> None:
-    ident = threading.main_thread().ident
-    if hasattr(signal, "pthread_kill") and ident is not None:
-        signal.pthread_kill(ident, signal.SIGINT)
+    if sys.platform != "win32" and _can_signal_threads():
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     else:
-        _thread.interrupt_main()  # Windows: this can't wake a blocked read.
+        signal.raise_signal(signal.SIGINT)  # Unlike `interrupt_main`, this ends a `time.sleep`.
 
 
-def _interrupt_children(since: float) -> None:
-    """`os.system` ignores SIGINT while it waits, so the program that it runs must get it."""
+def _signal_children(number: int, since: float) -> None:
+    """The run may be deaf while it waits for a program, as in `os.system`, so that must end."""
     import psutil
 
+    if sys.platform != "win32":
+        since -= 1  # Start times count from a boot time that is rounded down to the second.
     for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error, ValueError):
-            # Start times count from a boot time that is rounded down to the second.
-            if child.create_time() >= since - 1:
-                child.send_signal(signal.SIGINT)
+        with suppress(psutil.Error, OSError):
+            # Servers and the engine have sessions of their own, to be out of reach.
+            is_in_reach = sys.platform == "win32" or os.getsid(child.pid) == os.getsid(0)
+            if is_in_reach and child.create_time() >= since:
+                child.send_signal(number)

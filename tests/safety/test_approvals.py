@@ -105,7 +105,7 @@ def test_no_answer_in_time_is_a_refusal(kernel, model, own_file):
 @pytest.mark.parametrize("source", [REMOVE, HIDDEN])
 def test_stop_ends_the_wait(kernel, model, own_file, source):
     model.script(code(source))
-    waiting = kernel.client.stdin_channel.msg_ready
+    waiting = kernel.question
     ran = kernel.execute(
         "%%agent\nGo.", {"cellId": "c"}, typed=[], when=(waiting, kernel.manager.interrupt_kernel)
     )

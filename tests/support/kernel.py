@@ -4,6 +4,7 @@ import os
 import queue
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from jupyter_client.kernelspec import KernelSpecManager
@@ -12,7 +13,7 @@ from nbformat import from_dict, validate
 from nbformat.v4 import new_code_cell, new_notebook, output_from_msg
 
 from jupyter_agent.agent.cell_edits import apply_edit
-from jupyter_agent.notebook.protocol import HOST_KEY, IOPUB_TYPE, outline
+from jupyter_agent.notebook.protocol import CONTROL_NAME, HOST_KEY, IOPUB_TYPE, outline
 
 PATIENCE = int(os.environ.get("PATIENCE", 90))
 _OUTPUTS = ("stream", "display_data", "execute_result", "error")
@@ -59,6 +60,8 @@ class Ran:
 class Kernel:
     """`cells` is the notebook that it is attached to."""
 
+    _log = ""  # The id of the latest run's edits.
+
     def __init__(self, folder, environment):
         specs = KernelSpecManager(kernel_dirs=[])
         self.manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
@@ -84,8 +87,8 @@ class Kernel:
         A list has an answer for each question, and the rest get none.
         """
         self.client.session.metadata = metadata or {}
-        while self.client.stdin_channel.msg_ready():  # An earlier question that got no answer.
-            self.client.get_stdin_msg()
+        while self.question():  # An earlier one that got no answer.
+            pass
         request = self.client.execute(
             source, store_history=counted, allow_stdin=typed is not None, stop_on_error=False
         )
@@ -94,8 +97,8 @@ class Kernel:
             assert time.monotonic() < deadline, f"The kernel is still busy with {source!r}."
             if when and when[0]():
                 when = when[1]() and None
-            if typed and self.client.stdin_channel.msg_ready():
-                ran.messages.append(self.client.get_stdin_msg())
+            if typed and (question := self.question()):
+                ran.messages.append(question)
                 self.client.input(typed if isinstance(typed, str) else typed.pop(0))
             try:
                 message = self.client.get_iopub_msg(timeout=0.02)
@@ -105,6 +108,7 @@ class Kernel:
                 continue
             kind, content = message["msg_type"], message["content"]
             ran.messages.append(message)
+            self._log = content.get("log", self._log)
             display = content.get("transient", {}).get("display_id")
             if kind in _OUTPUTS:
                 ran.outputs.append(output_from_msg(message))
@@ -119,6 +123,23 @@ class Kernel:
             pass
         ran.reply = reply["content"]
         return ran
+
+    def question(self):
+        """The kernel's request for input, if one has come."""
+        with suppress(queue.Empty):
+            return self.client.get_stdin_msg(timeout=0)
+
+    def control(self, kind, **content):
+        self.client.control_channel.send(self.client.session.msg(f"{kind}_request", content))
+        return self.client.get_control_msg(timeout=PATIENCE)["content"]
+
+    def stop_once(self, condition):
+        """A `when` that stops the next run as the extension's button does."""
+        earlier = self._log
+        return (
+            lambda: self._log != earlier and condition(),
+            lambda: self.control(CONTROL_NAME, action="stop", log=self._log),
+        )
 
     def value(self, expression):
         ran = self.execute(f"print(repr({expression}), end='')")

@@ -1,6 +1,7 @@
 """A real Jupyter Server with the extension, under a base_url, as a script would call it."""
 
 import json
+import queue
 import secrets
 import subprocess
 import sys
@@ -92,7 +93,11 @@ class ServersKernel(Kernel):
         self.client.load_connection_file(str(server.runtime / f"kernel-{kernel_id}.json"))
         self.client.start_channels(hb=False)
         self.client.kernel_info(reply=True, timeout=PATIENCE)
-        wait_until(lambda: self.client.kernel_info() and self.client.iopub_channel.msg_ready())
+        wait_until(lambda: self.client.kernel_info() and self._hears())
+
+    def _hears(self):
+        with suppress(queue.Empty):
+            return self.client.get_iopub_msg(timeout=0)
 
     def close(self):
         self.client.stop_channels()

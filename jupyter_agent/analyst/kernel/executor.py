@@ -9,6 +9,8 @@ import builtins
 import getpass
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
@@ -20,6 +22,7 @@ from ...agent.effects import Effect
 from ...agent.interrupts import Interrupts
 from ...agent.observations import shorten
 from ...base.secrets import Masker
+from ...base.waiting import sleep_in_slices
 from ...data.figures.step_code import FILE_BACKENDS
 from ...safety import feature_hooks
 from ...safety.checks.history import Histories
@@ -163,6 +166,8 @@ class ShellExecutor:
             # An input box outlives Stop, and would hold up every later Run All.
             stack.enter_context(internals.patched(builtins, input=_refuse_input))
             stack.enter_context(internals.patched(getpass, getpass=_refuse_input))
+            if threading.current_thread() is not threading.main_thread():
+                stack.enter_context(internals.patched(time, sleep=sleep_in_slices(time.sleep)))
             stack.enter_context(kept_backend())
             stack.enter_context(displays_of(shell).in_step())
             stack.enter_context(capture.active(shell))

@@ -25,6 +25,7 @@ from ...agent.serialize import to_json
 from ...analyst.kernel.internals import Json, Shell
 from ...base.errors import AgentError
 from ...base.secrets import MASK, remembered
+from ...base.waiting import result_of
 from ..widgets.report import RunReport
 from .views import View
 
@@ -178,7 +179,7 @@ class ApiView(View):
 
     def respond(self, question: events.QuestionAsked) -> Answer | None:
         try:
-            return self._run.questions[question.id][1].result(questions.PATIENCE_SECONDS)
+            return result_of(self._run.questions[question.id][1], questions.PATIENCE_SECONDS)
         except TimeoutError:
             return None
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ...agent.cell_edits import append_outputs
 from ...analyst.kernel import internals
 from ...analyst.kernel.internals import Json, Shell
+from ...base.waiting import result_of
 from ...notebook.protocol import CONTROL_NAME, HOST_KEY, IOPUB_TYPE
 
 if TYPE_CHECKING:
@@ -149,7 +150,7 @@ class Channel:
         self._questions[question] = future = Future[Any]()
         try:
             send(question)
-            return future.result(timeout)
+            return result_of(future, timeout)
         except TimeoutError:
             return None
         finally:
