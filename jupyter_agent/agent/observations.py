@@ -118,7 +118,7 @@ def _own_frames(traceback: list[str]) -> str:
     """A traceback less its frames in libraries, which cost many tokens and explain little."""
     entries = (plain(entry).strip("\n") for entry in traceback)
     text = "\n".join(
-        e for e in entries if not re.match(r"\s*File .*(site-packages|\.pyx|\.pxi)", e)
+        e for e in entries if not re.match(r"\s*File .*((site|dist)-packages|\.pyx|\.pxi)", e)
     )
     # pandas raises many an error twice, and the first has no frame left.
     while (first := _FRAMELESS.match(text)) and text.endswith(first[1]):

@@ -1,6 +1,5 @@
 """Putting a question to the user in the middle of a run."""
 
-import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -69,8 +68,8 @@ class Dialogue:
 
     def _wait(self, respondent: Respondent, question: QuestionAsked) -> Answer | None:
         interrupts = self.interrupts
-        if threading.current_thread() is not threading.main_thread():
-            return respondent(question)  # A signal would reach the main thread instead.
+        if not interrupts.is_own_thread():
+            return respondent(question)  # An interrupt would reach the run's thread instead.
         try:
             with interrupts.limited(PATIENCE_SECONDS), interrupts.allowed():
                 return respondent(question)

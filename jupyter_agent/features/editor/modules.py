@@ -81,7 +81,7 @@ def _is_same(file: str, path: Path) -> bool:
 def _imports_from(name: str, source: str) -> bool:
     module = sys.modules[name]
     with suppress(OSError):
-        code = Path(module.__file__ or "").read_text(errors="replace")
+        code = Path(module.__file__ or "").read_text("utf-8", "replace")
         return any(origin == source for origin, _ in _from_imports([code], module.__package__))
     return False
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ...base.errors import AgentError
+from ...base.waiting import result_of
 
 _PORTS = {"http": 80, "https": 443}
 # IPv6 addresses that end in the IPv4 address which they stand for.
@@ -76,4 +77,4 @@ def resolve(host: str) -> list[str]:
 
     # No signal ends a look-up, but Stop can end the wait for one.
     threading.Thread(target=look_up, daemon=True).start()
-    return found.result()
+    return result_of(found)

@@ -23,6 +23,7 @@ from typing import IO, Any
 
 from ...base import processes
 from ...base.chromium import programs
+from ...base.waiting import take
 from .addresses import Endpoint, WebError, safe_error
 from .permits import Route
 from .saving import MAX_FILE_BYTES
@@ -90,7 +91,7 @@ class Session:
         """After an interrupt the session must be closed. `on_sent` is used until the run ends."""
         self._on_sent = on_sent
         self._send({"call": request, "run": self._run})
-        while "endpoint" in (message := self._messages.get()):
+        while "endpoint" in (message := take(self._messages)):
             if message["run"] == self._run:
                 route = router(Endpoint(*message["endpoint"]), message["url"])
                 self._send({"answers": message["number"], "route": route and asdict(route)})
