@@ -303,8 +303,6 @@ class Export:
         from .fresh_kernel import is_installed
         from .verifying import Risks, Verifier
 
-        if os.name != "posix":
-            raise AgentError("Verifying can't yet keep a kernel from your files on Windows.")
         name = self._notebook.metadata.get("kernelspec", {}).get("name", "")
         whole = self._plain.cells
         if name and not is_installed(name):

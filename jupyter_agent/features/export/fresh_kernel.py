@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -28,6 +29,9 @@ from nbformat.v4 import new_code_cell, new_notebook
 from ...agent.effects import Effect
 from ...base.errors import AgentError
 from ...base.metadata import Output
+
+#: On Windows, making a link needs a privilege.
+USE_LINKS = sys.platform != "win32"
 
 _SANDBOX = "_verifying_sandbox"
 _PACKAGE = "_verifying_package"
@@ -79,7 +83,7 @@ class FreshKernel:
             f"[{path}.append({str(place)!r}), __import__({_SANDBOX!r}), {path}.pop()][0]"
         )
         values = f"{str(self._scratch)!r}, {str(folder.resolve())!r}, {self._question_prefix!r}"
-        self._call(f"start(get_ipython(), {values})")
+        self._call(f"start(get_ipython(), {values}, {USE_LINKS})")
         self._call(f"load_package({_PACKAGE!r}, {str(Path(__file__).parents[2])!r})")
         self.ask("start")
 
@@ -107,7 +111,7 @@ class FreshKernel:
         cells.append(cell)
         self._reader.clear_before_next_output = False
         request = self._client.execute(source, allow_stdin=True, stop_on_error=False)
-        for message in self._messages(self._client.iopub_channel, request, still_running, allow):
+        for message in self._messages(self._client.get_iopub_msg, request, still_running, allow):
             try:
                 self._reader.process_message(message, cell, len(cells) - 1)
             except CellExecutionComplete:
@@ -127,7 +131,7 @@ class FreshKernel:
     def _evaluate(self, expression: str) -> Any:
         as_json = f"__import__('json').dumps({expression})"
         request = self._client.execute("", silent=True, user_expressions={"value": as_json})
-        reply = next(self._messages(self._client.shell_channel, request))["content"]
+        reply = next(self._messages(self._client.get_shell_msg, request))["content"]
         result = reply.get("user_expressions", {}).get("value", reply)
         if result["status"] != "ok" or "data" not in result:
             raise AgentError(
@@ -138,7 +142,7 @@ class FreshKernel:
 
     def _messages(
         self,
-        channel: Any,
+        receive: Any,
         request: str,
         still_running: Callable[[float], None] = lambda seconds: None,
         allow: Callable[[Effect], bool] = lambda effect: False,
@@ -146,7 +150,7 @@ class FreshKernel:
         began = reported_at = time.monotonic()
         while True:
             try:
-                message = channel.get_msg(timeout=_POLL_SECONDS)
+                message = receive(timeout=_POLL_SECONDS)
                 if message["parent_header"].get("msg_id") == request:
                     yield message
             except Empty:
@@ -159,7 +163,7 @@ class FreshKernel:
 
     def _answer_input(self, allow: Callable[[Effect], bool]) -> None:
         with suppress(Empty):
-            prompt = self._client.stdin_channel.get_msg(timeout=0)["content"]["prompt"]
+            prompt = self._client.get_stdin_msg(timeout=0)["content"]["prompt"]
             _, is_ours, effect = prompt.partition(self._question_prefix)
             if is_ours:
                 self._client.input("yes" if allow(Effect(**json.loads(effect))) else "no")
@@ -188,6 +192,7 @@ def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
         for name in ("IPYTHONDIR", "TMPDIR"):
             environment[name] = str(scratch / name.lower())
             os.mkdir(environment[name])
+        environment["TEMP"] = environment["TMP"] = environment["TMPDIR"]  # Windows reads these.
         stack.callback(lambda: manager.has_kernel and manager.shutdown_kernel(now=True))
         try:
             manager.start_kernel(

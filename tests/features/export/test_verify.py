@@ -15,6 +15,7 @@ import psutil
 import pytest
 from nbformat.v4 import new_notebook, new_output
 
+from jupyter_agent.features.export import fresh_kernel
 from jupyter_agent.features.export.exporting import export_notebook
 from jupyter_agent.hosts.cli import main
 
@@ -88,7 +89,11 @@ def test_faults_fail_with_their_causes_and_fixed_versions_pass(tmp_path, capsys)
     assert "did **not** repeat" in nbformat.read(tmp_path / "again.ipynb", 4).cells[-1].source
 
 
-def test_no_write_reaches_the_users_files_and_each_can_be_read_back(tmp_path):
+@pytest.mark.parametrize("use_links", [True, False], ids=["links", "copies, as on Windows"])
+def test_no_write_reaches_the_users_files_and_each_can_be_read_back(
+    tmp_path, monkeypatch, use_links
+):
+    monkeypatch.setattr(fresh_kernel, "USE_LINKS", use_links)
     folder, other = tmp_path / "work", tmp_path / "other"
     for place in (folder / "deep/er", folder / "junk", other / "junk"):
         place.mkdir(parents=True)

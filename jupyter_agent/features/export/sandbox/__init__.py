@@ -15,18 +15,19 @@ import platform
 import sys
 from typing import Any
 
-from .mirror import Mirror
+from .copies import CopyMirror
+from .links import LinkMirror
 from .redirect import redirect_calls, redirect_functions
 from .watch import Watch, lock_writes
 
 _watch: Watch
 
 
-def start(shell: Any, scratch: str, folder: str, question_prefix: str) -> None:
+def start(shell: Any, scratch: str, folder: str, question_prefix: str, use_links: bool) -> None:
     global _watch
     sys.dont_write_bytecode = True
     sys.modules["jupyter_agent"] = None  # type: ignore[assignment]  # Importing it now fails.
-    mirror = Mirror(scratch, folder)
+    mirror = LinkMirror(scratch, folder) if use_links else CopyMirror(scratch, folder)
     os.chdir(mirror.working_folder)
     _watch = Watch(mirror, question_prefix)
     redirect_functions(mirror, shell, _watch.note_read)

@@ -13,6 +13,7 @@ import io
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import update_wrapper
@@ -70,7 +71,9 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
     folders: dict[int, str] = {}  # By descriptor.
 
     def wrap(owner: Any, name: str, rewrite: Callable[..., Any]) -> None:
-        function = getattr(owner, name)
+        function = getattr(owner, name, None)
+        if function is None:  # This system or this Python lacks it.
+            return
         setattr(owner, name, _Redirected(function, mirror, rewrite))
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             if function in able:
@@ -107,19 +110,21 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
 
     def listing(function: Any, path: Any = ".") -> Any:
         """In the real folder's order, which decides that of a glob's files."""
-        found = function(_mapped(path, mirror.for_reading))
         if not isinstance(path, (str, os.PathLike)):
-            return found
+            return function(_mapped(path, mirror.for_reading))
         real = mirror.real(os.fsdecode(path))
-        if os.path.abspath(mirror.for_reading(os.fsdecode(path))) == real:
-            return found
+        found = mirror.entries(function, path)
+        if found is None:
+            found = function(_mapped(path, mirror.for_reading))
+            if os.path.abspath(mirror.for_reading(os.fsdecode(path))) == real:
+                return found
         places: dict[str, int] = {}
         with mirror, suppress(OSError):
             places = {name: place for place, name in enumerate(os.listdir(real))}
         entries = sorted(
             found, key=lambda one: places.get(str(getattr(one, "name", one)), len(places))
         )
-        return entries if isinstance(found, list) else _Entries(entries)
+        return entries if function.__name__ == "listdir" else _Entries(entries)
 
     def connect(function: Any, database: Any, *values: Any, **named: Any) -> Any:
         database = _mapped(database, lambda address: _database(mirror, address, note_read))
@@ -144,6 +149,13 @@ def redirect_functions(mirror: Mirror, shell: Any, note_read: Callable[[str], No
     wrap(os, "symlink", on_paths(str, entry))
     wrap(os, "chdir", on_paths(mirror.for_writing))
     wrap(shutil, "rmtree", on_paths(mirror.for_writing))
+    if sys.platform == "win32":
+        import _winapi
+
+        # There, these call the system directly, and none of the functions above.
+        wrap(_winapi, "CopyFile2", on_paths(mirror.for_reading, mirror.for_writing))
+        for name in ("exists", "lexists", "isfile", "isdir"):
+            wrap(os.path, name, on_paths(mirror.for_reading))
     with suppress(ImportError):
         import sqlite3
 
@@ -176,6 +188,8 @@ def _database(mirror: Mirror, address: str, note_read: Callable[[str], None]) ->
 
     uri = re.fullmatch(r"file:(?://(?:localhost)?(?=/))?([^?]*)(.*)", address)
     path = unquote(uri[1]) if uri else address
+    if uri and os.path.splitdrive(path[1:])[0]:  # As in file:///C:/sales.db.
+        path = path[1:]
     if not path or path.startswith(":memory:") or "mode=memory" in address:
         return address
     note_read(path)
@@ -204,13 +218,13 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
             return text
         path = os.path.expanduser(text)
         top = "/".join(path.split("/")[:2])
-        if os.path.isabs(path) and not os.path.isdir(mirror.for_reading(top)):
+        if path.startswith("/") and not os.path.isdir(mirror.for_reading(top)):
             return text  # It only looks like a path.
         if use != "write":
             note_read(path)
         if use == "read":
             moved = mirror.for_reading(path)
-        elif re.search(r"/|\.\w+$", path) or os.path.lexists(path):
+        elif os.sep in path or re.search(r"/|\.\w+$", path) or os.path.lexists(path):
             moved = _with_journals(mirror, path)
         else:
             return text
@@ -225,14 +239,14 @@ def redirect_calls(mirror: Mirror, shell: Any, note_read: Callable[[str], None])
         if not found[2] or "\\" in found[2]:
             return found[0]
         use = "open" if _R_WRITER.search(found.string) else "read"
-        return f"{found[1]}{place(found[2], use)}{found[1]}"
+        return found[1] + place(found[2], use).replace(os.sep, "/") + found[1]
 
     def check(value: Any, use: str) -> Any:
         if isinstance(value, list) and len(value) < 1000 and use in ("read", "command"):
             moved = [one if isinstance(one, list) else check(one, use) for one in value]
             return value if all(moved[at] is one for at, one in enumerate(value)) else moved
         if isinstance(value, str) and use == "sql":
-            return re.sub(r"'([^'\n]*(?:/|\.[A-Za-z])[^'\n]*)'", in_sql, value)
+            return re.sub(r"'([^'\n]*(?:/|:\\|\.[A-Za-z])[^'\n]*)'", in_sql, value)
         if isinstance(value, str) and use == "R":
             return _R_TEXT.sub(in_r, value)
         if isinstance(value, str) and use == "command":

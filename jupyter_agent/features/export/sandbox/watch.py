@@ -86,9 +86,9 @@ class Watch:
         with mirror:
             real = mirror.real(path)
             # A hidden file holds settings or keys, whose checksum must not be published.
-            is_hidden = "/." in real[len(os.path.commonpath([real, self._folder])) :]
+            is_hidden = _is_hidden(real, self._folder)
             is_installed = any(is_within(real, place) for place in self._installed)
-            if is_hidden or is_installed or _NOT_DATA.search(real):
+            if is_hidden or is_installed or _NOT_DATA.search(real.replace(os.sep, "/")):
                 return
             found = glob.glob(real) if "*" in real else [real]
             self.read.update(
@@ -104,6 +104,8 @@ class Watch:
         elif event in _CHANGES and not isinstance(values[0], int):
             for path in values[: 2 if event == "os.rename" else 1]:
                 self._protect(os.fsdecode(path), entry_only=event != "os.truncate")
+        elif event == "os.startfile":
+            self._program(values[0])
         elif event in _PROGRAMS:
             self._program(values[{"os.system": 0, "pty.spawn": 0, "os.spawn": 2}.get(event, 1)])
         elif event == "socket.getaddrinfo" and values[0] and values[1]:
@@ -160,6 +162,15 @@ class Watch:
         raise Refused(target)
 
 
+def _is_hidden(path: str, folder: str) -> bool:
+    """Whether a name starts with a dot, below what `path` has in common with `folder`."""
+    try:
+        shared = os.path.commonpath([path, folder])
+    except ValueError:  # They are on different drives.
+        shared = ""
+    return f"{os.sep}." in path[len(shared) :]
+
+
 def only_looks(command: str) -> bool:
     return all(map(_ONLY_LOOKS.fullmatch, command.strip().split("|")))
 
@@ -169,5 +180,7 @@ def _is_harmless() -> bool:
     frame: Any = sys._getframe()
     plumbing = (__name__, "subprocess", "os", "socket")
     while frame.f_back and frame.f_globals.get("__name__") in plumbing:
+        if frame.f_code.co_name.endswith("socketpair"):  # On Windows, asyncio connects to itself.
+            return True
         frame = frame.f_back
     return bool(_HARMLESS_STARTERS.match(frame.f_globals.get("__name__", "")))
