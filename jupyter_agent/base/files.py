@@ -4,11 +4,15 @@ import hashlib
 import os
 import stat
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+#: Windows can't replace a file that is open, as a virus scanner or a reader has it for a moment.
+BUSY_SECONDS = 2.0 if sys.platform == "win32" else 0.0
 
 
 @contextmanager
@@ -31,10 +35,20 @@ def atomic_write(
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, path: Path) -> None:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.05)
+    draft.replace(path)
 
 
 def _create(path: Path, mode: int, *, secret: bool) -> AbstractContextManager[IO[bytes]]:

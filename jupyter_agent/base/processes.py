@@ -15,7 +15,9 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 if __name__ == "__main__":  # The script may be started without site-packages.
     sys.path.append(sys.argv.pop(1))
@@ -108,6 +110,30 @@ def _alive(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
     return alive
 
 
+def detached() -> dict[str, Any]:
+    """Popen's options for a process that gets none of the kernel's signals."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
+
+
+def start_orphan(command: Iterable[str], log: Path, **options: Any) -> psutil.Process:
+    """Start a program that is nobody's descendant, through a process that exits at once.
+
+    On Windows, a kernel that shuts down ends all of its descendants, whatever their group.
+    """
+    starter = [sys.executable, "-P", *_script("orphan"), *command]
+    with log.open("wb") as errors:
+        pid = subprocess.check_output(
+            starter, stdin=subprocess.DEVNULL, stderr=errors, **detached(), **options
+        )
+    return psutil.Process(int(pid))
+
+
+def is_alive(process: psutil.Process) -> bool:
+    return bool(_alive([process]))
+
+
 def watchdog_command(mark: str, folder: str) -> list[str]:
     """A program that waits for its input to close, as it does when the kernel dies.
 
@@ -142,7 +168,23 @@ def _watch(mark: str, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _orphan(*command: str) -> None:
+    start = partial(subprocess.Popen, command, stdout=sys.stderr, stderr=sys.stderr)
+    if sys.platform == "win32":
+        # A console of its own, unseen, so that it outlives the window of Jupyter's.
+        flags = subprocess.CREATE_NO_WINDOW
+        try:
+            process = start(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # The kernel's job object lets no process leave.
+            process = start(creationflags=flags)
+    else:
+        process = start()
+    print(process.pid)
+
+
 def _supervise(client: str, *command: str) -> None:
+    if sys.platform == "win32":
+        sys.exit("Windows has no process groups to supervise.")
     group = os.getpid()
     if os.getpgrp() != group:
         os.setsid()  # The client's group must never be ended.
@@ -169,5 +211,7 @@ def _supervise(client: str, *command: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "watch":
         _watch(*sys.argv[2:])
+    elif sys.argv[1] == "orphan":
+        _orphan(*sys.argv[2:])
     else:
         _supervise(*sys.argv[2:])

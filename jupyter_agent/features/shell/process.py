@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import IO, Any
+from typing import IO
 
 from ...agent.cell_edits import append_outputs, stream
 from ...base import processes
@@ -81,13 +81,6 @@ def _joined(pieces: list[tuple[str, str]]) -> list[Output]:
     return outputs
 
 
-def _detached() -> dict[str, Any]:
-    """Popen's options for a process that gets none of the kernel's signals, and no terminal."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
-    return {"start_new_session": True}
-
-
 class Process:
     def __init__(
         self,
@@ -108,7 +101,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            **_detached(),
+            **processes.detached(),
         )
         self.pid, self.takes_input = popen.pid, takes_input
         self._find = partial(processes.find_marked, mark, [popen.pid])
@@ -161,7 +154,8 @@ class Process:
 
     def interrupt(self) -> None:
         if sys.platform == "win32":
-            self._popen.send_signal(signal.CTRL_BREAK_EVENT)
+            with suppress(OSError):  # The kernel has no console. `end` follows anyway.
+                self._popen.send_signal(signal.CTRL_BREAK_EVENT)
         else:
             processes.send_signal(self._find(), signal.SIGINT)
 
@@ -206,7 +200,7 @@ class Launcher:
             stderr=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
             bufsize=0,
-            **_detached(),
+            **processes.detached(),
         )
         atexit.register(self.close)
 

@@ -107,7 +107,7 @@ def _environment(api_key: str) -> dict[str, str]:
 
 def _secrets_in_file(path: str) -> Iterator[str]:
     """The secrets that a file such as `.env` sets."""
-    with suppress(OSError), open(path, errors="replace") as file:
+    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
         text = file.read(MAX_FILE_CHARACTERS)
         yield from (text[start:end] for start, end in secrets.find_secrets(text))
 

@@ -22,9 +22,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 from filelock import FileLock, Timeout
 
 from ...agent.events import Event, Progress
+from ...base import processes
 from ...base.errors import AgentError
 from ...base.files import atomic_write
 from .weights import wait_for
@@ -32,6 +34,8 @@ from .weights import wait_for
 START_SECONDS = 300
 
 POLL_SECONDS = 1.0
+#: Elsewhere a session of its own is enough, and an orphan may stay a zombie in a container.
+AS_ORPHAN = sys.platform == "win32"
 
 
 class Address(NamedTuple):
@@ -115,34 +119,45 @@ def _remove_ended_engines(engines: Path) -> None:
 
 def _start(files: EngineFiles, arguments: list[str]) -> None:
     files.address.unlink(missing_ok=True)
-    with files.log.open("w") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, *arguments],
+    failure = AgentError(
+        f"llama.cpp could not start {arguments[0]}. The file may be damaged, or too "
+        f"big for this machine's memory: {files.log} says which. Choose another "
+        "model or, if the agent downloaded this one, delete it to download it again."
+    )
+    try:
+        process = _launch([sys.executable, "-P", "-m", __name__, *arguments], files)
+    except (psutil.NoSuchProcess, subprocess.CalledProcessError):
+        raise failure from None
+    deadline = time.monotonic() + START_SECONDS
+    try:
+        while not files.address.exists():
+            if not processes.is_alive(process) or time.monotonic() > deadline:
+                raise failure
+            time.sleep(0.05)
+    except BaseException:
+        with suppress(psutil.Error):
+            process.kill()
+        raise
+
+
+def _launch(command: list[str], files: EngineFiles) -> psutil.Process:
+    """Out of reach of this kernel's interrupts and its shutdown."""
+    # Spinning threads collapse as soon as they share a core with the user's code.
+    environment = {"OMP_WAIT_POLICY": "passive", **os.environ}
+    if AS_ORPHAN:
+        return processes.start_orphan(command, files.log, cwd=files.folder, env=environment)
+    with files.log.open("wb") as log:
+        child = subprocess.Popen(
+            command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             cwd=files.folder,
-            # Spinning threads collapse as soon as they share a core with the user's code.
-            env={"OMP_WAIT_POLICY": "passive", **os.environ},
-            # Out of reach of this kernel's interrupts and its shutdown.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            env=environment,
+            **processes.detached(),
         )
-    deadline = time.monotonic() + START_SECONDS
-    try:
-        while not files.address.exists():
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise AgentError(
-                    f"llama.cpp could not start {arguments[0]}. The file may be damaged, or too "
-                    f"big for this machine's memory: {files.log} says which. Choose another "
-                    "model or, if the agent downloaded this one, delete it to download it again."
-                )
-            time.sleep(0.05)
-    except BaseException:
-        process.kill()
-        raise
-    finally:
-        threading.Thread(target=process.wait, daemon=True).start()  # Leaves no zombie.
+    threading.Thread(target=child.wait, daemon=True).start()  # Leaves no zombie.
+    return psutil.Process(child.pid)
 
 
 def serve(model: Path, files: EngineFiles, context: int, idle_seconds: float) -> None:
@@ -179,8 +194,6 @@ def serve(model: Path, files: EngineFiles, context: int, idle_seconds: float) ->
 
 
 def _threads() -> int:
-    import psutil
-
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, max(psutil.cpu_count(logical=False) or 1, 2))
 
