@@ -4,10 +4,11 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 PINNED := --constraints constraints.txt --build-constraints constraints.txt
 PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 EXTENSION := $(wildcard labextension/src/*.ts* labextension/src/*/*.ts* labextension/style/* labextension/schema/* labextension/package*.json)
-# Laid over the environment, for a second round of the kernel tests.
-OLDEST := ipykernel==6.29.5 ipython==8.39.0 decorator==5.2.1 nest-asyncio==1.6.0
+# Colab's versions, laid over the environment for a second round of the kernel tests. The folder's
+# name tells undo and the guard that these are libraries, and not the user's own modules.
+OLDEST := .venv/oldest/site-packages
 # The parts that lean on the kernel's threads, comms and interrupts. With ON_OLDEST= it is all.
-ON_OLDEST ?= $(foreach name,approvals figures hosts prompts resume server_runs steps undo,$(wildcard tests/*/test_$(name).py))
+ON_OLDEST ?= $(foreach name,approvals figures findings hosts prompts resume steps undo,$(wildcard tests/*/test_$(name).py)) tests/test_colab.py
 # Laid over it for one heavy test, because it changes how every notebook is opened.
 COLLABORATION := jupyter-collaboration==5.0.4 jupyter-collaboration-ui==3.0.4 \
 	jupyter-docprovider==3.0.4 jupyter-server-fileid==0.10.0 jupyter-server-ydoc==3.0.4 \
@@ -39,8 +40,8 @@ test-browser: .venv/has-dev
 	sh tests/support/get_browser.sh $(BIN)/playwright
 	$(PYTEST) -m 'browser and not heavy'
 
-test-oldest: .venv/has-dev .venv/oldest
-	PYTHONPATH=$(CURDIR)/.venv/oldest EXPECTED_IPYKERNEL=6.29 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)
+test-oldest: .venv/has-dev $(OLDEST)
+	PYTHONPATH=$(CURDIR)/$(OLDEST) EXPECTED_IPYKERNEL=6.17 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)
 
 test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration .venv/litellm
 	$(BIN)/pytest -q -m heavy
@@ -49,6 +50,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 	PATH="$(CURDIR)/$(BIN):$$PATH" npm --prefix labextension run lint
 
@@ -85,9 +87,9 @@ $(BIN)/uv:
 	$(INSTALL) $(PINNED) --reinstall-package jupyter-data-agent --editable '.[lab,$*]'
 	touch .venv/has-lab $@
 
-.venv/oldest: Makefile | $(BIN)/uv
-	rm -rf $@
-	$(INSTALL) --no-deps --target $@ $(OLDEST)
+$(OLDEST): tests/colab.txt | $(BIN)/uv
+	rm -rf $(@D)
+	$(INSTALL) --no-deps --target $@ --requirements $<
 
 .venv/collaboration: Makefile | $(BIN)/uv
 	rm -rf $@

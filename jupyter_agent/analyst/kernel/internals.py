@@ -1,6 +1,6 @@
 """Every use of a private part of ipykernel or IPython.
 
-Tested with ipykernel 6.29 and 7, and IPython 8 and 9. Where a release has moved something
+Tested with ipykernel 6.17 and 7, and IPython 7.34 and 9. Where a release has moved something
 that we can't do without, `_moved` says so; where we can, we go on without it.
 """
 
@@ -61,6 +61,14 @@ def current_request(shell: Shell) -> Json:
     if not hasattr(shell.kernel, "get_parent"):
         raise _moved("the current request")
     return shell.kernel.get_parent("shell") or {}
+
+
+def cell_id(request: Json) -> str:
+    """The id of the cell that a request runs, or "" where the front end doesn't say."""
+    metadata = request.get("metadata") or {}
+    colab = metadata.get("colab")
+    in_colab = colab.get("cell_id") if isinstance(colab, dict) else ""
+    return str(metadata.get("cellId") or in_colab or "")
 
 
 def publish(shell: Shell, msg_type: str, content: Json, parent: Json) -> None:

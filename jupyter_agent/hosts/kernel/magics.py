@@ -1,4 +1,4 @@
-"""`%%agent` and `%agent`, with tab completion of their flags and commands.
+"""`%%agent` and `%agent`.
 
 Loading them imports little; the rest comes with the first prompt.
 """
@@ -10,12 +10,6 @@ from functools import cached_property
 from inspect import getdoc
 from typing import TYPE_CHECKING
 
-from IPython.core.completer import (
-    CompletionContext,
-    SimpleCompletion,
-    SimpleMatcherResult,
-    context_matcher,
-)
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
 
 from ...analyst.kernel import internals
@@ -27,45 +21,14 @@ from ...base.settings import Settings, load_settings
 from ...base.stored_settings import receive
 from .cell_record import CellRecord
 from .channel import Channel
+from .completion import add_completion
 from .imports import InstalledOnly
 
 if TYPE_CHECKING:
     from .conversation import Conversation
 
-COMMANDS = (
-    *("load", "undo", "fix", "check", "why", "export", "context", "cost", "status", "reset"),
-    *("tools", "skills", "mcp", "remember", "trust", "help"),
-)
-
 _HELP = ("-h", "--help")
 _SKIPPED = "The agent had replaced this cell, so it was skipped. Run it again if you want it."
-
-
-@context_matcher()  # type: ignore[untyped-decorator]
-def agent_matcher(context: CompletionContext) -> SimpleMatcherResult:
-    line = context.text_until_cursor.rpartition("\n")[2]
-    found = re.fullmatch(r"\s*(%%?agent)\s+(.*\s)?(\S*)", line)
-    words = _completions(found[1], (found[2] or "").split(), found[3]) if found else []
-    return {
-        "completions": [SimpleCompletion(word, type="param") for word in words],
-        "suppress": bool(words),
-        "matched_fragment": found[3] if found else "",
-    }
-
-
-def _completions(magic: str, before: list[str], typed: str) -> list[str]:
-    from .flags import EXPORT_USAGE, LOAD_USAGE, USAGE
-
-    usages = {"load": LOAD_USAGE, "export": EXPORT_USAGE}
-    usage = USAGE if magic == "%%agent" else usages.get(before[0], "") if before else ""
-    flags = dict(re.findall(r"\[(--[\w-]+) ?([\w|]*)", usage))
-    if magic == "%agent" and not before:
-        words = list(COMMANDS)
-    elif before and flags.get(before[-1]):
-        words = flags[before[-1]].split("|") if "|" in flags[before[-1]] else []
-    else:
-        words = list(flags) if typed.startswith("-") or (magic == "%%agent" and not typed) else []
-    return [word for word in words if word.startswith(typed)]
 
 
 @magics_class
@@ -171,10 +134,7 @@ class AgentMagics(Magics):
     def transform(self, lines: list[str]) -> list[str]:
         """IPython passes every cell through this before it runs."""
         request = internals.current_request(self.shell)
-        cell = (
-            (request.get("metadata") or {}).get("cellId", ""),
-            request.get("content", {}).get("code", ""),
-        )
+        cell = (internals.cell_id(request), request.get("content", {}).get("code", ""))
         if cell in self._removed:
             # Run All may have queued it before it was removed.
             request_id = request["header"]["msg_id"]
@@ -197,7 +157,7 @@ def register(shell: Shell) -> None:
     defer_slow_import()
     magics = AgentMagics(shell)
     shell.register_magics(magics)
-    shell.Completer.custom_matchers.append(agent_matcher)
+    add_completion(shell)
     displays_of(shell)
     shell.input_transformers_cleanup.append(magics.transform)
     settings = Settings()

@@ -75,6 +75,7 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
     request = internals.current_request(shell)
     content, metadata = request.get("content", {}), request.get("metadata") or {}
     source, details = content.get("code", ""), metadata.get(HOST_KEY) or {}
+    cell_id = internals.cell_id(request)
     host: HostName
     if not request:
         host = "terminal"
@@ -82,7 +83,7 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
         host = "api"
     elif details.get("name") == "button" and channel.is_open:
         host = "extension"  # Its buttons run commands that have no cell.
-    elif not metadata.get("cellId") or not is_prompt(source):
+    elif not cell_id or not is_prompt(source):
         host, details = "batch", {}  # Also a magic called from other code, whose cell isn't ours.
     elif channel.is_open and details.get("name") in ("extension", "runner"):
         host = details["name"]
@@ -90,8 +91,8 @@ def find_origin(shell: Shell, channel: Channel) -> Origin:
         host = "front end"
     cell = {"id": "", "cell_type": "code", "source": source, "metadata": {}}
     cell["execution_count"] = len(shell.history_manager.input_hist_raw) - 1
-    if host not in ("terminal", "batch") and "cellId" in metadata:
-        cell |= {"id": metadata["cellId"], "metadata": metadata}
+    if host not in ("terminal", "batch") and cell_id:
+        cell |= {"id": cell_id, "metadata": metadata}
     version = marker_of(cell).get("version")
     if isinstance(version, int) and version > VERSION:
         raise AgentError(
