@@ -113,6 +113,8 @@ def test_no_write_reaches_the_users_files_and_each_can_be_read_back(
             f"{folder} {[p.name for p in folder.glob('*.csv')]}",
         ),
         ran("print(sorted(map(str, Path().rglob('er/*'))))", "['deep/er/old.txt']"),
+        ran("print(sorted(os.listdir('..')))", "['other', 'work']"),
+        ran("print(pl.read_csv('../other/b.csv').columns)", "['old']"),
         ran("Path('link.txt').write_text('new')\nprint(open('deep/er/old.txt').read())", "new"),
         ran(
             f"open('link/old.txt', 'a').write('er')\nprint(open('{other}/junk/old.txt').read())",
@@ -154,6 +156,7 @@ def test_no_write_reaches_the_users_files_and_each_can_be_read_back(
                 "['new']",
             ),
             ran(f"shutil.copy('{at}a.txt', '{at}junk')\nos.remove('{at}g.csv')"),
+            ran(f"print(len(glob.glob('{at}*.csv')), os.path.exists('{at}g.csv'))", "3 False"),
             ran(
                 f"db = sqlite3.connect('{at}h.db')\n"
                 "db.execute('INSERT INTO t VALUES (2)')\ndb.commit()"
