@@ -64,7 +64,8 @@ def test_the_model_learns_of_variables_and_cells_once_and_then_only_of_changes(k
     assert "df: DataFrame, 4 rows x 6 columns" in first
     assert "'fare' float64: 90, 20, 70, 8" in first
     assert "threshold, doomed = 5, 1" in first
-    assert len(json.dumps(model.requests[0])) <= 3000
+    # pandas 2 has a longer name for the type of text.
+    assert len(json.dumps(model.requests[0]).replace("' object", "' str")) <= 3000
     kernel.ask("Second.")
     assert model.requests[1]["messages"][-1]["content"] == "Second."
     kernel.run("threshold = 6; del doomed")
