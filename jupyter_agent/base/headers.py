@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from traitlets import TraitError, TraitType
 
@@ -18,7 +18,13 @@ class _Hidden(dict[str, str]):
         return repr(dict.fromkeys(self, MASK))
 
 
-class Headers(TraitType[dict[str, str], dict[str, str] | str]):
+if TYPE_CHECKING:
+    _Trait = TraitType[dict[str, str], dict[str, str] | str]
+else:
+    _Trait = TraitType  # In Colab's traitlets, it takes no type arguments.
+
+
+class Headers(_Trait):
     def make_dynamic_default(self) -> dict[str, str]:
         return _Hidden()
 
