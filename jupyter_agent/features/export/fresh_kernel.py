@@ -5,6 +5,7 @@ worker, questions are asked on that thread, and an interrupt there ends it.
 """
 
 import ast
+import inspect
 import json
 import os
 import shutil
@@ -111,7 +112,7 @@ class FreshKernel:
         cells.append(cell)
         self._reader.clear_before_next_output = False
         request = self._client.execute(source, allow_stdin=True, stop_on_error=False)
-        for message in self._messages(self._client.get_iopub_msg, request, still_running, allow):
+        for message in self._messages("iopub", request, still_running, allow):
             try:
                 self._reader.process_message(message, cell, len(cells) - 1)
             except CellExecutionComplete:
@@ -131,7 +132,7 @@ class FreshKernel:
     def _evaluate(self, expression: str) -> Any:
         as_json = f"__import__('json').dumps({expression})"
         request = self._client.execute("", silent=True, user_expressions={"value": as_json})
-        reply = next(self._messages(self._client.get_shell_msg, request))["content"]
+        reply = next(self._messages("shell", request))["content"]
         result = reply.get("user_expressions", {}).get("value", reply)
         if result["status"] != "ok" or "data" not in result:
             raise AgentError(
@@ -142,7 +143,7 @@ class FreshKernel:
 
     def _messages(
         self,
-        receive: Any,
+        channel: str,
         request: str,
         still_running: Callable[[float], None] = lambda seconds: None,
         allow: Callable[[Effect], bool] = lambda effect: False,
@@ -150,7 +151,7 @@ class FreshKernel:
         began = reported_at = time.monotonic()
         while True:
             try:
-                message = receive(timeout=_POLL_SECONDS)
+                message = self._receive(channel, _POLL_SECONDS)
                 if message["parent_header"].get("msg_id") == request:
                     yield message
             except Empty:
@@ -161,9 +162,16 @@ class FreshKernel:
                 reported_at = time.monotonic()
                 still_running(reported_at - began)
 
+    def _receive(self, channel: str, timeout: float) -> Any:
+        """From the channel itself if possible, as the client may read on another thread."""
+        read = getattr(self._client, f"{channel}_channel").get_msg
+        if inspect.iscoroutinefunction(read):  # Before jupyter-client 8.
+            read = getattr(self._client, f"get_{channel}_msg")
+        return read(timeout=timeout)
+
     def _answer_input(self, allow: Callable[[Effect], bool]) -> None:
         with suppress(Empty):
-            prompt = self._client.get_stdin_msg(timeout=0)["content"]["prompt"]
+            prompt = self._receive("stdin", 0)["content"]["prompt"]
             _, is_ours, effect = prompt.partition(self._question_prefix)
             if is_ours:
                 self._client.input("yes" if allow(Effect(**json.loads(effect))) else "no")
