@@ -53,7 +53,7 @@ def test_a_simple_question_pays_only_for_the_names(kernel, model):
     model.script("Basic.")
     kernel.ask("Which plan has the most subscribers?")
     assert list(model.offered()) == ["python", "chart", "load_data", "more_tools"]
-    assert "plan, think" in model.offered()["more_tools"]["description"]
+    assert "plan think" in model.offered()["more_tools"]["description"]
     assert len(model.requests) == 1
 
 

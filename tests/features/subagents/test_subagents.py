@@ -166,12 +166,12 @@ def test_it_shares_the_privacy_level(team, model, tmp_path):
     assert team.sources("answer") == ["It is Ostrava."]
     (tmp_path / ".agents/agents/far.md").write_text("---\ndescription: x\nmodel: openai:x\n---\n")
     team.execute(
-        "import os; os.environ['OLLAMA_BASE_URL'] = os.environ.pop('JUPYTER_AGENT_BASE_URL')"
+        "import os; os.environ['VLLM_BASE_URL'] = os.environ.pop('JUPYTER_AGENT_BASE_URL')"
     )
     team.execute("os.environ['OPENAI_API_KEY'] = 'k'")
     model.script(delegate("a", agent="far"), "No.")
-    ran = team.ask("Delegate it.", "--privacy local --model ollama:scripted")
-    team.execute("del os.environ['OPENAI_API_KEY'], os.environ['OLLAMA_BASE_URL']")
+    ran = team.ask("Delegate it.", "--privacy local --model vllm:scripted")
+    team.execute("del os.environ['OPENAI_API_KEY'], os.environ['VLLM_BASE_URL']")
     assert "far did not finish" in ran.text
     assert "local" in ran.text.partition("far did not finish")[2]
 
