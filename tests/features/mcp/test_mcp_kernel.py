@@ -59,7 +59,7 @@ def test_from_trust_to_stop(kernel, model, home, tmp_path):
     assert "connects when it is needed" in kernel.run("%agent mcp").text
     assert not running(home)
 
-    assert "connected, 9 tools" in kernel.run("%agent mcp connect").text
+    assert "connected, 10 tools" in kernel.run("%agent mcp connect").text
     assert "mcp__shop__orders" in kernel.run("%agent context The latest orders").text
     assert "mcp__shop__orders" in kernel.run("%agent tools").text
     assert "  mcp__shop__orders\n" in kernel.run("%agent mcp tools shop").text
