@@ -157,7 +157,7 @@ def main():
     for rows in (1000, ROWS):
         for name, plain, checked, memory, checked_memory in cost(rows):
             print(
-                f"{rows:,} rows. {name}: {plain * 1000:.0f} ms, +{(checked - plain) * 1000:.0f} ms "
+                f"{rows:,} rows. {name}: {plain * 1000:.0f} ms, {(checked - plain) * 1000:+.0f} ms "
                 f"({checked / plain - 1:+.0%}); {memory:.0f} MB, then {checked_memory:.0f} MB"
             )
             misses += checked > 1.1 * plain if rows == ROWS else checked - plain > 0.02
