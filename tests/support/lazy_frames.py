@@ -49,7 +49,7 @@ def check_charts(frame, *, samples):
         _drawn(frame, "bar", x="shop", y="price", agg="mean", other="show")
     if samples:
         plan, fetched = _drawn(frame, "scatter", x="date", y="price")
-        assert "A random sample from 6,000 rows" in plan.code
+        assert "A random sample of the rows" in plan.code
         assert 4000 < fetched < 5000
 
 
