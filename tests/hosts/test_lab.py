@@ -117,6 +117,23 @@ def test_a_reload_just_after_a_run_loses_nothing(open_notebook, model):
     assert [s for s in page.sources() if s][1:] == ["%%agent\nGo.", "a = 1", "All done."]
 
 
+def test_a_run_whose_save_failed_is_there_after_a_reload(open_notebook, model):
+    page = open_notebook("%%agent\nGo.")
+    model.script(code("a = 1"), "All done.")
+    page.run(0)
+    # As the browser does to a save that is under way when the page is reloaded.
+    page.page.route(
+        "**/api/contents/*.ipynb*",
+        lambda route: route.abort() if route.request.method == "PUT" else route.fallback(),
+    )
+    page.run(1)
+    page.js("await panel.context.save().catch(() => {})")  # It comes after the run's own.
+    page.page.unroute_all()
+    page.reload()
+    page.wait_for_cell("All done.")
+    assert [s for s in page.sources() if s][2:] == ["a = 1", "All done."]
+
+
 def test_a_step_that_kills_the_kernel_is_commented_out(open_notebook, model, tmp_path):
     killing = UNTIL_GO.format(str(tmp_path / "go")) + "os._exit(1)"
     model.script(code(killing))
