@@ -43,7 +43,7 @@ test-browser: .venv/has-dev
 test-oldest: .venv/has-dev $(OLDEST)
 	PYTHONPATH=$(CURDIR)/$(OLDEST) EXPECTED_IPYKERNEL=6.17 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)
 
-test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration .venv/litellm
+test-all: test test-general test-browser test-oldest .venv/has-heavy .venv/collaboration .venv/litellm .venv/opencode
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/has-dev
@@ -94,6 +94,12 @@ $(OLDEST): tests/colab.txt | $(BIN)/uv
 .venv/collaboration: Makefile | $(BIN)/uv
 	rm -rf $@
 	$(INSTALL) --no-deps --target $@ $(COLLABORATION)
+
+# For one heavy test, which runs the program for its platform directly.
+.venv/opencode: Makefile | .venv/has-dev
+	rm -rf $@
+	PATH="$(CURDIR)/$(BIN):$$PATH" npm install --prefix $@ --ignore-scripts --no-audit --no-fund \
+		--loglevel error opencode-ai@1.19.5 @opencode-ai/plugin@1.19.3
 
 # For one heavy test. Its pins conflict with ours, so it has all that it needs to itself.
 .venv/litellm: tests/support/litellm-pins.txt | $(BIN)/uv

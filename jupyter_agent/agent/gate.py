@@ -7,7 +7,7 @@ more openly than the level at which it was made allowed.
 
 import json
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from ..base.secrets import Masker
@@ -69,16 +69,11 @@ class Gate(Model):
 
     def __init__(self, model: Model, settings: Settings, masker: Callable[[], Masker]) -> None:
         self._model, self._settings, self._masker = model, settings, masker
-        self.name, self.destination, self.small = model.name, model.destination, model.small
-        self.context_window = model.context_window
+        self.stand_for(model)
 
     def reply(self, request: Request) -> Replying:
         level, mask = self._settings.privacy, self._masker()
-        own_words = {m.tool_call_id for m in request.messages if m.safe == m.content}
-        messages = [
-            _leaving(m, mask, is_data=m.role == "tool" and m.tool_call_id not in own_words)
-            for m in visible(request.messages, level)
-        ]
+        messages = outgoing(request.messages, level, mask)
         tools = [
             replace(t, description=mask(t.description), parameters=mask.within(t.parameters))
             for t in request.tools
@@ -91,6 +86,15 @@ class Gate(Model):
             return reply
         # It has seen no value, so it can't have written one.
         return replace(reply, message=replace(reply.message, safe=reply.message.content))
+
+
+def outgoing(messages: Sequence[Message], level: str, mask: Masker) -> list[Message]:
+    """The messages as they may leave: screened, masked, and with outputs marked as data."""
+    own_words = {m.tool_call_id for m in messages if m.safe == m.content}
+    return [
+        _leaving(m, mask, is_data=m.role == "tool" and m.tool_call_id not in own_words)
+        for m in visible(messages, level)
+    ]
 
 
 def what_leaves(model: Model, level: str) -> str:

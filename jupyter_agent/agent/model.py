@@ -7,11 +7,14 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.errors import AgentError
 from .events import Event
 from .messages import Message
+
+if TYPE_CHECKING:
+    from .approvals import Approvals
 
 ToolChoice = Literal["none", "auto", "required"]
 
@@ -67,6 +70,8 @@ class Model(ABC):
     small = False
     #: The tokens that it can hold, where that is known.
     context_window: int | None = None
+    #: It takes its tools once, so none can be held back for later.
+    has_fixed_tools = False
 
     #: Why `body` may differ from what will be sent. Known once `prepare_offline` has run.
     caveat = ""
@@ -78,6 +83,17 @@ class Model(ABC):
     def prepare_offline(self) -> Generator[Event, None, None]:
         """Get ready for `body`, without a download or a word to another machine."""
         yield from ()
+
+    def stand_for(self, model: "Model") -> None:
+        """For a wrapper, once the model in it is prepared."""
+        self.name, self.destination, self.small = model.name, model.destination, model.small
+        self.context_window, self.has_fixed_tools = model.context_window, model.has_fixed_tools
+
+    def begin_run(self, approvals: "Approvals") -> None:  # noqa: B027
+        """For an outside agent, which has questions of its own for the user."""
+
+    def end_run(self) -> None:  # noqa: B027
+        """Nothing that the model does for this run may go on."""
 
     def body(self, request: Request) -> dict[str, Any]:
         """What `reply` would send. A model that wraps another has none of its own."""

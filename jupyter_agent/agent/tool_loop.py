@@ -103,6 +103,7 @@ class ToolCallRun(Run, ABC):
         #: An answer that was sent back, which stands if no other comes.
         self._doubted: Message | None = None
         self._was_sent_back = False
+        self._model: Model | None = None
 
     def step(self) -> Iterator[Event]:
         if (yield from self.think()):
@@ -214,7 +215,8 @@ class ToolCallRun(Run, ABC):
         parse_rules(
             self.settings.rules, None
         )  # A rule that can't be read fails before any request.
-        model = self._choose_model()
+        self._model = model = self._choose_model()
+        model.begin_run(self.approvals)
         yield from self.interrupts.relay(model.prepare())
         self._unusable = UnusableReplies(model.name)
         window = self.session.windows.setdefault(model.name, ContextWindow())
@@ -234,6 +236,10 @@ class ToolCallRun(Run, ABC):
         if introduction != self.session.introduction:
             self.session.introduction = introduction
             yield Notice(text=introduction)
+
+    def _clean_up(self) -> None:
+        if self._model:
+            self._model.end_run()
 
     def _take_tools(self) -> None:
         tools = self._available_tools()

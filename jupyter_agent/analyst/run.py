@@ -82,6 +82,11 @@ class AnalystRun(NamedModelRun):
         """Whether the model takes only short prompts, and calls no tool of its own accord."""
         return self.asker.model.small
 
+    @property
+    def work(self) -> Sequence[Event]:
+        """The events that the answer rests on."""
+        return self.events
+
     def _prepare(self) -> Iterator[Event]:
         workspace, known_model = self.workspace, self.session.introduction
         workspace.chart.cleanup()
@@ -159,6 +164,7 @@ class AnalystRun(NamedModelRun):
         return self.kits.conclude(answer)
 
     def _clean_up(self) -> None:
+        super()._clean_up()
         # Stop also ends what an earlier run in the general mode left running.
         stopped = self.interrupts.stopped
         self.kits.end(stopped=stopped, also=self.workspace.general_kits if stopped else ())
@@ -193,6 +199,8 @@ class AnalystRun(NamedModelRun):
         # Some providers refuse a history that has calls, unless the request has tools.
         if self.tool_choice == "none" and not called:
             return []
+        if self._model and self._model.has_fixed_tools:
+            return super()._offered()
         offered = self.workspace.more_tools.offered(self.tools, called + self._wanted())
         if not self.is_small:
             return offered
@@ -307,10 +315,10 @@ class AnalystRun(NamedModelRun):
 
     def findings_against(self, answer: str) -> list[Finding]:
         """Those of the checks on the analysis that still stand."""
-        if not any(isinstance(event, StepFinished) and event.findings for event in self.events):
+        if not any(isinstance(event, StepFinished) and event.findings for event in self.work):
             return []
         traced = self.checked(answer)[1].traced
-        return standing(self.events, answer, {number["cell"] for number in traced})
+        return standing(self.work, answer, {number["cell"] for number in traced})
 
     def _doubts(self, answer: str) -> str:
         from .numbers import ONE_CHANCE
@@ -327,7 +335,7 @@ class AnalystRun(NamedModelRun):
         if not self._answer_is_output:
             answer = self.privacy.filled_in(answer)
         wordy = {held.name for held in self.tools if not held._is_evidence}
-        records, messages = [self.events, *self.records_of_others], self.memory.messages
+        records, messages = [self.work, *self.records_of_others], self.memory.messages
         # Such as the shell of an earlier run in another mode.
         wordy |= {c.name for m in messages for c in m.tool_calls if not self.tools.get(c.name)}
         grounds = Grounds(

@@ -11,6 +11,7 @@ from traitlets import Bool, Enum, Float, Int, TraitError, Unicode
 from traitlets.config import Application, Config, Configurable
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
+from .commands import Commands
 from .errors import UsageError
 from .headers import Headers
 
@@ -29,6 +30,9 @@ class JupyterAgent(Configurable):
         "auto",
         help="Chat Completions, the Responses API or Anthropic's Messages API.",
     ).tag(config=True)
+    agents = Commands(help="More agents for acp:NAME: a JSON object of names and commands.").tag(
+        config=True
+    )
     protocol = Enum(
         ["auto", "tools", "text"], "auto", help="Native tool calls, or code in the reply's text."
     ).tag(config=True)
@@ -145,7 +149,7 @@ def assign(settings: Settings, name: str, value: object, label: str) -> None:
             raise ValueError("not a number")
         setattr(settings, name, value)
     except (TraitError, ValueError) as error:
-        if isinstance(trait, Headers):  # The value is a secret, so it is not quoted.
+        if isinstance(trait, Headers | Commands):  # The value may be a secret, so it isn't quoted.
             raise UsageError(f"{label} can't be used. {error}") from None
         raise UsageError(f"{label} can't be {value!r}. It must be {_expected(trait)}.") from None
 

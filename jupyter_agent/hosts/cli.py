@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from ..base.settings import Settings
 
 _SETTING_FLAGS = {
-    "model": ("M", "provider:name, or embedded"),
+    "model": ("M", "provider:name, embedded, or acp:NAME for an outside agent"),
     "max_steps": ("N", "model replies before it must answer (20)"),
     "timeout": ("S", "seconds that one step may run (600)"),
     "approve": ("risky|all|none", "which steps need approval; here, that is a refusal (risky)"),
@@ -52,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="jupyter agent", description="Have an agent analyse data in a notebook."
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="{ask,run,export,doctor}")
+    commands = parser.add_subparsers(required=True, metavar="{ask,run,export,mcp,doctor}")
 
     ask = commands.add_parser("ask", help="answer one question, in a new notebook or a copy")
     ask.add_argument("question")
@@ -105,6 +106,12 @@ def _parser() -> argparse.ArgumentParser:
         help="let --verify run programs, connect and change databases without asking",
     )
     export.set_defaults(command=_export)
+
+    mcp = commands.add_parser("mcp", help="serve a notebook to an outside agent, over stdio")
+    mcp.add_argument(
+        "--notebook", type=Path, metavar="PATH", help="default: the one that is open, or a new one"
+    )
+    mcp.set_defaults(command=_mcp)
 
     doctor = commands.add_parser("doctor", help="check the set-up, and say how to fix it")
     doctor.add_argument("--model", metavar="M", help="check this model instead")
@@ -295,6 +302,15 @@ def _confirm_in_terminal() -> Callable[[str], bool] | None:
 def _confirm(question: str) -> bool:
     _progress(f"{question} [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _mcp(arguments: argparse.Namespace) -> int:
+    if not (find_spec("mcp") and find_spec("jupyter_server")):
+        raise AgentError("This needs the extra `mcp`. Install it with: pip install '.[mcp]'")
+    from .mcp_server.server import serve
+
+    serve(arguments.notebook)
+    return 0
 
 
 def _doctor(arguments: argparse.Namespace) -> int:

@@ -34,6 +34,10 @@ def choose_model(
         from .embedded.model import EmbeddedModel
 
         return EmbeddedModel(rest, settings)
+    if prefix == "acp":
+        from .outside.model import OutsideModel
+
+        return OutsideModel(rest, settings)
     if colon and prefix == CUSTOM_NAME and (url := stored.account(CUSTOM_NAME).base_url):
         # The rest is the server's own name for it, even if that is "mistral:instruct".
         settings.base_url, settings.api_key = url, ""
@@ -80,7 +84,7 @@ def _with_stored(
     settings = copy(settings)
     if stored.provider and (settings.model_from_files or not (settings.model or settings.base_url)):
         override = override or stored.spec
-        names_provider = override.partition(":")[0] in (*PROVIDERS, "embedded", CUSTOM_NAME)
+        names_provider = override.partition(":")[0] in (*PROVIDERS, "embedded", "acp", CUSTOM_NAME)
         if stored.provider == CUSTOM_NAME and not names_provider:
             override = f"{CUSTOM_NAME}:{override}"
         if settings.base_url:  # The file's key is for the file's address.
@@ -113,7 +117,8 @@ def _split(spec: str, settings: Settings) -> tuple[Provider, str]:
             return provider, spec
     raise UsageError(
         f"It isn't clear who serves the model {spec!r}. Write provider:name, with one of "
-        f"{', '.join(PROVIDERS)}; or embedded; or set JUPYTER_AGENT_BASE_URL to its server."
+        f"{', '.join(PROVIDERS)}; or embedded; or acp:NAME; "
+        "or set JUPYTER_AGENT_BASE_URL to its server."
     )
 
 

@@ -8,6 +8,7 @@ import {
   NotebookPanel
 } from '@jupyterlab/notebook';
 
+import { showClientCalls } from './calls';
 import { decorateCells } from './decorations';
 import { setEditorServices } from './editor';
 import { Link, links } from './link';
@@ -67,6 +68,7 @@ function attach(panel: NotebookPanel, documents: IDocumentManager | null): void 
   );
   renderWidgetsIn(panel);
   decorateCells(panel, link);
+  showClientCalls(panel, link);
 }
 
 function linkOf(notebook: Notebook): Link | undefined {

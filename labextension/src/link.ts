@@ -91,7 +91,7 @@ export class Link {
     const sentHere = parent.session === this.kernel?.clientId;
     if (content.kind === 'edits') {
       this.follow(content.log, sentHere).receive(content);
-    } else if (sentHere) {
+    } else if (sentHere || content.is_for_any) {
       void this.answerRead(content);
     } else if (content.piece === undefined) {
       // The page that asked may be gone. If it isn't, its cells are the ones that count.

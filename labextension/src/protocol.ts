@@ -81,6 +81,7 @@ export interface IItem {
 
 /** A run in progress, for the panel. */
 export interface IStatus {
+  /** Empty for the call of an agent that works through `jupyter agent mcp`. */
   prompt: string;
   activity: string;
   fraction: number | null;
@@ -112,6 +113,8 @@ export interface IRead {
   settings?: boolean;
   /** Asks for this piece of the whole notebook, and not for its outline. */
   piece?: number;
+  /** No page sent the request, so none need be waited for. */
+  is_for_any?: boolean;
 }
 
 export interface IState {
@@ -136,6 +139,8 @@ export interface IOverview {
   files: string[];
   model: string;
   is_set_up: boolean;
+  /** The outside agents that are installed, as `acp:NAME`. */
+  agents?: string[];
   modes: string[];
 }
 

@@ -159,7 +159,7 @@ export class Run {
       action: 'claim',
       log: this.id,
       page: PAGE,
-      asked: this.sentHere
+      asked: this.sentHere || !this.status?.prompt
     })) as { yours?: boolean; pending?: boolean } | null;
     this.claiming = false;
     this.writes = reply?.yours === true;

@@ -65,14 +65,17 @@ export class RunView extends Panel implements IRenderMime.IRenderer {
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     const data = model.data[VIEW_MIME] as { log: string; model_id: string };
-    this.run = this.runs.get(data.log);
-    this.run?.changed.connect(this.refresh, this);
-    const live = this.run?.sentHere && !this.run.closed;
-    if (live && !this.widget) {
-      this.widget = showWidget(this.rendermime, this.body, data.model_id);
+    this.follow(this.runs.get(data.log), data.model_id);
+    return Promise.resolve();
+  }
+
+  follow(run?: Run, modelId = ''): void {
+    this.run = run;
+    run?.changed.connect(this.refresh, this);
+    if (run?.sentHere && !run.closed && !this.widget) {
+      this.widget = showWidget(this.rendermime, this.body, modelId);
     }
     this.refresh();
-    return Promise.resolve();
   }
 
   private readonly refresh = (): void => {

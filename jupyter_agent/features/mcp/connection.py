@@ -5,7 +5,6 @@ agent only ever polls futures, which keeps Stop prompt whatever a server does.
 """
 
 import asyncio
-import logging
 import os
 import threading
 import time
@@ -13,7 +12,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from typing import Any
 
 import anyio
@@ -29,6 +27,7 @@ from pydantic import ValidationError
 from ...agent.observations import plain, shorten
 from ...base import __version__, network
 from ...base.processes import supervised
+from ...base.quiet_threads import QUIET_THREAD, silence_quiet_threads
 from ...base.secrets import masked
 from ...models.routing import CONNECT_ERRORS, connection_options
 from .config import Entry, user_servers_folder
@@ -58,7 +57,6 @@ CANCEL_SECONDS = 0.3
 CLOSE_SECONDS = 8
 
 Json = dict[str, Any]
-_THREAD = "jupyter-agent-mcp"
 
 
 class Transport:
@@ -154,7 +152,7 @@ class Connection:
     """Starts at once, and is never opened again. `previous` is given time to end first."""
 
     def __init__(self, entry: Entry, previous: "Connection | None" = None) -> None:
-        _keep_logs_out_of_the_notebook()
+        silence_quiet_threads()
         #: None until the server has listed them.
         self.tools: list[Json] | None = None
         #: Why the session ended, unless we closed it. Final once `is_over` is true.
@@ -166,7 +164,7 @@ class Connection:
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._error: BaseException | None = None
         self._requests: set[asyncio.Task[Any]] = set()
-        self._thread = threading.Thread(target=self._run, name=_THREAD, daemon=True)
+        self._thread = threading.Thread(target=self._run, name=QUIET_THREAD, daemon=True)
         self._thread.start()
 
     @property
@@ -275,12 +273,3 @@ class Connection:
 def _as_json(message: Any) -> Json:
     """As it was on the wire."""
     return {k: v for k, v in message.model_dump(by_alias=True).items() if v is not None}
-
-
-@cache
-def _keep_logs_out_of_the_notebook() -> None:
-    """The logs hold tracebacks and addresses with keys. The user's own threads still log."""
-    libraries = ("mcp", "client", "httpx2", "asyncio")
-    for name in list(logging.root.manager.loggerDict):
-        if name.partition(".")[0] in libraries:
-            logging.getLogger(name).addFilter(lambda record: record.threadName != _THREAD)

@@ -14,6 +14,7 @@ from functools import partial
 from queue import SimpleQueue
 
 from ...agent import events
+from ...agent.approvals import Approvals
 from ...agent.events import Event, StopReason
 from ...agent.interrupts import Interrupts
 from ...agent.model import Model, Reply, Replying, Request
@@ -44,10 +45,14 @@ class Overlapping(Model):
         self._model, self._temperature, self._woken = model, temperature, woken
 
     def prepare(self) -> Generator[Event, None, None]:
-        model = self._model
-        yield from model.prepare()
-        self.name, self.destination, self.small = model.name, model.destination, model.small
-        self.context_window = model.context_window
+        yield from self._model.prepare()
+        self.stand_for(self._model)
+
+    def begin_run(self, approvals: Approvals) -> None:
+        self._model.begin_run(approvals)
+
+    def end_run(self) -> None:
+        self._model.end_run()
 
     def reply(self, request: Request) -> Replying:
         if self._temperature is not None:

@@ -30,15 +30,14 @@ from ..widgets.report import RunReport
 from .views import View
 
 MAX_BATCH = 1000
+MAX_OPENED = 8
 
 
 class ApiRun:
     """The control thread calls the methods that take a request; each returns the reply."""
 
     def __init__(self, request: Json) -> None:
-        self.prompt: str = request["prompt"]
-        self.flags: Json = request["flags"]
-        self.data: list[str] = request["data"]
+        self.request = request
         self.is_stopped = self.has_ended = False
         self.on_stop: Callable[[], None] = lambda: None
         self.on_steer: Callable[[str], bool] = lambda text: False
@@ -59,6 +58,21 @@ class ApiRun:
             self.on_stop, self.on_steer = lambda: None, lambda text: False
             self.send(event)
             self.has_ended = True
+
+    def stop_by(self, stop: Callable[[], None]) -> None:
+        self.on_stop = stop
+        if self.is_stopped:  # Stop came before there was anything to stop.
+            stop()
+
+    def expect_answer(self, question: events.QuestionAsked) -> None:
+        """Before the question is sent, or a quick answer would find none."""
+        self.questions[question.id] = CHOICES[question.kind], Future()
+
+    def wait_for_answer(self, question: events.QuestionAsked) -> Answer | None:
+        try:
+            return result_of(self.questions[question.id][1], questions.PATIENCE_SECONDS)
+        except TimeoutError:
+            return None
 
     def resolve(self, question: str, answer: Answer | None) -> bool:
         with self._lock:
@@ -90,7 +104,7 @@ class ApiRun:
 
 #: The run that the main thread is working on.
 active: ApiRun | None = None
-# The server opens a kernel's runs one after another.
+# The server and each MCP client open their runs one after another, so the last few are enough.
 _opened: dict[str, ApiRun] = {}
 
 
@@ -98,7 +112,7 @@ def prepare() -> None:
     """Load the magics, and listen to the server."""
     shell: Shell = get_ipython()
     shell.extension_manager.load_extension("jupyter_agent")
-    channel = _magics().channel
+    channel = magics().channel
     if not channel.is_open:
         raise AgentError("This kernel's control channel is out of reach.")
     channel.services["run_open"] = _open
@@ -106,16 +120,21 @@ def prepare() -> None:
         channel.services[f"run_{method.__name__}"] = partial(_serve, method)
 
 
+def opened(run_id: str) -> ApiRun | None:
+    run = _opened.get(run_id)
+    return None if run is None or run.is_stopped else run
+
+
 def work(run_id: str) -> None:
     global active
-    run = _opened.get(run_id)
-    if run is None or run.is_stopped:
+    if not (run := opened(run_id)):
         return
-    active = run
+    active, request = run, run.request
     try:
-        flags = [*run.flags.items(), *(("data", os.path.relpath(path)) for path in run.data)]
+        paths = (("data", os.path.relpath(path)) for path in request["data"])
+        flags = [*request["flags"].items(), *paths]
         line = (_flag(name, value) for name, value in flags if value is not False)
-        _magics().ask(" ".join(line), run.prompt)
+        magics().ask(" ".join(line), request["prompt"])
     except AgentError as error:
         run.end({"type": "error", "message": str(error)})
     except (Exception, KeyboardInterrupt) as error:
@@ -130,7 +149,8 @@ def _flag(name: str, value: object) -> str:
 
 
 def _open(request: Json) -> Json:
-    _opened.clear()
+    for old in [*_opened][:-MAX_OPENED]:
+        del _opened[old]
     _opened[request["run"]] = ApiRun(request)
     return {}
 
@@ -139,7 +159,7 @@ def _serve(method: Callable[[ApiRun, Json], Json], request: Json) -> Json:
     return method(_opened[request["run"]], request)
 
 
-def _magics() -> Any:
+def magics() -> Any:
     shell: Shell = get_ipython()
     return shell.magics_manager.registry["AgentMagics"]
 
@@ -158,17 +178,15 @@ class ApiView(View):
         super().__init__(report)
         assert active
         self._run = active
-        self._run.on_stop, self._run.on_steer = stop, steer
-        if self._run.is_stopped:  # Stop came before there was anything to stop.
-            stop()
+        self._run.on_steer = steer
+        self._run.stop_by(stop)
         self._events: list[events.Event] = []
         self._first_notices = list(report.notices)
 
     def handle(self, event: events.Event) -> None:
         self._events.append(event)
         if isinstance(event, events.QuestionAsked):
-            # Before it is sent, or a quick answer would find no question.
-            self._run.questions[event.id] = CHOICES[event.kind], Future()
+            self._run.expect_answer(event)
         elif isinstance(event, events.QuestionAnswered):
             self._run.resolve(event.id, None)
         if not isinstance(event, events.RunFinished) and (sent := to_json(event)):
@@ -178,10 +196,7 @@ class ApiView(View):
                 self.handle(events.Notice(text=text))
 
     def respond(self, question: events.QuestionAsked) -> Answer | None:
-        try:
-            return result_of(self._run.questions[question.id][1], questions.PATIENCE_SECONDS)
-        except TimeoutError:
-            return None
+        return self._run.wait_for_answer(question)
 
     def close(self, ending: events.RunFinished) -> None:
         for question in list(self._run.questions):  # A step's own thread may still be waiting.

@@ -112,6 +112,7 @@ class Channel:
         self._questions: dict[str, Future[Any]] = {}
         self._state: Json = {}
         self._has_page = False
+        self.last_log: EditLog | None = None
         #: Further requests that the kernel answers, by action. They run on the control thread.
         self.services: dict[str, Callable[[Json], Json]] = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
@@ -129,7 +130,7 @@ class Channel:
         log = EditLog(self.sender(), notebook)
         # A delivered log lives until now, in case a second tab is behind.
         self._logs = {key: old for key, old in self._logs.items() if not old.delivered}
-        self._logs[log.id] = log
+        self._logs[log.id] = self.last_log = log
         return log
 
     def set_state(self, state: Json) -> None:

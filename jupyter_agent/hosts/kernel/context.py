@@ -53,10 +53,8 @@ class _PreviewModel(Model):
         self.sent_body: dict[str, Any] | None = None
 
     def prepare(self) -> Generator[Event, None, None]:
-        model = self.model
-        yield from model.prepare_offline()
-        self.name, self.destination, self.small = model.name, model.destination, model.small
-        self.context_window = model.context_window
+        yield from self.model.prepare_offline()
+        self.stand_for(self.model)
 
     def reply(self, request: Request) -> Replying:
         yield from ()

@@ -67,6 +67,8 @@ class Conversation:
         self.load_counts: set[int | None] = set()
         #: The last prompt's settings, for the cells that an undo runs again.
         self.last_settings: Settings | None = None
+        #: A call of `jupyter agent mcp` is running.
+        self.is_serving_client = False
         self._shell = shell
         self._record = record
         #: How long a cell's source took when it last ran.
@@ -163,7 +165,7 @@ class Conversation:
             model=model,
             tool_choice="none" if flags.mode == "chat" else "auto",
             data=() if prompt.refresh else prompt.data,
-            notebook=self._notebook_context(
+            notebook=self.notebook_context(
                 origin, outline, named or mentioned_in(prompt.text, cells or ())
             ),
         )
@@ -172,7 +174,7 @@ class Conversation:
         )
         run_prompt(self, self.agent, request)
 
-    def _notebook_context(
+    def notebook_context(
         self, origin: Origin, outline: LiveOutline, named: Sequence[Cell]
     ) -> NotebookContext:
         """Nothing here may keep the run's snapshots alive."""
@@ -220,7 +222,7 @@ class Conversation:
         return Replayer(Steps(self.executor), context, dialogue, self._record.seconds)
 
     def refuse_if_running(self) -> None:
-        if self.agent.state is AgentState.RUNNING:
+        if self.agent.state is AgentState.RUNNING or self.is_serving_client:
             raise AgentError("The agent is already running, and can't be asked from its own step.")
 
     def read_cells(self, origin: Origin, *, settings: bool = False) -> list[Cell] | None:

@@ -71,7 +71,7 @@ class AgentMagics(Magics):
             %%agent [FLAGS]
             Which class paid the highest mean fare? Plot it.
 
-        --model      provider:name, or embedded
+        --model      provider:name, embedded, or acp:NAME for an outside agent
         --mode       analyze; chat runs no code; plan shows a plan for approval first;
                      general adds a shell, a file editor, R and the web
         --data       a data file to load first; may be given more than once

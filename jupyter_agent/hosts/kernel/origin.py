@@ -68,6 +68,7 @@ class Origin:
     def _ask_page(self, channel: Channel, **what: object) -> Any:
         send = channel.sender()
         read = {"kind": "read", "notebook": self.notebook, **what}
+        read["is_for_any"] = self.details.get("is_for_any", False)
         return channel.ask(lambda question: send(read | {"question": question}), READ_SECONDS)
 
 

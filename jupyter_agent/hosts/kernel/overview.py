@@ -13,6 +13,7 @@ from ...base.errors import AgentError
 from ...base.settings import load_settings
 from ...data.surroundings import data_files
 from ...models.choose import choose_model
+from ...models.outside.agents import installed_agents
 from ...safety.undo.bindings import users_names
 
 MAX_LISTED = 200
@@ -43,8 +44,10 @@ def overview(shell: Shell) -> Json:
     names = [n for n, v in variables.items() if n[0] != "_" and type(v) is not type(sys)]
     data = [found for name in names if (found := _data(name, variables[name]))]
     model, is_set_up = "", True
+    agents: list[str] = []
     with suppress(AgentError):  # The first request reports it.
         settings = load_settings()
+        agents = installed_agents(settings)
         model = choose_model(settings).name
         is_set_up = bool(settings.model) or not model.startswith("embedded")
     return {
@@ -53,6 +56,7 @@ def overview(shell: Shell) -> Json:
         "files": list(data_files())[:MAX_LISTED],
         "model": model,
         "is_set_up": is_set_up,
+        "agents": agents,
         "modes": MODES,
     }
 

@@ -133,7 +133,7 @@ class PromptRun:
         #: The earlier run whose plan this run continues.
         self._continues = ""
         self._record = PastRun(origin.notebook, origin.cell["id"])
-        self._report = RunReport(
+        self.report = RunReport(
             notices=list(request.notices),
             privacy="" if self._is_command else settings.privacy,
             spent_before=conversation.spending.read(origin.notebook, cells or [origin.cell]),
@@ -149,7 +149,7 @@ class PromptRun:
             cells or [],
             self._replacement.layout,
             conversation.channel,
-            self._report,
+            self.report,
             interrupts.stop,
             worker.steer,
             conversation.on_removed,
@@ -157,7 +157,7 @@ class PromptRun:
         self._replayer.dialogue.respondent = self._host.respondent
 
     def run(self) -> events.RunFinished:
-        conversation, origin, report = self._conversation, self._request.origin, self._report
+        conversation, origin, report = self._conversation, self._request.origin, self.report
         try:
             self._work()
         except AgentError as error:
@@ -188,9 +188,8 @@ class PromptRun:
             news=conversation.news(above, set()),
             replay=list(replacement.layout.repeated),
         )
-        options = replace(
-            self._request.options, notebook=notebook, respondent=self._host.respondent
-        )
+        respondent = self._host.respondent or self._request.options.respondent
+        options = replace(self._request.options, notebook=notebook, respondent=respondent)
         if self._request.refreshes:  # Its steps stay, and carry the earlier run's id.
             options = replace(options, id=own_marker(self._prompt)["run"])
         on_event = partial(self._on_event, UnmadeNames(above, executor.variables()))
@@ -206,7 +205,7 @@ class PromptRun:
             workspace = conversation.agent.workspace
             workspace.names_before_restart = names_made_in(self._above)
             workspace.briefer.has_saved_results |= has_saved_results(self._above, runs)
-            self._report.notices.insert(
+            self.report.notices.insert(
                 0, f"Going on from the {counted(len(runs), 'prompt')} above."
             )
 
@@ -231,11 +230,11 @@ class PromptRun:
             answers = (cell for cell in layout.below if own_marker(cell).get("role") == "answer")
             self._stale_answers = [c for c in answers if own_marker(c)["run"] not in earlier]
         if self._stale_answers:
-            self._report.notices.append(_STALE_BELOW)
+            self.report.notices.append(_STALE_BELOW)
         if len(written) > len(layout.removed):
-            self._report.notices.append(_EDITED_CELLS_KEPT)
+            self.report.notices.append(_EDITED_CELLS_KEPT)
         if marker and not origin.writes_cells:
-            self._report.notices.append(_BY_HAND)
+            self.report.notices.append(_BY_HAND)
         if isinstance(self._worker, LoadAgent):
             self._worker.free = names_made_in(layout.removed)
         return Replacement(layout, run, past, conversation.executor)
@@ -244,7 +243,7 @@ class PromptRun:
         replacement = self._replacement
         for text in replacement.notices:
             self._host.handle(events.Notice(text=text))
-        self._report.warnings += replacement.warnings
+        self.report.warnings += replacement.warnings
         replacement.notices, replacement.warnings = [], []
 
     def _on_replay_event(self, event: Event) -> None:
@@ -300,7 +299,7 @@ class PromptRun:
         conversation, run, replacement = self._conversation, self._record, self._replacement
         earlier, journal = replacement.run, run.journal
         if earlier and not self._request.refreshes:
-            self._report.notices += replacement.actions.left_lines + earlier.outside_lines()
+            self.report.notices += replacement.actions.left_lines + earlier.outside_lines()
             conversation.past.drop(earlier)
         if not self._request.refreshes:
             conversation.past.add(run)
@@ -311,11 +310,11 @@ class PromptRun:
         def is_users(name: str, value: object) -> bool:
             return name not in intended and conversation.owners.is_users(self._above, name, value)
 
-        self._report.variables = summary.variables_line(journal)
+        self.report.variables = summary.variables_line(journal)
         if (
             not run.edits
         ):  # Running the user's own cell overwrites their variables, as they intended.
-            self._report.warnings += summary.warnings(
+            self.report.warnings += summary.warnings(
                 journal, conversation.executor.bindings(), is_users
             )
         conversation.owners.note(journal)
@@ -332,9 +331,9 @@ class PromptRun:
         UndoneActions(self._record.actions)
         undone = self._record.journal.undo(self._conversation.executor.namespace, Obstacles())
         self._replacement.reverse()
-        self._report.warnings += self._record.left_lines(undone)
+        self.report.warnings += self._record.left_lines(undone)
         if self._has_answer and not undone.lost:
-            self._report.notices = ["The notebook and the variables are as they were before."]
+            self.report.notices = ["The notebook and the variables are as they were before."]
 
 
 def _marked_continued(run: str, cells: Iterable[Cell]) -> Iterator[Edit]:

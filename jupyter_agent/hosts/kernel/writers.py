@@ -67,7 +67,8 @@ class CellWriter(Writer):
         after = ids[ids.index(prompt["id"]) - 1] if prompt["id"] in ids else ids[-1]
         # For a reloaded page, whose file may not have the prompt yet.
         blank: Cell = {"metadata": {}, "outputs": [], "execution_count": None}
-        self._add(Insert(op="insert", cell=prompt | blank, after=after, relayed=True))
+        if prompt["id"]:  # An MCP client's steps have none.
+            self._add(Insert(op="insert", cell=prompt | blank, after=after, relayed=True))
         log.flush()
 
     def handle(self, event: Event) -> None:

@@ -1,4 +1,4 @@
-"""The server's own connection to a kernel, over the kernel's sockets or a gateway's WebSocket.
+"""Our own connection to a kernel, over its sockets, or a gateway's or a server's WebSocket.
 
 Replies on the shell and control channels go to the sender alone, and nothing is published on
 iopub, so no page sees what passes here.
@@ -21,6 +21,7 @@ from jupyter_server.utils import url_escape, url_path_join
 from tornado.httpclient import HTTPClientError, HTTPRequest
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
+from ...base.errors import AgentError
 from ...base.stored_settings import Stored
 from .handler import Json, RefusedError
 
@@ -28,6 +29,7 @@ WATCH_SECONDS = 0.5
 # A run's last event has all its outputs.
 MAX_MESSAGE_BYTES = 1 << 30
 
+IN_KERNEL = "__import__('jupyter_agent.hosts.kernel.api_runs', fromlist=['_'])"
 UPGRADE = "Install the same version of jupyter-data-agent for the kernel and for the server."
 _GONE = "The kernel died, or was restarted or shut down. Ask again once it is running."
 
@@ -41,8 +43,16 @@ class Transport(Protocol):
 
 async def _open_transport(manager: Any) -> Transport:
     if isinstance(manager, GatewayKernelManager):
-        return await GatewayTransport().open(str(manager.kernel_id))
+        return await WebSocketTransport().open(_gateway_request(str(manager.kernel_id)))
     return SocketTransport(manager)
+
+
+def _gateway_request(kernel_id: str) -> HTTPRequest:
+    gateway = GatewayClient.instance()
+    url = url_path_join(
+        gateway.ws_url or "", gateway.kernels_endpoint, url_escape(kernel_id), "channels"
+    )
+    return HTTPRequest(f"{url}?session_id={uuid.uuid4().hex}", **gateway.load_connection_args())
 
 
 class SocketTransport:
@@ -72,8 +82,8 @@ class SocketTransport:
         self._client.stop_channels()
 
 
-class GatewayTransport:
-    """Jupyter's own client for this sends no token, and blocks the event loop."""
+class WebSocketTransport:
+    """Jupyter's own client for a gateway sends no token, and blocks the event loop."""
 
     def __init__(self) -> None:
         self._session = Session()
@@ -81,22 +91,17 @@ class GatewayTransport:
         self._replies: dict[str, asyncio.Future[Json | None]] = {}
         self._is_gone = False
 
-    async def open(self, kernel_id: str) -> "GatewayTransport":
-        gateway = GatewayClient.instance()
-        url = url_path_join(
-            gateway.ws_url or "", gateway.kernels_endpoint, url_escape(kernel_id), "channels"
-        )
+    async def open(self, request: HTTPRequest) -> "WebSocketTransport":
         try:
             self._socket = await websocket_connect(
-                HTTPRequest(
-                    f"{url}?session_id={self._session.session}", **gateway.load_connection_args()
-                ),
+                request,
                 on_message_callback=self._on_message,
                 max_message_size=MAX_MESSAGE_BYTES,
             )
         except (OSError, HTTPClientError, WebSocketError) as error:
             raise RefusedError(
-                502, f"The gateway gives no line to this kernel ({error}). Check that it runs."
+                502,
+                f"This kernel's server or gateway can't be reached ({error}). Check that it runs.",
             ) from None
         return self
 
@@ -186,6 +191,11 @@ class Connection:
             raise RefusedError(502, f"The kernel refused this: {reply.get('evalue')}. {UPGRADE}")
         return reply
 
+    async def load_agent(self) -> None:
+        # As an expression, because only we then get its error.
+        reply = await self.execute(loaded=f"{IN_KERNEL}.prepare()")
+        _check_loaded(reply.get("user_expressions", {}).get("loaded", reply))
+
     async def hand_over(self, stored: Stored) -> None:
         if not (await self.control("settings", stored=stored.to_json())).get("received"):
             raise RefusedError(502, f"The kernel can't take the panel's settings. {UPGRADE}")
@@ -210,3 +220,17 @@ class Connection:
         if (reply := await self._transport.request(channel, kind, content)) is None:
             raise RefusedError(409, _GONE)
         return reply
+
+
+def _check_loaded(result: Json) -> None:
+    if result["status"] == "ok" and "data" in result:
+        return
+    cause = f"{result.get('ename')}: {result.get('evalue')}"
+    if cause == "ModuleNotFoundError: No module named 'jupyter_agent'":
+        raise AgentError(
+            "This kernel lacks the package. Install jupyter-data-agent in its environment, "
+            "as you did for the server, and ask again."
+        )
+    if "ename" not in result:
+        raise AgentError("This is no IPython kernel. Choose one that is.")
+    raise AgentError(f"The kernel can't load the agent ({cause}). {UPGRADE}")

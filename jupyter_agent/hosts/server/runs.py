@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from ...base.errors import AgentError, UsageError
 from ...base.stored_settings import read_store
 from .handler import Json, RefusedError, inside_root
-from .kernel_connection import UPGRADE, Connection, find_kernel, open_connection
+from .kernel_connection import IN_KERNEL, Connection, find_kernel, open_connection
 
 #: Of the events' format. It changes only if a field is removed or changes its meaning.
 VERSION = 1
@@ -38,8 +38,6 @@ _NAMES = ("skill", "into", "returns")
 OPTIONS: dict[str, type] = (
     _SETTINGS | {"mode": str, "critic": bool, "data": list} | dict.fromkeys(_NAMES, str)
 )
-
-_IN_KERNEL = "__import__('jupyter_agent.hosts.kernel.api_runs', fromlist=['_'])"
 
 
 class Record:
@@ -92,13 +90,11 @@ class Run:
 
     async def work(self, kernels: Any, request: Json) -> None:
         async with open_connection(kernels, self.kernel_id) as connection:
-            # As an expression, because only we then get its error.
-            reply = await connection.execute(loaded=f"{_IN_KERNEL}.prepare()")
-            _check_loaded(reply.get("user_expressions", {}).get("loaded", reply))
+            await connection.load_agent()
             await connection.hand_over(read_store())
             await connection.control("run_open", run=self.id, **request)
             self._connection = connection
-            working = asyncio.ensure_future(connection.execute(f"{_IN_KERNEL}.work({self.id!r})"))
+            working = asyncio.ensure_future(connection.execute(f"{IN_KERNEL}.work({self.id!r})"))
             try:
                 await self._relay(connection, working)
             finally:
@@ -198,20 +194,6 @@ class Runs:
             is_crowded_out = place >= KEPT_RUNS or (place > 0 and size > KEPT_BYTES)
             if is_crowded_out or time.monotonic() - at > KEPT_SECONDS:
                 self._runs.pop(run.id).forgotten.set()
-
-
-def _check_loaded(result: Json) -> None:
-    if result["status"] == "ok" and "data" in result:
-        return
-    cause = f"{result.get('ename')}: {result.get('evalue')}"
-    if cause == "ModuleNotFoundError: No module named 'jupyter_agent'":
-        raise AgentError(
-            "This kernel lacks the package. Install jupyter-data-agent in its environment, "
-            "as you did for the server, and ask again."
-        )
-    if "ename" not in result:
-        raise AgentError("This is no IPython kernel. Choose one that is.")
-    raise AgentError(f"The kernel can't load the agent ({cause}). {UPGRADE}")
 
 
 def _stopped_in_queue() -> Json:

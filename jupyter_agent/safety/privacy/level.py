@@ -49,10 +49,10 @@ class Level:
     def _choose(self, configured: str, flag: str | None) -> tuple[str, list[str]]:
         if flag or (self._configured and configured != self._configured):
             level = flag or configured
-            before = self._last or _strictest(configured, self._recorded)
+            before = self._last or strictest(configured, self._recorded)
             why = ""
         else:
-            level = _strictest(self._last or configured, self._recorded)
+            level = strictest(self._last or configured, self._recorded)
             before = self._last or configured
             why = ", as it was for another prompt here"
         self._last, self._configured, self._recorded = level, configured, ""
@@ -68,7 +68,7 @@ def _level_of(cell: Cell) -> str:
     if not (summary or flag):  # As for most cells, and each prompt goes through them all.
         return ""
     levels = [summary.get("privacy") if isinstance(summary, dict) else "", flag and flag[1]]
-    return _strictest(*levels)
+    return strictest(*levels)
 
 
 def levels_of_runs(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
@@ -80,5 +80,5 @@ def levels_of_runs(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
             yield run, level
 
 
-def _strictest(*levels: object) -> str:
+def strictest(*levels: object) -> str:
     return next((level for level in reversed(LEVELS) if level in levels), "")

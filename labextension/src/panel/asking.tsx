@@ -4,6 +4,7 @@ import { HTMLSelect } from '@jupyterlab/ui-components';
 import React, { useReducer } from 'react';
 
 import { mention } from '../actions';
+import type { IOverview } from '../protocol';
 import { Action, Stop } from '../question';
 import type { Run } from '../run';
 import type { IStored } from '../server';
@@ -113,7 +114,7 @@ export function Asking(props: {
                 plan: trans.__('Plan'),
                 general: trans.__('General')
               })}
-              {picker('model', trans.__('Model'), modelOptions(overview?.model, props.stored))}
+              {picker('model', trans.__('Model'), modelOptions(overview, props.stored))}
             </>
           )}
           <Action label={trans.__('Send')} look="main" disabled={!canSend()} onClick={send} />
@@ -124,11 +125,12 @@ export function Asking(props: {
 }
 
 /** The picked model is always among them, or the picker would show another than is used. */
-function modelOptions(standard: string | undefined, stored: IStored | null): Record<string, string> {
+function modelOptions(overview: IOverview | null, stored: IStored | null): Record<string, string> {
+  const standard = overview?.model;
   const withKeys = (stored?.providers ?? [])
     .filter(provider => provider.has_key && provider.default_model)
     .map(provider => `${provider.name}:${provider.default_model}`);
-  const others = ['embedded', ...withKeys].filter(name => name !== standard);
+  const others = ['embedded', ...withKeys, ...(overview?.agents ?? [])].filter(name => name !== standard);
   return {
     '': standard || trans.__('Default model'),
     ...Object.fromEntries([...others, picked.model].filter(Boolean).map(name => [name, name]))
