@@ -1,5 +1,7 @@
 """A query's joins, filters, conversions and aggregations, each measured by a query of our own."""
 
+from __future__ import annotations  # Colab's sqlglot has no `exp.Expr`.
+
 import datetime
 import re
 from collections.abc import Mapping

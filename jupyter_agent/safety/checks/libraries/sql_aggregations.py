@@ -1,5 +1,7 @@
 """What a SELECT sums, averages or counts, and by which keys."""
 
+from __future__ import annotations  # Colab's sqlglot has no `exp.Expr`.
+
 from collections.abc import Iterator
 
 from sqlglot import exp
@@ -9,7 +11,7 @@ from ..history import History
 from ..tables import derived, is_derived
 from .sql_tables import QueriedTable, Scope
 
-_FUNCTIONS = {exp.Sum: "sum", exp.Avg: "mean", exp.Median: "median", exp.Count: "count"}
+_FUNCTIONS = {"sum": "sum", "avg": "mean", "median": "median", "count": "count"}
 
 
 def aggregation_of(scope: Scope, history: History) -> Aggregation | None:
@@ -24,10 +26,12 @@ def aggregation_of(scope: Scope, history: History) -> Aggregation | None:
         return label
 
     measures = []
-    for node in scope.own(*_FUNCTIONS):
-        if isinstance(node.parent, exp.Window | exp.Filter) or node.find(exp.Distinct):
+    for node in scope.own(exp.AggFunc):
+        function = _function_of(node)
+        is_plain = not isinstance(node.parent, exp.Window | exp.Filter)
+        if not function or not is_plain or node.find(exp.Distinct):
             continue
-        function, named_as = _FUNCTIONS[type(node)], node.find_ancestor(exp.Alias)
+        named_as = node.find_ancestor(exp.Alias)
         division = node.find_ancestor(exp.Div)
         if function == "sum" and division and division.right.find(exp.Count):
             function = "mean"
@@ -46,6 +50,13 @@ def aggregation_of(scope: Scope, history: History) -> Aggregation | None:
     everything = range(len(scope.sources))
     table = QueriedTable(scope, everything, history, extras, is_filtered=True)
     return Aggregation(table, measures, by)
+
+
+def _function_of(node: exp.Expr) -> str | None:
+    # Colab's sqlglot reads MEDIAN as this.
+    if isinstance(node, exp.PercentileCont) and node.expression == exp.Literal.number(0.5):
+        return "median"
+    return _FUNCTIONS.get(node.key)
 
 
 def _group_keys(scope: Scope) -> Iterator[exp.Expr]:

@@ -1,5 +1,7 @@
 """The comparisons and conversions of a SELECT."""
 
+from __future__ import annotations  # Colab's sqlglot has no `exp.Expr`.
+
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,7 +49,7 @@ def _check_nodes(
     for node in nodes:
         operand, outcome, function = _conversion(scope, node) or (node.this, node, "")
         is_wanted = function or (isinstance(node, exp.Predicate) and _compared(node))
-        if is_wanted and isinstance(operand, exp.Expr) and scope.is_of_rows(operand):
+        if is_wanted and isinstance(operand, exp.Expression) and scope.is_of_rows(operand):
             label, result = scope.label_of(operand), f"(outcome {len(found)})"
             if extras.setdefault(label, operand) == operand:
                 extras[result] = exp.paren(outcome)

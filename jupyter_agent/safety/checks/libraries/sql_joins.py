@@ -1,5 +1,7 @@
 """The joins of a SELECT, with the keys that each is on."""
 
+from __future__ import annotations  # Colab's sqlglot has no `exp.Expr`.
+
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,5 +1,7 @@
 """The tables of a SELECT, and queries that fetch their first rows."""
 
+from __future__ import annotations  # Colab's sqlglot has no `exp.Expr`.
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
