@@ -40,6 +40,8 @@ _INSIDE = f"__import__('importlib').import_module('{_PACKAGE}.features.export.in
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
 _PROGRESS_SECONDS = 10
+# macOS allows a Unix socket's path 103 bytes, and each channel adds its number.
+_MAX_SOCKET_PATH_BYTES = 100
 _END_OF_INPUT = "\x04"
 
 
@@ -148,19 +150,30 @@ class FreshKernel:
         still_running: Callable[[float], None] = lambda seconds: None,
         allow: Callable[[Effect], bool] = lambda effect: False,
     ) -> Iterator[dict[str, Any]]:
+        """During a long wait, empty requests are sent after this one, for two reasons.
+
+        Some releases of ipykernel 7 may overlook a request until the next one arrives. And iopub
+        drops messages in a burst, so the end of a later request may be the only sign of this one's.
+        """
         began = reported_at = time.monotonic()
+        later: set[str] = set()
         while True:
             try:
                 message = self._receive(channel, _POLL_SECONDS)
-                if message["parent_header"].get("msg_id") == request:
-                    yield message
             except Empty:
-                self._answer_input(allow)
                 if not self._manager.is_alive():
                     raise KernelDiedError from None
+            else:
+                parent = message["parent_header"].get("msg_id")
+                if parent == request:
+                    yield message
+                elif parent in later and message["content"].get("execution_state") == "idle":
+                    return
+            self._answer_input(allow)  # Even if a thread of the cell never stops printing.
             if time.monotonic() - reported_at > _PROGRESS_SECONDS:
                 reported_at = time.monotonic()
                 still_running(reported_at - began)
+                later.add(self._client.execute("", silent=True))
 
     def _receive(self, channel: str, timeout: float) -> Any:
         """From the channel itself if possible, as the client may read on another thread."""
@@ -183,6 +196,17 @@ def is_installed(kernel_name: str) -> bool:
     return kernel_name.lower() in KernelSpecManager().find_kernel_specs()
 
 
+def _transport(scratch: Path) -> dict[str, str]:
+    """Unix sockets if possible, because another program may take a port before the kernel does.
+
+    If that is iopub's port, the kernel neither answers nor exits.
+    """
+    path = str(scratch / "ipc")
+    if sys.platform != "win32" and len(os.fsencode(path)) <= _MAX_SOCKET_PATH_BYTES:
+        return {"transport": "ipc", "ip": path}
+    return {}
+
+
 @contextmanager
 def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
     """Without a name, the kernel is this Python's."""
@@ -192,6 +216,7 @@ def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
         manager = KernelManager(
             kernel_name=kernel_name or NATIVE_KERNEL_NAME,
             connection_file=str(scratch / "kernel.json"),
+            **_transport(scratch),
         )
         if not kernel_name:
             manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])

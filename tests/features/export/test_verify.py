@@ -253,6 +253,25 @@ def test_charts_that_we_displayed_are_compared_and_a_kernel_can_verify(kernel, t
     assert "units was 4, and now is 5" in report.verdicts[1].detail
 
 
+def test_the_kernel_needs_no_port_and_a_lost_message_is_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(fresh_kernel, "_PROGRESS_SECONDS", 0.02)
+    lose_idle = """
+import asyncio
+kernel = get_ipython().kernel
+publish = kernel._publish_status
+def lose(status, *arguments, **options):
+    if status == "idle":
+        kernel._publish_status = publish
+    else:
+        publish(status, *arguments, **options)
+await asyncio.sleep(0.1)  # The later requests must not end a cell that is still running.
+kernel._publish_status = lose
+print(kernel.parent.transport)
+"""
+    report, _ = exported(tmp_path, [ran(lose_idle, "ipc")], verify=True)
+    assert_all_same(report)
+
+
 def test_an_interrupt_ends_the_kernel_and_writes_nothing(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
