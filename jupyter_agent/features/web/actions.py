@@ -214,7 +214,7 @@ class Actions:
                 raise
             # Otherwise Chromium's error page would interrupt the next goto.
             await self._tabs.settle()
-            cause = "no connection was made" if "SOCKS" in fault[1] else fault[1]
-            raise safe_error(f"The page could not be loaded: {cause}.") from None
+            cause = self._tabs.explain(fault[1])
+            raise safe_error(f"The page could not be loaded: {cause}") from None
         if response and not response.ok:
             self._tabs.remark(f"The site answered with status {response.status}.")

@@ -107,6 +107,18 @@ class Tabs:
             raise safe_error("No page is open. Begin with goto.")
         return self.pages[-1]
 
+    def explain(self, code: str) -> str:
+        """Why a page was not loaded, from Chromium's code for the fault."""
+        if code == "ERR_CERT_AUTHORITY_INVALID":
+            return (
+                "the site has a certificate that isn't trusted. The browser can't use "
+                "REQUESTS_CA_BUNDLE, so add your company's authority to Chromium's store."
+            )
+        if "SOCKS" not in code:
+            return f"{code}."
+        fault = self._tunnel.proxy_fault
+        return f"the site {fault}" if fault else "no connection was made."
+
     async def start(self, playwright: Playwright, programs: list[str | None]) -> None:
         browser = await self._launch(playwright, programs)
         browser.on("disconnected", self._on_crash)

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import socks
 
 from ...base.errors import UsageError
-from ...base.network import login_of, tls_context
+from ...base.network import Proxy, explain, login_of, tls_context
 from .addresses import Endpoint, WebError, endpoint_of
 
 MAX_ENDPOINTS = 1000
@@ -34,6 +34,8 @@ class Tunnel:
         self._wanted: dict[Endpoint, str] = {}
         self._routes: dict[Endpoint, asyncio.Future[Any]] = {}
         self._clients: set[asyncio.Task[Any]] = set()
+        #: Why the user's proxy last failed in this call. SOCKS can't tell Chromium that.
+        self.proxy_fault = ""
 
     @property
     def is_asking(self) -> bool:
@@ -61,6 +63,7 @@ class Tunnel:
     def connect(self) -> None:
         """A call begins. Refusals are forgotten, so that the kernel reports them again."""
         self._is_connected = True
+        self.proxy_fault = ""
         self._routes = {p: r for p, r in self._routes.items() if not r.done() or r.result()}
 
     def disconnect(self) -> None:
@@ -78,11 +81,27 @@ class Tunnel:
         with closing(writer), suppress(*errors):
             endpoint = await _handshake(reader, writer)
             route = await self._route(endpoint)
-            remote = route and await _open(endpoint, **route)
+            remote = route and await self._open(endpoint, **route)
             writer.write(_GRANTED if remote else _REFUSED)
             if remote:
                 with closing(remote[1]):
                     await asyncio.gather(_copy(reader, remote[1]), _copy(remote[0], writer))
+
+    async def _open(
+        self, endpoint: Endpoint, addresses: list[str], proxy: dict[str, str] | None
+    ) -> Streams | None:
+        if proxy:
+            try:
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    return await _open_by_proxy(proxy["url"], endpoint)
+            except (OSError, EOFError, UsageError) as error:
+                self.proxy_fault = explain(error, Proxy(**proxy), in_detail=False)
+                return None
+        for address in addresses:
+            with suppress(OSError):
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    return await asyncio.open_connection(address, endpoint.port)
+        return None
 
     async def _route(self, endpoint: Endpoint) -> Any:
         for _ in range(_REPORT_SECONDS * 100):
@@ -118,19 +137,7 @@ async def _handshake(reader: asyncio.StreamReader, writer: asyncio.StreamWriter)
     )
 
 
-async def _open(
-    endpoint: Endpoint, addresses: list[str], proxy: dict[str, str] | None
-) -> Streams | None:
-    for address in [""] if proxy else addresses:
-        with suppress(OSError, UsageError):
-            async with asyncio.timeout(CONNECT_SECONDS):
-                if proxy:
-                    return await _open_by_proxy(proxy["url"], endpoint)
-                return await asyncio.open_connection(address, endpoint.port)
-    return None
-
-
-async def _open_by_proxy(proxy: str, endpoint: Endpoint) -> Streams | None:
+async def _open_by_proxy(proxy: str, endpoint: Endpoint) -> Streams:
     via, (user, password) = urlsplit(proxy), login_of(proxy)
     if via.scheme == "socks5h":
         connection = await asyncio.to_thread(
@@ -152,10 +159,11 @@ async def _open_by_proxy(proxy: str, endpoint: Endpoint) -> Streams | None:
         login = base64.b64encode(f"{user}:{password}".encode()).decode()
         lines.append(f"Proxy-Authorization: Basic {login}")
     writer.write("\r\n".join([*lines, "", ""]).encode())
-    if (await reader.readuntil(b"\r\n\r\n")).split()[1:2] == [b"200"]:
-        return reader, writer
-    writer.close()
-    return None
+    status = (await reader.readuntil(b"\r\n\r\n")).partition(b" ")[2][:3].decode("latin-1")
+    if status != "200":
+        writer.close()
+        raise OSError(f"Tunnel connection failed: {status}")
+    return reader, writer
 
 
 async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:

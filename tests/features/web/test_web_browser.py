@@ -174,6 +174,18 @@ def test_a_socks_proxy_is_used(web, site, company, monkeypatch):
     assert "Relayed" in web.begin("once").browse("goto", value=url).text
 
 
+def test_a_proxys_refusal_and_a_companys_certificate_are_explained(web, site, company, monkeypatch):
+    monkeypatch.setattr(permits, "resolve", lambda host: [])
+    company.use(bundle="SSL_CERT_FILE")
+    url = company.publish(site.serve("Relayed"), "shop.test")
+    web.begin("once", "once", "once")
+    assert "add your company's authority to Chromium's" in web.browse("goto", value=url).text
+    assert "that it allows this host" in web.browse("goto", value="https://other.test").text
+    company.login = "ada:secret"
+    assert "Put your login" in web.browse("goto", value="https://third.test").text
+    assert set(company.asked) == {"shop.test", "other.test"}
+
+
 def left_by_undo(web):
     return UndoneActions(
         [e.action for e in web.events if isinstance(e, ActionTaken) and e.action]
