@@ -27,8 +27,9 @@ VERSION_HEADER = ("anthropic-version", "2023-06-01")
 #: This API requires a limit. It includes the thinking.
 MAX_REPLY_TOKENS = 32_000
 SMALLEST_THINKING_BUDGET = 1024
+#: These think unasked, and their signatures cover the history.
+CLAUDE_5_OR_LATER = re.compile(r"claude-[a-z]+-[5-9]")
 
-_THINKS_UNASKED = re.compile(r"claude-[a-z]+-[5-9]")
 _NEEDS_BUDGET = re.compile(r"claude-(3|[a-z]+-4([-.][015]\b|-\d{8}|@|$))")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 #: The fields of a block that arrive in pieces.
@@ -57,7 +58,7 @@ def messages_body(request: Request, target: Target, *, max_tokens: int, thinking
 
 def _thinking(model: str, max_tokens: int, is_wanted: bool) -> Json | None:
     """Thinking that is paid for anyway is hidden, unless its summary is asked for."""
-    if not (is_wanted or _THINKS_UNASKED.search(model)):
+    if not (is_wanted or CLAUDE_5_OR_LATER.search(model)):
         return None
     if not _NEEDS_BUDGET.search(model):
         return {"type": "adaptive", "display": "summarized"}

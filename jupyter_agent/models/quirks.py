@@ -3,14 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from ..agent.messages import Message, Opaque
 from ..agent.model import Request
-from .anthropic import MAX_REPLY_TOKENS
+from .anthropic import CLAUDE_5_OR_LATER, MAX_REPLY_TOKENS
 from .faults import Fault, Kind
-from .wire import Json
+from .wire import Json, Target
 
 #: Every model allows a reply of this many tokens.
 SAFE_REPLY_TOKENS = 4000
@@ -50,7 +50,7 @@ _OPTIONAL_FIELDS = {
 
 @dataclass
 class Quirks:
-    """Each is learnt once, and kept while the kernel lives."""
+    """What one model at one address turned out to need. It is kept while the kernel lives."""
 
     api: str = ""
     text_only: bool = False
@@ -62,6 +62,8 @@ class Quirks:
     key_header: str = ""
     #: Digests of signed reasoning that was refused.
     stale_reasoning: set[str] = field(default_factory=set)
+    #: Whether reasoning is refused once the history before it has been edited.
+    signs_history: bool = False
     #: The model's size. 0 if the server doesn't report it, and None until it has been asked.
     parameters: float | None = None
 
@@ -74,10 +76,13 @@ class Quirks:
                 for m in request.messages
             ]
             request = replace(request, messages=messages)
-        return request
+        return _without_outdated_reasoning(request) if self.signs_history else request
 
     def adapt(self, fault: Fault, sent: Request, body: Json, may_change: set[str]) -> str | None:
-        """Learn from a refusal. Returns what to tell the user, or None if nothing was learnt."""
+        """Learn from a refusal. `may_change` names the settings that the user left at "auto".
+
+        Returns what to tell the user, which may be "", or None if nothing was learnt.
+        """
         report = fault.report
         if fault.kind is Kind.OVERFLOW and (size := _WINDOW.search(report)):
             self.context_window = int((size[1] or size[2]).replace(",", ""))
@@ -86,12 +91,12 @@ class Quirks:
         if fault.kind not in (Kind.REFUSED, Kind.NOT_FOUND, Kind.SERVER):
             return None
         if _STALE_REASONING.search(report):
-            return "" if self._drop_reasoning(sent.messages) else None
+            return "" if self._drop_reasoning(sent) else None
         if "/v1/responses" in report and "messages" in body and "api" in may_change:
             self.api = "responses"
             return "needs the Responses API, so that is used"
-        is_free = "api" in may_change and not self.api
-        if _NO_RESPONSES.search(report) and "input" in body and is_free:
+        may_switch = "api" in may_change and not self.api  # Never back, or it could loop.
+        if _NO_RESPONSES.search(report) and "input" in body and may_switch:
             self.api = "chat"
             return "has no Responses API here, so Chat Completions is used"
         if fault.kind is Kind.REFUSED and self._drop_field(report, sent, body):
@@ -115,12 +120,10 @@ class Quirks:
             return "has no Messages API here, so Chat Completions is used, which may not cache"
         return None
 
-    def _drop_reasoning(self, messages: Sequence[Message]) -> bool:
-        """A signature covers the history before it, which compaction and undo edit.
-
-        What was dropped must stay out, since later signatures cover the history without it.
-        """
-        signed = {_digest(message) for message in messages if message.opaque.fields}
+    def _drop_reasoning(self, sent: Request) -> bool:
+        """What is dropped must stay out, since later signatures cover the history without it."""
+        self.signs_history |= _without_outdated_reasoning(sent) != sent
+        signed = {_digest(message) for message in sent.messages if message.opaque.fields}
         self.stale_reasoning |= signed
         return bool(signed)
 
@@ -138,6 +141,33 @@ class Quirks:
         return False
 
 
+def stamped(reply: Message, request: Request) -> Message:
+    """Note what the reply answered, so that a later edit of that history can be noticed."""
+    if not reply.opaque.fields:
+        return reply
+    history = reduce(_extended, request.messages, hash(repr(request.tools)))
+    fields = {**reply.opaque.fields, "history": history}
+    return replace(reply, opaque=replace(reply.opaque, fields=fields))
+
+
+def _without_outdated_reasoning(request: Request) -> Request:
+    """A signature covers the tools and messages before it, which compaction and undo edit."""
+    history = hash(repr(request.tools))
+    messages = []
+    for message in request.messages:
+        if message.opaque.fields.get("history", history) != history:
+            message = replace(message, opaque=Opaque())
+        messages.append(message)
+        history = _extended(history, message)
+    return replace(request, messages=messages)
+
+
+def _extended(history: int, message: Message) -> int:
+    """Hashes only what is sent. The hash is never stored, so it needn't suit another process."""
+    sent = (message.role, message.text, message.images, message.tool_calls, message.tool_call_id)
+    return hash((history, *sent, message.failed, bool(message.opaque.fields)))
+
+
 def _digest(message: Message) -> str:
     fields = json.dumps(dict(message.opaque.fields))
     return hashlib.sha256(fields.encode()).hexdigest()
@@ -153,6 +183,7 @@ def _without_images(message: Message) -> Message:
 _quirks: dict[tuple[str, int], Quirks] = {}
 
 
-def quirks_of(origin: str, window_setting: int) -> Quirks:
+def quirks_of(target: Target, window_setting: int) -> Quirks:
     """A new CONTEXT_WINDOW suggests that the server was reconfigured."""
-    return _quirks.setdefault((origin, window_setting), Quirks())
+    known = Quirks(signs_history=bool(CLAUDE_5_OR_LATER.search(target.model)))
+    return _quirks.setdefault((target.origin, window_setting), known)

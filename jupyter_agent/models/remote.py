@@ -36,7 +36,7 @@ from .local_servers import (
 )
 from .prices import listed_window, usage_of
 from .providers import EMBEDDED, Endpoint
-from .quirks import quirks_of
+from .quirks import quirks_of, stamped
 from .responses import responses_body
 from .text_protocol import as_text, from_text, recover_calls
 from .transport import client_for, exchange, get_json
@@ -67,7 +67,7 @@ class RemoteModel(Model):
         self.destination = f"go to {self.endpoint.host}"
         self.name = f"{provider.name}:{model}".strip(":") or "the server's model"
         self._target = Target(provider, model, f"{self.name} at {self.endpoint.url}")
-        self.quirks = quirks_of(self._target.origin, self._settings.context_window)
+        self.quirks = quirks_of(self._target, self._settings.context_window)
 
     def prepare(self) -> Generator[Event, None, None]:
         self._find_server()
@@ -116,6 +116,7 @@ class RemoteModel(Model):
             body = self._body(sent)
             try:
                 reply = yield from self._attempt(sent, body)
+                reply = replace(reply, message=stamped(reply.message, sent))
                 return self._interpret(reply, request)
             except Fault as fault:
                 if not (yield from self._fall_back(fault, sent, body)):

@@ -114,7 +114,7 @@ def test_each_model_is_asked_for_the_thinking_that_it_has(server, monkeypatch, n
 
 
 @pytest.mark.parametrize("edit", ["compaction", "an earlier message", "a new tool"])
-def test_thinking_that_an_edit_made_stale_is_dropped_once_and_later_thinking_stays(server, edit):
+def test_thinking_that_an_edit_made_stale_is_not_sent_and_later_thinking_stays(server, edit):
     agent = agent_of()
     server.script(Reply(calls=[call("rows", count=300)], reasoning="Old."), "First.")
     agent.run("Go.")
@@ -126,8 +126,30 @@ def test_thinking_that_an_edit_made_stale_is_dropped_once_and_later_thinking_sta
         del agent.memory.messages[1:3]
     server.script(Reply(calls=[call("rows", count=1)], reasoning="New."), "Second.", "Third.")
     assert [agent.run(prompt).answer for prompt in ("More.", "Again.")] == ["Second.", "Third."]
-    assert len(server.stale) == 1
+    assert not server.stale
     assert [block["thinking"] for block in blocks(server.requests[-1], "thinking")] == ["New.", ""]
+
+
+def test_thinking_from_before_an_edit_stays(server):
+    agent = agent_of()
+    server.script(*(Reply("Done.", reasoning=thought) for thought in "ABCD"))
+    for prompt in ("One.", "Two.", "Three."):
+        agent.run(prompt)
+    del agent.memory.messages[2:4]
+    agent.run("Four.")
+    assert not server.stale
+    assert [block["thinking"] for block in blocks(server.requests[-1], "thinking")] == ["A"]
+
+
+@pytest.mark.parametrize(("name", "refusals"), [(MODEL, 0), ("unknown", 1)])
+def test_a_closing_reminder_costs_no_refusal_once_the_model_is_known(server, name, refusals):
+    agent = agent_of(name)
+    agent.next_step_prompt = "What next?"
+    server.script(
+        *(Reply(calls=[call("rows", count=n)], reasoning="Hm.") for n in (1, 2, 3)), "Ok."
+    )
+    assert agent.run("Go.").answer == "Ok."
+    assert len(server.stale) == refusals
 
 
 def test_a_refused_signature_with_nothing_to_drop_ends_the_run(server):
