@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from ..base.network import CERTIFICATE_ADVICE, LOGIN_ADVICE, PROXY_ADVICE
-from ..base.secrets import masked
+from ..base.secrets import MASK, MIN_CHARACTERS, masked
 from .providers import Endpoint
 
 MAX_DETAIL_CHARACTERS = 300
@@ -127,13 +127,28 @@ class Fault(Exception):  # noqa: N818
         if kind is Kind.KEY and not endpoint.key:
             cause = f"{endpoint.host} wants an API key"
         # Some servers quote the key that they refuse, and this text is saved in the notebook.
-        detail = self.detail.replace(endpoint.key, "***") if len(endpoint.key) > 5 else self.detail
-        detail = " ".join(masked(detail).split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
+        detail = self.detail
+        if len(endpoint.key) >= MIN_CHARACTERS:
+            detail = detail.replace(endpoint.key, MASK)
+        detail = shortened(_without_short_headers(masked(detail), endpoint))
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:
         advice = self._kind_at(endpoint).advice.format(key_source=endpoint.key_source)
         return f"{self.cause(endpoint, model)} {advice}"
+
+
+def shortened(detail: str) -> str:
+    return " ".join(detail.split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
+
+
+def _without_short_headers(detail: str, endpoint: Endpoint) -> str:
+    """Masking such a value everywhere would spoil data, but a gateway's error holds no data."""
+    for _, value in endpoint.headers:
+        word = value.rpartition(" ")[2]  # Without its "Bearer".
+        if 0 < len(word) < MIN_CHARACTERS:
+            detail = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", MASK, detail)
+    return detail
 
 
 def fault_from(status: int | None, body: Any, headers: Mapping[str, str] | None = None) -> Fault:

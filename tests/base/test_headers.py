@@ -64,6 +64,14 @@ def test_a_server_that_quotes_them_is_masked(model):
     assert "X-Team, authorization" in said
 
 
+def test_a_short_value_is_masked_in_the_variable_and_in_errors_but_not_in_data(model, monkeypatch):
+    variable = '{"X-Pin": "4711", "X-Version": "1"}'
+    monkeypatch.setenv("JUPYTER_AGENT_HEADERS", variable)
+    model.otherwise = error(401, "4711 is wrong.")
+    assert "status 401: *** is wrong" in ToolCallAgent().run("Hi.").error
+    assert masked(f"{variable} in row 1 of 4711") == "*** in row 1 of 4711"
+
+
 @pytest.mark.parametrize(
     "value",
     [

@@ -137,9 +137,9 @@ def _in_environment(entries: tuple[tuple[str, str], ...]) -> set[str]:
     variables = dict(entries)
     found = secrets_in(variables, are_settings=True)
     if headers := variables.get("JUPYTER_AGENT_HEADERS"):
+        found.add(headers)  # It may be mistyped, or hold values that are too short to mask alone.
         with suppress(ValueError, AttributeError):
-            return found | _in_headers(json.loads(headers))
-        found.add(headers)  # Even if it is mistyped, it holds a secret.
+            found |= _in_headers(json.loads(headers))
     return found
 
 
