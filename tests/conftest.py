@@ -48,6 +48,8 @@ def _away_from_the_user(tmp_path_factory):
         for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("JUPYTER_AGENT_CACHE_DIR", str(home / "cache"))
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+            patch.setenv(name, str(home / "absent"))
         patch.setenv("HF_HUB_OFFLINE", "1")
         yield
 

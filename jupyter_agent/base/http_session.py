@@ -29,6 +29,8 @@ class Adapter(HTTPAdapter):
         """`proxy_for` is asked at each request, since a redirect may lead to a host in NO_PROXY."""
         super().__init__()
         self._proxy_for = proxy_for
+        #: The latest failure, for a caller whose library replaces it with an error of its own.
+        self.blocked: BlockedError | None = None
 
     @cached_property
     def _context(self) -> SSLContext:
@@ -54,11 +56,13 @@ class Adapter(HTTPAdapter):
             response = super().send(request, *arguments, **options)
         except requests.ConnectionError as error:
             if proxy or network.certificate_fault(error):
-                raise BlockedError(host, error, proxy) from None
+                self.blocked = BlockedError(host, error, proxy)
+                raise self.blocked from None
             raise
         if proxy and response.status_code == 407:  # A plain HTTP request has no tunnel to fail.
             response.close()
-            raise BlockedError(host, OSError("407 Proxy Authentication Required"), proxy)
+            self.blocked = BlockedError(host, OSError("407 Proxy Authentication Required"), proxy)
+            raise self.blocked
         return response
 
 

@@ -116,11 +116,12 @@ def tls_context() -> ssl.SSLContext:
     context.load_default_certs()
     named = {path: name for name, path in bundles()}
     for path, name in (named or {certifi.where(): "certifi"}).items():
+        place = os.path.expanduser(path)
         try:
-            if name == "SSL_CERT_DIR" or os.path.isdir(path):
-                context.load_verify_locations(capath=path)
+            if name == "SSL_CERT_DIR" or os.path.isdir(place):
+                context.load_verify_locations(capath=place)
             else:
-                context.load_verify_locations(os.path.expanduser(path))
+                context.load_verify_locations(place)
         except OSError as error:
             cause = "isn't in PEM format" if isinstance(error, ssl.SSLError) else "can't be read"
             raise UsageError(
@@ -131,7 +132,10 @@ def tls_context() -> ssl.SSLContext:
 
 
 def suits_urllib(url: str) -> bool:
-    """urllib knows no SOCKS, ALL_PROXY or REQUESTS_CA_BUNDLE, and sends loopback to a proxy."""
+    """Whether urllib would take our way to `url`, and trust what we trust.
+
+    It knows no SOCKS, ALL_PROXY or REQUESTS_CA_BUNDLE, and it sends loopback to a proxy.
+    """
     proxy, parts = proxy_for(url), urlsplit(url)
     takes_proxy = bool(getproxies().get(parts.scheme)) and not proxy_bypass(parts.netloc)
     if takes_proxy != bool(proxy) or (proxy and not proxy.url.startswith("http:")):
@@ -145,7 +149,7 @@ def avoids_proxy(url: str) -> bool:
 
 
 def extra_bundles() -> list[tuple[str, str]]:
-    """Those that Python's `ssl` doesn't read by itself."""
+    """The bundles that Python's `ssl` doesn't read by itself."""
     known = {os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")}
     return [(name, path) for name, path in bundles() if path not in known]
 

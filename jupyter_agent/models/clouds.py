@@ -1,5 +1,6 @@
 """The addresses of Azure, Bedrock and Vertex, where each customer or region has its own."""
 
+import configparser
 import os
 import re
 from urllib.parse import unquote, urlsplit
@@ -7,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from ..base.errors import UsageError
 from .providers import Provider
 
+_ID = "[a-z0-9-]+"
 _VERTEX_PATH = "/v1/projects/{}/locations/{}/endpoints/openapi"
 _DEPLOYMENT = re.compile(r"/openai/deployments/([^/?#]+)")
 # What follows the resource's address in the forms that Azure's portal and samples show.
@@ -14,7 +16,7 @@ _AZURE_PATH = re.compile(r"/(openai|anthropic|models|api/projects)(/.*)?$")
 
 
 def regional_address(provider: Provider) -> str:
-    """From the variables that the cloud's own tools read. "" if those are not set."""
+    """From the settings that the cloud's own tools read. "" if there are none."""
     if provider.name == "bedrock" and (region := aws_region()):
         return f"https://bedrock-runtime.{region}.amazonaws.com{provider.url_path}"
     if provider.name == "vertex" and (project := _name_in("GOOGLE_CLOUD_PROJECT", r"\w[\w.:-]*")):
@@ -35,14 +37,41 @@ def require_project(provider: Provider, url: str) -> None:
 
 def aws_region(url: str = "") -> str:
     in_host = re.search(r"\bbedrock-\w+\.([a-z0-9-]+)\.", urlsplit(url).hostname or "")
-    return in_host[1] if in_host else _name_in("AWS_REGION") or _name_in("AWS_DEFAULT_REGION")
+    if in_host:
+        return in_host[1]
+    return _name_in("AWS_REGION") or _name_in("AWS_DEFAULT_REGION") or _profile_region()
 
 
-def _name_in(variable: str, pattern: str = "[a-z0-9-]+") -> str:
-    """It becomes part of an address that gets the user's token."""
-    name = os.environ.get(variable, "").strip()
+def _profile_region() -> str:
+    """Read as botocore does, which a user with a key may not have."""
+    profile = os.environ.get("AWS_DEFAULT_PROFILE") or os.environ.get("AWS_PROFILE") or "default"
+    in_config = ["default"] if profile == "default" else []
+    in_config += [f"profile {profile}", f'profile "{profile}"']
+    for variable, usual, sections in (
+        ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", [profile]),
+        ("AWS_CONFIG_FILE", "~/.aws/config", in_config),
+    ):
+        path = os.path.expanduser(os.environ.get(variable) or usual)
+        parser = configparser.RawConfigParser()
+        try:
+            parser.read(path)
+        except (configparser.Error, UnicodeError):
+            # The error quotes a line, which may hold a key.
+            raise UsageError(f"{path} can't be read. Fix it, or set AWS_REGION.") from None
+        for section in sections:
+            if region := parser.get(section, "region", fallback=""):
+                return _checked(region, f"The region in {path}")
+    return ""
+
+
+def _name_in(variable: str, pattern: str = _ID) -> str:
+    return _checked(os.environ.get(variable, "").strip(), variable, pattern)
+
+
+def _checked(name: str, source: str, pattern: str = _ID) -> str:
+    """The name becomes part of an address that gets the user's token."""
     if name and not re.fullmatch(pattern, name):
-        raise UsageError(f"{variable} can't be {name!r}. Set it to the id, not the display name.")
+        raise UsageError(f"{source} can't be {name!r}. Set it to the id, not the display name.")
     return name
 
 

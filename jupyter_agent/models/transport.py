@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..agent.events import Event
 from ..agent.model import Replying
+from ..base import __version__
+from ..base.waiting import result_of
 from .faults import Fault, Kind, fault_from
 from .providers import PROVIDERS, Endpoint
 from .wire import Json, Reader, server_sent_data
@@ -33,9 +35,11 @@ def client_for(endpoint: Endpoint) -> "Client":
     if endpoint not in _clients:
         _clients[endpoint] = Future()
         threading.Thread(target=_build, args=(endpoint, _clients[endpoint]), daemon=True).start()
-    if _clients[endpoint].exception():
-        return _clients.pop(endpoint).result()
-    return _clients[endpoint].result()
+    try:
+        return result_of(_clients[endpoint])
+    except Exception:
+        _clients.pop(endpoint, None)  # The user may fix the setting that caused this.
+        raise
 
 
 def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
@@ -63,7 +67,7 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
     headers = {
         **endpoint.authorization(endpoint.key or "none"),
         "Accept": "application/json",
-        "User-Agent": "jupyter-agent",
+        "User-Agent": f"jupyter-data-agent/{__version__}",
     }
     if endpoint.key_source == _OPENAI.key_variable or endpoint.url == _OPENAI.base_url:
         for header, variable in _OPENAI_HEADERS.items():

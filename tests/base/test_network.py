@@ -6,7 +6,7 @@ import certifi
 import pytest
 
 from jupyter_agent import AgentError, ToolCallAgent
-from jupyter_agent.base.network import proxy_for
+from jupyter_agent.base.network import proxy_for, tls_context
 from jupyter_agent.features.web import permits
 from jupyter_agent.hosts.doctor import examine
 from jupyter_agent.models import remote
@@ -235,3 +235,9 @@ def test_the_guard_lets_an_allowed_address_load_through_socks(company, site, req
     kernel.ask("Load it.")
     assert "Loaded" in model.results()[-1]
     assert kernel.value("list(sales.n)") == "[1, 2]"
+
+
+def test_a_folder_of_certificates_may_start_with_a_tilde(company, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "~")
+    assert tls_context()

@@ -25,6 +25,16 @@ from support.replies import Reply, call, error
 VERTEX = "/v1/projects/p/locations/global"
 PATHS = {"azure": "/openai/v1", "bedrock": "/openai/v1", "vertex": f"{VERTEX}/endpoints/openapi"}
 AZURE_TOKEN = "made-up-entra-token"
+ROLE_PROFILE = """[default]
+role_arn = arn:aws:iam::123456789012:role/made-up
+source_profile = default
+aws_access_key_id = MADEUPID
+aws_secret_access_key = made-up-secret
+"""
+ASSUMED_ROLE = """<AssumeRoleResponse><AssumeRoleResult><Credentials>
+<AccessKeyId>ROLEID</AccessKeyId><SecretAccessKey>made-up</SecretAccessKey>
+<SessionToken>made-up</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>
+</Credentials></AssumeRoleResult></AssumeRoleResponse>"""
 
 
 @pytest.fixture(autouse=True)
@@ -70,37 +80,61 @@ class _TokenHandler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def do_GET(self):
+        """Entra's description of a tenant."""
+        names = ("issuer", "authorization_endpoint", "token_endpoint")
+        self._send(json.dumps(dict.fromkeys(names, f"https://{self.headers['host']}/adfs")))
+
     def do_POST(self):
         form = parse_qs(self.rfile.read(int(self.headers["content-length"])).decode())
-        claims = form["assertion"][0].split(".")[1]
-        self.server.claims.append(json.loads(base64.urlsafe_b64decode(claims + "==")))
+        if form.get("Action") == ["AssumeRole"]:
+            return self._send(ASSUMED_ROLE)
+        token = AZURE_TOKEN
+        if "assertion" in form:
+            claims = form["assertion"][0].split(".")[1]
+            self.server.claims.append(json.loads(base64.urlsafe_b64decode(claims + "==")))
+            token = f"made-up-google-token-{len(self.server.claims)}"
+        self._send(json.dumps({"access_token": token, "expires_in": 3600}))
+
+    def _send(self, text):
         self.send_response(200)
+        self.send_header("content-length", str(len(text)))
+        self.send_header("connection", "close")
         self.end_headers()
-        token = f"made-up-google-token-{len(self.server.claims)}"
-        self.wfile.write(json.dumps({"access_token": token, "expires_in": 3600}).encode())
+        self.wfile.write(text.encode())
 
 
 @pytest.fixture
-def google(tmp_path):
-    """A service account whose tokens come from loopback. Yields what it claimed for each."""
+def issuer():
+    """Gives out tokens as Google, Entra and AWS's STS do."""
     with HTTPServer(("127.0.0.1", 0), _TokenHandler) as server:
-        server.claims = []
+        server.claims, server.url = [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        key = rsa.generate_private_key(65537, 2048).private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-        account = {
-            "type": "service_account",
-            "project_id": "p",
-            "client_email": "agent@p.invalid",
-            "private_key": key.decode(),
-            "token_uri": f"http://127.0.0.1:{server.server_port}/token",
-        }
-        (tmp_path / "google.json").write_text(json.dumps(account))
-        yield server.claims
+        yield server
         server.shutdown()
+
+
+def write_service_account(folder, issuer_url):
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.NoEncryption(),
+    )
+    account = {
+        "type": "service_account",
+        "project_id": "p",
+        "client_email": "agent@p.invalid",
+        "private_key": key.decode(),
+        "token_uri": f"{issuer_url}/token",
+    }
+    (folder / "google.json").write_text(json.dumps(account))
+
+
+@pytest.fixture
+def google(issuer, tmp_path):
+    """A service account whose tokens come from loopback. Returns what it claimed for each."""
+    write_service_account(tmp_path, issuer.url)
+    return issuer.claims
 
 
 def two_steps(server, model):
@@ -163,6 +197,34 @@ def test_vertex_gets_a_token_that_is_renewed(cloud, google, monkeypatch, model, 
     tokens = [headers["authorization"] for headers in server.headers]
     assert tokens == [f"Bearer made-up-google-token-{n}" for n in (1, 2)]
     assert google[0]["scope"].endswith("/cloud-platform")
+
+
+@pytest.mark.parametrize("name", ["azure", "bedrock", "vertex"])
+def test_signing_in_uses_our_proxy_and_certificates(
+    cloud, issuer, company, monkeypatch, tmp_path, name
+):
+    url = company.publish(issuer.url, "login.test")
+    if name == "azure":
+        monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
+        monkeypatch.setenv("AZURE_AUTHORITY_HOST", url)
+        monkeypatch.setenv("AZURE_TENANT_ID", "adfs")  # For any other, Microsoft is asked too.
+        monkeypatch.setenv("AZURE_CLIENT_ID", "made-up-client")
+        monkeypatch.setenv("AZURE_CLIENT_SECRET", "made-up-secret")
+    elif name == "bedrock":
+        monkeypatch.setenv("AWS_ENDPOINT_URL_STS", url)
+        (tmp_path / "absent").write_text(ROLE_PROFILE)
+    else:
+        write_service_account(tmp_path, url)
+    cloud(name)
+    # By themselves, the libraries don't read this bundle, or leave the look-up to this proxy.
+    company.use("ALL_PROXY", "socks5", bundle="")
+    message = ToolCallAgent(model=f"{name}:m").run("hi").error
+    assert "login.test has a certificate that isn't trusted" in message
+    assert "set REQUESTS_CA_BUNDLE" in message
+    monkeypatch.setenv("SSL_CERT_FILE", company.bundle)
+    result = ToolCallAgent(model=f"{name}:m").run("hi")
+    assert result.answer == "Hello.", result.error
+    assert set(company.asked) == {"login.test"}
 
 
 @pytest.mark.parametrize(
@@ -284,6 +346,31 @@ def test_the_address_follows_from_the_clouds_own_variables(monkeypatch, name, va
     for variable, value in (variables | {"GOOGLE_CLOUD_PROJECT": "p"}).items():
         monkeypatch.setenv(variable, value)
     assert choose_model(load_settings(), f"{name}:m").endpoint.host == host
+
+
+@pytest.mark.parametrize(
+    ("variables", "region"),
+    [
+        ({}, "eu-west-3"),
+        ({"AWS_PROFILE": "work"}, "ap-south-1"),
+        ({"AWS_PROFILE": "work", "AWS_REGION": "us-east-2"}, "us-east-2"),
+    ],
+)
+def test_bedrock_takes_the_profiles_region(monkeypatch, tmp_path, variables, region):
+    config = tmp_path / "config"
+    config.write_text("[default]\nregion = eu-west-3\n[profile work]\nregion = ap-south-1\n")
+    for variable, value in (variables | {"AWS_CONFIG_FILE": str(config)}).items():
+        monkeypatch.setenv(variable, value)
+    host = choose_model(load_settings(), "bedrock:m").endpoint.host
+    assert host == f"bedrock-runtime.{region}.amazonaws.com"
+
+
+@pytest.mark.parametrize("text", ["[default]\nregion = elsewhere.test/", "key = made-up-secret"])
+def test_a_bad_profile_is_named_and_its_keys_are_not_quoted(tmp_path, text):
+    (tmp_path / "absent").write_text(text)
+    with pytest.raises(AgentError, match="absent can't be") as raised:
+        choose_model(load_settings(), "bedrock:m")
+    assert "made-up-secret" not in str(raised.value)
 
 
 def test_an_address_without_the_project_is_shown_its_full_form(monkeypatch):
