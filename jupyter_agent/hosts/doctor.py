@@ -27,7 +27,20 @@ T = TypeVar("T")
 Finding = tuple[Literal["ok", "note", "FAIL"], str]
 
 DISTRIBUTION = "jupyter-data-agent"
-EXTRAS = {"a2a": "a2a-sdk", "browser": "playwright", "mcp": "mcp", "r": "rpy2"}
+#: Each extra, with a package that shows whether it is installed.
+EXTRAS = {
+    "a2a": "a2a-sdk",
+    "acp": "agent-client-protocol",
+    "azure": "azure-identity",
+    "bedrock": "aws-bedrock-token-generator",
+    "browser": "playwright",
+    "geo": "geopandas",
+    "mcp": "mcp",
+    "pdf": "pdfplumber",
+    "r": "rpy2",
+    "s3": "s3fs",
+    "vertex": "google-auth",
+}
 SHOWN_MODELS = 30
 PATIENCE_SECONDS = 60
 GPU_WHEELS = "https://xorbitsai.github.io/xllamacpp/whl"
@@ -71,7 +84,8 @@ def _packages() -> Iterator[Finding]:
     if absent := [extra for extra, package in EXTRAS.items() if not _version(package)]:
         yield (
             "note",
-            f"Optional, and not installed. In the clone, run: pip install '.[{','.join(absent)}]'",
+            f"Optional, and not installed: {', '.join(absent)}. To add one, run in the clone: "
+            f"pip install '.[{absent[0]}]'",
         )
 
 
