@@ -20,7 +20,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-_GENERAL = re.compile(r"test_(shell|editor|r|web|mcp|a2a|examples|engine|accuracy)[_.]")
+_GENERAL = re.compile(r"test_(shell|editor|r|web|mcp|outside|a2a|examples|engine|accuracy)[_.]")
 _USERS_OWN = re.compile(
     r"JUPYTER_AGENT_|OPENAI_|.*_(API_KEY|API_TOKEN|BASE_URL|OPENAI_ENDPOINT)$"
     r"|AWS_(BEARER_TOKEN_BEDROCK|(DEFAULT_)?REGION)|GOOGLE_CLOUD_|VERTEX_"

@@ -1,5 +1,6 @@
 """`jupyter agent doctor`: checks the set-up, and says how to fix it."""
 
+import shlex
 import sys
 from collections.abc import Callable, Generator, Iterator
 from difflib import get_close_matches
@@ -21,6 +22,7 @@ from ..models.choose import choose_model
 from ..models.embedded import hub, weights
 from ..models.embedded.engine import require_engine
 from ..models.embedded.model import EmbeddedModel, cache_folder
+from ..models.outside.model import OutsideModel
 from ..models.remote import RemoteModel
 
 T = TypeVar("T")
@@ -150,6 +152,10 @@ def _model(override: str | None) -> Iterator[Finding]:
         yield from _embedded(model.spec, settings)
     elif isinstance(model, RemoteModel):
         yield from _endpoint(model)
+    elif isinstance(model, OutsideModel):
+        list(model.prepare())
+        yield "ok", f"It is started with: {shlex.join(model.agent.command_line())}"
+        yield "note", "Its login is checked at the first prompt."
 
 
 def _headers(model: Model, settings: Settings) -> Iterator[Finding]:

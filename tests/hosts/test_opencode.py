@@ -68,7 +68,7 @@ def _provider(server):
 
 @pytest.fixture
 def opencode(tmp_path, model, servers):
-    titles = servers("vllm")
+    titles = servers("embedded")  # The one that takes any sampling option.
     model.provider = titles.provider
     titles.otherwise = "A title"
     return Opencode(tmp_path / "home", model, titles)
@@ -144,7 +144,9 @@ def test_over_acp(opencode, model, folder):
         assert kernel.value("prices") == "[120, 345]"
         family += psutil.Process(int(kernel.value("__import__('os').getpid()"))).children(True)
     wait_until(lambda: not any(map(is_alive, family)), "opencode to end")
-    notebook = new_notebook(cells=kernel.cells, metadata={"kernelspec": KERNELSPEC})
+    notebook = new_notebook(
+        cells=nbformat.from_dict(kernel.cells), metadata={"kernelspec": KERNELSPEC}
+    )
     nbformat.write(notebook, folder / "made.ipynb")
     assert_verified(folder / "made.ipynb")
 

@@ -8,7 +8,8 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.stdio import stdio_server
 
-URL_VARIABLE, AUTHORIZATION_VARIABLE = "KERNEL_MCP_URL", "KERNEL_MCP_AUTHORIZATION"
+from .launches import TOKEN_VARIABLE, URL_VARIABLE
+
 MAX_EVENT_BYTES = 200_000_000  # A result may have pictures.
 
 
@@ -20,7 +21,8 @@ async def _copy(source: Any, target: Any) -> None:
 
 
 async def _main() -> None:
-    url, headers = os.environ[URL_VARIABLE], {"Authorization": os.environ[AUTHORIZATION_VARIABLE]}
+    url = os.environ[URL_VARIABLE]
+    headers = {"Authorization": f"Bearer {os.environ[TOKEN_VARIABLE]}"}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http,
         streamable_http_client(url, http_client=http, max_sse_event_size=MAX_EVENT_BYTES) as kernel,

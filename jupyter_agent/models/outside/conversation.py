@@ -15,7 +15,7 @@ from acp import schema
 
 from ...agent.approvals import Approvals
 from ...agent.compaction import compact
-from ...agent.events import Event, PlanChanged, Progress, TextDelta
+from ...agent.events import Event, Notice, PlanChanged, Progress, TextDelta
 from ...agent.messages import Message, ToolCall
 from ...agent.model import Reply, Replying, Request, ToolSchema
 from ...agent.plan import MAX_CHARACTERS, MAX_STEPS, Plan, Status, Step
@@ -41,7 +41,7 @@ _STATUSES: dict[str, Status] = {"in_progress": "running", "completed": "done"}
 class Conversation:
     def __init__(self, agent: OutsideAgent, request: Request) -> None:
         self._setup = _setup(agent, request)
-        self._name = agent.name
+        self._name, self._notice = agent.name, agent.notice
         self.process = AgentProcess(agent, _tools(request))
         #: As the agent last reported it in this run.
         self.plan: Plan | None = None
@@ -106,8 +106,13 @@ class Conversation:
         while True:
             match item := take(self.process.inbox):
                 case schema.AgentMessageChunk(content=schema.TextContentBlock(text=piece)):
-                    text += piece
-                    yield TextDelta(text=piece)
+                    is_notice = bool(self._notice) and piece.startswith(self._notice)
+                    text += "" if is_notice else piece
+                    yield TextDelta(text=piece, reasoning=is_notice)
+                case schema.SessionUpdateNotice():
+                    yield Notice(
+                        text=f"{self._name}: {item.title} {item.description or ''}".strip()
+                    )
                 case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=piece)):
                     yield TextDelta(text=piece, reasoning=True)
                 case schema.AgentPlanUpdate():

@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...agent.model import ToolSchema
 from ...base import __version__
-from .agents import SERVER
+from .launches import SERVER
 from .mcp_tools import tool_list, with_progress
 
 OnCall = Callable[[str, dict[str, Any]], Awaitable[types.CallToolResult]]
@@ -28,7 +28,7 @@ OnCall = Callable[[str, dict[str, Any]], Awaitable[types.CallToolResult]]
 @dataclass(frozen=True)
 class Address:
     url: str
-    authorization: str = field(repr=False)
+    token: str = field(repr=False)
 
 
 @asynccontextmanager
@@ -44,11 +44,11 @@ async def serve_tools(tools: Sequence[ToolSchema], on_call: OnCall) -> AsyncIter
     server = Server(SERVER, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
     # The agent may be idle for as long as the kernel lives.
     app = server.streamable_http_app(session_idle_timeout=None)
-    authorization = f"Bearer {secrets.token_urlsafe()}"
+    token = secrets.token_urlsafe()
 
     async def with_token(scope: Scope, receive: Receive, send: Send) -> None:
         given = Headers(scope=scope).get("authorization", "")
-        is_allowed = hmac.compare_digest(given.encode(), authorization.encode())
+        is_allowed = hmac.compare_digest(given.encode(), f"Bearer {token}".encode())
         await (app if is_allowed else Response(status_code=401))(scope, receive, send)
 
     config = uvicorn.Config(
@@ -64,7 +64,7 @@ async def serve_tools(tools: Sequence[ToolSchema], on_call: OnCall) -> AsyncIter
         async with server.session_manager.run():
             serving = asyncio.ensure_future(http.serve([listening]))
             try:
-                yield Address(f"http://127.0.0.1:{listening.getsockname()[1]}/mcp", authorization)
+                yield Address(f"http://127.0.0.1:{listening.getsockname()[1]}/mcp", token)
             finally:
                 http.should_exit = True
                 await serving

@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,16 +25,21 @@ from mcp.types import CallToolResult
 from ...agent.model import ToolSchema
 from ...agent.observations import plain, shorten
 from ...base import __version__, processes
+from ...base.files import atomic_write
 from ...base.quiet_threads import QUIET_THREAD, silence_quiet_threads
-from . import bridge
-from .agents import SERVER, OutsideAgent
+from ...base.settings import ENV_PREFIX
+from .agents import OutsideAgent
 from .endpoint import Address, serve_tools
 from .images import encoded
+from .launches import SERVER, TOKEN_VARIABLE, URL_VARIABLE, Launch, Target
 
 START_SECONDS = 120
 MAX_LINE_BYTES = 200_000_000
 LAST_BYTES = 400
 _LOGGED_OUT = acp.RequestError.auth_required().code
+
+# Or an agent writes its own warnings into the model's reply.
+_WE_CAN = schema.ClientCapabilities.model_validate({"session": {"notices": {}}})
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class AgentProcess:
         self.is_ready = False
         self.failure = ""
         self._agent, self._tools = agent, tools
-        self._command, self._env = agent.command_line(), agent.environment()
+        self._command = agent.command_line()
         self._prompts: asyncio.Queue[tuple[str, Sequence[bytes]]] = asyncio.Queue()
         self._closing = asyncio.Event()
         self._last_written: deque[int] = deque(maxlen=LAST_BYTES)
@@ -129,22 +134,28 @@ class AgentProcess:
 
     async def _serve(self) -> None:
         # Not the notebook's folder: an agent would obey the settings and hooks that it finds there.
-        folder = Path(jupyter_data_dir(), "outside-agents", self._agent.name)
+        folder = Path(jupyter_data_dir(), "outside-agents", self._agent.name).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        command = processes.supervised(self._command) if os.name == "posix" else self._command
-        async with (
-            serve_tools(self._tools, self._on_call) as address,
-            acp.spawn_agent_process(
-                cast(acp.Client, self),
-                *command,
-                env=self._env,
-                cwd=folder,
-                transport_kwargs={"stderr": asyncio.subprocess.PIPE, "limit": MAX_LINE_BYTES},
-            ) as (self._connection, process),
-        ):
+        async with AsyncExitStack() as stack:
+            address = await stack.enter_async_context(serve_tools(self._tools, self._on_call))
+            launch = self._agent.launch(Target(address.url, folder, [t.name for t in self._tools]))
+            for name, text in launch.files.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                with atomic_write(folder / name) as file:
+                    file.write(text.encode())
+            command = [*self._command, *launch.flags]
+            self._connection, process = await stack.enter_async_context(
+                acp.spawn_agent_process(
+                    cast(acp.Client, self),
+                    *(processes.supervised(command) if os.name == "posix" else command),
+                    env=_environment() | _variables(address) | dict(launch.env),
+                    cwd=folder,
+                    transport_kwargs={"stderr": asyncio.subprocess.PIPE, "limit": MAX_LINE_BYTES},
+                )
+            )
             assert process.stderr
             reading = asyncio.ensure_future(self._keep_last_written(process.stderr))
-            talking = asyncio.ensure_future(self._talk(address, folder))
+            talking = asyncio.ensure_future(self._talk(address, folder, launch))
             ends = [talking, *map(asyncio.ensure_future, (process.wait(), self._closing.wait()))]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             # By descent, since an agent's children may have left its process group.
@@ -159,17 +170,19 @@ class AgentProcess:
         while written := await errors.read(1 << 16):
             self._last_written.extend(written)
 
-    async def _talk(self, address: Address, folder: Path) -> None:
+    async def _talk(self, address: Address, folder: Path, launch: Launch) -> None:
         connection = self._connection
         async with asyncio.timeout(START_SECONDS):
             client = schema.Implementation(name="jupyter-data-agent", version=__version__)
-            greeting = await connection.initialize(acp.PROTOCOL_VERSION, client_info=client)
+            greeting = await connection.initialize(acp.PROTOCOL_VERSION, _WE_CAN, client)
             can = greeting.agent_capabilities or schema.AgentCapabilities()
             has_http = bool(can.mcp_capabilities and can.mcp_capabilities.http)
             server = _over_http(address) if has_http else _over_stdio(address)
             session = await connection.new_session(
-                str(folder), mcp_servers=[server], **self._agent.meta
+                str(folder), mcp_servers=[] if launch.has_server else [server], **launch.meta
             )
+            if launch.mode:
+                await connection.set_session_mode(session.session_id, launch.mode)
         self._session, self.is_ready = session.session_id, True
         sees_images = bool(can.prompt_capabilities and can.prompt_capabilities.image)
         while True:
@@ -201,19 +214,28 @@ class AgentProcess:
         self.inbox.put(Failed(self.failure))
 
 
+def _environment() -> dict[str, str]:
+    """The user's own, where the agent finds its login, less our settings and keys."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(ENV_PREFIX)}
+    # Or the calls to our endpoint would go to the company's proxy, with their token.
+    direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+    return env | {"no_proxy": direct, "NO_PROXY": direct}
+
+
+def _variables(address: Address) -> dict[str, str]:
+    return {URL_VARIABLE: address.url, TOKEN_VARIABLE: address.token}
+
+
 def _over_http(address: Address) -> schema.HttpMcpServer:
-    header = schema.HttpHeader(name="Authorization", value=address.authorization)
+    header = schema.HttpHeader(name="Authorization", value=f"Bearer {address.token}")
     return schema.HttpMcpServer(type="http", name=SERVER, url=address.url, headers=[header])
 
 
 def _over_stdio(address: Address) -> schema.McpServerStdio:
-    values = {
-        bridge.URL_VARIABLE: address.url,
-        bridge.AUTHORIZATION_VARIABLE: address.authorization,
-    }
+    values = _variables(address)
     return schema.McpServerStdio(
         name=SERVER,
         command=sys.executable,
-        args=["-P", bridge.__file__],
+        args=["-P", "-m", f"{__package__}.bridge"],
         env=[schema.EnvVariable(name=name, value=value) for name, value in values.items()],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...agent.messages import Message
-from .agents import SERVER
+from .launches import SERVER
 
 TOOLS_NOTE = (
     f"Work only through the tools of the MCP server `{SERVER}`. Their code runs in the user's "
