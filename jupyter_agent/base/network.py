@@ -26,7 +26,7 @@ PROXY_ADVICE = (
     "Check the proxy's address, and that it allows this host. To connect directly, add the host "
     "to NO_PROXY."
 )
-LOGIN_ADVICE = "Put your login in the proxy's address, as in http://USER:PASSWORD@proxy:8080."
+LOGIN_ADVICE = "Put your login in the proxy's address, as USER:PASSWORD@ before its host."
 
 _PORTS = {"http": 80, "https": 443, "socks5h": 1080}
 # With the h, the proxy looks names up. Behind a proxy, this machine often can't.
@@ -70,7 +70,7 @@ def proxy_for(url: str) -> Proxy | None:
 
 def _is_listed(host: str, port: int | None, no_proxy: str) -> bool:
     """An entry is `*`, a domain with an optional port, an address, or a range of addresses."""
-    for entry in re.findall(r"[^,\s]+", no_proxy.lower()):
+    for entry in re.findall(r"""[^,;\s"']+""", no_proxy.lower()):
         domain = "." + entry.lstrip("*.")
         if entry == "*" or f".{host}".endswith(domain) or f".{host}:{port}".endswith(domain):
             return True

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from math import isfinite
 from typing import Any
@@ -98,6 +98,8 @@ class JupyterAgent(Configurable):
     warnings: tuple[str, ...] = ()
     #: No flag, %config or variable names the model or its address, so the panel's choice wins.
     model_from_files = False
+    #: For `api_key` and `headers`: the model and the address as far as their own source knew.
+    set_beside: Mapping[str, tuple[str, str]] = {}
 
 
 Settings = JupyterAgent
@@ -130,7 +132,17 @@ def load_settings(flags: Mapping[str, Any] | None = None) -> Settings:
     settings.model_from_files = not any(
         values.get(name) for _, values in sources[1:] for name in ("model", "base_url")
     )
+    settings.set_beside = dict(_set_beside([values for _, values in sources]))
     return settings
+
+
+def _set_beside(sources: list[Mapping[str, Any]]) -> Iterator[tuple[str, tuple[str, str]]]:
+    model = base_url = ""
+    for values in sources:
+        model, base_url = values.get("model") or model, values.get("base_url") or base_url
+        for name in ("api_key", "headers"):
+            if values.get(name):
+                yield name, (str(model).strip(), str(base_url).strip())
 
 
 def assign(settings: Settings, name: str, value: object, label: str) -> None:

@@ -214,7 +214,7 @@ class MessagesReader(Reader):
         if reason == "refusal":
             raise Fault(Kind.FILTERED, (ending.get("stop_details") or {}).get("explanation") or "")
         self.complete |= bool(reason)
-        self.cut_off |= reason in ("max_tokens", "model_context_window_exceeded")
+        self.cut_off |= reason in ("max_tokens", "model_context_window_exceeded", "pause_turn")
 
     def _count(self, usage: Json | None) -> None:
         """The numbers are running totals, and the later events may leave some out."""

@@ -24,7 +24,11 @@ from .wire import (
 )
 
 # Gemini adds its own reason, as in "content_filter: RECITATION", or gives that alone.
-_FILTERED = re.compile(r"(?i)content_filter|refusal|safety|recitation|blocklist|prohibited|spii")
+_FILTERED = re.compile(
+    r"(?i)content_filter|refusal|(image_)?safety|recitation|blocklist|prohibited|spii|language"
+    r"|guardrail|sensitive"
+)
+_CUT_OFF = ("length", "model_length", "max_tokens", "abort", "repetition", "other")
 _BAD_CALL = re.compile(r"(?i)function_call_filter|malformed_function_call|unexpected_tool_call")
 
 
@@ -147,13 +151,13 @@ class ChatReader(Reader):
             self._logprobs += [float(token["logprob"] or 0) for token in tokens]
             reason = choice.get("finish_reason") or ""
             if _FILTERED.match(reason):
-                raise Fault(Kind.FILTERED, reason.removeprefix("content_filter").lstrip(": "))
+                raise Fault(Kind.FILTERED, re.sub(r"^content_filter\w*:? *", "", reason))
             if _BAD_CALL.match(reason):
                 raise Fault(Kind.BAD_CALL, reason)
             if reason in ("error", "insufficient_system_resource") or choice.get("error"):
                 raise fault_from(None, {"error": choice.get("error") or f"it ended with {reason}"})
             self.complete |= bool(reason)
-            self.cut_off |= reason in ("length", "model_length", "max_tokens")
+            self.cut_off |= reason.lower() in _CUT_OFF
 
     def read_whole(self, body: Json) -> Iterator[TextDelta]:
         for choice in body.get("choices") or ():

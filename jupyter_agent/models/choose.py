@@ -19,13 +19,14 @@ from .sign_in import SignIn, can_sign_in
 # In "mistral:7b", a local server's name for a model, the first word is not a provider.
 _SIZE_TAG = re.compile(r"latest$|\d[\d.x]*[bm]\b")
 _AZURE = PROVIDERS["azure"]
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 
 
 def choose_model(
     settings: Settings, override: str | None = None, stored: Stored | None = None
 ) -> Model:
     """The model that is named, else one whose key is in the environment, else the embedded one."""
-    stored = stored or current_store()
+    stored, settings = stored or current_store(), _without_moved_secrets(settings)
     gateway = _configured_address(settings) if settings.headers else ""
     settings, override = _with_stored(settings, override, stored)
     spec = override or settings.model or _unconfigured(settings)
@@ -64,6 +65,30 @@ def _full_name(provider: Provider, name: str, settings: Settings) -> str:
     if provider is _AZURE and not name:
         return deployment_in(settings.base_url or os.environ.get(provider.url_variable, ""))
     return name or provider.default_model
+
+
+def _without_moved_secrets(settings: Settings) -> Settings:
+    """A key that was set for one provider or server must not follow a `%config` to another."""
+    settings = copy(settings)
+    for name, (model, base_url) in settings.set_beside.items():
+        if base_url:
+            has_moved = _origin(base_url) != _origin(settings.base_url)
+        else:
+            has_moved = bool(model and not settings.base_url) and _is_other(model, settings)
+        if has_moved:
+            setattr(settings, name, "")
+    return settings
+
+
+def _origin(url: str) -> list[str]:
+    return url.lower().split("/")[:3]
+
+
+def _is_other(model: str, settings: Settings) -> bool:
+    try:
+        return not _is_configured(_split(model, settings)[0], settings)
+    except UsageError:  # Such as "embedded", which no key is for.
+        return False
 
 
 def _configured_address(settings: Settings) -> str:
@@ -131,7 +156,7 @@ def _provider_at(url: str) -> Provider:
             return provider
         if provider.server == "ollama" and given.port == usual.port:
             return provider
-    works_as_it_is = given.path.endswith(("/v1", "/models"))
+    works_as_it_is = given.path.endswith(("/openai/v1", "/models"))
     return _AZURE if is_host_of(_AZURE, url) and not works_as_it_is else CUSTOM
 
 
@@ -157,7 +182,12 @@ def _endpoint(provider: Provider, settings: Settings, stored: Stored) -> Endpoin
         return Endpoint(provider, url, key_source=source)
     if can_sign_in(provider) and not key:
         return Endpoint(provider, url, sign_in=SignIn(provider, url).token)
-    if provider.hosted and not key:
+    has_own_header = any(name.lower() in _KEY_HEADERS for name in settings.headers)
+    if (
+        provider.hosted
+        and not key
+        and not (has_own_header and url == _configured_address(settings))
+    ):
         message = (
             f"There is no key for {provider.name}. Set {provider.key_variable} before you start "
             "Jupyter, or use --model embedded, which needs none."
@@ -209,6 +239,7 @@ def _normalised(url: str, provider: Provider) -> str:
     if provider is _AZURE:
         url = azure_address(url, provider)
         parts = urlsplit(url)
+    url, mark, query = url.partition("?")
     url = re.sub(r"/chat/completions$|(?<=/v1)/(messages|responses)$", "", url.rstrip("/"))
     default_path = provider.url_path or urlsplit(provider.base_url).path
-    return url if parts.path.strip("/") else url + default_path
+    return (url if parts.path.strip("/") else url + default_path) + mark + query

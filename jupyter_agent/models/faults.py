@@ -44,6 +44,10 @@ class Kind(Enum):
     SERVER = "{host} reports a server error", "Run this again later, or choose another model."
     BAD_CALL = "{model} wrote a malformed tool call", "Run this again, or choose another model."
     KEY = "{host} refused the API key", "Check {key_source}."
+    BLOCKED = (
+        "A proxy or a firewall blocks the way to {host}",
+        "Ask whoever runs your network or that service to allow this machine.",
+    )
     ACCOUNT = (
         "{host} refused your cloud account",
         "Check that you are signed in to the right account, and that its role may use this model.",
@@ -93,7 +97,7 @@ TOO_LONG = {Kind.OVERFLOW, Kind.OVER_RATE_LIMIT}
 # Not the bare word "quota", which Gemini and Azure use for limits by the minute.
 _QUOTA = re.compile(
     r"(?i)insufficient.(quota|balance|credit)|credit.balance|billing.hard.limit|arrearage"
-    r"|(spend|usage).limit|exceeded_current_quota|PerDay"
+    r"|(spend|usage).limit|exceeded_current_quota|PerDay|budget.exceeded|out of [\w ]*quota"
 )
 _OVERFLOW = re.compile(
     r"context.length.exceeded|maximum context length|reduce the length|available context size"
@@ -105,6 +109,8 @@ _OVERFLOW = re.compile(
 )
 _OVER_RATE_LIMIT = re.compile(r"Request too large.{0,200} on (input )?tokens per min")
 _POLICY = re.compile(r"policy_violation|\b(bio|cyber)_policy|(was|been) flagged")
+# An API answers in JSON, so a page comes from something on the way.
+_BLOCKED = re.compile(r"(?i)\A\s*<|firewall|virtual network")
 _GENERATION = re.compile(r'"failed_generation": ?"(?:[^"\\]|\\.)*+"')
 _BAD_KEY = re.compile(r"(?i)invalid.api.key|api.key.(not valid|invalid)|valid API key")
 
@@ -130,7 +136,7 @@ class Fault(Exception):  # noqa: N818
         detail = self.detail
         if len(endpoint.key) >= MIN_CHARACTERS:
             detail = detail.replace(endpoint.key, MASK)
-        detail = shortened(_without_short_headers(masked(detail), endpoint))
+        detail = shortened(_without_headers(masked(detail), endpoint))
         return f"{cause} ({detail})." if detail else f"{cause}."
 
     def explain(self, endpoint: Endpoint, model: str) -> str:
@@ -142,11 +148,10 @@ def shortened(detail: str) -> str:
     return " ".join(detail.split())[:MAX_DETAIL_CHARACTERS].rstrip(". ")
 
 
-def _without_short_headers(detail: str, endpoint: Endpoint) -> str:
-    """Masking such a value everywhere would spoil data, but a gateway's error holds no data."""
+def _without_headers(detail: str, endpoint: Endpoint) -> str:
+    """Masking a short or ordinary value everywhere would spoil data, but an error holds none."""
     for _, value in endpoint.headers:
-        word = value.rpartition(" ")[2]  # Without its "Bearer".
-        if 0 < len(word) < MIN_CHARACTERS:
+        if word := value.rpartition(" ")[2]:  # Without its "Bearer".
             detail = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", MASK, detail)
     return detail
 
@@ -192,10 +197,10 @@ def _kind(status: int | None, report: str) -> Kind:
         return Kind.FILTERED
     if "tool_use_failed" in report:
         return Kind.BAD_CALL
-    if status == 403:
-        return Kind.KEY
-    if status == 404 or re.search("model_not_found|Invalid model name", report):
+    if status == 404 or re.search("model_not_found|Invalid model name|access to model", report):
         return Kind.NOT_FOUND
+    if status == 403:
+        return Kind.BLOCKED if _BLOCKED.search(report) else Kind.KEY
     if status is None:
         return Kind.REFUSED if re.search("invalid_(request|prompt)", report) else Kind.SERVER
     return Kind.SERVER if status >= 500 or status in (408, 409) else Kind.REFUSED

@@ -185,7 +185,7 @@ _PROVIDERS = [
         "AZURE_OPENAI_ENDPOINT",
         label="Azure OpenAI",
         hosts=(
-            r".+\.(openai|cognitiveservices|services\.ai)\.azure\.com"
+            r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)"
             r"|.+\.api\.cognitive\.microsoft\.com"
         ),
         url_path="/openai/v1",

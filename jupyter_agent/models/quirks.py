@@ -109,15 +109,18 @@ class Quirks:
             return "takes no images, so they are left out"
         return None
 
-    def adapt_to_gateway(self, fault: Fault, may_change: set[str]) -> str | None:
-        """As `adapt`, for a request on the Messages API to an address that the user gave."""
-        if fault.kind is Kind.KEY and not self.key_header and _WANTS_X_API_KEY.search(fault.report):
+    def adapt_to_gateway(self, fault: Fault, api: str, may_change: set[str]) -> str | None:
+        """As `adapt`, for a request on another `api` than Chat to an address that the user gave."""
+        wants_header = api == "messages" and _WANTS_X_API_KEY.search(fault.report)
+        if fault.kind is Kind.KEY and not self.key_header and wants_header:
             self.key_header = "x-api-key"
             return ""
         lacks_path = fault.kind is Kind.NOT_FOUND or fault.detail.startswith("status 405")
         if lacks_path and "api" in may_change and not _NO_MODEL.search(fault.report):
             self.api = "chat"
-            return "has no Messages API here, so Chat Completions is used, which may not cache"
+            return (
+                f"has no {api.title()} API here, so Chat Completions is used, which may not cache"
+            )
         return None
 
     def _drop_reasoning(self, sent: Request) -> bool:

@@ -268,8 +268,8 @@ class RemoteModel(Model):
         change = self.quirks.adapt(fault, sent, body, free)
         provider, url = self.endpoint.provider, self.endpoint.url
         is_gateway = url != provider.base_url and not is_host_of(provider, url)
-        if change is None and self._api == "messages" and is_gateway:
-            change = self.quirks.adapt_to_gateway(fault, free)
+        if change is None and self._api != "chat" and is_gateway:
+            change = self.quirks.adapt_to_gateway(fault, self._api, free)
         self._note_window()
         if change:
             yield Notice(text=f"{self.name} {change}.")

@@ -50,8 +50,10 @@ def _build(endpoint: Endpoint, future: "Future[Client]") -> None:
 
         headers = _headers(endpoint)
         private = headers.keys() - {"Accept", "User-Agent"}
+        address, _, query = endpoint.url.partition("?")
         client = httpx2.Client(
-            base_url=endpoint.url,
+            base_url=address,
+            params=query or None,
             headers=headers,
             transport=Router(endpoint.url, private, dict(endpoint.headers)),
             trust_env=False,
@@ -153,7 +155,10 @@ def read_response(chunks: Iterator[bytes], reader: Reader) -> Iterator[Event]:
 def _check_status(response: "Response") -> None:
     if not response.is_success:
         response.read()
-        raise fault_from(response.status_code, _json_or_text(response), response.headers)
+        fault = fault_from(response.status_code, _json_or_text(response), response.headers)
+        if response.history and response.url.netloc != response.history[0].url.netloc:
+            fault.detail = f"redirected without the key to {response.url.host}: {fault.detail}"
+        raise fault
 
 
 def _json_or_text(response: "Response") -> Any:

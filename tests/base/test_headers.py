@@ -12,7 +12,7 @@ from jupyter_agent.hosts.doctor import examine
 from jupyter_agent.hosts.server.choices import try_model
 from jupyter_agent.models.choose import choose_model
 
-from support.replies import code, error
+from support.replies import Raw, code, error
 
 HEADERS = {"X-Team": "quiet-owls", "authorization": "Token gatekeeper"}
 
@@ -107,3 +107,46 @@ def test_neither_config_nor_a_step_shows_them(kernel, model):
     assert "-owls" not in shown
     assert "night-owls" not in model.sent()
     assert "quiet-owls" not in model.sent()
+
+
+def test_a_part_of_a_value_and_its_json_form_are_masked(model, monkeypatch):
+    headers = {"Cookie": "sid=Ab12Cd34Ef56Gh; lb=eu1", "X-Pass": 'ab"cd/12345'}
+    monkeypatch.setenv("JUPYTER_AGENT_HEADERS", json.dumps(headers))
+    model.otherwise = Raw(401, {"detail": {"expired": "Ab12Cd34Ef56Gh", "got": 'ab"cd/12345'}})
+    assert '{"expired": "***", "got": "***"}' in ToolCallAgent().run("Hi.").error
+
+
+def test_an_ordinary_word_is_left_in_the_request(model, monkeypatch):
+    monkeypatch.setenv("JUPYTER_AGENT_HEADERS", '{"X-Team": "marketing", "X-Centre": "250000"}')
+    model.otherwise = error(401, "marketing is unknown.")
+    assert "*** is unknown" in ToolCallAgent().run("Did marketing spend 250000?").error
+    assert "Did marketing spend 250000?" in model.sent()
+
+
+def test_they_and_the_key_do_not_follow_a_later_setting_elsewhere(monkeypatch):
+    def sent_with(**later):
+        endpoint = choose_model(load_settings(later)).endpoint
+        return endpoint.key, bool(endpoint.headers)
+
+    monkeypatch.setenv("JUPYTER_AGENT_API_KEY", "key-of-ours")
+    monkeypatch.setenv("GROQ_API_KEY", "key-of-groq")
+    monkeypatch.setenv("JUPYTER_AGENT_MODEL", "mistral:one")
+    assert sent_with(model="mistral:two") == ("key-of-ours", True)
+    assert sent_with(model="groq:one") == ("key-of-groq", False)
+    monkeypatch.setenv("JUPYTER_AGENT_MODEL", "one")
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", "https://gateway.test/v1")
+    assert sent_with(base_url="https://gateway.test/v2") == ("key-of-ours", True)
+    assert sent_with(base_url="https://other.test/v1") == ("", False)
+
+
+def test_an_authorization_header_stands_for_the_key(provider, monkeypatch):
+    provider("groq").script("Hello.")
+    monkeypatch.delenv("GROQ_API_KEY")
+    monkeypatch.setenv("JUPYTER_AGENT_MODEL", "groq:one")
+    assert ToolCallAgent().run("Hi.").answer == "Hello."
+
+
+def test_a_proxys_password_is_masked_with_no_scheme_before_it(monkeypatch):
+    assert masked("%env https_proxy=bob:Autumn2026x@proxy:8080").count("Autumn") == 0
+    monkeypatch.setenv("HTTPS_PROXY", "bob:Winter2026x@proxy:8080")
+    assert masked("It is bob:Winter2026x@proxy:8080") == "It is bob:***@proxy:8080"

@@ -179,3 +179,38 @@ def test_an_address_that_the_user_set_is_the_only_one_tried(ports, monkeypatch):
     monkeypatch.setenv("LLAMA_BASE_URL", newer)
     assert "can't be reached" in ToolCallAgent(model="llamacpp:m").run("hi").error
     assert not older.headers
+
+
+@pytest.mark.parametrize("reason", ["abort", "MAX_TOKENS", "IMAGE_SAFETY", "guardrail_intervened"])
+def test_a_reply_that_was_broken_off_is_no_answer(model, reason):
+    model.otherwise = Reply("It is 42, but you must not", finish=reason)
+    assert not ToolCallAgent().run("Go.").answer
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (Raw(403, "<html>Blocked by policy</html>"), "proxy or a firewall"),
+        (error(403, "Access denied due to Virtual Network/Firewall rules."), "proxy or a firewall"),
+        (error(403, "Project p does not have access to model m", "model_not_found"), "no model"),
+        (error(403, "Out of call volume quota."), "quota or credit"),
+        (error(400, "Over the limit.", "budget_exceeded"), "quota or credit"),
+        (error(403, "Forbidden."), "API key"),
+    ],
+)
+def test_the_causes_of_a_refusal_are_told_apart(model, refusal, cause):
+    model.otherwise = refusal
+    assert cause in ToolCallAgent().run("Go.").error
+
+
+def test_a_gateway_for_openai_may_have_only_chat_completions(provider):
+    server = provider("openai")
+    server.apis, server.otherwise = {"chat"}, "Hello."
+    assert ToolCallAgent(model="openai:m").run("Go.").answer == "Hello."
+
+
+def test_an_address_keeps_its_query(model, monkeypatch):
+    monkeypatch.setenv("JUPYTER_AGENT_BASE_URL", f"{model.url}/chat/completions?api-version=1")
+    model.script("Hello.")
+    assert ToolCallAgent().run("Go.").answer == "Hello."
+    assert model.paths[-1].endswith("/v1/chat/completions?api-version=1")

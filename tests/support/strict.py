@@ -18,7 +18,9 @@ _CHAT_FIELDS = {"model", "messages", "stream", "tools", "tool_choice"}
 def api_at(path):
     if path.endswith(("/v1/messages", ":streamRawPredict")):
         return "messages"
-    return {"responses": "responses", "completions": "chat"}.get(path.rpartition("/")[2])
+    return {"responses": "responses", "completions": "chat"}.get(
+        path.partition("?")[0].rpartition("/")[2]
+    )
 
 
 def faults_of(provider, body, api="chat", headers=None):

@@ -38,6 +38,7 @@ MIN_CHARACTERS = 6
 _LONG = 12
 # With more secrets than this, as in a column, it is quicker to go through the text's words.
 _FEW = 100
+_ORDINARY = re.compile(r"[A-Za-z][a-z ]{0,11}|\d{1,9}")
 
 #: The keys from settings that this process has seen. One that was replaced may still be valid.
 remembered: set[str] = set()
@@ -58,9 +59,19 @@ def remember_headers(headers: Mapping[Any, Any]) -> None:
 
 
 def _in_headers(headers: Mapping[Any, Any]) -> set[str]:
-    """A server may quote a token without its "Bearer"."""
-    values = {value.strip() for value in headers.values() if isinstance(value, str)}
-    return values | {re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values}
+    """The values, and the parts that a server may quote: a token with no "Bearer", or a cookie.
+
+    A team's name or a cost centre is left out, as masking it would spoil the data and the request.
+    """
+    values = {
+        value.strip()
+        for name, value in headers.items()
+        if isinstance(value, str)
+        and (HINT.search(f"{name} {value}".lower()) or not _ORDINARY.fullmatch(value.strip()))
+    }
+    cookies = {part for value in values for part in re.findall(r"=([^;\s]+)", value)}
+    tokens = {re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values}
+    return values | tokens | set(filter(is_mixed, cookies))
 
 
 def masked(text: str, variables: Mapping[str, Any] | None = None) -> str:
@@ -136,6 +147,9 @@ class Masker:
 def _in_environment(entries: tuple[tuple[str, str], ...]) -> set[str]:
     variables = dict(entries)
     found = secrets_in(variables, are_settings=True)
+    for proxy in (value for name, value in entries if name.lower().endswith("_proxy")):
+        address = proxy if "://" in proxy else f"http://{proxy}"
+        found.update(address[start:end] for start, end in find_secrets(address))
     if headers := variables.get("JUPYTER_AGENT_HEADERS"):
         found.add(headers)  # It may be mistyped, or hold values that are too short to mask alone.
         with suppress(ValueError, AttributeError):
@@ -148,6 +162,7 @@ def _encodings(secret: str) -> set[str]:
         return {secret}
     data = secret.encode(errors="replace")
     escaped = {repr(secret)[1:-1], html.escape(secret), html.escape(secret, quote=False)}
+    escaped.add(json.dumps(secret)[1:-1])
     forms = {secret, unquote(secret), quote(data, safe=""), quote_plus(data), *escaped}
     return {form for form in forms if len(form) >= MIN_CHARACTERS}
 

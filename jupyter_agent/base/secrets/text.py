@@ -35,11 +35,14 @@ _PREFIXES = {
     "xai-": r"[A-Za-z0-9]{40,}",
 }
 _QUOTED = r"""(?P<quote>["'])(?P<secret>[^"'\n]{1,500})(?P=quote)"""
+# A proxy's address needs no scheme.
+_PROXY_LOGIN = r"""(?i)_proxy\W{1,6}[^\s/:@'"]{1,100}:(?!//)(?P<secret>[^\s'"]{1,1000})@"""
 _FORMS = {
     **{start: rf"\b(?P<secret>{re.escape(start)}{rest})" for start, rest in _PREFIXES.items()},
     "PRIVATE KEY": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?P<secret>[\w\s+/=\\:,]{16,})",
     "hooks.slack": r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})",
     "://": r"""://[^\s/:,'"]{0,100}:(?!\d+[/?,])(?P<secret>[^\s'"]{1,1000})@""",
+    **dict.fromkeys(("_PROXY", "_proxy"), _PROXY_LOGIN),
     "earer ": r"\b[Bb]earer (?P<secret>(?![a-z]+\b(?!-))[\w.~+/=-]{8,})",
     "uthorization": r"""uthorization\W{1,6}(?:Bearer|Basic|[Tt]oken) (?P<secret>[\w.~+/=-]{6,})""",
     "auth": rf"""\bauth\W{{1,5}}[(\[][^,()\n]{{1,200}}, *{_QUOTED}""",
