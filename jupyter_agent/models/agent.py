@@ -71,7 +71,10 @@ class ToolCallAgent(ReActAgent):
 
     def reset(self) -> None:
         """Forget the conversation and clean up every tool, even if one of them fails."""
+        from .outside.model import keep_idle
+
         super().reset()
+        keep_idle(None)
         used, self._tools_to_clean_up = self._tools_to_clean_up, {}
         with ExitStack() as cleanups:
             for held in used | dict.fromkeys(map(as_tool, self.tools)):

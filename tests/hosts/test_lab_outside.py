@@ -11,6 +11,7 @@ from support.lab import Panel
 from support.mcp_client import connect
 
 REMOVE = "import os\nos.remove({!r})"
+UNTIL_GO = "import os, time\nwhile not os.path.exists({!r}): time.sleep(0.02)\nprint('went')"
 
 
 def test_an_acp_agent_is_picked_in_the_panel_and_asks_there(open_notebook, tmp_path):
@@ -41,6 +42,31 @@ def test_an_acp_agent_is_picked_in_the_panel_and_asks_there(open_notebook, tmp_p
     page.press("Undo")
     page.see("Undone")
     assert "sum([120, 345])" not in page.sources()
+
+
+def test_a_notebook_that_is_opened_in_mid_step_gets_that_step(open_notebook, tmp_path):
+    page = open_notebook()
+    name = page.server.write("items = [1]")
+    env = {"JUPYTER_RUNTIME_DIR": str(page.server.root.parent / "runtime")}
+    began, go = str(tmp_path / "began"), str(tmp_path / "go")
+    source = (
+        f"import os\nos.makedirs({began!r}, exist_ok=True)\nitems.append(2)\n{UNTIL_GO.format(go)}"
+    )
+    with connect(
+        tmp_path, page.server.root / name, env | {"JUPYTER_AGENT_APPROVE": "none"}
+    ) as client:
+        waiting = client.start("python", code=source)
+        wait_until((tmp_path / "began").exists)
+        page.switch_to(name)
+        page.wait_idle()
+        page.run(0)
+        page.run(page.append("%config JupyterAgent.approve = 'none'"))
+        (tmp_path / "go").touch()
+        assert not waiting.result(PATIENCE).failed
+        page.wait_for_cell(source)
+        assert "[1, 2]" in client.python("print(items)").text
+        page.wait_for_cell("print(items)")
+    assert source in [cell.source for cell in page.saved()]
 
 
 def test_an_mcp_client_works_in_the_open_notebook_and_the_page_approves(open_notebook, tmp_path):
@@ -80,8 +106,14 @@ def test_an_mcp_client_works_in_the_open_notebook_and_the_page_approves(open_not
         assert [cell.source for cell in cells[2:4]] == ["sum(prices)", REMOVE.format(str(doomed))]
         assert (text_of(cells[2].outputs), len(cells)) == ("465\n", 6)
 
-        # With the page closed, the kernel is still the user's, and the cell goes into the file.
+        page.js("await panel.context.rename(arg)", name := f"renamed-{page.name}")
+        wait_until(lambda: name in [session["path"] for session in server.api("sessions")])
+        waiting = client.start("python", code=(source := UNTIL_GO.format(str(tmp_path / "go"))))
+        page.wait_for_cell(source)
         page.page.goto("about:blank")
-        wait_until(lambda: not any(kernel["connections"] for kernel in server.api("kernels")))
+        wait_until(lambda: server.api("kernels")[0]["connections"] == 1, "only our connection")
+        (tmp_path / "go").touch()
+        assert "went" in waiting.result(PATIENCE).text
         assert "120" in client.python("min(prices)").text
-        assert nbformat.read(server.root / page.name, 4).cells[-1].source == "min(prices)"
+    *_, slow, last = nbformat.read(server.root / name, 4).cells
+    assert (slow.source, text_of(slow.outputs), last.source) == (source, "went\n", "min(prices)")

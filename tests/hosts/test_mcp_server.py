@@ -1,7 +1,9 @@
 """`jupyter agent mcp` with a kernel of its own. `test_lab_outside.py` has it with a page."""
 
 import subprocess
+import threading
 
+import anyio
 import nbformat
 import psutil
 import pytest
@@ -139,6 +141,56 @@ def test_a_notebook_is_taken_up_and_nothing_in_it_is_lost(tmp_path):
         client.python("base + 2")
     assert sources_in(path) == ["base = 41", "open('gone.csv')", "base + 1", "mine = 1", "base + 2"]
     assert cells_in(path)[1].outputs == saved
+
+
+def test_outputs_and_answers_follow_the_data_of_a_new_kernel(tmp_path):
+    path = tmp_path / "total.ipynb"
+    (tmp_path / "n.txt").write_text("465")
+    with connect(tmp_path, path) as client:
+        client.python("int(open('n.txt').read())")
+        client.call("answer", text="The total is 465.")
+    (tmp_path / "n.txt").write_text("1119")
+    with connect(tmp_path, path) as client:
+        assert "marked: 465" in client.call("answer", text="It is still 465.").text
+        step, old_answer, _ = cells_in(path)
+        assert text_of(step.outputs) == "1119\n"
+        assert old_answer.metadata.jupyter_agent.stale
+        path.unlink()
+        assert "moved or deleted" in client.python("1").text
+
+
+def test_a_question_that_the_client_drops_blocks_nothing(tmp_path):
+    (tmp_path / "keep.txt").write_text("mine")
+    asked = threading.Event()
+
+    async def never_reply(context, form):
+        asked.set()
+        await anyio.sleep_forever()
+
+    with connect(tmp_path, elicitation_callback=never_reply) as client:
+        removing = client.start("python", code=REMOVE)
+        wait_until(asked.is_set)
+        removing.cancel()
+        assert "42" in client.python("6 * 7").text
+    assert (tmp_path / "keep.txt").exists()
+
+
+def test_a_server_that_is_terminated_stops_its_step_and_saves_it(tmp_path):
+    with connect(tmp_path) as client:
+        server = psutil.Process(int(client.python("import os\nos.getppid()").text.split()[1]))
+        family = [server, *server.children(recursive=True)]
+        client.start("python", code=FOREVER)
+        wait_until((tmp_path / "began").exists)
+        server.terminate()
+        wait_until(lambda: not any(map(is_alive, family)), "the server and its kernel to end")
+    assert sources_in(tmp_path / "analysis.ipynb")[-1].startswith("# This step was stopped")
+
+
+def test_a_cell_that_sets_privacy_counts_before_it_has_run(tmp_path):
+    sources = ["name = 'Ilse'", "1 / 0", "%config JupyterAgent.privacy = 'schema'"]
+    nbformat.write(new_notebook(cells=[*map(new_code_cell, sources)]), tmp_path / "a.ipynb")
+    with connect(tmp_path, "a.ipynb") as client:
+        assert "Ilse" not in client.python("print(name)").text
 
 
 def test_secrets_and_privacy(tmp_path):

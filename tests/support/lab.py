@@ -269,8 +269,8 @@ class SharedTab:
 
     def open(self, server, name, *, new_tab=False):
         page, self.last_page = self.last_page, None
-        has_extension = "return window.jupyterapp?.commands.hasCommand('jupyter-agent:open')"
-        is_usable = page and page.server is server and page.js(has_extension)
+        has_extension = "window.jupyterapp?.commands.hasCommand('jupyter-agent:open')"
+        is_usable = page and page.server is server and page.page.evaluate(has_extension)
         kernel_id = _reset_kernel(page) if is_usable else None
         keeps_tab = is_usable and not new_tab and _reset_tab(page)
         for tab in self.context.pages:

@@ -39,6 +39,7 @@ class ApiRun:
     def __init__(self, request: Json) -> None:
         self.request = request
         self.is_stopped = self.has_ended = False
+        self.fetches = 0
         self.on_stop: Callable[[], None] = lambda: None
         self.on_steer: Callable[[str], bool] = lambda text: False
         #: The choices of each open question, and where its answer goes.
@@ -83,6 +84,7 @@ class ApiRun:
             return True
 
     def fetch(self, request: Json) -> Json:
+        self.fetches += 1
         count = min(len(self._unsent), MAX_BATCH)
         return {"events": [self._unsent.popleft() for _ in range(count)]}
 

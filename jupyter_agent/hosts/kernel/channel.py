@@ -88,6 +88,9 @@ class EditLog:
             self.on_stop, self.on_steer = lambda: None, lambda text: False
             self.flush(even_if_empty=True)
 
+    def is_waiting_for(self, notebook: str) -> bool:
+        return self._notebook == notebook and self._closed and not self.delivered
+
     def since(self, first: int) -> Json:
         with self._lock:
             self._sent = len(self._edits)
@@ -112,7 +115,6 @@ class Channel:
         self._questions: dict[str, Future[Any]] = {}
         self._state: Json = {}
         self._has_page = False
-        self.last_log: EditLog | None = None
         #: Further requests that the kernel answers, by action. They run on the control thread.
         self.services: dict[str, Callable[[Json], Json]] = {}
         self.is_open = internals.has_kernel(shell) and internals.serve_control(
@@ -130,7 +132,7 @@ class Channel:
         log = EditLog(self.sender(), notebook)
         # A delivered log lives until now, in case a second tab is behind.
         self._logs = {key: old for key, old in self._logs.items() if not old.delivered}
-        self._logs[log.id] = self.last_log = log
+        self._logs[log.id] = log
         return log
 
     def set_state(self, state: Json) -> None:
@@ -178,6 +180,9 @@ class Channel:
             return {"taken": log.on_steer(request["text"])}
         elif log and action == "claim":
             return log.claim(request["page"], asked=request["asked"])
+        elif action == "undelivered":  # `jupyter agent mcp` writes these where no page does.
+            logs = [one for one in self._logs.values() if one.is_waiting_for(request["notebook"])]
+            return {"logs": [one.since(0) for one in logs]}
         elif action in self.services:
             return self.services[action](request)
         elif log and action == "delivered":

@@ -90,6 +90,9 @@ def open_host(
         widget = WidgetView(report, channel, log, origin.cell["id"])
         return Host(report, writer, widget, widget.respond, lambda ending: log.close())
 
+    if origin.host == "mcp":
+        return Host(report, writer, View(report), None, lambda ending: log.close())
+
     send = channel.sender()
 
     def hand_over(ending: RunFinished) -> None:

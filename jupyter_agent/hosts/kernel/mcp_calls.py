@@ -3,6 +3,7 @@
 The request and its result pass as those of the server's API do: see `api_runs.py`.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,62 +20,39 @@ from ...agent.questions import Answer, Respondent
 from ...agent.serialize import to_json
 from ...analyst.kernel.internals import Json
 from ...base.errors import AgentError
-from ...base.metadata import Cell
+from ...base.metadata import Cell, own_marker
 from ...base.secrets import Masker
-from ...base.settings import Settings, load_settings
+from ...base.settings import Settings
 from ...models.outside.images import encoded
-from ...safety.privacy.level import strictest
 from ...safety.privacy.screen import INSTRUCTIONS
 from . import api_runs
-from .context import next_settings
 from .conversation import Conversation
 from .live_outline import LiveOutline
 from .mcp_run import REQUEST, ClientAgent
+from .mcp_settings import ClientSettings
 from .origin import Origin
 from .prompt_run import PromptRun, RunRequest
-from .replacing import code_in
+from .replacing import Layout, code_in
 from .resume import names_made_in
 from .undoing import undo_last_run
+from .writers import CellWriter
 
 # Each client that has ever called would otherwise be remembered for as long as the kernel lives.
 MAX_CLIENTS = 4
-_GUARDED = ("approve", "rules", "privacy")
-_LOCAL = (
-    "Privacy is local, so nothing was run: we can't check where this client sends what it gets. "
-    "Only the user can change that."
-)
+#: A server that has fetched nothing for so long was killed.
+SILENT_SECONDS = 10
 
 
 class Clients:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
+        self.settings = ClientSettings(conversation)
         self._agents: dict[str, ClientAgent] = {}
-        #: For each setting that a call's own code has changed: its value before, and after.
-        self._changed: dict[str, tuple[str, str]] = {}
 
     def agent(self, client_id: str) -> ClientAgent:
         agent = self._agents.pop(client_id, None) or ClientAgent(self.conversation.agent)
         self._agents = dict([*self._agents.items(), (client_id, agent)][-MAX_CLIENTS:])
         return agent
-
-    def settings(self, cells: list[Cell], least_privacy: str) -> Settings:
-        """A step that runs `%config JupyterAgent.approve = "none"` must not approve the next."""
-        settings, now = next_settings(self.conversation, cells, {}), load_settings()
-        self._changed = {k: v for k, v in self._changed.items() if getattr(now, k) == v[1]}
-        levels = [settings.privacy, least_privacy]
-        for name, (before, after) in self._changed.items():
-            if name == "privacy":
-                levels.append(before)
-            elif after != "all":
-                setattr(settings, name, before)
-        settings.privacy = strictest(*levels)
-        return settings
-
-    def note_changes(self, before: Settings) -> None:
-        now = load_settings()
-        for name in (name for name in _GUARDED if getattr(now, name) != getattr(before, name)):
-            first = self._changed.get(name, [getattr(before, name)])[0]
-            self._changed[name] = first, getattr(now, name)
 
 
 @cache
@@ -103,41 +81,40 @@ class _Call:
         self._notes: list[Message] = []
 
     def serve(self) -> Json:
-        conversation, has_page = self._conversation, self._origin.host == "extension"
-        earlier_log = conversation.channel.last_log
-        self._catch_up()
-        settings = self._settings()
-        result = self._undo() if self._request["name"] == "undo" else self._call_tool(settings)
-        mask = Masker.of(conversation.executor.bindings(), [settings.api_key])
+        settings = self._clients.settings.for_call(self._cells, self._request["privacy"])
+        result: Sequence[Message] = ()
+        with self._running_code():
+            if "edits" in self._request:  # Of a step that ran in the server's own kernel.
+                self._conversation.edit(self._origin, self._request["edits"])
+            elif "skipped" in self._request:
+                self._catch_up(settings)
+            elif self._request["name"] == "undo":
+                self._undo()
+            else:
+                result = self._call_tool(settings)
+        mask = Masker.of(self._conversation.executor.bindings(), [settings.api_key])
         notes = outgoing(self._notes, settings.privacy, mask)
-        log = conversation.channel.last_log
-        edits = log.since(0)["edits"] if log and log is not earlier_log and not has_page else []
         return {
             "text": "\n\n".join(filter(None, (message.text for message in [*result, *notes]))),
             "failed": any(message.failed for message in result),
             "images": [encoded(image) for message in result for image in message.images],
-            "has_page": has_page,
-            "edits": [edit for edit in edits if edit.get("id") != ""],  # Those are for a prompt.
+            "has_page": self._origin.host == "extension",
+            "privacy": settings.privacy,
         }
 
     def _find_notebook(self) -> tuple[Origin, list[Cell]]:
+        request, conversation = self._request, self._conversation
         no_prompt: Cell = {"id": "", "cell_type": "code", "source": "", "metadata": {}}
         no_prompt["execution_count"] = None
-        details = {"notebook": self._request["page"], "is_for_any": True}
+        details = {"notebook": request["notebook"], "cells": request["cells"], "is_for_any": True}
         origin = Origin("extension", no_prompt, False, details, get_ipython())
-        cells = self._conversation.read_cells(origin) if self._request["page"] else None
+        cells = conversation.read_cells(origin) if request["has_page"] else None
         if cells is None:
-            origin = replace(origin, host="runner", details={"cells": self._request["cells"]})
-            cells = self._conversation.read_cells(origin) or []
+            origin = replace(origin, host="mcp")
+            cells = conversation.read_cells(origin) or []
         while cells and not cells[-1]["source"].strip():  # The steps go above these.
             cells.pop()
         return origin, cells
-
-    def _settings(self) -> Settings:
-        settings = self._clients.settings(self._cells, self._request["privacy"])
-        if settings.privacy == "local":
-            raise AgentError(_LOCAL)
-        return settings
 
     @property
     def _respondent(self) -> Respondent | None:
@@ -148,25 +125,33 @@ class _Call:
 
         return respond if self._request["can_ask"] else None
 
-    def _catch_up(self) -> None:
-        """In a new kernel, the notebook's cells run first. Their saved outputs stay as they are."""
-        conversation, wanted = self._conversation, set(self._request["catch_up"])
-        cells = code_in([cell for cell in self._cells if cell["id"] in wanted])
-        if not cells or any(conversation.executor.inputs()):
+    def _catch_up(self, settings: Settings) -> None:
+        """Run the cells that this kernel has not, as Run All would. One that fails is unchanged."""
+        conversation, origin = self._conversation, self._origin
+        ran = {code.strip() for code in conversation.executor.inputs()}
+        cells = [
+            cell
+            for cell in code_in(self._cells)
+            if cell["id"] not in self._request["skipped"] and cell["source"].strip() not in ran
+        ]
+        if not cells:
             return
-        replayer = conversation.replayer(self._settings(), self._interrupts, lambda event: None)
+        log, layout = conversation.channel.open_log(origin.notebook), Layout(self._cells, [], [])
+        writer = CellWriter(log, origin.cell, self._cells, layout, conversation.on_removed)
+        replayer = conversation.replayer(settings, self._interrupts, writer.handle)
         replayer.dialogue.respondent = self._respondent
         try:
-            with self._running_code():
-                replayer.run(cells)
+            replayer.run(cells)
         except AgentError as error:
             safe = "The kernel is new, and not all of the notebook's cells could be run in it."
             self._notes.append(Message("user", f"{safe} {error}", safe=safe))
+        finally:
+            log.close()
 
     def _call_tool(self, settings: Settings) -> Sequence[Message]:
         agent, request, outline = self._agent, self._request, LiveOutline(self._cells)
         agent.expect(request["client"], request["name"], request["arguments"], self._cells)
-        agent.workspace.names_before_restart = names_made_in(code_in(self._cells))
+        agent.workspace.names_before_restart = names_made_in([*filter(own_marker, self._cells)])
         if settings.privacy == "schema" and all(
             m.privacy != "schema" for m in agent.memory.messages
         ):
@@ -177,9 +162,8 @@ class _Call:
             notebook=self._conversation.notebook_context(self._origin, outline, ()),
         )
         asked = RunRequest(REQUEST, options, self._origin, self._cells, outline=outline)
-        with self._running_code():
-            prompt_run = PromptRun(self._conversation, agent, asked, self._interrupts)
-            ending = prompt_run.run()
+        prompt_run = PromptRun(self._conversation, agent, asked, self._interrupts)
+        ending = prompt_run.run()
         run = agent.last_run
         result = run and run.result()
         if not (run and result):
@@ -193,22 +177,30 @@ class _Call:
             self._notes.append(Message("user", "\n".join(["Tell the user:", *warnings]), safe=""))
         return [result]
 
-    def _undo(self) -> Sequence[Message]:
+    def _undo(self) -> None:
         runs = self._conversation.past.runs
         if runs and runs[-1].id not in self._agent.runs:
             raise AgentError("The last run in this kernel isn't yours. Only the user can undo it.")
-        with self._running_code():
-            first, *details = undo_last_run(self._conversation, self._origin)
+        first, *details = undo_last_run(self._conversation, self._origin)
         self._notes.append(Message("user", "\n".join([first, *details]), safe=first))
-        return []
 
     @contextmanager
     def _running_code(self) -> Iterator[None]:
-        before = load_settings()
+        ended = threading.Event()
+        threading.Thread(target=self._stop_if_abandoned, args=(ended,), daemon=True).start()
         self._conversation.is_serving_client = True
         try:
-            with self._interrupts.listening():
+            with self._interrupts.listening(), self._clients.settings.watching():
                 yield
         finally:
             self._conversation.is_serving_client = False
-            self._clients.note_changes(before)
+            ended.set()
+
+    def _stop_if_abandoned(self, ended: threading.Event) -> None:
+        """It counts its own waits, as code that holds the interpreter keeps fetches out too."""
+        fetches, silent = self._run.fetches, 0
+        while not ended.wait(1):
+            silent = silent + 1 if self._run.fetches == fetches else 0
+            fetches = self._run.fetches
+            if silent == SILENT_SECONDS:
+                self._interrupts.stop()

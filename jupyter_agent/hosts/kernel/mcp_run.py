@@ -85,9 +85,10 @@ class CallRun(AnalystRun):
         checked = self._ending.checked
         assert checked
         lines = ["The answer is in the notebook."]
-        # Only what the client wrote itself, as the rest may be values that it must not see.
-        if untraced := [number for number in checked.untraced if number in text]:
-            lines.append(f"No output shows these, so they are marked: {', '.join(untraced)}.")
+        # Where it may see no value, this would tell it which of its guesses were right.
+        if checked.untraced and not self.privacy.screen:
+            untraced = ", ".join(checked.untraced)
+            lines.append(f"No output shows these, so they are marked: {untraced}.")
         if findings := self._ending.findings:
             lines.append(f"These findings still stand, and are shown below it:\n{listed(findings)}")
         if len(lines) > 1:

@@ -13,7 +13,7 @@ from ...notebook.protocol import HOST_KEY
 from . import api_runs
 from .channel import Channel
 
-HostName = Literal["extension", "runner", "front end", "batch", "terminal", "api"]
+HostName = Literal["extension", "runner", "front end", "batch", "terminal", "api", "mcp"]
 
 # The page may have been closed after Run All. The run goes on, and its cells wait for a page.
 READ_SECONDS = 10
@@ -30,7 +30,7 @@ class Origin:
 
     @property
     def writes_cells(self) -> bool:
-        return self.host in ("extension", "runner")
+        return self.host in ("extension", "runner", "mcp")
 
     @property
     def notebook(self) -> str:

@@ -5,14 +5,12 @@ A page that has it open writes the cells. Without one, they go into the file.
 """
 
 import asyncio
-import json
 import subprocess
 import uuid
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager, NoSuchKernel
 from jupyter_client.manager import AsyncKernelManager
@@ -25,31 +23,20 @@ from ...base.metadata import SKIP_TAG
 from ...base.settings import load_settings
 from ...notebook import files
 from ...notebook.protocol import outline
+from ...safety.privacy.level import strictest
 from ..server.handler import Json, RefusedError
 from ..server.kernel_connection import Connection, SocketTransport, WebSocketTransport
+from .calls import STOPPED, Call, load_agent, run_call
 from .running_servers import OpenNotebook, open_notebooks
 
-POLL_SECONDS = 0.05
 LOCK_SECONDS = 30
-_IN_KERNEL = "__import__('importlib').import_module('jupyter_agent.hosts.kernel.mcp_calls')"
-STOPPED: Json = {"text": "Stopped.", "failed": True}
-
-
-@dataclass
-class Call:
-    name: str
-    arguments: Json
-    #: The client's name, for the user to see.
-    client: str
-    #: Puts a question to the user, and returns the choice. None if the client can't.
-    ask: Callable[[Json], Awaitable[str]] | None
-    stopped: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Notebook:
     def __init__(self, path: Path | None) -> None:
         """Without a `path`, the first call chooses one."""
         self._path = path and path.expanduser().resolve()
+        self._has_existed = False
         if self._path:
             if self._path.suffix.lower() != ".ipynb":
                 raise UsageError(f"{path} is no notebook. Name an .ipynb file.")
@@ -61,6 +48,10 @@ class Notebook:
         #: The kernel's number of connections, when none of them turned out to be a page of ours.
         self._without_page = 0
         self._told: set[str] = set()
+        #: Its session in Jupyter, which outlasts a change of its name.
+        self._session_id = ""
+        #: The kernel's level is lost with a restart, so the strictest so far is kept here.
+        self._privacy = ""
 
     async def call(self, call: Call) -> Json:
         """Returns `text`, `failed` and `images`. Never cancel it, or a cell could be lost."""
@@ -79,25 +70,54 @@ class Notebook:
 
     async def _call(self, call: Call) -> Json:
         opened, notes = await self._find()
-        notebook = self._read()
-        if opened and opened.connections != self._without_page:
-            self._without_page = 0
-        page = opened.session_id if opened and opened.connections > self._without_page else ""
-        request = {
-            "name": call.name,
-            "arguments": call.arguments,
-            "client": call.client,
-            "client_id": self._id,
-            "can_ask": call.ask is not None,
-            "privacy": load_settings().privacy,
-            "page": page,
-            "cells": [outline(cell) for cell in notebook.cells],
-            # A kernel that the user has started is left as it is, unless it takes over from ours.
-            "catch_up": _runnable(notebook) if self._own_kernel or not opened else [],
-        }
-        connection = Connection(await self._open_transport(opened, notebook))
+        results = []
+        if await self._change_kernel(opened):
+            cells = self._read().cells
+            skipped = [cell.id for cell in cells if SKIP_TAG in cell.metadata.get("tags", ())]
+            results.append(await self._run(opened, call, {"skipped": skipped}))
+        if not any(result["failed"] for result in results):
+            asked = {"name": call.name, "arguments": call.arguments}
+            results.insert(0, await self._run(opened, call, asked))
+        where = "in its kernel in Jupyter" if opened else "in a kernel of its own"
+        notes = [f"The notebook is {self._path}, {where}.", *notes]
+        news = [note for note in notes if note not in self._told]
+        self._told = set(notes)
+        texts = [*(result["text"] for result in results), *news]
+        return results[0] | {"text": "\n\n".join(filter(None, texts))}
+
+    async def _change_kernel(self, opened: OpenNotebook | None) -> bool:
+        """Returns whether the kernel must catch up: it is our new one, or takes over from ours."""
+        had_own = self._own_kernel is not None
+        if not opened and self._own_kernel and await self._own_kernel.is_alive():
+            return False
+        await self.close()
+        if not opened:
+            self._own_kernel = await self._start_kernel(self._read())
+        return had_own or not opened
+
+    async def _run(self, opened: OpenNotebook | None, call: Call, asked: Json) -> Json:
         try:
-            result = await _run(connection, call, request)
+            async with self._connect(opened) as connection:
+                if not await load_agent(connection, call):
+                    return STOPPED
+                has_page = self._has_page(opened)
+                if not has_page:  # A page that was closed may have left some.
+                    await self._write_undelivered(connection, opened)
+                request = asked | {
+                    "client": call.client,
+                    "client_id": self._id,
+                    "can_ask": call.ask is not None,
+                    "privacy": strictest(self._privacy, load_settings().privacy),
+                    "notebook": opened.session_id if opened else "",
+                    "has_page": has_page,
+                    "cells": [outline(cell) for cell in self._read().cells],
+                }
+                result = await run_call(connection, call, request)
+                self._privacy = result.get("privacy", self._privacy)
+                if opened and has_page and not result.get("has_page", True):
+                    self._without_page = opened.connections
+                await self._deliver(connection, opened)
+                return result
         except RefusedError as error:
             if error.status != 409:
                 raise
@@ -105,17 +125,36 @@ class Notebook:
                 "The kernel died or was restarted during this call, and its variables are gone. "
                 "The earlier cells are still in the notebook."
             ) from None
-        finally:
-            await connection.close()
-        if opened and page and not result.get("has_page", True):
-            self._without_page = opened.connections
-        if result.get("edits"):
-            self._write(result["edits"])
-        where = "in its kernel in Jupyter" if opened else "in a kernel of its own"
-        notes = [f"The notebook is {self._path}, {where}.", *notes]
-        news = [note for note in notes if note not in self._told]
-        self._told = set(notes)
-        return result | {"text": "\n\n".join([result["text"], *news])}
+
+    def _has_page(self, opened: OpenNotebook | None, own_connections: int = 0) -> bool:
+        others = opened.connections - own_connections if opened else 0
+        if others != self._without_page:
+            self._without_page = 0
+        return others > self._without_page
+
+    async def _deliver(self, connection: Connection, opened: OpenNotebook | None) -> None:
+        """The user may have opened or closed the notebook while the step ran."""
+        now = (await self._find())[0]
+        if opened and self._has_page(now, own_connections=1):
+            return
+        await self._write_undelivered(connection, opened, to=None if opened else now)
+
+    async def _write_undelivered(
+        self, connection: Connection, opened: OpenNotebook | None, to: OpenNotebook | None = None
+    ) -> None:
+        """Into the file, or through the kernel of a notebook that is open `to` its page."""
+        notebook = opened.session_id if opened else ""
+        for log in (await connection.control("undelivered", notebook=notebook))["logs"]:
+            # An edit with an empty id is for the prompt, which a client's run doesn't have.
+            edits = [edit for edit in log["edits"] if edit["op"] != "text" and edit.get("id") != ""]
+            if edits and not (to and await self._hand_over(edits, to)):
+                self._write(edits)
+            await connection.control("delivered", log=log["log"])
+
+    async def _hand_over(self, edits: list[Edit], opened: OpenNotebook) -> bool:
+        with suppress(AgentError):
+            return not (await self._run(opened, Call("", {}, "", None), {"edits": edits}))["failed"]
+        return False
 
     async def _find(self) -> tuple[OpenNotebook | None, list[str]]:
         here = Path.cwd().resolve()
@@ -132,19 +171,23 @@ class Notebook:
             path = paths[0] if paths else next(name for name in names if not name.exists())
             files.check_writable(path)
             self._path = path
-        opened = next((one for one in found if one.path == self._path), None)
+        renamed = (one for one in found if one.session_id == self._session_id)
+        opened = next(renamed, None) or next((o for o in found if o.path == self._path), None)
+        if opened:
+            self._path, self._session_id = opened.path, opened.session_id
         return opened, [] if opened else faults
 
-    async def _open_transport(
-        self, opened: OpenNotebook | None, notebook: NotebookNode
-    ) -> SocketTransport | WebSocketTransport:
-        if opened:
-            await self.close()
-            return await WebSocketTransport().open(opened.channels())
-        if not (self._own_kernel and await self._own_kernel.is_alive()):
-            await self.close()
-            self._own_kernel = await self._start_kernel(notebook)
-        return SocketTransport(self._own_kernel)
+    @asynccontextmanager
+    async def _connect(self, opened: OpenNotebook | None) -> AsyncIterator[Connection]:
+        connection = Connection(
+            await WebSocketTransport().open(opened.channels())
+            if opened
+            else SocketTransport(self._own_kernel)
+        )
+        try:
+            yield connection
+        finally:
+            await connection.close()
 
     async def _start_kernel(self, notebook: NotebookNode) -> AsyncKernelManager:
         assert self._path
@@ -167,7 +210,13 @@ class Notebook:
 
     def _read(self) -> NotebookNode:
         assert self._path
-        if not self._path.exists() or not self._path.stat().st_size:
+        if self._has_existed and not self._path.exists():
+            raise AgentError(
+                f"{self._path} has been moved or deleted. Ask the user to put it back, or to "
+                "start this server again."
+            )
+        self._has_existed = self._path.exists()
+        if not self._has_existed or not self._path.stat().st_size:
             empty: NotebookNode = new_notebook(metadata={"kernelspec": files.KERNELSPEC})
             return empty
         notebook = files.read_notebook(self._path, number_cells=True)
@@ -183,51 +232,4 @@ class Notebook:
             for edit in edits:
                 apply_edit(notebook.cells, edit)
             files.write_notebook(from_dict(notebook), self._path)
-
-
-def _runnable(notebook: NotebookNode) -> list[str]:
-    return [cell.id for cell in notebook.cells if SKIP_TAG not in cell.metadata.get("tags", ())]
-
-
-async def _run(connection: Connection, call: Call, request: Json) -> Json:
-    run = uuid.uuid4().hex
-    # This waits behind the user's own cells.
-    loading = asyncio.ensure_future(connection.load_agent())
-    stopping = asyncio.ensure_future(call.stopped.wait())
-    tasks: list[asyncio.Future[Any]] = [loading, stopping]
-
-    async def pass_on(question: Json) -> None:
-        assert call.ask
-        choice = await call.ask(question)
-        await connection.control(
-            "run_answer", run=run, question=question["id"], choice=choice, text=""
-        )
-
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        if call.stopped.is_set():
-            return STOPPED
-        await loading
-        await connection.control("run_open", run=run, **request)
-        working = asyncio.ensure_future(connection.execute(f"{_IN_KERNEL}.work({run!r})"))
-        tasks.append(working)
-        is_told_to_stop = False
-        while True:
-            was_done = working.done()
-            for text in (await connection.control("run_fetch", run=run))["events"]:
-                if (event := json.loads(text))["type"] == "result":
-                    return dict(event)
-                tasks.append(asyncio.ensure_future(pass_on(event)))
-            if was_done and call.stopped.is_set():
-                return STOPPED
-            if was_done:
-                cause = working.result().get("ename", "it left no result")
-                raise AgentError(f"The call broke off in the kernel ({cause}).")
-            if call.stopped.is_set() and not is_told_to_stop:
-                is_told_to_stop = True
-                await connection.control("run_stop", run=run)
-            await asyncio.wait([working], timeout=POLL_SECONDS)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        self._has_existed = True

@@ -1,7 +1,10 @@
 """The MCP server on stdio: calls, their cancelling, and questions for the user."""
 
 import asyncio
+import os
 import secrets
+import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,8 @@ from ...base import __version__
 from ...base.markdown import fenced
 from ...models.outside.mcp_tools import tool_list, tool_result, with_progress
 from ..server.handler import Json
-from .notebook import Call, Notebook
+from .calls import Call
+from .notebook import Notebook
 from .tools import INSTRUCTIONS, schemas
 
 Context = ServerRequestContext[Any]
@@ -85,15 +89,25 @@ class NotebookServer:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
+        with suppress(NotImplementedError):  # Windows.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, self._exit)
         try:
             async with stdio_server() as (reading, writing):
                 await server.run(reading, writing, server.create_initialization_options())
         finally:
-            for work in self._under_way:
-                work.call.stopped.set()
-            if self._under_way:
-                await asyncio.wait([w.result for w in self._under_way], timeout=CLOSE_SECONDS)
-            await self._notebook.close()
+            await self._close()
+
+    async def _close(self) -> None:
+        for work in self._under_way:
+            work.call.stopped.set()
+        if self._under_way:
+            await asyncio.wait([work.result for work in self._under_way], timeout=CLOSE_SECONDS)
+        await self._notebook.close()
+
+    def _exit(self) -> None:
+        """Nothing can cancel the thread that reads stdin, so Python would not end by itself."""
+        asyncio.ensure_future(self._close()).add_done_callback(lambda closing: os._exit(0))
 
     async def _list_tools(self, context: Context, parameters: object) -> types.ListToolsResult:
         return tool_list(self._tools)
@@ -122,6 +136,8 @@ class NotebookServer:
         return tool_result(result["text"], result.get("images", ()), failed=result["failed"])
 
     def _start(self, context: Context, asked: types.CallToolRequestParams) -> CallUnderWay:
+        while self._waiting:  # A client that drops a question has no request left to cancel.
+            self._waiting.popitem()[1].call.stopped.set()
         work = CallUnderWay(self._notebook, context, asked)
         self._under_way.add(work)
         work.result.add_done_callback(lambda result: self._under_way.discard(work))

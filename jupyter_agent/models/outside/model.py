@@ -22,6 +22,14 @@ _idle: list["Conversation"] = []
 _lock = threading.Lock()
 
 
+def keep_idle(conversation: "Conversation | None") -> None:
+    """Ends the one that was kept until now."""
+    with _lock:
+        for older in _idle:
+            older.process.close()
+        _idle[:] = filter(None, [conversation])
+
+
 class OutsideModel(Model):
     has_fixed_tools = True
     # An agent shortens its own history. Ours is shortened only so that a transcript still fits.
@@ -75,10 +83,7 @@ class OutsideModel(Model):
             self._approvals.dialogue.emit(PlanChanged(plan=plan.paused()))
         if not conversation.end_turn():
             return conversation.process.close()
-        with _lock:
-            for older in _idle:
-                older.process.close()
-            _idle[:] = [conversation]
+        keep_idle(conversation)
 
     def _pass_on(self, request: Request) -> "Conversation":
         from .conversation import Conversation
