@@ -152,9 +152,8 @@ class _Call:
         agent, request, outline = self._agent, self._request, LiveOutline(self._cells)
         agent.expect(request["client"], request["name"], request["arguments"], self._cells)
         agent.workspace.names_before_restart = names_made_in([*filter(own_marker, self._cells)])
-        if settings.privacy == "schema" and all(
-            m.privacy != "schema" for m in agent.memory.messages
-        ):
+        knows_schema = any(message.privacy == "schema" for message in agent.memory.messages)
+        if settings.privacy == "schema" and not knows_schema:
             self._notes.append(Message("user", INSTRUCTIONS, safe=INSTRUCTIONS))
         options = RunOptions(
             settings=settings,

@@ -9,39 +9,32 @@ import subprocess
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager, NoSuchKernel
 from jupyter_client.manager import AsyncKernelManager
-from nbformat import NotebookNode, from_dict
-from nbformat.v4 import new_notebook
 
-from ...agent.cell_edits import Edit, apply_edit
-from ...base.errors import AgentError, UsageError
+from ...agent.cell_edits import Edit
+from ...base.errors import AgentError
 from ...base.metadata import SKIP_TAG
 from ...base.settings import load_settings
-from ...notebook import files
 from ...notebook.protocol import outline
 from ...safety.privacy.level import strictest
 from ..server.handler import Json, RefusedError
 from ..server.kernel_connection import Connection, SocketTransport, WebSocketTransport
 from .calls import STOPPED, Call, load_agent, run_call
+from .notebook_file import NotebookFile, default_file
 from .running_servers import OpenNotebook, open_notebooks
-
-LOCK_SECONDS = 30
 
 
 class Notebook:
+    _file: NotebookFile
+
     def __init__(self, path: Path | None) -> None:
         """Without a `path`, the first call chooses one."""
-        self._path = path and path.expanduser().resolve()
-        self._has_existed = False
-        if self._path:
-            if self._path.suffix.lower() != ".ipynb":
-                raise UsageError(f"{path} is no notebook. Name an .ipynb file.")
-            files.check_writable(self._path)
-            self._read()
+        self._has_file = path is not None
+        if path:
+            self._file = NotebookFile(path)
         self._id = uuid.uuid4().hex
         self._lock = asyncio.Lock()
         self._own_kernel: AsyncKernelManager | None = None
@@ -72,14 +65,14 @@ class Notebook:
         opened, notes = await self._find()
         results = []
         if await self._change_kernel(opened):
-            cells = self._read().cells
+            cells = self._file.read().cells
             skipped = [cell.id for cell in cells if SKIP_TAG in cell.metadata.get("tags", ())]
             results.append(await self._run(opened, call, {"skipped": skipped}))
         if not any(result["failed"] for result in results):
             asked = {"name": call.name, "arguments": call.arguments}
             results.insert(0, await self._run(opened, call, asked))
         where = "in its kernel in Jupyter" if opened else "in a kernel of its own"
-        notes = [f"The notebook is {self._path}, {where}.", *notes]
+        notes = [f"The notebook is {self._file.path}, {where}.", *notes]
         news = [note for note in notes if note not in self._told]
         self._told = set(notes)
         texts = [*(result["text"] for result in results), *news]
@@ -92,7 +85,7 @@ class Notebook:
             return False
         await self.close()
         if not opened:
-            self._own_kernel = await self._start_kernel(self._read())
+            self._own_kernel = await _start_kernel(self._file)
         return had_own or not opened
 
     async def _run(self, opened: OpenNotebook | None, call: Call, asked: Json) -> Json:
@@ -110,7 +103,7 @@ class Notebook:
                     "privacy": strictest(self._privacy, load_settings().privacy),
                     "notebook": opened.session_id if opened else "",
                     "has_page": has_page,
-                    "cells": [outline(cell) for cell in self._read().cells],
+                    "cells": [outline(cell) for cell in self._file.read().cells],
                 }
                 result = await run_call(connection, call, request)
                 self._privacy = result.get("privacy", self._privacy)
@@ -148,7 +141,7 @@ class Notebook:
             # An edit with an empty id is for the prompt, which a client's run doesn't have.
             edits = [edit for edit in log["edits"] if edit["op"] != "text" and edit.get("id") != ""]
             if edits and not (to and await self._hand_over(edits, to)):
-                self._write(edits)
+                self._file.write(edits)
             await connection.control("delivered", log=log["log"])
 
     async def _hand_over(self, edits: list[Edit], opened: OpenNotebook) -> bool:
@@ -158,23 +151,14 @@ class Notebook:
 
     async def _find(self) -> tuple[OpenNotebook | None, list[str]]:
         here = Path.cwd().resolve()
-        found, faults = await open_notebooks(self._path or here)
-        if self._path is None:
-            in_pages = (one.path for one in found if one.connections)
-            paths = sorted({path for path in in_pages if path.is_relative_to(here)})
-            if len(paths) > 1:
-                raise UsageError(
-                    f"Several notebooks are open: {', '.join(map(str, paths))}. Ask the user to "
-                    "close the others, or to name one with --notebook."
-                )
-            names = (here / f"analysis{f'-{n}' if n > 1 else ''}.ipynb" for n in count(1))
-            path = paths[0] if paths else next(name for name in names if not name.exists())
-            files.check_writable(path)
-            self._path = path
+        found, faults = await open_notebooks(self._file.path if self._has_file else here)
+        if not self._has_file:
+            self._file = default_file(here, {one.path for one in found if one.connections})
+            self._has_file = True
         renamed = (one for one in found if one.session_id == self._session_id)
-        opened = next(renamed, None) or next((o for o in found if o.path == self._path), None)
+        opened = next(renamed, None) or next((o for o in found if o.path == self._file.path), None)
         if opened:
-            self._path, self._session_id = opened.path, opened.session_id
+            self._file.path, self._session_id = opened.path, opened.session_id
         return opened, [] if opened else faults
 
     @asynccontextmanager
@@ -189,47 +173,21 @@ class Notebook:
         finally:
             await connection.close()
 
-    async def _start_kernel(self, notebook: NotebookNode) -> AsyncKernelManager:
-        assert self._path
-        name = notebook.metadata.get("kernelspec", {}).get("name") or NATIVE_KERNEL_NAME
-        manager = AsyncKernelManager(kernel_name=name)
-        if name == NATIVE_KERNEL_NAME:  # This Python's, whatever else is installed by that name.
-            manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-        try:
-            manager.kernel_spec_manager.get_kernel_spec(name)
-        except NoSuchKernel:
-            raise AgentError(
-                f"The notebook's kernel {name!r} isn't installed. Ask the user to open the "
-                "notebook in Jupyter, and to choose a kernel there."
-            ) from None
-        # Our stdout is for the protocol alone.
-        await manager.start_kernel(
-            cwd=str(self._path.parent), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        return manager
 
-    def _read(self) -> NotebookNode:
-        assert self._path
-        if self._has_existed and not self._path.exists():
-            raise AgentError(
-                f"{self._path} has been moved or deleted. Ask the user to put it back, or to "
-                "start this server again."
-            )
-        self._has_existed = self._path.exists()
-        if not self._has_existed or not self._path.stat().st_size:
-            empty: NotebookNode = new_notebook(metadata={"kernelspec": files.KERNELSPEC})
-            return empty
-        notebook = files.read_notebook(self._path, number_cells=True)
-        if (language := files.language_of(notebook)) != "python":
-            raise UsageError(f"{self._path} is in {language}. Name a Python notebook.")
-        return notebook
-
-    def _write(self, edits: list[Edit]) -> None:
-        """Onto the file as it is now, since somebody may have saved it during the step."""
-        assert self._path
-        with files.file_lock(self._path, lambda line: None, LOCK_SECONDS):
-            notebook = self._read()
-            for edit in edits:
-                apply_edit(notebook.cells, edit)
-            files.write_notebook(from_dict(notebook), self._path)
-        self._has_existed = True
+async def _start_kernel(file: NotebookFile) -> AsyncKernelManager:
+    name = file.read().metadata.get("kernelspec", {}).get("name") or NATIVE_KERNEL_NAME
+    manager = AsyncKernelManager(kernel_name=name)
+    if name == NATIVE_KERNEL_NAME:  # This Python's, whatever else is installed by that name.
+        manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+    try:
+        manager.kernel_spec_manager.get_kernel_spec(name)
+    except NoSuchKernel:
+        raise AgentError(
+            f"The notebook's kernel {name!r} isn't installed. Ask the user to open the notebook "
+            "in Jupyter, and to choose a kernel there."
+        ) from None
+    # Our stdout is for the protocol alone.
+    await manager.start_kernel(
+        cwd=str(file.path.parent), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    return manager
