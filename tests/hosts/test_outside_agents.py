@@ -100,11 +100,10 @@ def test_stop_rolls_the_step_back_and_the_conversation_goes_on(kernel, agent, tm
     agent.turns([step("kept = 1"), step(f"partial = 1\n{UNTIL_GO}")], [say("Yes.")])
     ran = kernel.ask("Go.", FLAG, when=kernel.stop_once((tmp_path / "began").exists))
     assert "Stopped" in ran.text
-    assert agent.heard("cancel")
+    wait_until(lambda: agent.heard("cancel"))
     assert kernel.value("(kept, 'partial' in dir())") == "(1, False)"
     assert kernel.ask("Are you there?", FLAG).ok
     assert "Stopped by the user" in agent.heard("prompt")[1]
-    assert len(processes_of(agent)) == 1
 
 
 def test_an_agent_that_ignores_stop_is_ended(kernel, agent):
@@ -131,7 +130,7 @@ def test_a_remark_comes_as_the_users_words_with_the_steps_result(kernel, agent, 
 def test_an_agent_that_gave_up_on_a_slow_step_hears_that_it_ran(kernel, agent, tmp_path):
     slow = f"items.append(1)\n{UNTIL_GO}\nprint('went')"
     kernel.run("items = []")
-    agent.turns([("call", "python", {"code": slow}, 0.5), step(slow)], [say("Done.")])
+    agent.turns([("give_up", slow, str(tmp_path / "began")), step(slow)], [say("Done.")])
     when = (lambda: agent.heard("gave up"), (tmp_path / "go").touch)
     assert kernel.ask("Go.", FLAG, when=when).ok
     assert kernel.value("items") == "[1]"

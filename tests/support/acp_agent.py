@@ -147,14 +147,18 @@ class ScriptedAgent:
         )
         return reply.outcome.option_id
 
-    async def _call(self, name, arguments, patience=None):
+    async def _call(self, name, arguments):
         assert await self._is_permitted(f"kernel_{name}", "other", arguments) == "allow_once"
-        try:
-            async with asyncio.timeout(patience):
-                result = await self._mcp.call_tool(name, arguments)
-        except TimeoutError:
-            return self._log("gave up", name)
-        self._log("result", result.content[0].text)
+        self._log("result", (await self._mcp.call_tool(name, arguments)).content[0].text)
+
+    async def _give_up(self, code, once_there_is):
+        calling = asyncio.ensure_future(self._call("python", {"code": code}))
+        while not Path(once_there_is).exists():
+            await asyncio.sleep(0.02)
+        calling.cancel()
+        await asyncio.wait([calling])
+        await self._mcp.send_ping()  # It comes after the notice of cancelling.
+        self._log("gave up", code)
 
     async def _shell(self, title, command):
         choice = await self._is_permitted(title, "execute", {"command": command})
