@@ -22,6 +22,7 @@ from ..agent.observations import plain
 from ..base.errors import AgentError
 from ..base.metadata import KEY, SKIP_TAG, Output, is_answered, is_prompt, marker_of
 from .protocol import COPY_VARIABLE, FLAGS_VARIABLE, HOST_KEY, IOPUB_TYPE, outline
+from .sockets import prefer_unix_sockets
 from .stale import after_rerun
 
 # Saving a large notebook after each quick cell would take longer than running it.
@@ -94,6 +95,7 @@ class NotebookRunner(NotebookClient):
         if own_kernel:
             self.km.kernel_name = NATIVE_KERNEL_NAME
             self.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        prefer_unix_sockets(self.km)
         # A flag would beat a prompt's own from the next prompt on, so privacy goes as a setting.
         flags, env = dict(self._flags), dict(os.environ)
         if level := flags.pop("privacy", None):

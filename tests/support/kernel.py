@@ -14,6 +14,7 @@ from nbformat.v4 import new_code_cell, new_notebook, output_from_msg
 
 from jupyter_agent.agent.cell_edits import apply_edit
 from jupyter_agent.notebook.protocol import CONTROL_NAME, HOST_KEY, IOPUB_TYPE, outline
+from jupyter_agent.notebook.sockets import prefer_unix_sockets
 
 PATIENCE = int(os.environ.get("PATIENCE", 90))
 _OUTPUTS = ("stream", "display_data", "execute_result", "error")
@@ -65,6 +66,7 @@ class Kernel:
     def __init__(self, folder, environment):
         specs = KernelSpecManager(kernel_dirs=[])
         self.manager = KernelManager(kernel_name="python3", kernel_spec_manager=specs)
+        prefer_unix_sockets(self.manager)
         self.manager.start_kernel(
             cwd=str(folder), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )

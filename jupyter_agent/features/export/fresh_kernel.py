@@ -30,6 +30,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from ...agent.effects import Effect
 from ...base.errors import AgentError
 from ...base.metadata import Output
+from ...notebook.sockets import prefer_unix_sockets
 
 #: On Windows, making a link needs a privilege.
 USE_LINKS = sys.platform != "win32"
@@ -40,8 +41,6 @@ _INSIDE = f"__import__('importlib').import_module('{_PACKAGE}.features.export.in
 _START_SECONDS = 120
 _POLL_SECONDS = 0.02
 _PROGRESS_SECONDS = 10
-# macOS allows a Unix socket's path 103 bytes, and each channel adds its number.
-_MAX_SOCKET_PATH_BYTES = 100
 _END_OF_INPUT = "\x04"
 
 
@@ -196,17 +195,6 @@ def is_installed(kernel_name: str) -> bool:
     return kernel_name.lower() in KernelSpecManager().find_kernel_specs()
 
 
-def _transport(scratch: Path) -> dict[str, str]:
-    """Unix sockets if possible, because another program may take a port before the kernel does.
-
-    If that is iopub's port, the kernel neither answers nor exits.
-    """
-    path = str(scratch / "ipc")
-    if sys.platform != "win32" and len(os.fsencode(path)) <= _MAX_SOCKET_PATH_BYTES:
-        return {"transport": "ipc", "ip": path}
-    return {}
-
-
 @contextmanager
 def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
     """Without a name, the kernel is this Python's."""
@@ -216,10 +204,10 @@ def fresh_kernel(kernel_name: str, folder: Path) -> Iterator[FreshKernel]:
         manager = KernelManager(
             kernel_name=kernel_name or NATIVE_KERNEL_NAME,
             connection_file=str(scratch / "kernel.json"),
-            **_transport(scratch),
         )
         if not kernel_name:
             manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        prefer_unix_sockets(manager, scratch)
         environment = {k: v for k, v in os.environ.items() if not k.startswith("JUPYTER_AGENT_")}
         # The user's IPython profile might load the extension, or make variables.
         for name in ("IPYTHONDIR", "TMPDIR"):

@@ -19,6 +19,7 @@ from ...base.errors import AgentError
 from ...base.metadata import SKIP_TAG
 from ...base.settings import load_settings
 from ...notebook.protocol import outline
+from ...notebook.sockets import prefer_unix_sockets
 from ...safety.privacy.level import strictest
 from ..server.handler import Json, RefusedError
 from ..server.kernel_connection import Connection, SocketTransport, WebSocketTransport
@@ -180,7 +181,7 @@ async def _start_kernel(file: NotebookFile) -> AsyncKernelManager:
     if name == NATIVE_KERNEL_NAME:  # This Python's, whatever else is installed by that name.
         manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
     try:
-        manager.kernel_spec_manager.get_kernel_spec(name)
+        prefer_unix_sockets(manager)
     except NoSuchKernel:
         raise AgentError(
             f"The notebook's kernel {name!r} isn't installed. Ask the user to open the notebook "
