@@ -3,8 +3,6 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 PINNED := --constraints constraints.txt --build-constraints constraints.txt
 PYTEST := $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
-# One that fails is reported in full, and tried once more: a page can time out on a busy machine.
-BROWSER_TESTS := $(PYTEST) -m 'browser and not heavy'
 EXTENSION := $(wildcard labextension/src/*.ts* labextension/src/*/*.ts* labextension/style/* labextension/schema/* labextension/package*.json)
 # Colab's versions, laid over the environment for a second round of the kernel tests. The folder's
 # name tells undo and the guard that these are libraries, and not the user's own modules.
@@ -40,7 +38,7 @@ test-general: .venv/has-dev
 
 test-browser: .venv/has-dev
 	sh tests/support/get_browser.sh $(BIN)/playwright
-	$(BROWSER_TESTS) || $(BROWSER_TESTS) --last-failed
+	$(PYTEST) -m 'browser and not heavy'
 
 test-oldest: .venv/has-dev $(OLDEST)
 	PYTHONPATH=$(CURDIR)/$(OLDEST) EXPECTED_IPYKERNEL=6.17 $(PYTEST) -m 'kernel and not heavy' $(ON_OLDEST)

@@ -63,7 +63,8 @@ def _kill(processes: set[psutil.Process], find: Finder) -> None:
 
 
 def send_signal(processes: Iterable[psutil.Process], number: int) -> None:
-    for process in processes:
+    """Parents first: a shell that outlived its child would go on to its next command."""
+    for process in sorted(processes, key=lambda process: process.pid):
         with suppress(psutil.Error):
             process.send_signal(number)
 

@@ -1,6 +1,7 @@
 """Ending a program with all that it started."""
 
 import os
+import signal
 import subprocess
 
 import psutil
@@ -34,3 +35,16 @@ def test_a_supervised_server_ends_with_its_input_whatever_its_environment(tmp_pa
         started = processes.find_descendants(supervisor.pid)
     assert len(started) == 2
     assert not alive(started)
+
+
+def test_a_shell_is_ended_before_it_can_go_on_to_its_next_command(tmp_path):
+    shell = subprocess.Popen(["sh", "-c", "sleep 600; touch went_on"], cwd=tmp_path)
+    (child,) = wait_until(lambda: processes.find_descendants(shell.pid))
+
+    class WaitedFor(psutil.Process):
+        def send_signal(self, number):
+            super().send_signal(number)
+            shell.wait()
+
+    processes.send_signal([WaitedFor(child.pid), psutil.Process(shell.pid)], signal.SIGTERM)
+    assert not (tmp_path / "went_on").exists()
